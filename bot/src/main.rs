@@ -1,0 +1,6 @@
+mod chat;
+mod commands;
+mod config;
+mod import;
+
+fn main() {}
