@@ -1,1 +1,156 @@
+//! A real Chromium, driven through `tests/browser/driver.js`. Selectors are Playwright's.
+//!
+//! Every step panics on a script error, a breach of the content security policy, or a request that leaves loopback.
 
+use std::{path::Path, process::Stdio, sync::Arc};
+
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
+    process::{ChildStdin, ChildStdout, Command},
+    sync::Mutex,
+};
+
+/// The driver closes Chromium and exits when its input closes, which is when the last page is dropped.
+#[derive(Clone)]
+pub struct Browser(Arc<Mutex<(ChildStdin, Lines<BufReader<ChildStdout>>)>>);
+
+/// What a page is looked at with.
+#[derive(Clone, Copy)]
+pub struct Device {
+    pub width: u32,
+    pub height: u32,
+    pub touch: bool,
+    pub dark: bool,
+    pub javascript: bool,
+}
+
+impl Device {
+    pub const DESKTOP: Self = Self { width: 1440, height: 900, touch: false, dark: false, javascript: true };
+    pub const PHONE: Self = Self { width: 375, height: 740, touch: true, ..Self::DESKTOP };
+}
+
+impl Browser {
+    pub fn launch() -> Self {
+        let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        assert!(tests.join("node_modules").exists(), "run `npm ci` in tests/ first");
+        let mut driver = Command::new("node")
+            .arg(tests.join("browser/driver.js"))
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .expect("browser tests need Node on PATH");
+        let answers = BufReader::new(driver.stdout.take().unwrap()).lines();
+        Self(Arc::new(Mutex::new((driver.stdin.take().unwrap(), answers))))
+    }
+
+    /// A page with cookies of its own, in Tokyo's time zone so that times in UTC stand out.
+    pub async fn page(&self, device: Device) -> Page {
+        let options = json!({
+            "viewport": { "width": device.width, "height": device.height },
+            "hasTouch": device.touch,
+            "isMobile": device.touch,
+            "colorScheme": if device.dark { "dark" } else { "light" },
+            "javaScriptEnabled": device.javascript,
+            "timezoneId": "Asia/Tokyo",
+        });
+        Page { browser: self.clone(), index: self.ask(json!({ "action": "open", "args": [options] })).await }
+    }
+
+    async fn ask<T: DeserializeOwned>(&self, request: Value) -> T {
+        let (requests, answers) = &mut *self.0.lock().await;
+        requests.write_all(format!("{request}\n").as_bytes()).await.expect("the browser driver has stopped");
+        let line = answers.next_line().await.unwrap().expect("the browser driver has stopped");
+        let mut answer: Value = serde_json::from_str(&line).unwrap();
+        if let Some(error) = answer["error"].as_str() {
+            panic!("{request} failed: {error}");
+        }
+        serde_json::from_value(answer["value"].take()).unwrap()
+    }
+}
+
+pub struct Page {
+    browser: Browser,
+    index: usize,
+}
+
+impl Page {
+    async fn act<T: DeserializeOwned>(&self, action: &str, args: &[&str]) -> T {
+        self.browser.ask(json!({ "action": action, "page": self.index, "args": args })).await
+    }
+
+    pub async fn goto(&self, url: &str) {
+        self.act("goto", &[url]).await
+    }
+
+    pub async fn url(&self) -> String {
+        self.act("url", &[]).await
+    }
+
+    pub async fn click(&self, selector: &str) {
+        self.act("click", &[selector]).await
+    }
+
+    /// Clicks the visible button whose name starts with `name`.
+    pub async fn click_button(&self, name: &str) {
+        self.click(&format!("role=button[name=/^{name}/]")).await
+    }
+
+    pub async fn hover(&self, selector: &str) {
+        self.act("hover", &[selector]).await
+    }
+
+    pub async fn fill(&self, selector: &str, text: &str) {
+        self.act("fill", &[selector, text]).await
+    }
+
+    pub async fn select(&self, selector: &str, label: &str) {
+        self.act::<Value>("select", &[selector, label]).await;
+    }
+
+    pub async fn value(&self, selector: &str) -> String {
+        self.act("value", &[selector]).await
+    }
+
+    /// The text of every match, as it is now.
+    pub async fn texts(&self, selector: &str) -> Vec<String> {
+        self.act("texts", &[selector]).await
+    }
+
+    /// Waits until a match is visible.
+    pub async fn see(&self, selector: &str) {
+        self.act("see", &[selector]).await
+    }
+
+    /// Waits until no match is visible.
+    pub async fn gone(&self, selector: &str) {
+        self.act("gone", &[selector]).await
+    }
+
+    pub async fn press(&self, key: &str) {
+        self.act("press", &[key]).await
+    }
+
+    /// Puts a key down without letting go; calling it again is the key repeating.
+    pub async fn hold(&self, key: &str) {
+        self.act("hold", &[key]).await
+    }
+
+    pub async fn type_text(&self, text: &str) {
+        self.act("type", &[text]).await
+    }
+
+    pub async fn evaluate(&self, script: &str) -> Value {
+        self.act("evaluate", &[script]).await
+    }
+
+    pub async fn screenshot(&self, path: &Path) {
+        self.act("screenshot", &[&path.to_string_lossy()]).await
+    }
+
+    /// What axe-core rates serious or critical.
+    pub async fn accessibility_faults(&self) -> Vec<String> {
+        self.act("axe", &[]).await
+    }
+}
