@@ -1,1 +1,114 @@
+//! The command line. Each command is a module with its `Args` and its `run`.
 
+mod check;
+mod doctor;
+mod graph;
+mod import;
+mod run;
+mod schema;
+mod test;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::logging;
+
+/// A Discord and Telegram bot with a social inbox, on durable YAML pipelines.
+#[derive(Parser)]
+#[command(name = "baton", version)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The configuration [default: baton.yaml]
+    #[arg(long, global = true, value_name = "FILE", env = "BATON_CONFIG")]
+    pub config: Option<PathBuf>,
+    /// What to log: error, warn, info or debug
+    #[arg(long, global = true, value_name = "LEVEL", env = "BATON_LOG", default_value = "info")]
+    log: String,
+    /// How to write logs
+    #[arg(long, global = true, value_name = "FORMAT", env = "BATON_LOG_FORMAT", default_value = "text")]
+    log_format: logging::Format,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Look for faults in pipelines, without running them
+    Check(check::Args),
+    /// Run a pipeline once, on a throwaway database
+    Run(run::Args),
+    /// Run pipelines' own tests
+    Test(test::Args),
+    /// Draw a pipeline, and list who reads and writes its state
+    Graph(graph::Args),
+    /// Print a Chain Nodes or ELITEA file as a Baton pipeline
+    Import(import::Args),
+    /// Print the JSON Schema of pipelines, for editors
+    Schema(schema::Args),
+    /// Check tokens, permissions, channels, providers and tools
+    Doctor(doctor::Args),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+/// An error that ends the command with status 2, as an unknown option does. Any other gives 1.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct WrongCall(pub String);
+
+impl Cli {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        logging::start(self.global.log_format, &self.global.log)?;
+        #[expect(deprecated, reason = "ring is the one provider that is built in")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
+        let runtime = tokio::runtime::Runtime::new()?;
+        let result = runtime.block_on(self.command.run(&self.global));
+        // A thread that is still reading the terminal must not hold up the exit.
+        runtime.shutdown_background();
+        result
+    }
+}
+
+impl Command {
+    async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Check(args) => check::run(args, global).await,
+            Self::Run(args) => run::run(args, global).await,
+            Self::Test(args) => test::run(args, global).await,
+            Self::Graph(args) => graph::run(args, global).await,
+            Self::Import(args) => import::run(args, global).await,
+            Self::Schema(args) => schema::run(args, global).await,
+            Self::Doctor(args) => doctor::run(args, global).await,
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);
+                print(String::from_utf8_lossy(&script).trim_end())?;
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+/// A line of results. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+pub fn print(text: impl std::fmt::Display) -> std::io::Result<()> {
+    use std::io::{ErrorKind, Write};
+    writeln!(std::io::stdout(), "{text}").or_else(|error| match error.kind() {
+        ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}
+
+/// An error with its causes, leaving out any that the one before already quotes.
+pub fn explain(error: &anyhow::Error) -> String {
+    let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, earlier| earlier.contains(cause.as_str()));
+    causes.join(": ")
+}

@@ -1,0 +1,12 @@
+//! `baton check`
+
+use std::process::ExitCode;
+
+use super::Global;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`baton check` is not built yet")
+}
