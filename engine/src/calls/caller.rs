@@ -1,0 +1,27 @@
+//! The two sides of a call: whoever makes it, and the runtime that it is made for.
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::{Answer, Failure, Request, Said};
+
+#[async_trait]
+pub trait Caller: Send + Sync {
+    /// Makes one attempt. The future is dropped when the node times out or its run is cancelled.
+    async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure>;
+}
+
+#[async_trait]
+pub trait CallContext: Send + Sync {
+    /// The same for every attempt at this call, and for no other call.
+    fn idempotency_key(&self) -> String;
+    fn pipeline(&self) -> &str;
+    fn node(&self) -> &str;
+    /// The end of the conversation as it stood when the call was recorded, oldest first.
+    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure>;
+    async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure>;
+    async fn tokens_today(&self) -> Result<u64, Failure>;
+    /// Shows the user a reply that is still being written.
+    fn draft(&self, text_so_far: &str);
+}

@@ -1,0 +1,69 @@
+//! What rmcp's errors say about whether a call was made. Their own wording holds the URL, so it is not used.
+
+use rmcp::ServiceError;
+use rmcp::model::{ErrorCode, ErrorData};
+use rmcp::service::ClientInitializeError;
+use rmcp::transport::DynamicTransportError;
+use rmcp::transport::streamable_http_client::StreamableHttpError;
+
+use crate::calls::{Failure, FailureKind, network};
+
+/// rmcp reports a reply that was lost with its session as if the server had answered with an error.
+pub(super) fn is_lost_reply(error: &ErrorData) -> bool {
+    error.code == ErrorCode::INTERNAL_ERROR && error.message.starts_with("Session expired")
+}
+
+pub(super) fn of_request(whom: &str, error: &ServiceError) -> Failure {
+    match error {
+        ServiceError::TransportSend(error) => of_transport(whom, error),
+        ServiceError::McpError(error) if !is_lost_reply(error) => {
+            Failure::permanent(format!("{whom} refused: {}", error.message))
+        }
+        ServiceError::ResponseTooLarge { .. } => network::too_large(whom),
+        ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => Failure::permanent(format!(
+            "{whom} did not answer with a result; tools that ask questions are not supported"
+        )),
+        _ => Failure::unknown(format!("{whom} went away without answering")),
+    }
+}
+
+pub(super) fn of_greeting(whom: &str, error: &ClientInitializeError) -> Failure {
+    match error {
+        ClientInitializeError::LegacyFallbackFailed { fallback, .. } => of_greeting(whom, fallback),
+        ClientInitializeError::TransportError { error, .. } => of_transport(whom, error),
+        ClientInitializeError::ConnectionClosed(_) => Failure::not_done(format!("{whom} hung up before it was ready")),
+        ClientInitializeError::JsonRpcError(error) => Failure::permanent(format!("{whom} refused: {}", error.message)),
+        _ => Failure::permanent(format!("{whom} speaks no version of MCP that Baton knows")),
+    }
+}
+
+fn of_transport(whom: &str, error: &DynamicTransportError) -> Failure {
+    let of_status = |status, retry_after: Option<&str>| Failure {
+        message: format!("{whom} answered {status}; check its `url` and `headers`"),
+        kind: FailureKind::of_status(status, retry_after.and_then(network::parse_retry_after)),
+    };
+    match error.error.downcast_ref::<StreamableHttpError<reqwest::Error>>() {
+        // A pipe: the program did not get the whole line.
+        None => Failure::not_done(format!("{whom} has stopped")),
+        Some(StreamableHttpError::Client(error)) => network::failure(whom, error),
+        Some(StreamableHttpError::HttpStatus(error)) => of_status(error.status, error.retry_after.as_deref()),
+        Some(StreamableHttpError::AuthRequired(_)) => of_status(401, None),
+        Some(StreamableHttpError::InsufficientScope(_)) => of_status(403, None),
+        Some(StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_)) => {
+            Failure::not_done(format!("{whom} has forgotten our session"))
+        }
+        Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => network::too_large(whom),
+        Some(StreamableHttpError::UnexpectedContentType(_)) => {
+            Failure::permanent(format!("{whom} did not answer in MCP; check its `url`"))
+        }
+        Some(StreamableHttpError::UnexpectedServerResponse(reply)) if let Some(status) = status_in(reply) => {
+            of_status(status, None)
+        }
+        Some(_) => Failure::unknown(format!("the connection to {whom} broke")),
+    }
+}
+
+/// rmcp gives most statuses only as text: `HTTP 404 Not Found: ...`.
+fn status_in(reply: &str) -> Option<u16> {
+    reply.strip_prefix("HTTP ")?.get(..3)?.parse().ok()
+}

@@ -1,0 +1,82 @@
+//! MCP's first HTTP transport, which rmcp lacks: answers come on one long stream, which names the URL to post to.
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use reqwest::Client;
+use reqwest::header::{ACCEPT, HeaderMap};
+use rmcp::RoleClient;
+use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
+use rmcp::transport::Transport;
+use rmcp::transport::streamable_http_client::{HttpStatusError, StreamableHttpError};
+use sse_stream::{Sse, SseByteStream};
+use url::Url;
+
+use crate::calls::{json, network};
+
+/// As much as rmcp's own transports take in one message.
+const MAX_LINE_BYTES: usize = 16 << 20;
+
+pub(super) struct LegacySse {
+    client: &'static Client,
+    endpoint: Url,
+    headers: HeaderMap,
+    events: BoxStream<'static, Sse>,
+}
+
+impl LegacySse {
+    /// None if no such server is there.
+    pub async fn open(url: &str, headers: HeaderMap) -> Option<Self> {
+        let client = network::client().ok()?;
+        let request = client.get(url).headers(headers.clone()).header(ACCEPT, "text/event-stream");
+        let response = request.send().await.ok()?.error_for_status().ok()?;
+        let url = response.url().clone();
+
+        let mut line_bytes = 0;
+        let bytes = response.bytes_stream().take_while(move |chunk| {
+            let chunk = chunk.as_deref().unwrap_or_default();
+            line_bytes = chunk.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_bytes + chunk.len());
+            std::future::ready(line_bytes <= MAX_LINE_BYTES)
+        });
+        let mut events = SseByteStream::new(bytes).filter_map(|event| std::future::ready(event.ok())).boxed();
+        let endpoint = loop {
+            let event = events.next().await?;
+            if event.event.as_deref() == Some("endpoint") {
+                break url.join(&event.data?).ok()?;
+            }
+        };
+        // The headers hold credentials, which are for this origin alone.
+        (endpoint.origin() == url.origin()).then_some(Self { client, endpoint, headers, events })
+    }
+}
+
+impl Transport<RoleClient> for LegacySse {
+    // The other HTTP transport's, so that both are understood in one place.
+    type Error = StreamableHttpError<reqwest::Error>;
+
+    fn send(
+        &mut self,
+        message: ClientJsonRpcMessage,
+    ) -> impl Future<Output = Result<(), Self::Error>> + Send + 'static {
+        let request = self.client.post(self.endpoint.clone()).headers(self.headers.clone()).json(&message);
+        async move {
+            match request.send().await.map_err(StreamableHttpError::Client)?.status().as_u16() {
+                200..300 => Ok(()),
+                404 => Err(StreamableHttpError::SessionExpired),
+                status => Err(HttpStatusError::new(status, None).into()),
+            }
+        }
+    }
+
+    async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
+        loop {
+            let data = self.events.next().await?.data.unwrap_or_default();
+            if let Some(message) = json::parse(&data).and_then(|message| serde_json::from_value(message).ok()) {
+                return Some(message);
+            }
+        }
+    }
+
+    async fn close(&mut self) -> Result<(), Self::Error> {
+        Ok(())
+    }
+}

@@ -1,0 +1,106 @@
+//! The tools offered in one turn, under the names that a model's server allows.
+
+use indexmap::IndexMap;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::calls::mcp::Servers;
+use crate::calls::{Failure, ToolCall, ToolName, ToolOffer, json};
+
+/// OpenAI's limits.
+const MAX_TOOLS: usize = 128;
+const MAX_NAME_LEN: usize = 64;
+
+#[derive(Default)]
+pub(super) struct Toolbox(IndexMap<String, Offered>);
+
+struct Offered {
+    name: ToolName,
+    description: String,
+    parameters: Value,
+    repeatable: bool,
+}
+
+impl Toolbox {
+    pub async fn gather(offers: &[ToolOffer], servers: &Servers) -> Result<Self, Failure> {
+        let mut toolbox = Self::default();
+        for offer in offers {
+            match offer {
+                ToolOffer::Mcp { server, name } => toolbox.add_from(server, name.as_deref(), servers).await?,
+                ToolOffer::Pipeline { name, description, parameters } => toolbox.add(Offered {
+                    name: ToolName::Pipeline(name.clone()),
+                    description: description.clone(),
+                    parameters: parameters.clone(),
+                    repeatable: false,
+                }),
+            }
+        }
+        if toolbox.0.len() > MAX_TOOLS {
+            let count = toolbox.0.len();
+            return Err(Failure::permanent(format!(
+                "a model takes {MAX_TOOLS} tools and is offered {count}; list the ones it needs as SERVER.TOOL"
+            )));
+        }
+        Ok(toolbox)
+    }
+
+    async fn add_from(&mut self, server: &str, only: Option<&str>, servers: &Servers) -> Result<(), Failure> {
+        let tools = servers.tools(server).await?;
+        // Also what catches a misspelt name in an approval rule, which would leave the real tool unguarded.
+        if let Some(name) = only.filter(|name| tools.iter().all(|tool| tool.name != *name)) {
+            let known = tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(", ");
+            return Err(Failure::permanent(format!("the MCP server `{server}` has no tool `{name}`; it has: {known}")));
+        }
+        for tool in tools.iter().filter(|tool| only.is_none_or(|name| tool.name == name)) {
+            // OpenAI insists on both of these, even for a tool that takes nothing.
+            let mut parameters = (*tool.input_schema).clone();
+            parameters.entry("type").or_insert(json!("object"));
+            parameters.entry("properties").or_insert(json!({}));
+            let hints = tool.annotations.iter().flat_map(|hints| [hints.read_only_hint, hints.idempotent_hint]);
+            self.add(Offered {
+                name: ToolName::Mcp { server: server.to_owned(), name: tool.name.to_string() },
+                description: tool.description.as_deref().unwrap_or_default().to_owned(),
+                parameters: parameters.into(),
+                repeatable: hints.flatten().any(|hint| hint),
+            });
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, tool: Offered) {
+        self.0.entry(wire_name(&tool.name)).or_insert(tool);
+    }
+
+    pub fn definitions(&self) -> Vec<Value> {
+        let define = |(name, tool): (&String, &Offered)| {
+            let function = json!({ "name": name, "description": tool.description, "parameters": tool.parameters });
+            json!({ "type": "function", "function": function })
+        };
+        self.0.iter().map(define).collect()
+    }
+
+    pub fn resolve(&self, wire_name: &str, arguments: String) -> ToolCall {
+        let tool = self.0.get(wire_name);
+        ToolCall {
+            tool: tool.map_or_else(|| ToolName::Unknown(wire_name.to_owned()), |tool| tool.name.clone()),
+            arguments: if arguments.trim().is_empty() { json!({}) } else { json::parse_or_text(arguments) },
+            parameters: tool.map_or(Value::Null, |tool| tool.parameters.clone()),
+            repeatable: tool.is_some_and(|tool| tool.repeatable),
+        }
+    }
+}
+
+/// `crm.refund` is `crm__refund`. A name that must be changed further ends with a hash, which keeps it apart.
+pub(super) fn wire_name(tool: &ToolName) -> String {
+    let plain = match tool {
+        ToolName::Mcp { server, name } => format!("{server}__{name}"),
+        ToolName::Pipeline(name) | ToolName::Unknown(name) => name.clone(),
+    };
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if (1..=MAX_NAME_LEN).contains(&plain.len()) && plain.chars().all(allowed) {
+        return plain;
+    }
+    let hash = hex::encode(&Sha256::digest(&plain)[..4]);
+    let stem = plain.chars().map(|c| if allowed(c) { c } else { '_' }).take(MAX_NAME_LEN - hash.len() - 1);
+    format!("{}_{hash}", String::from_iter(stem))
+}
