@@ -8,11 +8,13 @@ mod run;
 mod schema;
 mod test;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::Context;
 use clap::{CommandFactory, Parser, Subcommand};
 
+use crate::config::{self, Config};
 use crate::logging;
 
 /// A Discord and Telegram bot with a social inbox, on durable YAML pipelines.
@@ -30,7 +32,7 @@ pub struct Cli {
 pub struct Global {
     /// The configuration [default: baton.yaml]
     #[arg(long, global = true, value_name = "FILE", env = "BATON_CONFIG")]
-    pub config: Option<PathBuf>,
+    config: Option<PathBuf>,
     /// What to log: error, warn, info or debug
     #[arg(long, global = true, value_name = "LEVEL", env = "BATON_LOG", default_value = "info")]
     log: String,
@@ -57,6 +59,9 @@ enum Command {
     Doctor(doctor::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Run the JavaScript that a parent process sends
+    #[command(hide = true)]
+    JsWorker,
 }
 
 /// An error that ends the command with status 2, as an unknown option does. Any other gives 1.
@@ -64,8 +69,30 @@ enum Command {
 #[error("{0}")]
 pub struct WrongCall(pub String);
 
+impl Global {
+    fn config_file(&self) -> &Path {
+        self.config.as_deref().unwrap_or(Path::new(config::FILE_NAME))
+    }
+
+    /// The configuration, unless none was named and there is no `baton.yaml` here.
+    pub fn config_if_present(&self) -> anyhow::Result<Option<Config>> {
+        let is_present = self.config.is_some() || self.config_file().exists();
+        Ok(is_present.then(|| Config::read(self.config_file())).transpose()?)
+    }
+
+    /// A folder of pipelines is a project even without a `baton.yaml`. Anywhere else is taken for a mistake.
+    pub fn config(&self) -> anyhow::Result<Config> {
+        let config = self.config_if_present()?.or_else(|| Some(Config::default()).filter(|it| it.pipelines.is_dir()));
+        config.context("there is no baton.yaml here; name one with --config, or start a project with `baton init`")
+    }
+}
+
 impl Cli {
     pub fn run(self) -> anyhow::Result<ExitCode> {
+        if matches!(self.command, Command::JsWorker) {
+            baton_engine::javascript::serve_worker()?;
+            return Ok(ExitCode::SUCCESS);
+        }
         logging::start(self.global.log_format, &self.global.log)?;
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -93,6 +120,7 @@ impl Command {
                 print(String::from_utf8_lossy(&script).trim_end())?;
                 Ok(ExitCode::SUCCESS)
             }
+            Self::JsWorker => unreachable!("a worker starts no runtime"),
         }
     }
 }

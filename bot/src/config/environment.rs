@@ -1,0 +1,100 @@
+//! `${NAME}` in a value: the environment first, then the `.env` beside the configuration.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+
+#[derive(Default)]
+pub struct Environment {
+    file: HashMap<String, String>,
+}
+
+impl Environment {
+    pub fn read(path: &Path) -> Result<Self, Diagnostics> {
+        if !path.is_file() {
+            return Ok(Self::default());
+        }
+        let text = yaml::read_text(path)?;
+        let mut file = HashMap::new();
+        let mut previous = "the start".to_owned();
+        for entry in dotenvy::from_read_iter(text.trim_start_matches('\u{FEFF}').as_bytes()) {
+            // The library's own message quotes the line, which holds a secret.
+            let (name, value) = entry.map_err(|_| {
+                Diagnostic::in_file(&path.display().to_string(), format!("cannot read the entry after {previous}"))
+                    .with_help("write NAME=value, with single quotes around a value that has spaces, quotes or `$`")
+            })?;
+            previous = format!("`{name}`");
+            file.insert(name, value);
+        }
+        Ok(Self { file })
+    }
+
+    /// An empty value counts as none, since that is how unset ones arrive through containers and CI.
+    pub fn get(&self, name: &str) -> Option<String> {
+        let filled = |value: &String| !value.is_empty();
+        std::env::var(name).ok().filter(filled).or_else(|| self.file.get(name).cloned().filter(filled))
+    }
+
+    /// Replaces `${NAME}` and `${NAME:-default}`. `$${` is a plain `${`. What is put in is not looked at again.
+    pub fn expand(&self, text: &str) -> Result<String, String> {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some((before, after)) = rest.split_once("${") {
+            if let Some(before) = before.strip_suffix('$') {
+                expanded.extend([before, "${"]);
+                rest = after;
+                continue;
+            }
+            let (reference, after) =
+                after.split_once('}').ok_or("`${` has no closing `}`; write `$${` for a plain `${`")?;
+            let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
+            if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                return Err("write `${NAME}` or `${NAME:-default}`, with letters, digits and `_` in the name".into());
+            }
+            let value = self.get(name).or(default.map(str::to_owned));
+            let value = value.ok_or_else(|| format!("`{name}` is not set; put it in the environment or in .env"))?;
+            expanded.extend([before, &value]);
+            rest = after;
+        }
+        Ok(expanded + rest)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn environment(dotenv: &str) -> Result<Environment, Diagnostics> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, dotenv).unwrap();
+        Environment::read(file.path())
+    }
+
+    #[test]
+    fn references_are_replaced_once() {
+        let environment = environment("\u{FEFF}TEST_A=1\r\n# note\r\nTEST_B='${TEST_A}'\r\nTEST_EMPTY=\r\n").unwrap();
+        let expanded = environment.expand("${TEST_A} ${TEST_B} ${TEST_EMPTY:-x:y} ${TEST_C:-} $${TEST_A} $5");
+        assert_eq!(expanded.unwrap(), "1 ${TEST_A} x:y  ${TEST_A} $5");
+        assert!(environment.expand("${TEST_EMPTY}").unwrap_err().contains("`TEST_EMPTY` is not set"));
+    }
+
+    #[test]
+    fn a_bad_line_is_located_but_not_quoted() {
+        let refusal = environment("TEST_A=1\nTEST_B=hunter 2\n").err().unwrap().to_string();
+        assert!(refusal.contains("after `TEST_A`") && !refusal.contains("hunter"), "{refusal}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_text_can_be_escaped(text in r"(\$|\{|\}|:-|TEST_A|é|=|\x00){0,12}") {
+            let environment = Environment::default();
+            let _ = environment.expand(&text);
+            prop_assert_eq!(environment.expand(&text.replace("${", "$${")), Ok(text));
+        }
+    }
+}
