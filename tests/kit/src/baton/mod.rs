@@ -12,6 +12,7 @@ mod api;
 mod command;
 mod database;
 mod project;
+mod proxy;
 mod server;
 mod wait;
 
@@ -19,5 +20,6 @@ pub use api::{Api, Reply};
 pub use command::{Invocation, Output};
 pub use database::TestDatabase;
 pub use project::Project;
+pub use proxy::DatabaseProxy;
 pub use server::Server;
 pub use wait::{DEADLINE, eventually, eventually_within, until};

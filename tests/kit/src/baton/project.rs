@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use baton_engine::yaml::Document;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -46,6 +47,13 @@ impl Project {
             config[name] = section.clone();
         }
         self.write("baton.yaml", format!("{config:#}"))
+    }
+
+    /// [`Self::configure`], with the sections in YAML, as the fakes' `config()` gives them.
+    pub fn configure_yaml(&self, sections: &str) -> &Self {
+        self.configure(
+            Document::parse("sections", sections).unwrap_or_else(|faults| panic!("{faults}")).value().clone(),
+        )
     }
 
     /// Writes `pipelines/NAME.yaml`.
