@@ -36,6 +36,11 @@ static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.add_test("none", |value: &Value| value.is_none() || value.is_undefined());
     environment.add_filter("string", display);
     environment.add_filter("truncate", |text: String, length: Option<usize>| shorten(&text, length.unwrap_or(255)));
+    environment.add_filter("wordcount", |text: String| text.split_whitespace().count());
+    environment.add_filter("fromJSON", |text: String| {
+        let value = serde_json::from_str(&text).map(|value| from_json(&value));
+        value.map_err(|error| Error::new(ErrorKind::InvalidOperation, format!("the text is not JSON: {error}")))
+    });
     environment.add_filter("length", length);
     environment.add_filter("count", length);
     environment.add_filter("formatDate", |time: String, format: String, zone: Option<String>| {

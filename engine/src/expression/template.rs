@@ -1,7 +1,7 @@
 //! Jinja templates over the state.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
@@ -22,6 +22,7 @@ const MAX_OUTPUT_BYTES: usize = 4 << 20;
 const MAX_OPERATORS_IN_TAG: usize = 200;
 
 const NAME: &str = "template";
+const KEYWORDS: [&str; 12] = ["if", "elif", "else", "endif", "for", "in", "endfor", "set", "and", "or", "not", "is"];
 
 fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("a valid pattern")
@@ -52,7 +53,16 @@ struct Compiled {
 
 enum Body {
     Literal,
-    Jinja { environment: Box<Environment<'static>>, reads: Vec<Name>, uses_now: bool },
+    Jinja(Box<Jinja>),
+}
+
+struct Jinja {
+    environment: Environment<'static>,
+    reads: Vec<Name>,
+    /// The keys that it may need: those that it reads, and those that it sets, perhaps only in one branch.
+    wanted: BTreeSet<String>,
+    uses_now: bool,
+    uses_blackboard: bool,
 }
 
 impl Template {
@@ -73,7 +83,7 @@ impl Template {
     /// Every mention of a state key.
     pub fn reads(&self) -> &[Name] {
         match &self.0.body {
-            Ok(Body::Jinja { reads, .. }) => reads,
+            Ok(Body::Jinja(jinja)) => &jinja.reads,
             _ => &[],
         }
     }
@@ -104,24 +114,22 @@ impl Template {
 
     fn render_with(&self, scope: &dyn Scope, mut context: jinja::Context) -> Result<String, EvalError> {
         let body = self.0.body.as_ref().map_err(|error| self.failure(&error.message))?;
-        let Body::Jinja { environment, reads, uses_now } = body else {
+        let Body::Jinja(compiled) = body else {
             return Ok(self.as_literal().unwrap_or_default().to_owned());
         };
-        for Name { name, .. } in reads {
-            if !context.contains_key(name) {
-                context.extend(scope.get(name).map(|value| (name.clone(), jinja::from_json(&value))));
-            }
+        for name in &compiled.wanted {
+            context.extend(scope.get(name).map(|value| (name.clone(), jinja::from_json(&value))));
         }
-        if self.source().contains("bb") || self.source().contains("blackboard") {
+        if compiled.uses_blackboard {
             let blackboard = minijinja::Value::from_object(context.clone());
             context.extend(["bb", "blackboard"].map(|name| (name.to_owned(), blackboard.clone())));
         }
-        if *uses_now {
+        if compiled.uses_now {
             let now = Datum::Time(scope.now()).display();
             context.insert("now".to_owned(), minijinja::Value::from_function(move || now.clone()));
         }
         let context = minijinja::Value::from_object(context);
-        match environment.get_template(NAME).and_then(|template| template.render(context)) {
+        match compiled.environment.get_template(NAME).and_then(|template| template.render(context)) {
             Ok(text) if text.len() <= MAX_OUTPUT_BYTES => Ok(crate::text::clean(text)),
             Ok(_) => Err(self.failure(&format!("it makes more than {} MiB of text", MAX_OUTPUT_BYTES >> 20))),
             Err(error) => Err(self.failure(&describe(&error))),
@@ -146,6 +154,16 @@ fn tags(source: &str) -> impl Iterator<Item = (usize, &str)> {
     TAG.captures_iter(source).filter_map(|tag| tag.get(1).or(tag.get(2))).map(|code| (code.start(), code.as_str()))
 }
 
+/// minijinja's search for free names misses what is sliced, and the second `x` in `set x = x + 1`. This rewords both.
+fn spell_out_reads(source: &str) -> String {
+    static SLICE: LazyLock<Regex> = LazyLock::new(|| regex(r#"\[([^\[\]{}'"]*:[^\[\]{}'"]*)\]"#));
+    static SET: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)\{%[-+]?\s*set\s+\w+\s*=(.*?)[-+]?%\}"));
+    let source = SLICE.replace_all(source, |slice: &regex::Captures<'_>| {
+        format!("[[{}]]", slice[1].split(':').filter(|bound| !bound.trim().is_empty()).collect::<Vec<_>>().join(","))
+    });
+    SET.replace_all(&source, "{{ $1 }}$0").into_owned()
+}
+
 fn compile(source: &str) -> Result<Body, SyntaxError> {
     let mut prepared = source.to_owned();
     let mut words = Vec::new();
@@ -166,18 +184,22 @@ fn compile(source: &str) -> Result<Body, SyntaxError> {
     }
 
     let fault = |error: minijinja::Error| SyntaxError::new(describe(&error), error.range().unwrap_or(0..0));
-    let mut environment = Box::new(jinja::environment());
+    let mut environment = jinja::environment();
     environment.add_template_owned(NAME, prepared).map_err(fault)?;
-    let free = environment.get_template(NAME).map_err(fault)?.undeclared_variables(false);
+    let spelt_out = spell_out_reads(source);
+    let analysed = environment.template_from_str(&spelt_out).or_else(|_| environment.get_template(NAME));
+    let free = analysed.map_err(fault)?.undeclared_variables(false);
 
-    let (mut reads, mut uses_now) = (Vec::new(), false);
+    let (mut reads, mut wanted, mut uses_now) = (Vec::new(), BTreeSet::new(), false);
     for (before, word, span) in words {
         let rest = &source[span.end..];
         let is_call = rest.trim_start().starts_with('(');
         if before == "|" && !jinja::is_filter(word) {
             return Err(SyntaxError::new(format!("there is no filter `{word}`"), span));
-        } else if matches!(before, "." | "|") || !free.contains(word) || word == "nil" {
+        } else if matches!(before, "." | "|") || word == "nil" {
             continue;
+        } else if !free.contains(word) {
+            wanted.extend((!is_call && !KEYWORDS.contains(&word)).then(|| word.to_owned()));
         } else if is_blackboard(word) {
             let key = KEY.captures(rest).and_then(|key| key.get(1).or(key.get(2)));
             let key = key.ok_or_else(|| blackboard_needs_key(word, span.clone()))?;
@@ -193,7 +215,9 @@ fn compile(source: &str) -> Result<Body, SyntaxError> {
             ));
         }
     }
-    Ok(Body::Jinja { environment, reads, uses_now })
+    wanted.extend(reads.iter().map(|read| read.name.clone()));
+    let uses_blackboard = free.iter().any(|name| is_blackboard(name));
+    Ok(Body::Jinja(Box::new(Jinja { environment, reads, wanted, uses_now, uses_blackboard })))
 }
 
 impl fmt::Debug for Template {

@@ -116,6 +116,8 @@ fn sources_tell_what_they_read_and_give() {
     assert_eq!(expression.literal_results(), ["p", "q"]);
     let template = Template::new("c {% for x in a %}{{ x.y | upper ~ bb['b'] ~ 'd' }}{% endfor %}{# {{ e }} #}");
     assert_eq!(names(template.reads()), [("a".into(), 14), ("b".into(), 39)]);
+    assert_eq!(names(Template::new("{{ a[-2:] }}").reads()), [("a".into(), 3)]);
+    assert!(!Template::new("{% set a = a + 1 %}").reads().is_empty());
 }
 
 #[test]

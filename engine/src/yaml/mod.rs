@@ -72,12 +72,21 @@ impl Document {
 
     /// `file` is the name that diagnostics show.
     pub fn parse(file: &str, source: &str) -> Result<Self, Diagnostics> {
+        Self::parse_as(file, source, false).map(|(document, _)| document)
+    }
+
+    /// For other products' files, in which a repeated key replaces the first. Each repeat gives a warning.
+    pub fn parse_leniently(file: &str, source: &str) -> Result<(Self, Diagnostics), Diagnostics> {
+        Self::parse_as(file, source, true)
+    }
+
+    fn parse_as(file: &str, source: &str, lenient: bool) -> Result<(Self, Diagnostics), Diagnostics> {
         if source.len() > MAX_FILE_BYTES {
             return Err(Diagnostic::in_file(file, too_large()).into());
         }
         let source = source.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").into();
         let mut document = Self { file: file.to_owned(), source, value: Value::Null, places: HashMap::new() };
-        parse::fill(&mut document).map(|()| document)
+        parse::fill(&mut document, lenient).map(|warnings| (document, warnings))
     }
 
     pub fn file(&self) -> &str {

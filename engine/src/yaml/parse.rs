@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
-use serde_saphyr::{Location, MessageFormatter, Spanned, UserMessageFormatter};
+use serde_saphyr::{DuplicateKeyPolicy, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
 use super::{Diagnostic, Diagnostics, Document, Place, child};
 use crate::text::clean;
@@ -24,20 +24,23 @@ enum Node {
     Map(Vec<(Spanned<Node>, Spanned<Node>)>),
 }
 
-pub(super) fn fill(document: &mut Document) -> Result<(), Diagnostics> {
+/// Gives the warnings about repeated keys, which only a `lenient` reading allows.
+pub(super) fn fill(document: &mut Document, lenient: bool) -> Result<Diagnostics, Diagnostics> {
     let options = serde_saphyr::options! {
         strict_booleans: true,
         leading_zero_numbers_as_strings: true,
         with_snippet: false,
+        // They are found below, where all of them can be reported.
+        duplicate_keys: DuplicateKeyPolicy::LastWins,
         budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, max_nodes: MAX_NODES },
     };
     let root: Node =
         serde_saphyr::from_str_with_options(&document.source, options).map_err(|error| describe(document, &error))?;
-    let mut builder = Builder { document, places: HashMap::new(), faults: Diagnostics::default() };
+    let mut builder = Builder { document, lenient, places: HashMap::new(), faults: Diagnostics::default() };
     let value = builder.build("", root);
     let Builder { places, faults, .. } = builder;
     (document.value, document.places) = (value, places);
-    if faults.is_empty() { Ok(()) } else { Err(faults) }
+    if faults.has_errors() { Err(faults) } else { Ok(faults) }
 }
 
 fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
@@ -47,13 +50,12 @@ fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
         return document.error_at(span, "this file is too large or too deeply nested").with_help(help);
     }
     let message = UserMessageFormatter.format_message(error.original_error());
+    if let Some(at) = document.source.find("\n\t").filter(|_| message.contains("tab")) {
+        return document.error_at(at + 1..at + 2, "indent with spaces, not tabs");
+    }
     let fault = document.error_at(span, message.as_ref());
     let line = document.source.lines().nth(fault.line - 1).unwrap_or_default();
-    if message.contains("duplicate") {
-        fault.with_help("a key may appear only once; remove or rename one")
-    } else if line.trim_start_matches(' ').starts_with('\t') {
-        fault.with_help("indent with spaces, not tabs")
-    } else if line.contains(": {{") || line.matches(": ").count() > 1 {
+    if line.contains(": {{") || line.matches(": ").count() > 1 {
         fault.with_help("put a value in quotes if it starts with `{{` or has `: ` in it")
     } else {
         fault
@@ -67,6 +69,7 @@ fn bytes(location: &Location) -> Range<usize> {
 
 struct Builder<'a> {
     document: &'a Document,
+    lenient: bool,
     places: HashMap<String, Place>,
     faults: Diagnostics,
 }
@@ -94,9 +97,10 @@ impl Builder<'_> {
                     };
                     if name.len() > MAX_KEY_BYTES {
                         self.refuse(span, &format!("this key is longer than {MAX_KEY_BYTES} bytes"));
-                    } else if map.contains_key(&name) {
-                        self.refuse(span, &format!("duplicate key `{name}`"));
                     } else {
+                        if map.contains_key(&name) {
+                            self.repeated(&child(pointer, &name), span.clone(), &name);
+                        }
                         let value = self.place(child(pointer, &name), Some(span), value);
                         map.insert(name, value);
                     }
@@ -122,6 +126,19 @@ impl Builder<'_> {
         let value = self.build(&pointer, node.value);
         self.places.insert(pointer, Place { key, value: span });
         value
+    }
+
+    fn repeated(&mut self, pointer: &str, span: Range<usize>, name: &str) {
+        let Some(earlier) = self.places.get(pointer).and_then(|place| place.key.clone()) else { return };
+        if self.faults.len() < super::typed::MAX_FAULTS {
+            let fault = self.document.error_at(span, format!("duplicate key `{name}`"));
+            let line = self.document.error_at(earlier, "").line;
+            self.faults.push(if self.lenient {
+                fault.with_help(format!("it replaces the one on line {line}")).into_warning()
+            } else {
+                fault.with_help(format!("it is on line {line} too; remove or rename one"))
+            });
+        }
     }
 
     fn refuse(&mut self, span: Range<usize>, message: &str) {
@@ -175,7 +192,7 @@ impl<'de> Visitor<'de> for NodeVisitor {
     type Value = Node;
 
     fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("text, a number of at most 64 bits, a list or a map")
+        formatter.write_str("text, a number, a list or a map")
     }
 
     fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
@@ -196,6 +213,14 @@ impl<'de> Visitor<'de> for NodeVisitor {
 
     fn visit_u64<E: de::Error>(self, value: u64) -> Result<Node, E> {
         Ok(Node::Scalar(value.into()))
+    }
+
+    fn visit_i128<E: de::Error>(self, value: i128) -> Result<Node, E> {
+        self.visit_f64(value as f64)
+    }
+
+    fn visit_u128<E: de::Error>(self, value: u128) -> Result<Node, E> {
+        self.visit_f64(value as f64)
     }
 
     fn visit_f64<E: de::Error>(self, value: f64) -> Result<Node, E> {
