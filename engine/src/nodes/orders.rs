@@ -1,0 +1,233 @@
+//! What nodes and the machine say to each other.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::Visit;
+use crate::{
+    calls::{Answer, Failure, FailureKind, Request},
+    expression::{EvalError, Scope},
+    names::named_enum,
+    pipeline::Field,
+};
+
+named_enum! {
+    pub enum RunStatus {
+        Running = "running",
+        Waiting = "waiting",
+        Completed = "completed",
+        Rejected = "rejected",
+        Failed = "failed",
+        Cancelled = "cancelled",
+    }
+}
+
+impl RunStatus {
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Running | Self::Waiting)
+    }
+}
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Priority {
+        Low = "low",
+        #[default]
+        Normal = "normal",
+        High = "high",
+        Urgent = "urgent",
+    }
+}
+
+named_enum! {
+    pub enum TaskKind {
+        Approval = "approval",
+        /// A model's tool call, whose arguments are the form.
+        ToolCall = "tool_call",
+        /// A call that may or may not have taken effect.
+        UnknownOutcome = "unknown_outcome",
+        /// Staff hold the conversation until they hand it back.
+        Takeover = "takeover",
+    }
+}
+
+/// Why a node could not do its job. It leaves by the trigger `error`.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fault(pub String);
+
+impl From<EvalError> for Fault {
+    fn from(error: EvalError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl From<String> for Fault {
+    fn from(message: String) -> Self {
+        Self(message)
+    }
+}
+
+pub(crate) type Outcome = Result<Next, Fault>;
+
+pub(crate) enum Next {
+    /// Leave by this trigger.
+    Leave(String),
+    /// Leave by the node's timeout trigger, for this reason.
+    TimedOut(String),
+    /// Go to this node, or `END`, whatever the transitions say.
+    Goto(String),
+    /// End the run, with this output in place of `result`.
+    End(RunStatus, Option<Value>),
+    /// Wakes with `Answered`, `Failed` or `Skipped`.
+    Call(CallOrder),
+    /// Sends the question. Wakes with `Heard` or `Deadline`.
+    Ask(Question),
+    /// Wakes with `Decided` or `Deadline`.
+    OpenTask(Box<TaskOrder>),
+    /// Wakes with `Event`, `Heard`, `Patched` or `Deadline`.
+    Sleep(Sleep),
+    /// Starts these, and wakes with `ChildEnded` for each, or `Deadline`. Leaving the node cancels those still active.
+    Children(Vec<ChildOrder>, Option<DateTime<Utc>>),
+    /// Keep waiting as before.
+    Stay,
+}
+
+impl Next {
+    pub fn done() -> Self {
+        Self::Leave("done".into())
+    }
+}
+
+pub(crate) enum Wake<'a> {
+    Answered(Answer),
+    /// The call failed, and its retries are used up.
+    Failed(Failure),
+    /// An admin chose to carry on without knowing the call's outcome.
+    Skipped,
+    /// The user's message, which is `input` already.
+    Heard(String),
+    Decided(Verdict),
+    Event(Value),
+    Patched,
+    ChildEnded(ChildEnd<'a>),
+    Deadline,
+}
+
+impl Wake<'_> {
+    /// What a wake means to a node that has no use of its own for it.
+    pub fn unhandled(self, visit: &Visit) -> Outcome {
+        match self {
+            Self::Failed(Failure { message, kind: FailureKind::TimedOut }) => Ok(Next::TimedOut(message)),
+            Self::Failed(failure) => Err(Fault(failure.message)),
+            Self::Skipped => Ok(Next::done()),
+            Self::Deadline => Ok(Next::TimedOut(format!("`{}` waited until its deadline", visit.node.header.name))),
+            _ => Ok(Next::Stay),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct CallOrder {
+    pub request: Request,
+    /// Whether making it twice does no harm.
+    pub repeatable: bool,
+    /// For one try.
+    pub timeout: Duration,
+    /// What it does, in words for the admin who must judge an unknown outcome. No secrets.
+    pub summary: String,
+}
+
+pub(crate) struct Question {
+    pub text: String,
+    pub options: Vec<String>,
+    pub deadline: Option<DateTime<Utc>>,
+}
+
+pub(crate) struct Sleep {
+    pub deadline: Option<DateTime<Utc>>,
+    pub event: Option<EventFilter>,
+    pub hears_messages: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct EventFilter {
+    pub name: String,
+    /// What the payload must hold.
+    pub matching: Map<String, Value>,
+}
+
+/// The parts of a task that follow from its form.
+#[derive(Default)]
+pub(crate) struct Card {
+    pub title: String,
+    pub instructions: String,
+    pub priority: Priority,
+    pub quorum: u32,
+}
+
+pub(crate) struct TaskOrder {
+    pub kind: TaskKind,
+    pub card: Card,
+    pub roles: Vec<String>,
+    pub outcomes: Vec<String>,
+    pub form: Vec<Field>,
+    pub allow_self: bool,
+    pub excluded: Vec<String>,
+    pub remind: Option<Duration>,
+    pub escalation: Option<(Duration, Vec<String>)>,
+    pub deadline: Option<DateTime<Utc>>,
+    pub notice: Notice,
+}
+
+impl TaskOrder {
+    /// For one person of `roles` to approve or reject, whenever they get to it.
+    pub fn new(kind: TaskKind, roles: Vec<String>, title: String, instructions: String) -> Self {
+        Self {
+            kind,
+            card: Card { title, instructions, priority: Priority::Normal, quorum: 1 },
+            roles,
+            outcomes: vec!["approve".into(), "reject".into()],
+            form: Vec::new(),
+            allow_self: false,
+            excluded: Vec::new(),
+            remind: None,
+            escalation: None,
+            deadline: None,
+            notice: Notice::Usual,
+        }
+    }
+}
+
+/// What the user is told when a task opens.
+pub(crate) enum Notice {
+    Usual,
+    Text(String),
+    Nothing,
+}
+
+pub(crate) struct Verdict {
+    pub outcome: String,
+    /// Every field of the form, as decided.
+    pub fields: Map<String, Value>,
+    pub comment: Option<String>,
+}
+
+pub(crate) struct ChildOrder {
+    /// Comes back in [`ChildEnd`], to tell children apart.
+    pub slot: usize,
+    pub name: String,
+    pub version: Option<u32>,
+    pub inputs: Map<String, Value>,
+}
+
+pub(crate) struct ChildEnd<'a> {
+    pub slot: usize,
+    pub status: RunStatus,
+    pub output: Value,
+    pub error: Option<String>,
+    /// The child's final state.
+    pub scope: &'a dyn Scope,
+}

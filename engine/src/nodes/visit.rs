@@ -1,0 +1,222 @@
+//! One stay of a run at one node: all that the node can see and do.
+
+use std::{borrow::Cow, time::Duration};
+
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::{Map, Value};
+
+use super::{Fault, Reserved, Surroundings, View, admit, fit_to_store, weigh, weigh_entries};
+use crate::{
+    calls::Usage,
+    chat::Destination,
+    expression::{Expression, Scope, Template},
+    limits,
+    phrases::Phrases,
+    pipeline::{Bundle, Field, Node},
+    text,
+};
+
+/// What one visit did, in the trace. A visit that waits is stored in several parts, which [`Step::absorb`] joins.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(default)]
+pub struct Step {
+    pub visit: u32,
+    pub node: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trigger: Option<String>,
+    /// The keys that it changed, with their new values.
+    #[serde(skip_serializing_if = "Map::is_empty")]
+    #[schema(value_type = Object)]
+    pub changes: Map<String, Value>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reasoning: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logs: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schema(value_type = Option<Object>)]
+    pub usage: Option<Usage>,
+    /// Milliseconds spent in calls.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub call_ms: Option<u64>,
+}
+
+impl Step {
+    pub(crate) fn absorb(&mut self, later: Step) {
+        self.trigger = later.trigger.or(self.trigger.take());
+        self.reasoning = later.reasoning.or(self.reasoning.take());
+        self.error = later.error.or(self.error.take());
+        self.changes.extend(later.changes);
+        self.logs.extend(later.logs);
+        if let Some(more) = later.usage {
+            let usage = self.usage.get_or_insert_default();
+            usage.input_tokens += more.input_tokens;
+            usage.output_tokens += more.output_tokens;
+        }
+        if let Some(more) = later.call_ms {
+            *self.call_ms.get_or_insert(0) += more;
+        }
+    }
+}
+
+/// A message for the machine to store and send.
+pub(crate) struct Outgoing {
+    pub seq: i64,
+    pub text: String,
+    /// Another chat than the conversation's.
+    pub to: Option<Destination>,
+    /// The earlier message that it replaces.
+    pub replaces: Option<i64>,
+    /// A model wrote it, from the conversation as it stood when the call began.
+    pub from_model: bool,
+}
+
+pub(crate) struct Visit<'a> {
+    pub node: &'a Node,
+    pub bundle: &'a Bundle,
+    pub around: Surroundings<'a>,
+    pub phrases: &'a Phrases,
+    pub state: &'a mut Map<String, Value>,
+    pub reserved: &'a mut Reserved,
+    pub step: &'a mut Step,
+    /// What nodes remember, by node: cleared when the node is left, unless by `Goto`.
+    pub notes: &'a mut Map<String, Value>,
+    pub last_seq: &'a mut i64,
+    pub outgoing: Vec<Outgoing>,
+    pub events: Vec<(String, Value)>,
+}
+
+impl Scope for Visit<'_> {
+    fn get(&self, name: &str) -> Option<Cow<'_, Value>> {
+        View { state: self.state, reserved: self.reserved, around: self.around }.read(name)
+    }
+
+    fn now(&self) -> DateTime<Utc> {
+        self.around.now
+    }
+}
+
+impl Visit<'_> {
+    /// Writes all of `updates`, or none.
+    pub fn write_all(&mut self, updates: impl IntoIterator<Item = (String, Value)>) -> Result<(), Fault> {
+        let header = &self.around.pipeline.header;
+        let admit = |(key, value): (String, Value)| Ok((admit(header, &key, value)?, text::clean(key)));
+        let updates = updates.into_iter().map(admit).collect::<Result<Vec<_>, String>>()?;
+        self.check_room(&updates)?;
+        for (value, key) in updates {
+            if key == "messages" {
+                self.reserved.messages = Some((value.as_array().cloned().unwrap_or_default(), *self.last_seq));
+            } else if self.state.get(&key) != Some(&value) {
+                self.step.changes.insert(key.clone(), value.clone());
+                self.state.insert(key, value);
+            }
+        }
+        Ok(())
+    }
+
+    fn check_room(&self, updates: &[(Value, String)]) -> Result<(), Fault> {
+        let size = |value: &Value| weigh(value, limits::VALUE_DEPTH).unwrap_or_default();
+        let added: usize = updates.iter().map(|(value, _)| size(value)).sum();
+        let freed: usize = updates.iter().filter_map(|(_, key)| self.state.get(key)).map(size).sum();
+        let held = || weigh_entries(self.state, limits::VALUE_DEPTH).unwrap_or_default();
+        if added > freed && held() + (added - freed) > limits::STATE_BYTES {
+            return Err(Fault(format!("the state would grow past {} MiB", limits::STATE_BYTES >> 20)));
+        }
+        Ok(())
+    }
+
+    pub fn write(&mut self, key: &str, value: Value) -> Result<(), Fault> {
+        self.write_all([(key.to_owned(), value)])
+    }
+
+    /// Sets `result`, and the key `output` too if the node names one.
+    pub fn give(&mut self, output: Option<&str>, mut value: Value) -> Result<(), Fault> {
+        fit_to_store(&mut value).map_err(|reason| format!("the result {reason}"))?;
+        if let Some(key) = output {
+            self.write(key, value.clone())?;
+        }
+        self.reserved.result = value;
+        Ok(())
+    }
+
+    pub fn render(&self, template: &Template) -> Result<String, Fault> {
+        Ok(text::clean(template.render(self)?))
+    }
+
+    /// Queues a reply to the user, and gives its place in the conversation. Blank text is not sent.
+    pub fn say(&mut self, text: String, from_model: bool) -> Result<Option<i64>, Fault> {
+        self.send(text, None, None, from_model)
+    }
+
+    pub fn send(
+        &mut self,
+        text: String,
+        to: Option<Destination>,
+        replaces: Option<i64>,
+        from_model: bool,
+    ) -> Result<Option<i64>, Fault> {
+        if text.trim().is_empty() {
+            return Ok(None);
+        }
+        let text = sendable(text)?;
+        *self.last_seq += 1;
+        self.reserved.printer_output = text.clone().into();
+        self.outgoing.push(Outgoing { seq: *self.last_seq, text, to, replaces, from_model });
+        Ok(Some(*self.last_seq))
+    }
+
+    /// The node's `timeout`, if it has one.
+    pub fn timeout(&self) -> Result<Option<Duration>, Fault> {
+        Ok(self.node.header.timeout.as_ref().map(|timeout| timeout.resolve(self)).transpose()?)
+    }
+
+    pub fn deadline(&self) -> Result<Option<DateTime<Utc>>, Fault> {
+        Ok(self.timeout()?.map(|timeout| self.around.now + timeout))
+    }
+
+    /// The fields for names from `inputs`, prefilled from the state.
+    pub fn form(&self, names: &[String]) -> Vec<Field> {
+        let inputs = &self.around.pipeline.header.inputs;
+        names.iter().filter_map(|name| Some(Field::of(name, inputs.get(name)?, self))).collect()
+    }
+
+    /// Takes what this node last remembered.
+    pub fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+        let note = self.notes.shift_remove(&self.node.header.name).map(serde_json::from_value).transpose();
+        Ok(note.map_err(|error| format!("the node's stored progress cannot be read: {error}"))?.unwrap_or_default())
+    }
+
+    /// Keeps `progress` with the run, for when the node resumes.
+    pub fn remember(&mut self, progress: &impl Serialize) -> Result<(), Fault> {
+        let mut note = serde_json::to_value(progress).map_err(|error| error.to_string())?;
+        fit_to_store(&mut note).map_err(|reason| format!("what the node must remember {reason}"))?;
+        self.notes.insert(self.node.header.name.clone(), note);
+        Ok(())
+    }
+}
+
+pub(crate) fn sendable(text: String) -> Result<String, Fault> {
+    if text.len() > limits::MESSAGE_BYTES {
+        return Err(Fault(format!("the message is longer than {} KiB", limits::MESSAGE_BYTES >> 10)));
+    }
+    Ok(text::clean(text))
+}
+
+pub(crate) fn evaluate_all(
+    expressions: &IndexMap<String, Expression>,
+    scope: &dyn Scope,
+) -> Result<Map<String, Value>, Fault> {
+    expressions.iter().map(|(name, expression)| Ok((name.clone(), expression.evaluate(scope)?))).collect()
+}
+
+/// The items of a `for_each`. An unset key has none.
+pub(crate) fn items(for_each: &Expression, scope: &dyn Scope) -> Result<Vec<Value>, Fault> {
+    match for_each.evaluate(scope)? {
+        Value::Array(items) => Ok(items),
+        Value::Null => Ok(Vec::new()),
+        other => Err(Fault(format!("`for_each` must give a list, not {}", text::shorten(&other.to_string(), 60)))),
+    }
+}

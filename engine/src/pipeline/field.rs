@@ -1,0 +1,181 @@
+//! A form field, and the one validation that the web, the API, both chat platforms and webhooks share.
+
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{Input, Kind};
+use crate::{expression::Scope, text};
+
+/// An input with its options resolved and its current value, as a person sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Field {
+    pub name: String,
+    pub label: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub required: bool,
+    #[serde(default)]
+    pub multiline: bool,
+    /// If given, the only values allowed; for a list, the only items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<Vec<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    #[serde(default)]
+    pub value: Value,
+}
+
+/// What was put in a field: text that a person typed, or JSON that must have the right type already.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    Text(String),
+    Value(Value),
+}
+
+pub type Entries = IndexMap<String, Entry>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error, utoipa::ToSchema)]
+#[error("{message}")]
+pub struct FieldFault {
+    pub field: String,
+    /// A whole sentence: "Amount must be at least 0."
+    pub message: String,
+}
+
+impl Field {
+    /// A field with no rule but its type.
+    pub fn plain(name: &str, kind: Kind, value: Value) -> Self {
+        Self {
+            name: name.to_owned(),
+            label: name.to_owned(),
+            kind,
+            description: None,
+            required: false,
+            multiline: false,
+            options: None,
+            min: None,
+            max: None,
+            pattern: None,
+            value,
+        }
+    }
+
+    /// The field for `input`, prefilled from `scope`, or else with its default.
+    pub fn of(name: &str, input: &Input, scope: &dyn Scope) -> Self {
+        let value = scope.get(name).map(|value| value.into_owned()).or_else(|| input.key.default.clone());
+        let options = match &input.options_from {
+            Some(key) => Some(scope.get(key).and_then(|list| list.as_array().cloned()).unwrap_or_default()),
+            None => Some(input.options.clone()).filter(|options| !options.is_empty()),
+        };
+        Self {
+            label: input.label.clone().unwrap_or_else(|| name.to_owned()),
+            description: input.key.description.clone(),
+            required: input.required,
+            multiline: input.multiline,
+            options,
+            min: input.min,
+            max: input.max,
+            pattern: input.pattern.clone(),
+            ..Self::plain(name, input.key.kind, value.unwrap_or_default())
+        }
+    }
+
+    /// The value as a person would type it; reading that back changes nothing.
+    pub fn text(&self) -> String {
+        text::plain(&self.value)
+    }
+
+    /// The value of `entry`, if it keeps this field's rules.
+    pub fn accept(&self, entry: &Entry) -> Result<Value, FieldFault> {
+        self.require(self.read(entry)?)
+    }
+
+    /// Checks `entries` against `form`, and gives every field's value: as entered, or else as it was.
+    /// With `complete`, required fields must have one.
+    pub fn fill(form: &[Field], entries: &Entries, complete: bool) -> Result<Map<String, Value>, Vec<FieldFault>> {
+        let strangers = entries.keys().filter(|name| !form.iter().any(|field| field.name == **name));
+        let mut faults: Vec<_> = strangers
+            .map(|name| FieldFault { field: name.clone(), message: format!("There is no field `{name}` to fill in.") })
+            .collect();
+        let mut values = Map::new();
+        for field in form {
+            let value = entries.get(&field.name).map_or_else(|| Ok(field.value.clone()), |entry| field.read(entry));
+            match value.and_then(|value| if complete { field.require(value) } else { Ok(value) }) {
+                Ok(value) => _ = values.insert(field.name.clone(), value),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if faults.is_empty() { Ok(values) } else { Err(faults) }
+    }
+
+    fn read(&self, entry: &Entry) -> Result<Value, FieldFault> {
+        let read = || {
+            let mut value = match entry {
+                Entry::Value(value) => self.kind.admit(value.clone())?,
+                Entry::Text(typed) => self.parse(&typed.replace("\r\n", "\n"))?,
+            };
+            text::clean_value(&mut value);
+            self.obeys_rules(&value).map(|()| value)
+        };
+        read().map_err(|reason| self.fault(&reason))
+    }
+
+    fn parse(&self, typed: &str) -> Result<Value, String> {
+        // Browsers and chat apps trim text and rewrite its line ends; that is not an edit.
+        if typed.trim() == self.text().replace("\r\n", "\n").trim() {
+            return Ok(self.value.clone());
+        }
+        if typed.trim().is_empty() {
+            return Ok(Value::Null);
+        }
+        let mut options = self.options.iter().flatten().filter(|_| self.kind != Kind::List);
+        match options.find(|option| text::plain(option).to_lowercase() == typed.trim().to_lowercase()) {
+            Some(option) => self.kind.admit(option.clone()),
+            None => self.kind.parse(typed),
+        }
+    }
+
+    fn obeys_rules(&self, value: &Value) -> Result<(), String> {
+        let (size, unit) = match value {
+            Value::Null => return Ok(()),
+            Value::String(text) => (Some(text.chars().count() as f64), " characters long"),
+            Value::Array(items) => (Some(items.len() as f64), " items long"),
+            other => (other.as_f64(), ""),
+        };
+        if let Some(min) = self.min.filter(|min| size.is_some_and(|size| size < *min)) {
+            return Err(format!("must be at least {min}{unit}"));
+        }
+        if let Some(max) = self.max.filter(|max| size.is_some_and(|size| size > *max)) {
+            return Err(format!("must be at most {max}{unit}"));
+        }
+        let chosen = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        if let Some(options) = self.options.as_ref().filter(|options| !chosen.iter().all(|one| options.contains(one))) {
+            return Err(format!("must be one of: {}", options.iter().map(text::plain).collect::<Vec<_>>().join(", ")));
+        }
+        match (&self.pattern, value) {
+            (Some(pattern), Value::String(text)) => match Regex::new(&format!("^(?:{pattern})$")) {
+                Ok(regex) if regex.is_match(text) => Ok(()),
+                _ => Err(format!("must match the pattern {pattern}")),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn require(&self, value: Value) -> Result<Value, FieldFault> {
+        let blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        if self.required && blank { Err(self.fault("is required")) } else { Ok(value) }
+    }
+
+    fn fault(&self, reason: &str) -> FieldFault {
+        FieldFault { field: self.name.clone(), message: format!("{} {reason}.", self.label) }
+    }
+}

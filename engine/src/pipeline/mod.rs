@@ -1,0 +1,109 @@
+//! A pipeline as its author wrote it: state, triggers and nodes.
+
+mod agent;
+mod catalog;
+mod duration;
+mod field;
+mod keys;
+mod load;
+mod node;
+mod outline;
+mod trigger;
+
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    agent::*,
+    catalog::{Bundle, Catalog},
+    duration::{DurationTemplate, FixedDuration},
+    field::{Entries, Entry, Field, FieldFault},
+    keys::{Input, Key, Kind, RESERVED_KEYS, is_reserved},
+    load::*,
+    node::{Node, NodeHeader, Position, Retry},
+    outline::{ChildUse, Outline, Outliner, Path},
+    trigger::*,
+};
+
+/// The target that ends a run.
+pub const END: &str = "END";
+
+/// A pipeline's file, as it is stored with the runs that use it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Source {
+    /// The file's name, whose stem is the pipeline's default name.
+    pub file: String,
+    pub text: String,
+}
+
+/// Everything in a pipeline's file but `nodes`.
+#[derive(Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Header {
+    /// The name by which the API and other pipelines start it. Default: the file's stem.
+    pub name: Option<String>,
+    /// The number that `subprocess.version` asks for. Default: 1.
+    pub version: Option<u32>,
+    pub description: Option<String>,
+    /// What starts a run. With none, only the API, the inbox or a parent does.
+    pub triggers: Vec<Trigger>,
+    /// The keys that nodes write.
+    pub state: IndexMap<String, Key>,
+    /// The keys that a person fills in.
+    pub inputs: IndexMap<String, Input>,
+    pub agents: IndexMap<String, Agent>,
+    /// The first node. May be left out when one node has `type: initial`.
+    pub entry_point: Option<String>,
+    /// A node that runs once however the run ends.
+    pub finally: Option<String>,
+    /// The most steps between two waits for a person, event or timer. Default: 1,000.
+    pub max_steps: Option<u32>,
+}
+
+impl Header {
+    /// A key's declaration, under `state` or `inputs`.
+    pub fn key(&self, name: &str) -> Option<&Key> {
+        self.state.get(name).or_else(|| self.inputs.get(name).map(|input| &input.key))
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = (&String, &Key)> {
+        self.state.iter().chain(self.inputs.iter().map(|(name, input)| (name, &input.key)))
+    }
+}
+
+#[derive(Debug)]
+pub struct Pipeline {
+    pub name: String,
+    pub version: u32,
+    pub header: Header,
+    pub nodes: IndexMap<String, Node>,
+    pub source: Source,
+}
+
+impl Pipeline {
+    /// Fills in the defaults. Whether the result makes sense is for the checker to say.
+    pub fn assemble(source: Source, header: Header, nodes: impl IntoIterator<Item = Node>) -> Self {
+        let stem = std::path::Path::new(&source.file).file_stem().unwrap_or_default().to_string_lossy();
+        Self {
+            name: header.name.clone().unwrap_or_else(|| stem.into_owned()),
+            version: header.version.unwrap_or(1),
+            nodes: nodes.into_iter().map(|node| (node.header.name.clone(), node)).collect(),
+            header,
+            source,
+        }
+    }
+
+    pub fn entry(&self) -> Option<&str> {
+        let initial = || self.nodes.values().find(|node| node.kind == "initial").map(|node| &*node.header.name);
+        self.header.entry_point.as_deref().or_else(initial)
+    }
+
+    pub fn max_steps(&self) -> u32 {
+        self.header.max_steps.unwrap_or(1_000)
+    }
+
+    pub fn children(&self) -> impl Iterator<Item = &ChildUse> {
+        self.nodes.values().flat_map(|node| &node.outline.children)
+    }
+}
