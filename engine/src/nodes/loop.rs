@@ -43,9 +43,10 @@ impl Behaviour for Loop {
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
         let mut progress: Progress = visit.recall()?;
-        if let (0, Some(for_each)) = (progress.rounds, &self.for_each) {
-            progress.remaining = items(for_each, visit)?;
-            progress.remaining.reverse();
+        // The body may have left early last time; coming from outside it starts the list again.
+        let from_outside = || visit.around.pipeline.reaches_avoiding(visit.came_from, &visit.node.header.name);
+        if let Some(for_each) = self.for_each.as_ref().filter(|_| progress.rounds == 0 || from_outside()) {
+            progress = Progress { rounds: 0, remaining: items(for_each, visit)?.into_iter().rev().collect() };
         }
         let item = progress.remaining.pop();
         if !self.r#while.as_ref().map_or(Ok(item.is_some()), |condition| condition.holds(visit))? {

@@ -229,5 +229,5 @@ pub(crate) struct ChildEnd<'a> {
     pub output: Value,
     pub error: Option<String>,
     /// The child's final state.
-    pub scope: &'a dyn Scope,
+    pub scope: &'a (dyn Scope + Sync),
 }

@@ -76,6 +76,8 @@ pub(crate) struct Outgoing {
 
 pub(crate) struct Visit<'a> {
     pub node: &'a Node,
+    /// The node before this one.
+    pub came_from: &'a str,
     pub bundle: &'a Bundle,
     pub around: Surroundings<'a>,
     pub phrases: &'a Phrases,
@@ -183,8 +185,11 @@ impl Visit<'_> {
         names.iter().filter_map(|name| Some(Field::of(name, inputs.get(name)?, self))).collect()
     }
 
-    /// Takes what this node last remembered.
+    /// Takes what this node last remembered. Anything remembered since belongs to inner loops that were left early.
     pub fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+        if let Some(place) = self.notes.keys().position(|node| *node == self.node.header.name) {
+            *self.notes = std::mem::take(self.notes).into_iter().take(place + 1).collect();
+        }
         let note = self.notes.shift_remove(&self.node.header.name).map(serde_json::from_value).transpose();
         Ok(note.map_err(|error| format!("the node's stored progress cannot be read: {error}"))?.unwrap_or_default())
     }

@@ -103,6 +103,18 @@ impl Pipeline {
         self.header.max_steps.unwrap_or(1_000)
     }
 
+    /// Whether some way leads from the entry point to `node` without passing `avoided`.
+    pub(crate) fn reaches_avoiding(&self, node: &str, avoided: &str) -> bool {
+        let mut seen = std::collections::HashSet::from([avoided]);
+        let mut pending: Vec<_> = self.entry().into_iter().collect();
+        while let Some(name) = pending.pop() {
+            if let Some(found) = self.nodes.get(name).filter(|_| seen.insert(name)) {
+                pending.extend(found.outline.targets.iter().map(|(_, target, _)| target.as_str()));
+            }
+        }
+        node != avoided && seen.contains(node)
+    }
+
     pub fn children(&self) -> impl Iterator<Item = &ChildUse> {
         self.nodes.values().flat_map(|node| &node.outline.children)
     }

@@ -66,7 +66,8 @@ impl Outline {
     /// Whether an expression, template or script of the node reads `key`.
     pub fn evaluates(&self, key: &str) -> bool {
         let templates = self.templates.iter().chain(&self.secret_templates).map(|(_, template)| template.reads());
-        let mut names = self.expressions.iter().map(|(_, expression)| expression.reads()).chain(templates).flatten();
+        let expressions = self.expressions.iter().chain(self.children.iter().flat_map(|child| &child.outputs));
+        let mut names = expressions.map(|(_, expression)| expression.reads()).chain(templates).flatten();
         names.any(|read| read.name == key) || self.scripts.iter().any(|(_, script)| script.mentions(key))
     }
 }

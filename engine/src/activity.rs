@@ -1,0 +1,31 @@
+//! Who did what, where and when: the audit log, and the staff's side of every timeline.
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use crate::{
+    ids::{ConversationId, RunId, TaskId},
+    people::{Surface, Who},
+};
+
+/// An entry to append.
+#[derive(Clone, Debug)]
+pub(crate) struct Activity {
+    pub at: DateTime<Utc>,
+    /// The machine's are listed with the table.
+    pub action: &'static str,
+    /// Nobody, when the engine acts by itself.
+    pub by: Option<(Who, Surface)>,
+    pub conversation: Option<ConversationId>,
+    pub run: Option<RunId>,
+    pub task: Option<TaskId>,
+    /// What the person wrote.
+    pub text: Option<String>,
+    pub detail: Value,
+}
+
+impl Activity {
+    pub fn new(at: DateTime<Utc>, action: &'static str, by: Option<(Who, Surface)>) -> Self {
+        Self { at, action, by, conversation: None, run: None, task: None, text: None, detail: Value::Null }
+    }
+}

@@ -1,0 +1,57 @@
+//! A person's mistake and our own failure are different types.
+
+use crate::{people::Who, pipeline::FieldFault, task::Task};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Nothing changed, and the message is for whoever asked.
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cannot connect to the database: {0}. Check `database.url`, and that the server is running.")]
+    Unreachable(#[source] sqlx::Error),
+    #[error("a newer Baton has used this database (it has migration {0}). Upgrade this one.")]
+    NewerSchema(i64),
+    #[error("cannot bring the database's schema up to date: {0}")]
+    Migration(#[source] sqlx::migrate::MigrateError),
+    #[error("the database failed: {0}")]
+    Database(#[from] sqlx::Error),
+    #[error("Baton is shutting down")]
+    Stopped,
+    #[error("a fault in Baton: {0}")]
+    Internal(String),
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    /// Holds what was looked for: "task", "pipeline `refund`".
+    #[error("There is no such {0}.")]
+    NotFound(String),
+    #[error("You don't have the role that this needs.")]
+    NotAllowed,
+    #[error("You asked for this, so somebody else must decide.")]
+    OwnRequest,
+    #[error("{}", .0.closing_words())]
+    Closed(Box<Task>),
+    #[error("The task has changed since you saw it. Please look again.")]
+    Changed,
+    #[error("{} has claimed this task.", .0.name)]
+    Claimed(Who),
+    /// It cannot be done in the state that things are in.
+    #[error("{0}")]
+    Conflict(String),
+    /// It could never be done as asked.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{}", .0.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join(" "))]
+    Fields(Vec<FieldFault>),
+    #[error("The signature in X-Hub-Signature-256 is missing or wrong.")]
+    BadSignature,
+}
+
+impl Refusal {
+    pub(crate) fn no_such(what: &str) -> Self {
+        Self::NotFound(what.to_owned())
+    }
+}

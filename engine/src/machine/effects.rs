@@ -1,0 +1,59 @@
+//! What a conversation's commands ask of the world. It is written with the state, and acted on after the commit.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::Receipt;
+use crate::{
+    activity::Activity,
+    chat::{Chat, Destination, Message},
+    ids::{CallId, ConversationId, EventId, RunId},
+    nodes::CallOrder,
+    outbox::Parcel,
+};
+
+#[derive(Default)]
+pub(crate) struct Effects {
+    pub messages: Vec<Message>,
+    pub outbox: Vec<(Destination, Parcel)>,
+    pub activity: Vec<Activity>,
+    pub calls: Vec<Call>,
+    pub cancelled_calls: Vec<CallId>,
+    pub events: Vec<Event>,
+    pub receipts: Vec<(Receipt, Option<RunId>)>,
+    /// Staff took over, so replies that are being streamed must stop.
+    pub silenced: bool,
+}
+
+/// One try at something outside the process. It is stored before it leaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Call {
+    pub id: CallId,
+    pub run_id: RunId,
+    pub conversation_id: ConversationId,
+    pub pipeline: String,
+    pub node: String,
+    pub order: CallOrder,
+    pub idempotency_key: Uuid,
+    /// How many tries have failed before this one.
+    pub failures: u8,
+    pub not_before: DateTime<Utc>,
+    /// The conversation as it stood: the messages after the first number, up to the second.
+    pub history: (i64, i64),
+    /// Where somebody is watching for the answer.
+    pub chat: Option<Chat>,
+}
+
+#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
+pub(crate) struct Event {
+    pub id: EventId,
+    pub name: String,
+    pub payload: Value,
+    pub emitted_at: DateTime<Utc>,
+    /// The depth of the runs that it starts.
+    pub depth: i16,
+    /// The pipelines whose webhook signature it bore.
+    pub signed_for: Vec<String>,
+}

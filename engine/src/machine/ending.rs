@@ -1,0 +1,80 @@
+//! How a run ends: `finally`, kept keys, and telling the parent or the user.
+
+use super::{Conversation, Ending, Job, Run, Signal, World};
+use crate::{ids::RunId, nodes::RunStatus};
+
+impl Conversation {
+    /// Ends the run as failed, whatever its routes say.
+    pub(super) fn fail(&mut self, run: &mut Run, reason: String, world: &mut World) {
+        let reason = run.note_error(&reason);
+        self.tell_of_ending(run, &world.settings.phrases.failed, world);
+        self.end(run, RunStatus::Failed, Some(format!("node `{}`: {reason}", run.node)), world);
+    }
+
+    pub(super) fn cancel(&mut self, run: &mut Run, world: &mut World) {
+        if run.memory.ending.is_none() {
+            self.end(run, RunStatus::Cancelled, None, world);
+        }
+    }
+
+    /// Fails a run whose step could not be committed; with no run named, those that are due.
+    pub(super) fn abort(&mut self, run: Option<RunId>, reason: &str, world: &World) {
+        let is_culprit = |it: &&Run| run.map_or(it.wake_at.is_some_and(|at| at <= world.now), |run| run == it.id);
+        let culprits: Vec<_> = self.active_runs().filter(is_culprit).map(|run| run.id).collect();
+        culprits.into_iter().for_each(|run| self.signal(run, Signal::Fail(reason.to_owned())));
+    }
+
+    /// A child's ending is its parent's business, and the user has been told already once `finally` runs.
+    pub(super) fn tell_of_ending(&mut self, run: &Run, phrase: &str, world: &World) {
+        if run.parent.is_none() && run.memory.ending.is_none() && !run.memory.overtaken {
+            self.notify_when_free(phrase, Some(run.id), world);
+        }
+    }
+
+    pub(super) fn end(&mut self, run: &mut Run, status: RunStatus, error: Option<String>, world: &mut World) {
+        self.stop_waiting(run, world);
+        let now = Ending { status, error, node: run.node.clone() };
+        let ending = match (run.memory.ending.take(), run.pipeline.header.finally.clone()) {
+            // `finally` itself failed. How the run had ended is kept for a retry.
+            (Some(earlier), _) if status == RunStatus::Failed => {
+                run.memory.ending = Some(earlier);
+                now
+            }
+            (Some(earlier), _) => earlier,
+            (None, None) => now,
+            (None, Some(finally)) => {
+                let reserved = &mut run.memory.reserved;
+                (reserved.finished, reserved.output) = (Some(status), Some(reserved.output().clone()));
+                run.memory.ending = Some(now);
+                run.memory.steps_since_wait = 0;
+                return self.enter(run, &finally, world);
+            }
+        };
+        self.finish(run, ending, world);
+    }
+
+    fn finish(&mut self, run: &mut Run, Ending { status, error, node }: Ending, world: &mut World) {
+        (run.status, run.error, run.node, run.ended_at) = (status, error, node, Some(world.now));
+        (run.task_id, run.wake_at) = (None, None);
+        run.memory.reserved.finished.get_or_insert(status);
+        if let Some(key) = &run.key {
+            world.key_holders.insert((run.pipeline.name.clone(), key.clone()), None);
+        }
+        match run.parent.zip(run.memory.parent_slot) {
+            Some((parent, (visit, _))) => {
+                self.agenda.push_back(Job { run: parent, visit: Some(visit), signal: Signal::ChildEnded(run.id) });
+            }
+            None => self.keep_keys(run),
+        }
+    }
+
+    fn keep_keys(&mut self, run: &Run) {
+        if self.record.speaker.is_none() || run.memory.detached {
+            return;
+        }
+        for (name, _) in run.pipeline.header.keys().filter(|(_, key)| key.keep) {
+            self.record.memory.kept.insert(name.clone(), run.state.get(name).cloned().unwrap_or_default());
+            self.record.changed = true;
+        }
+    }
+}

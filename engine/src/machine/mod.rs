@@ -1,0 +1,91 @@
+//! The pure state machine. A [`Conversation`] takes a [`Command`] and changes in memory; all that must then
+//! happen in the world is data in its [`Effects`]. Nothing here does I/O or reads a clock.
+//!
+//! What is rarely needed is not loaded in advance. The machine answers with a [`Need`] before it has changed
+//! anything, and is asked again once the store has supplied it.
+
+mod calling;
+mod command;
+mod conversation;
+mod deciding;
+mod effects;
+mod ending;
+mod listening;
+mod run;
+mod speaking;
+mod starting;
+mod steering;
+mod stepping;
+mod tasks;
+mod timers;
+mod user_commands;
+
+use std::{collections::HashMap, sync::Arc};
+
+use chrono::{DateTime, Utc};
+
+pub use self::run::{RunProgress, RunView};
+pub(crate) use self::{command::*, conversation::*, effects::*, run::*, starting::outside_state};
+use crate::{
+    error::Refusal,
+    ids::{ConversationId, RunId, TaskId},
+    people::Directory,
+    pipeline::{Bundle, Catalog, Pipeline, Source},
+    settings::Settings,
+};
+
+/// All that the machine knows beyond one conversation.
+pub(crate) struct World<'a> {
+    pub now: DateTime<Utc>,
+    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
+    pub directory: &'a Directory,
+    /// The active run, if any, for each pipeline and trigger key that has been looked up.
+    pub key_holders: HashMap<(String, String), Option<KeyHolder>>,
+    /// The batch has used its time: runs stop between two nodes, and go on in a later one.
+    pub hurry: bool,
+}
+
+#[derive(Clone, Copy, Debug, sqlx::FromRow)]
+pub(crate) struct KeyHolder {
+    pub id: RunId,
+    pub conversation_id: ConversationId,
+    pub task_id: Option<TaskId>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Need {
+    Transcript,
+    KeyHolder { pipeline: String, key: String },
+    /// How many tasks these identities have open in other conversations.
+    OpenTasks(Vec<String>),
+}
+
+/// Why a command changed nothing.
+#[derive(Debug)]
+pub(crate) enum Halt {
+    Refused(Refusal),
+    Needs(Need),
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Need> for Halt {
+    fn from(need: Need) -> Self {
+        Self::Needs(need)
+    }
+}
+
+/// The built-in pipeline behind `/human` and the inbox's "Take over".
+pub(crate) fn takeover_bundle() -> &'static Arc<Bundle> {
+    static BUNDLE: std::sync::LazyLock<Arc<Bundle>> = std::sync::LazyLock::new(|| {
+        let source = Source { file: "takeover.yaml".into(), text: include_str!("takeover.yaml").into() };
+        let pipeline = Pipeline::from_stored(source).expect("the built-in pipeline is valid");
+        Arc::new(Bundle::new(vec![Arc::new(pipeline)]))
+    });
+    &BUNDLE
+}

@@ -1,0 +1,110 @@
+//! What an admin can do to a run: cancel it, retry it, or patch its state.
+
+use serde_json::{Map, Value, json};
+
+use super::{Conversation, Halt, Run, Signal, Steering, Waiting, World, outside_state, starting::key_holder};
+use crate::{
+    activity::Activity,
+    error::Refusal,
+    ids::RunId,
+    nodes::{Fault, RunStatus, Wake},
+    people::Actor,
+    pipeline::Entry,
+};
+
+fn conflict(message: impl Into<String>) -> Halt {
+    Refusal::Conflict(message.into()).into()
+}
+
+impl Conversation {
+    pub(super) fn steer(&mut self, id: RunId, actor: Option<&Actor>, steering: &Steering, world: &mut World) -> Result<(), Halt> {
+        let by = actor.map(|actor| (world.directory.standing(actor), actor.surface));
+        if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
+            return Err(Refusal::NotAllowed.into());
+        }
+        let (action, detail) = match steering {
+            Steering::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
+            Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, world).map(|()| Value::Null)?),
+            Steering::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
+            Steering::Patch(patch) => {
+                self.patch(id, patch, world)?;
+                ("run_patched", json!({ "keys": patch.keys().collect::<Vec<_>>() }))
+            }
+        };
+        let entry = Activity::new(world.now, action, by.map(|(standing, surface)| (standing.who, surface)));
+        self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(id), detail, ..entry });
+        Ok(())
+    }
+
+    fn cancel_on_request(&mut self, id: RunId, world: &World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if !run.status.is_active() {
+            return Err(conflict(format!("The run has already ended as {}.", run.status)));
+        }
+        if run.memory.ending.is_some() {
+            return Err(conflict("The run is in its `finally`, which cannot be cancelled."));
+        }
+        let phrase = &world.settings.phrases.cancelled_by_staff;
+        self.with_run(id, |conversation, run| conversation.tell_of_ending(run, phrase, world));
+        self.signal(id, Signal::Cancel);
+        Ok(())
+    }
+
+    fn retry(&mut self, id: RunId, world: &mut World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if run.status != RunStatus::Failed {
+            return Err(conflict(format!("Only a failed run can be retried, and this one is {}.", run.status)));
+        }
+        if let Some(parent) = run.parent {
+            return Err(conflict(format!("This run's parent has moved on. Retry the parent, {parent}, instead.")));
+        }
+        if let Some(holder) = run.key.as_ref().map(|key| key_holder(&run.pipeline, key, world)).transpose()?.flatten() {
+            return Err(conflict(format!("The run {} is active with the same key.", holder.id)));
+        }
+        self.hold_key(run, world);
+        self.with_run(id, |conversation, run| {
+            (run.status, run.error, run.ended_at) = (RunStatus::Running, None, None);
+            if run.memory.ending.is_none() {
+                (run.memory.reserved.finished, run.memory.reserved.output) = (None, None);
+            }
+            let (failed_visit, came_from) = (run.memory.repeats_visit.unwrap_or(run.memory.visit), run.memory.came_from.clone());
+            conversation.enter(run, &run.node.clone(), world);
+            (run.memory.repeats_visit, run.memory.came_from) = (Some(failed_visit), came_from);
+            run.memory.steps_since_wait = 0;
+        });
+        Ok(())
+    }
+
+    /// A failed run can be patched too, to mend it before a retry.
+    fn patch(&mut self, id: RunId, patch: &Map<String, Value>, world: &World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if !run.status.is_active() && run.status != RunStatus::Failed {
+            return Err(conflict(format!("The run has already ended as {}.", run.status)));
+        }
+        if run.task_id.is_some() {
+            return Err(conflict("The state cannot be patched while a task is open on it."));
+        }
+        let updates = merged(run, patch)?;
+        let sleeps = matches!(run.memory.waiting, Some(Waiting::Sleep { .. }));
+        let written = self.with_run(id, |conversation, run| conversation.visit(run, None, world, |it, _| it.write_all(updates)));
+        written.transpose().map_err(|Fault(reason)| Refusal::Invalid(reason))?;
+        if sleeps {
+            self.signal(id, Signal::Wake(Wake::Patched));
+        }
+        Ok(())
+    }
+}
+
+/// The patched keys' new values. Inputs keep their rules, and any other key is checked as it is written.
+fn merged(run: &Run, patch: &Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
+    let header = &run.pipeline.header;
+    let mut updates = Map::new();
+    for (key, change) in patch {
+        let mut value = run.state.get(key).cloned().unwrap_or_default();
+        json_patch::merge(&mut value, change);
+        updates.insert(key.clone(), value);
+    }
+    let inputs = updates.iter().filter(|(key, _)| header.inputs.contains_key(*key));
+    outside_state(header, inputs.map(|(key, value)| (key.clone(), Entry::Value(value.clone()))))?;
+    Ok(updates)
+}

@@ -1,0 +1,237 @@
+//! Moving one run: entering a node, resuming it, and following what it says.
+
+use std::collections::BTreeMap;
+
+use chrono::{DateTime, Utc};
+use serde_json::json;
+
+use super::{Conversation, Event, Job, Run, Signal, Waiting, World, run::current_step};
+use crate::{
+    ids::{CallId, EventId, RunId},
+    nodes::{ChildEnd, Fault, Next, Outcome, RunStatus, Sleep, Surroundings, View, Visit, Wake},
+    pipeline::END,
+    task::TaskStatus,
+    text,
+};
+
+/// An error's message is stored with the run, in its trace and in `last_error`.
+const ERROR_CHARACTERS: usize = 2_000;
+
+impl Conversation {
+    pub(super) fn react(&mut self, run: &mut Run, signal: Signal, world: &mut World) {
+        let outcome = match signal {
+            Signal::Cancel => return self.cancel(run, world),
+            Signal::Fail(reason) => return self.fail(run, reason, world),
+            Signal::Enter if world.hurry => return self.wait(run, Waiting::Turn, Some(world.now), world),
+            Signal::Enter if run.memory.steps_since_wait >= run.pipeline.max_steps() => {
+                let steps = run.pipeline.max_steps();
+                return self.fail(run, format!("the run took {steps} steps without waiting (`max_steps`)"), world);
+            }
+            Signal::Enter => {
+                run.memory.waiting = None;
+                run.memory.deadline = None;
+                run.memory.steps_since_wait += 1;
+                self.visit(run, None, world, |visit, _| visit.node.behaviour.enter(visit))
+            }
+            Signal::Wake(wake) => self.visit(run, None, world, |visit, _| resume(visit, wake)),
+            Signal::Answered(call, wake) => self.visit(run, Some(call), world, |visit, _| resume(visit, wake)),
+            Signal::ChildEnded(child) => self.visit(run, None, world, |visit, runs| match runs.get(&child) {
+                Some(child) => resume_parent(visit, child),
+                None => Ok(Next::Stay),
+            }),
+        };
+        if let Err(Fault(reason)) = outcome.and_then(|next| self.follow(run, next, world)) {
+            self.leave(run, "error", Some(reason), world);
+        }
+    }
+
+    /// Lets `act` work on the run through a [`Visit`], and takes up what it sent and emitted.
+    pub(super) fn visit<T>(
+        &mut self,
+        run: &mut Run,
+        draft: Option<CallId>,
+        world: &World,
+        act: impl FnOnce(&mut Visit, &BTreeMap<RunId, Box<Run>>) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        let node = run.pipeline.nodes.get(&run.node).ok_or_else(|| format!("there is no node `{}`", run.node))?;
+        let mut visit = Visit {
+            node,
+            came_from: &run.memory.came_from,
+            bundle: &run.bundle,
+            around: Surroundings {
+                pipeline: &run.pipeline,
+                run: run.id,
+                conversation: self.id,
+                speaker: self.record.speaker.as_ref(),
+                transcript: self.transcript.as_deref().unwrap_or_default(),
+                now: world.now,
+            },
+            phrases: &world.settings.phrases,
+            state: &mut run.state,
+            reserved: &mut run.memory.reserved,
+            step: current_step(&mut run.unsaved.trace, run.memory.visit, &run.node),
+            notes: &mut run.memory.notes,
+            last_seq: &mut self.record.last_seq,
+            outgoing: Vec::new(),
+            events: Vec::new(),
+        };
+        let acted = act(&mut visit, &self.runs);
+        run.unsaved.state |= !visit.step.changes.is_empty();
+        let Visit { outgoing, events, .. } = visit;
+        for message in outgoing {
+            self.speak(run, message, draft, world);
+        }
+        self.effects.events.extend(events.into_iter().map(|(name, payload)| Event {
+            id: EventId::fresh(),
+            name,
+            payload,
+            emitted_at: world.now,
+            depth: i16::from(run.memory.depth) + 1,
+            signed_for: Vec::new(),
+        }));
+        acted
+    }
+
+    fn follow(&mut self, run: &mut Run, next: Next, world: &mut World) -> Result<(), Fault> {
+        match next {
+            Next::Stay => {}
+            Next::Leave(trigger) => self.leave(run, &text::clean(trigger), None, world),
+            Next::TimedOut(reason) => {
+                let trigger = run.current_node().map_or("timeout", |node| node.header.timeout_trigger()).to_owned();
+                self.leave(run, &trigger, Some(reason), world);
+            }
+            Next::Goto(target) => self.go_to(run, &target, world),
+            Next::End(status, output) => {
+                run.memory.reserved.output = output.or(run.memory.reserved.output.take());
+                let error = (status == RunStatus::Failed).then(|| format!("the pipeline ends as failed at `{}`", run.node));
+                self.end(run, status, error, world);
+            }
+            Next::Call(order) => self.order_call(run, order, world),
+            Next::Ask(question) => self.ask(run, question, world)?,
+            Next::OpenTask(order) => {
+                let deadline = order.deadline;
+                let task = self.open_task(run, *order, world);
+                self.wait(run, Waiting::Task(task), deadline, world);
+            }
+            Next::Sleep(Sleep { deadline, event, hears_messages }) => {
+                run.unsaved.subscription |= event.is_some();
+                let hears_after = hears_messages.then_some(self.record.last_seq);
+                self.wait(run, Waiting::Sleep { event, hears_after }, deadline, world);
+            }
+            Next::Children(orders, deadline) => {
+                self.start_children(run, orders, world)?;
+                if !matches!(run.memory.waiting, Some(Waiting::Children)) {
+                    self.wait(run, Waiting::Children, deadline, world);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes the route for `trigger`. `reason` says what went wrong, if something did.
+    fn leave(&mut self, run: &mut Run, trigger: &str, reason: Option<String>, world: &mut World) {
+        let reason = reason.map(|reason| run.note_error(&reason));
+        run.step().trigger = Some(text::shorten(trigger, ERROR_CHARACTERS));
+        run.memory.notes.shift_remove(&run.node);
+        let pipeline = run.pipeline.clone();
+        let Some(node) = pipeline.nodes.get(&run.node).map(|node| &node.header) else {
+            return self.fail(run, reason.unwrap_or_default(), world);
+        };
+        let phrases = &world.settings.phrases;
+        match (node.route(trigger), node.is_refusal(trigger)) {
+            (Some(END), true) => self.end(run, RunStatus::Rejected, None, world),
+            (Some(target), _) => self.go_to(run, target, world),
+            (None, true) if !node.is_runtime_trigger(trigger) => {
+                self.tell_of_ending(run, &phrases.rejected, world);
+                self.end(run, RunStatus::Rejected, None, world);
+            }
+            (None, true) => {
+                self.tell_of_ending(run, if trigger == "error" { &phrases.failed } else { &phrases.timed_out }, world);
+                let reason = reason.unwrap_or_else(|| format!("it gave the trigger `{trigger}`"));
+                self.end(run, RunStatus::Failed, Some(format!("node `{}`: {reason}", run.node)), world);
+            }
+            (None, false) => {
+                let routes: Vec<_> = node.transitions.keys().map(|route| format!("`{route}`")).collect();
+                let routes = if routes.is_empty() { "it has none".into() } else { format!("it has {}", routes.join(", ")) };
+                self.fail(run, format!("the trigger `{trigger}` has no route; {routes}"), world);
+            }
+        }
+    }
+
+    fn go_to(&mut self, run: &mut Run, target: &str, world: &mut World) {
+        // Walking into `finally` is how the run ends, or it would run twice.
+        let begins_ending = run.memory.ending.is_none() && run.pipeline.header.finally.as_deref() == Some(target);
+        if target == END || begins_ending {
+            return self.end(run, RunStatus::Completed, None, world);
+        }
+        self.enter(run, target, world);
+    }
+
+    pub(super) fn enter(&mut self, run: &mut Run, node: &str, world: &World) {
+        self.stop_waiting(run, world);
+        run.memory.came_from = std::mem::replace(&mut run.node, node.to_owned());
+        run.memory.visit += 1;
+        run.memory.calls = 0;
+        run.memory.repeats_visit = None;
+        self.agenda.push_back(Job { run: run.id, visit: Some(run.memory.visit), signal: Signal::Enter });
+    }
+
+    pub(super) fn wait(&mut self, run: &mut Run, waiting: Waiting, deadline: Option<DateTime<Utc>>, world: &World) {
+        self.stop_waiting(run, world);
+        run.memory.waiting = Some(waiting);
+        run.memory.deadline = deadline;
+    }
+
+    /// Withdraws whatever the run was waiting for.
+    pub(super) fn stop_waiting(&mut self, run: &mut Run, world: &World) {
+        run.memory.deadline = None;
+        run.memory.told = false;
+        match run.memory.waiting.take() {
+            None | Some(Waiting::Turn) => {}
+            Some(Waiting::Call(call)) => self.effects.cancelled_calls.push(call),
+            Some(Waiting::Answer { seq, options }) => self.close_question(seq, &options),
+            Some(Waiting::Task(task) | Waiting::Ruling { task, .. }) => {
+                run.memory.reserved.hitl_interrupt.take();
+                self.close_task(task, TaskStatus::Cancelled, world);
+            }
+            Some(Waiting::Sleep { event, .. }) => run.unsaved.subscription |= event.is_some(),
+            Some(Waiting::Children) => {
+                let children = self.active_runs().filter(|child| child.parent == Some(run.id));
+                let children: Vec<_> = children.map(|child| child.id).collect();
+                // Ahead of their next steps, so that they do nothing more.
+                for child in children {
+                    self.agenda.push_front(Job { run: child, visit: None, signal: Signal::Cancel });
+                }
+            }
+        }
+    }
+}
+
+impl Run {
+    /// Records a failure in the trace and in `last_error`, and gives it as recorded.
+    pub(super) fn note_error(&mut self, reason: &str) -> String {
+        let reason = text::clean(text::shorten(reason, ERROR_CHARACTERS));
+        self.memory.reserved.last_error = json!({ "node": self.node, "message": reason });
+        self.step().error = Some(reason.clone());
+        reason
+    }
+}
+
+fn resume(visit: &mut Visit, wake: Wake) -> Outcome {
+    if let Wake::Heard(text) = &wake {
+        visit.write("input", text.clone().into())?;
+    }
+    visit.node.behaviour.resume(visit, wake)
+}
+
+fn resume_parent(visit: &mut Visit, child: &Run) -> Outcome {
+    let around = Surroundings { pipeline: &child.pipeline, run: child.id, ..visit.around };
+    let ended = ChildEnd {
+        slot: child.memory.parent_slot.map_or(0, |(_, slot)| slot),
+        status: child.status,
+        output: child.memory.reserved.output().clone(),
+        error: child.error.clone(),
+        scope: &View { state: &child.state, reserved: &child.memory.reserved, around },
+    };
+    resume(visit, Wake::ChildEnded(ended))
+}

@@ -1,0 +1,52 @@
+//! What a commit leaves for the chat platforms to deliver. These are stored, so their names are fixed.
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{CallId, ConversationId, RunId, TaskId};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Parcel {
+    Message(OutgoingMessage),
+    /// The question that is message `seq` no longer waits: take its buttons away.
+    CloseQuestion { conversation: ConversationId, seq: i64 },
+    /// Draw the task as it is now: post its card here, or redraw the one that is here.
+    Card { task: TaskId },
+    TaskNotice { task: TaskId, notice: TaskNotice },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OutgoingMessage {
+    /// With `seq`, the row of `messages` that holds the text, as Markdown.
+    pub conversation: ConversationId,
+    pub seq: i64,
+    /// Buttons, each of which answers with `Content::Choice`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<Options>,
+    /// The earlier message of the conversation to edit, in place of sending a new one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub replaces: Option<i64>,
+    /// The streamed draft of which this is the final word.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<CallId>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Options {
+    pub run: RunId,
+    pub labels: Vec<String>,
+}
+
+/// Something to tell staff about a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TaskNotice {
+    Reminder,
+    Escalated,
+    Mentioned { by: String, comment: String },
+    Assigned { by: String },
+    /// For admins: too few people can decide it. Shows nothing of the task but a link.
+    Stranded { roles: Vec<String> },
+    /// For a channel that an excluded person may read. Shows nothing of the task but a link.
+    Private,
+}

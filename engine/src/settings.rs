@@ -1,0 +1,31 @@
+//! The parts of the configuration that the engine obeys. They can be replaced while it runs.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use crate::{people::Roles, phrases::Phrases};
+
+#[derive(Clone, Default)]
+pub struct Settings {
+    pub roles: Roles,
+    /// Who `/human` calls.
+    pub support_role: Option<String>,
+    pub limits: UserLimits,
+    pub phrases: Phrases,
+    /// For checking webhooks' signatures.
+    pub secrets: IndexMap<String, String>,
+}
+
+/// What one chat user may do.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct UserLimits {
+    pub messages_per_minute: u32,
+    pub open_tasks_per_user: u32,
+}
+
+impl Default for UserLimits {
+    fn default() -> Self {
+        Self { messages_per_minute: 30, open_tasks_per_user: 5 }
+    }
+}

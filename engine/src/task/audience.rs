@@ -1,0 +1,55 @@
+//! Where a task's cards and notices go.
+
+use super::Task;
+use crate::{
+    chat::{Destination, Platform},
+    people::{Directory, Identity, Standing},
+};
+
+#[derive(Default)]
+pub(crate) struct Audience {
+    pub cards: Vec<Destination>,
+    /// Channels that an excluded person may read, which get only a link.
+    pub links: Vec<Destination>,
+}
+
+/// One chat account of theirs, so that a person is told once.
+pub(crate) fn direct_destination(directory: &Directory, identity: &Identity) -> Option<Destination> {
+    directory.accounts(identity).into_iter().find(|account| account.platform != Platform::Web).map(Destination::Direct)
+}
+
+impl Task {
+    /// Each role's channels, or else the direct messages of those members who are `wanted`.
+    pub(crate) fn audience(&self, directory: &Directory, roles: &[String], wanted: impl Fn(&Standing) -> bool) -> Audience {
+        let mut audience = Audience::default();
+        for role in roles {
+            let channels = directory.configured_roles().get(role).map_or(&[][..], |role| &role.channels);
+            let overheard = !self.excluded.is_empty()
+                && (directory.discord_roles(role).next().is_some()
+                    || directory.members(role).iter().any(|member| self.excludes(member)));
+            let list = if overheard { &mut audience.links } else { &mut audience.cards };
+            list.extend(channels.iter().cloned().map(Destination::Chat));
+            if channels.is_empty() || overheard {
+                let members = directory.members(role).into_iter().filter(|it| wanted(it) && !self.excludes(it));
+                audience.cards.extend(members.filter_map(|member| direct_destination(directory, &member.who.identity)));
+            }
+        }
+        for list in [&mut audience.cards, &mut audience.links] {
+            list.sort();
+            list.dedup();
+        }
+        audience.cards.retain(|destination| !audience.links.contains(destination));
+        audience
+    }
+
+    /// Whether fewer people could decide it than its quorum needs.
+    pub(crate) fn lacks_deciders(&self, directory: &Directory) -> bool {
+        if self.roles.iter().any(|role| directory.discord_roles(role).next().is_some()) {
+            return false;
+        }
+        let named = self.assigned_to.iter().map(|who| directory.standing_of(&who.identity, &who.name, &[]));
+        let people = self.roles.iter().flat_map(|role| directory.members(role)).chain(named);
+        let deciders = people.filter(|person| self.check_decider(person).is_ok()).map(|person| person.who.identity);
+        deciders.collect::<std::collections::HashSet<_>>().len() < self.quorum as usize
+    }
+}
