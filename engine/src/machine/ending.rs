@@ -1,6 +1,6 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
-use super::{Conversation, Ending, Job, Run, Signal, World};
+use super::{Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
 use crate::{ids::RunId, nodes::RunStatus};
 
 impl Conversation {
@@ -22,6 +22,16 @@ impl Conversation {
         let is_culprit = |it: &&Run| run.map_or(it.wake_at.is_some_and(|at| at <= world.now), |run| run == it.id);
         let culprits: Vec<_> = self.active_runs().filter(is_culprit).map(|run| run.id).collect();
         culprits.into_iter().for_each(|run| self.signal(run, Signal::Fail(reason.to_owned())));
+    }
+
+    /// Takes in a run whose row could not be read, and fails it, so that it holds up nothing.
+    pub fn adopt_unreadable(&mut self, mut run: Run, reason: &str) {
+        let own_task = run.task_id.filter(|task| self.tasks.get(task).is_some_and(|task| task.run_id == run.id));
+        run.memory.waiting = Some(own_task.map_or(Waiting::Children, Waiting::Task));
+        run.unsaved = Unsaved { unreadable: true, subscription: true, ..Unsaved::default() };
+        let id = run.id;
+        self.runs.insert(id, Box::new(run));
+        self.signal(id, Signal::Fail(format!("the stored run cannot be read: {reason}")));
     }
 
     /// A child's ending is its parent's business, and the user has been told already once `finally` runs.
@@ -60,9 +70,10 @@ impl Conversation {
         if let Some(key) = &run.key {
             world.key_holders.insert((run.pipeline.name.clone(), key.clone()), None);
         }
-        match run.parent.zip(run.memory.parent_slot) {
-            Some((parent, (visit, _))) => {
-                self.agenda.push_back(Job { run: parent, visit: Some(visit), signal: Signal::ChildEnded(run.id) });
+        match run.parent {
+            Some(parent) => {
+                let visit = run.memory.parent_slot.map(|(visit, _)| visit);
+                self.agenda.push_back(Job { run: parent, visit, signal: Signal::ChildEnded(run.id) });
             }
             None => self.keep_keys(run),
         }

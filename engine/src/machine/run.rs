@@ -113,6 +113,8 @@ pub(crate) struct Unsaved {
     /// It began or stopped waiting for an event.
     pub subscription: bool,
     pub trace: Vec<Step>,
+    /// Its stored state and memory could not be read, and must be left as they are.
+    pub unreadable: bool,
 }
 
 impl Run {

@@ -22,6 +22,9 @@ impl Conversation {
         if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
             return Err(Refusal::NotAllowed.into());
         }
+        if self.run(id)?.unsaved.unreadable {
+            return Err(conflict("The stored run cannot be read, so it cannot be changed."));
+        }
         let (action, detail) = match steering {
             Steering::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
             Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, world).map(|()| Value::Null)?),

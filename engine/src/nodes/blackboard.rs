@@ -23,7 +23,7 @@ use crate::{
 pub(crate) struct Reserved {
     #[serde(skip_serializing_if = "Value::is_null")]
     pub result: Value,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(skip_serializing_if = "Option::is_none", deserialize_with = "even_if_null")]
     pub output: Option<Value>,
     #[serde(skip_serializing_if = "Value::is_null")]
     pub router_output: Value,
@@ -52,6 +52,10 @@ pub(crate) struct Reserved {
     /// What a node wrote to `messages`, and the last message of the transcript at that moment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub messages: Option<(Vec<Value>, i64)>,
+}
+
+fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 impl Reserved {

@@ -8,6 +8,7 @@ mod keys;
 mod load;
 mod node;
 mod outline;
+pub mod schema;
 mod trigger;
 
 use indexmap::IndexMap;

@@ -2,6 +2,7 @@
 
 pub mod baton;
 pub mod browser;
+pub mod chat;
 pub mod discord;
 pub mod model;
 pub mod telegram;

@@ -1,0 +1,100 @@
+//! Knowing who is acting: the directory in memory, API tokens, and roles that only Discord knows.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use parking_lot::{Mutex, RwLock};
+
+use super::{Changes, Engine};
+use crate::{
+    chat::Platform,
+    error::Result,
+    ids::PersonId,
+    people::{Actor, Directory, Identity, PlatformRoles, Standing},
+    store,
+};
+
+const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
+/// Pages may go by Discord roles that are this old. Acting never does.
+const VIEWING_CACHE: Duration = Duration::from_secs(15);
+
+#[derive(Default)]
+pub(super) struct PlatformRoleSource {
+    source: RwLock<Option<Arc<dyn PlatformRoles>>>,
+    fetched: Mutex<HashMap<Identity, (Instant, Vec<String>)>>,
+}
+
+impl Engine {
+    pub fn directory(&self) -> Arc<Directory> {
+        self.directory.read().clone()
+    }
+
+    /// Reads the directory again if it has changed. Call it after changing people, to have that count at once.
+    pub(crate) async fn refresh_directory(&self) -> Result<()> {
+        let known = self.directory();
+        let mut db = self.service_pool.acquire().await?;
+        if store::directory::version(&mut *db).await? != known.version {
+            self.adopt_directory(Arc::new(store::directory::read(&mut db, known.roles.clone()).await?));
+        }
+        Ok(())
+    }
+
+    pub(super) fn adopt_directory(&self, mut read: Arc<Directory>) {
+        if read.version <= self.directory.read().version {
+            return;
+        }
+        let mut held = self.directory.write();
+        if read.version > held.version {
+            Arc::make_mut(&mut read).roles = held.roles.clone();
+            *held = read;
+            drop(held);
+            self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
+        }
+    }
+
+    /// The person that an API token acts as. A known token costs no query.
+    pub async fn token_holder(&self, token: &str) -> Result<Option<PersonId>> {
+        let holder = || self.directory.read().token_holder(token).map(|person| person.id);
+        if holder().is_none() {
+            // Another process may have made it a moment ago.
+            self.refresh_directory().await?;
+        }
+        Ok(holder())
+    }
+
+    pub fn set_platform_roles(&self, source: Arc<dyn PlatformRoles>) {
+        *self.platform_roles.source.write() = Some(source);
+    }
+
+    /// What `actor` counts as, for choosing what to show them.
+    pub async fn standing(&self, actor: &Actor) -> Standing {
+        let is_recent = |(at, _): &&(Instant, _)| at.elapsed() < VIEWING_CACHE;
+        let cached = self.platform_roles.fetched.lock().get(&actor.identity).filter(is_recent).map(|(_, roles)| roles.clone());
+        let actor = Actor { platform_roles: actor.platform_roles.clone().or(cached), ..actor.clone() };
+        let actor = self.with_fresh_platform_roles(actor).await;
+        self.directory().standing(&actor)
+    }
+
+    /// Fetches their Discord roles, unless those came with the click or no role is defined by one.
+    pub(super) async fn with_fresh_platform_roles(&self, mut actor: Actor) -> Actor {
+        let (directory, source) = (self.directory(), self.platform_roles.source.read().clone());
+        let Some(source) = source.filter(|_| actor.platform_roles.is_none()) else { return actor };
+        let wanted: Vec<_> = directory.roles.keys().flat_map(|role| directory.discord_roles(role)).cloned().collect();
+        let mut accounts = directory.accounts(&actor.identity);
+        accounts.retain(|account| account.platform == Platform::Discord && !wanted.is_empty());
+        let mut held = Vec::new();
+        for account in &accounts {
+            held.extend(tokio::time::timeout(FETCH_TIMEOUT, source.held(account, &wanted)).await.unwrap_or_default());
+        }
+        if !accounts.is_empty() {
+            let mut fetched = self.platform_roles.fetched.lock();
+            fetched.retain(|_, (at, _)| at.elapsed() < VIEWING_CACHE);
+            fetched.insert(actor.identity.clone(), (Instant::now(), held.clone()));
+        }
+        actor.platform_roles = Some(held);
+        actor
+    }
+}

@@ -1,0 +1,70 @@
+//! What this process has done since it started, for metrics.
+
+use std::time::Duration;
+
+use prometheus_client::metrics::{
+    counter::Counter,
+    family::Family,
+    histogram::{Histogram, exponential_buckets},
+};
+
+use crate::store::batch::Written;
+
+/// One label: its name and its value.
+type Label = [(&'static str, &'static str); 1];
+
+pub struct Counters {
+    pub commands: Counter,
+    pub batch_seconds: Histogram,
+    pub batch_retries: Counter,
+    pub runs_started: Counter,
+    /// By `status`.
+    pub runs_ended: Family<Label, Counter>,
+    /// By `action`, as in the audit log.
+    pub actions: Family<Label, Counter>,
+    /// By `author`.
+    pub messages: Family<Label, Counter>,
+    /// By `outcome`: `answered` or `failed`.
+    pub calls: Family<Label, Counter>,
+    pub model_tokens: Counter,
+}
+
+impl Default for Counters {
+    fn default() -> Self {
+        Self {
+            commands: Counter::default(),
+            batch_seconds: Histogram::new(exponential_buckets(0.0005, 2.0, 14)),
+            batch_retries: Counter::default(),
+            runs_started: Counter::default(),
+            runs_ended: Family::default(),
+            actions: Family::default(),
+            messages: Family::default(),
+            calls: Family::default(),
+            model_tokens: Counter::default(),
+        }
+    }
+}
+
+impl Counters {
+    pub(super) fn count_batch(&self, written: &Written, commands: usize, took: Duration) {
+        self.commands.inc_by(commands as u64);
+        self.batch_seconds.observe(took.as_secs_f64());
+        for conversation in &written.conversations {
+            for run in conversation.runs.values() {
+                self.runs_started.inc_by(run.unsaved.is_new.into());
+                if run.ended_at == Some(written.now) {
+                    self.runs_ended.get_or_create(&[("status", run.status.as_str())]).inc();
+                }
+                for usage in run.unsaved.trace.iter().filter_map(|step| step.usage) {
+                    self.model_tokens.inc_by(usage.input_tokens + usage.output_tokens);
+                }
+            }
+            for entry in &conversation.effects.activity {
+                self.actions.get_or_create(&[("action", entry.action)]).inc();
+            }
+            for message in &conversation.effects.messages {
+                self.messages.get_or_create(&[("author", message.author.as_str())]).inc();
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Events: taking them in, starting the pipelines that they trigger, and waking the runs that wait for them.
+
+use std::sync::Arc;
+
+use chrono::{DateTime, Utc};
+use futures::future::{join_all, try_join_all};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::{Map, Value};
+use sha2::Sha256;
+use uuid::Uuid;
+
+use super::{
+    Engine,
+    service::{self, Alarm, Service},
+};
+use crate::{
+    error::{Refusal, Result},
+    ids::{self, EventId},
+    limits,
+    machine::{Command, Event, Reply, Start, outside_state},
+    nodes::{event_payload, valid_event_name},
+    pipeline::{Bundle, Catalog, Entry, Trigger},
+    store::{
+        batch::Target,
+        events::{self, Search, Waiter},
+    },
+};
+
+const PAGE: usize = 512;
+/// Events are read with their payloads, which can be large.
+const EVENTS_AT_ONCE: usize = 128;
+
+/// A request to `POST /hooks/NAME`.
+pub struct Webhook<'a> {
+    pub name: &'a str,
+    /// The header `X-Hub-Signature-256`.
+    pub signature: Option<&'a str>,
+    /// A delivery that is repeated under the same id is taken once.
+    pub delivery: Option<&'a str>,
+    pub body: &'a [u8],
+}
+
+impl Engine {
+    /// Stores an event. Repeating it with the same `idempotency_key` changes nothing.
+    pub async fn emit_event(&self, name: &str, payload: Map<String, Value>, idempotency_key: Option<&str>) -> Result<EventId> {
+        let id = idempotency_key.map(|key| ids::derive(&["event", name, key]));
+        self.store_event(id, name, payload.into(), Vec::new()).await
+    }
+
+    pub async fn receive_webhook(&self, webhook: Webhook<'_>) -> Result<EventId> {
+        let (catalog, settings) = (self.catalog(), self.settings());
+        let named = catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
+            Trigger::Webhook(trigger) if trigger.name == webhook.name => Some((bundle, trigger)),
+            _ => None,
+        });
+        let mut named: Vec<_> = named.collect();
+        if named.is_empty() {
+            return Err(Refusal::no_such("webhook").into());
+        }
+        named.retain(|(_, trigger)| settings.secrets.get(&trigger.secret).is_some_and(|secret| webhook.is_signed_with(secret)));
+        if named.is_empty() {
+            return Err(Refusal::BadSignature.into());
+        }
+        if webhook.body.len() > limits::EVENT_BYTES {
+            return Err(Refusal::Invalid(format!("The body is larger than {} MiB.", limits::EVENT_BYTES >> 20)).into());
+        }
+        let payload: Map<_, _> = serde_json::from_slice(webhook.body)
+            .map_err(|error| Refusal::Invalid(format!("The body must be a JSON object: {error}.")))?;
+        let payload = payload.into();
+        named.retain(|(_, trigger)| trigger.start != Some(false));
+        for (bundle, _) in &named {
+            inputs_from(bundle, &payload)?;
+        }
+        let signed_for = named.iter().map(|(bundle, _)| bundle.root().name.clone()).collect();
+        let id = webhook.delivery.map(|delivery| ids::derive(&["webhook", webhook.name, delivery]));
+        self.store_event(id, webhook.name, payload, signed_for).await
+    }
+
+    async fn store_event(&self, id: Option<Uuid>, name: &str, payload: Value, signed_for: Vec<String>) -> Result<EventId> {
+        let invalid = |reason| Refusal::Invalid(format!("The event is refused: {reason}."));
+        let event = Event {
+            id: id.map_or_else(EventId::fresh, EventId),
+            name: valid_event_name(name.to_owned()).map_err(invalid)?,
+            payload: event_payload(payload).map_err(invalid)?,
+            emitted_at: self.clock.now(),
+            depth: 0,
+            signed_for,
+        };
+        events::insert(&self.pool, &event).await?;
+        self.events.set(event.emitted_at);
+        Ok(event.id)
+    }
+}
+
+impl Webhook<'_> {
+    fn is_signed_with(&self, secret: &str) -> bool {
+        let signature = self.signature.and_then(|header| hex::decode(header.trim().strip_prefix("sha256=")?).ok());
+        // Anybody could sign with a secret that is empty because its variable is.
+        let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).ok().filter(|_| !secret.is_empty());
+        mac.zip(signature).is_some_and(|(mac, signature)| mac.chain_update(self.body).verify_slice(&signature).is_ok())
+    }
+}
+
+/// A payload from outside fills only `inputs`.
+fn inputs_from(bundle: &Bundle, payload: &Value) -> Result<Map<String, Value>, Refusal> {
+    let header = &bundle.root().header;
+    let given = header.inputs.keys().filter_map(|name| Some((name.clone(), Entry::Value(payload.get(name)?.clone()))));
+    outside_state(header, given)
+}
+
+pub(super) fn start(engine: &Engine) {
+    service::spawn(engine, Events);
+}
+
+struct Events;
+
+impl Service for Events {
+    const NAME: &str = "events";
+
+    fn alarm(engine: &Engine) -> &Alarm {
+        &engine.events
+    }
+
+    async fn pass(&mut self, engine: &Engine) -> Result<Option<DateTime<Utc>>> {
+        Ok(deliver_some(engine).await?.then(|| engine.clock.now()))
+    }
+}
+
+/// Searches for a page of the new waits and of the new events, and says whether there were any.
+/// Events are read first, and delivered last, so that a run hears its events in the order of their emission.
+pub(super) async fn deliver_some(engine: &Engine) -> Result<bool> {
+    let new_events = events::pending_events(&engine.service_pool, EVENTS_AT_ONCE).await?;
+    let new_waits = events::pending_waits(&engine.service_pool, PAGE).await?;
+    let found_any = !new_waits.is_empty() || !new_events.is_empty();
+    let waits = search_for_events(engine, new_waits).await;
+    search_for_waits(engine, new_events).await.and(waits).map(|()| found_any)
+}
+
+async fn wake(engine: &Engine, waiter: Waiter, event: EventId, payload: Arc<Value>) -> impl Future<Output = Result<Reply>> + use<> {
+    let command = Command::Event { run: waiter.run_id, visit: waiter.visit as u32, event, payload };
+    engine.queue(Target::Conversation(waiter.conversation_id), command).await
+}
+
+/// A wait that hears an event stays pending: if the run sleeps on, there may be another.
+async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<()> {
+    if waits.is_empty() {
+        return Ok(());
+    }
+    let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
+    let mut wakes = Vec::new();
+    for (run, visit, event, payload) in events::first_unheard(&engine.service_pool, &runs).await? {
+        if let Some(place) = waits.iter().position(|wait| wait.run_id == run) {
+            wakes.push(wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await);
+        }
+    }
+    events::settle_waits(&engine.service_pool, &waits).await?;
+    try_join_all(wakes).await.map(drop)
+}
+
+async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()> {
+    if new_events.is_empty() {
+        return Ok(());
+    }
+    let (pool, catalog) = (&engine.service_pool, engine.catalog());
+    let key_sets = events::key_sets(pool, &new_events.iter().map(|event| &*event.name).collect::<Vec<_>>()).await?;
+    let (mut owners, mut searches) = (Vec::new(), Vec::new());
+    for event in &new_events {
+        for (_, keys) in key_sets.iter().filter(|(name, _)| *name == event.name) {
+            if let Some(fingerprint) = events::fingerprint_of(event, keys) {
+                owners.push(event.id);
+                searches.push(Search { fingerprint, emitted_at: event.emitted_at, after: Uuid::nil() });
+            }
+        }
+    }
+    let pages = events::waiters(pool, &searches, PAGE).await?;
+    let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
+
+    let mut queued = Vec::new();
+    for event in &new_events {
+        // Starts come first, so that one with a `key` still finds the run that this event is about to end.
+        for start in starts(&catalog, event) {
+            queued.push(futures::future::Either::Left(engine.queue_start(start).await));
+        }
+        let payload = Arc::new(event.payload.clone());
+        while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
+            loop {
+                for waiter in &page {
+                    queued.push(futures::future::Either::Right(wake(engine, *waiter, event.id, payload.clone()).await));
+                }
+                let Some(last) = page.get(PAGE - 1) else { break };
+                let next = [Search { after: last.run_id.0, ..search }];
+                page = events::waiters(pool, &next, PAGE).await?.concat();
+                try_join_all(queued.drain(..)).await?;
+            }
+        }
+    }
+    // A command that could not be committed has been logged, and its run failed: it must not hold up the queue.
+    if join_all(queued).await.iter().any(|reply| matches!(reply, Err(crate::Error::Stopped))) {
+        return Err(crate::Error::Stopped);
+    }
+    Ok(events::settle_events(pool, &new_events.iter().map(|event| event.id).collect::<Vec<_>>()).await?)
+}
+
+/// At most one run of each pipeline. A webhook trigger answers only to a request that bore its signature.
+fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
+    let start = |bundle: &Arc<Bundle>| {
+        let pipeline = bundle.root();
+        let trigger = pipeline.header.triggers.iter().find(|trigger| match trigger {
+            Trigger::Event(trigger) => trigger.name == event.name,
+            Trigger::Webhook(trigger) => trigger.name == event.name && event.signed_for.contains(&pipeline.name),
+            _ => false,
+        })?;
+        Some(Start {
+            key: trigger.key().cloned(),
+            state: inputs_from(bundle, &event.payload).map_err(|refusal| format!("the event's payload is refused: {refusal}")),
+            depth: event.depth.try_into().unwrap_or(u8::MAX),
+            once: Some(format!("event {} {}", event.id, pipeline.name)),
+            ..Start::new(bundle, trigger.kind(), Map::new())
+        })
+    };
+    catalog.bundles().filter_map(start).collect()
+}

@@ -1,0 +1,183 @@
+//! The running engine: the commit loop, the services around it, and the calls that the outside makes.
+
+mod actors;
+mod bus;
+mod calls;
+mod commit_loop;
+mod conversations;
+mod counters;
+mod events;
+mod flood;
+mod publish;
+mod runs;
+mod schedules;
+mod service;
+mod tasks;
+mod timers;
+
+use std::{ops::Deref, sync::Arc, time::Duration};
+
+use parking_lot::{Mutex, RwLock};
+use sqlx::{PgPool, postgres::PgConnectOptions};
+use tokio::sync::mpsc;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use self::{
+    bus::{Changes, Draft},
+    conversations::OpenQuestion,
+    counters::Counters,
+    events::Webhook,
+    runs::StartRun,
+    tasks::Acted,
+};
+use self::{commit_loop::Envelope, service::Alarm};
+use crate::{
+    calls::Caller,
+    clock::Clock,
+    error::{Error, Result},
+    limits,
+    machine::takeover_bundle,
+    people::Directory,
+    pipeline::{Catalog, Pipeline},
+    settings::Settings,
+    store::{self, connection, definitions::Definitions},
+};
+
+/// How long stopping waits for calls in flight, and then for the last commit.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// A handle on the engine. Clones are cheap and share everything.
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+pub struct Shared {
+    /// For pages, lists and commands.
+    pub(crate) pool: PgPool,
+    /// For background services, whose every query goes by an index.
+    pub(crate) service_pool: PgPool,
+    pub(crate) definitions: Definitions,
+    connect_options: PgConnectOptions,
+    clock: Clock,
+    catalog: RwLock<Arc<Catalog>>,
+    settings: RwLock<Arc<Settings>>,
+    directory: RwLock<Arc<Directory>>,
+    platform_roles: actors::PlatformRoleSource,
+    commands: mpsc::Sender<Envelope>,
+    bus: bus::Bus,
+    calls: calls::Calls,
+    flood: Mutex<flood::Flood>,
+    timers: Alarm,
+    events: Alarm,
+    schedules: Alarm,
+    counters: Counters,
+    /// Services stop first, and the commit loop last, once what they began has been committed.
+    stop_services: CancellationToken,
+    stop_committing: CancellationToken,
+    tasks: TaskTracker,
+}
+
+impl Deref for Engine {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+impl Engine {
+    /// Connects and migrates. Commands work from here on, but nothing happens by itself until [`Self::start`].
+    pub async fn open(url: &str, settings: Settings) -> Result<Self> {
+        let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
+        let options = sqlx::ConnectOptions::disable_statement_logging(options);
+        let mut db = connection::connect(&options).await.map_err(Error::Unreachable)?;
+        connection::migrate(&mut db).await?;
+        store::batch::forget_old_writers(&mut db).await?;
+        let definitions = Definitions::default();
+        definitions.store(&mut db, std::slice::from_ref(takeover_bundle())).await?;
+        let directory = store::directory::read(&mut db, Arc::new(settings.roles.clone())).await?;
+
+        let (commands, queue) = mpsc::channel(limits::QUEUED_COMMANDS);
+        let engine = Self(Arc::new(Shared {
+            pool: connection::general_pool(&options),
+            service_pool: connection::service_pool(&options),
+            definitions,
+            connect_options: options,
+            clock: Clock::default(),
+            catalog: RwLock::default(),
+            settings: RwLock::new(Arc::new(settings)),
+            directory: RwLock::new(Arc::new(directory)),
+            platform_roles: Default::default(),
+            commands,
+            bus: Default::default(),
+            calls: Default::default(),
+            flood: Mutex::default(),
+            timers: Alarm::default(),
+            events: Alarm::default(),
+            schedules: Alarm::default(),
+            counters: Counters::default(),
+            stop_services: CancellationToken::new(),
+            stop_committing: CancellationToken::new(),
+            tasks: TaskTracker::new(),
+        }));
+        engine.tasks.spawn(commit_loop::run(engine.clone(), db, queue));
+        Ok(engine)
+    }
+
+    /// Starts making calls, firing timers and schedules, delivering events, and following other processes.
+    /// Set the pipelines first, or their event triggers miss what was pending.
+    pub fn start(&self, caller: Arc<dyn Caller>) {
+        calls::start(self, caller);
+        bus::start(self);
+        schedules::start(self);
+        timers::start(self);
+        events::start(self);
+    }
+
+    /// Lets calls in flight finish, for a while; commits what is queued; and hands the rest to other processes.
+    pub async fn stop(&self) {
+        self.stop_services.cancel();
+        calls::drain(self, GRACE).await;
+        self.stop_committing.cancel();
+        self.tasks.close();
+        let stopped = async {
+            self.tasks.wait().await;
+            bus::tell_other_processes(self).await;
+            futures::join!(self.pool.close(), self.service_pool.close());
+        };
+        if tokio::time::timeout(GRACE, stopped).await.is_err() {
+            tracing::warn!("stopped without an answer from the database; what was not confirmed will be done again");
+        }
+    }
+
+    /// Serves these from now on. Runs that have begun keep the definitions that they began with.
+    pub async fn set_pipelines(&self, pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>) -> Result<()> {
+        let catalog = Catalog::new(&pipelines.into_iter().map(Into::into).collect::<Vec<_>>());
+        self.definitions.store(&self.pool, &catalog.bundles().cloned().collect::<Vec<_>>()).await?;
+        *self.catalog.write() = Arc::new(catalog);
+        self.schedules.set(self.clock.now());
+        self.bus.tell_this_process(Changes { pipelines: true, ..Changes::default() });
+        Ok(())
+    }
+
+    pub fn set_settings(&self, settings: Settings) {
+        Arc::make_mut(&mut self.directory.write()).roles = Arc::new(settings.roles.clone());
+        *self.settings.write() = Arc::new(settings);
+        self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.read().clone()
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.read().clone()
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.clock
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+}

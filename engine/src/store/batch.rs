@@ -1,0 +1,202 @@
+//! One transaction of the commit loop: lock, load, apply each command in order, write.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use sqlx::{Executor, PgConnection};
+use uuid::Uuid;
+
+use super::{definitions::Definitions, directory, load, messages, write};
+use crate::{
+    clock::Clock,
+    error::Refusal,
+    ids::{CallId, ConversationId, RunId, TaskId},
+    limits,
+    machine::{Command, Conversation, Halt, Need, Reply, World},
+    people::Directory,
+    pipeline::Catalog,
+    settings::Settings,
+};
+
+/// How long one command, and a whole batch, may compute before runs are made to pause between two nodes.
+const COMMAND_SLICE: Duration = Duration::from_millis(20);
+const BATCH_SLICE: Duration = Duration::from_millis(200);
+
+/// What a command names, and so which conversation it belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    Conversation(ConversationId),
+    Run(RunId),
+    Task(TaskId),
+}
+
+/// Names a batch, so that its fate can be looked up.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark {
+    pub writer: Uuid,
+    pub batch: i64,
+}
+
+pub(crate) struct Context<'a> {
+    pub mark: Mark,
+    pub clock: &'a Clock,
+    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
+    pub directory: Arc<Directory>,
+    pub definitions: &'a Definitions,
+    /// How many new calls this process can take on at once.
+    pub room_for_calls: usize,
+}
+
+/// A batch that is written, and not yet committed.
+pub(crate) struct Written {
+    /// One for each command.
+    pub replies: Vec<Result<Reply, Refusal>>,
+    pub conversations: Vec<Conversation>,
+    /// The new calls that were stored as leased to this process.
+    pub leased: Vec<CallId>,
+    pub now: DateTime<Utc>,
+    pub directory: Arc<Directory>,
+}
+
+pub(crate) async fn write(
+    db: &mut PgConnection,
+    commands: &[(Target, &Command)],
+    context: Context<'_>,
+) -> sqlx::Result<Written> {
+    let homes = load::homes(db, commands).await?;
+    let placed = || commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command)));
+    let placed: Vec<_> = placed().collect();
+    let stored: Vec<_> = placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id).collect();
+
+    db.execute("begin").await?;
+    let directory = match begin_batch(db, context.mark, &stored).await? {
+        version if version == context.directory.version => context.directory,
+        _ => Arc::new(directory::read(db, context.directory.roles.clone()).await?),
+    };
+    let mut conversations: IndexMap<_, _> = placed.iter().map(|(id, _)| (*id, Conversation::new(*id))).collect();
+    load::conversations(db, &mut conversations, &stored, &placed, context.definitions).await?;
+
+    let (catalog, settings, now) = (context.catalog, context.settings, context.clock.now());
+    let mut world = World { now, catalog, settings, directory: &directory, key_holders: Default::default(), hurry: false };
+    let batch_ends = Instant::now() + BATCH_SLICE;
+    let mut replies = Vec::with_capacity(commands.len());
+    for ((target, command), home) in commands.iter().zip(homes) {
+        replies.push(match home.and_then(|home| conversations.get_mut(&home)) {
+            Some(conversation) => {
+                let until = batch_ends.min(Instant::now() + COMMAND_SLICE);
+                apply(db, conversation, command, &mut world, until).await?
+            }
+            None => Err(Refusal::no_such(if matches!(target, Target::Task(_)) { "task" } else { "run" })),
+        });
+    }
+
+    let mut conversations: Vec<_> = conversations.into_values().collect();
+    for run in conversations.iter_mut().flat_map(|conversation| conversation.runs.values_mut()) {
+        run.memory.parts += i32::from(!run.unsaved.trace.is_empty());
+    }
+    let leased = write::conversations(db, &conversations, now, context.room_for_calls).await?;
+    Ok(Written { replies, conversations, leased, now, directory })
+}
+
+async fn apply(
+    db: &mut PgConnection,
+    conversation: &mut Conversation,
+    command: &Command,
+    world: &mut World<'_>,
+    until: Instant,
+) -> sqlx::Result<Result<Reply, Refusal>> {
+    // An event was emitted before it is delivered, so it comes before a deadline that is due by now.
+    if !matches!(command, Command::Event { .. } | Command::Abort { .. }) {
+        conversation.fire_timers(world);
+        drain(db, conversation, world, until).await?;
+    }
+    let ticket = loop {
+        match conversation.apply(command, world) {
+            Ok(ticket) => break ticket,
+            Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
+            Err(Halt::Needs(need)) => supply(db, conversation, world, need).await?,
+        }
+    };
+    drain(db, conversation, world, until).await?;
+    Ok(conversation.conclude(ticket, world))
+}
+
+async fn drain(db: &mut PgConnection, conversation: &mut Conversation, world: &mut World<'_>, until: Instant) -> sqlx::Result<()> {
+    world.hurry = false;
+    loop {
+        match conversation.advance(world) {
+            Ok(true) => world.hurry = Instant::now() > until,
+            Ok(false) => return Ok(()),
+            Err(need) => supply(db, conversation, world, need).await?,
+        }
+    }
+}
+
+async fn supply(db: &mut PgConnection, conversation: &mut Conversation, world: &mut World<'_>, need: Need) -> sqlx::Result<()> {
+    match need {
+        Need::Transcript => {
+            let span = (conversation.record.history_start, i64::MAX);
+            let history = messages::history(db, conversation.id, span, limits::TRANSCRIPT_MESSAGES).await?;
+            conversation.supply_transcript(history);
+        }
+        Need::KeyHolder { pipeline, key } => {
+            let holder = load::key_holder(db, &pipeline, &key).await?;
+            world.key_holders.insert((pipeline, key), holder);
+        }
+        Need::OpenTasks(identities) => {
+            conversation.open_tasks_elsewhere = Some(load::open_tasks_elsewhere(db, &identities, conversation.id).await?);
+        }
+    }
+    Ok(())
+}
+
+/// In the one order that everybody takes them in.
+pub(crate) fn lock_keys(conversations: &[ConversationId]) -> Vec<i64> {
+    let mut keys: Vec<_> = conversations.iter().map(|id| id.0.as_u64_pair()).map(|(high, low)| (high ^ low) as i64).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    keys
+}
+
+/// Marks the batch, locks its conversations, and gives the directory's version.
+async fn begin_batch(db: &mut PgConnection, mark: Mark, conversations: &[ConversationId]) -> sqlx::Result<i64> {
+    sqlx::query_scalar(
+        "with mark as (
+             insert into writers (id, batch) values ($1, $2)
+             on conflict (id) do update set batch = excluded.batch, written_at = now()
+         )
+         select version, (select count(pg_advisory_xact_lock(key)) from unnest($3::bigint[]) key) from directory_version",
+    )
+    .bind(mark.writer)
+    .bind(mark.batch)
+    .bind(lock_keys(conversations))
+    .fetch_one(db)
+    .await
+}
+
+pub(crate) async fn commit(db: &mut PgConnection) -> sqlx::Result<()> {
+    db.execute("commit").await.map(drop)
+}
+
+/// Whether a batch whose commit went unanswered took effect. It writes the batch's own row, so it waits
+/// until the server has finished with that transaction one way or the other.
+pub(crate) async fn was_committed(db: &mut PgConnection, mark: Mark) -> sqlx::Result<bool> {
+    sqlx::query_scalar(
+        "insert into writers (id, batch) values ($1, 0) on conflict (id) do update set written_at = now()
+         returning batch = $2",
+    )
+    .bind(mark.writer)
+    .bind(mark.batch)
+    .fetch_one(db)
+    .await
+}
+
+/// A mark matters only while its process is finding out about a commit.
+pub(crate) async fn forget_old_writers(db: &mut PgConnection) -> sqlx::Result<()> {
+    db.execute("delete from writers where written_at < now() - interval '30 days'").await.map(drop)
+}

@@ -1,0 +1,61 @@
+//! The stored definitions that runs are pinned to, with those in use kept compiled.
+
+use std::{collections::HashMap, sync::Arc};
+
+use parking_lot::Mutex;
+use sqlx::{PgConnection, PgExecutor};
+use uuid::Uuid;
+
+use super::rows::{Rows, row};
+use crate::pipeline::{Bundle, Pipeline, Source};
+
+/// Every saved edit makes a new definition. Past this many, those that nothing else holds are dropped.
+const CACHED: usize = 256;
+
+#[derive(Default)]
+pub(crate) struct Definitions {
+    compiled: Mutex<HashMap<Uuid, Arc<Bundle>>>,
+}
+
+impl Definitions {
+    /// Must come before any run of them starts.
+    pub async fn store(&self, db: impl PgExecutor<'_>, bundles: &[Arc<Bundle>]) -> sqlx::Result<()> {
+        let mut rows = Rows::new(
+            "insert into definitions (id, sources)
+             select id, sources from json_populate_recordset(null::definitions, $1::json) order by id on conflict do nothing",
+        );
+        for bundle in bundles {
+            rows.push(row! { id: bundle.id, sources: bundle.sources() });
+            self.keep(bundle);
+        }
+        rows.write(db).await
+    }
+
+    /// The inner error says why the stored definition cannot be read.
+    pub async fn get(&self, db: &mut PgConnection, id: Uuid) -> sqlx::Result<Result<Arc<Bundle>, String>> {
+        if let Some(bundle) = self.compiled.lock().get(&id) {
+            return Ok(Ok(bundle.clone()));
+        }
+        let stored = sqlx::query_scalar("select sources::text from definitions where id = $1").bind(id);
+        let Some::<String>(sources) = stored.fetch_optional(db).await? else {
+            return Ok(Err("its definition is missing".into()));
+        };
+        Ok(compile(id, &sources).inspect(|bundle| self.keep(bundle)))
+    }
+
+    fn keep(&self, bundle: &Arc<Bundle>) {
+        let mut compiled = self.compiled.lock();
+        if compiled.len() >= CACHED {
+            compiled.retain(|_, bundle| Arc::strong_count(bundle) > 1);
+        }
+        compiled.insert(bundle.id, bundle.clone());
+    }
+}
+
+fn compile(id: Uuid, sources: &str) -> Result<Arc<Bundle>, String> {
+    let sources: Vec<Source> = serde_json::from_str(sources).map_err(|error| error.to_string())?;
+    let pipelines = sources.into_iter().map(|source| Pipeline::from_stored(source).map(Arc::new));
+    let mut bundle = Bundle::new(pipelines.collect::<Result<_, _>>()?);
+    bundle.id = id;
+    Ok(Arc::new(bundle))
+}

@@ -1,0 +1,34 @@
+//! Reading the people, accounts and tokens that every process holds in memory.
+
+use std::sync::Arc;
+
+use sqlx::{PgConnection, PgExecutor};
+
+use crate::{
+    ids::PersonId,
+    people::{Directory, Person, Roles},
+};
+
+pub(crate) async fn version(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
+    sqlx::query_scalar("select version from directory_version").fetch_one(db).await
+}
+
+/// The version is read first, so a change in between makes the copy look stale and never fresh.
+pub(crate) async fn read(db: &mut PgConnection, roles: Arc<Roles>) -> sqlx::Result<Directory> {
+    let version = version(&mut *db).await?;
+    let people: Vec<(PersonId, String, bool, bool, Vec<String>, Vec<String>)> = sqlx::query_as(
+        "select id, name, admin, disabled, roles, coalesce(accounts, '{}')
+         from people
+         left join (select person_id as id, array_agg(account order by account) as accounts from accounts group by 1) linked
+             using (id)
+         order by lower(name)",
+    )
+    .fetch_all(&mut *db)
+    .await?;
+    let people = people.into_iter().map(|(id, name, admin, disabled, roles, accounts)| {
+        let accounts = accounts.iter().filter_map(|account| account.parse().ok()).collect();
+        Person { id, name, admin, disabled, roles, accounts }
+    });
+    let tokens = sqlx::query_as("select hash, person_id from api_tokens").fetch_all(db).await?;
+    Ok(Directory::new(version, roles, people.collect(), tokens.into_iter().collect()))
+}

@@ -1,0 +1,76 @@
+//! Reading runs and their traces.
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+use sqlx::{PgExecutor, types::Json};
+use uuid::Uuid;
+
+use crate::{
+    ids::{ConversationId, RunId},
+    machine::{RunProgress, RunView, Waiting},
+    nodes::Step,
+};
+
+/// The columns of a [`RunView`], for `concat!`ing into a query on `runs`.
+macro_rules! view_columns {
+    () => {
+        "runs.id, runs.pipeline, runs.status, runs.state, runs.error, runs.task_id, runs.node, runs.parent_id,
+         runs.conversation_id, runs.started_at, runs.ended_at,
+         coalesce(runs.memory #> '{reserved,output}', runs.memory #> '{reserved,result}', 'null') as output,
+         array(select node from (
+                   select distinct (step ->> 'visit')::integer as visit, step ->> 'node' as node
+                   from traces, json_array_elements(traces.steps) step where traces.run_id = runs.id
+               ) visits order by visit) as path"
+    };
+}
+
+pub(crate) use view_columns;
+
+pub(crate) async fn view(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<RunView>> {
+    sqlx::query_as(concat!("select ", view_columns!(), " from runs where id = $1")).bind(id).fetch_optional(db).await
+}
+
+pub(crate) async fn progress(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<RunProgress>> {
+    sqlx::query_as("select id, status, task_id from runs where id = $1").bind(id).fetch_optional(db).await
+}
+
+/// The definition that a run is pinned to, and its own pipeline's name and version in it.
+pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<(Uuid, String, i32)>> {
+    sqlx::query_as("select definition_id, pipeline, version from runs where id = $1").bind(id).fetch_optional(db).await
+}
+
+/// What each of a conversation's active runs waits for.
+pub(crate) async fn waiting(db: impl PgExecutor<'_>, conversation: ConversationId) -> sqlx::Result<Vec<(RunId, Json<Waiting>)>> {
+    sqlx::query_as(
+        "select id, memory -> 'waiting' from runs
+         where conversation_id = $1 and ended_at is null and memory -> 'waiting' is not null",
+    )
+    .bind(conversation)
+    .fetch_all(db)
+    .await
+}
+
+/// One visit to a node, with the times of the commits that began it and last added to it.
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct TracedStep {
+    #[serde(flatten)]
+    pub step: Step,
+    pub entered_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+}
+
+pub(crate) async fn trace(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Vec<TracedStep>> {
+    let parts: Vec<(DateTime<Utc>, Json<Vec<Step>>)> =
+        sqlx::query_as("select at, steps from traces where run_id = $1 order by part").bind(id).fetch_all(db).await?;
+    let mut trace: Vec<TracedStep> = Vec::new();
+    for (at, step) in parts.into_iter().flat_map(|(at, steps)| steps.0.into_iter().map(move |step| (at, step))) {
+        match trace.last_mut().filter(|last| last.step.visit == step.visit) {
+            Some(last) => {
+                last.step.absorb(step);
+                last.updated_at = at;
+            }
+            None => trace.push(TracedStep { step, entered_at: at, updated_at: at }),
+        }
+    }
+    Ok(trace)
+}

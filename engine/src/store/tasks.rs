@@ -1,0 +1,65 @@
+//! The `tasks` table.
+
+use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, types::Json};
+
+use super::rows::{Rows, row};
+use crate::{ids::TaskId, task::Task};
+
+/// Reads the columns `body`, `title` and `instructions`.
+impl FromRow<'_, PgRow> for Task {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        let Json(task) = row.try_get("body")?;
+        Ok(Self { title: row.try_get("title")?, instructions: row.try_get("instructions")?, ..task })
+    }
+}
+
+pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Result<Vec<Task>> {
+    if ids.is_empty() {
+        return Ok(Vec::new());
+    }
+    sqlx::query_as("select body, title, instructions from tasks where id = any($1)").bind(ids).fetch_all(db).await
+}
+
+pub(super) fn rows() -> Rows {
+    Rows::new(
+        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, pipeline, kind,
+                            status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
+                            title, instructions, body)
+         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, pipeline, kind,
+                status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
+                title, instructions, body
+         from json_populate_recordset(null::tasks, $1::json)
+         on conflict (id) do update set
+             closed_at = excluded.closed_at, priority = excluded.priority, stranded = excluded.stranded,
+             status = excluded.status, roles = excluded.roles, mentioned = excluded.mentioned,
+             assigned_to = excluded.assigned_to, claimed_by = excluded.claimed_by, decided_by = excluded.decided_by,
+             outcome = excluded.outcome, title = excluded.title, instructions = excluded.instructions, body = excluded.body",
+    )
+}
+
+pub(super) fn push(rows: &mut Rows, task: &Task) {
+    rows.push(row! {
+        id: task.id,
+        run_id: task.run_id,
+        conversation_id: task.conversation_id,
+        opened_at: task.opened_at,
+        due_at: task.due_at,
+        closed_at: task.closed_at,
+        priority: task.priority as i16,
+        stranded: task.stranded,
+        pipeline: &task.pipeline,
+        kind: task.kind,
+        status: task.status,
+        roles: &task.roles,
+        excluded: &task.excluded,
+        mentioned: &task.mentioned,
+        requester: task.requester.as_ref().map(|who| &who.identity),
+        assigned_to: task.assigned_to.as_ref().map(|who| &who.identity),
+        claimed_by: task.holder(),
+        decided_by: task.decision().map(|vote| &vote.by.identity),
+        outcome: task.decision().map(|vote| &vote.outcome),
+        title: &task.title,
+        instructions: &task.instructions,
+        body: task,
+    });
+}
