@@ -187,16 +187,26 @@ pub enum UserCommand {
     New,
     Human,
     /// A pipeline's `command` trigger. Required fields that are missing are refused by name.
-    Pipeline { name: String, entries: crate::pipeline::Entries },
+    Pipeline {
+        name: String,
+        entries: crate::pipeline::Entries,
+    },
 }
 
 #[derive(Clone, Debug)]
 pub enum Content {
     Message(Utterance),
     /// With `private`, the answer is only returned; otherwise it is also sent to the chat.
-    Command { command: UserCommand, private: bool },
+    Command {
+        command: UserCommand,
+        private: bool,
+    },
     /// A press on option `index` of the question that is message `seq`.
-    Choice { run: RunId, seq: i64, index: usize },
+    Choice {
+        run: RunId,
+        seq: i64,
+        index: usize,
+    },
 }
 
 /// Anything that a user does in a conversation.

@@ -9,10 +9,18 @@ use crate::ids::{CallId, ConversationId, RunId, TaskId};
 pub enum Parcel {
     Message(OutgoingMessage),
     /// The question that is message `seq` no longer waits: take its buttons away.
-    CloseQuestion { conversation: ConversationId, seq: i64 },
+    CloseQuestion {
+        conversation: ConversationId,
+        seq: i64,
+    },
     /// Draw the task as it is now: post its card here, or redraw the one that is here.
-    Card { task: TaskId },
-    TaskNotice { task: TaskId, notice: TaskNotice },
+    Card {
+        task: TaskId,
+    },
+    TaskNotice {
+        task: TaskId,
+        notice: TaskNotice,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,10 +51,17 @@ pub struct Options {
 pub enum TaskNotice {
     Reminder,
     Escalated,
-    Mentioned { by: String, comment: String },
-    Assigned { by: String },
+    Mentioned {
+        by: String,
+        comment: String,
+    },
+    Assigned {
+        by: String,
+    },
     /// For admins: too few people can decide it. Shows nothing of the task but a link.
-    Stranded { roles: Vec<String> },
+    Stranded {
+        roles: Vec<String>,
+    },
     /// For a channel that an excluded person may read. Shows nothing of the task but a link.
     Private,
 }

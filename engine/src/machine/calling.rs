@@ -74,7 +74,9 @@ impl Conversation {
             FailureKind::TimedOut if matches!(call.order.request, Request::Code(_)) => None,
             FailureKind::Unknown | FailureKind::TimedOut => self.pause_before_retry(run, call, None, world),
             FailureKind::NotDone { retry_after } => self.pause_before_retry(run, call, retry_after, world),
-            FailureKind::Faulted { retry_after } if repeatable => self.pause_before_retry(run, call, retry_after, world),
+            FailureKind::Faulted { retry_after } if repeatable => {
+                self.pause_before_retry(run, call, retry_after, world)
+            }
             FailureKind::Faulted { .. } | FailureKind::Permanent => None,
         };
         let Some(pause) = pause else { return self.deliver(run, call.id, Wake::Failed(failure.clone())) };

@@ -21,16 +21,33 @@ pub(crate) enum Command {
     Receive(Box<Incoming>),
     /// The user is over their limit of messages.
     WarnOfFlood(Speaker),
-    Act { task: TaskId, actor: Actor, action: TaskAction, once: Option<String> },
+    Act {
+        task: TaskId,
+        actor: Actor,
+        action: TaskAction,
+        once: Option<String>,
+    },
     TakeOver(Actor),
     /// With no actor, it is the operator's own doing.
-    Steer { run: RunId, actor: Option<Actor>, steering: Steering },
+    Steer {
+        run: RunId,
+        actor: Option<Actor>,
+        steering: Steering,
+    },
     CallFinished(Box<CallResult>),
-    Event { run: RunId, visit: u32, event: EventId, payload: Arc<Value> },
+    Event {
+        run: RunId,
+        visit: u32,
+        event: EventId,
+        payload: Arc<Value>,
+    },
     /// Something may be due.
     Wake,
     /// A command for this run could not be committed; with no run, a `Wake` could not.
-    Abort { run: Option<RunId>, reason: String },
+    Abort {
+        run: Option<RunId>,
+        reason: String,
+    },
 }
 
 pub(crate) enum Steering {

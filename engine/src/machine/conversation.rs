@@ -13,6 +13,7 @@ use crate::{
     ids::{CallId, ConversationId, RunId, TaskId},
     nodes::{RunStatus, Wake},
     outbox::Parcel,
+    pipeline::Node,
     task::{Task, TaskAction},
 };
 
@@ -141,8 +142,8 @@ impl Conversation {
             }
             Command::CallFinished(result) => self.finish_call(result, world),
             Command::Event { run, visit, payload, .. } => {
-                let waits = |run: &&Box<Run>| run.memory.visit == *visit && run.awaited_event().is_some();
-                if self.runs.get(run).filter(waits).is_none() {
+                let waits = |run: &Run| run.memory.visit == *visit && run.awaited_event().is_some();
+                if !self.run(*run).is_ok_and(waits) {
                     // It leaves no receipt, so that a later wait of this run can still hear it.
                     return Ok(ticket);
                 }
@@ -227,8 +228,14 @@ impl Conversation {
     }
 
     pub(super) fn ready_to_visit(&self, run: RunId) -> Result<(), Need> {
-        let reads = self.runs.get(&run).and_then(|run| run.current_node()).is_some_and(|node| node.reads_transcript);
-        if reads && self.transcript.is_none() { Err(Need::Transcript) } else { Ok(()) }
+        let reads = |run: &Run| {
+            // A model's call loads the transcript by itself, unless the run has written its own `messages`.
+            let shows_own = |node: &Node| node.outline.reads.iter().any(|(_, key)| key == "messages");
+            run.current_node().is_some_and(|node| {
+                node.reads_transcript || (run.memory.reserved.messages.is_some() && shows_own(node))
+            })
+        };
+        if self.transcript.is_none() && self.run(run).is_ok_and(reads) { Err(Need::Transcript) } else { Ok(()) }
     }
 
     /// Derives each active run's status, task and next wake from what it and its descendants wait for.

@@ -49,11 +49,18 @@ impl Conversation {
         }
         task.votes.retain(|vote| !voter.is(&vote.by.identity));
         let by = voter.who.clone();
-        task.votes.push(Vote { by: by.clone(), outcome: outcome.clone(), surface, at: world.now, comment: comment.clone() });
+        task.votes.push(Vote {
+            by: by.clone(),
+            outcome: outcome.clone(),
+            surface,
+            at: world.now,
+            comment: comment.clone(),
+        });
 
         // Two accounts may have been linked since they voted, so people are counted as they are known now.
         let agreeing = task.votes.iter().filter(|vote| vote.outcome == *outcome);
-        let people = agreeing.map(|vote| world.directory.person(&vote.by.identity).map(|it| it.id).ok_or(&vote.by.identity));
+        let people =
+            agreeing.map(|vote| world.directory.person(&vote.by.identity).map(|it| it.id).ok_or(&vote.by.identity));
         let decided = outcome == "reject" || people.collect::<HashSet<_>>().len() >= task.quorum as usize;
 
         let entry = self.log(&task, if decided { "decided" } else { "voted" }, Some((by, surface)), world);
@@ -74,7 +81,8 @@ impl Conversation {
         let reworded = self.with_run(task.run_id, |conversation, run| {
             conversation.visit(run, None, world, |visit, _| visit.node.behaviour.reword(visit, fields))
         });
-        let reworded = reworded.transpose().map_err(|Fault(it)| Refusal::Invalid(format!("These values do not work: {it}")))?;
+        let reworded =
+            reworded.transpose().map_err(|Fault(it)| Refusal::Invalid(format!("These values do not work: {it}")))?;
         if let Some(card) = reworded.flatten() {
             (task.title, task.instructions) = (card.title, card.instructions);
             (task.priority, task.quorum) = (card.priority, card.quorum);
@@ -89,7 +97,8 @@ impl Conversation {
         if let Some(Waiting::Ruling { call, .. }) = run.memory.waiting.take() {
             return self.obey_ruling(run, *call, &decision.outcome, world);
         }
-        let votes = task.votes.iter().map(|it| json!({ "by": it.by.name, "by_id": it.by.identity, "outcome": it.outcome }));
+        let votes =
+            task.votes.iter().map(|it| json!({ "by": it.by.name, "by_id": it.by.identity, "outcome": it.outcome }));
         run.memory.reserved.hitl_decisions.push(json!({
             "node": task.node,
             "outcome": decision.outcome,
@@ -111,7 +120,10 @@ fn edit_form(task: &mut Task, fields: &Map<String, Value>) -> Result<Map<String,
     for field in &mut task.form {
         let Some(mut value) = fields.get(&field.name).filter(|value| **value != field.value).cloned() else { continue };
         fit_to_store(&mut value).map_err(|reason| {
-            Refusal::Fields(vec![FieldFault { field: field.name.clone(), message: format!("{} {reason}.", field.label) }])
+            Refusal::Fields(vec![FieldFault {
+                field: field.name.clone(),
+                message: format!("{} {reason}.", field.label),
+            }])
         })?;
         edits.insert(field.name.clone(), json!({ "from": field.value, "to": value }));
         field.value = value;

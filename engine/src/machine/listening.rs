@@ -31,7 +31,11 @@ impl Conversation {
         match &incoming.content {
             Content::Message(utterance) => {
                 let platform_roles = incoming.platform_roles.clone();
-                self.record.memory.unheard.push(Unheard { at: world.now, utterance: utterance.clone(), platform_roles });
+                self.record.memory.unheard.push(Unheard {
+                    at: world.now,
+                    utterance: utterance.clone(),
+                    platform_roles,
+                });
                 self.record.changed = true;
                 Ok(Received::Stored)
             }
@@ -88,8 +92,8 @@ impl Conversation {
             self.signal(listener, Signal::Wake(Wake::Heard(heard.text)));
         } else if self.foreground().any(|run| run.status == RunStatus::Running) {
             return Ok(false);
-        } else if let Some(run) = self.foreground().next_back() {
-            let (run, phrase) = (run.id, self.status_phrase(world));
+        } else if let Some(run) = self.latest_in_foreground() {
+            let phrase = self.status_phrase(world);
             let addressed = self.take_unheard(count).addressed;
             if addressed && self.with_run(run, |_, run| std::mem::replace(&mut run.memory.told, true)) == Some(false) {
                 self.notify(phrase, Some(run), world);
@@ -103,6 +107,10 @@ impl Conversation {
     /// The runs that the conversation is about now, oldest first.
     pub(super) fn foreground(&self) -> impl DoubleEndedIterator<Item = &Run> {
         self.active_runs().filter(|run| run.parent.is_none() && !run.memory.detached)
+    }
+
+    fn latest_in_foreground(&self) -> Option<RunId> {
+        self.foreground().next_back().map(|run| run.id)
     }
 
     /// The run that was replied to, else the latest to ask.
@@ -200,7 +208,8 @@ impl Conversation {
         }
         let elsewhere = self.open_tasks_elsewhere.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?;
         // A run that is still working may be about to open one.
-        let counts = |run: &&Run| run.task_id.is_some() || (run.status == RunStatus::Running && run.bundle.opens_tasks());
+        let counts =
+            |run: &&Run| run.task_id.is_some() || (run.status == RunStatus::Running && run.bundle.opens_tasks());
         let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();
         Ok(elsewhere + here >= world.settings.limits.open_tasks_per_user as usize)
     }

@@ -56,7 +56,10 @@ pub(crate) struct KeyHolder {
 #[derive(Debug)]
 pub(crate) enum Need {
     Transcript,
-    KeyHolder { pipeline: String, key: String },
+    KeyHolder {
+        pipeline: String,
+        key: String,
+    },
     /// How many tasks these identities have open in other conversations.
     OpenTasks(Vec<String>),
 }

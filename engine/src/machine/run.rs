@@ -88,12 +88,21 @@ pub(crate) enum Waiting {
     Turn,
     Call(CallId),
     /// For the answer to the question that is message `seq`.
-    Answer { seq: i64, options: Vec<String> },
+    Answer {
+        seq: i64,
+        options: Vec<String>,
+    },
     Task(TaskId),
     /// For admins to say what to do about a call whose outcome is unknown.
-    Ruling { task: TaskId, call: Box<Call> },
+    Ruling {
+        task: TaskId,
+        call: Box<Call>,
+    },
     /// With `hears_after`, it hears messages, and was the latest to listen when that one was the last.
-    Sleep { event: Option<EventFilter>, hears_after: Option<i64> },
+    Sleep {
+        event: Option<EventFilter>,
+        hears_after: Option<i64>,
+    },
     Children,
 }
 

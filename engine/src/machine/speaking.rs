@@ -165,7 +165,8 @@ impl Conversation {
 
     /// Takes the stored history, and adds what this batch has said since.
     pub fn supply_transcript(&mut self, mut stored: Vec<Message>) {
-        let unsaved = self.effects.messages.iter().filter(|it| it.author.is_in_history() && it.seq > self.record.history_start);
+        let unsaved =
+            self.effects.messages.iter().filter(|it| it.author.is_in_history() && it.seq > self.record.history_start);
         stored.extend(unsaved.cloned());
         self.transcript = Some(stored);
     }

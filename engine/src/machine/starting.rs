@@ -110,7 +110,11 @@ impl Conversation {
                     run: Some(holder.id),
                     task: holder.task_id,
                     text: input.as_ref().map(text::plain).filter(|input| !input.is_empty()),
-                    detail: run.state.into_iter().filter(|(key, _)| run.pipeline.header.inputs.contains_key(key)).collect(),
+                    detail: run
+                        .state
+                        .into_iter()
+                        .filter(|(key, _)| run.pipeline.header.inputs.contains_key(key))
+                        .collect(),
                     ..Activity::new(world.now, "joined", run.memory.reserved.requester.map(|who| (who, surface)))
                 });
                 return holder.id;
@@ -164,9 +168,11 @@ fn make_child(parent: &Run, order: ChildOrder, world: &World) -> Result<Run, Fau
         Some(version) => format!("there is no version {version} of the pipeline `{name}`"),
         None => format!("there is no pipeline `{name}`"),
     })?;
-    let mut state: Map<_, _> = parent.state.get("input").map(|it| ("input".to_owned(), it.clone())).into_iter().collect();
+    let mut state: Map<_, _> =
+        parent.state.get("input").map(|it| ("input".to_owned(), it.clone())).into_iter().collect();
     for (key, value) in order.inputs {
-        let value = admit(&pipeline.header, &key, value).map_err(|reason| format!("in the child `{name}`, {reason}"))?;
+        let value =
+            admit(&pipeline.header, &key, value).map_err(|reason| format!("in the child `{name}`, {reason}"))?;
         state.insert(key, value);
     }
     let inherited = &parent.memory.reserved;

@@ -17,7 +17,13 @@ fn conflict(message: impl Into<String>) -> Halt {
 }
 
 impl Conversation {
-    pub(super) fn steer(&mut self, id: RunId, actor: Option<&Actor>, steering: &Steering, world: &mut World) -> Result<(), Halt> {
+    pub(super) fn steer(
+        &mut self,
+        id: RunId,
+        actor: Option<&Actor>,
+        steering: &Steering,
+        world: &mut World,
+    ) -> Result<(), Halt> {
         let by = actor.map(|actor| (world.directory.standing(actor), actor.surface));
         if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
             return Err(Refusal::NotAllowed.into());
@@ -70,7 +76,8 @@ impl Conversation {
             if run.memory.ending.is_none() {
                 (run.memory.reserved.finished, run.memory.reserved.output) = (None, None);
             }
-            let (failed_visit, came_from) = (run.memory.repeats_visit.unwrap_or(run.memory.visit), run.memory.came_from.clone());
+            let (failed_visit, came_from) =
+                (run.memory.repeats_visit.unwrap_or(run.memory.visit), run.memory.came_from.clone());
             conversation.enter(run, &run.node.clone(), world);
             (run.memory.repeats_visit, run.memory.came_from) = (Some(failed_visit), came_from);
             run.memory.steps_since_wait = 0;
@@ -89,7 +96,8 @@ impl Conversation {
         }
         let updates = merged(run, patch)?;
         let sleeps = matches!(run.memory.waiting, Some(Waiting::Sleep { .. }));
-        let written = self.with_run(id, |conversation, run| conversation.visit(run, None, world, |it, _| it.write_all(updates)));
+        let written =
+            self.with_run(id, |conversation, run| conversation.visit(run, None, world, |it, _| it.write_all(updates)));
         written.transpose().map_err(|Fault(reason)| Refusal::Invalid(reason))?;
         if sleeps {
             self.signal(id, Signal::Wake(Wake::Patched));

@@ -103,7 +103,8 @@ impl Conversation {
             Next::Goto(target) => self.go_to(run, &target, world),
             Next::End(status, output) => {
                 run.memory.reserved.output = output.or(run.memory.reserved.output.take());
-                let error = (status == RunStatus::Failed).then(|| format!("the pipeline ends as failed at `{}`", run.node));
+                let error =
+                    (status == RunStatus::Failed).then(|| format!("the pipeline ends as failed at `{}`", run.node));
                 self.end(run, status, error, world);
             }
             Next::Call(order) => self.order_call(run, order, world),
@@ -152,7 +153,8 @@ impl Conversation {
             }
             (None, false) => {
                 let routes: Vec<_> = node.transitions.keys().map(|route| format!("`{route}`")).collect();
-                let routes = if routes.is_empty() { "it has none".into() } else { format!("it has {}", routes.join(", ")) };
+                let routes =
+                    if routes.is_empty() { "it has none".into() } else { format!("it has {}", routes.join(", ")) };
                 self.fail(run, format!("the trigger `{trigger}` has no route; {routes}"), world);
             }
         }

@@ -141,9 +141,20 @@ impl Conversation {
         }
     }
 
-    pub(super) fn log(&mut self, task: &Task, action: &'static str, by: Option<(Who, Surface)>, world: &World) -> &mut Activity {
+    pub(super) fn log(
+        &mut self,
+        task: &Task,
+        action: &'static str,
+        by: Option<(Who, Surface)>,
+        world: &World,
+    ) -> &mut Activity {
         let (conversation, run) = (Some(self.id), Some(task.run_id));
-        self.effects.activity.push_mut(Activity { conversation, run, task: Some(task.id), ..Activity::new(world.now, action, by) })
+        self.effects.activity.push_mut(Activity {
+            conversation,
+            run,
+            task: Some(task.id),
+            ..Activity::new(world.now, action, by)
+        })
     }
 
     pub(super) fn act(&mut self, id: TaskId, actor: &Actor, action: &TaskAction, world: &World) -> Result<(), Halt> {
@@ -206,7 +217,13 @@ impl Conversation {
         Ok(())
     }
 
-    fn assign_to_person(&mut self, task: &mut Task, id: PersonId, by: &Standing, world: &World) -> Result<Who, Refusal> {
+    fn assign_to_person(
+        &mut self,
+        task: &mut Task,
+        id: PersonId,
+        by: &Standing,
+        world: &World,
+    ) -> Result<Who, Refusal> {
         task.check_open()?;
         let identity = Identity::Person(id);
         world.directory.person(&identity).ok_or_else(|| Refusal::Invalid("There is no such person.".into()))?;
@@ -250,9 +267,10 @@ impl Conversation {
     /// Support staff and admins may take any conversation, and others one whose open task is theirs.
     pub(super) fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<Ticket, Halt> {
         let standing = world.directory.standing(actor);
-        let theirs = self.tasks.values().filter(|task| task.check_decider(&standing).is_ok()).flat_map(|task| &task.roles);
-        let mut roles = world.settings.support_role.iter().chain(theirs).map(String::as_str).chain([ADMINS]);
-        let role = roles.find(|role| standing.roles.contains(*role)).ok_or(Refusal::NotAllowed)?.to_owned();
+        let theirs =
+            self.tasks.values().filter(|task| task.check_decider(&standing).is_ok()).flat_map(|task| &task.roles);
+        let roles: Vec<_> = world.settings.support_role.iter().chain(theirs).cloned().chain([ADMINS.into()]).collect();
+        let role = roles.into_iter().find(|role| standing.roles.contains(role)).ok_or(Refusal::NotAllowed)?;
         self.record.speaker.as_ref().ok_or_else(|| Refusal::no_such("chat"))?;
         let run = match self.takeover() {
             Some(task) if task.is_visible_to(&standing) => task.run_id,
@@ -275,7 +293,9 @@ impl Task {
 pub(super) fn written(text: &str, most_bytes: usize) -> Result<String, Refusal> {
     match text.trim() {
         "" => Err(Refusal::Invalid("The text is empty.".into())),
-        text if text.len() > most_bytes => Err(Refusal::Invalid(format!("The text is longer than {} KiB.", most_bytes >> 10))),
+        text if text.len() > most_bytes => {
+            Err(Refusal::Invalid(format!("The text is longer than {} KiB.", most_bytes >> 10)))
+        }
         text => Ok(text::clean(text.replace("\r\n", "\n"))),
     }
 }

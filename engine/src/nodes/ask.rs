@@ -119,7 +119,9 @@ impl Ask {
             paragraphs.push(hints.fold(format!("**{}**", field.label), |lines, hint| format!("{lines}\n{hint}")));
         }
         let mut options = match field {
-            _ if !self.options.is_empty() => self.options.iter().map(|it| visit.render(it)).collect::<Result<_, _>>()?,
+            _ if !self.options.is_empty() => {
+                self.options.iter().map(|it| visit.render(it)).collect::<Result<_, _>>()?
+            }
             Some(Field { kind: Kind::Boolean, .. }) => vec!["yes".into(), "no".into()],
             Some(Field { options: Some(options), kind, .. }) if *kind != Kind::List => {
                 options.iter().map(text::plain).collect()

@@ -2,7 +2,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Behaviour, Card, Fault, Next, Notice, Outcome, Overlay, Priority, TaskKind, TaskOrder, Visit, Wake, sendable};
+use super::{
+    Behaviour, Card, Fault, Next, Notice, Outcome, Overlay, Priority, TaskKind, TaskOrder, Visit, Wake, sendable,
+};
 use crate::{
     expression::{Expression, Scope, Template},
     limits,

@@ -25,7 +25,12 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-pub(crate) use self::{blackboard::*, emit_event::{event_payload, valid_event_name}, orders::*, visit::*};
+pub(crate) use self::{
+    blackboard::*,
+    emit_event::{event_payload, valid_event_name},
+    orders::*,
+    visit::*,
+};
 pub use self::{
     orders::{Priority, RunStatus, TaskKind},
     visit::Step,

@@ -72,6 +72,7 @@ impl From<String> for Fault {
 
 pub(crate) type Outcome = Result<Next, Fault>;
 
+#[expect(clippy::large_enum_variant, reason = "it is returned and matched at once, never stored")]
 pub(crate) enum Next {
     /// Leave by this trigger.
     Leave(String),

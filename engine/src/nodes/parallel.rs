@@ -71,7 +71,8 @@ impl Behaviour for Parallel {
         let outputs = if refusal.is_none() { evaluate_all(&call.outputs, child.scope)? } else { Map::new() };
         let ChildEnd { slot, status, output, error, .. } = child;
         if let Some(result) = progress.results.get_mut(slot) {
-            *result = json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
+            *result =
+                json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
         }
         match refusal {
             None => self.advance(visit, progress, 1),

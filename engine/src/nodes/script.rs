@@ -39,7 +39,9 @@ impl Expressions {
         outliner.expressions(&["script", "updates"], &self.updates);
         self.updates.keys().for_each(|key| outliner.writes(&["script", "updates", key], key));
         match &self.trigger {
-            Some(trigger) => trigger.literal_results().iter().for_each(|it| outliner.trigger(&["script", "trigger"], it)),
+            Some(trigger) => {
+                trigger.literal_results().iter().for_each(|it| outliner.trigger(&["script", "trigger"], it))
+            }
             None => outliner.trigger(&[], "done"),
         }
     }

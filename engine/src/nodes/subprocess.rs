@@ -67,7 +67,12 @@ impl ChildCall {
     }
 
     pub(super) fn order(&self, slot: usize, scope: &dyn Scope) -> Result<ChildOrder, Fault> {
-        Ok(ChildOrder { slot, name: self.name.clone(), version: self.version, inputs: evaluate_all(&self.inputs, scope)? })
+        Ok(ChildOrder {
+            slot,
+            name: self.name.clone(),
+            version: self.version,
+            inputs: evaluate_all(&self.inputs, scope)?,
+        })
     }
 
     /// How the parent leaves, if the child did not complete.

@@ -29,7 +29,8 @@ impl Behaviour for Transform {
             None if self.output == "messages" => Kind::List,
             None => Kind::String,
         };
-        let value = kind.parse(&visit.render(&self.template)?).map_err(|reason| format!("`{}` {reason}", self.output))?;
+        let value =
+            kind.parse(&visit.render(&self.template)?).map_err(|reason| format!("`{}` {reason}", self.output))?;
         visit.give(Some(&self.output), value)?;
         Ok(Next::done())
     }

@@ -48,6 +48,9 @@ impl Behaviour for Wait {
         if self.event.is_none() && (self.on_event.is_some() || !self.r#match.is_empty()) {
             outliner.fault(&[], "`match` and `on_event` need an `event`");
         }
+        if self.event.is_some() {
+            self.keys_from_payload().for_each(|key| outliner.writes(&["event"], key));
+        }
         if self.event.is_some() && self.r#match.is_empty() {
             outliner.warning(&["event"], "with no `match`, this event wakes every run that waits here");
         }
@@ -80,6 +83,10 @@ impl Wait {
         self.condition.iter().flat_map(Expression::reads).map(|read| &*read.name)
     }
 
+    fn keys_from_payload(&self) -> impl Iterator<Item = &str> {
+        self.condition_reads().filter(|key| !is_reserved(key) && !matches!(*key, "input" | "messages"))
+    }
+
     fn satisfied(&self, visit: &Visit) -> Result<Option<Next>, Fault> {
         let holds = self.condition.as_ref().map_or(Ok(false), |condition| condition.holds(visit))?;
         Ok(holds.then(|| self.on_condition.clone().map_or_else(Next::done, Next::Leave)))
@@ -96,8 +103,8 @@ impl Wait {
     }
 
     fn hear(&self, visit: &mut Visit, payload: Value) -> Outcome {
-        let writable = self.condition_reads().filter(|key| !is_reserved(key) && !matches!(*key, "input" | "messages"));
-        let updates: Vec<_> = writable.filter_map(|key| Some((key.to_owned(), payload.get(key)?.clone()))).collect();
+        let updates: Vec<_> =
+            self.keys_from_payload().filter_map(|key| Some((key.to_owned(), payload.get(key)?.clone()))).collect();
         visit.write_all(updates)?;
         visit.give(None, payload)?;
         Ok(match (self.satisfied(visit)?, &self.on_event) {

@@ -56,7 +56,9 @@ impl FromStr for Member {
             None => text.parse().ok().map(Self::Account),
         };
         member.ok_or_else(|| {
-            format!("`{text}` is not a member; write `discord:ID`, `telegram:ID` or `discord_role:ID`, with the numeric id")
+            format!(
+                "`{text}` is not a member; write `discord:ID`, `telegram:ID` or `discord_role:ID`, with the numeric id"
+            )
         })
     }
 }
@@ -114,8 +116,14 @@ pub struct Directory {
 }
 
 impl Directory {
-    pub(crate) fn new(version: i64, roles: Arc<Roles>, people: Vec<Person>, tokens: HashMap<Vec<u8>, PersonId>) -> Self {
-        let owners = people.iter().flat_map(|person| person.accounts.iter().map(|it| (it.clone(), person.id))).collect();
+    pub(crate) fn new(
+        version: i64,
+        roles: Arc<Roles>,
+        people: Vec<Person>,
+        tokens: HashMap<Vec<u8>, PersonId>,
+    ) -> Self {
+        let owners =
+            people.iter().flat_map(|person| person.accounts.iter().map(|it| (it.clone(), person.id))).collect();
         Self { version, roles, people: people.into_iter().map(|person| (person.id, person)).collect(), owners, tokens }
     }
 
@@ -197,13 +205,14 @@ impl Directory {
     /// Everybody known to hold `role`, each person once. Holders of a Discord role are not known in advance.
     pub fn members(&self, role: &str) -> Vec<Standing> {
         let granted = |person: &&Person| person.roles.iter().any(|it| it == role) || (person.admin && role == ADMINS);
-        let listed = self.roles.get(role).into_iter().flat_map(|role| &role.members).filter_map(|member| match member {
-            Member::Account(account) => Some(match self.owners.get(account) {
-                Some(person) => Identity::Person(*person),
-                None => Identity::Account(account.clone()),
-            }),
-            Member::DiscordRole(_) => None,
-        });
+        let listed =
+            self.roles.get(role).into_iter().flat_map(|role| &role.members).filter_map(|member| match member {
+                Member::Account(account) => Some(match self.owners.get(account) {
+                    Some(person) => Identity::Person(*person),
+                    None => Identity::Account(account.clone()),
+                }),
+                Member::DiscordRole(_) => None,
+            });
         let all: BTreeSet<_> = self.people().filter(granted).map(|it| Identity::Person(it.id)).chain(listed).collect();
         all.iter().map(|identity| self.standing_of(identity, "", &[])).filter(|member| !member.disabled).collect()
     }

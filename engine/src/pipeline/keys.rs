@@ -43,6 +43,8 @@ named_enum! {
         Boolean = "boolean",
         List = "list",
         Object = "object",
+        /// No type at all, for a value whose shape is not known in advance.
+        Any = "any",
     }
 }
 
@@ -69,18 +71,23 @@ impl Kind {
             Self::Boolean => "true or false",
             Self::List => "a list",
             Self::Object => "an object",
+            Self::Any => "a value",
         }
     }
 
     /// The value, if it has this type. `nil` has every type, and `3.0` becomes `3`.
     pub fn admit(self, value: Value) -> Result<Value, String> {
         let value = match value.as_f64() {
-            Some(float) if value.is_f64() && float.fract() == 0.0 && float.abs() <= EXACT_FLOATS => (float as i64).into(),
+            Some(float) if value.is_f64() && float.fract() == 0.0 && float.abs() <= EXACT_FLOATS => {
+                (float as i64).into()
+            }
             _ => value,
         };
         match Self::of(&value) {
             Some(Self::Number) if self == Self::Integer && !value.is_f64() => Ok(value),
-            Some(kind) if kind != self => Err(format!("must be {}, not {}", self.in_words(), shorten(&value.to_string(), 60))),
+            Some(kind) if kind != self && self != Self::Any => {
+                Err(format!("must be {}, not {}", self.in_words(), shorten(&value.to_string(), 60)))
+            }
             _ => Ok(value),
         }
     }
@@ -91,6 +98,7 @@ impl Kind {
         let trimmed = text.trim();
         match self {
             Self::String => Ok(text.into()),
+            Self::Any => Ok(serde_json::from_str(trimmed).unwrap_or_else(|_| text.into())),
             Self::Number | Self::Integer => self.admit(parse_number(trimmed)?).map_err(|_| fault()),
             Self::Boolean => match &*trimmed.to_lowercase() {
                 "true" | "yes" | "y" | "on" | "1" => Ok(true.into()),

@@ -87,7 +87,12 @@ pub struct Node {
 }
 
 impl Node {
-    pub(crate) fn new(pipeline: &Header, header: NodeHeader, kind: &'static str, behaviour: Box<dyn Behaviour>) -> Self {
+    pub(crate) fn new(
+        pipeline: &Header,
+        header: NodeHeader,
+        kind: &'static str,
+        behaviour: Box<dyn Behaviour>,
+    ) -> Self {
         let outline = Outliner::describe(pipeline, &header, &*behaviour);
         let reads_transcript = outline.evaluates("messages") || outline.evaluates("chat_history");
         Self { header, kind, outline, behaviour, reads_transcript }

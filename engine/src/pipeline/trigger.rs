@@ -131,7 +131,8 @@ impl TryFrom<String> for Cron {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let cron = text.parse().map_err(|error| format!("`{text}` is not a cron schedule such as `0 9 * * MON`: {error}"));
+        let cron =
+            text.parse().map_err(|error| format!("`{text}` is not a cron schedule such as `0 9 * * MON`: {error}"));
         cron.map(|cron| Self(Box::new(cron)))
     }
 }

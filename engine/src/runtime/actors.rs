@@ -72,7 +72,8 @@ impl Engine {
     /// What `actor` counts as, for choosing what to show them.
     pub async fn standing(&self, actor: &Actor) -> Standing {
         let is_recent = |(at, _): &&(Instant, _)| at.elapsed() < VIEWING_CACHE;
-        let cached = self.platform_roles.fetched.lock().get(&actor.identity).filter(is_recent).map(|(_, roles)| roles.clone());
+        let cached =
+            self.platform_roles.fetched.lock().get(&actor.identity).filter(is_recent).map(|(_, roles)| roles.clone());
         let actor = Actor { platform_roles: actor.platform_roles.clone().or(cached), ..actor.clone() };
         let actor = self.with_fresh_platform_roles(actor).await;
         self.directory().standing(&actor)

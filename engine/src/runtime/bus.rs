@@ -61,13 +61,26 @@ impl Changes {
 /// A call that somebody in a chat is waiting for. It is known only in the process that makes the call.
 #[derive(Clone, Debug)]
 pub enum Draft {
-    Began { call: CallId, conversation: ConversationId, chat: Chat },
+    Began {
+        call: CallId,
+        conversation: ConversationId,
+        chat: Chat,
+    },
     /// The whole of the reply so far.
-    Text { call: CallId, conversation: ConversationId, chat: Chat, text: Arc<str> },
+    Text {
+        call: CallId,
+        conversation: ConversationId,
+        chat: Chat,
+        text: Arc<str>,
+    },
     /// Its result has been committed, or never will be. If no parcel names this draft, it has no final word.
-    Ended { call: CallId },
+    Ended {
+        call: CallId,
+    },
     /// Staff took over, so every draft in the conversation is void.
-    Silenced { conversation: ConversationId },
+    Silenced {
+        conversation: ConversationId,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -174,7 +187,9 @@ pub(super) fn start(engine: &Engine) {
             let _ = tokio::time::timeout(connection::CONNECT_TIMEOUT, poller.refresh_directory()).await;
         }
     };
-    engine.tasks.spawn(engine.stop_services.clone().run_until_cancelled_owned(async { futures::join!(tell, hear, poll) }));
+    engine
+        .tasks
+        .spawn(engine.stop_services.clone().run_until_cancelled_owned(async { futures::join!(tell, hear, poll) }));
 }
 
 pub(super) async fn tell_other_processes(engine: &Engine) {
@@ -196,7 +211,12 @@ async fn listen(engine: &Engine) -> crate::Result<std::convert::Infallible> {
         let changes = match heard.as_ref().map(sqlx::postgres::PgNotification::payload).map(serde_json::from_str) {
             Some(Ok(Notification { from, .. })) if from == engine.bus.process => Changes::default(),
             Some(Ok(Notification { changes, .. })) => changes,
-            _ => Changes { everything: true, people: true, outbox: Platform::ALL.iter().copied().collect(), ..Changes::default() },
+            _ => Changes {
+                everything: true,
+                people: true,
+                outbox: Platform::ALL.iter().copied().collect(),
+                ..Changes::default()
+            },
         };
         if changes.people {
             engine.refresh_directory().await?;

@@ -76,7 +76,8 @@ pub(super) fn start(engine: &Engine, caller: Arc<dyn Caller>) {
             tokio::time::sleep(RENEWAL).await;
             let leases = renewer.calls.leases();
             if !leases.is_empty()
-                && let Ok(Ok(lost)) = tokio::time::timeout(RENEWAL, store::calls::renew(&renewer.service_pool, leases)).await
+                && let Ok(Ok(lost)) =
+                    tokio::time::timeout(RENEWAL, store::calls::renew(&renewer.service_pool, leases)).await
             {
                 let in_flight = renewer.calls.in_flight.lock();
                 lost.iter().filter_map(|lease| in_flight.get(lease)).for_each(CancellationToken::cancel);
@@ -122,7 +123,8 @@ impl Service for Claimer {
                 Ok(call) => dispatch(engine, call, attempt, began),
                 Err(_) => {
                     if let Some(conversation) = conversation_id {
-                        let abort = Command::Abort { run: Some(run_id), reason: "its stored call cannot be read".into() };
+                        let abort =
+                            Command::Abort { run: Some(run_id), reason: "its stored call cannot be read".into() };
                         engine.submit(Target::Conversation(conversation), abort).await?;
                     }
                     store::calls::discard(pool, id).await?;
@@ -152,7 +154,11 @@ fn fly(engine: &Engine, call: Call, attempt: i32, foregone: Option<Failure>) {
             None => cancelled.run_until_cancelled(make(&engine, &call)).await,
         };
         if let Some(outcome) = outcome {
-            engine.counters.calls.get_or_create(&[("outcome", if outcome.is_ok() { "answered" } else { "failed" })]).inc();
+            engine
+                .counters
+                .calls
+                .get_or_create(&[("outcome", if outcome.is_ok() { "answered" } else { "failed" })])
+                .inc();
             let target = Target::Conversation(call.conversation_id);
             let result = CallResult { call, attempt, outcome, took: began.elapsed() };
             // If this is never committed, the lease lapses and the call is taken up again.

@@ -111,7 +111,9 @@ impl Writer {
             for Envelope { target, command, reply } in failed {
                 tracing::error!(?target, reason, "a command could not be committed");
                 let unanswered = match command.abort(format!("its step could not be stored: {reason}")) {
-                    Some(command) => self.commit(vec![Envelope { target, command, reply }]).await.err().map(|(it, _)| it),
+                    Some(command) => {
+                        self.commit(vec![Envelope { target, command, reply }]).await.err().map(|(it, _)| it)
+                    }
                     None => Some(vec![Envelope { target, command, reply }]),
                 };
                 for envelope in unanswered.into_iter().flatten() {

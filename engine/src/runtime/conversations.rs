@@ -35,7 +35,8 @@ impl Engine {
         if let Content::Message(utterance) = &mut incoming.content {
             utterance.text = text::clean(std::mem::take(&mut utterance.text));
             if utterance.text.len() > limits::MESSAGE_BYTES {
-                let refusal = Refusal::Invalid(format!("The message is longer than {} KiB.", limits::MESSAGE_BYTES >> 10));
+                let refusal =
+                    Refusal::Invalid(format!("The message is longer than {} KiB.", limits::MESSAGE_BYTES >> 10));
                 return Either::Left(std::future::ready(Err(refusal.into())));
             }
         }
@@ -65,7 +66,11 @@ impl Engine {
     fn screen(&self, incoming: &Incoming) -> Option<Verdict> {
         let chat = &incoming.speaker.chat;
         match &incoming.content {
-            Content::Message(it) if !it.addressed && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) => None,
+            Content::Message(it)
+                if !it.addressed && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
+            {
+                None
+            }
             Content::Command { command: UserCommand::Cancel, .. } => Some(Verdict::Within),
             // Only admins and the operator speak there.
             _ if chat.platform == Platform::Web => Some(Verdict::Within),
@@ -100,10 +105,12 @@ impl Engine {
 
     /// The latest question that is still open.
     pub async fn open_question(&self, conversation: ConversationId) -> Result<Option<OpenQuestion>> {
-        let questions = store::runs::waiting(&self.pool, conversation).await?.into_iter().filter_map(|(run, waiting)| match waiting.0 {
-            Waiting::Answer { seq, options } => Some(OpenQuestion { run, seq, options }),
-            _ => None,
-        });
+        let questions = store::runs::waiting(&self.pool, conversation).await?.into_iter().filter_map(
+            |(run, waiting)| match waiting.0 {
+                Waiting::Answer { seq, options } => Some(OpenQuestion { run, seq, options }),
+                _ => None,
+            },
+        );
         Ok(questions.max_by_key(|question| question.seq))
     }
 }

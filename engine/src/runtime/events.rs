@@ -42,7 +42,12 @@ pub struct Webhook<'a> {
 
 impl Engine {
     /// Stores an event. Repeating it with the same `idempotency_key` changes nothing.
-    pub async fn emit_event(&self, name: &str, payload: Map<String, Value>, idempotency_key: Option<&str>) -> Result<EventId> {
+    pub async fn emit_event(
+        &self,
+        name: &str,
+        payload: Map<String, Value>,
+        idempotency_key: Option<&str>,
+    ) -> Result<EventId> {
         let id = idempotency_key.map(|key| ids::derive(&["event", name, key]));
         self.store_event(id, name, payload.into(), Vec::new()).await
     }
@@ -57,7 +62,9 @@ impl Engine {
         if named.is_empty() {
             return Err(Refusal::no_such("webhook").into());
         }
-        named.retain(|(_, trigger)| settings.secrets.get(&trigger.secret).is_some_and(|secret| webhook.is_signed_with(secret)));
+        named.retain(|(_, trigger)| {
+            settings.secrets.get(&trigger.secret).is_some_and(|secret| webhook.is_signed_with(secret))
+        });
         if named.is_empty() {
             return Err(Refusal::BadSignature.into());
         }
@@ -76,7 +83,13 @@ impl Engine {
         self.store_event(id, webhook.name, payload, signed_for).await
     }
 
-    async fn store_event(&self, id: Option<Uuid>, name: &str, payload: Value, signed_for: Vec<String>) -> Result<EventId> {
+    async fn store_event(
+        &self,
+        id: Option<Uuid>,
+        name: &str,
+        payload: Value,
+        signed_for: Vec<String>,
+    ) -> Result<EventId> {
         let invalid = |reason| Refusal::Invalid(format!("The event is refused: {reason}."));
         let event = Event {
             id: id.map_or_else(EventId::fresh, EventId),
@@ -136,7 +149,12 @@ pub(super) async fn deliver_some(engine: &Engine) -> Result<bool> {
     search_for_waits(engine, new_events).await.and(waits).map(|()| found_any)
 }
 
-async fn wake(engine: &Engine, waiter: Waiter, event: EventId, payload: Arc<Value>) -> impl Future<Output = Result<Reply>> + use<> {
+async fn wake(
+    engine: &Engine,
+    waiter: Waiter,
+    event: EventId,
+    payload: Arc<Value>,
+) -> impl Future<Output = Result<Reply>> + use<> {
     let command = Command::Event { run: waiter.run_id, visit: waiter.visit as u32, event, payload };
     engine.queue(Target::Conversation(waiter.conversation_id), command).await
 }
@@ -212,7 +230,8 @@ fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
         })?;
         Some(Start {
             key: trigger.key().cloned(),
-            state: inputs_from(bundle, &event.payload).map_err(|refusal| format!("the event's payload is refused: {refusal}")),
+            state: inputs_from(bundle, &event.payload)
+                .map_err(|refusal| format!("the event's payload is refused: {refusal}")),
             depth: event.depth.try_into().unwrap_or(u8::MAX),
             once: Some(format!("event {} {}", event.id, pipeline.name)),
             ..Start::new(bundle, trigger.kind(), Map::new())

@@ -56,6 +56,10 @@ impl Flood {
             return Verdict::Within;
         }
         recent.first_over.take_if(|(at, _)| !is_near(at));
-        if recent.first_over.get_or_insert_with(|| (sent_at, id.clone())).1 == id { Verdict::FirstOver } else { Verdict::Over }
+        if recent.first_over.get_or_insert_with(|| (sent_at, id.clone())).1 == id {
+            Verdict::FirstOver
+        } else {
+            Verdict::Over
+        }
     }
 }

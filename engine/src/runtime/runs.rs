@@ -37,9 +37,13 @@ impl Engine {
     pub async fn start_run(&self, request: StartRun) -> Result<RunView> {
         let StartRun { pipeline, input, state, actor, speaker, idempotency_key } = request;
         let catalog = self.catalog();
-        let bundle = catalog.get(&pipeline).ok_or_else(|| Refusal::no_such(&format!("pipeline `{}`", text::shorten(&pipeline, 128))))?;
+        let bundle = catalog
+            .get(&pipeline)
+            .ok_or_else(|| Refusal::no_such(&format!("pipeline `{}`", text::shorten(&pipeline, 128))))?;
         if input.as_ref().is_some_and(|input| input.len() > limits::MESSAGE_BYTES) {
-            return Err(Refusal::Invalid(format!("The input is longer than {} KiB.", limits::MESSAGE_BYTES >> 10)).into());
+            return Err(
+                Refusal::Invalid(format!("The input is longer than {} KiB.", limits::MESSAGE_BYTES >> 10)).into()
+            );
         }
         let asker = || actor.as_ref().map(|actor| actor.identity.to_string()).unwrap_or_default();
         let start = Start {
@@ -95,7 +99,8 @@ impl Engine {
         let until = tokio::time::Instant::now() + patience;
         loop {
             let changed = self.bus.watch_run(id);
-            let progress = store::runs::progress(&self.service_pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
+            let progress =
+                store::runs::progress(&self.service_pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
             if progress.status != RunStatus::Running || tokio::time::timeout_at(until, changed).await.is_err() {
                 return Ok(progress);
             }
@@ -118,7 +123,8 @@ impl Engine {
     /// The pipeline as it was when the run began, unless that can no longer be read.
     pub async fn pinned_pipeline(&self, id: RunId) -> Result<Option<Arc<Pipeline>>> {
         let mut db = self.pool.acquire().await?;
-        let (definition, name, version) = store::runs::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
+        let (definition, name, version) =
+            store::runs::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
         let bundle = self.definitions.get(&mut db, definition).await?.ok();
         Ok(bundle.and_then(|bundle| bundle.find(&name, Some(version as u32)).cloned()))
     }

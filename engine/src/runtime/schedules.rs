@@ -55,7 +55,8 @@ impl Service for Schedules {
             let last = self.last_slots.entry(id).or_insert(now);
             if let Some(slot) = latest_slot(schedule, *last, now) {
                 let once = Some(format!("schedule {id} {}", slot.timestamp()));
-                let start = Start { once, key: schedule.key.clone(), ..Start::new(bundle, "schedule", Default::default()) };
+                let start =
+                    Start { once, key: schedule.key.clone(), ..Start::new(bundle, "schedule", Default::default()) };
                 engine.queue_start(start).await.await?;
                 store::timers::note_slot(pool, id, slot).await?;
                 *last = slot;
@@ -71,6 +72,8 @@ fn latest_slot(schedule: &ScheduleTrigger, last: DateTime<Utc>, now: DateTime<Ut
     schedule.next_slot(last).filter(|slot| *slot <= now)?;
     let starts = [TimeDelta::hours(3), TimeDelta::days(40)].map(|back| last.max(now - back));
     starts.into_iter().chain([last]).find_map(|start| {
-        std::iter::successors(schedule.next_slot(start), |slot| schedule.next_slot(*slot)).take_while(|slot| *slot <= now).last()
+        std::iter::successors(schedule.next_slot(start), |slot| schedule.next_slot(*slot))
+            .take_while(|slot| *slot <= now)
+            .last()
     })
 }

@@ -25,7 +25,13 @@ impl Engine {
     }
 
     /// As [`Self::act`], for a press or message that the platform may deliver again under the same id.
-    pub async fn act_once(&self, task: TaskId, actor: Actor, action: TaskAction, once: Option<String>) -> Result<Acted> {
+    pub async fn act_once(
+        &self,
+        task: TaskId,
+        actor: Actor,
+        action: TaskAction,
+        once: Option<String>,
+    ) -> Result<Acted> {
         let actor = self.with_fresh_platform_roles(actor).await;
         acted(self.submit(Target::Task(task), Command::Act { task, actor, action, once }).await?)
     }

@@ -40,7 +40,8 @@ impl Service for Timers {
         let now = engine.clock.now();
         let soonest = store::timers::soonest(&engine.service_pool, now, PAGE).await?;
         self.caught_up = true;
-        let due: BTreeSet<_> = soonest.iter().filter(|(_, at)| *at <= now).map(|(conversation, _)| *conversation).collect();
+        let due: BTreeSet<_> =
+            soonest.iter().filter(|(_, at)| *at <= now).map(|(conversation, _)| *conversation).collect();
         let mut wakes = Vec::new();
         for conversation in due {
             wakes.push(engine.queue(Target::Conversation(conversation), Command::Wake).await);

@@ -71,7 +71,8 @@ pub(crate) async fn write(
     let homes = load::homes(db, commands).await?;
     let placed = || commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command)));
     let placed: Vec<_> = placed().collect();
-    let stored: Vec<_> = placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id).collect();
+    let stored: Vec<_> =
+        placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id).collect();
 
     db.execute("begin").await?;
     let directory = match begin_batch(db, context.mark, &stored).await? {
@@ -82,7 +83,8 @@ pub(crate) async fn write(
     load::conversations(db, &mut conversations, &stored, &placed, context.definitions).await?;
 
     let (catalog, settings, now) = (context.catalog, context.settings, context.clock.now());
-    let mut world = World { now, catalog, settings, directory: &directory, key_holders: Default::default(), hurry: false };
+    let mut world =
+        World { now, catalog, settings, directory: &directory, key_holders: Default::default(), hurry: false };
     let batch_ends = Instant::now() + BATCH_SLICE;
     let mut replies = Vec::with_capacity(commands.len());
     for ((target, command), home) in commands.iter().zip(homes) {
@@ -126,7 +128,12 @@ async fn apply(
     Ok(conversation.conclude(ticket, world))
 }
 
-async fn drain(db: &mut PgConnection, conversation: &mut Conversation, world: &mut World<'_>, until: Instant) -> sqlx::Result<()> {
+async fn drain(
+    db: &mut PgConnection,
+    conversation: &mut Conversation,
+    world: &mut World<'_>,
+    until: Instant,
+) -> sqlx::Result<()> {
     world.hurry = false;
     loop {
         match conversation.advance(world) {
@@ -137,7 +144,12 @@ async fn drain(db: &mut PgConnection, conversation: &mut Conversation, world: &m
     }
 }
 
-async fn supply(db: &mut PgConnection, conversation: &mut Conversation, world: &mut World<'_>, need: Need) -> sqlx::Result<()> {
+async fn supply(
+    db: &mut PgConnection,
+    conversation: &mut Conversation,
+    world: &mut World<'_>,
+    need: Need,
+) -> sqlx::Result<()> {
     match need {
         Need::Transcript => {
             let span = (conversation.record.history_start, i64::MAX);
@@ -149,7 +161,8 @@ async fn supply(db: &mut PgConnection, conversation: &mut Conversation, world: &
             world.key_holders.insert((pipeline, key), holder);
         }
         Need::OpenTasks(identities) => {
-            conversation.open_tasks_elsewhere = Some(load::open_tasks_elsewhere(db, &identities, conversation.id).await?);
+            conversation.open_tasks_elsewhere =
+                Some(load::open_tasks_elsewhere(db, &identities, conversation.id).await?);
         }
     }
     Ok(())
@@ -157,7 +170,8 @@ async fn supply(db: &mut PgConnection, conversation: &mut Conversation, world: &
 
 /// In the one order that everybody takes them in.
 pub(crate) fn lock_keys(conversations: &[ConversationId]) -> Vec<i64> {
-    let mut keys: Vec<_> = conversations.iter().map(|id| id.0.as_u64_pair()).map(|(high, low)| (high ^ low) as i64).collect();
+    let mut keys: Vec<_> =
+        conversations.iter().map(|id| id.0.as_u64_pair()).map(|(high, low)| (high ^ low) as i64).collect();
     keys.sort_unstable();
     keys.dedup();
     keys

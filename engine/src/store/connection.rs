@@ -15,7 +15,8 @@ pub(crate) static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 pub(crate) const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// A frozen process must not keep its locks, and no query here runs long enough to repay compiling it.
-const SESSION: &str = "set idle_in_transaction_session_timeout = '10s'; set jit = off; set client_min_messages = warning";
+const SESSION: &str =
+    "set idle_in_transaction_session_timeout = '10s'; set jit = off; set client_min_messages = warning";
 
 /// The engine's own queries each look rows up by an index. A plan that was made while a table was
 /// nearly empty would go on scanning it as it grows, so no other kind of plan is left to choose.

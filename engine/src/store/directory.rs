@@ -9,6 +9,16 @@ use crate::{
     people::{Directory, Person, Roles},
 };
 
+#[derive(sqlx::FromRow)]
+struct PersonRow {
+    id: PersonId,
+    name: String,
+    admin: bool,
+    disabled: bool,
+    roles: Vec<String>,
+    accounts: Vec<String>,
+}
+
 pub(crate) async fn version(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
     sqlx::query_scalar("select version from directory_version").fetch_one(db).await
 }
@@ -16,8 +26,8 @@ pub(crate) async fn version(db: impl PgExecutor<'_>) -> sqlx::Result<i64> {
 /// The version is read first, so a change in between makes the copy look stale and never fresh.
 pub(crate) async fn read(db: &mut PgConnection, roles: Arc<Roles>) -> sqlx::Result<Directory> {
     let version = version(&mut *db).await?;
-    let people: Vec<(PersonId, String, bool, bool, Vec<String>, Vec<String>)> = sqlx::query_as(
-        "select id, name, admin, disabled, roles, coalesce(accounts, '{}')
+    let people: Vec<PersonRow> = sqlx::query_as(
+        "select id, name, admin, disabled, roles, coalesce(accounts, '{}') as accounts
          from people
          left join (select person_id as id, array_agg(account order by account) as accounts from accounts group by 1) linked
              using (id)
@@ -25,7 +35,7 @@ pub(crate) async fn read(db: &mut PgConnection, roles: Arc<Roles>) -> sqlx::Resu
     )
     .fetch_all(&mut *db)
     .await?;
-    let people = people.into_iter().map(|(id, name, admin, disabled, roles, accounts)| {
+    let people = people.into_iter().map(|PersonRow { id, name, admin, disabled, roles, accounts }| {
         let accounts = accounts.iter().filter_map(|account| account.parse().ok()).collect();
         Person { id, name, admin, disabled, roles, accounts }
     });

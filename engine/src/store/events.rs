@@ -137,10 +137,12 @@ pub(crate) async fn settle_waits(pool: &PgPool, searched: &[Waiter]) -> sqlx::Re
 }
 
 pub(crate) async fn pending_events(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Event>> {
-    sqlx::query_as("select id, name, payload, emitted_at, depth, signed_for from events where pending order by seq limit $1")
-        .bind(most as i64)
-        .fetch_all(pool)
-        .await
+    sqlx::query_as(
+        "select id, name, payload, emitted_at, depth, signed_for from events where pending order by seq limit $1",
+    )
+    .bind(most as i64)
+    .fetch_all(pool)
+    .await
 }
 
 /// The different sets of `match` keys that waits for these events use. It skips through the index, a step for each.

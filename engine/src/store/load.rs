@@ -19,7 +19,10 @@ use crate::{
 type Conversations = IndexMap<ConversationId, Conversation>;
 
 /// Each command's conversation, if what it names exists. That never changes, so no lock is needed.
-pub(super) async fn homes(db: &mut PgConnection, commands: &[(Target, &Command)]) -> sqlx::Result<Vec<Option<ConversationId>>> {
+pub(super) async fn homes(
+    db: &mut PgConnection,
+    commands: &[(Target, &Command)],
+) -> sqlx::Result<Vec<Option<ConversationId>>> {
     let (mut runs, mut tasks) = (Vec::new(), Vec::new());
     for (target, _) in commands {
         match target {
@@ -110,9 +113,11 @@ async fn records(db: &mut PgConnection, conversations: &mut Conversations, ids: 
     .fetch_all(db)
     .await?;
     for RecordRow { id, last_seq, history_start, wake_at, chat, user_id, user_name, memory } in rows {
-        let speaker = chat.and_then(|chat| Some(Speaker { chat: chat.parse().ok()?, user_id: user_id?, user_name: user_name? }));
+        let speaker =
+            chat.and_then(|chat| Some(Speaker { chat: chat.parse().ok()?, user_id: user_id?, user_name: user_name? }));
         if let Some(conversation) = conversations.get_mut(&id) {
-            conversation.record = Record { speaker, last_seq, history_start, wake_at, memory: memory.0, changed: false };
+            conversation.record =
+                Record { speaker, last_seq, history_start, wake_at, memory: memory.0, changed: false };
         }
     }
     Ok(())
@@ -159,7 +164,8 @@ impl RunRow {
             unsaved: Default::default(),
         };
         let read = bundle.and_then(|bundle| {
-            let pipeline = bundle.find(&self.pipeline, Some(self.version as u32)).ok_or("its pipeline is missing")?.clone();
+            let pipeline =
+                bundle.find(&self.pipeline, Some(self.version as u32)).ok_or("its pipeline is missing")?.clone();
             // The reader's own message could quote what a user wrote.
             let state = serde_json::from_str(&self.state).map_err(|_| "its state is damaged")?;
             let memory = serde_json::from_str(&self.memory).map_err(|_| "its progress is damaged")?;
@@ -175,8 +181,13 @@ impl RunRow {
     }
 }
 
-async fn receipts(db: &mut PgConnection, conversations: &mut Conversations, commands: &[(ConversationId, &Command)]) -> sqlx::Result<()> {
-    let wanted: HashMap<_, _> = commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
+async fn receipts(
+    db: &mut PgConnection,
+    conversations: &mut Conversations,
+    commands: &[(ConversationId, &Command)],
+) -> sqlx::Result<()> {
+    let wanted: HashMap<_, _> =
+        commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
     if wanted.is_empty() {
         return Ok(());
     }
@@ -226,14 +237,20 @@ async fn take_finished_calls(
 }
 
 pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str) -> sqlx::Result<Option<KeyHolder>> {
-    sqlx::query_as("select id, conversation_id, task_id from runs where pipeline = $1 and key = $2 and ended_at is null")
-        .bind(pipeline)
-        .bind(key)
-        .fetch_optional(db)
-        .await
+    sqlx::query_as(
+        "select id, conversation_id, task_id from runs where pipeline = $1 and key = $2 and ended_at is null",
+    )
+    .bind(pipeline)
+    .bind(key)
+    .fetch_optional(db)
+    .await
 }
 
-pub(super) async fn open_tasks_elsewhere(db: &mut PgConnection, requester: &[String], here: ConversationId) -> sqlx::Result<usize> {
+pub(super) async fn open_tasks_elsewhere(
+    db: &mut PgConnection,
+    requester: &[String],
+    here: ConversationId,
+) -> sqlx::Result<usize> {
     let count = sqlx::query_scalar(
         "select count(*) from (
              select from tasks where requester = any($1) and status = 'open' and conversation_id <> $2 limit 10000

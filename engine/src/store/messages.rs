@@ -31,7 +31,12 @@ pub(crate) async fn history(
 }
 
 /// Every kind of message, oldest first.
-pub(crate) async fn after(db: impl PgExecutor<'_>, conversation: ConversationId, seq: i64, most: usize) -> sqlx::Result<Vec<Message>> {
+pub(crate) async fn after(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    seq: i64,
+    most: usize,
+) -> sqlx::Result<Vec<Message>> {
     sqlx::query_as(
         "select conversation_id, seq, at, run_id, author, name, text, attachments from messages
          where conversation_id = $1 and seq > $2 order by seq limit $3",
@@ -63,7 +68,11 @@ pub(crate) async fn keep_attachment(
     .map(drop)
 }
 
-pub(crate) async fn attachment_bytes(db: impl PgExecutor<'_>, conversation: ConversationId, id: Uuid) -> sqlx::Result<Option<Vec<u8>>> {
+pub(crate) async fn attachment_bytes(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    id: Uuid,
+) -> sqlx::Result<Option<Vec<u8>>> {
     sqlx::query_scalar("select bytes from attachments where id = $1 and conversation_id = $2")
         .bind(id)
         .bind(conversation)

@@ -54,12 +54,14 @@ impl Formatter for WithoutNul {
 /// A row for [`Rows::push`] that borrows its values: `row! { id: run.id, state: &run.state }`.
 macro_rules! row {
     ($($column:ident: $value:expr),* $(,)?) => {{
-        #[derive(serde::Serialize)]
-        #[expect(non_camel_case_types)]
-        struct Row<$($column),*> {
-            $($column: $column,)*
+        #[allow(non_camel_case_types, reason = "each column's type is named after it")]
+        mod shape {
+            #[derive(serde::Serialize)]
+            pub struct Row<$($column),*> {
+                $(pub $column: $column,)*
+            }
         }
-        Row { $($column: $value,)* }
+        shape::Row { $($column: $value,)* }
     }};
 }
 

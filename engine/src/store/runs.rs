@@ -40,7 +40,10 @@ pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Opti
 }
 
 /// What each of a conversation's active runs waits for.
-pub(crate) async fn waiting(db: impl PgExecutor<'_>, conversation: ConversationId) -> sqlx::Result<Vec<(RunId, Json<Waiting>)>> {
+pub(crate) async fn waiting(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+) -> sqlx::Result<Vec<(RunId, Json<Waiting>)>> {
     sqlx::query_as(
         "select id, memory -> 'waiting' from runs
          where conversation_id = $1 and ended_at is null and memory -> 'waiting' is not null",

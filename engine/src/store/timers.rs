@@ -7,7 +7,11 @@ use uuid::Uuid;
 use crate::ids::ConversationId;
 
 /// The soonest wakes of runs and of conversations: `most` of each that are due, or else the very next.
-pub(crate) async fn soonest(pool: &PgPool, now: DateTime<Utc>, most: usize) -> sqlx::Result<Vec<(ConversationId, DateTime<Utc>)>> {
+pub(crate) async fn soonest(
+    pool: &PgPool,
+    now: DateTime<Utc>,
+    most: usize,
+) -> sqlx::Result<Vec<(ConversationId, DateTime<Utc>)>> {
     sqlx::query_as(
         "(select conversation_id, wake_at from runs where wake_at <= $1 order by wake_at limit $2)
          union all (select id, wake_at from conversations where wake_at <= $1 order by wake_at limit $2)
@@ -37,7 +41,11 @@ pub(crate) async fn next_work(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc
 
 /// Each schedule's last slot. A new one counts from `now`, and one that is no longer served is forgotten,
 /// so that neither makes up for slots from before it was served.
-pub(crate) async fn adopt_schedules(pool: &PgPool, ids: &[Uuid], now: DateTime<Utc>) -> sqlx::Result<Vec<(Uuid, DateTime<Utc>)>> {
+pub(crate) async fn adopt_schedules(
+    pool: &PgPool,
+    ids: &[Uuid],
+    now: DateTime<Utc>,
+) -> sqlx::Result<Vec<(Uuid, DateTime<Utc>)>> {
     sqlx::query_as(
         "with forgotten as (delete from schedules where id <> all($1))
          insert into schedules select distinct id, $2 from unnest($1::uuid[]) id order by id

@@ -32,7 +32,9 @@ pub(super) async fn conversations(
             let takes = call.not_before <= now && leased.len() < room;
             leased.extend(takes.then_some(call.id));
             let attempt = i32::from(takes);
-            tables.calls.push(row! { id: call.id, run_id: call.run_id, not_before: call.not_before, attempt: attempt, body: call });
+            tables.calls.push(
+                row! { id: call.id, run_id: call.run_id, not_before: call.not_before, attempt: attempt, body: call },
+            );
         }
     }
     for rows in tables.in_order() {
@@ -134,7 +136,9 @@ impl Tables {
                  output_tokens = token_usage.output_tokens + excluded.output_tokens",
         );
         for (pipeline, (input, output)) in self.tokens {
-            tokens.push(row! { day: self.now.date_naive(), pipeline: pipeline, input_tokens: input, output_tokens: output });
+            tokens.push(
+                row! { day: self.now.date_naive(), pipeline: pipeline, input_tokens: input, output_tokens: output },
+            );
         }
         [
             self.records,
@@ -222,7 +226,9 @@ impl Tables {
         effects.events.iter().for_each(|event| events::push(&mut self.events, event));
         for (destination, parcel) in &effects.outbox {
             let platform = destination.platform();
-            self.outbox.push(row! { platform: platform, destination: destination, conversation_id: conversation.id, parcel: parcel });
+            self.outbox.push(
+                row! { platform: platform, destination: destination, conversation_id: conversation.id, parcel: parcel },
+            );
         }
         for (receipt, run) in &effects.receipts {
             self.receipts.push(row! { scope: receipt.scope, key: receipt.key, run_id: run });

@@ -20,7 +20,12 @@ pub(crate) fn direct_destination(directory: &Directory, identity: &Identity) -> 
 
 impl Task {
     /// Each role's channels, or else the direct messages of those members who are `wanted`.
-    pub(crate) fn audience(&self, directory: &Directory, roles: &[String], wanted: impl Fn(&Standing) -> bool) -> Audience {
+    pub(crate) fn audience(
+        &self,
+        directory: &Directory,
+        roles: &[String],
+        wanted: impl Fn(&Standing) -> bool,
+    ) -> Audience {
         let mut audience = Audience::default();
         for role in roles {
             let channels = directory.configured_roles().get(role).map_or(&[][..], |role| &role.channels);
