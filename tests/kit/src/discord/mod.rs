@@ -1,1 +1,116 @@
+//! A fake Discord, REST and gateway, which refuses what the real one refuses. Start it with [`FakeChat::start`].
 
+mod events;
+mod gateway;
+mod interactions;
+mod rest;
+mod rules;
+
+use std::collections::{HashMap, HashSet};
+use std::time::Instant;
+
+use serde_json::Value;
+
+pub(crate) use self::events::{user_commands, user_presses, user_sends};
+use self::gateway::{Outgoing, Session};
+pub use self::interactions::Modal;
+pub(crate) use self::rest::routes;
+use crate::chat::{FakeChat, Room, User};
+
+pub const TOKEN: &str = "NzAwMDAwMDAwMQ.Gfake0.discord-token_for-the-tests";
+
+/// The one server. With two shards it is on the second, while direct messages stay on the first.
+const GUILD: i64 = (1 << 22) + 1;
+const APPLICATION: i64 = 7_000_000_002;
+
+pub(crate) fn snowflake_now() -> i64 {
+    (chrono::Utc::now().timestamp_millis() - 1_420_070_400_000) << 22
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    sessions: HashMap<String, Session>,
+    extra_shards: u64,
+    identifies: usize,
+    resumes: usize,
+    close_on_identify: Option<u16>,
+    nonces: HashMap<(i64, String), (i64, Instant)>,
+    /// For a deferred interaction, whether its answer is private; then the message that the answer became.
+    deferred: HashMap<i64, bool>,
+    originals: HashMap<i64, i64>,
+    archived: HashSet<i64>,
+    members_unavailable: bool,
+}
+
+impl State {
+    fn shards(&self) -> u64 {
+        self.extra_shards + 1
+    }
+
+    pub(crate) fn is_connected(&self) -> bool {
+        (0..self.shards()).all(|shard| self.sessions.values().any(|s| s.shard == shard && s.connection.is_some()))
+    }
+
+    pub(crate) fn drop_connections(&mut self) {
+        self.sessions.values_mut().for_each(|session| session.connection = None);
+    }
+}
+
+/// What only Discord has.
+impl FakeChat {
+    /// A role of the server, as `discord_role:ID`.
+    pub fn discord_role(&self) -> String {
+        format!("discord_role:{}", self.shared.lock().next_id())
+    }
+
+    pub fn set_shards(&self, count: u64) {
+        self.shared.lock().discord.extra_shards = count - 1;
+    }
+
+    /// Breaks the gateway's connections. The sessions can be resumed.
+    pub fn drop_gateway(&self) {
+        self.shared.lock().discord.drop_connections();
+    }
+
+    /// Ends every session for good, so that what happens until the next one is never replayed.
+    pub fn forget_sessions(&self) {
+        self.shared.lock().discord.sessions.clear();
+    }
+
+    /// Closes the gateway with `code`, now and whenever the bot identifies.
+    pub fn close_gateway(&self, code: u16) {
+        let state = &mut self.shared.lock().discord;
+        state.close_on_identify = Some(code);
+        state.sessions.drain().for_each(|(_, session)| session.send(Outgoing::Close(code)));
+    }
+
+    pub fn identifies(&self) -> usize {
+        self.shared.lock().discord.identifies
+    }
+
+    pub fn resumes(&self) -> usize {
+        self.shared.lock().discord.resumes
+    }
+
+    pub fn archive(&self, thread: &Room) {
+        self.shared.lock().discord.archived.insert(thread.id());
+    }
+
+    /// While set, asking for a member's roles fails.
+    pub fn set_members_unavailable(&self, unavailable: bool) {
+        self.shared.lock().discord.members_unavailable = unavailable;
+    }
+
+    /// A command as the bot registered it.
+    pub fn registered(&self, name: &str) -> Option<Value> {
+        self.shared.lock().commands.get(name).cloned()
+    }
+}
+
+impl User {
+    /// Replaces this member's roles with ones from [`FakeChat::discord_role`].
+    pub fn set_discord_roles(&self, roles: &[&str]) {
+        let ids = roles.iter().map(|role| role.trim_start_matches("discord_role:").parse().expect("a role's id"));
+        self.shared.lock().people.get_mut(&self.id()).expect("a user of this fake").roles = ids.collect();
+    }
+}

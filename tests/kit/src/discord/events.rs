@@ -1,0 +1,159 @@
+//! Discord's objects, and the events that people's actions become.
+
+use serde_json::{Value, json};
+
+use super::gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, listeners};
+use super::{APPLICATION, GUILD};
+use crate::chat::world::{ActKind, BOT, Kind, World};
+use crate::chat::{Draft, Message};
+
+pub(super) fn user(world: &World, id: i64) -> Value {
+    let person = &world.people[&id];
+    json!({
+        "id": id.to_string(), "username": format!("user{id}"), "global_name": person.name,
+        "discriminator": "0", "avatar": null, "bot": person.is_bot,
+    })
+}
+
+/// A member without its user, as messages carry it.
+fn partial_member(world: &World, id: i64) -> Value {
+    let roles: Vec<_> = world.people[&id].roles.iter().map(i64::to_string).collect();
+    json!({"roles": roles, "joined_at": "2024-01-01T00:00:00Z", "deaf": false, "mute": false, "flags": 0})
+}
+
+pub(super) fn member(world: &World, id: i64) -> Value {
+    let mut member = partial_member(world, id);
+    member["user"] = user(world, id);
+    member
+}
+
+pub(super) fn channel(world: &World, id: i64) -> Value {
+    let place = &world.rooms[&id];
+    let last = place.messages.keys().next_back().map(i64::to_string);
+    let mut channel = json!({"id": id.to_string(), "type": 0, "last_message_id": last});
+    if let Kind::Direct { user: other } = place.kind {
+        (channel["type"], channel["recipients"]) = (json!(1), json!([user(world, other)]));
+        return channel;
+    }
+    (channel["guild_id"], channel["name"]) = (json!(GUILD.to_string()), json!(place.name));
+    if let Kind::Thread { parent } = place.kind {
+        (channel["type"], channel["parent_id"]) = (json!(11), json!(parent.to_string()));
+        let archived = world.discord.archived.contains(&id);
+        channel["thread_metadata"] = json!({"archived": archived, "auto_archive_duration": 1440, "locked": false});
+    } else if place.closed {
+        let send_messages = (1_u64 << 11).to_string();
+        channel["permission_overwrites"] =
+            json!([{"id": GUILD.to_string(), "type": 0, "allow": "0", "deny": send_messages}]);
+    }
+    channel
+}
+
+/// A new message with nothing in it yet.
+pub(super) fn blank(world: &mut World, author: i64, room: i64, reply_to: Option<i64>) -> Message {
+    let mut message = Message::new(world.next_id(), room, author, "");
+    message.wire = json!({
+        "id": message.id.to_string(), "channel_id": room.to_string(), "author": user(world, author), "content": "",
+        "timestamp": chrono::Utc::now().to_rfc3339(), "edited_timestamp": null, "tts": false, "pinned": false, "type": 0,
+        "mention_everyone": false, "mentions": [], "mention_roles": [], "attachments": [], "embeds": [], "components": [],
+    });
+    if let Some(replied) = reply_to.and_then(|id| world.rooms[&room].messages.get(&id)) {
+        let mut referenced = replied.wire.clone();
+        referenced.as_object_mut().map(|fields| fields.remove("referenced_message"));
+        message.reply_to = reply_to;
+        message.wire["type"] = json!(19);
+        message.wire["message_reference"] =
+            json!({"message_id": replied.id.to_string(), "channel_id": room.to_string()});
+        message.wire["referenced_message"] = referenced;
+    }
+    message
+}
+
+/// A message as a bot without the message content intent gets it.
+pub(super) fn without_content(world: &World, message: &Message) -> Value {
+    let mut wire = message.wire.clone();
+    let mentioned = wire["mentions"].as_array().is_some_and(|mentions| !mentions.is_empty());
+    if !(mentioned || message.author == BOT || world.rooms[&message.room].is_direct()) {
+        (wire["content"], wire["attachments"]) = (json!(""), json!([]));
+    }
+    wire
+}
+
+pub(super) fn announce(world: &mut World, message: &Message) {
+    let direct = world.rooms[&message.room].is_direct();
+    let blind = world.discord.sessions.values().any(|session| session.intents & MESSAGE_CONTENT == 0);
+    let mut wire = if blind { without_content(world, message) } else { message.wire.clone() };
+    if !direct {
+        wire["guild_id"] = json!(GUILD.to_string());
+        if wire.get("webhook_id").is_none() {
+            wire["member"] = partial_member(world, message.author);
+        }
+    }
+    let intent = if direct { DIRECT_MESSAGES } else { GUILD_MESSAGES };
+    for session in listeners(world, message.room).filter(|session| session.intents & intent != 0) {
+        session.dispatch("MESSAGE_CREATE", &wire);
+    }
+}
+
+pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft) -> Message {
+    let mut message = blank(world, from, room, draft.reply_to);
+    message.text = if draft.mentions_bot { format!("<@{BOT}> {}", draft.text) } else { draft.text.clone() };
+    message.wire["content"] = json!(message.text);
+    if draft.mentions_bot || message.wire["referenced_message"]["author"]["id"] == BOT.to_string().as_str() {
+        message.wire["mentions"] = json!([user(world, BOT)]);
+    }
+    if draft.anonymous {
+        message.wire["webhook_id"] = json!(from.to_string());
+    }
+    let attachments = draft.files.iter().map(|file| {
+        let id = world.add_file(&file.bytes);
+        let url = format!("{}/attachments/{id}?ex=7fffffff", world.url);
+        json!({
+            "id": id.to_string(), "filename": file.name, "content_type": file.media_type,
+            "size": file.bytes.len(), "url": url, "proxy_url": url,
+        })
+    });
+    message.wire["attachments"] = attachments.collect();
+    world.discord.archived.remove(&room);
+    for _ in 0..=u8::from(draft.twice) {
+        announce(world, &message);
+    }
+    world.put(message.clone());
+    message
+}
+
+pub(crate) fn user_commands(world: &mut World, from: i64, room: i64, name: &str, options: &[(&str, Value)]) {
+    let command = &world.commands[name];
+    let declared = command["options"].as_array().cloned().unwrap_or_default();
+    for option in declared.iter().filter(|option| option["required"] == true) {
+        assert!(options.iter().any(|(name, _)| option["name"] == *name), "Discord asks for {}", option["name"]);
+    }
+    let options = options.iter().map(|(name, value)| {
+        let option = declared.iter().find(|option| option["name"] == *name).expect("a registered option");
+        json!({"name": name, "type": option["type"], "value": value})
+    });
+    let data = json!({"id": command["id"], "name": name, "type": 1, "options": options.collect::<Value>()});
+    let act = world.add_act(from, room, ActKind::Command);
+    interact(world, act, 2, data, None);
+}
+
+pub(crate) fn user_presses(world: &mut World, act: i64, message: &Message, data: &str) {
+    interact(world, act, 3, json!({"custom_id": data, "component_type": 2}), Some(message.wire.clone()));
+}
+
+pub(super) fn interact(world: &mut World, act: i64, kind: u8, data: Value, message: Option<Value>) {
+    let (from, room) = (world.acts[&act].user, world.acts[&act].room);
+    let mut interaction = json!({
+        "id": act.to_string(), "application_id": APPLICATION.to_string(), "type": kind, "data": data,
+        "token": format!("interaction-token-{act}"), "version": 1, "channel_id": room.to_string(),
+        "channel": channel(world, room), "locale": "en-GB", "entitlements": [], "attachment_size_limit": 10_485_760,
+    });
+    if world.rooms[&room].is_direct() {
+        interaction["user"] = user(world, from);
+    } else {
+        (interaction["guild_id"], interaction["member"]) = (json!(GUILD.to_string()), member(world, from));
+    }
+    if let Some(message) = message {
+        interaction["message"] = message;
+    }
+    listeners(world, room).for_each(|session| session.dispatch("INTERACTION_CREATE", &interaction));
+}

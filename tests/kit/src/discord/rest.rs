@@ -1,0 +1,303 @@
+//! The REST routes that a bot uses, with their rate limits.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::extract::{Path, Query, State, WebSocketUpgrade};
+use axum::http::{HeaderMap, Method, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{any, get};
+use bytes::Bytes;
+use serde_json::{Value, json};
+
+use super::rules::{self, Refusal, list};
+use super::{APPLICATION, GUILD, TOKEN, events, gateway, interactions};
+use crate::chat::world::{BOT, World, to_wire};
+use crate::chat::{Fault, Shared, broken_connection};
+
+const NONCE_LIFE: Duration = Duration::from_secs(120);
+const SENDS_PER_CHANNEL: (usize, Duration) = (5, Duration::from_secs(5));
+
+/// `Null` is sent as 204.
+pub(super) type Outcome = Result<Value, Refusal>;
+
+pub(crate) fn routes() -> Router<Shared> {
+    Router::new()
+        .route("/api/v10/{*path}", any(call))
+        .route("/gateway", get(connect))
+        .route("/attachments/{id}", get(download))
+}
+
+async fn connect(State(shared): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
+    if shared.lock().down {
+        return StatusCode::BAD_GATEWAY.into_response();
+    }
+    upgrade.on_upgrade(|socket| gateway::serve(shared, socket))
+}
+
+async fn download(State(shared): State<Shared>, Path(id): Path<i64>) -> Response {
+    shared.lock().download(Some(id))
+}
+
+struct Call<'a> {
+    method: &'a str,
+    path: Vec<&'a str>,
+    query: HashMap<String, String>,
+    body: Value,
+    authorised: bool,
+    fault: Option<Fault>,
+    answer_headers: HeaderMap,
+}
+
+async fn call(
+    State(shared): State<Shared>,
+    Path(path): Path<String>,
+    Query(query): Query<HashMap<String, String>>,
+    method: Method,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let token = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bot "));
+    let mut call = Call {
+        method: method.as_str(),
+        path: path.split('/').collect(),
+        query,
+        body: serde_json::from_slice(&body).unwrap_or_default(),
+        authorised: token == Some(TOKEN.as_bytes()),
+        fault: None,
+        answer_headers: HeaderMap::new(),
+    };
+    let outcome = {
+        let world = &mut *shared.lock();
+        call.admit(world).and_then(|()| call.perform(world))
+    };
+    let (status, body) = match (call.fault, outcome) {
+        (Some(Fault::Hang), _) => return std::future::pending().await,
+        (Some(Fault::Drop | Fault::DropAfterwards), _) => return broken_connection(),
+        (_, Ok(Value::Null)) => return StatusCode::NO_CONTENT.into_response(),
+        (_, Ok(body)) => (StatusCode::OK, body),
+        (_, Err(refusal)) => {
+            if refusal.is_mistake {
+                shared.lock().refusals.push(format!("{method} {path}: {}", refusal.body));
+            }
+            (StatusCode::from_u16(refusal.status).expect("a status code"), refusal.body)
+        }
+    };
+    (status, call.answer_headers, [(header::CONTENT_TYPE, "application/json")], to_wire(&body)).into_response()
+}
+
+impl Call<'_> {
+    fn header(&mut self, name: &'static str, value: impl ToString) {
+        self.answer_headers.insert(name, value.to_string().parse().expect("a header value"));
+    }
+
+    fn too_many(&mut self, wait: Duration, global: bool, is_mistake: bool) -> Refusal {
+        self.header("retry-after", wait.as_secs_f64().ceil());
+        self.header("x-ratelimit-scope", if global { "global" } else { "user" });
+        if global {
+            self.header("x-ratelimit-global", true);
+        }
+        let body =
+            json!({"message": "You are being rate limited.", "retry_after": wait.as_secs_f64(), "global": global});
+        Refusal { status: 429, body, is_mistake }
+    }
+
+    /// Applies the token, the rate limits and the test's faults.
+    fn admit(&mut self, world: &mut World) -> Result<(), Refusal> {
+        if world.down {
+            return Err(Refusal::new(502, 0, "Bad Gateway"));
+        }
+        if matches!(self.path[..], ["interactions" | "webhooks", ..] | ["gateway"]) {
+            return Ok(());
+        }
+        if !self.authorised {
+            return Err(Refusal::new(401, 0, "401: Unauthorized"));
+        }
+        if world.rate_limits {
+            world.overall.admit(50, Duration::from_secs(1)).map_err(|wait| self.too_many(wait, true, true))?;
+        }
+        let ("POST" | "PATCH", ["channels", room, "messages", ..]) = (self.method, &self.path[..]) else {
+            return Ok(());
+        };
+        let room = room_named(world, room)?;
+        if let Some(wait) = world.room(room).window.penalty() {
+            return Err(self.too_many(wait, false, true));
+        }
+        self.fault = world.take_fault(room);
+        match self.fault {
+            Some(Fault::TooManyRequests(seconds)) => {
+                return Err(self.too_many(Duration::from_secs(seconds), false, false));
+            }
+            Some(Fault::Forbidden) => return Err(forbidden(world, room)),
+            Some(Fault::ServerError | Fault::Hang | Fault::Drop) => {
+                return Err(Refusal::new(500, 0, "Internal Server Error"));
+            }
+            Some(Fault::DropAfterwards) | None => {}
+        }
+        if world.rate_limits {
+            let (limit, span) = SENDS_PER_CHANNEL;
+            let admitted = world.room(room).window.admit(limit, span);
+            let (remaining, reset) = admitted.unwrap_or_else(|wait| (0, wait));
+            self.header("x-ratelimit-bucket", "messages");
+            self.header("x-ratelimit-limit", limit);
+            self.header("x-ratelimit-remaining", remaining);
+            self.header("x-ratelimit-reset-after", reset.as_secs_f64());
+            admitted.map_err(|wait| self.too_many(wait, false, true))?;
+        }
+        Ok(())
+    }
+
+    fn perform(&self, world: &mut World) -> Outcome {
+        let body = &self.body;
+        match (self.method, &self.path[..]) {
+            ("GET", ["gateway"]) => Ok(json!({"url": gateway::url(world)})),
+            ("GET", ["gateway", "bot"]) => {
+                let remaining = 1000_usize.saturating_sub(world.discord.identifies);
+                let limit =
+                    json!({"total": 1000, "remaining": remaining, "reset_after": 86_400_000, "max_concurrency": 1});
+                Ok(json!({"url": gateway::url(world), "shards": world.discord.shards(), "session_start_limit": limit}))
+            }
+            ("GET", ["users", "@me"]) => Ok(events::user(world, BOT)),
+            ("GET", ["oauth2", "applications", "@me"] | ["applications", "@me"]) => Ok(json!({
+                "id": APPLICATION.to_string(), "name": "Baton", "description": "", "verify_key": "",
+                "bot_public": true, "bot_require_code_grant": false, "flags": gateway::flags(world),
+            })),
+            ("PUT", ["applications", _, "commands"]) => set_commands(world, list(body)),
+            ("POST", ["users", "@me", "channels"]) => {
+                let user = body["recipient_id"].as_str().and_then(|id| world.people.get(&id.parse().ok()?));
+                Ok(events::channel(world, user.ok_or(Refusal::new(400, 50033, "Invalid Recipient(s)"))?.direct))
+            }
+            ("GET", ["guilds", _]) => Ok(guild(world)),
+            ("GET", ["guilds", _, "members", _]) if world.discord.members_unavailable => {
+                Err(Refusal::new(500, 0, "Internal Server Error"))
+            }
+            ("GET", ["guilds", _, "members", user]) => {
+                let user = user.parse().ok().filter(|id| world.people.contains_key(id));
+                Ok(events::member(world, user.ok_or(Refusal::new(404, 10007, "Unknown Member"))?))
+            }
+            ("POST", ["interactions", _, token, "callback"]) => interactions::callback(world, token, body),
+            ("POST", ["webhooks", _, token]) => interactions::webhook(world, token, None, body),
+            ("PATCH", ["webhooks", _, token, "messages", id]) => interactions::webhook(world, token, Some(id), body),
+            (_, ["channels", room, rest @ ..]) => self.perform_in(world, room_named(world, room)?, rest),
+            _ => Err(Refusal::mistake(404, 0, "404: Not Found")),
+        }
+    }
+
+    fn perform_in(&self, world: &mut World, room: i64, path: &[&str]) -> Outcome {
+        let public = |id: &str| {
+            let message = id.parse().ok().and_then(|id: i64| world.rooms[&room].messages.get(&id));
+            message.filter(|message| !message.private).map(|message| message.id).ok_or(Refusal::new(
+                404,
+                10008,
+                "Unknown Message",
+            ))
+        };
+        match (self.method, path) {
+            ("GET", []) => Ok(events::channel(world, room)),
+            ("GET", ["messages"]) => self.history(world, room),
+            _ if world.rooms[&room].closed => Err(forbidden(world, room)),
+            ("POST", ["messages"]) => create_message(world, room, &self.body),
+            ("POST", ["typing"]) => {
+                world.show_typing(room);
+                Ok(Value::Null)
+            }
+            ("PATCH", []) if self.body["archived"] == false => {
+                world.discord.archived.remove(&room);
+                Ok(events::channel(world, room))
+            }
+            _ if world.discord.archived.contains(&room) => Err(Refusal::new(400, 50083, "Thread is archived")),
+            ("PATCH", ["messages", id]) => {
+                let id = public(id)?;
+                interactions::edit(world, room, id, &self.body)
+            }
+            ("DELETE", ["messages", id]) => {
+                let id = public(id)?;
+                world.delete(room, id);
+                Ok(Value::Null)
+            }
+            _ => Err(Refusal::mistake(404, 0, "404: Not Found")),
+        }
+    }
+
+    /// The messages next after `after`, or the latest; newest first either way, and without members.
+    fn history(&self, world: &World, room: i64) -> Outcome {
+        let number = |name: &str| self.query.get(name).and_then(|value| value.parse::<i64>().ok());
+        let limit = number("limit").unwrap_or(50) as usize;
+        rules::require((1..=100).contains(&limit), "limit")?;
+        let all = world.rooms[&room].messages.range(number("after").unwrap_or(0) + 1..);
+        let all = all.map(|(_, message)| message).filter(|message| !message.private);
+        let mut page: Vec<_> =
+            if number("after").is_some() { all.take(limit).collect() } else { all.rev().take(limit).collect() };
+        page.sort_by_key(|message| -message.id);
+        let shown =
+            |message| if world.reads_everything { wire(message) } else { events::without_content(world, message) };
+        Ok(page.into_iter().map(shown).collect())
+    }
+}
+
+fn wire(message: &crate::chat::Message) -> Value {
+    message.wire.clone()
+}
+
+fn room_named(world: &World, id: &str) -> Result<i64, Refusal> {
+    id.parse().ok().filter(|id| world.rooms.contains_key(id)).ok_or(Refusal::new(404, 10003, "Unknown Channel"))
+}
+
+fn forbidden(world: &World, room: i64) -> Refusal {
+    match world.rooms[&room].is_direct() {
+        true => Refusal::new(403, 50007, "Cannot send messages to this user"),
+        false => Refusal::new(403, 50013, "Missing Permissions"),
+    }
+}
+
+fn create_message(world: &mut World, room: i64, request: &Value) -> Outcome {
+    let nonce = request["nonce"].as_str().map(|nonce| (room, nonce.to_owned()));
+    let earlier = nonce.as_ref().and_then(|nonce| world.discord.nonces.get(nonce));
+    let earlier = earlier.filter(|(_, at)| request["enforce_nonce"] == true && at.elapsed() < NONCE_LIFE);
+    if let Some(message) = earlier.and_then(|(id, _)| world.rooms[&room].messages.get(id)) {
+        return Ok(wire(message));
+    }
+    let reference = &request["message_reference"];
+    let reply_to = reference["message_id"].as_str().and_then(|id| id.parse().ok());
+    let mut message = events::blank(world, BOT, room, reply_to);
+    rules::require(message.reply_to == reply_to || reference["fail_if_not_exists"] == false, "message_reference")?;
+    rules::apply(&mut message, request)?;
+    world.discord.nonces.extend(nonce.map(|nonce| (nonce, (message.id, Instant::now()))));
+    world.discord.archived.remove(&room);
+    events::announce(world, &message);
+    let answer = wire(&message);
+    world.put(message);
+    Ok(answer)
+}
+
+fn set_commands(world: &mut World, commands: &[Value]) -> Outcome {
+    rules::check_commands(commands)?;
+    world.commands.clear();
+    for mut command in commands.iter().cloned() {
+        let id = json!(world.next_id().to_string());
+        (command["id"], command["version"], command["type"]) = (id.clone(), id, json!(1));
+        command["application_id"] = json!(APPLICATION.to_string());
+        world.commands.insert(command["name"].as_str().unwrap_or_default().to_owned(), command);
+    }
+    world.changed.notify_waiters();
+    Ok(world.commands.values().cloned().collect())
+}
+
+/// The server, whose every member may view, send, embed, read history and write in threads.
+fn guild(world: &World) -> Value {
+    let everyday: u64 = 1 << 10 | 1 << 11 | 1 << 14 | 1 << 16 | 1 << 38;
+    let role = |id: i64, permissions: u64| {
+        json!({
+            "id": id.to_string(), "name": "role", "permissions": permissions.to_string(), "position": 0, "color": 0,
+            "colors": {"primary_color": 0}, "hoist": false, "managed": false, "mentionable": true,
+        })
+    };
+    let held = world.people.values().flat_map(|person| &person.roles).map(|id| role(*id, 0));
+    json!({
+        "id": GUILD.to_string(), "name": "Test server", "owner_id": "1", "emojis": [], "stickers": [], "features": [],
+        "roles": held.chain([role(GUILD, everyday)]).collect::<Value>(), "preferred_locale": "en-GB",
+        "verification_level": 0, "default_message_notifications": 0, "explicit_content_filter": 0, "mfa_level": 0,
+        "system_channel_flags": 0, "premium_tier": 0, "nsfw_level": 0, "premium_progress_bar_enabled": false,
+    })
+}
