@@ -1,12 +1,77 @@
 //! `baton graph`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::Global;
+use baton_engine::graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table, svg};
+use baton_engine::pipeline::{Draft, Pipeline, Source};
+use indexmap::IndexSet;
+
+use super::{Global, print};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    file: PathBuf,
+    #[arg(long, value_enum, default_value_t = Format::Markdown)]
+    format: Format,
+}
 
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`baton graph` is not built yet")
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    /// The Mermaid flowchart and the state table, to paste into a page
+    Markdown,
+    Mermaid,
+    Svg,
+    /// Each key, its type, and the nodes that write and read it
+    Table,
+    /// The layout and the state table as data
+    Json,
+}
+
+pub async fn run(args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+    // A picture helps to mend a faulty pipeline, so it only has to be readable.
+    let pipeline = match Source::read(&args.file).and_then(Draft::load) {
+        Ok(Draft { pipeline, faults, .. }) if faults.is_empty() && !pipeline.nodes.is_empty() => pipeline,
+        Ok(Draft { faults, .. }) if faults.is_empty() => anyhow::bail!("{} has no nodes", args.file.display()),
+        Ok(Draft { faults, .. }) | Err(faults) => {
+            eprintln!("{faults}");
+            return Ok(ExitCode::FAILURE);
+        }
+    };
+    print(match args.format {
+        Format::Markdown => format!("```mermaid\n{}\n```\n\n{}", mermaid(&pipeline), table(&pipeline)),
+        Format::Mermaid => mermaid(&pipeline),
+        Format::Svg => svg(&Layout::of(&pipeline), Progress::default()),
+        Format::Table => table(&pipeline),
+        Format::Json => {
+            format!("{:#}", serde_json::json!({ "layout": Layout::of(&pipeline), "state": state_table(&pipeline) }))
+        }
+    })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Markdown, in columns so that it reads well on a terminal too.
+fn table(pipeline: &Pipeline) -> String {
+    /// A longer cell sticks out rather than widening every row.
+    const MAX_WIDTH: usize = 40;
+    let names = |names: IndexSet<String>| Vec::from_iter(names).join(", ");
+    let cells = |KeyRow { name, kind, origin, writers, readers }| {
+        let origin = match origin {
+            Origin::BuiltIn => "built in",
+            Origin::State => "state",
+            Origin::Inputs => "inputs",
+            Origin::Runtime => "runtime",
+            Origin::Undeclared => "undeclared",
+        };
+        [name, kind.map_or("", |kind| kind.as_str()).to_owned(), origin.to_owned(), names(writers), names(readers)]
+    };
+    let mut rows = vec![["Key", "Type", "From", "Written by", "Read by"].map(str::to_owned)];
+    rows.extend(state_table(pipeline).into_iter().map(cells));
+    let widths: [usize; 5] = std::array::from_fn(|column| {
+        rows.iter().map(|row| row[column].chars().count().min(MAX_WIDTH)).max().unwrap_or(0)
+    });
+    rows.insert(1, widths.map(|width| "-".repeat(width)));
+    let line =
+        |row: &[String; 5]| row.iter().zip(widths).map(|(cell, width)| format!("| {cell:width$} ")).collect::<String>();
+    rows.iter().map(|row| format!("{}|", line(row))).collect::<Vec<_>>().join("\n")
 }

@@ -2,11 +2,12 @@
 
 use std::process::ExitCode;
 
-use super::Global;
+use super::{Global, print};
 
 #[derive(clap::Args)]
 pub struct Args {}
 
 pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`baton schema` is not built yet")
+    print(format_args!("{:#}", baton_engine::pipeline::schema::schema()))?;
+    Ok(ExitCode::SUCCESS)
 }

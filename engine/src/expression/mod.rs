@@ -26,6 +26,7 @@ use serde_json::{Map, Value};
 
 use self::datum::Datum;
 use self::interpreter::Program;
+pub(crate) use self::operators::pattern;
 pub use self::template::Template;
 use crate::text::shorten;
 

@@ -145,7 +145,7 @@ fn contains(whole: &Datum, part: &Datum) -> Outcome<bool> {
     }
 }
 
-pub(super) fn pattern(source: &str) -> Outcome<Arc<Regex>> {
+pub(crate) fn pattern(source: &str) -> Outcome<Arc<Regex>> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
     if let Some(regex) = COMPILED.lock().get(source) {
         return Ok(regex.clone());

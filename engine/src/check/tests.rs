@@ -1,0 +1,159 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn sources(files: &[(&str, &str)]) -> Vec<Source> {
+    files.iter().map(|(name, text)| Source { file: format!("{name}.yaml"), text: (*text).to_owned() }).collect()
+}
+
+/// Compares all findings with the comments in the files. `#! marked: words` expects an error on its line that marks
+/// that text and says those words, and `#? ` a warning.
+fn expect_in(files: &[(&str, &str)], surroundings: Option<&Surroundings>) {
+    let mut found = check_sources(sources(files), surroundings).diagnostics;
+    for (name, text) in files {
+        for (index, line) in text.lines().enumerate() {
+            for expected in line.split(" #").skip(1) {
+                let (marked, words) = expected[2..].split_once(": ").unwrap();
+                let position = found.iter().position(|finding| {
+                    (finding.file.as_str(), finding.line) == (&format!("{name}.yaml"), index + 1)
+                        && finding.is_error() == expected.starts_with('!')
+                        && &text[finding.span.clone()] == marked
+                        && finding.to_string().contains(words)
+                });
+                found.0.remove(position.unwrap_or_else(|| panic!("no `{expected}` among\n{found}")));
+            }
+        }
+    }
+    assert!(found.is_empty(), "not expected:\n{found}");
+}
+
+fn expect(text: &str) {
+    expect_in(&[("main", text)], None);
+}
+
+#[test]
+fn what_cannot_be_read_is_reported_once() {
+    expect(
+        "\
+entry_piont: a #! entry_piont: did you mean `entry_point`?
+state:
+  amount: nubmer #! nubmer: did you mean `number`?
+triggers:
+  - { type: schedule, cron: never } #! never: not a cron schedule
+  - { type: message, debounse: 1s } #! debounse: did you mean `debounce`?
+nodes:
+  - name: a
+    type: send
+    text: '{{ amount }} {{ made }}'
+    transitoin: b #! transitoin: did you mean `transition`?
+  - name: b
+    type: scirpt #! scirpt: did you mean `script`?
+    script: { updates: { made: 1 } }
+  - name: c #! name: `assignee` is missing
+    type: hitl
+    timeout: soon #! soon: not a duration
+  - name: d
+    type: router
+    routes:
+      - { when: amount > 1, too: a } #! too: did you mean `to`?
+    default: [a] #! default: expected text, found a list
+  - { name: a, type: terminal } #! a: the first is on line 8
+",
+    );
+}
+
+#[test]
+fn names_and_syntax_are_marked_inside_their_strings() {
+    expect(
+        r#"
+state:
+  amount: { type: number, default: many } #! many: must be a number
+  result: string #! result: belongs to the runtime
+inputs:
+  amount: { type: number, min: 2, max: 1 } #! amount: under `state` too #! 1: less than `min`
+  code: { type: string, pattern: "(" } #! "(": unclosed group
+nodes:
+  - name: a
+    type: initial
+    script:
+      trigger: "amount > 1 ? 'hihg' : 'low'" #! hihg: did you mean `high`?
+      updates:
+        output: 1 #! output: cannot be written
+        kind: refund #! refund: write "'refund'"
+        twice: "amount * * 2" #! *: expected a value
+    transitions: { high: b, low: b }
+  - name: b
+    type: send
+    text: "{{ kind }}: {{ amuont }} {{ made }} {{ secrets.KEY }}" #! amuont: did you mean `amount`? #! secrets: only in
+    transition: c
+  - name: c
+    type: code
+    code: { code: "bb.made = bb.knid; bb.session_id = )" } #? knid: `kind` #! session_id: runtime #! ): unexpected
+    transition: END
+"#,
+    );
+}
+
+#[test]
+fn the_graph_has_one_start_and_can_always_end() {
+    expect(
+        "\
+entry_point: route #! route: cannot be a `router`
+finally: tidy #! tidy: no node `tidy`
+nodes:
+  - { name: route, type: router, routes: [{ when: true, to: ping }, { when: true, to: stuck }], default: anwser } #! anwser: `answer`
+  - { name: answer, type: send, text: hi, transition: end } #! end: did you mean `END`?
+  - { name: ping, type: send, text: hi, transition: pong } #! ping: never end from `ping`, `pong`
+  - { name: pong, type: wait, timeout: 1s, transition: ping }
+  - { name: stuck, type: send, text: hi } #! stuck: no way out
+  - { name: a b, type: initial, transition: END } #! a b: letters, digits #! a b: unreachable #! initial: one entry point
+",
+    );
+    expect("nodes: #! nodes: no entry point\n  - { name: a, type: terminal }");
+    expect("nodes: [] #! nodes: at least one node");
+    expect("entry_point: a\nnodes: [{ name: a, type: ask, text: More?, transition: a }]");
+}
+
+#[test]
+fn pipelines_are_checked_against_each_other_and_the_configuration() {
+    let child = "\
+triggers: [{ type: message }, { type: command, name: pay }]
+state: { total: number }
+nodes: [{ name: a, type: initial, transition: END }]";
+    let parent = "\
+triggers:
+  - { type: message, allow: [admins, staf] } #? type: wins by its name #? staf: did you mean `staff`?
+  - { type: command, name: pay } #! pay: has the command
+  - { type: command, name: help, form: [x] } #! help: built in #! x: not declared
+entry_point: a
+nodes:
+  - { name: a, type: subprocess, subprocess: { name: chlid }, transition: b } #! chlid: did you mean `child`?
+  - { name: b, type: subprocess, subprocess: { name: child, version: 2 }, transition: c } #! child: no version 2
+  - name: c
+    type: subprocess
+    subprocess: { name: child, inputs: { totl: 1 }, outputs: { sum: 1 + tottal } } #? totl: `total` #! tottal: `total`
+    transition: END
+";
+    let twin = "name: child #! child: also version 1\nnodes: [{ name: a, type: initial, transition: END }]";
+    let surroundings = Surroundings { roles: ["staff".to_owned()].into(), ..Surroundings::default() };
+    expect_in(&[("child", child), ("parent", parent), ("twin", twin)], Some(&surroundings));
+}
+
+const ORDER: &str = include_str!("../../../tests/pipelines/order.yaml");
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+    #[test]
+    fn a_mangled_pipeline_is_kept_or_refused_with_a_reason(
+        edits in prop::collection::vec((0..ORDER.len() - 20, 0..12usize, r#"[a-zé:{}\[\]"' \n-]{0,3}"#), 1..4),
+    ) {
+        let mut text = ORDER.to_owned();
+        for (start, length, inserted) in edits {
+            text.replace_range(text.floor_char_boundary(start)..text.floor_char_boundary(start + length), &inserted);
+        }
+        let auditor = include_str!("../../../tests/pipelines/invoice-auditor.yaml");
+        let report = check_sources(sources(&[("order", &text), ("invoice-auditor", auditor)]), None);
+        prop_assert_eq!(report.pipelines.len() < 2, report.diagnostics.to_string().lines().any(|line| line.starts_with("error")));
+    }
+}
