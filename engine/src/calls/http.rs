@@ -25,7 +25,7 @@ impl HttpRequest {
         let mentions = template.reads().iter().filter(|read| read.name == Self::SECRETS);
         let keys = mentions
             .map(|mention| template.source()[mention.span.end..].trim_start_matches(['.', '[', '"', '\'', ' ']));
-        keys.map(|key| key.chars().take_while(|c| c.is_alphanumeric() || *c == '_').collect()).collect()
+        keys.map(|key| key.chars().take_while(|c| c.is_alphanumeric() || matches!(c, '_' | '-')).collect()).collect()
     }
 
     /// The URL and the headers, with these values for the secrets.

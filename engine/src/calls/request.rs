@@ -88,6 +88,15 @@ pub enum History {
     Rewritten(Vec<Said>),
 }
 
+impl History {
+    /// Keeps the cost of a turn flat, however long the conversation.
+    pub const MAX_MESSAGES: usize = 60;
+
+    pub fn rewritten(mut messages: Vec<Said>) -> Self {
+        Self::Rewritten(messages.split_off(messages.len().saturating_sub(Self::MAX_MESSAGES)))
+    }
+}
+
 /// An earlier turn of this node, and what came of it.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(rename_all = "snake_case")]

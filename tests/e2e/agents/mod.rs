@@ -1,1 +1,3 @@
+//! Models, tools and HTTP: single calls first, then the nodes that make them.
 
+mod calls;

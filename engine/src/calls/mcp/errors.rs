@@ -8,17 +8,30 @@ use rmcp::transport::streamable_http_client::StreamableHttpError;
 
 use crate::calls::{Failure, FailureKind, network};
 
+/// The specification wants a 404 for an unknown session, but servers built on its SDKs' examples say one of these.
+const NO_SESSION: [&str; 3] = ["No valid session ID", "Session not found", "Server not initialized"];
+
+/// Whether an error is the server's own answer to a request, and not a sign that the session is gone.
+pub(super) fn is_answer(error: &ErrorData) -> bool {
+    !is_lost_reply(error) && !NO_SESSION.iter().any(|words| error.message.contains(words))
+}
+
 /// rmcp reports a reply that was lost with its session as if the server had answered with an error.
-pub(super) fn is_lost_reply(error: &ErrorData) -> bool {
+fn is_lost_reply(error: &ErrorData) -> bool {
     error.code == ErrorCode::INTERNAL_ERROR && error.message.starts_with("Session expired")
+}
+
+fn forgotten(whom: &str) -> Failure {
+    Failure::not_done(format!("{whom} has forgotten our session"))
 }
 
 pub(super) fn of_request(whom: &str, error: &ServiceError) -> Failure {
     match error {
         ServiceError::TransportSend(error) => of_transport(whom, error),
-        ServiceError::McpError(error) if !is_lost_reply(error) => {
+        ServiceError::McpError(error) if is_answer(error) => {
             Failure::permanent(format!("{whom} refused: {}", error.message))
         }
+        ServiceError::McpError(error) if !is_lost_reply(error) => forgotten(whom),
         ServiceError::ResponseTooLarge { .. } => network::too_large(whom),
         ServiceError::UnexpectedResponse | ServiceError::ResponseDecode { .. } => Failure::permanent(format!(
             "{whom} did not answer with a result; tools that ask questions are not supported"
@@ -49,9 +62,7 @@ fn of_transport(whom: &str, error: &DynamicTransportError) -> Failure {
         Some(StreamableHttpError::HttpStatus(error)) => of_status(error.status, error.retry_after.as_deref()),
         Some(StreamableHttpError::AuthRequired(_)) => of_status(401, None),
         Some(StreamableHttpError::InsufficientScope(_)) => of_status(403, None),
-        Some(StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_)) => {
-            Failure::not_done(format!("{whom} has forgotten our session"))
-        }
+        Some(StreamableHttpError::SessionExpired | StreamableHttpError::ReinitializationFailed(_)) => forgotten(whom),
         Some(StreamableHttpError::ResponseBodyTooLarge { .. }) => network::too_large(whom),
         Some(StreamableHttpError::UnexpectedContentType(_)) => {
             Failure::permanent(format!("{whom} did not answer in MCP; check its `url`"))

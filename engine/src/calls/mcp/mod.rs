@@ -73,7 +73,7 @@ impl Servers {
         call.meta.insert(RequestMetaObject::new()).0.0.insert(IDEMPOTENCY_KEY.into(), idempotency_key.into());
         match connection.client.peer().call_tool(call).await {
             Ok(result) => answer(&server.whom, result),
-            Err(ServiceError::McpError(refusal)) if !errors::is_lost_reply(&refusal) => {
+            Err(ServiceError::McpError(refusal)) if errors::is_answer(&refusal) => {
                 Ok(ToolAnswer { value: text::clean(refusal.message.into_owned()).into(), is_error: true })
             }
             Err(error) => Err(server.failed(&connection, &error).await),

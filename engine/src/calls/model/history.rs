@@ -5,9 +5,6 @@ use base64::prelude::BASE64_STANDARD;
 
 use crate::calls::{CallContext, Failure, History, Image, Said};
 
-/// Keeps the cost of a turn flat, however long the conversation.
-const MAX_MESSAGES: usize = 60;
-
 /// Each costs about as much as a page of text, on every turn that shows it.
 const MAX_IMAGES: usize = 4;
 
@@ -39,8 +36,8 @@ pub(super) async fn load(
     let messages = match history {
         History::Hidden => Vec::new(),
         History::LatestImages => latest_images(context.transcript(MAX_IMAGES).await?),
-        History::Transcript => context.transcript(MAX_MESSAGES).await?,
-        History::Rewritten(messages) => messages[messages.len().saturating_sub(MAX_MESSAGES)..].to_vec(),
+        History::Transcript => context.transcript(History::MAX_MESSAGES).await?,
+        History::Rewritten(messages) => messages.clone(),
     };
     let mut room = if with_images { MAX_IMAGES } else { 0 };
     let mut lines = Vec::with_capacity(messages.len());

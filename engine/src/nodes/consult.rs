@@ -1,0 +1,237 @@
+//! What the nodes that ask a model share: what it is shown, the shape of its answer, and asking again.
+
+use std::{borrow::Cow, time::Duration};
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+use super::{CallOrder, Fault, Next, Outcome, Visit};
+use crate::{
+    calls::{self, Ending, Exchange, History, ModelAnswer, ModelRequest, Request, Said},
+    expression::{Expression, Scope},
+    pipeline::{Agent, Entry, Field, Header, Kind, Outliner},
+    text,
+};
+
+/// A small model on a laptop can take this long over a page.
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A model that is wrong three times running is seldom right the fourth.
+const MAX_CORRECTIONS: usize = 2;
+
+/// How much of a wrong answer the model is shown again.
+const QUOTED_ANSWER_CHARS: usize = 4_000;
+
+/// State keys.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(untagged, expecting = "a key, or a list of keys")]
+pub(super) enum Keys {
+    Several(Vec<String>),
+    One(String),
+}
+
+impl Default for Keys {
+    fn default() -> Self {
+        Self::Several(Vec::new())
+    }
+}
+
+impl Keys {
+    pub fn names(&self) -> &[String] {
+        match self {
+            Self::Several(names) => names,
+            Self::One(name) => std::slice::from_ref(name),
+        }
+    }
+
+    /// Calls `declare` with the path and name of each key under `field`.
+    pub fn each(&self, field: &str, mut declare: impl FnMut(&[&str], &str)) {
+        match self {
+            Self::Several(names) => {
+                (0..).zip(names).for_each(|(index, name)| declare(&[field, &format!("{index}")], name))
+            }
+            Self::One(name) => declare(&[field], name),
+        }
+    }
+
+    pub fn outline_as_input(&self, outliner: &mut Outliner) {
+        self.each("input", |path, key| match key {
+            // Outlined as an expression, so that the transcript is loaded for it.
+            "chat_history" => outliner.expression(path, &Expression::new(key)),
+            _ => outliner.reads(path, key),
+        });
+    }
+}
+
+pub(super) fn agent<'a>(pipeline: &'a Header, name: Option<&str>) -> Cow<'a, Agent> {
+    name.and_then(|name| pipeline.agents.get(name)).map_or_else(Cow::default, Cow::Borrowed)
+}
+
+pub(super) fn outline_agent(outliner: &mut Outliner, name: Option<&str>) {
+    outliner.calls_out();
+    let (Some(name), agents) = (name, &outliner.pipeline.agents) else { return };
+    let Some(agent) = agents.get(name) else {
+        return outliner.fault(&["agent"], format!("there is no agent `{name}`; declare it under `agents`"));
+    };
+    outliner.template(&["agent"], &agent.system);
+    outliner.outline.providers.extend(agent.provider.clone().map(|provider| (Outliner::path(&["agent"]), provider)));
+}
+
+/// The first turn. The model sees nothing of the run but `instructions` and the keys in `shown`.
+pub(super) fn request(
+    visit: &Visit,
+    agent: &Agent,
+    instructions: &str,
+    shown: &[String],
+) -> Result<ModelRequest, Fault> {
+    let system = agent.system.as_ref().map(|system| visit.render(system)).transpose()?.unwrap_or_default();
+    let value = |key: &str| visit.get(key).map(|value| text::plain(&value)).unwrap_or_default();
+    let keys: Vec<_> = shown.iter().map(String::as_str).filter(|key| *key != "messages").collect();
+    // Some servers answer nothing to a system message alone.
+    let (system, question) = match keys[..] {
+        _ if shown.is_empty() => (system, instructions.to_owned()),
+        ["input"] => (paragraphs([&*system, instructions]), value("input")),
+        _ => {
+            let values: Vec<_> = keys.iter().map(|key| format!("<{key}>\n{}\n</{key}>", value(key))).collect();
+            (paragraphs([&*system, instructions]), values.join("\n"))
+        }
+    };
+    Ok(ModelRequest {
+        provider: agent.provider.clone(),
+        model: agent.model.clone(),
+        temperature: agent.temperature,
+        max_tokens: agent.max_tokens,
+        history: history(visit, shown),
+        system,
+        question,
+        ..ModelRequest::default()
+    })
+}
+
+pub(super) fn paragraphs<const N: usize>(texts: [&str; N]) -> String {
+    texts.map(str::trim).into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn history(visit: &Visit, shown: &[String]) -> History {
+    let shows = |key: &str| shown.iter().any(|shown| shown == key);
+    if !shows("messages") {
+        let has_images = shows("input") && !visit.reserved.attachments.is_empty();
+        return if has_images { History::LatestImages } else { History::Hidden };
+    }
+    if visit.reserved.messages.is_none() {
+        return History::Transcript;
+    }
+    let messages = visit.get("messages").unwrap_or_default();
+    let said = |message: &Value| Said {
+        from_user: message["role"] != "assistant",
+        content: text::plain(message.get("content").unwrap_or(message)),
+        images: Vec::new(),
+    };
+    History::rewritten(messages.as_array().into_iter().flatten().map(said).collect())
+}
+
+pub(super) fn ask(visit: &Visit, request: ModelRequest) -> Outcome {
+    Ok(Next::Call(CallOrder {
+        request: Request::Model(request),
+        repeatable: true,
+        timeout: visit.timeout()?.unwrap_or(DEFAULT_TIMEOUT),
+        summary: "A model's turn".into(),
+    }))
+}
+
+/// Adds a wrong answer and what was wrong with it to the request, or gives up.
+pub(super) fn correct(visit: &mut Visit, request: &mut ModelRequest, answer: &str, fault: &str) -> Result<(), Fault> {
+    let corrections = request.exchanges.iter().filter(|past| matches!(past, Exchange::Correction { .. })).count();
+    if corrections >= MAX_CORRECTIONS {
+        return Err(Fault(format!("the model gave no usable answer in {} tries. {fault}", corrections + 1)));
+    }
+    visit.step.logs.push(format!("Asked the model again. {fault}"));
+    let wanted = if request.schema.is_some() { "Answer again, with the JSON object alone." } else { "Answer again." };
+    let (answer, complaint) = (text::shorten(answer, QUOTED_ANSWER_CHARS), format!("{fault} {wanted}"));
+    request.exchanges.push(Exchange::Correction { answer, complaint });
+    Ok(())
+}
+
+/// The fields of an answer.
+#[derive(Default)]
+pub(super) struct Shape {
+    pub typed: Vec<Field>,
+    /// Keys with no declared type.
+    pub untyped: Vec<String>,
+}
+
+impl Shape {
+    pub fn is_empty(&self) -> bool {
+        self.typed.is_empty() && self.untyped.is_empty()
+    }
+
+    pub fn schema(&self) -> Value {
+        let typed = self.typed.iter().map(|field| (field.name.clone(), field_schema(field)));
+        let properties: Map<_, _> = self.untyped.iter().map(|name| (name.clone(), json!({}))).chain(typed).collect();
+        let required: Vec<_> = properties.keys().collect();
+        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+    }
+
+    /// The fields' values and nothing else, or what to tell the model.
+    pub fn read(&self, answer: &ModelAnswer) -> Result<Map<String, Value>, String> {
+        if answer.ending == Ending::CutShort {
+            return Err("The answer was cut short, so it must be briefer.".into());
+        }
+        // An example or a first attempt may come before the answer, and a remark after it.
+        let mut readings = calls::objects_in(&answer.text).into_iter().rev().map(|object| self.fill(object));
+        let last = readings.next().unwrap_or_else(|| Err("The answer held no JSON object.".into()));
+        last.or_else(|fault| readings.find_map(Result::ok).ok_or(fault))
+    }
+
+    fn fill(&self, mut object: Map<String, Value>) -> Result<Map<String, Value>, String> {
+        let (mut values, mut faults) = (Map::new(), Vec::new());
+        let untyped = self.untyped.iter().map(|name| (name, None));
+        for (name, field) in untyped.chain(self.typed.iter().map(|field| (&field.name, Some(field)))) {
+            let value = match (object.remove(name), field) {
+                (None | Some(Value::Null), _) => Err(format!("{name} is missing.")),
+                (Some(value), None) => Ok(value),
+                (Some(value), Some(field)) => field.accept(&Entry::Value(value)).map_err(|fault| fault.message),
+            };
+            match value {
+                Ok(value) => _ = values.insert(name.clone(), value),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if faults.is_empty() { Ok(values) } else { Err(faults.join(" ")) }
+    }
+}
+
+pub(super) fn described(name: &str, kind: Kind, description: &str) -> Field {
+    Field { description: Some(description.into()), ..Field::plain(name, kind, Value::Null) }
+}
+
+pub(super) fn choice<'a>(name: &str, description: &str, options: impl IntoIterator<Item = &'a str>) -> Field {
+    Field {
+        options: Some(options.into_iter().map(Value::from).collect()),
+        ..described(name, Kind::String, description)
+    }
+}
+
+/// Bounds and patterns are put in words, because servers differ in which keywords they take.
+pub(super) fn field_schema(field: &Field) -> Value {
+    let options = field.options.as_ref().filter(|options| !options.is_empty());
+    let mut schema = match (field.kind, options) {
+        (Kind::List, Some(options)) => json!({ "type": "array", "items": { "enum": options } }),
+        (Kind::List, None) => json!({ "type": "array", "items": {} }),
+        (kind, Some(options)) => json!({ "type": kind.as_str(), "enum": options }),
+        (kind, None) => json!({ "type": kind.as_str() }),
+    };
+    let measure = if matches!(field.kind, Kind::String | Kind::List) { " in length" } else { "" };
+    let sentences = [
+        field.description.clone(),
+        field.min.map(|min| format!("At least {min}{measure}.")),
+        field.max.map(|max| format!("At most {max}{measure}.")),
+        field.pattern.as_ref().map(|pattern| format!("Matches {pattern}")),
+    ];
+    let description = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
+    if !description.is_empty() {
+        schema["description"] = description.into();
+    }
+    schema
+}

@@ -1,0 +1,71 @@
+//! One attempt at one call, through the real clients.
+
+mod everything;
+mod http;
+mod mcp;
+mod models;
+
+use async_trait::async_trait;
+use baton_engine::calls::{
+    Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest,
+};
+use baton_engine::javascript::Workers;
+use bytes::Bytes;
+use parking_lot::Mutex;
+use serde_json::Value;
+use uuid::Uuid;
+
+fn caller(settings: CallSettings) -> LiveCaller {
+    LiveCaller::new(settings, Workers::new(env!("CARGO_BIN_EXE_baton").into()))
+}
+
+fn caller_with_server(name: &str, server: Value) -> LiveCaller {
+    let mcp = [(name.to_owned(), serde_json::from_value(server).unwrap())].into();
+    caller(CallSettings { mcp, ..CallSettings::default() })
+}
+
+async fn use_tool(caller: &LiveCaller, tool: &str, arguments: Value) -> Result<ToolAnswer, Failure> {
+    let (server, name) = tool.split_once('.').unwrap();
+    let arguments = serde_json::from_value(arguments).unwrap();
+    let request = Request::Tool(ToolRequest { server: server.into(), name: name.into(), arguments });
+    let Answer::Tool(answer) = caller.call(&request, &Context::default()).await? else { panic!("not a tool's answer") };
+    Ok(answer)
+}
+
+#[derive(Default)]
+struct Context {
+    transcript: Vec<Said>,
+    tokens_today: u64,
+    drafts: Mutex<Vec<String>>,
+}
+
+#[async_trait]
+impl CallContext for Context {
+    fn idempotency_key(&self) -> String {
+        "key-1".into()
+    }
+
+    fn pipeline(&self) -> &str {
+        "pipeline"
+    }
+
+    fn node(&self) -> &str {
+        "node"
+    }
+
+    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
+        Ok(self.transcript[self.transcript.len().saturating_sub(newest)..].to_vec())
+    }
+
+    async fn attachment(&self, _: Uuid) -> Result<Option<Bytes>, Failure> {
+        Ok(Some(Bytes::from_static(b"picture")))
+    }
+
+    async fn tokens_today(&self) -> Result<u64, Failure> {
+        Ok(self.tokens_today)
+    }
+
+    fn draft(&self, text_so_far: &str) {
+        self.drafts.lock().push(text_so_far.into());
+    }
+}
