@@ -1,17 +1,21 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
 mod check;
+mod database;
 mod doctor;
 mod graph;
 mod import;
+mod init;
 mod run;
 mod schema;
+mod serve;
 mod test;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
+use baton_engine::check::Surroundings;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::config::{self, Config};
@@ -43,6 +47,10 @@ pub struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Write the example project out, to edit
+    Init(init::Args),
+    /// Run the engine, the chat platforms and the inbox
+    Serve(serve::Args),
     /// Look for faults in pipelines, without running them
     Check(check::Args),
     /// Run a pipeline once, on a throwaway database
@@ -74,16 +82,36 @@ impl Global {
         self.config.as_deref().unwrap_or(Path::new(config::FILE_NAME))
     }
 
+    fn has_config(&self) -> bool {
+        self.config.is_some() || self.config_file().exists()
+    }
+
     /// The configuration, unless none was named and there is no `baton.yaml` here.
     pub fn config_if_present(&self) -> anyhow::Result<Option<Config>> {
-        let is_present = self.config.is_some() || self.config_file().exists();
-        Ok(is_present.then(|| Config::read(self.config_file())).transpose()?)
+        self.has_config().then(|| self.config()).transpose()
+    }
+
+    pub fn config(&self) -> anyhow::Result<Config> {
+        self.config_by(Config::read)
+    }
+
+    /// For commands that need only the database, and so work without the services' tokens at hand.
+    fn config_without_services(&self) -> anyhow::Result<Config> {
+        self.config_by(Config::read_without_services)
+    }
+
+    /// What the configuration offers pipelines. It reads only names, so no token need be set.
+    pub fn surroundings(&self) -> anyhow::Result<Option<Surroundings>> {
+        Ok(self.has_config().then(|| config::read_surroundings(self.config_file())).transpose()?)
     }
 
     /// A folder of pipelines is a project even without a `baton.yaml`. Anywhere else is taken for a mistake.
-    pub fn config(&self) -> anyhow::Result<Config> {
-        let config = self.config_if_present()?.or_else(|| Some(Config::default()).filter(|it| it.pipelines.is_dir()));
-        config.context("there is no baton.yaml here; name one with --config, or start a project with `baton init`")
+    fn config_by(&self, read: fn(&Path) -> Result<Config, config::Faults>) -> anyhow::Result<Config> {
+        if self.has_config() {
+            return Ok(read(self.config_file())?);
+        }
+        let advice = "there is no baton.yaml here; name one with --config, or start a project with `baton init`";
+        Some(Config::default()).filter(|config| config.pipelines.is_dir()).context(advice)
     }
 }
 
@@ -107,6 +135,8 @@ impl Cli {
 impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Init(args) => init::run(args),
+            Self::Serve(args) => serve::run(args, global).await,
             Self::Check(args) => check::run(args, global).await,
             Self::Run(args) => run::run(args, global).await,
             Self::Test(args) => test::run(args, global).await,

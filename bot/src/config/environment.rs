@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+use baton_engine::yaml::{self, Diagnostic, Diagnostics, Document};
+use serde_json::Value;
 
 #[derive(Default)]
 pub struct Environment {
@@ -36,8 +37,27 @@ impl Environment {
         std::env::var(name).ok().filter(filled).or_else(|| self.file.get(name).cloned().filter(filled))
     }
 
+    /// Expands every value. An optional key whose whole value comes to nothing, as `${NAME:-}` can, is left out.
+    pub fn fill_in(&self, document: &mut Document) -> Result<(), Diagnostics> {
+        let mut left_out = Vec::new();
+        let faults = document.map_strings(|pointer, text| {
+            let expanded = self.expand(text)?;
+            if expanded.is_empty() && !text.is_empty() && !pointer.starts_with("/secrets/") {
+                left_out.push(pointer.to_owned());
+            }
+            *text = expanded;
+            Ok(())
+        });
+        for (parent, key) in left_out.iter().filter_map(|pointer| pointer.rsplit_once('/')) {
+            if let Some(Value::Object(entries)) = document.value_mut().pointer_mut(parent) {
+                entries.shift_remove(key);
+            }
+        }
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+
     /// Replaces `${NAME}` and `${NAME:-default}`. `$${` is a plain `${`. What is put in is not looked at again.
-    pub fn expand(&self, text: &str) -> Result<String, String> {
+    fn expand(&self, text: &str) -> Result<String, String> {
         let mut expanded = String::new();
         let mut rest = text;
         while let Some((before, after)) = rest.split_once("${") {

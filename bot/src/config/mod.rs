@@ -3,19 +3,31 @@
 mod environment;
 
 use std::fmt;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use baton_engine::calls::{CallSettings, McpServerSettings, ProviderSettings};
+use baton_engine::check::Surroundings;
+use baton_engine::people::{ADMINS, Member, RoleSettings, Roles};
+use baton_engine::pipeline::FixedDuration;
 use baton_engine::yaml::{Diagnostic, Diagnostics, Document, child};
+use baton_engine::{Phrases, Settings, UserLimits};
 use baton_inbox_web::WebSettings;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use url::Url;
 
 pub use self::environment::Environment;
 use crate::chat::{DiscordSettings, TelegramSettings};
 
 pub const FILE_NAME: &str = "baton.yaml";
+pub const PIPELINES: &str = "pipelines";
+
+/// The sections that hold tokens for other services.
+const SERVICES: [&str; 5] = ["discord", "telegram", "providers", "mcp", "secrets"];
+/// The sections that `baton serve` follows while it runs.
+const RELOADABLE: [&str; 4] = ["roles", "support_role", "limits", "phrases"];
 
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone, Deserialize)]
@@ -30,6 +42,17 @@ pub struct Config {
     pub providers: IndexMap<String, ProviderSettings>,
     pub mcp: IndexMap<String, McpServerSettings>,
     pub secrets: IndexMap<String, String>,
+    pub roles: Roles,
+    pub support_role: Option<String>,
+    pub limits: UserLimits,
+    pub phrases: Phrases,
+    /// Model tokens a day, for all pipelines together.
+    pub daily_tokens: Option<u64>,
+    /// How long finished work is kept. With none, for ever.
+    pub retention: Option<FixedDuration>,
+    /// The sections as they were written, with variables filled in, to tell which have changed.
+    #[serde(skip)]
+    sections: Map<String, Value>,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -42,7 +65,7 @@ pub struct DatabaseSettings {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            pipelines: "pipelines".into(),
+            pipelines: PIPELINES.into(),
             data_dir: ".baton".into(),
             database: DatabaseSettings::default(),
             web: WebSettings::default(),
@@ -51,31 +74,44 @@ impl Default for Config {
             providers: IndexMap::new(),
             mcp: IndexMap::new(),
             secrets: IndexMap::new(),
+            roles: Roles::new(),
+            support_role: None,
+            limits: UserLimits::default(),
+            phrases: Phrases::default(),
+            daily_tokens: None,
+            retention: None,
+            sections: Map::new(),
         }
     }
 }
 
-/// Every fault of a configuration, a line each. It shows no snippets, because a line may hold a token.
-#[derive(Debug)]
-pub struct Faults(Diagnostics);
-
 impl Config {
-    pub fn read(path: &Path) -> Result<Self, Faults> {
-        Self::from_document(Document::read(path).map_err(Faults)?, folder_of(path)).map_err(Faults)
+    pub fn read(file: &Path) -> Result<Self, Faults> {
+        Self::from_document(Document::read(file)?, file)
     }
 
-    fn from_document(mut document: Document, folder: &Path) -> Result<Self, Diagnostics> {
-        expand(&mut document, &Environment::read(&folder.join(".env"))?)?;
+    pub fn read_without_services(file: &Path) -> Result<Self, Faults> {
+        let mut document = Document::read(file)?;
+        if let Value::Object(sections) = document.value_mut() {
+            sections.retain(|name, _| !SERVICES.contains(&name.as_str()));
+        }
+        Self::from_document(document, file)
+    }
+
+    fn from_document(mut document: Document, file: &Path) -> Result<Self, Faults> {
+        Environment::read(&dotenv_beside(file))?.fill_in(&mut document)?;
         let mut config: Self = document.deserialize("")?;
         let faults = config.faults(&document);
         if !faults.is_empty() {
-            return Err(Diagnostics(faults));
+            return Err(Diagnostics(faults).into());
         }
+        let folder = file.parent().unwrap_or(Path::new(""));
         config.pipelines = folder.join(&config.pipelines);
         config.data_dir = folder.join(&config.data_dir);
         for server in config.mcp.values_mut() {
             server.cwd = Some(Path::new(".").join(folder).join(server.cwd.take().unwrap_or_default()));
         }
+        config.sections = document.value().as_object().cloned().unwrap_or_default();
         Ok(config)
     }
 
@@ -83,9 +119,40 @@ impl Config {
     fn faults(&self, document: &Document) -> Vec<Diagnostic> {
         let providers = self.providers.iter().map(|(name, provider)| (child("/providers", name), provider.check()));
         let servers = self.mcp.iter().map(|(name, server)| (child("/mcp", name), server.check()));
+        let roles = self.roles.iter().map(|(name, role)| (child("/roles", name), check_role(role)));
         let database = self.database.url.iter().map(|url| ("/database/url".to_owned(), check_database_url(url)));
-        let checks = providers.chain(servers).chain(database);
-        checks.filter_map(|(pointer, check)| Some(document.error(&pointer, check.err()?))).collect()
+        let checks = providers.chain(servers).chain(roles).chain(database);
+        let mut faults: Vec<_> = checks.filter_map(|(at, check)| Some(document.error(&at, check.err()?))).collect();
+
+        if let Some(role) = self.support_role.as_ref().filter(|role| *role != ADMINS && !self.roles.contains_key(*role))
+        {
+            let fault = document.error("/support_role", format!("`{role}` is not among the `roles`"));
+            let fault = fault.with_help("list it there, even if it has no members yet");
+            faults.push(fault.suggesting(role, self.roles.keys().map(String::as_str)));
+        }
+        faults
+    }
+
+    /// Takes over what can change while serving. Gives the changed sections: those taken over, and the others.
+    pub fn adopt(&mut self, changed: Self) -> (Vec<String>, Vec<String>) {
+        let names: IndexSet<_> = self.sections.keys().chain(changed.sections.keys()).cloned().collect();
+        let differing = names.into_iter().filter(|name| self.sections.get(name) != changed.sections.get(name));
+        let (adopted, others): (Vec<_>, _) = differing.partition(|name| RELOADABLE.contains(&name.as_str()));
+        self.sections.retain(|name, _| !adopted.contains(name));
+        self.sections.extend(changed.sections.into_iter().filter(|(name, _)| adopted.contains(name)));
+        (self.roles, self.support_role) = (changed.roles, changed.support_role);
+        (self.limits, self.phrases) = (changed.limits, changed.phrases);
+        (adopted, others)
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            roles: self.roles.clone(),
+            support_role: self.support_role.clone(),
+            limits: self.limits,
+            phrases: self.phrases.clone(),
+            secrets: self.secrets.clone(),
+        }
     }
 
     pub fn calls(&self) -> CallSettings {
@@ -93,32 +160,44 @@ impl Config {
             providers: self.providers.clone(),
             mcp: self.mcp.clone(),
             secrets: self.secrets.clone(),
-            daily_tokens: None,
+            daily_tokens: self.daily_tokens,
         }
+    }
+
+    pub fn surroundings(&self) -> Surroundings {
+        surroundings(&self.sections)
     }
 }
 
-pub fn folder_of(config_file: &Path) -> &Path {
-    config_file.parent().unwrap_or(Path::new(""))
+/// What a configuration offers pipelines, going by its keys alone.
+pub fn read_surroundings(file: &Path) -> Result<Surroundings, Faults> {
+    Ok(surroundings(&Document::read(file)?.deserialize("")?))
 }
 
-/// Fills in each `${NAME}`. A key whose whole value comes to nothing, as `${NAME:-}` can, counts as left out.
-fn expand(document: &mut Document, environment: &Environment) -> Result<(), Diagnostics> {
-    let mut left_out = Vec::new();
-    let faults = document.map_strings(|pointer, text| {
-        let expanded = environment.expand(text)?;
-        if expanded.is_empty() && !text.is_empty() && !pointer.starts_with("/secrets/") {
-            left_out.push(pointer.to_owned());
-        }
-        *text = expanded;
-        Ok(())
-    });
-    for (parent, key) in left_out.iter().filter_map(|pointer| pointer.rsplit_once('/')) {
-        if let Some(serde_json::Value::Object(entries)) = document.value_mut().pointer_mut(parent) {
-            entries.shift_remove(key);
-        }
+fn surroundings(sections: &Map<String, Value>) -> Surroundings {
+    let names = |section| {
+        let entries = sections.get(section).and_then(Value::as_object);
+        entries.into_iter().flat_map(Map::keys).cloned().collect()
+    };
+    Surroundings {
+        roles: names("roles"),
+        providers: names("providers"),
+        servers: names("mcp"),
+        secrets: names("secrets"),
     }
-    if faults.is_empty() { Ok(()) } else { Err(faults) }
+}
+
+pub fn dotenv_beside(config_file: &Path) -> PathBuf {
+    config_file.with_file_name(".env")
+}
+
+fn check_role(role: &RoleSettings) -> Result<(), String> {
+    if role.channels.is_empty() && role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))) {
+        return Err(
+            "a role with a `discord_role` member needs `channels`: its holders cannot be written to one by one".into(),
+        );
+    }
+    Ok(())
 }
 
 fn check_database_url(url: &str) -> Result<(), String> {
@@ -130,9 +209,27 @@ fn check_database_url(url: &str) -> Result<(), String> {
     }
 }
 
+/// Every fault of a configuration, a line each. It shows no snippets, because a line may hold a token.
+#[derive(Debug)]
+pub struct Faults(Diagnostics);
+
+impl From<Diagnostics> for Faults {
+    fn from(faults: Diagnostics) -> Self {
+        Self(faults)
+    }
+}
+
+impl Deref for Faults {
+    type Target = [Diagnostic];
+
+    fn deref(&self) -> &[Diagnostic] {
+        &self.0
+    }
+}
+
 impl fmt::Display for Faults {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
+        formatter.write_str(&self.iter().map(Diagnostic::to_string).collect::<Vec<_>>().join("\n"))
     }
 }
 

@@ -1,1 +1,3 @@
+//! The operator's queries.
 
+pub(crate) mod backlog;

@@ -1,0 +1,104 @@
+//! `baton serve`: the engine, the chat platforms and the inbox in one process.
+
+mod probes;
+mod reload;
+
+use std::net::SocketAddr;
+use std::path::Path;
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context;
+use axum::serve::ListenerExt;
+use baton_engine::Engine;
+use baton_engine::calls::LiveCaller;
+use baton_engine::javascript::Workers;
+use baton_engine::postgres::Purpose;
+use tokio::net::{TcpListener, TcpSocket};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+use self::reload::Reloader;
+use super::database::Database;
+use super::{Global, print};
+use crate::config::Config;
+
+/// How long requests that have begun may take to finish when Baton stops.
+const REQUEST_GRACE: Duration = Duration::from_secs(5);
+/// Connections waiting to be accepted. A burst beyond it is made to retry by the system.
+const BACKLOG: u32 = 4096;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The inbox's address, in place of `web.listen`
+    #[arg(long, value_name = "ADDRESS:PORT", env = "BATON_LISTEN")]
+    listen: Option<SocketAddr>,
+}
+
+pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    serve(args, global.config()?, global.config_file(), async |_, _| Ok(())).await
+}
+
+/// Serves until a signal. `welcome` gets the engine and the inbox's address, once both are ready.
+pub(super) async fn serve(
+    args: Args,
+    mut config: Config,
+    config_file: &Path,
+    welcome: impl AsyncFnOnce(&Engine, &str) -> anyhow::Result<()>,
+) -> anyhow::Result<ExitCode> {
+    // What can be found wrong at once comes before the database, which may have to be made.
+    let reloader = Reloader::read(config_file, &config)?;
+    let address = args.listen.unwrap_or(config.web.listen);
+    let listener = listen(address)
+        .with_context(|| format!("cannot listen on {address}; choose another address with --listen or `web.listen`"))?;
+    config.web.listen = listener.local_addr()?;
+
+    let database = Database::open(&config, Purpose::Serve).await?;
+    let engine = Engine::open(database.url(), config.settings()).await?;
+    let reloading = reloader.start(&engine).await?;
+    let stopping = stop_on_signal()?;
+    engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
+
+    let routes = probes::router(&engine);
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
+    let web = tokio::spawn(web.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
+    welcome(&engine, &config.web.base_url()).await?;
+    print(format_args!("Baton is listening on http://{}", config.web.listen))?;
+
+    stopping.run_until_cancelled(reloading).await;
+    let _ = tokio::time::timeout(REQUEST_GRACE, web).await;
+    engine.stop().await;
+    database.close().await;
+    tracing::info!("stopped");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+    socket.set_reuseaddr(true)?;
+    socket.bind(address)?;
+    socket.listen(BACKLOG)
+}
+
+/// Cancelled by the first SIGTERM or Ctrl-C. A second one ends the process, which loses nothing but time.
+fn stop_on_signal() -> std::io::Result<CancellationToken> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let stopping = CancellationToken::new();
+    let stop = stopping.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = terminate.recv() => {}
+                _ = interrupt.recv() => {}
+            }
+            if stop.is_cancelled() {
+                std::process::exit(1);
+            }
+            tracing::info!("finishing what is in flight; signal again to stop at once");
+            stop.cancel();
+        }
+    });
+    Ok(stopping)
+}

@@ -1,0 +1,63 @@
+//! What supervisors and monitoring ask: `/healthz`, `/readyz` and `/metrics`.
+
+use axum::extract::State;
+use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use axum::routing::get;
+use axum::{Json, Router};
+use baton_engine::Engine;
+use baton_engine::people::Identity;
+use serde_json::json;
+
+#[derive(Clone)]
+struct Probed {
+    engine: Engine,
+}
+
+pub fn router(engine: &Engine) -> Router {
+    Router::new()
+        .route("/healthz", get(async || "ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .with_state(Probed { engine: engine.clone() })
+}
+
+impl Probed {
+    /// Each platform, its state in a word, and whether that is as it should be. The reasons are in the log.
+    fn adapters(&self) -> Vec<(&'static str, &'static str, bool)> {
+        Vec::new()
+    }
+}
+
+/// A platform that is down leaves Baton ready, because that is when people need the inbox most.
+async fn readiness(State(probed): State<Probed>) -> Response {
+    let (database, adapters) = (probed.engine.database_answers().await, probed.adapters());
+    let (code, status) = match (database, adapters.iter().all(|(_, _, is_ready)| *is_ready)) {
+        (true, true) => (StatusCode::OK, "ready"),
+        (true, false) => (StatusCode::OK, "degraded"),
+        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+    };
+    let mut body = json!({ "status": status, "database": if database { "connected" } else { "unreachable" } });
+    for (platform, state, _) in adapters {
+        body[platform] = state.into();
+    }
+    (code, Json(body)).into_response()
+}
+
+/// The figures say how busy a business is, and the port is often public, so they need an admin's token.
+async fn metrics(State(probed): State<Probed>, headers: HeaderMap) -> Response {
+    let engine = &probed.engine;
+    let token = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
+    let holder = match token {
+        Some(token) => engine.token_holder(token).await.ok().flatten(),
+        None => None,
+    };
+    if !holder.is_some_and(|id| engine.directory().person(&Identity::Person(id)).is_some_and(|person| person.admin)) {
+        let advice = "Send an admin's token, from `baton token create`, as `Authorization: Bearer TOKEN`.\n";
+        return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response();
+    }
+    let adapters = probed.adapters().into_iter().map(|(platform, _, is_ready)| (platform, is_ready));
+    let text = engine.metrics(adapters).await;
+    ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response()
+}

@@ -1,0 +1,173 @@
+//! Following changes to the pipelines and the configuration.
+//!
+//! Files are read and compared, because change notifications miss network folders, containers' mounts and swapped links.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{bail, ensure};
+use baton_engine::Engine;
+use baton_engine::check::{Report, Surroundings, check_sources};
+use baton_engine::pipeline::{Source, read_sources};
+use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+
+use crate::config::{self, Config};
+
+/// A change counts once two readings agree, so that a file is never taken while an editor is replacing it.
+const INTERVAL: Duration = Duration::from_millis(500);
+
+/// Sources by file.
+type Sources = BTreeMap<String, Source>;
+
+/// Everything that is watched, as it read at one moment.
+#[derive(Clone, PartialEq)]
+struct Files {
+    /// `baton.yaml` and `.env`.
+    configuration: [Option<String>; 2],
+    pipelines: Sources,
+    unreadable: Diagnostics,
+}
+
+impl Files {
+    fn read(config_file: &Path, pipelines: &Path) -> Self {
+        let (sources, unreadable) = read_sources(pipelines);
+        Self {
+            configuration: [config_file, &config::dotenv_beside(config_file)].map(|file| yaml::read_text(file).ok()),
+            pipelines: sources.into_iter().map(|source| (source.file.clone(), source)).collect(),
+            unreadable,
+        }
+    }
+}
+
+pub struct Reloader {
+    config_file: PathBuf,
+    config: Config,
+    applied: Files,
+    /// The last good text of each file.
+    serving: Sources,
+}
+
+impl Reloader {
+    /// At the start there is no good version to fall back on, so any fault is an error.
+    pub fn read(config_file: &Path, config: &Config) -> anyhow::Result<Self> {
+        let mut files = Files::read(config_file, &config.pipelines);
+        // The configuration was read a moment earlier, and may have changed since.
+        files.configuration = Default::default();
+        let mut faults = check(&files.pipelines, None).diagnostics;
+        if config.pipelines.exists() {
+            faults.extend(files.unreadable.clone());
+        } else {
+            ensure!(
+                config.pipelines.ends_with(config::PIPELINES),
+                "there is no folder {}; correct `pipelines` in the configuration",
+                config.pipelines.display()
+            );
+        }
+        faults.0.retain(Diagnostic::is_error);
+        if !faults.is_empty() {
+            bail!("the pipelines cannot be served\n\n{faults}");
+        }
+        let serving = files.pipelines.clone();
+        Ok(Self { config_file: config_file.to_owned(), config: config.clone(), applied: files, serving })
+    }
+
+    /// Serves the pipelines, and gives the endless work of following their files.
+    pub async fn start(mut self, engine: &Engine) -> anyhow::Result<impl Future<Output = ()>> {
+        let report = check(&self.serving, Some(&self.surroundings(engine)));
+        serve(engine, report).await?;
+        Ok(async move {
+            let mut previous = self.applied.clone();
+            loop {
+                tokio::time::sleep(INTERVAL).await;
+                let files = tokio::task::block_in_place(|| Files::read(&self.config_file, &self.config.pipelines));
+                if files == previous && files != self.applied {
+                    self.apply(engine, files.clone()).await;
+                }
+                previous = files;
+            }
+        })
+    }
+
+    async fn apply(&mut self, engine: &Engine, files: Files) {
+        if files.configuration != self.applied.configuration {
+            self.reload_configuration(engine, files.configuration[0].is_some());
+            self.applied.configuration = files.configuration.clone();
+        }
+        if files == self.applied {
+            return;
+        }
+        let surroundings = self.surroundings(engine);
+        let (sources, report) = tokio::task::block_in_place(|| self.with_last_good_versions(&files, &surroundings));
+        if sources != self.serving {
+            if let Err(error) = serve(engine, report).await {
+                return tracing::warn!(%error, "the pipelines cannot be reloaded yet; trying again");
+            }
+            self.serving = sources;
+        }
+        self.applied = files;
+    }
+
+    fn reload_configuration(&mut self, engine: &Engine, is_readable: bool) {
+        if !is_readable && self.applied.configuration[0].is_none() {
+            return;
+        }
+        match Config::read(&self.config_file) {
+            Ok(changed) => {
+                let (adopted, needing_restart) = self.config.adopt(changed);
+                if !adopted.is_empty() {
+                    engine.set_settings(self.config.settings());
+                    tracing::info!(sections = adopted.join(", "), "reloaded the configuration");
+                }
+                if !needing_restart.is_empty() {
+                    tracing::warn!(sections = needing_restart.join(", "), "restart Baton for these changes to count");
+                }
+            }
+            Err(faults) => {
+                faults.iter().for_each(|fault| tracing::error!("{fault}; the last good configuration stays"))
+            }
+        }
+    }
+
+    /// The files, with each broken one as it last was, or left out if it never was good.
+    fn with_last_good_versions(&self, files: &Files, surroundings: &Surroundings) -> (Sources, Report) {
+        let mut sources = files.pipelines.clone();
+        let mut faults = files.unreadable.clone();
+        faults.extend(check(&sources, None).diagnostics);
+        loop {
+            let before = sources.clone();
+            for fault in faults.iter().filter(|fault| fault.is_error()) {
+                tracing::error!("{fault}; the last good version keeps serving");
+                sources.remove(&fault.file);
+                let last_good = self.serving.iter().filter(|(file, _)| Path::new(file).starts_with(&fault.file));
+                sources.extend(last_good.map(|(file, source)| (file.clone(), source.clone())));
+            }
+            // A file that has not changed can be broken by another that has, as a parent is by its child's removal.
+            if sources == before && faults.iter().any(|fault| fault.is_error() && sources.contains_key(&fault.file)) {
+                sources = self.serving.clone();
+            }
+            let report = check(&sources, Some(surroundings));
+            if !report.diagnostics.has_errors() || sources == self.serving {
+                return (sources, report);
+            }
+            faults = report.diagnostics;
+        }
+    }
+
+    fn surroundings(&self, engine: &Engine) -> Surroundings {
+        let roles = engine.directory().role_names().into_iter().map(str::to_owned).collect();
+        Surroundings { roles, ..self.config.surroundings() }
+    }
+}
+
+fn check(sources: &Sources, surroundings: Option<&Surroundings>) -> Report {
+    check_sources(sources.values().cloned().collect(), surroundings)
+}
+
+async fn serve(engine: &Engine, report: Report) -> baton_engine::Result<()> {
+    let count = report.pipelines.len();
+    engine.set_pipelines(report.pipelines).await?;
+    report.diagnostics.iter().for_each(|warning| tracing::warn!("{warning}"));
+    tracing::info!(count, "serving pipelines");
+    Ok(())
+}
