@@ -5,6 +5,7 @@ mod commands;
 mod config;
 mod import;
 mod logging;
+mod rehearsal;
 
 use std::process::ExitCode;
 

@@ -108,7 +108,7 @@ impl Conversation {
             "at": decision.at,
             "votes": votes.collect::<Value>(),
         }));
-        let verdict = Verdict { outcome: decision.outcome.clone(), fields, comment: decision.comment.clone() };
+        let verdict = Verdict { outcome: decision.outcome.clone(), fields };
         let signal = Signal::Wake(Wake::Decided(verdict));
         self.agenda.push_back(Job { run: run.id, visit: Some(run.memory.visit), signal });
     }

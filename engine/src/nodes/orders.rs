@@ -213,7 +213,6 @@ pub(crate) struct Verdict {
     pub outcome: String,
     /// Every field of the form, as decided.
     pub fields: Map<String, Value>,
-    pub comment: Option<String>,
 }
 
 pub(crate) struct ChildOrder {

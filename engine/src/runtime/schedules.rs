@@ -46,8 +46,7 @@ impl Service for Schedules {
         let (catalog, now, pool) = (engine.catalog(), engine.clock.now(), &engine.service_pool);
         let schedules = schedules(&catalog);
         if !Arc::ptr_eq(&catalog, &self.catalog) {
-            let ids: Vec<_> = schedules.iter().map(|(id, ..)| *id).collect();
-            self.last_slots = store::timers::adopt_schedules(pool, &ids, now).await?.into_iter().collect();
+            self.last_slots = last_slots(engine, &catalog).await?;
             self.catalog = catalog.clone();
         }
         let mut upcoming = Vec::new();
@@ -65,6 +64,20 @@ impl Service for Schedules {
         }
         Ok(upcoming.into_iter().min())
     }
+}
+
+impl Engine {
+    /// The soonest slot of any schedule that has not been started yet; in the past if one is due.
+    pub async fn next_slot(&self) -> Result<Option<DateTime<Utc>>> {
+        let catalog = self.catalog();
+        let last_slots = last_slots(self, &catalog).await?;
+        Ok(schedules(&catalog).iter().filter_map(|(id, _, it)| it.next_slot(*last_slots.get(id)?)).min())
+    }
+}
+
+async fn last_slots(engine: &Engine, catalog: &Catalog) -> Result<HashMap<Uuid, DateTime<Utc>>> {
+    let ids: Vec<_> = schedules(catalog).iter().map(|(id, ..)| *id).collect();
+    Ok(store::timers::adopt_schedules(&engine.service_pool, &ids, engine.clock.now()).await?.into_iter().collect())
 }
 
 /// The latest slot after `last` that has come. It looks back in widening steps, as an outage may span millions.

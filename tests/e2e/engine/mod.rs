@@ -1,1 +1,12 @@
+//! The engine through its public calls, on real Postgres, with a clock that the tests move.
 
+mod calls;
+mod children;
+mod conversations;
+mod deciding;
+mod events;
+mod flow;
+mod model_check;
+mod run_command;
+mod stage;
+mod timers;
