@@ -228,6 +228,8 @@ create table events (
     id uuid primary key,
     seq bigint generated always as identity,
     emitted_at timestamptz not null,
+    -- The conversation that emitted it; null if it came from outside.
+    origin uuid,
     depth smallint not null,
     pending boolean not null default true,
     name text not null,

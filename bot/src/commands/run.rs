@@ -55,7 +55,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let pipeline = pipelines.first().cloned().context("the file holds no pipeline")?;
 
     let postgres = Postgres::throwaway().await?;
-    let settings = Settings { phrases: config.phrases.clone(), ..Settings::default() };
+    let settings = Settings::default();
     let rehearsal = Rehearsal::begin(postgres.url(), settings, pipelines, caller).await?;
     let mut player = Player {
         rehearsal,

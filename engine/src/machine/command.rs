@@ -89,11 +89,19 @@ impl Start {
         }
     }
 
+    pub fn once_for_event(event: EventId, pipeline: &str) -> String {
+        format!("event {event} {pipeline}")
+    }
+
+    pub fn conversation_for(once: &str) -> ConversationId {
+        ConversationId(ids::derive(&["start", once]))
+    }
+
     /// Repeats of a start share a conversation, and so a lock.
     pub fn conversation(&self) -> ConversationId {
         match (&self.speaker, &self.once) {
             (Some(speaker), _) => speaker.conversation(),
-            (None, Some(once)) => ConversationId(ids::derive(&["start", once])),
+            (None, Some(once)) => Self::conversation_for(once),
             (None, None) => ConversationId(self.id.0),
         }
     }

@@ -70,7 +70,8 @@ impl Conversation {
             self.save(task);
             return Ok(());
         }
-        self.close(task.clone(), TaskStatus::Decided, world);
+        task.status = TaskStatus::Decided;
+        self.close(task.clone(), world);
         self.with_run(task.run_id, |conversation, run| conversation.resume_after(run, &task, fields, world));
         Ok(())
     }

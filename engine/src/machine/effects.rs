@@ -52,6 +52,8 @@ pub(crate) struct Event {
     pub name: String,
     pub payload: Value,
     pub emitted_at: DateTime<Utc>,
+    /// The conversation of the run that emitted it, so that erasing a person can follow their words.
+    pub origin: Option<ConversationId>,
     /// The depth of the runs that it starts.
     pub depth: i16,
     /// The pipelines whose webhook signature it bore.

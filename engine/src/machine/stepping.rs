@@ -86,6 +86,7 @@ impl Conversation {
             name,
             payload,
             emitted_at: world.now,
+            origin: Some(self.id),
             depth: i16::from(run.memory.depth) + 1,
             signed_for: Vec::new(),
         }));

@@ -124,14 +124,15 @@ impl Conversation {
     pub(super) fn close_task(&mut self, id: TaskId, status: TaskStatus, world: &World) {
         if let Some(task) = self.tasks.get(&id).filter(|task| task.is_open()).cloned() {
             self.log(&task, status.as_str(), None, world);
-            self.close(task, status, world);
+            self.close(Task { status, ..task }, world);
         }
     }
 
-    pub(super) fn close(&mut self, mut task: Task, status: TaskStatus, world: &World) {
-        (task.status, task.closed_at, task.stranded) = (status, Some(world.now), false);
+    /// Keeps a task that has been given its final status.
+    pub(super) fn close(&mut self, mut task: Task, world: &World) {
+        (task.closed_at, task.stranded) = (Some(world.now), false);
         (task.reminder, task.escalation) = (None, None);
-        let (kind, run) = (task.kind, task.run_id);
+        let (kind, run, status) = (task.kind, task.run_id, task.status);
         self.save(task);
         if kind == TaskKind::Takeover && self.takeover().is_none() {
             if status == TaskStatus::Decided {

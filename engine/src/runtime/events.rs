@@ -96,6 +96,7 @@ impl Engine {
             name: valid_event_name(name.to_owned()).map_err(invalid)?,
             payload: event_payload(payload).map_err(invalid)?,
             emitted_at: self.clock.now(),
+            origin: None,
             depth: 0,
             signed_for,
         };
@@ -233,7 +234,7 @@ fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
             state: inputs_from(bundle, &event.payload)
                 .map_err(|refusal| format!("the event's payload is refused: {refusal}")),
             depth: event.depth.try_into().unwrap_or(u8::MAX),
-            once: Some(format!("event {} {}", event.id, pipeline.name)),
+            once: Some(Start::once_for_event(event.id, &pipeline.name)),
             ..Start::new(bundle, trigger.kind(), Map::new())
         })
     };
