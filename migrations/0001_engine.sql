@@ -160,6 +160,7 @@ create table tasks (
     -- From 0, low, to 3, urgent.
     priority smallint not null,
     stranded boolean not null,
+    overdue boolean not null,
     pipeline text not null,
     kind text not null,
     status text not null,

@@ -53,6 +53,7 @@ impl Conversation {
             closed_at: None,
             reminder: order.remind.map(|every| Reminder::first(every, now)),
             escalation: order.escalation.map(|(after, to)| Escalation { at: now + after, to }),
+            overdue_since: None,
             cards: Vec::new(),
         };
         self.stop_waiting(run, world);

@@ -60,6 +60,7 @@ impl Conversation {
         if let Some(escalation) = task.escalation.take_if(|escalation| escalation.at <= world.now) {
             let added: Vec<_> = escalation.to.iter().filter(|role| !task.roles.contains(role)).cloned().collect();
             task.roles.extend(added);
+            task.overdue_since = Some(escalation.at);
             self.log(&task, "escalated", None, world).detail = json!({ "to": escalation.to });
             self.announce(&mut task, &escalation.to, world);
             self.save(task.clone());

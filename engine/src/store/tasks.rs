@@ -22,15 +22,16 @@ pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Res
 
 pub(super) fn rows() -> Rows {
     Rows::new(
-        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, pipeline, kind,
+        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue, pipeline, kind,
                             status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
                             title, instructions, body)
-         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, pipeline, kind,
+         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue, pipeline, kind,
                 status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
                 title, instructions, body
          from json_populate_recordset(null::tasks, $1::json)
          on conflict (id) do update set
              closed_at = excluded.closed_at, priority = excluded.priority, stranded = excluded.stranded,
+             overdue = excluded.overdue,
              status = excluded.status, roles = excluded.roles, mentioned = excluded.mentioned,
              assigned_to = excluded.assigned_to, claimed_by = excluded.claimed_by, decided_by = excluded.decided_by,
              outcome = excluded.outcome, title = excluded.title, instructions = excluded.instructions, body = excluded.body",
@@ -47,6 +48,7 @@ pub(super) fn push(rows: &mut Rows, task: &Task) {
         closed_at: task.closed_at,
         priority: task.priority as i16,
         stranded: task.stranded,
+        overdue: task.overdue_since.is_some(),
         pipeline: &task.pipeline,
         kind: task.kind,
         status: task.status,

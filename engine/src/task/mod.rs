@@ -83,6 +83,9 @@ pub struct Task {
     /// Gone once it has happened.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub escalation: Option<Escalation>,
+    /// When it was escalated for having stayed open too long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overdue_since: Option<DateTime<Utc>>,
     /// Everywhere that a card has been ordered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cards: Vec<Destination>,

@@ -80,12 +80,12 @@ enum Move {
 fn any_move() -> impl Strategy<Value = Move> {
     let outcomes = prop::sample::select(&["approve", "approve", "approve", "reject", "retry", "fail", "done"][..]);
     prop_oneof![
-        6 => prop::sample::select(&["a", "a", "b", "what?"][..]).prop_map(Move::Say),
+        6 => prop::sample::select(&["a", "a", "b", "b", "what?"][..]).prop_map(Move::Say),
         1 => prop::sample::select(vec![UserCommand::Cancel, UserCommand::New, UserCommand::Human]).prop_map(Move::Command),
         8 => (0..4usize, prop::sample::select(&[1, 2, 3, 40, 50][..]), outcomes).prop_map(|(task, by, outcome)| Move::Vote { task, by, outcome }),
         1 => (0..6usize).prop_map(Move::Cancel),
         1 => (0..6usize).prop_map(Move::Retry),
-        2 => Just(Move::Emit),
+        4 => Just(Move::Emit),
         1 => Just(Move::LoseNextAnswer),
         2 => (1..4u32).prop_map(Move::PassHours),
     ]
