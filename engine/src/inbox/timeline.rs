@@ -1,0 +1,92 @@
+//! A task's conversation, with what staff did about it.
+
+use serde::Serialize;
+use uuid::Uuid;
+
+use super::AuditEntry;
+use crate::{
+    Engine,
+    chat::{Attachment, Chat, Message},
+    error::{Refusal, Result},
+    ids::{ConversationId, TaskId},
+    people::Standing,
+    store::{self, inbox::timeline as rows},
+    task::Task,
+};
+
+const MESSAGES_AT_ONCE: usize = 100;
+
+/// The user at the other end of a conversation.
+#[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct Customer {
+    pub name: String,
+    pub user_id: String,
+    #[sqlx(try_from = "String")]
+    #[schema(value_type = String)]
+    pub chat: Chat,
+}
+
+impl TryFrom<String> for Chat {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct Timeline {
+    /// Nobody, if the run did not come from a chat.
+    pub customer: Option<Customer>,
+    /// Oldest first.
+    pub messages: Vec<Message>,
+    /// Votes, notes, claims and the like, oldest first.
+    pub activity: Vec<AuditEntry>,
+    /// Given as `before`, it asks for the messages that came earlier.
+    pub earlier: Option<i64>,
+}
+
+impl Engine {
+    /// A task shows its conversation up to its closing, and what its own run said afterwards. Whatever a task that
+    /// excludes the viewer would show is left out, so that another request by the same user does not reveal it.
+    pub async fn timeline(&self, viewer: &Standing, task: &Task, before: Option<i64>) -> Result<Timeline> {
+        if !task.is_visible_to(viewer) {
+            return Err(Refusal::NotAllowed.into());
+        }
+        let mut db = self.pool.acquire().await?;
+        let mut messages = rows::messages(&mut *db, viewer, task, before, MESSAGES_AT_ONCE + 1).await?;
+        let more = messages.len() > MESSAGES_AT_ONCE;
+        messages.truncate(MESSAGES_AT_ONCE);
+        messages.reverse();
+        Ok(Timeline {
+            customer: rows::customer(&mut *db, task.conversation_id).await?,
+            earlier: messages.first().filter(|_| more).map(|first| first.seq),
+            activity: store::inbox::audit::of_task(&mut *db, task.id).await?,
+            messages,
+        })
+    }
+
+    /// A file, for those whose timeline of `task` shows message `seq`.
+    pub async fn attachment(
+        &self,
+        viewer: &Standing,
+        task: TaskId,
+        seq: i64,
+        id: Uuid,
+    ) -> Result<(Attachment, Vec<u8>)> {
+        let task = self.visible_task(viewer, task).await?;
+        let shown = rows::messages(&self.pool, viewer, &task, Some(seq.saturating_add(1)), 1).await?;
+        let missing = || Refusal::no_such("file");
+        let attachment = shown.into_iter().flat_map(|it| it.attachments).find(|it| it.id == id).ok_or_else(missing)?;
+        let bytes = store::messages::attachment_bytes(&self.pool, task.conversation_id, id).await?;
+        Ok((attachment, bytes.ok_or_else(missing)?))
+    }
+
+    /// The end of a conversation since its last `/new`, and whether the bot is working on an answer.
+    /// It is for the caller's own test chat: nothing is checked.
+    pub async fn latest_messages(&self, conversation: ConversationId) -> Result<(Vec<Message>, bool)> {
+        let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
+        let from = start.max(end - MESSAGES_AT_ONCE as i64);
+        Ok((self.messages_after(conversation, from, MESSAGES_AT_ONCE).await?, working))
+    }
+}

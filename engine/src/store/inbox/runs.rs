@@ -1,0 +1,68 @@
+//! Lists of runs.
+
+use sqlx::{AssertSqlSafe, FromRow, PgExecutor, postgres::PgRow};
+
+use super::{all_of, cleaned};
+use crate::{
+    RunStatus, RunView,
+    ids::RunId,
+    inbox::{RunQuery, RunRow},
+    store::runs::view_columns,
+};
+
+/// As in the index `runs_failed`.
+const IS_PROBLEM: &str = "status = 'failed' and parent_id is null and dismissed_end is distinct from ended_at";
+
+pub(crate) async fn views(
+    db: impl PgExecutor<'_>,
+    query: &RunQuery,
+    after: Option<RunId>,
+    most: usize,
+) -> sqlx::Result<Vec<RunView>> {
+    list(db, view_columns!(), query, after, most).await
+}
+
+pub(crate) async fn rows(
+    db: impl PgExecutor<'_>,
+    query: &RunQuery,
+    after: Option<RunId>,
+    most: usize,
+) -> sqlx::Result<Vec<RunRow>> {
+    let columns = "id, pipeline, status, node, error, parent_id, started_at, ended_at,
+                   (select user_name from conversations where id = runs.conversation_id)";
+    list(db, columns, query, after, most).await
+}
+
+async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
+    db: impl PgExecutor<'_>,
+    columns: &str,
+    query: &RunQuery,
+    after: Option<RunId>,
+    most: usize,
+) -> sqlx::Result<Vec<T>> {
+    // Written out, because the planner must see the status to choose a partial index.
+    let status = query.status.map(|status| format!("status = '{status}'")).unwrap_or_default();
+    let filters = all_of([
+        (query.status.is_some(), &*status),
+        (query.status.is_some_and(RunStatus::is_active), "ended_at is null"),
+        (query.problems, IS_PROBLEM),
+        (after.is_some(), "id < $2"),
+        (query.pipeline.is_some(), "pipeline = $3"),
+        (query.parent.is_some(), "parent_id = $4"),
+    ]);
+    let select = sqlx::query_as(AssertSqlSafe(format!(
+        "select {columns} from (select * from runs where true {filters} order by id desc limit $1) runs order by id desc"
+    )));
+    select.bind(most as i64).bind(after).bind(cleaned(&query.pipeline)).bind(query.parent).fetch_all(db).await
+}
+
+pub(crate) async fn count_problems(db: impl PgExecutor<'_>, most: i64) -> sqlx::Result<i64> {
+    let count = format!("select count(*) from (select from runs where {IS_PROBLEM} order by id limit $1) listed");
+    sqlx::query_scalar(AssertSqlSafe(count)).bind(most).fetch_one(db).await
+}
+
+/// The engine never reads or writes this column, so it needs no lock on the conversation.
+pub(crate) async fn dismiss(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<bool> {
+    let update = sqlx::query("update runs set dismissed_end = ended_at where id = $1 and status = 'failed'");
+    Ok(update.bind(id).execute(db).await?.rows_affected() == 1)
+}

@@ -1,0 +1,264 @@
+//! Lists, counts and searches of tasks. Every statement takes the parameters that [`Reading::bind`] numbers.
+
+use std::{fmt, str::FromStr};
+
+use chrono::DateTime;
+use sqlx::{
+    AssertSqlSafe, FromRow, PgExecutor, PgPool, Postgres, Row,
+    postgres::{PgArguments, PgRow},
+    query::Query,
+};
+
+use super::{all_of, cleaned, timeline::shows};
+use crate::{
+    ids::{ConversationId, RunId, TaskId},
+    inbox::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View},
+    names::named_enum,
+    people::{Identity, Standing},
+    task::Task,
+};
+
+/// A search first reads this many of the newest rows, which is enough to fill a page with any common word.
+/// Only a word that is too rare for that is looked up, since a look-up reads every row that has it.
+const RECENT_TASKS: usize = 2_000;
+const RECENT_MESSAGES: usize = 5_000;
+
+/// As in the index `tasks_queue`.
+const RANK: &str = "(7 - 4 * t.overdue::integer - t.priority)";
+/// As in the index `tasks_singled_out`.
+const SINGLED_OUT: &str = "t.status = 'open'
+    and (t.claimed_by is not null or t.assigned_to is not null or t.stranded or t.kind in ('takeover', 'unknown_outcome'))";
+const WORDS: &str = "(select plainto_tsquery('simple', $12))";
+
+named_enum! {
+    /// A stretch of a list that has one order.
+    pub enum Part {
+        Open = "open",
+        Closed = "closed",
+        Wording = "wording",
+        Messages = "messages",
+        Notes = "notes",
+    }
+}
+
+/// The last row of a page. `key` is what its part sorts by before the id: a rank, or a time in microseconds.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor {
+    pub part: Part,
+    key: i64,
+    id: TaskId,
+}
+
+impl fmt::Display for Cursor {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}.{}.{}", self.part, self.key, self.id)
+    }
+}
+
+impl FromStr for Cursor {
+    type Err = Box<dyn std::error::Error>;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let [part, key, id] = text.split('.').collect::<Vec<_>>()[..] else { return Err("not three parts".into()) };
+        Ok(Self { part: part.parse()?, key: key.parse::<u64>()?.try_into()?, id: id.parse()? })
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Reading<'a> {
+    viewer: &'a Standing,
+    query: &'a TaskQuery,
+    after: Option<Cursor>,
+    most: i64,
+}
+
+impl Reading<'_> {
+    fn bind(self, sql: String) -> Query<'static, Postgres, PgArguments> {
+        let Self { viewer, query, after, most } = self;
+        let person = match viewer.who.identity {
+            Identity::Person(id) => Some(id),
+            Identity::Account(_) => None,
+        };
+        sqlx::query(AssertSqlSafe(sql))
+            .bind(viewer.roles.iter().cloned().collect::<Vec<_>>()) // $1
+            .bind(if viewer.roles.is_empty() { Vec::new() } else { viewer.identities.clone() }) // $2
+            .bind(viewer.aliases.clone()) // $3
+            .bind(person) // $4
+            .bind(most) // $5
+            .bind(after.map(|after| after.id)) // $6
+            .bind(after.map(|after| after.key)) // $7
+            .bind(after.and_then(|after| DateTime::from_timestamp_micros(after.key))) // $8
+            .bind(cleaned(&query.role)) // $9
+            .bind(cleaned(&query.pipeline)) // $10
+            .bind(query.priority.map(|priority| priority as i16)) // $11
+            .bind(cleaned(&query.q)) // $12
+            .bind(query.status) // $13
+    }
+
+    fn view(self) -> View {
+        self.query.view.unwrap_or_default()
+    }
+
+    fn sees_every_role(self) -> bool {
+        self.viewer.admin && self.view() != View::Roles
+    }
+
+    /// What a task `t` must be, whichever part it is in.
+    fn conditions(self) -> String {
+        let (view, status) = (self.view(), self.query.status);
+        let conditions = all_of([
+            (!self.sees_every_role(), "(t.roles && $1 or t.assigned_to = any($2))"),
+            (matches!(view, View::Mine | View::Live | View::Problems), SINGLED_OUT),
+            (view == View::Mine, "(t.claimed_by = any($2) or t.assigned_to = any($2))"),
+            (view == View::Live, "t.kind = 'takeover'"),
+            (view == View::Problems, "(t.stranded or t.kind = 'unknown_outcome')"),
+            (view == View::Mentions, "t.mentioned <> '{}' and t.mentioned @> array[$4]"),
+            (view == View::Roles || status == Some(StatusFilter::Open), "t.status = 'open'"),
+            (view == View::Done || status == Some(StatusFilter::Closed), "t.status <> 'open'"),
+            (!matches!(status, None | Some(StatusFilter::Open | StatusFilter::Closed)), "t.status = $13"),
+            (self.query.role.is_some(), "$9 = any(t.roles)"),
+            (self.query.pipeline.is_some(), "t.pipeline = $10"),
+            (self.query.priority.is_some(), "t.priority = $11"),
+        ]);
+        format!("not t.excluded && $3{conditions}")
+    }
+
+    /// Open or closed tasks, in order.
+    fn listing(self, part: Part, columns: &str) -> String {
+        let (status, key, order, beyond) = match part {
+            Part::Open => ("status = 'open'", RANK, "key, id", format!("({RANK}, t.id) > ($7::integer, $6)")),
+            _ => ("status <> 'open'", "t.closed_at", "key desc, id desc", "(t.closed_at, t.id) < ($8, $6)".into()),
+        };
+        let conditions = [self.conditions(), all_of([(self.after.is_some(), &*beyond)])].concat();
+        let select = format!("select t.id, {key} as key {columns} from tasks t where t.{status} and {conditions}");
+        if !matches!(self.view(), View::All | View::Roles | View::Done) {
+            // `offset 0` keeps the planner on the small index of such a view, and off a long one in the right order.
+            return format!("select * from ({select} offset 0) few order by {order} limit $5");
+        }
+        let held = if self.sees_every_role() { "true" } else { "sets.roles && $1" };
+        let wanted = all_of([(self.query.role.is_some(), "$9 = any(sets.roles)")]);
+        let by_name = match self.sees_every_role() {
+            true => String::new(),
+            false => format!("union all ({select} and t.assigned_to = any($2) and not t.roles && $1)"),
+        };
+        format!(
+            "with recursive sets (roles) as (
+                 (select roles from tasks where {status} order by roles limit 1)
+                 union all
+                 select (select roles from tasks where {status} and roles > sets.roles order by roles limit 1)
+                 from sets where sets.roles is not null
+             )
+             select head.* from sets, lateral ({select} and t.roles = sets.roles order by {order} limit $5) head
+             where {held} {wanted}
+             {by_name}
+             order by {order} limit $5"
+        )
+    }
+
+    fn by_wording(self, recent_only: bool) -> String {
+        let beyond = all_of([(self.after.is_some(), "id < $6")]);
+        let candidates = match recent_only {
+            true => format!("select * from tasks where true {beyond} order by id desc limit {RECENT_TASKS}"),
+            false => format!("select * from tasks where words @@ {WORDS} {beyond} offset 0"),
+        };
+        let matching = all_of([(recent_only, &*format!("t.words @@ {WORDS}"))]);
+        format!(
+            "select t.id, 0 as key, t.body, t.title, t.instructions from ({candidates}) t
+             where {} {matching} order by t.id desc limit $5",
+            self.conditions()
+        )
+    }
+
+    /// A message leads to the first task that shows it.
+    fn by_message(self, recent_only: bool) -> String {
+        let beyond = all_of([(self.after.is_some(), "at <= $8")]);
+        let select = "select conversation_id, run_id, at, text, words from messages where words is not null";
+        let candidates = match recent_only {
+            true => format!("{select} {beyond} order by at desc limit {RECENT_MESSAGES}"),
+            false => format!(
+                "select * from ({select} and words @@ {WORDS} offset 0) hits where true {beyond} order by at desc offset 0"
+            ),
+        };
+        let beyond = all_of([(self.after.is_some(), "(m.at, t.id) < ($8, $6)")]);
+        format!(
+            "select t.id, m.at as key, t.body, t.title, t.instructions, m.text as excerpt
+             from ({candidates}) m, lateral (
+                 select * from tasks t where t.conversation_id = m.conversation_id and {} and {} order by t.id limit 1
+             ) t
+             where m.words @@ {WORDS} and not t.words @@ {WORDS} {beyond}
+             order by m.at desc, t.id desc limit $5",
+            self.conditions(),
+            shows("t.closed_at", "t.run_id", "$3"),
+        )
+    }
+
+    fn by_note(self) -> String {
+        let beyond = all_of([(self.after.is_some(), "(note.at, t.id) < ($8, $6)")]);
+        format!(
+            "select t.id, note.at as key, t.body, t.title, t.instructions, note.text as excerpt
+             from (select * from activity where text is not null and search_words(text) @@ {WORDS} order by at desc offset 0) note,
+                  lateral (select * from tasks t where t.id = note.task_id and {} offset 0) t
+             where not t.words @@ {WORDS} {beyond} order by note.at desc, t.id desc limit $5",
+            self.conditions()
+        )
+    }
+}
+
+pub(crate) async fn list(
+    db: &PgPool,
+    viewer: &Standing,
+    query: &TaskQuery,
+    part: Part,
+    after: Option<Cursor>,
+    most: usize,
+) -> sqlx::Result<Vec<(Found, Cursor)>> {
+    let reading = Reading { viewer, query, after, most: most as i64 };
+    let statements = match part {
+        Part::Open | Part::Closed => vec![reading.listing(part, ", t.body, t.title, t.instructions")],
+        Part::Wording => vec![reading.by_wording(true), reading.by_wording(false)],
+        Part::Messages => vec![reading.by_message(true), reading.by_message(false)],
+        Part::Notes => vec![reading.by_note()],
+    };
+    let mut rows = Vec::new();
+    for statement in statements {
+        if rows.len() < most {
+            rows = reading.bind(statement).fetch_all(db).await?;
+        }
+    }
+    rows.iter().map(|row| read(row, part)).collect()
+}
+
+fn read(row: &PgRow, part: Part) -> sqlx::Result<(Found, Cursor)> {
+    let task = Task::from_row(row)?;
+    let key = match part {
+        Part::Open | Part::Wording => row.try_get::<i32, _>("key")?.into(),
+        _ => row.try_get::<DateTime<chrono::Utc>, _>("key")?.timestamp_micros(),
+    };
+    let excerpt = if matches!(part, Part::Messages | Part::Notes) { row.try_get("excerpt")? } else { None };
+    let cursor = Cursor { part, key, id: task.id };
+    Ok((Found { task, excerpt }, cursor))
+}
+
+pub(crate) async fn counts(db: impl PgExecutor<'_>, viewer: &Standing) -> sqlx::Result<Counts> {
+    let reading = Reading { viewer, query: &TaskQuery::default(), after: None, most: COUNT_LIMIT };
+    let counts = [View::Mine, View::Roles, View::Mentions, View::Live, View::Problems].map(|view| {
+        let listing = Reading { query: &TaskQuery::of(view), ..reading }.listing(Part::Open, "");
+        format!("(select count(*) from ({listing}) listed)")
+    });
+    let row = reading.bind(format!("select {}", counts.join(", "))).fetch_one(db).await?;
+    let (mine, roles, mentions, live, problems) = FromRow::from_row(&row)?;
+    Ok(Counts { mine, roles, mentions, live, problems })
+}
+
+pub(crate) async fn of_conversation(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    run: Option<RunId>,
+    most: i64,
+) -> sqlx::Result<Vec<Task>> {
+    let select = sqlx::query_as(
+        "select body, title, instructions from tasks
+         where conversation_id = $1 and ($2 is null or run_id = $2) order by id desc limit $3",
+    );
+    select.bind(conversation).bind(run).bind(most).fetch_all(db).await
+}

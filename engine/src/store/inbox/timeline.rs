@@ -1,0 +1,54 @@
+//! The messages that a task shows.
+
+use sqlx::{AssertSqlSafe, PgExecutor};
+
+use crate::{chat::Message, ids::ConversationId, inbox::Customer, people::Standing, task::Task};
+
+/// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
+pub(super) fn shows(closed_at: &str, run: &str, aliases: &str) -> String {
+    let covers =
+        |closed_at: &str, run: &str| format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})");
+    format!(
+        "{} and not exists (
+             select from tasks barred
+             where barred.conversation_id = m.conversation_id and barred.excluded && {aliases} and {} offset 0
+         )",
+        covers(closed_at, run),
+        covers("barred.closed_at", "barred.run_id"),
+    )
+}
+
+/// Newest first.
+pub(crate) async fn messages(
+    db: impl PgExecutor<'_>,
+    viewer: &Standing,
+    task: &Task,
+    before: Option<i64>,
+    most: usize,
+) -> sqlx::Result<Vec<Message>> {
+    let select = sqlx::query_as(AssertSqlSafe(format!(
+        "select conversation_id, seq, at, run_id, author, name, text, attachments from messages m
+         where conversation_id = $1 and seq < $2 and author <> 'elsewhere' and {} order by seq desc limit $3",
+        shows("$4", "$5", "$6")
+    )));
+    let select = select.bind(task.conversation_id).bind(before.unwrap_or(i64::MAX)).bind(most as i64);
+    select.bind(task.closed_at).bind(task.run_id).bind(&viewer.aliases).fetch_all(db).await
+}
+
+pub(crate) async fn customer(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::Result<Option<Customer>> {
+    let select = sqlx::query_as(
+        "select coalesce(user_name, '') as name, user_id, chat from conversations
+         where id = $1 and chat is not null and user_id is not null",
+    );
+    select.bind(id).fetch_optional(db).await
+}
+
+/// Where a conversation's history starts and ends, and whether one of its runs is working.
+pub(crate) async fn span(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::Result<Option<(i64, i64, bool)>> {
+    let select = sqlx::query_as(
+        "select history_start, last_seq,
+                exists (select from runs where conversation_id = $1 and ended_at is null and status = 'running')
+         from conversations where id = $1",
+    );
+    select.bind(id).fetch_optional(db).await
+}
