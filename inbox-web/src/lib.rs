@@ -1,5 +1,46 @@
 //! Baton's web inbox and HTTP API: thin handlers over the engine's public calls.
 
+mod api;
+mod download;
+mod extract;
+mod present;
+mod problem;
+mod security;
 mod settings;
 
-pub use settings::WebSettings;
+use std::{ops::Deref, sync::Arc};
+
+use axum::{Router, extract::DefaultBodyLimit, middleware};
+use baton_engine::Engine;
+use tokio_util::sync::CancellationToken;
+
+use self::problem::Problem;
+pub use self::settings::WebSettings;
+
+/// A request is held in memory whole. This leaves room for the largest event or message, with its escapes.
+const BODY_BYTES: usize = 2 << 20;
+
+#[derive(Clone)]
+struct App(Arc<Shared>);
+
+struct Shared {
+    engine: Engine,
+    settings: WebSettings,
+}
+
+impl Deref for App {
+    type Target = Shared;
+
+    fn deref(&self) -> &Shared {
+        &self.0
+    }
+}
+
+/// Serve it with `ConnectInfo<SocketAddr>`. `shutdown` ends the streams of live pages, which never end by themselves.
+pub fn router(engine: Engine, settings: WebSettings, _shutdown: CancellationToken) -> Router {
+    api::routes()
+        .fallback(async || Problem::not_found())
+        .layer(DefaultBodyLimit::max(BODY_BYTES))
+        .layer(middleware::map_response(security::add_headers))
+        .with_state(App(Arc::new(Shared { engine, settings })))
+}

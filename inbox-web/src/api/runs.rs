@@ -1,0 +1,156 @@
+//! Runs, for admins.
+
+use axum::{
+    Json,
+    extract::State,
+    http::{HeaderMap, StatusCode, header::LOCATION},
+    response::IntoResponse,
+};
+use baton_engine::{
+    RunId, RunView, StartRun, TracedStep,
+    inbox::{Page, RunQuery},
+    people::Surface,
+};
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{PATIENCE, Wait, caller::Admin, entries, header};
+use crate::{
+    App,
+    extract::{JsonBody, Path, Query},
+    problem::Answer,
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(start_run, list_runs))
+        .routes(routes!(read_run))
+        .routes(routes!(read_steps))
+        .routes(routes!(patch_state))
+        .routes(routes!(cancel_run))
+        .routes(routes!(retry_run))
+        .routes(routes!(dismiss_run))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewRun {
+    pipeline: String,
+    /// The user's message.
+    input: Option<String>,
+    /// Values for any declared keys.
+    #[schema(value_type = Option<Object>)]
+    state: Option<Map<String, Value>>,
+}
+
+/// Start a run
+///
+/// Answers once the run is committed. The caller counts as the one who asked, and so cannot decide its tasks.
+#[utoipa::path(post, path = "/api/v1/runs", tag = "runs", request_body = NewRun,
+    params(Wait, ("Idempotency-Key" = Option<String>, Header, description = "A repeat gives the first run")),
+    responses((status = 201, description = "The run", body = RunView)))]
+async fn start_run(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(wait): Query<Wait>,
+    headers: HeaderMap,
+    JsonBody(new): JsonBody<NewRun>,
+) -> Answer {
+    let request = StartRun {
+        pipeline: new.pipeline,
+        input: new.input,
+        state: entries(new.state),
+        actor: Some(caller.actor()),
+        speaker: None,
+        idempotency_key: header(&headers, "idempotency-key")?.map(str::to_owned),
+    };
+    let run = settle(&app, app.engine.start_run(request).await?, wait).await?;
+    Ok((StatusCode::CREATED, [(LOCATION, format!("/api/v1/runs/{}", run.id))], run).into_response())
+}
+
+async fn settle(app: &App, run: RunView, Wait { wait }: Wait) -> Answer<Json<RunView>> {
+    Ok(Json(if wait { app.engine.settled_run(run, PATIENCE).await? } else { run }))
+}
+
+/// List runs, newest first, children included
+#[utoipa::path(get, path = "/api/v1/runs", tag = "runs", params(RunQuery),
+    responses((status = 200, description = "A page of runs", body = Page<RunView>)))]
+async fn list_runs(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(query): Query<RunQuery>,
+) -> Answer<Json<Page<RunView>>> {
+    Ok(Json(app.engine.runs(&caller.standing(&app).await, &query).await?))
+}
+
+/// Read a run
+#[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "runs", params(("id" = RunId, Path), Wait),
+    responses((status = 200, description = "The run", body = RunView)))]
+async fn read_run(
+    State(app): State<App>,
+    _: Admin,
+    Path(id): Path<RunId>,
+    Query(wait): Query<Wait>,
+) -> Answer<Json<RunView>> {
+    settle(&app, app.engine.run(id).await?, wait).await
+}
+
+/// Read each step's changes, reasoning, time and tokens
+#[utoipa::path(get, path = "/api/v1/runs/{id}/steps", tag = "runs", params(("id" = RunId, Path)),
+    responses((status = 200, description = "Every step, in order", body = Page<TracedStep>)))]
+async fn read_steps(State(app): State<App>, _: Admin, Path(id): Path<RunId>) -> Answer<Json<Page<TracedStep>>> {
+    let steps = app.engine.trace(id).await?;
+    if steps.is_empty() {
+        app.engine.run(id).await?;
+    }
+    Ok(Json(Page::whole(steps)))
+}
+
+/// Change the state by a JSON merge patch
+///
+/// Refused with 409 while a task is open on the run.
+#[utoipa::path(patch, path = "/api/v1/runs/{id}/state", tag = "runs", params(("id" = RunId, Path), Wait),
+    request_body = Object, responses((status = 200, description = "The run", body = RunView)))]
+async fn patch_state(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<RunId>,
+    Query(wait): Query<Wait>,
+    JsonBody(patch): JsonBody<Map<String, Value>>,
+) -> Answer<Json<RunView>> {
+    settle(&app, app.engine.patch_run(id, patch, Some(caller.actor())).await?, wait).await
+}
+
+/// Cancel a run, with its children and tasks
+#[utoipa::path(post, path = "/api/v1/runs/{id}/cancel", tag = "runs", params(("id" = RunId, Path), Wait),
+    responses((status = 200, description = "The run", body = RunView)))]
+async fn cancel_run(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<RunId>,
+    Query(wait): Query<Wait>,
+) -> Answer<Json<RunView>> {
+    settle(&app, app.engine.cancel_run(id, Some(caller.actor())).await?, wait).await
+}
+
+/// Retry a failed run from the node that failed
+#[utoipa::path(post, path = "/api/v1/runs/{id}/retry", tag = "runs", params(("id" = RunId, Path), Wait),
+    responses((status = 200, description = "The run", body = RunView)))]
+async fn retry_run(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<RunId>,
+    Query(wait): Query<Wait>,
+) -> Answer<Json<RunView>> {
+    settle(&app, app.engine.retry_run(id, Some(caller.actor())).await?, wait).await
+}
+
+/// Take a failed run off the list of problems
+#[utoipa::path(post, path = "/api/v1/runs/{id}/dismiss", tag = "runs", params(("id" = RunId, Path)),
+    responses((status = 204, description = "Dismissed")))]
+async fn dismiss_run(State(app): State<App>, Admin(caller): Admin, Path(id): Path<RunId>) -> Answer<StatusCode> {
+    app.engine.dismiss_run(&caller.standing(&app).await, Surface::Api, id).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

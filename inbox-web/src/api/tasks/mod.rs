@@ -1,0 +1,218 @@
+//! Tasks, for their assignees and for admins.
+
+mod view;
+
+use axum::{Json, extract::State, response::IntoResponse};
+use baton_engine::{
+    Acted, PersonId, RunProgress, RunStatus, TaskId,
+    inbox::{Page, TaskQuery, Timeline},
+    task::{Ballot, TaskAction},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::{router::OpenApiRouter, routes};
+use uuid::Uuid;
+
+use self::view::TaskView;
+use super::{PATIENCE, Wait, caller::Caller, entries};
+use crate::{
+    App, download,
+    extract::{JsonBody, Path, Query},
+    problem::{Answer, Problem},
+};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_tasks))
+        .routes(routes!(read_task))
+        .routes(routes!(read_timeline))
+        .routes(routes!(read_file))
+        .routes(routes!(decide))
+        .routes(routes!(claim))
+        .routes(routes!(release))
+        .routes(routes!(reassign))
+        .routes(routes!(comment))
+        .routes(routes!(reply))
+        .routes(routes!(take_over))
+}
+
+/// List or search the tasks that the caller may see
+///
+/// Open tasks come first: overdue, then by priority, then oldest. Closed ones follow, latest first.
+#[utoipa::path(get, path = "/api/v1/tasks", tag = "tasks", params(TaskQuery),
+    responses((status = 200, description = "A page of tasks", body = Page<TaskView>)))]
+async fn list_tasks(
+    State(app): State<App>,
+    caller: Caller,
+    Query(query): Query<TaskQuery>,
+) -> Answer<Json<Page<TaskView>>> {
+    Ok(Json(app.engine.tasks(&caller.standing(&app).await, &query).await?.map(|found| found.task.into())))
+}
+
+/// Read a task
+#[utoipa::path(get, path = "/api/v1/tasks/{id}", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn read_task(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    Ok(Json(app.engine.visible_task(&caller.standing(&app).await, id).await?.into()))
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct Before {
+    /// The `earlier` of the page before.
+    before: Option<i64>,
+}
+
+/// Read a task's conversation, notes and votes
+#[utoipa::path(get, path = "/api/v1/tasks/{id}/timeline", tag = "tasks", params(("id" = TaskId, Path), Before),
+    responses((status = 200, description = "The newest 100 messages, and what staff did", body = Timeline)))]
+async fn read_timeline(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<TaskId>,
+    Query(query): Query<Before>,
+) -> Answer<Json<Timeline>> {
+    let (viewer, task) = (caller.standing(&app).await, app.engine.task(id).await?);
+    Ok(Json(app.engine.timeline(&viewer, &task, query.before).await?))
+}
+
+/// Download a file that came with a message
+#[utoipa::path(get, path = "/api/v1/tasks/{id}/files/{seq}/{file}", tag = "tasks",
+    params(("id" = TaskId, Path), ("seq" = i64, Path), ("file" = Uuid, Path)),
+    responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
+async fn read_file(State(app): State<App>, caller: Caller, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {
+    let (attachment, bytes) = app.engine.attachment(&caller.standing(&app).await, id, seq, file).await?;
+    Ok(download::attachment(&attachment, bytes))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Decision {
+    outcome: String,
+    /// Fields that are left out keep their values.
+    #[schema(value_type = Option<Object>)]
+    fields: Option<Map<String, Value>>,
+    comment: Option<String>,
+    /// Refuses the decision if the task has changed since this revision.
+    revision: Option<u32>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(untagged)]
+enum Decided {
+    Task(Box<TaskView>),
+    Run(RunProgress),
+}
+
+/// Decide a task, or vote on it
+///
+/// 403: not allowed. 409: already closed, or changed since `revision`. 422: a bad outcome or field.
+/// A live chat is handed back by the outcome `done`.
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/decision", tag = "tasks", params(("id" = TaskId, Path), Wait),
+    request_body = Decision, responses((status = 200, description = "The task; with `wait`, its run", body = Decided)))]
+async fn decide(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<TaskId>,
+    Query(Wait { wait }): Query<Wait>,
+    JsonBody(Decision { outcome, fields, comment, revision }): JsonBody<Decision>,
+) -> Answer {
+    let ballot = Ballot { outcome, fields: entries(fields), comment, revision };
+    let Acted { task, run } = app.engine.act(id, caller.actor(), TaskAction::Decide(ballot)).await?;
+    let decided = match run.filter(|run| run.status != RunStatus::Running) {
+        _ if !wait => Decided::Task(Box::new(task.into())),
+        Some(run) => Decided::Run(run),
+        None => Decided::Run(app.engine.settled(task.run_id, PATIENCE).await?),
+    };
+    Ok(Json(decided).into_response())
+}
+
+async fn act(app: &App, caller: &Caller, id: TaskId, action: TaskAction) -> Answer<Json<TaskView>> {
+    Ok(Json(app.engine.act(id, caller.actor(), action).await?.task.into()))
+}
+
+/// Claim a task
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/claim", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn claim(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&app, &caller, id, TaskAction::Claim).await
+}
+
+/// Release a claim
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/release", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn release(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&app, &caller, id, TaskAction::Release).await
+}
+
+/// Exactly one of the two.
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Assignee {
+    /// A name or an id.
+    person: Option<String>,
+    role: Option<String>,
+}
+
+/// Hand a task to a person or a role
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/reassign", tag = "tasks", params(("id" = TaskId, Path)),
+    request_body = Assignee, responses((status = 200, description = "The task", body = TaskView)))]
+async fn reassign(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<TaskId>,
+    JsonBody(to): JsonBody<Assignee>,
+) -> Answer<Json<TaskView>> {
+    let action = match (to.person, to.role) {
+        (None, Some(role)) => TaskAction::AssignToRole(role),
+        (Some(person), None) => {
+            let found = person.parse().ok().or_else(|| app.engine.directory().named(&person).map(|it| it.id));
+            // The engine refuses an unknown person, after it has checked the caller.
+            TaskAction::AssignToPerson(found.unwrap_or(PersonId(Uuid::nil())))
+        }
+        _ => return Err(Problem::invalid("Give either `person` or `role`.")),
+    };
+    act(&app, &caller, id, action).await
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Text {
+    pub text: String,
+}
+
+/// Leave a private note
+///
+/// `@name` notifies that person in chat, if they may see the task.
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/comments", tag = "tasks", params(("id" = TaskId, Path)),
+    request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
+async fn comment(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<TaskId>,
+    JsonBody(body): JsonBody<Text>,
+) -> Answer<Json<TaskView>> {
+    act(&app, &caller, id, TaskAction::Comment(body.text)).await
+}
+
+/// Write to the user
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/replies", tag = "tasks", params(("id" = TaskId, Path)),
+    request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
+async fn reply(
+    State(app): State<App>,
+    caller: Caller,
+    Path(id): Path<TaskId>,
+    JsonBody(body): JsonBody<Text>,
+) -> Answer<Json<TaskView>> {
+    act(&app, &caller, id, TaskAction::Reply(body.text)).await
+}
+
+/// Take the task's conversation over from the bot
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/takeover", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The live chat's own task", body = TaskView)))]
+async fn take_over(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    let task = app.engine.visible_task(&caller.standing(&app).await, id).await?;
+    Ok(Json(app.engine.take_over(task.conversation_id, caller.actor()).await?.task.into()))
+}

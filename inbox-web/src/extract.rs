@@ -1,0 +1,80 @@
+//! axum's extractors, refusing with a [`Problem`].
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    http::{StatusCode, Uri, request::Parts},
+};
+use bytes::Bytes;
+use serde::de::DeserializeOwned;
+use url::form_urlencoded;
+
+use crate::problem::{Answer, Problem};
+
+pub struct Path<T>(pub T);
+
+impl<T: DeserializeOwned + Send, S: Send + Sync> FromRequestParts<S> for Path<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Answer<Self> {
+        let path = axum::extract::Path::from_request_parts(parts, state).await.map_err(|_| Problem::not_found())?;
+        Ok(Self(path.0))
+    }
+}
+
+/// A parameter with no value counts as left out, as a form's empty field means.
+pub struct Query<T>(pub T);
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Query<T> {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
+        let uri: Uri = format!("/{}", query_without(&parts.uri, &[])).parse().map_err(|_| Problem::not_found())?;
+        let query = axum::extract::Query::try_from_uri(&uri);
+        Ok(Self(query.map_err(|error| Problem::new(StatusCode::BAD_REQUEST, error.body_text()))?.0))
+    }
+}
+
+/// `?` and the parameters that have a value and are not among `names`; or nothing, if none is left.
+pub fn query_without(uri: &Uri, names: &[&str]) -> String {
+    let pairs = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
+    let kept = pairs.filter(|(name, value)| !value.trim().is_empty() && !names.contains(&&**name));
+    match form_urlencoded::Serializer::new(String::new()).extend_pairs(kept).finish() {
+        query if query.is_empty() => query,
+        query => format!("?{query}"),
+    }
+}
+
+pub struct RawBody(pub Bytes);
+
+impl<S: Send + Sync> FromRequest<S> for RawBody {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        Bytes::from_request(request, state).await.map(Self).map_err(|error| match error.status() {
+            status @ StatusCode::PAYLOAD_TOO_LARGE => {
+                Problem::new(status, format!("The body is larger than {} MiB.", crate::BODY_BYTES >> 20))
+            }
+            status => Problem::new(status, error.body_text()),
+        })
+    }
+}
+
+/// A JSON body, whatever its `Content-Type` says.
+pub struct JsonBody<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let RawBody(bytes) = RawBody::from_request(request, state).await?;
+        let malformed = |error: &dyn std::fmt::Display| {
+            Problem::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}."))
+        };
+        let text = str::from_utf8(&bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
+        let parsed = serde_json::from_str(text);
+        parsed.map(Self).map_err(|error| match error.is_data() {
+            true => Problem::invalid(format!("The body does not fit this route: {error}.")),
+            false => malformed(&error),
+        })
+    }
+}

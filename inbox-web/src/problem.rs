@@ -1,0 +1,92 @@
+//! The one error of every handler. The API sends it as RFC 9457 problem details, and pages show it.
+
+use axum::{
+    Json,
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use baton_engine::{Error, Refusal, pipeline::FieldFault};
+use serde::Serialize;
+
+pub type Answer<T = Response> = Result<T, Problem>;
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct Problem {
+    /// Always `about:blank`: the status says what kind of problem it is.
+    r#type: &'static str,
+    pub title: &'static str,
+    pub status: u16,
+    /// What went wrong, for a person to read.
+    pub detail: String,
+    /// The form's fields that were refused.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub errors: Vec<FieldFault>,
+}
+
+impl Problem {
+    pub fn new(status: StatusCode, detail: impl Into<String>) -> Self {
+        let title = status.canonical_reason().unwrap_or_default();
+        Self { r#type: "about:blank", title, status: status.as_u16(), detail: detail.into(), errors: Vec::new() }
+    }
+
+    pub fn invalid(detail: impl Into<String>) -> Self {
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, detail)
+    }
+
+    pub fn not_found() -> Self {
+        Self::new(StatusCode::NOT_FOUND, "There is nothing at this address.")
+    }
+
+    /// Our own failure, whose cause goes to the log and not to the visitor.
+    pub fn internal(cause: impl std::fmt::Display) -> Self {
+        tracing::error!("a request failed: {cause}");
+        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong in Baton. Its log has the cause.")
+    }
+
+    pub fn status(&self) -> StatusCode {
+        StatusCode::from_u16(self.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR)
+    }
+}
+
+impl From<Refusal> for Problem {
+    fn from(refusal: Refusal) -> Self {
+        let status = match refusal {
+            Refusal::NotFound(_) => StatusCode::NOT_FOUND,
+            Refusal::NotAllowed | Refusal::OwnRequest => StatusCode::FORBIDDEN,
+            Refusal::Closed(_) | Refusal::Changed | Refusal::Claimed(_) | Refusal::Conflict(_) => StatusCode::CONFLICT,
+            Refusal::Invalid(_) | Refusal::Fields(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Refusal::BadSignature => StatusCode::UNAUTHORIZED,
+        };
+        let problem = Self::new(status, refusal.to_string());
+        match refusal {
+            Refusal::Fields(errors) => Self { errors, ..problem },
+            _ => problem,
+        }
+    }
+}
+
+impl From<Error> for Problem {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Refused(refusal) => refusal.into(),
+            Error::Stopped => Self::new(StatusCode::SERVICE_UNAVAILABLE, "Baton is shutting down. Try again shortly."),
+            Error::Database(_) | Error::Unreachable(_) => {
+                tracing::error!("a request failed: {error}");
+                Self::new(StatusCode::SERVICE_UNAVAILABLE, "The database did not answer. Try again shortly.")
+            }
+            other => Self::internal(other),
+        }
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let kind = [(header::CONTENT_TYPE, HeaderValue::from_static("application/problem+json"))];
+        let mut response = (self.status(), kind, Json(&self)).into_response();
+        if self.status() == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        response.extensions_mut().insert(self);
+        response
+    }
+}
