@@ -1,12 +1,34 @@
 //! `baton import`
 
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::Global;
+use super::check::count;
+use super::{Global, print};
+use crate::import::{Imported, import};
 
 #[derive(clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A Chain Nodes workflow, or an ELITEA pipeline as YAML or as its Markdown export
+    file: PathBuf,
+}
 
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`baton import` is not built yet")
+pub async fn run(args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+    let Imported { yaml, problems, notes } = match import(&args.file) {
+        Ok(imported) => imported,
+        Err(faults) => {
+            eprintln!("{faults}");
+            return Ok(ExitCode::FAILURE);
+        }
+    };
+    print(yaml.trim_end())?;
+    notes.iter().for_each(|note| eprintln!("note: {note}"));
+    if problems.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    eprintln!(
+        "{problems}\n\n{} to mend by hand before `baton check` accepts the pipeline.",
+        count(problems.len(), "thing")
+    );
+    Ok(ExitCode::FAILURE)
 }

@@ -1,1 +1,68 @@
+//! Turns a Chain Nodes workflow or an ELITEA pipeline into a Baton pipeline. The engine knows neither dialect.
+//!
+//! A *note* tells of something that is different now, or must be configured. A *problem* is something that could not
+//! be converted: it is marked in the output, which `baton check` refuses until it is mended.
 
+mod chain_nodes;
+mod conversion;
+mod elitea;
+mod keys;
+mod original;
+mod text;
+mod writer;
+
+use std::path::Path;
+
+use baton_engine::check::check_sources;
+use baton_engine::pipeline::{Draft, Source};
+use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+
+use self::conversion::Conversion;
+use self::original::{Dialect, Original};
+
+pub struct Imported {
+    pub yaml: String,
+    pub problems: Diagnostics,
+    pub notes: Diagnostics,
+}
+
+/// Fails only when the file cannot be read, or is in neither format.
+pub fn import(path: &Path) -> Result<Imported, Diagnostics> {
+    let original = Original::parse(path, &yaml::read_text(path)?)?;
+    let mut conversion = Conversion::new(&original);
+    match original.dialect {
+        Dialect::ChainNodes => chain_nodes::convert(&mut conversion),
+        Dialect::Elitea => elitea::convert(&mut conversion),
+    }
+    conversion.finish();
+    verify(&mut conversion);
+    let yaml = writer::write(&conversion);
+    let Conversion { mut problems, mut notes, .. } = conversion;
+    problems.sort();
+    notes.sort();
+    Ok(Imported { yaml, problems, notes })
+}
+
+/// Makes a problem of whatever else `baton check` would refuse, at the line that it came from.
+fn verify(conversion: &mut Conversion<'_>) {
+    let source = Source { file: "imported.yaml".into(), text: writer::write(conversion) };
+    let draft = Draft::load(source.clone()).ok();
+    // The node, if any, in which a finding is.
+    let node_of = |finding: &Diagnostic| {
+        let draft = draft.as_ref()?;
+        let starts = draft.pointers.iter().map(|(name, pointer)| (draft.document.span(pointer).start, name));
+        starts.filter(|(start, _)| *start <= finding.span.start).max().map(|(_, name)| name.as_str())
+    };
+    // Marks and missing children have been reported already.
+    let is_new = |finding: &&Diagnostic| {
+        !["`baton import`", "there is no pipeline"].iter().any(|it| finding.message.starts_with(it))
+    };
+    for finding in check_sources(vec![source], None).diagnostics.iter().filter(|it| it.is_error()).filter(is_new) {
+        let origin =
+            node_of(finding).and_then(|name| conversion.nodes.get(name)).map_or("", |node| node.origin.as_str());
+        let mut problem =
+            conversion.original.document.error_at_key(origin, format!("as converted: {}", finding.message));
+        problem.help.clone_from(&finding.help);
+        conversion.problems.push(problem);
+    }
+}

@@ -122,7 +122,7 @@ impl Draft {
     }
 }
 
-fn top_level(document: &Document) -> Result<Map<String, Value>, Diagnostic> {
+fn top_level(document: &Document) -> Result<Map<String, Value>, Diagnostics> {
     let value = document.value();
     let other_product = if value.get("states").is_some() && value.get("nodes").is_none() {
         Some("a Chain Nodes workflow")
@@ -130,15 +130,16 @@ fn top_level(document: &Document) -> Result<Map<String, Value>, Diagnostic> {
         (value.pointer("/nodes/0/id").is_some() && value.pointer("/nodes/0/name").is_none())
             .then_some("an ELITEA pipeline")
     };
-    match (value, other_product) {
+    let fault = match (value, other_product) {
         (_, Some(product)) => {
             let help = format!("convert it with `baton import {}`", document.file());
-            Err(Diagnostic::in_file(document.file(), format!("this looks like {product}")).with_help(help))
+            Diagnostic::in_file(document.file(), format!("this looks like {product}")).with_help(help)
         }
-        (Value::Object(fields), _) => Ok(fields.clone()),
-        (Value::Null, _) => Err(Diagnostic::in_file(document.file(), "this file is empty; a pipeline needs `nodes`")),
-        _ => Err(document.error("", "a pipeline is a map with keys such as `entry_point` and `nodes`")),
-    }
+        (Value::Object(fields), _) => return Ok(fields.clone()),
+        (Value::Null, _) => Diagnostic::in_file(document.file(), "this file is empty; a pipeline needs `nodes`"),
+        _ => document.error("", "a pipeline is a map with keys such as `entry_point` and `nodes`"),
+    };
+    Err(fault.into())
 }
 
 struct Loader<'a> {

@@ -1,0 +1,69 @@
+//! Forks. Their branches share one blackboard, which Baton's parallel children do not, so they run one after another.
+
+use std::collections::HashSet;
+
+use super::State;
+use crate::import::conversion::Conversion;
+
+pub fn put_in_sequence(out: &mut Conversion<'_>, states: &mut [State<'_>]) {
+    let forks = states.iter().enumerate().flat_map(|(state, it)| {
+        it.transitions
+            .iter()
+            .enumerate()
+            .filter(|(_, it)| it.targets.len() > 1)
+            .map(move |(transition, _)| (state, transition))
+    });
+    // Inner forks tend to come later, and must be straightened first.
+    for (state, transition) in forks.collect::<Vec<_>>().into_iter().rev() {
+        let fork = states[state].transitions[transition].clone();
+        let mut joins = states.iter().filter(|it| it.kind == "wait" && it.part.get("condition").exists());
+        let Some((join, branches)) =
+            joins.find_map(|join| Some((join.name.clone(), branches(states, state, &fork.targets, &join.name)?)))
+        else {
+            out.problem(
+                &fork.part,
+                "this fork has no clear join: a `wait` with a condition that each branch reaches by states of its own",
+            );
+            continue;
+        };
+        out.note(&fork.part, format!("the branches that join at `{join}` run one after another"));
+        states[state].transitions[transition].targets =
+            Vec::from_iter(branches.first().map(|(start, _)| start.clone()));
+        for pair in branches.windows(2) {
+            let members = states.iter_mut().filter(|state| pair[0].1.contains(&state.name));
+            let targets =
+                members.flat_map(|state| &mut state.transitions).flat_map(|transition| &mut transition.targets);
+            targets.filter(|target| **target == join).for_each(|target| target.clone_from(&pair[1].0));
+        }
+    }
+}
+
+/// Each branch's first state and all its states, if they reach `join` and have nothing to do with other states.
+fn branches(
+    states: &[State<'_>],
+    fork: usize,
+    starts: &[String],
+    join: &str,
+) -> Option<Vec<(String, HashSet<String>)>> {
+    let mut branches: Vec<(String, HashSet<String>)> = Vec::new();
+    for start in starts.iter().filter(|start| *start != join) {
+        let (mut members, mut pending, mut joins) = (HashSet::new(), vec![start], false);
+        while let Some(name) = pending.pop() {
+            let state = states.iter().find(|state| state.name == *name)?;
+            joins |= name == join;
+            if name != join && state.kind != "terminal" && members.insert(name.clone()) {
+                pending.extend(state.targets());
+            }
+        }
+        let mut others =
+            states.iter().enumerate().filter(|(index, state)| *index != fork && !members.contains(&state.name));
+        let is_entered = others.any(|(_, other)| other.targets().any(|target| members.contains(target)));
+        let is_shared =
+            members.contains(&states[fork].name) || branches.iter().any(|(_, other)| !other.is_disjoint(&members));
+        if !joins || is_entered || is_shared {
+            return None;
+        }
+        branches.push((start.clone(), members));
+    }
+    Some(branches).filter(|branches| !branches.is_empty())
+}
