@@ -80,7 +80,8 @@ impl Checker<'_> {
         for (path, expression) in &call.outputs {
             self.check_syntax(&self.at(node, path), expression.syntax_error());
         }
-        let Some(found) = members.iter().rev().filter(|member| member.answers(call)).max_by_key(|member| member.version())
+        let Some(found) =
+            members.iter().rev().filter(|member| member.answers(call)).max_by_key(|member| member.version())
         else {
             let versions = members.iter().filter(|member| member.name == call.name).filter_map(Member::version);
             let versions: Vec<_> = versions.map(|version| version.to_string()).collect();

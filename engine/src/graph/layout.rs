@@ -21,8 +21,11 @@ use crate::pipeline::{END, Pipeline};
 const MAX_WAYPOINTS: usize = 1_000;
 /// Untangling takes about the cube of each row's length, and is left out beyond this sum.
 const MAX_UNTANGLING: usize = 20_000;
+/// Aligning takes about the square of the number of shapes and waypoints. Beyond this many, rows are just centred.
+const MAX_ALIGNED: usize = 800;
 
 const MARGIN: f64 = 8.0;
+const ARROW_LENGTH: f64 = 6.0;
 const NODE_HEIGHT: f64 = 48.0;
 const PILL_HEIGHT: f64 = 26.0;
 pub(super) const LABEL_HEIGHT: f64 = 18.0;
@@ -182,7 +185,7 @@ impl Rows {
         if is_node {
             element.shape = ShapeKind::new_box("");
         }
-        let (zero, gap) = (geometry::Point::zero(), if is_node { 28.0 } else { 16.0 });
+        let (zero, gap) = (geometry::Point::zero(), if is_node { 36.0 } else { 20.0 });
         element.pos = Position::new(zero, geometry::Point::new(width, height), zero, geometry::Point::splat(gap));
         let handle = self.graph.add_node(element);
         self.rows.resize(self.rows.len().max(row + 1), Vec::new());
@@ -232,7 +235,13 @@ impl Rows {
         if self.rows.iter().map(|row| row.len().pow(3)).sum::<usize>() <= MAX_UNTANGLING {
             EdgeCrossOptimizer::new(&mut self.graph.dag).optimize();
         }
-        Placer::new(&mut self.graph).layout(false);
+        let is_large = self.graph.num_nodes() > MAX_ALIGNED;
+        Placer::new(&mut self.graph).layout(is_large);
+        for row in self.rows.iter().filter(|_| is_large) {
+            let width: f64 = row.iter().map(|handle| self.graph.pos(*handle).size(true).x).sum();
+            row.iter()
+                .for_each(|handle| self.graph.pos_mut(*handle).translate(geometry::Point::new(-width / 2.0, 0.0)));
+        }
     }
 }
 
@@ -259,20 +268,23 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
 
     let wire = |((edge, (from, target)), chain): ((Edge, (usize, usize)), Vec<NodeHandle>)| {
         let waypoints: Vec<_> = chain[1..chain.len() - 1].iter().map(centre).collect();
-        let (first, last) = (waypoints[0], waypoints[waypoints.len() - 1]);
-        let mut points = vec![port(&shapes[from], first)];
-        // Straight past the nodes and labels of each row, so that it bends only between rows.
-        let down = (first.y - points[0].y).signum();
+        let first = waypoints[0];
+        let down = (first.y - shapes[from].centre.y).signum();
+        // It runs straight through its label and past the nodes of each row, and bends only between rows.
+        let mut points = Vec::new();
         for (step, Point { x, y }) in waypoints.into_iter().enumerate() {
             let reach = match step {
                 0 if edge.label.is_some() => LABEL_HEIGHT / 3.0,
                 step if step % 2 == 1 => NODE_HEIGHT / 2.0,
-                _ => 0.0,
+                _ => continue,
             };
             points.extend([-reach, reach].map(|by| Point { x, y: y + by * down }));
         }
-        points.push(port(&shapes[target], last));
-        points.dedup();
+        let (first_bend, last_bend) = (points.first().copied(), points.last().copied());
+        let start = port(&shapes[from], first_bend.unwrap_or(shapes[target].centre), down);
+        let end = port(&shapes[target], last_bend.unwrap_or(shapes[from].centre), down);
+        points.insert(0, start);
+        points.extend([Point { y: end.y - ARROW_LENGTH * down, ..end }, end]);
         Wire { edge, target, points, label_centre: first }
     };
     let wires = links.into_iter().zip(chains).map(wire).collect();
@@ -280,9 +292,10 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
 }
 
 /// Where an edge meets a shape: on the side that faces `towards`, and leaning that way so that edges stay apart.
-fn port(shape: &Shape, towards: Point) -> Point {
+/// One that leads back up takes a corner.
+fn port(shape: &Shape, towards: Point, down: f64) -> Point {
     let Point { x, y } = shape.centre;
-    let room = shape.width / 2.0 - 16.0;
-    let lean = room * ((towards.x - x) / room / 2.0).tanh();
-    Point { x: (x + lean).round(), y: y + (towards.y - y).signum() * shape.height / 2.0 }
+    let room = shape.width / 2.0 - 12.0;
+    let lean = if down > 0.0 { 0.75 * ((towards.x - x) / room / 1.5).tanh() } else { (towards.x - x).signum() };
+    Point { x: (x + room * lean).round(), y: y + (towards.y - y).signum() * shape.height / 2.0 }
 }

@@ -1,10 +1,11 @@
 //! ELITEA: a LangGraph of nodes, which answers once for each message.
 
+mod flow;
 mod mapping;
 mod routing;
 mod work;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use baton_engine::pipeline::{END, Kind, is_reserved};
@@ -218,45 +219,5 @@ impl<'a> Graph<'a, '_> {
         }
         let placeholder = self.out.placeholder(&node.part, &node.part.get("type"), reason);
         merged(placeholder, json!({ "transition": self.next(node, None) }))
-    }
-
-    /// Every node that any field of `node` names, and `END`. It may be more than the node can go to.
-    fn successors(&self, node: &Node<'a>) -> Vec<String> {
-        fn texts<'v>(value: &'v Value, found: &mut Vec<&'v str>) {
-            match value {
-                Value::String(text) => found.extend(text.split(['{', '}', '\n', '"', '\''])),
-                Value::Array(items) => items.iter().for_each(|item| texts(item, found)),
-                Value::Object(entries) => entries.values().for_each(|item| texts(item, found)),
-                _ => {}
-            }
-        }
-        let (written, mut found) = (node.part.value, Vec::new());
-        let fields = ["transition", "routes", "nodes", "default_output", "condition", "decision"];
-        fields.iter().for_each(|field| texts(&written[field], &mut found));
-        let mut names: Vec<_> = found.into_iter().filter_map(|id| self.resolve(id)).collect();
-        let has_default =
-            !written["transition"].is_null() || !written["default_output"].is_null() || node.kind == "hitl";
-        names.extend((!has_default).then(|| END.to_owned()));
-        names
-    }
-
-    /// The name here of an id there. A node of type `end` is the end.
-    fn resolve(&self, id: &str) -> Option<String> {
-        let name = self.out.name_of(&clean(id)).or_else(|| (id.trim() == END).then(|| END.to_owned()))?;
-        Some(if self.nodes.iter().any(|node| node.name == name && node.kind == "end") { END.to_owned() } else { name })
-    }
-
-    /// All that can follow `node`, going on only through the nodes that `passes` accepts.
-    fn following(&self, node: &Node<'a>, passes: impl Fn(&Node<'a>) -> bool) -> HashSet<String> {
-        let (mut reached, mut pending) = (HashSet::new(), self.successors(node));
-        while let Some(name) = pending.pop() {
-            if let Some(next) =
-                self.nodes.iter().find(|next| next.name == name && !reached.contains(&name) && passes(next))
-            {
-                pending.extend(self.successors(next));
-            }
-            reached.insert(name);
-        }
-        reached
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Graph, Node, clean};
 use crate::import::original::Part;
-use crate::import::text::{literal, merged, verbatim};
+use crate::import::text::{literal, verbatim};
 
 pub const CONTINUE: &str = "_Send any message to continue._";
 
@@ -60,7 +60,7 @@ impl<'a> Graph<'a, '_> {
         node.produces()
             && !self.is_last(node)
             && !self.is_interrupted_after(node)
-            && self.following(node, chooses).contains(END)
+            && self.following(self.successors(node), chooses).contains(END)
     }
 
     pub(super) fn plan_answer(&mut self) {
@@ -216,56 +216,48 @@ impl<'a> Graph<'a, '_> {
 
     /// There, it is the user who decides, so this is a question with buttons and not a task for staff.
     pub(super) fn hitl(&mut self, node: &Node<'a>) -> Value {
-        let (routes, key) = (node.part.get("routes"), node.part.get("edit_state_key").text());
-        let mut transitions = IndexMap::new();
+        let (routes, edited) = (node.part.get("routes"), node.part.get("edit_state_key").text());
+        let mut actions = Vec::new();
         for (action, route) in routes.entries().into_iter().filter(|(_, route)| route.exists()) {
-            match (action, &key) {
-                ("approve", _) => drop(transitions.insert("approve", self.branch(&route))),
-                ("reject" | "reject_with_comment" | "block_with_comment", _) => {
-                    drop(transitions.insert("reject", self.target(&route, END)))
-                }
-                ("edit", Some(key)) => {
-                    let text = format!("Send the new {}.", verbatim(&key.replace('_', " ")));
-                    let fields = json!({ "type": "ask", "text": text, "output": self.out.keys.written(key), "transition": self.branch(&route) });
-                    transitions.insert("edit", self.out.add_helper(&format!("{}.edit", node.name), &route, fields));
-                }
-                ("edit", None) => {
-                    self.out.note(&route, "`edit` is not offered, because the node has no `edit_state_key`")
-                }
+            match action {
+                "approve" => actions.push((action, route)),
+                "reject" | "reject_with_comment" | "block_with_comment" => actions.push(("reject", route)),
+                "edit" if edited.is_some() => actions.push((action, route)),
+                "edit" => self.out.note(&route, "`edit` is not offered, because the node has no `edit_state_key`"),
                 _ => self.out.note(&route, format!("`{action}` is not one of their actions, and is left out")),
             }
         }
-        if transitions.is_empty() {
+        if actions.is_empty() {
             return self.out.placeholder(&node.part, &routes, "this `hitl` node has no routes");
         }
-        let text = self
-            .template(&node.part.get("user_message"))
-            .unwrap_or("Please review, and choose how to go on.".to_owned());
-        let ask = json!({ "type": "ask", "text": text, "options": transitions.keys().collect::<Vec<_>>() });
-        self.keeping_input(node, ask, transitions)
-    }
+        // The answer to an `ask` becomes `input`, but their buttons leave it alone. So it is put back where it is read.
+        let needs_input = |graph: &Self, route: &Part<'a>| {
+            graph.is_read_from(route.text().and_then(|id| graph.resolve(&id)).into_iter().collect(), "input")
+        };
+        let kept = actions.iter().any(|(_, route)| needs_input(self, route)).then(|| self.new_key("request"));
+        let ask = kept.as_ref().map(|_| self.out.add_helper(&format!("{}.ask", node.name), &node.part, Value::Null));
 
-    /// The answer to an `ask` becomes `input`, but their buttons leave it alone. So it is put back for those that read it.
-    fn keeping_input(&mut self, node: &Node<'a>, ask: Value, mut transitions: IndexMap<&str, String>) -> Value {
-        if !self.is_read_after(node, "input") {
-            return merged(ask, json!({ "transitions": transitions }));
-        }
-        let key = self.new_key("request");
-        let name = self.out.add_helper(&format!("{}.ask", node.name), &node.part, Value::Null);
-        for (action, target) in transitions.iter_mut().filter(|(_, target)| *target != END) {
-            // An edit asks once more, so the key is put back after that.
-            let last = match self.out.nodes.get(target).filter(|_| *action == "edit") {
-                Some(edit) => edit.fields["transition"].as_str().unwrap_or(END).to_owned(),
-                None => target.clone(),
-            };
-            let fields = json!({ "type": "script", "script": { "updates": { "input": key } }, "transition": last });
-            let restore = self.out.add_helper(&format!("{}.after_{action}", node.name), &node.part, fields);
-            match self.out.nodes.get_mut(target).filter(|_| *action == "edit") {
-                Some(edit) => edit.fields["transition"] = restore.into(),
-                None => *target = restore,
+        let mut transitions = IndexMap::new();
+        for (action, route) in actions {
+            let mut next = if action == "reject" { self.target(&route, END) } else { self.branch(&route) };
+            if needs_input(self, &route) && !(action == "edit" && edited.as_deref() == Some("input")) {
+                let fields =
+                    json!({ "type": "script", "script": { "updates": { "input": kept } }, "transition": next });
+                next = self.out.add_helper(&format!("{}.after_{action}", node.name), &route, fields);
             }
+            if let Some(key) = edited.as_ref().filter(|_| action == "edit") {
+                let (text, output) =
+                    (format!("Send the new {}.", verbatim(&key.replace('_', " "))), self.out.keys.written(key));
+                let fields = json!({ "type": "ask", "text": text, "output": output, "transition": next });
+                next = self.out.add_helper(&format!("{}.edit", node.name), &route, fields);
+            }
+            transitions.insert(action, next);
         }
-        self.out.add(&name, &node.part, merged(ask, json!({ "transitions": transitions })));
-        json!({ "type": "script", "script": { "updates": { key: "input" } }, "transition": name })
+        let text = self.template(&node.part.get("user_message")).unwrap_or("Please choose how to go on.".to_owned());
+        let options: Vec<_> = transitions.keys().collect();
+        let fields = json!({ "type": "ask", "text": text, "options": options, "transitions": transitions });
+        let Some((kept, ask)) = kept.zip(ask) else { return fields };
+        self.out.add(&ask, &node.part, fields);
+        json!({ "type": "script", "script": { "updates": { kept: "input" } }, "transition": ask })
     }
 }

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::routing::Answer;
 use super::{Graph, Node, PLACEHOLDER};
-use crate::import::text::{literal, mentions, merged, some_of};
+use crate::import::text::{literal, merged, some_of};
 
 /// How many turns they let a model spend on tools, and for how long a tool may run.
 const TOOL_TURNS: u8 = 25;
@@ -37,28 +37,6 @@ impl<'a> Graph<'a, '_> {
         }
     }
 
-    /// Whether any node that can follow this one may read `input` or `messages`.
-    pub(super) fn is_read_after(&self, node: &Node<'a>, key: &str) -> bool {
-        let reads = |node: &Node<'a>, fields: &[&str]| {
-            let written = node.part.value;
-            let text = fields.iter().map(|field| written[field].to_string()).collect::<String>().replace("\\n", " ");
-            let decides = node.kind == "decision" || !written["decision"].is_null();
-            let is_shown = decides
-                || node.kind == "tool"
-                || (node.kind == "llm" && written["input_mapping"].get("system").is_none());
-            mentions(&text, key)
-                || (is_shown && (key == "messages" || mentions(&written["input"].to_string(), key)))
-                || (key == "messages" && mentions(&text, "last_message"))
-        };
-        let all =
-            ["input_mapping", "condition", "decision", "description", "template", "prompt", "task", "user_message"];
-        let following = self.following(node, |_| true);
-        self.own_routing(node).is_some_and(|routing| {
-            key == "messages"
-                && (mentions(&routing.value.to_string(), "last_message") || routing.pointer.ends_with("decision"))
-        }) || self.nodes.iter().any(|next| following.contains(&next.name) && reads(next, &all))
-    }
-
     /// The node to go on to: by way of a script if there are `updates`, or if the answer is needed later.
     fn then(&mut self, node: &Node<'a>, mut updates: Updates, answer: &Answer, joins_messages: bool) -> String {
         // All of one script reads the old state, so it cannot read the answer from a key that it sets.
@@ -68,7 +46,7 @@ impl<'a> Graph<'a, '_> {
             updates.insert(key, fresh.clone());
         }
         // What a pause shows joins the conversation by itself.
-        if joins_messages && !self.is_interrupted_after(node) && self.is_read_after(node, "messages") {
+        if joins_messages && !self.is_interrupted_after(node) && self.needs_messages_after(node) {
             updates
                 .insert("messages".to_owned(), format!("messages + [{{role: 'assistant', content: string({fresh})}}]"));
         }
