@@ -21,12 +21,12 @@ pub struct Args {
 
 pub async fn run(Args { mut paths, json }: Args, global: &Global) -> anyhow::Result<ExitCode> {
     // The configuration is optional here, so one that was not asked for by name cannot fail the check.
-    let config = match global.config_if_present() {
+    let surroundings = match global.surroundings() {
         Err(error) if global.config.is_none() && !paths.is_empty() => {
             eprintln!("Roles, providers, servers and secrets are not checked: {}\n", explain(&error));
             None
         }
-        config => config?,
+        surroundings => surroundings?,
     };
     if paths.is_empty() {
         paths.push(global.config().map_err(|_| WrongCall("name the pipelines to check".into()))?.pipelines);
@@ -34,7 +34,7 @@ pub async fn run(Args { mut paths, json }: Args, global: &Global) -> anyhow::Res
     // A pattern like `*.yaml` brings the tests and the configuration with it.
     paths.retain(|path| is_pipeline_file(path) || !path.is_file() || path.extension().is_none_or(|it| it != "yaml"));
 
-    let report = check_paths(&paths, config.and(None::<baton_engine::check::Surroundings>).as_ref());
+    let report = check_paths(&paths, surroundings.as_ref());
     let (files, diagnostics) = (report.files, report.strict_diagnostics());
     anyhow::ensure!(
         files > 0,

@@ -268,7 +268,7 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
 
     let wire = |((edge, (from, target)), chain): ((Edge, (usize, usize)), Vec<NodeHandle>)| {
         let waypoints: Vec<_> = chain[1..chain.len() - 1].iter().map(centre).collect();
-        let first = waypoints[0];
+        let (first, last) = (waypoints[0], waypoints[waypoints.len() - 1]);
         let down = (first.y - shapes[from].centre.y).signum();
         // It runs straight through its label and past the nodes of each row, and bends only between rows.
         let mut points = Vec::new();
@@ -281,8 +281,8 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
             points.extend([-reach, reach].map(|by| Point { x, y: y + by * down }));
         }
         let (first_bend, last_bend) = (points.first().copied(), points.last().copied());
-        let start = port(&shapes[from], first_bend.unwrap_or(shapes[target].centre), down);
-        let end = port(&shapes[target], last_bend.unwrap_or(shapes[from].centre), down);
+        let start = port(&shapes[from], first_bend.unwrap_or(first), down);
+        let end = port(&shapes[target], last_bend.unwrap_or(last), down);
         points.insert(0, start);
         points.extend([Point { y: end.y - ARROW_LENGTH * down, ..end }, end]);
         Wire { edge, target, points, label_centre: first }
@@ -296,6 +296,12 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
 fn port(shape: &Shape, towards: Point, down: f64) -> Point {
     let Point { x, y } = shape.centre;
     let room = shape.width / 2.0 - 12.0;
-    let lean = if down > 0.0 { 0.75 * ((towards.x - x) / room / 1.5).tanh() } else { (towards.x - x).signum() };
+    let lean = if down > 0.0 {
+        0.75 * ((towards.x - x) / room / 1.5).tanh()
+    } else if towards.x > x + room {
+        1.0
+    } else {
+        -1.0
+    };
     Point { x: (x + room * lean).round(), y: y + (towards.y - y).signum() * shape.height / 2.0 }
 }
