@@ -27,19 +27,31 @@ impl Rehearsal {
         pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>,
         caller: Arc<dyn Caller>,
     ) -> Result<Self> {
-        let engine = Engine::open(database_url, settings).await?;
+        Self::on(Engine::open(database_url, settings).await?, pipelines, caller).await
+    }
+
+    /// Starts an engine that is open already.
+    pub async fn on(
+        engine: Engine,
+        pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>,
+        caller: Arc<dyn Caller>,
+    ) -> Result<Self> {
         engine.set_pipelines(pipelines).await?;
         engine.start(caller);
         let chat = Chat { platform: Platform::Web, id: Uuid::new_v4().to_string(), thread: None };
-        Ok(Self { engine, customer: Speaker { chat, user_id: "customer".into(), user_name: "Customer".into() }, heard: 0 })
+        Ok(Self {
+            engine,
+            customer: Speaker { chat, user_id: "customer".into(), user_name: "Customer".into() },
+            heard: 0,
+        })
     }
 
     pub async fn say(&self, text: &str) -> Result<Received> {
-        self.send(Content::Message(Utterance { text: text.into(), addressed: true, ..Utterance::default() })).await
+        self.send_as(self.customer.clone(), addressed(text)).await
     }
 
-    pub async fn send(&self, content: Content) -> Result<Received> {
-        let (speaker, id, sent_at) = (self.customer.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
+    pub async fn send_as(&self, speaker: Speaker, content: Content) -> Result<Received> {
+        let (id, sent_at) = (Uuid::new_v4().to_string(), self.engine.clock().now());
         self.engine.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
     }
 
@@ -49,7 +61,8 @@ impl Rehearsal {
 
     /// What has been sent since the last call.
     pub async fn new_replies(&mut self) -> Result<Vec<Message>> {
-        let mut messages = self.engine.messages_after(self.customer.conversation(), self.heard, i32::MAX as usize).await?;
+        let mut messages =
+            self.engine.messages_after(self.customer.conversation(), self.heard, i32::MAX as usize).await?;
         self.heard = messages.last().map_or(self.heard, |message| message.seq);
         messages.retain(|message| message.author != Author::User);
         Ok(messages)
@@ -58,12 +71,16 @@ impl Rehearsal {
     /// A member of staff who holds `roles`, besides any given to that name before.
     pub fn staff(&self, name: &str, roles: &[String]) -> Actor {
         let account = Account { platform: Platform::Web, id: name.to_owned() };
+        self.grant(&account, roles);
+        Actor::account(account, name.to_owned(), Some(Vec::new()))
+    }
+
+    pub fn grant(&self, account: &Account, roles: &[String]) {
         let mut settings = Settings::clone(&self.engine.settings());
         for role in roles {
             settings.roles.entry(role.clone()).or_default().members.push(Member::Account(account.clone()));
         }
         self.engine.set_settings(settings);
-        Actor::account(account, name.to_owned(), Some(Vec::new()))
     }
 
     /// Has as many of the task's assignees vote as its quorum needs.
@@ -90,4 +107,9 @@ impl Rehearsal {
             self.engine.settled(run, std::time::Duration::from_secs(1)).await?;
         }
     }
+}
+
+/// A message as it comes in a private chat.
+pub fn addressed(text: &str) -> Content {
+    Content::Message(Utterance { text: text.into(), addressed: true, ..Utterance::default() })
 }

@@ -39,7 +39,7 @@ pub use self::{
     machine::{RunProgress, RunView},
     nodes::{RunStatus, Step},
     phrases::Phrases,
-    runtime::{Acted, Changes, Counters, Draft, Engine, OpenQuestion, StartRun, Webhook},
+    runtime::{Acted, Changes, Counters, Draft, Engine, OpenQuestion, StartRun, Survey, Webhook},
     settings::{Settings, UserLimits},
     store::runs::TracedStep,
 };

@@ -15,9 +15,9 @@ impl HttpRequest {
     /// The name by which templates read secrets.
     pub const SECRETS: &str = "secrets";
 
-    /// The names of the secrets that the URL and the headers read.
+    /// The names of the secrets that it reads, those in the URL first.
     pub fn secrets(&self) -> Vec<String> {
-        let sources = self.headers.values().chain([&self.url]);
+        let sources = [&self.url].into_iter().chain(self.headers.values());
         sources.flat_map(|source| Self::secrets_in(&Template::new(source))).collect()
     }
 

@@ -45,7 +45,8 @@ pub fn objects_in(answer: &str) -> Vec<Map<String, Value>> {
     objects
 }
 
-fn mend(json: &str) -> String {
+/// Puts U+FFFD in place of the lone surrogates that JavaScript writes and Rust cannot read.
+pub fn mend(json: &str) -> String {
     // Pairs and escaped backslashes are matched too, so that neither is taken for the start of a lone surrogate.
     static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(\\u(?i:d[89a-f][0-9a-f]{2}))")

@@ -17,7 +17,7 @@ mod settings;
 
 pub use caller::{CallContext, Caller};
 pub use failure::{Failure, FailureKind};
-pub use json::objects_in;
+pub use json::{mend as mend_json, objects_in};
 pub use live::{LiveCaller, Probe};
 pub use request::*;
 pub use settings::{CallSettings, McpServerSettings, ProviderSettings};

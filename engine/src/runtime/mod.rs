@@ -9,6 +9,7 @@ mod counters;
 mod events;
 mod flood;
 mod publish;
+mod rehearsal;
 mod runs;
 mod schedules;
 mod service;
@@ -27,6 +28,7 @@ pub use self::{
     conversations::OpenQuestion,
     counters::Counters,
     events::Webhook,
+    rehearsal::Survey,
     runs::StartRun,
     tasks::Acted,
 };

@@ -12,6 +12,7 @@ pub(crate) mod inbox;
 mod load;
 pub(crate) mod messages;
 pub(crate) mod operations;
+pub(crate) mod rehearsal;
 mod rows;
 pub(crate) mod runs;
 pub(crate) mod tasks;

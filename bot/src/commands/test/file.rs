@@ -1,0 +1,250 @@
+//! The format of a `*.test.yaml` file.
+
+use std::num::NonZeroU16;
+use std::time::Duration;
+
+use baton_engine::RunStatus;
+use baton_engine::chat::Destination;
+use baton_engine::pipeline::FixedDuration;
+use baton_engine::task::Priority;
+use baton_engine::yaml::{Diagnostics, Document};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+
+/// Steps that can be written as one value, and the field which that value is.
+const SHORT_FORMS: [(&str, &str); 4] = [("user", "text"), ("decide", "outcome"), ("model", "answer"), ("bot", "text")];
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TestFile {
+    /// Each name's roles.
+    #[serde(default)]
+    pub people: IndexMap<String, Vec<String>>,
+    pub support_role: Option<String>,
+    /// Stand-ins, for the few that a URL cannot do without.
+    #[serde(default)]
+    pub secrets: IndexMap<String, String>,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Test {
+    pub name: String,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Step {
+    User(UserMessage),
+    Command(Command),
+    Start(Start),
+    Decide(Decision),
+    Event(Event),
+    Webhook(Event),
+    Patch(Map<String, Value>),
+    Wait(Wait),
+    Cancel,
+    Retry,
+
+    Model(ModelReply),
+    Tool(ToolReply),
+    Http(HttpReply),
+
+    Bot(BotMessage),
+    Task(OpenTask),
+    Expect(Outcome),
+}
+
+impl Step {
+    /// Whether it makes something happen, and neither answers a call nor checks anything.
+    pub fn is_action(&self) -> bool {
+        !matches!(self, Self::Model(_) | Self::Tool(_) | Self::Http(_) | Self::Bot(_) | Self::Task(_) | Self::Expect(_))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UserMessage {
+    pub text: String,
+    #[serde(rename = "as")]
+    pub person: Option<String>,
+    /// Such as `discord:4004`, for a trigger with `chats` or `platforms`.
+    pub chat: Option<baton_engine::chat::Chat>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Command {
+    pub name: String,
+    #[serde(default)]
+    pub fields: Map<String, Value>,
+    #[serde(rename = "as")]
+    pub person: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Start {
+    pub input: Option<String>,
+    pub state: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Decision {
+    pub outcome: String,
+    /// Default: somebody new who has the task's role.
+    pub by: Option<String>,
+    /// Which task, if several are open.
+    pub node: Option<String>,
+    #[serde(default)]
+    pub fields: Map<String, Value>,
+    pub comment: Option<String>,
+    /// The decision is expected to be turned down.
+    #[serde(default)]
+    pub refused: bool,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Event {
+    pub name: String,
+    #[serde(default)]
+    pub payload: Map<String, Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+pub enum Wait {
+    For(Duration),
+    /// Until the next slot.
+    Schedule,
+}
+
+impl TryFrom<String> for Wait {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if text == "schedule" {
+            return Ok(Self::Schedule);
+        }
+        let duration = FixedDuration::try_from(baton_engine::expression::Template::new(&text));
+        duration.map(|duration| Self::For(duration.0)).map_err(|fault| format!("{fault}, or `schedule`"))
+    }
+}
+
+/// How a call can go wrong without an answer.
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mishap {
+    Unreachable,
+    NoAnswer,
+    Timeout,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelReply {
+    pub node: Option<String>,
+    pub times: Option<NonZeroU16>,
+    pub fails: Option<Mishap>,
+    pub sees: Vec<String>,
+    pub never_sees: Vec<String>,
+    /// Text, or the keys that it fills.
+    pub answer: Value,
+    pub calls: Vec<ModelToolCall>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ModelToolCall {
+    pub name: String,
+    #[serde(default)]
+    pub arguments: Map<String, Value>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ToolReply {
+    pub node: Option<String>,
+    pub times: Option<NonZeroU16>,
+    pub fails: Option<Mishap>,
+    pub name: Option<String>,
+    pub arguments: Option<Value>,
+    pub result: Value,
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HttpReply {
+    pub node: Option<String>,
+    pub times: Option<NonZeroU16>,
+    pub fails: Option<Mishap>,
+    pub method: Option<String>,
+    pub url: Option<String>,
+    pub json: Option<Value>,
+    pub status: Option<u16>,
+    pub body: Value,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct BotMessage {
+    pub text: String,
+    pub to: Option<Destination>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct OpenTask {
+    pub node: Option<String>,
+    pub title: Option<String>,
+    pub instructions: Option<String>,
+    pub roles: Option<Vec<String>>,
+    pub priority: Option<Priority>,
+    pub quorum: Option<u32>,
+    pub outcomes: Option<Vec<String>>,
+    pub form: Option<Value>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Outcome {
+    pub status: Option<RunStatus>,
+    pub path: Option<Vec<String>>,
+    pub state: Option<Value>,
+    pub output: Option<Value>,
+    pub error: Option<String>,
+    pub replies: Option<Vec<String>>,
+    pub open_tasks: Option<usize>,
+    pub runs: Option<usize>,
+}
+
+impl TestFile {
+    pub fn read(document: &mut Document) -> Result<Self, Diagnostics> {
+        let tests = document.value_mut().get_mut("tests").and_then(Value::as_array_mut).into_iter().flatten();
+        for step in tests.filter_map(|test| test.get_mut("steps")?.as_array_mut()).flatten() {
+            for (name, field) in SHORT_FORMS {
+                if let Some(short) = step.get_mut(name).filter(|value| !value.is_object()) {
+                    *short = json!({ field: baton_engine::text::plain(short) });
+                }
+            }
+        }
+        let file: Self = document.deserialize("")?;
+        let mut faults = Diagnostics::default();
+        for (index, test) in file.tests.iter().enumerate() {
+            if !test.steps.first().is_some_and(Step::is_action) {
+                let message = "a test begins by making something happen, as `user`, `command` and `start` do";
+                faults.push(document.error(&format!("/tests/{index}/steps"), message));
+            }
+        }
+        if file.tests.is_empty() {
+            faults.push(document.error("/tests", "there are no tests here"));
+        }
+        if faults.is_empty() { Ok(file) } else { Err(faults) }
+    }
+}

@@ -1,0 +1,222 @@
+//! Plays one test on an engine and a database of its own, by a clock that moves only when told to.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use baton_engine::chat::{Chat, Content, Speaker, UserCommand};
+use baton_engine::javascript::Workers;
+use baton_engine::pipeline::{Entries, Entry, Trigger};
+use baton_engine::task::{Ballot, TaskAction};
+use baton_engine::{Engine, Error, Settings, StartRun, Webhook};
+use chrono::{DateTime, Utc};
+use serde_json::{Map, Value};
+
+use super::compare::{Mismatch, Verdict};
+use super::file::{Decision, Event, Step, Test, UserMessage, Wait};
+use super::script::Script;
+use super::{Suite, checks};
+use crate::rehearsal::{Rehearsal, addressed};
+
+/// Monday 5 January 2026, 00:00 UTC.
+const BEGINNING: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).expect("a valid time");
+
+/// Between two actions, so that what they cause has an order.
+const TICK: Duration = Duration::from_micros(1);
+
+/// Real time. Only a pipeline that goes round for ever comes near it.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+const WEBHOOK_SECRET: &str = "test";
+
+pub struct Failed {
+    pub step: usize,
+    pub mismatch: Mismatch,
+}
+
+struct Play<'a> {
+    suite: &'a Suite,
+    rehearsal: Rehearsal,
+    script: Arc<Script>,
+    /// The first message that no `bot` step has passed yet.
+    unread: usize,
+}
+
+pub async fn play(
+    suite: &Suite,
+    test: &Test,
+    server_url: &str,
+    workers: &Workers,
+) -> anyhow::Result<Result<(), Failed>> {
+    let engine = Engine::open(&Engine::create_sibling_database(server_url).await?, settings(suite)).await?;
+    engine.clock().stop_at(BEGINNING);
+    let script = Arc::new(Script::new(workers.clone(), suite.file.secrets.clone()));
+    let rehearsal = Rehearsal::on(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
+    let mut play = Play { suite, rehearsal, script, unread: 0 };
+    let result = match play.steps(&test.steps).await {
+        Ok(()) => Ok(()),
+        Err(Failed { step, mismatch }) => Err(Failed { step, mismatch: play.with_whereabouts(mismatch).await? }),
+    };
+    play.rehearsal.engine.stop().await;
+    Ok(result)
+}
+
+fn settings(suite: &Suite) -> Settings {
+    let triggers = suite.pipelines.iter().flat_map(|pipeline| &pipeline.header.triggers);
+    let secrets = triggers.filter_map(|trigger| match trigger {
+        Trigger::Webhook(webhook) => Some((webhook.secret.clone(), WEBHOOK_SECRET.to_owned())),
+        _ => None,
+    });
+    Settings { secrets: secrets.collect(), support_role: suite.file.support_role.clone(), ..Settings::default() }
+}
+
+fn entries(values: &Map<String, Value>) -> Entries {
+    values.iter().map(|(name, value)| (name.clone(), Entry::Value(value.clone()))).collect()
+}
+
+impl Play<'_> {
+    async fn steps(&mut self, steps: &[Step]) -> Result<(), Failed> {
+        for (index, step) in steps.iter().enumerate() {
+            // An action's calls leave at once, so their answers must be ready before it.
+            if step.is_action() {
+                let following = steps.iter().enumerate().skip(index + 1).take_while(|(_, step)| !step.is_action());
+                following.for_each(|(index, step)| self.script.queue(index, step));
+            }
+            let restless = |_| Err(Mismatch::new("the pipeline does not come to rest after this"));
+            let verdict = tokio::time::timeout(PATIENCE, self.step(index, step)).await.unwrap_or_else(restless);
+            if let Some((step, mismatch)) = self.script.take_fault() {
+                return Err(Failed { step: step.unwrap_or(index), mismatch });
+            }
+            verdict.map_err(|mismatch| Failed { step: index, mismatch })?;
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, index: usize, step: &Step) -> Verdict {
+        let engine = &self.rehearsal.engine;
+        let latest_run = async || checks::latest_run(&engine.survey().await?).map(|run| run.id);
+        if step.is_action() {
+            engine.clock().advance(TICK);
+        }
+        match step {
+            Step::Model(_) | Step::Tool(_) | Step::Http(_) => return self.script.was_used(index),
+            Step::Bot(message) => return checks::bot(message, &engine.survey().await?.sent, &mut self.unread),
+            Step::Task(task) => return checks::task(task, &engine.survey().await?.open_tasks),
+            Step::Expect(outcome) => return checks::outcome(outcome, &engine.survey().await?),
+
+            Step::User(message) => self.write(message).await?,
+            Step::Command(given) => {
+                let command = UserCommand::Pipeline { name: given.name.clone(), entries: entries(&given.fields) };
+                let speaker = self.speaker(given.person.as_deref(), None);
+                self.rehearsal.send_as(speaker, Content::Command { command, private: false }).await?;
+            }
+            Step::Start(start) => {
+                let (pipeline, speaker) = (self.suite.pipelines[0].name.clone(), Some(self.speaker(None, None)));
+                let (input, state) = (start.input.clone(), entries(&start.state));
+                engine.start_run(StartRun { pipeline, input, state, speaker, ..StartRun::default() }).await?;
+            }
+            Step::Decide(decision) => self.decide(decision).await?,
+            Step::Event(Event { name, payload }) => _ = engine.emit_event(name, payload.clone(), None).await?,
+            Step::Webhook(Event { name, payload }) => {
+                let body = Value::from(payload.clone()).to_string().into_bytes();
+                let signature = Webhook::sign(WEBHOOK_SECRET, &body);
+                engine
+                    .receive_webhook(Webhook { name, signature: Some(&signature), delivery: None, body: &body })
+                    .await?;
+            }
+            Step::Patch(patch) => _ = engine.patch_run(latest_run().await?, patch.clone(), None).await?,
+            Step::Cancel => _ = engine.cancel_run(latest_run().await?, None).await?,
+            Step::Retry => _ = engine.retry_run(latest_run().await?, None).await?,
+            Step::Wait(Wait::For(duration)) => return self.run_until(engine.clock().now() + *duration).await,
+            Step::Wait(Wait::Schedule) => {
+                let slot = engine.next_slot().await?.ok_or_else(|| Mismatch::new("the pipeline has no schedule"))?;
+                return self.run_until(slot).await;
+            }
+        }
+        self.run_until(engine.clock().now()).await
+    }
+
+    /// Stops the clock at each moment when something is due, so that timers fire in their order.
+    /// It runs on past `end` through the pauses between a call's tries.
+    async fn run_until(&self, end: DateTime<Utc>) -> Verdict {
+        let (engine, clock) = (&self.rehearsal.engine, self.rehearsal.engine.clock());
+        let move_to = |time: DateTime<Utc>| clock.advance((time - clock.now()).to_std().unwrap_or_default());
+        loop {
+            let slot = engine.next_slot().await?;
+            let next = engine.idle().await?.into_iter().chain(slot).min();
+            match next {
+                // The schedule has yet to start its run.
+                Some(next) if next <= clock.now() => tokio::time::sleep(Duration::from_millis(1)).await,
+                Some(next) if next <= end || engine.has_calls().await? => move_to(next),
+                _ => {
+                    move_to(end);
+                    return Ok(());
+                }
+            }
+        }
+    }
+
+    fn speaker(&self, person: Option<&str>, chat: Option<&Chat>) -> Speaker {
+        let customer = &self.rehearsal.customer;
+        let speaker = Speaker {
+            chat: chat.unwrap_or(&customer.chat).clone(),
+            user_id: person.unwrap_or(&customer.user_id).to_owned(),
+            user_name: person.unwrap_or(&customer.user_name).to_owned(),
+        };
+        let roles = self.suite.file.people.get(&speaker.user_id);
+        self.rehearsal.grant(&speaker.account(), roles.map_or(&[], Vec::as_slice));
+        speaker
+    }
+
+    async fn write(&self, UserMessage { text, person, chat }: &UserMessage) -> Verdict {
+        let command = |command| Content::Command { command, private: false };
+        let content = match text.as_str() {
+            "/status" => command(UserCommand::Status),
+            "/cancel" => command(UserCommand::Cancel),
+            "/new" => command(UserCommand::New),
+            "/human" => command(UserCommand::Human),
+            text => addressed(text),
+        };
+        self.rehearsal.send_as(self.speaker(person.as_deref(), chat.as_ref()), content).await?;
+        Ok(())
+    }
+
+    async fn decide(&self, decision: &Decision) -> Verdict {
+        let (engine, Decision { outcome, by, node, fields, comment, refused }) = (&self.rehearsal.engine, decision);
+        let open = engine.survey().await?.open_tasks;
+        let task = open.iter().find(|task| node.as_ref().is_none_or(|node| *node == task.node));
+        let task = task.ok_or_else(|| Mismatch::new("there is no such open task"))?.id;
+        let ballot = Ballot { fields: entries(fields), comment: comment.clone(), ..Ballot::of(outcome) };
+        let result = match by {
+            None => self.rehearsal.decide(task, ballot).await.map(drop),
+            Some(name) => {
+                // A misspelt name would be refused too, and pass for the refusal that the test is about.
+                let stranger = || Mismatch::new(format!("`{name}` is not listed under `people`"));
+                let person = self.rehearsal.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
+                engine.act(task, person, TaskAction::Decide(ballot)).await.map(drop)
+            }
+        };
+        match (result, refused) {
+            (Ok(()), true) => Err(Mismatch::between("the decision's fate", "refused", "accepted")),
+            (Err(Error::Refused(refusal)), false) => {
+                Err(Mismatch::new("the decision was refused").with("reason", refusal))
+            }
+            (Err(Error::Refused(_)), true) => Ok(()),
+            (result, _) => Ok(result?),
+        }
+    }
+
+    async fn with_whereabouts(&self, mut mismatch: Mismatch) -> baton_engine::Result<Mismatch> {
+        let engine = &self.rehearsal.engine;
+        let Some(run) = engine.survey().await?.runs.pop() else {
+            return Ok(mismatch.with("path", "no run has started"));
+        };
+        mismatch = mismatch.with("path", format!("{} ({})", run.path.join(" → "), run.status));
+        // An error that a route took care of often explains an unexpected path.
+        let errors = engine
+            .trace(run.id)
+            .await?
+            .into_iter()
+            .filter_map(|traced| Some(format!("node `{}`: {}", traced.step.node, traced.step.error?)));
+        Ok(run.error.or(errors.last()).into_iter().fold(mismatch, |mismatch, error| mismatch.with("error", error)))
+    }
+}

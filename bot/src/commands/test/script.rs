@@ -1,0 +1,196 @@
+//! Answers a pipeline's calls from a test's steps. Only JavaScript really runs.
+
+use async_trait::async_trait;
+use baton_engine::calls::{
+    Answer, CallContext, Caller, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer,
+    ModelRequest, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
+};
+use baton_engine::javascript::Workers;
+use baton_engine::text;
+use indexmap::IndexMap;
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+
+use super::compare::{Mismatch, Verdict, containing, contains, same};
+use super::file::{HttpReply, Mishap, ModelReply, ModelToolCall, Step, ToolReply};
+
+pub struct Script {
+    workers: Workers,
+    secrets: IndexMap<String, String>,
+    waiting: Mutex<Vec<Cue>>,
+    /// The first call that went against the script, and the step that it was held against.
+    fault: Mutex<Option<(Option<usize>, Mismatch)>>,
+}
+
+/// A step that answers calls.
+#[derive(Clone)]
+struct Cue {
+    step: usize,
+    node: Option<String>,
+    uses_left: u16,
+    fails: Option<Mishap>,
+    reply: Reply,
+}
+
+#[derive(Clone)]
+enum Reply {
+    Model(ModelReply),
+    Tool(ToolReply),
+    Http(HttpReply),
+}
+
+impl Script {
+    pub fn new(workers: Workers, secrets: IndexMap<String, String>) -> Self {
+        Self { workers, secrets, waiting: Mutex::default(), fault: Mutex::default() }
+    }
+
+    /// Makes a step ready to answer, if it is one that answers.
+    pub fn queue(&self, index: usize, step: &Step) {
+        let (node, times, fails, reply) = match step {
+            Step::Model(it) => (&it.node, it.times, it.fails, Reply::Model(it.clone())),
+            Step::Tool(it) => (&it.node, it.times, it.fails, Reply::Tool(it.clone())),
+            Step::Http(it) => (&it.node, it.times, it.fails, Reply::Http(it.clone())),
+            _ => return,
+        };
+        let uses_left = times.map_or(1, u16::from);
+        self.waiting.lock().push(Cue { step: index, node: node.clone(), uses_left, fails, reply });
+    }
+
+    pub fn was_used(&self, step: usize) -> Verdict {
+        match self.waiting.lock().iter().find(|cue| cue.step == step) {
+            None => Ok(()),
+            Some(Cue { uses_left: 1, .. }) => Err(Mismatch::new("the pipeline did not make this call")),
+            Some(cue) => Err(Mismatch::new(format!("the pipeline made this call {} times too few", cue.uses_left))),
+        }
+    }
+
+    pub fn take_fault(&self) -> Option<(Option<usize>, Mismatch)> {
+        self.fault.lock().take()
+    }
+
+    /// The first step of the call's kind that is not kept for another node.
+    fn next_cue(&self, request: &Request, node: &str) -> Option<Cue> {
+        let fits = |cue: &Cue| {
+            let kinds = (&cue.reply, request);
+            let same_kind = matches!(
+                kinds,
+                (Reply::Model(_), Request::Model(_))
+                    | (Reply::Tool(_), Request::Tool(_))
+                    | (Reply::Http(_), Request::Http(_))
+            );
+            same_kind && cue.node.as_deref().is_none_or(|wanted| wanted == node)
+        };
+        let mut waiting = self.waiting.lock();
+        let index = waiting.iter().position(fits)?;
+        waiting[index].uses_left -= 1;
+        Some(if waiting[index].uses_left == 0 { waiting.remove(index) } else { waiting[index].clone() })
+    }
+
+    fn refuse(&self, step: Option<usize>, mismatch: Mismatch) -> Result<Answer, Failure> {
+        self.fault.lock().get_or_insert((step, mismatch));
+        Err(Failure::permanent("the test did not expect this call"))
+    }
+
+    /// Each secret stands for itself by its name, unless the file gives it a value.
+    fn url(&self, request: &HttpRequest) -> Result<url::Url, Failure> {
+        let stand_in = |(index, name): (usize, String)| {
+            let gives_host = index == 0 && request.url.trim_start().starts_with("{{");
+            let usual = if gives_host { format!("https://{}.invalid", name.replace('_', "-")) } else { name.clone() };
+            let value = self.secrets.get(&name).cloned().unwrap_or(usual);
+            (name, value.into())
+        };
+        let stand_ins: Vec<_> = request.secrets().into_iter().enumerate().map(stand_in).collect();
+        Ok(request.render(stand_ins.into_iter().rev().collect())?.0)
+    }
+}
+
+#[async_trait]
+impl Caller for Script {
+    async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure> {
+        let (kind, call) = match request {
+            Request::Code(job) => return Ok(Answer::Code(self.workers.run(job).await?)),
+            Request::Model(request) => ("model", shown(request, context).await?),
+            Request::Tool(request) => {
+                ("tool", format!("{}.{} {}", request.server, request.name, json!(request.arguments)))
+            }
+            Request::Http(request) => ("http", format!("{} {}", request.method, self.url(request)?)),
+        };
+        let Some(cue) = self.next_cue(request, context.node()) else {
+            let message = format!("after this, `{}` made a call that no `{kind}` step answers", context.node());
+            return self.refuse(None, Mismatch::new(message).with("call", text::shorten(&call, 300)));
+        };
+        let answer = match (&cue.reply, request) {
+            (Reply::Model(reply), Request::Model(request)) => as_model(reply, request, &call).map(Ok),
+            (Reply::Tool(reply), Request::Tool(request)) => as_tool(reply, request).map(Ok),
+            (Reply::Http(reply), Request::Http(request)) => as_server(reply, request, &self.url(request)?),
+            _ => unreachable!("a cue is chosen by its kind"),
+        };
+        match (answer, cue.fails) {
+            (Err(mismatch), _) => self.refuse(Some(cue.step), mismatch),
+            (Ok(_), Some(Mishap::Unreachable)) => Err(Failure::not_done("cannot reach the server")),
+            (Ok(_), Some(Mishap::NoAnswer)) => Err(Failure::unknown("the connection broke")),
+            (Ok(_), Some(Mishap::Timeout)) => {
+                Err(Failure { message: "no answer came in time".into(), kind: FailureKind::TimedOut })
+            }
+            (Ok(answer), None) => answer,
+        }
+    }
+}
+
+/// All the text that the model would be given.
+async fn shown(request: &ModelRequest, context: &dyn CallContext) -> Result<String, Failure> {
+    let history = match &request.history {
+        History::Hidden | History::LatestImages => Vec::new(),
+        History::Transcript => context.transcript(History::MAX_MESSAGES).await?,
+        History::Rewritten(messages) => messages.clone(),
+    };
+    let mut texts = vec![request.system.as_str()];
+    texts.extend(history.iter().map(|said| said.content.as_str()).chain([request.question.as_str()]));
+    for exchange in &request.exchanges {
+        match exchange {
+            Exchange::Tools { results, .. } => texts.extend(results.iter().map(|(_, result)| result.as_str())),
+            Exchange::Correction { complaint, .. } => texts.push(complaint),
+        }
+    }
+    texts.retain(|text| !text.is_empty());
+    Ok(texts.join("\n"))
+}
+
+fn as_model(reply: &ModelReply, request: &ModelRequest, shown: &str) -> Result<Answer, Mismatch> {
+    const WHAT: &str = "what the model is shown";
+    reply.sees.iter().try_for_each(|part| contains(WHAT, Some(part), shown))?;
+    if let Some(part) = reply.never_sees.iter().find(|part| shown.contains(*part)) {
+        return Err(Mismatch::between(WHAT, format!("no {}", containing(part)), json!(shown)));
+    }
+    let tool_calls = reply.calls.iter().map(|call| tool_call(call, &request.tools)).collect::<Result<_, _>>()?;
+    Ok(Answer::Model(ModelAnswer { text: text::plain(&reply.answer), tool_calls, ..ModelAnswer::default() }))
+}
+
+fn tool_call(call: &ModelToolCall, offers: &[ToolOffer]) -> Result<ToolCall, Mismatch> {
+    let offered = |offer: &ToolOffer| match (offer, call.name.split_once('.')) {
+        (ToolOffer::Mcp { server, name }, Some((wanted, tool))) if server == wanted => {
+            let tool_name = ToolName::Mcp { server: server.clone(), name: tool.into() };
+            name.as_ref().is_none_or(|name| name == tool).then_some(tool_name)
+        }
+        (ToolOffer::Pipeline { name, .. }, None) => (*name == call.name).then(|| ToolName::Pipeline(name.clone())),
+        _ => None,
+    };
+    let tool = offers.iter().find_map(offered);
+    let tool = tool.ok_or_else(|| Mismatch::new(format!("the model is not offered a tool `{}`", call.name)))?;
+    Ok(ToolCall { tool, arguments: call.arguments.clone().into(), parameters: Value::Null, repeatable: false })
+}
+
+fn as_tool(reply: &ToolReply, request: &ToolRequest) -> Result<Answer, Mismatch> {
+    same("the tool", &reply.name, format!("{}.{}", request.server, request.name))?;
+    same("the tool's `arguments`", &reply.arguments, &request.arguments)?;
+    let value = reply.error.clone().map_or_else(|| reply.result.clone(), Value::from);
+    Ok(Answer::Tool(ToolAnswer { value, is_error: reply.error.is_some() }))
+}
+
+fn as_server(reply: &HttpReply, request: &HttpRequest, url: &url::Url) -> Result<Result<Answer, Failure>, Mismatch> {
+    same("the request's `method`", &reply.method, &request.method)?;
+    contains("the request's `url`", reply.url.as_deref(), url.as_str())?;
+    same("the request's `json`", &reply.json, &request.json)?;
+    let (host, status) = (url.host_str().unwrap_or_default(), reply.status.unwrap_or(200));
+    Ok(HttpAnswer::of_reply(host, status, reply.body.clone(), None).map(Answer::Http))
+}
