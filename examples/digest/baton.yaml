@@ -1,0 +1,7 @@
+discord: { token: "${DISCORD_TOKEN}" }
+providers:
+  default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-4.1-mini }
+secrets:
+  GITHUB_TOKEN: "${GITHUB_TOKEN}"
+roles:
+  editors: { members: ["discord_role:3003"], channels: ["discord:4004"] }

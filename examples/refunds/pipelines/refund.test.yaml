@@ -1,0 +1,63 @@
+people:
+  maria: [billing]
+  omar: [billing]
+tests:
+  - name: a small refund is paid at once, and confirmed by the webhook
+    steps:
+      - command: { name: refund, fields: { order_id: "1182", reason: The lid is cracked } }
+      - http: { url: "/customers/customer/orders?number=1182", body: [{ refundable: 39.9 }] }
+      - http: { method: POST, url: /refunds, json: { order: "1182", amount: 39.9 }, body: { id: re_1 } }
+      - bot: Your refund of 39.9 is on its way.
+      - webhook: { name: refund.settled, payload: { refund_id: re_other } }
+      - expect: { status: waiting }
+      - webhook: { name: refund.settled, payload: { refund_id: re_1 } }
+      - bot: We have refunded 39.9 for order 1182.
+      - expect: { status: completed, output: 39.9, path: [find_order, price, tier, pay, on_its_way, settlement, refunded] }
+
+  - name: a large refund needs two people, and neither may be the customer
+    steps:
+      - command: { name: refund, as: omar, fields: { order_id: "2001", reason: Never arrived } }
+      - http: { body: [{ refundable: 900 }] }
+      - task: { title: Refund 900 of 900 on order 2001, quorum: 2 }
+      - decide: { outcome: approve, by: omar, refused: true }
+      - decide: { outcome: approve, by: maria }
+      - expect: { status: waiting }
+      - decide: approve
+      - http: { json: { amount: 900 }, body: { id: re_2 } }
+      - bot: on its way
+
+  - name: lowering the amount lowers the quorum
+    steps:
+      - command: { name: refund, fields: { order_id: "2002", reason: One of three is dented } }
+      - http: { body: [{ refundable: 900 }] }
+      - decide: { outcome: approve, by: maria, fields: { amount: 300 } }
+      - http: { json: { amount: 300 }, body: { id: re_3 } }
+      - bot: Your refund of 300
+
+  - name: more than the order is worth goes back for review
+    steps:
+      - command: { name: refund, fields: { order_id: "2003", reason: Late } }
+      - http: { body: [{ refundable: 80 }] }
+      - decide: { outcome: approve, fields: { amount: 400 } }
+      - task: { title: Refund 400 of 80 }
+      - decide: reject
+      - bot: Sorry, we can't refund order 2003.
+      - expect: { status: rejected }
+
+  - name: somebody else's order is not found
+    steps:
+      - command: { name: refund, fields: { order_id: "3001", reason: Worth a try } }
+      - http: { body: [] }
+      - expect: { status: rejected, path: [find_order, price, tier, nothing_to_refund] }
+
+  - name: a payment is retried, and finance steps in when no webhook comes
+    steps:
+      - command: { name: refund, fields: { order_id: "1183", reason: Leaks } }
+      - http: { body: [{ refundable: 20 }] }
+      - http: { status: 503 }
+      - http: { fails: no_answer }
+      - http: { body: { id: re_4 } }
+      - wait: 5d
+      - task: { node: by_hand, roles: [finance] }
+      - decide: paid
+      - bot: We have refunded 20

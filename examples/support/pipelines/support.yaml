@@ -1,0 +1,60 @@
+description: Answers from the FAQ, and hands the conversation to a person when the FAQ does not cover it.
+triggers:
+  - type: message
+    debounce: 2s
+state:
+  summary: { type: string, description: "What the customer needs, in one line, for staff." }
+agents:
+  helper:
+    temperature: 0.2
+    system: |
+      You answer the customers of Kettle & Co, briefly and in their language. This FAQ is all that you know:
+
+      - Shipping: 2 to 4 working days in the EU. Free from 50 euros.
+      - Returns: within 30 days, unused. The label is under Account > Orders.
+      - Warranty: two years on every kettle. Descaling is not covered.
+      - Invoices: under Account > Orders, once the parcel has left.
+entry_point: screen
+nodes:
+  - name: screen
+    type: guardrail
+    text: "{{ input }}"
+    checks:
+      - deny: '(?i)\b(lawyer|chargeback|caught fire|burn(ed|t))\b'
+    transitions: { pass: answer, fail: urgent_handoff }
+
+  - name: answer
+    type: prompt
+    agent: helper
+    instructions: |
+      Choose `answered` if the FAQ settles the matter. Choose `handoff` if it does not, if the customer asks for a
+      person, or if it is about one particular order. Never guess.
+    input: [messages]
+    output: [summary]
+    reply: true
+    timeout: 30s
+    # With the model down, customers still reach somebody.
+    transitions: { answered: END, handoff: handoff, error: plain_handoff, timeout: plain_handoff }
+
+  - name: plain_handoff
+    type: transform
+    template: "{{ input | truncate(80) }}"
+    output: summary
+    transition: handoff
+
+  - name: handoff
+    type: hitl
+    takeover: true
+    assignee: support
+    title: "{{ summary }}"
+    escalate: { after: 4h, to: support-leads }
+    transition: END
+
+  - name: urgent_handoff
+    type: hitl
+    takeover: true
+    assignee: [support, support-leads]
+    title: "Safety or legal: {{ input | truncate(80) }}"
+    priority: urgent
+    remind: 30m
+    transition: END
