@@ -1,3 +1,10 @@
-//! What an operator needs of the engine: health and metrics, retention, and erasing a person.
+//! What an operator needs of the engine: health and metrics, backups, retention, and erasing a person.
 
+mod archive;
+mod erase;
 mod metrics;
+mod retention;
+
+pub use self::archive::{ArchiveError, Archiver};
+pub(crate) use self::erase::ERASED;
+pub use self::erase::Erased;

@@ -1,0 +1,148 @@
+//! Erasing a person: their own conversations, whatever those set off, and their words in other people's.
+//!
+//! Copies are found by where they came from, not by searching for the text, which somebody else may have written too.
+//! What leads to a copy is erased after the copy, so an erasure that is cut short can be run again.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
+
+use crate::activity::Activity;
+use crate::chat::Platform;
+use crate::error::{Refusal, Result};
+use crate::ids::{ConversationId, EventId};
+use crate::machine::Start;
+use crate::people::Identity;
+use crate::store::operations::erase as rows;
+use crate::{Changes, Engine, store};
+
+/// What stands where a name or a text stood.
+pub(crate) const ERASED: &str = "Erased";
+/// Anything shorter, or without a space, may as well be an order number or a status that a run depends on.
+const SHORTEST_SENTENCE: usize = 16;
+/// How long cancelled runs get to finish their `finally`.
+const FINALLY_PATIENCE: Duration = Duration::from_secs(20);
+/// Conversations that are locked at once.
+const CHUNK: usize = 200;
+
+#[derive(Debug)]
+pub struct Erased {
+    pub conversations: usize,
+    pub cancelled_runs: usize,
+    /// Other people's conversations that held a comment, a reply or a quotation of theirs.
+    pub quoted_in: usize,
+}
+
+impl Engine {
+    /// Who decided what, and when, remains.
+    pub async fn erase(&self, identity: &Identity) -> Result<Erased> {
+        let directory = self.directory();
+        let person = directory.person(identity).map(|person| person.id);
+        let identities = directory.standing_of(identity, "", &[]).identities;
+        let mut accounts: Vec<_> = directory.accounts(identity).iter().map(ToString::to_string).collect();
+        accounts.extend(person.map(|id| format!("{}:{id}", Platform::Web)));
+
+        let own = rows::conversations_of(&self.pool, &accounts).await?;
+        if own.is_empty() && person.is_none() && !rows::has_acted(&self.pool, &identities).await? {
+            return Err(Refusal::no_such("person or account").into());
+        }
+        let mut conversations = IndexSet::new();
+        let (mut events, mut cancelled_runs, mut next) = (Vec::new(), 0, own.clone());
+        while !next.is_empty() {
+            cancelled_runs += self.cancel_all(&next).await?;
+            let emitted = rows::events_from(&self.pool, &next).await?;
+            conversations.extend(next);
+            next = self.started_by(&emitted).await?;
+            next.retain(|conversation| !conversations.contains(conversation));
+            events.extend(emitted);
+        }
+
+        let mut elsewhere = BTreeMap::<_, Vec<_>>::new();
+        for (conversation, text) in rows::words_elsewhere(&self.pool, &identities, &own, &events).await? {
+            if !conversations.contains(&conversation) {
+                elsewhere.entry(conversation).or_default().extend(text);
+            }
+        }
+        let runs = rows::runs_by_conversation(&self.pool, &elsewhere.keys().copied().collect::<Vec<_>>()).await?;
+        for (conversation, runs) in runs {
+            let texts = &elsewhere[&conversation];
+            rows::redact(&self.pool, conversation, &runs, &identities, |value| redact(value, "", texts)).await?;
+        }
+
+        let latest_first: Vec<_> = conversations.into_iter().rev().collect();
+        for chunk in latest_first.chunks(CHUNK) {
+            if !rows::empty_conversations(&self.pool, chunk).await? {
+                return Err(Refusal::Conflict("They wrote again meanwhile. Run this once more.".into()).into());
+            }
+        }
+        let mut change = self.pool.begin().await?;
+        rows::forget(&mut change, &identities, person).await?;
+        let entry = Activity::new(self.clock().now(), "erased", None);
+        store::activity::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry })
+            .await?;
+        change.commit().await?;
+
+        self.announce(Changes {
+            everything: true,
+            outbox: Platform::ALL.iter().copied().collect(),
+            ..Changes::default()
+        });
+        Ok(Erased { conversations: own.len(), cancelled_runs, quoted_in: elsewhere.len() })
+    }
+
+    /// Returns how many runs it cancelled, once all have ended.
+    async fn cancel_all(&self, conversations: &[ConversationId]) -> Result<usize> {
+        let runs = rows::active_roots(&self.pool, conversations).await?;
+        for run in &runs {
+            match self.cancel_run(*run, None).await {
+                // It has ended by itself, or is in its `finally`.
+                Ok(_) | Err(crate::Error::Refused(_)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        let deadline = Instant::now() + FINALLY_PATIENCE;
+        while let Some(run) = rows::active_roots(&self.pool, conversations).await?.first() {
+            if Instant::now() > deadline {
+                return Err(Refusal::Conflict(format!(
+                    "Run {run} is cancelled but has not finished its `finally`, so nothing is erased yet. \
+                     Run this again when it has; that needs `baton serve` running."
+                ))
+                .into());
+            }
+            sleep(Duration::from_millis(100)).await;
+        }
+        Ok(runs.len())
+    }
+
+    /// The conversations of the runs that these events started.
+    async fn started_by(&self, events: &[EventId]) -> Result<Vec<ConversationId>> {
+        if events.is_empty() {
+            return Ok(Vec::new());
+        }
+        let pipelines = rows::pipelines_ever_run(&self.pool).await?;
+        let starts = events.iter().flat_map(|event| pipelines.iter().map(|name| Start::once_for_event(*event, name)));
+        let possible: Vec<_> = starts.map(|once| Start::conversation_for(&once)).collect();
+        Ok(rows::with_receipts(&self.pool, &possible).await?)
+    }
+}
+
+/// Takes `texts` out of `value`, which is under `key`: sentences wherever they occur, and shorter ones where the engine
+/// itself keeps them.
+fn redact(value: &mut Value, key: &str, texts: &[String]) {
+    match value {
+        Value::String(held) => {
+            for text in texts {
+                let is_sentence = text.len() >= SHORTEST_SENTENCE && (text.contains(' ') || !text.is_ascii());
+                if is_sentence || (held == text && matches!(key, "comment" | "reply_to")) {
+                    *held = held.replace(text, ERASED);
+                }
+            }
+        }
+        Value::Array(items) => items.iter_mut().for_each(|item| redact(item, key, texts)),
+        Value::Object(entries) => entries.iter_mut().for_each(|(key, value)| redact(value, key, texts)),
+        _ => {}
+    }
+}
