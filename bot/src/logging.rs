@@ -2,8 +2,7 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::Context;
-use tracing_subscriber::filter::{EnvFilter, filter_fn};
+use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -12,16 +11,13 @@ pub enum Format {
     Json,
 }
 
-/// `filter` is in the syntax of `RUST_LOG`.
-pub fn start(format: Format, filter: &str) -> anyhow::Result<()> {
-    let filter = EnvFilter::try_new(filter).context("BATON_LOG should be a level such as `debug`")?;
+pub fn start(format: Format, level: LevelFilter) {
     let layer = tracing_subscriber::fmt::layer().with_writer(io::stderr).log_internal_errors(false);
     let layer = match format {
         Format::Text => layer.with_ansi(io::stderr().is_terminal()).with_target(false).boxed(),
         Format::Json => layer.json().flatten_event(true).with_span_list(false).boxed(),
     };
     // Libraries log URLs with tokens in them, and what people wrote. Baton reports their faults itself, without those.
-    let only_ours = filter_fn(|event| event.target().starts_with("baton"));
-    tracing_subscriber::registry().with(filter).with(only_ours).with(layer).init();
-    Ok(())
+    let only_ours = Targets::new().with_target("baton", level);
+    tracing_subscriber::registry().with(only_ours).with(layer).init();
 }

@@ -11,6 +11,7 @@ use crate::config::{self, Environment};
 
 const CONFIG: &str = include_str!("../../../examples/demo/baton.yaml");
 const REFUND: &str = include_str!("../../../examples/demo/pipelines/refund.yaml");
+const REFUND_TESTS: &str = include_str!("../../../examples/demo/pipelines/refund.test.yaml");
 const WELCOME: &str = include_str!("../../../examples/demo/pipelines/welcome.yaml");
 const ASSISTANT: &str = include_str!("../../../examples/demo/assistant.yaml");
 
@@ -63,6 +64,7 @@ pub(super) fn example_project(folder: &Path) -> anyhow::Result<Vec<(PathBuf, Str
     Ok(vec![
         (config_file, config),
         (pipelines.join("refund.yaml"), REFUND.to_owned()),
+        (pipelines.join("refund.test.yaml"), REFUND_TESTS.to_owned()),
         (welcome.join("welcome.yaml"), WELCOME.to_owned()),
         (assistant.join("assistant.yaml"), ASSISTANT.to_owned()),
     ])

@@ -1,8 +1,11 @@
 //! The command line. Each command is a module with its `Args` and its `run`.
 
+mod backup;
 mod check;
 mod database;
+mod demo;
 mod doctor;
+mod erase;
 mod graph;
 mod import;
 mod init;
@@ -10,6 +13,7 @@ mod run;
 mod schema;
 mod serve;
 mod test;
+mod user;
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -17,6 +21,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use baton_engine::check::Surroundings;
 use clap::{CommandFactory, Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
 
 use crate::config::{self, Config};
 use crate::logging;
@@ -37,9 +42,9 @@ pub struct Global {
     /// The configuration [default: baton.yaml]
     #[arg(long, global = true, value_name = "FILE", env = "BATON_CONFIG")]
     config: Option<PathBuf>,
-    /// What to log: error, warn, info or debug
-    #[arg(long, global = true, value_name = "LEVEL", env = "BATON_LOG", default_value = "info")]
-    log: String,
+    /// What to log: error, warn, info or debug [default: info]
+    #[arg(long, global = true, value_name = "LEVEL", env = "BATON_LOG")]
+    log: Option<LevelFilter>,
     /// How to write logs
     #[arg(long, global = true, value_name = "FORMAT", env = "BATON_LOG_FORMAT", default_value = "text")]
     log_format: logging::Format,
@@ -47,6 +52,8 @@ pub struct Global {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Serve an example project, with nothing to set up
+    Demo(serve::Args),
     /// Write the example project out, to edit
     Init(init::Args),
     /// Run the engine, the chat platforms and the inbox
@@ -65,6 +72,18 @@ enum Command {
     Schema(schema::Args),
     /// Check tokens, permissions, channels, providers and tools
     Doctor(doctor::Args),
+    /// Add, change and list people
+    #[command(subcommand)]
+    User(user::UserCommand),
+    /// Make API tokens
+    #[command(subcommand)]
+    Token(user::TokenCommand),
+    /// Copy the database to a file, even while Baton serves
+    Backup(backup::Args),
+    /// Fill an empty database from a backup
+    Restore(backup::Args),
+    /// Erase what one person wrote, everywhere
+    Erase(erase::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     /// Run the JavaScript that a parent process sends
@@ -121,7 +140,10 @@ impl Cli {
             baton_engine::javascript::serve_worker()?;
             return Ok(ExitCode::SUCCESS);
         }
-        logging::start(self.global.log_format, &self.global.log)?;
+        // These report on their runs themselves.
+        let is_quiet = matches!(self.command, Command::Test(_) | Command::Run(_));
+        let level = self.global.log.unwrap_or(if is_quiet { LevelFilter::ERROR } else { LevelFilter::INFO });
+        logging::start(self.global.log_format, level);
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let runtime = tokio::runtime::Runtime::new()?;
@@ -135,6 +157,7 @@ impl Cli {
 impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         match self {
+            Self::Demo(args) => demo::run(args).await,
             Self::Init(args) => init::run(args),
             Self::Serve(args) => serve::run(args, global).await,
             Self::Check(args) => check::run(args, global).await,
@@ -144,6 +167,11 @@ impl Command {
             Self::Import(args) => import::run(args, global).await,
             Self::Schema(args) => schema::run(args, global).await,
             Self::Doctor(args) => doctor::run(args, global).await,
+            Self::User(command) => user::run(command, global).await,
+            Self::Token(command) => user::token(command, global).await,
+            Self::Backup(args) => backup::backup(args, global).await,
+            Self::Restore(args) => backup::restore(args, global).await,
+            Self::Erase(args) => erase::run(args, global).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "baton", &mut script);

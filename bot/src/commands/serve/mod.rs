@@ -15,6 +15,7 @@ use baton_engine::Engine;
 use baton_engine::calls::LiveCaller;
 use baton_engine::javascript::Workers;
 use baton_engine::postgres::Purpose;
+use futures::future::OptionFuture;
 use tokio::net::{TcpListener, TcpSocket};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
@@ -60,14 +61,16 @@ pub(super) async fn serve(
     let stopping = stop_on_signal()?;
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
 
-    let routes = probes::router(&engine);
+    let routes =
+        baton_inbox_web::router(engine.clone(), config.web.clone(), stopping.clone()).merge(probes::router(&engine));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
     let web = tokio::spawn(web.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
     welcome(&engine, &config.web.base_url()).await?;
     print(format_args!("Baton is listening on http://{}", config.web.listen))?;
 
-    stopping.run_until_cancelled(reloading).await;
+    let pruning = OptionFuture::from(config.retention.map(|retention| engine.keep_pruning(retention.0)));
+    stopping.run_until_cancelled(futures::future::join(reloading, pruning)).await;
     let _ = tokio::time::timeout(REQUEST_GRACE, web).await;
     engine.stop().await;
     database.close().await;

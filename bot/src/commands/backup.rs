@@ -1,0 +1,49 @@
+//! `baton backup` and `baton restore`, through Postgres's own `pg_dump` and `pg_restore`.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{ExitCode, Stdio};
+
+use anyhow::{Context, ensure};
+use baton_engine::Engine;
+use baton_engine::operations::Archiver;
+use baton_engine::postgres::Purpose;
+
+use super::database::Database;
+use super::{Global, print};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The backup
+    file: PathBuf,
+}
+
+/// The file appears only once it is whole, and only its owner can read it.
+pub async fn backup(Args { file }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config_without_services()?;
+    ensure!(!file.exists(), "{} exists already; name a new file", file.display());
+    let cannot_write = || format!("cannot write {}", file.display());
+    let folder = Path::new(".").join(&file).with_file_name("");
+    let draft = tempfile::Builder::new().prefix(".baton-backup-").tempfile_in(folder).with_context(cannot_write)?;
+
+    let database = Database::open(&config, Purpose::Command).await?;
+    Archiver::connect(database.url()).await?.dump(Stdio::from(draft.reopen()?)).await?;
+    database.close().await;
+    draft.as_file().sync_all().with_context(cannot_write)?;
+    draft.persist_noclobber(&file).with_context(cannot_write)?;
+    print(format_args!("Wrote {}.", file.display()))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn restore(Args { file }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config_without_services()?;
+    let backup = File::open(&file).with_context(|| format!("cannot read {}", file.display()))?;
+
+    let database = Database::open(&config, Purpose::Command).await?;
+    Archiver::connect(database.url()).await?.restore(Stdio::from(backup)).await?;
+    // Opening it brings an older backup's schema up to date, and refuses a newer one's.
+    Engine::open(database.url(), config.settings()).await?.stop().await;
+    database.close().await;
+    print(format_args!("Restored {}. Waiting runs carry on when `baton serve` starts.", file.display()))?;
+    Ok(ExitCode::SUCCESS)
+}

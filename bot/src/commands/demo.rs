@@ -1,0 +1,51 @@
+//! `baton demo`: the example project, served from a folder of its own.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use baton_engine::Engine;
+use baton_engine::inbox::{By, NewPerson};
+
+use super::{init, print, serve};
+use crate::config::{self, Config};
+
+/// Its database is kept from one start to the next. Its other files are written afresh.
+const FOLDER: &str = ".baton/demo";
+const ADMIN: &str = "admin";
+
+pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
+    let folder = Path::new(FOLDER);
+    // The `.env` that people expect to count is the one where they stand.
+    let _ =
+        std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink("../../.env", folder.join(".env")));
+    for either_place in ["assistant.yaml", "welcome.yaml"] {
+        let _ = std::fs::remove_file(folder.join(config::PIPELINES).join(either_place));
+    }
+    init::write(&init::example_project(folder)?)?;
+
+    let config_file = folder.join(config::FILE_NAME);
+    let config = Config::read(&config_file)?;
+    let roles = config.roles.keys().cloned().collect();
+    let chat_advice = if config.discord.is_some() || config.telegram.is_some() {
+        "To approve from chat, open your account in the inbox, ask for a code, and send the bot `/link CODE`.\n\
+         Ask for the refund from another chat account or from Try it: nobody approves their own request."
+    } else {
+        "Set DISCORD_TOKEN or TELEGRAM_BOT_TOKEN to take the same bot live."
+    };
+    serve::serve(args, config, &config_file, async |engine: &Engine, base_url: &str| {
+        let admin = match engine.directory().named(ADMIN) {
+            Some(admin) => admin.id,
+            None => {
+                let admin = NewPerson { name: ADMIN.to_owned(), roles, admin: true, ..NewPerson::default() };
+                engine.add_person(By::CommandLine, admin).await?
+            }
+        };
+        let link = engine.sign_in_link(By::CommandLine, admin).await?;
+        Ok(print(format_args!(
+            "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
+             Open Try it, send \"Refund 300\" as a customer, and approve it under My roles.\n\
+             {chat_advice}\n`baton init` writes this project out, to edit.\n"
+        ))?)
+    })
+    .await
+}

@@ -1,0 +1,43 @@
+//! `baton erase`
+
+use std::io::{self, IsTerminal};
+use std::process::ExitCode;
+
+use anyhow::ensure;
+use baton_engine::Engine;
+use baton_engine::operations::Erased;
+use baton_engine::people::Identity;
+
+use super::database::with_engine;
+use super::{Global, print, user};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A person's name, or a chat account such as telegram:1001. Their linked accounts go with them
+    who: String,
+    /// Do not ask first
+    #[arg(long)]
+    yes: bool,
+}
+
+pub async fn run(Args { who, yes }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config_without_services()?;
+    if !yes && io::stdin().is_terminal() {
+        eprint!("Cancel the requests of {who}, and erase everything they wrote, for good? [y/N] ");
+        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
+        ensure!(answer.trim().eq_ignore_ascii_case("y"), "nothing was erased");
+    }
+    let Erased { conversations, cancelled_runs, quoted_in } = with_engine(&config, async |engine: &Engine| {
+        let identity = match who.parse::<Identity>() {
+            Ok(identity) => identity,
+            Err(_) => Identity::Person(user::named(engine, &who)?.id),
+        };
+        Ok(engine.erase(&identity).await?)
+    })
+    .await?;
+    print(format_args!(
+        "Erased {who}.\n  own conversations: {conversations}\n  runs cancelled: {cancelled_runs}\n  \
+         other conversations with words of theirs: {quoted_in}"
+    ))?;
+    Ok(ExitCode::SUCCESS)
+}

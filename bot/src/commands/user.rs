@@ -1,0 +1,153 @@
+//! `baton user` and `baton token`: people, for whoever can reach the database.
+
+use std::io::BufRead;
+use std::process::ExitCode;
+
+use anyhow::{Context, ensure};
+use baton_engine::inbox::{By, NewPerson, PersonChange};
+use baton_engine::people::Person;
+use baton_engine::{Engine, PersonId, yaml};
+use clap::Subcommand;
+
+use super::database::with_engine;
+use super::{Global, print};
+use crate::config::Config;
+
+#[derive(Subcommand)]
+pub enum UserCommand {
+    /// Add a person. Without a password, print a one-time sign-in link
+    Add {
+        name: String,
+        #[command(flatten)]
+        grants: Grants,
+    },
+    /// Give a person more roles or accounts, or a new password
+    Edit {
+        name: String,
+        #[command(flatten)]
+        grants: Grants,
+        /// Take a role away
+        #[arg(long = "remove-role", value_name = "ROLE")]
+        removed_roles: Vec<String>,
+        /// Stop them signing in and deciding, or let them again
+        #[arg(long, value_name = "true|false")]
+        disabled: Option<bool>,
+    },
+    /// Print a fresh one-time sign-in link
+    #[command(alias = "link")]
+    Login { name: String },
+    /// List everybody, with their roles and accounts
+    List,
+}
+
+#[derive(clap::Args)]
+pub struct Grants {
+    /// A role to give them
+    #[arg(long = "role", value_name = "ROLE")]
+    roles: Vec<String>,
+    /// Let them see everything and manage people. It does not let them decide other roles' tasks
+    #[arg(long)]
+    admin: bool,
+    /// A chat account of theirs, such as telegram:1001
+    #[arg(long = "link", value_name = "PLATFORM:ID")]
+    accounts: Vec<String>,
+    /// Read their password from the first line of standard input
+    #[arg(long)]
+    password_stdin: bool,
+}
+
+#[derive(Subcommand)]
+pub enum TokenCommand {
+    /// Print an API token that acts as a person. It is shown this once
+    Create {
+        name: String,
+        /// What it is for, as the inbox will show
+        #[arg(long, default_value = "")]
+        label: String,
+    },
+}
+
+pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config_without_services()?;
+    let password = match &command {
+        UserCommand::Add { grants, .. } | UserCommand::Edit { grants, .. } => grants.password()?,
+        _ => None,
+    };
+    with_engine(&config, async |engine| match command {
+        UserCommand::Add { name, grants: Grants { roles, admin, accounts, .. } } => {
+            let has_password = password.is_some();
+            let id = engine.add_person(By::CommandLine, NewPerson { name, roles, admin, accounts, password }).await?;
+            print(format_args!("Added {}", describe(engine, id)?))?;
+            if has_password { Ok(()) } else { print_sign_in_link(engine, &config, id).await }
+        }
+        UserCommand::Edit { name, grants, removed_roles, disabled } => {
+            let Person { id, mut roles, .. } = named(engine, &name)?;
+            for role in &removed_roles {
+                ensure!(
+                    roles.contains(role),
+                    "no admin gave {name} the role `{role}`; look under `roles` in baton.yaml"
+                );
+            }
+            roles.retain(|role| !removed_roles.contains(role));
+            roles.extend(grants.roles);
+            let change = PersonChange { roles: Some(roles), admin: grants.admin.then_some(true), disabled };
+            engine.change_person(By::CommandLine, id, change).await?;
+            for account in &grants.accounts {
+                engine.link_account(id, account).await?;
+            }
+            if let Some(password) = password {
+                engine.reset_password(id, password).await?;
+            }
+            Ok(print(describe(engine, id)?)?)
+        }
+        UserCommand::Login { name } => print_sign_in_link(engine, &config, named(engine, &name)?.id).await,
+        UserCommand::List => {
+            engine.directory().people().try_for_each(|person| Ok(print(describe(engine, person.id)?)?))
+        }
+    })
+    .await?;
+    Ok(ExitCode::SUCCESS)
+}
+
+pub async fn token(TokenCommand::Create { name, label }: TokenCommand, global: &Global) -> anyhow::Result<ExitCode> {
+    let create =
+        async |engine: &Engine| Ok(engine.create_token(By::CommandLine, named(engine, &name)?.id, &label).await?);
+    print(with_engine(&global.config_without_services()?, create).await?)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+impl Grants {
+    fn password(&self) -> anyhow::Result<Option<String>> {
+        let first_line = || std::io::stdin().lock().lines().next().transpose().ok().flatten();
+        self.password_stdin.then(|| first_line().context("standard input has no password on it")).transpose()
+    }
+}
+
+pub(super) fn named(engine: &Engine, name: &str) -> anyhow::Result<Person> {
+    let directory = engine.directory();
+    directory.named(name).cloned().with_context(|| {
+        match yaml::closest(name, directory.people().map(|person| person.name.as_str())) {
+            Some(closest) => format!("nobody is called {name}; did you mean {closest}?"),
+            None => {
+                format!("nobody is called {name}; `baton user list` shows everybody, and `baton user add` adds one")
+            }
+        }
+    })
+}
+
+/// `Ann (roles: admins, billing; accounts: telegram:1001)`
+fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
+    let person = engine.known_person(id)?;
+    if person.disabled {
+        return Ok(format!("{} (disabled)", person.name));
+    }
+    let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
+    let roles = list(engine.known_standing(id).roles.into_iter().collect());
+    let accounts = list(person.accounts.iter().map(ToString::to_string).collect());
+    Ok(format!("{} (roles: {roles}; accounts: {accounts})", person.name))
+}
+
+async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
+    let path = engine.sign_in_link(By::CommandLine, id).await?;
+    Ok(print(format_args!("{}{path}", config.web.base_url()))?)
+}
