@@ -46,4 +46,83 @@ phrases! {
     stale_button: "This question is no longer open, or was not meant for you.",
     your_answer: "Your answer",
     skip_field: "Send - to skip this.",
+
+    staff_reply: "{name} from the team:",
+    try_again: "I'm busy just now. Please try again in a moment.",
+    anonymous: "I can't tell who you are while you write anonymously or as a channel. Please write as yourself.",
+
+    welcome: "Hello! Write to me here, or use one of these commands:",
+    help: "These are my commands:",
+    about_help: "List the commands",
+    about_status: "See where your request stands",
+    about_cancel: "Withdraw your request",
+    about_new: "Start afresh",
+    about_human: "Talk to a person",
+    about_tasks: "List the tasks that wait for you (staff)",
+    about_login: "Get a link that signs you in to the inbox (staff)",
+    about_link: "Link this account to your inbox profile (staff)",
+    about_whoami: "Show your ids, for the configuration",
+    no_tasks: "No task is waiting for you.",
+    more_tasks: "The rest are in the inbox:",
+    sign_in_link: "This link signs you in, once and only for a few minutes. Don't pass it on.",
+    sent_directly: "I've sent it to you in a direct message.",
+    cannot_send_directly: "I can't write to you directly. Please open a chat with me, and ask again there.",
+    link_code: "The code from your own profile page. Never enter one that somebody gave you",
+    linked: "This account now counts as {name}.",
+
+    card_open: "⏳ Waiting for {roles}",
+    card_approved: "✅ Approved by {name} on {surface}, {time}",
+    card_rejected: "❌ Rejected by {name} on {surface}, {time}",
+    card_decided: "☑️ {outcome}: decided by {name} on {surface}, {time}",
+    card_handed_back: "☑️ Handed back by {name} on {surface}, {time}",
+    card_expired: "⌛ Not decided in time, {time}",
+    card_cancelled: "🚫 Cancelled, {time}",
+    card_asked_by: "Asked by",
+    card_priority: "Priority: {priority}",
+    card_due: "Due {time}",
+    card_claimed: "Claimed by {name}",
+    card_votes: "{outcome}: {count} of {quorum}",
+    card_shortened: "Shortened. The whole is at",
+    button_approve: "Approve",
+    button_reject: "Reject",
+    button_hand_back: "Hand back",
+    button_claim: "Claim",
+    button_release: "Release",
+    button_comment: "Comment",
+    button_reply: "Reply to the user",
+    button_open: "Open",
+    button_keep: "Keep",
+    button_keep_the_rest: "Keep the rest",
+    button_skip: "Skip",
+    button_cancel: "Cancel",
+
+    notice_reminder: "This is still waiting:",
+    notice_escalated: "This has waited too long, and is now yours too:",
+    notice_mentioned: "{name} mentioned you:",
+    notice_assigned: "{name} handed this to you:",
+    notice_stranded: "Too few people can decide a task for {roles}. Grant the role, or reassign the task.",
+    notice_private: "A task is waiting. Not everybody here may see it, so it is only in the inbox.",
+    decided: "Done: {outcome}.",
+    voted: "Your vote is counted: {outcome}. More votes are needed.",
+    claimed: "It's yours.",
+    released: "Released.",
+    commented: "Your comment is saved. The user does not see it.",
+    commented_by_reply: "Saved as a comment, which the user does not see. A reply never decides: use the card's buttons.",
+    replied: "Sent to the user.",
+    form_in_inbox: "This form does not fit here. Please fill it in at {link}",
+    form_reply: "Reply to this message with your answer.",
+    form_now: "Now:",
+    form_cancelled: "Left as it was.",
+}
+
+/// Puts each value in the place of its `{name}`. A value is never searched for placeholders itself.
+pub fn fill(phrase: &str, values: &[(&str, &str)]) -> String {
+    let mut pieces = phrase.split('{');
+    let start = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(start, |filled, piece| {
+        match values.iter().find_map(|(name, value)| Some((value, piece.strip_prefix(name)?.strip_prefix('}')?))) {
+            Some((value, rest)) => filled + value + rest,
+            None => filled + "{" + piece,
+        }
+    })
 }

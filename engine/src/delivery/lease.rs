@@ -1,0 +1,57 @@
+//! The lease that picks the one process that holds a platform's connection and sends for it.
+//!
+//! It passes on when its holder's database connection closes, as on a kill, or else when it runs out.
+
+use std::time::Duration;
+
+use sqlx::PgConnection;
+
+use super::Delivery;
+use crate::{
+    error::Result,
+    runtime::Changes,
+    store::{connection::CONNECT_TIMEOUT, delivery::lease as sql},
+};
+
+/// How long a frozen or cut-off holder keeps the others waiting.
+const TERM: Duration = Duration::from_secs(10);
+
+pub struct Lease {
+    delivery: Delivery,
+    connection: Option<PgConnection>,
+}
+
+impl Delivery {
+    pub fn lease(&self) -> Lease {
+        Lease { delivery: self.clone(), connection: None }
+    }
+}
+
+impl Lease {
+    /// Takes or renews the lease, and says whether this process has it. Call it about once a second.
+    pub async fn claim(&mut self) -> Result<bool> {
+        let Delivery { platform, holder, .. } = self.delivery;
+        let claim = async {
+            let mut connection = match self.connection.take() {
+                Some(connection) => connection,
+                None => {
+                    let mut connection = self.delivery.db().acquire().await?.detach();
+                    sql::show_alive(&mut connection, holder).await?;
+                    connection
+                }
+            };
+            let held = sql::claim(&mut connection, platform, holder, TERM).await?;
+            self.connection = Some(connection);
+            sqlx::Result::Ok(held)
+        };
+        Ok(tokio::time::timeout(CONNECT_TIMEOUT, claim).await.map_err(|late| sqlx::Error::Io(late.into()))??)
+    }
+
+    /// Lets another process take over at once.
+    pub async fn release(self) -> Result<()> {
+        let Delivery { engine, platform, holder } = &self.delivery;
+        sql::release(self.delivery.db(), *platform, *holder).await?;
+        engine.announce(Changes { outbox: [*platform].into(), ..Changes::default() });
+        Ok(())
+    }
+}

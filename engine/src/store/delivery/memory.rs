@@ -1,0 +1,129 @@
+//! The small things that chat adapters remember.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+use sqlx::PgPool;
+
+use crate::{chat::Platform, ids::ConversationId};
+
+pub(crate) async fn subject_of(
+    db: &PgPool,
+    chat: &str,
+    message: &str,
+) -> sqlx::Result<Option<(ConversationId, String)>> {
+    let found =
+        sqlx::query_as("select conversation_id, subject from shown where message_id = $1 and chat = $2 limit 1");
+    found.bind(message).bind(chat).fetch_optional(db).await
+}
+
+/// Whether staff hold the conversation; and whether it has an active run, and has changed after `since`.
+pub(crate) async fn attention(
+    db: &PgPool,
+    conversation: ConversationId,
+    since: DateTime<Utc>,
+) -> sqlx::Result<(bool, bool)> {
+    sqlx::query_as(
+        "select coalesce(bool_or((select kind from tasks where id = runs.task_id) = 'takeover'), false),
+                count(*) > 0 and exists (select from conversations where id = $1 and updated_at > $2)
+         from runs where conversation_id = $1 and ended_at is null",
+    )
+    .bind(conversation)
+    .bind(since)
+    .fetch_one(db)
+    .await
+}
+
+pub(crate) async fn anchor(db: &PgPool, conversation: ConversationId) -> sqlx::Result<Option<String>> {
+    sqlx::query_scalar("select message_id from reply_anchors where conversation_id = $1")
+        .bind(conversation)
+        .fetch_optional(db)
+        .await
+}
+
+pub(crate) async fn set_anchor(db: &PgPool, conversation: ConversationId, message: Option<&str>) -> sqlx::Result<()> {
+    let query = match message {
+        None => sqlx::query("delete from reply_anchors where conversation_id = $1").bind(conversation),
+        Some(message) => sqlx::query(
+            "insert into reply_anchors values ($1, $2) on conflict (conversation_id) do update set message_id = $2",
+        )
+        .bind(conversation)
+        .bind(message),
+    };
+    query.execute(db).await.map(drop)
+}
+
+pub(crate) async fn guided_forms(
+    db: &PgPool,
+    platform: Platform,
+    life: Duration,
+) -> sqlx::Result<Vec<(ConversationId, Value)>> {
+    sqlx::query_as(
+        "with stale as (delete from guided_forms where updated_at < now() - make_interval(secs => $2))
+         select conversation_id, progress from guided_forms
+         where platform = $1 and updated_at >= now() - make_interval(secs => $2)",
+    )
+    .bind(platform)
+    .bind(life.as_secs_f64())
+    .fetch_all(db)
+    .await
+}
+
+pub(crate) async fn keep_guided_form(db: &PgPool, platform: Platform, conversation: ConversationId, progress: Value) -> sqlx::Result<()> {
+    sqlx::query(
+        "insert into guided_forms values ($1, $2, $3::json)
+         on conflict (conversation_id) do update set progress = excluded.progress, updated_at = now()",
+    )
+    .bind(conversation)
+    .bind(platform)
+    .bind(progress.to_string())
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub(crate) async fn cursor(db: &PgPool, platform: Platform, channel: &str) -> sqlx::Result<Option<i64>> {
+    let cursor = sqlx::query_scalar("select last_message from channel_cursors where platform = $1 and channel = $2");
+    cursor.bind(platform).bind(channel).fetch_optional(db).await
+}
+
+pub(crate) async fn advance_cursors(db: &PgPool, platform: Platform, cursors: &[(String, i64)]) -> sqlx::Result<()> {
+    let (channels, messages): (Vec<_>, Vec<_>) =
+        cursors.iter().map(|(channel, message)| (channel.as_str(), *message)).unzip();
+    sqlx::query(
+        "insert into channel_cursors as stored select $1, * from unnest($2::text[], $3::bigint[]) order by 2
+         on conflict (platform, channel)
+         do update set last_message = greatest(stored.last_message, excluded.last_message), updated_at = now()",
+    )
+    .bind(platform)
+    .bind(channels)
+    .bind(messages)
+    .execute(db)
+    .await
+    .map(drop)
+}
+
+pub(crate) async fn recent_channels(db: &PgPool, platform: Platform, within: Duration) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar(
+        "select channel from channel_cursors where platform = $1 and updated_at > now() - make_interval(secs => $2)
+         order by updated_at desc",
+    )
+    .bind(platform)
+    .bind(within.as_secs_f64())
+    .fetch_all(db)
+    .await
+}
+
+pub(crate) async fn moves(db: &PgPool) -> sqlx::Result<Vec<(String, String)>> {
+    sqlx::query_as("select old, new from chat_moves").fetch_all(db).await
+}
+
+pub(crate) async fn record_move(db: &PgPool, old: &str, new: &str) -> sqlx::Result<()> {
+    sqlx::query("insert into chat_moves values ($1, $2) on conflict do nothing")
+        .bind(old)
+        .bind(new)
+        .execute(db)
+        .await
+        .map(drop)
+}
