@@ -115,14 +115,16 @@ phrases! {
     form_cancelled: "Left as it was.",
 }
 
-/// Puts each value in the place of its `{name}`. A value is never searched for placeholders itself.
-pub fn fill(phrase: &str, values: &[(&str, &str)]) -> String {
-    let mut pieces = phrase.split('{');
-    let start = pieces.next().unwrap_or_default().to_owned();
-    pieces.fold(start, |filled, piece| {
-        match values.iter().find_map(|(name, value)| Some((value, piece.strip_prefix(name)?.strip_prefix('}')?))) {
-            Some((value, rest)) => filled + value + rest,
-            None => filled + "{" + piece,
-        }
-    })
+impl Phrases {
+    /// Puts each value in the place of its `{name}`. A value is never searched for placeholders itself.
+    pub fn fill(phrase: &str, values: &[(&str, &str)]) -> String {
+        let mut pieces = phrase.split('{');
+        let start = pieces.next().unwrap_or_default().to_owned();
+        pieces.fold(start, |filled, piece| {
+            match values.iter().find_map(|(name, value)| Some((*value, piece.strip_prefix(name)?.strip_prefix('}')?))) {
+                Some((value, rest)) => filled + value + rest,
+                None => filled + "{" + piece,
+            }
+        })
+    }
 }

@@ -42,7 +42,7 @@ impl Lease {
             };
             let held = sql::claim(&mut connection, platform, holder, TERM).await?;
             self.connection = Some(connection);
-            sqlx::Result::Ok(held)
+            Ok::<_, sqlx::Error>(held)
         };
         Ok(tokio::time::timeout(CONNECT_TIMEOUT, claim).await.map_err(|late| sqlx::Error::Io(late.into()))??)
     }

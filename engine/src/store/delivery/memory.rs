@@ -70,7 +70,12 @@ pub(crate) async fn guided_forms(
     .await
 }
 
-pub(crate) async fn keep_guided_form(db: &PgPool, platform: Platform, conversation: ConversationId, progress: Value) -> sqlx::Result<()> {
+pub(crate) async fn keep_guided_form(
+    db: &PgPool,
+    platform: Platform,
+    conversation: ConversationId,
+    progress: Value,
+) -> sqlx::Result<()> {
     sqlx::query(
         "insert into guided_forms values ($1, $2, $3::json)
          on conflict (conversation_id) do update set progress = excluded.progress, updated_at = now()",
