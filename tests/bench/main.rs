@@ -1,1 +1,62 @@
-fn main() {}
+//! The benchmark: the release binary with its default settings, through the interfaces that users call, on a
+//! Postgres with `fsync` on. Every result is checked.
+//!
+//! `cargo bench` runs the usual set; `cargo bench -- NAME...` runs those named, and `-- list` lists them.
+
+mod chat;
+mod engine;
+mod load;
+mod peers;
+mod rig;
+mod scale;
+
+use std::process::ExitCode;
+
+use futures::{FutureExt, future::LocalBoxFuture};
+
+use self::rig::Machine;
+
+struct Workload {
+    name: &'static str,
+    about: &'static str,
+    /// Whether it runs when none is named.
+    usual: bool,
+    run: fn(&Machine) -> LocalBoxFuture<'_, ()>,
+}
+
+macro_rules! workloads {
+    ($($usual:literal $name:literal $run:path, $about:literal;)*) => {
+        [$(Workload { name: $name, about: $about, usual: $usual, run: |machine| $run(machine).boxed_local() }),*]
+    };
+}
+
+const WORKLOADS: &[Workload] = &workloads! {
+    true "runs" engine::runs, "Runs of ten script nodes";
+    true "approvals" engine::approvals, "Start, park, decide, finish";
+    true "nodes" engine::nodes, "A JavaScript node, a child run, an event's wake-up";
+    true "chat" chat::turns, "Turns through Discord and Telegram";
+    true "history" chat::history, "Turn 500 against turn 10";
+    false "peers" peers::compare, "Beside LangGraph and DBOS, alternating; needs Python and Node";
+    false "flood" chat::flood, "One flooded conversation beside quiet ones";
+    false "models" scale::models, "1,000 and 10,000 model calls at once";
+    false "sizes" scale::sizes, "Large states and large pipelines";
+    false "wakes" scale::wakes, "One event for many runs, and many timers due together";
+    false "million" scale::million, "A million waiting runs: memory, idling, starting, and working beside them";
+    false "processes" engine::processes, "Two processes on one database";
+    false "sustained" engine::sustained, "Ten minutes of approvals";
+};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    if names.iter().any(|name| WORKLOADS.iter().all(|workload| workload.name != name)) {
+        WORKLOADS.iter().for_each(|it| println!("{:10} {}{}", it.name, it.about, if it.usual { " (usual)" } else { "" }));
+        return if names == ["list"] { ExitCode::SUCCESS } else { ExitCode::from(2) };
+    }
+    let machine = Machine::start().await;
+    for workload in WORKLOADS.iter().filter(|it| names.iter().any(|name| name == it.name) || (names.is_empty() && it.usual)) {
+        println!("\n{}: {}", workload.name, workload.about);
+        (workload.run)(&machine).await;
+    }
+    ExitCode::SUCCESS
+}
