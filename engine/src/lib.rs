@@ -9,6 +9,7 @@ pub mod chat;
 pub mod check;
 mod clock;
 pub mod delivery;
+pub mod editing;
 mod error;
 pub mod expression;
 pub mod graph;

@@ -25,7 +25,8 @@ async fn serve(machine: &Machine, platform: Platform) -> (FakeChat, Rig) {
 fn sentence() -> String {
     let word = || {
         let number = Uuid::new_v4().as_u128() as usize % 4_000;
-        (0..3 + number % 5).map(move |place| char::from(b'a' + ((number * (place + 3) / 7 + place * number / 26) % 26) as u8))
+        (0..3 + number % 5)
+            .map(move |place| char::from(b'a' + ((number * (place + 3) / 7 + place * number / 26) % 26) as u8))
     };
     std::iter::repeat_with(word).flat_map(|word| word.chain([' '])).take(199).chain(['x']).collect()
 }
@@ -45,11 +46,19 @@ pub async fn turns(machine: &Machine) {
         let ((fake, _rig), name) = (serve(machine, platform).await, platform.name());
         let users: Vec<_> = (0..1_000).map(|number| fake.user(&format!("User {number}"))).collect();
         let rounds = async |count: usize| {
-            times(users.len(), users.len(), async |user| times(1, count, async |_| turn(&users[user]).await).await).await
+            times(users.len(), users.len(), async |user| times(1, count, async |_| turn(&users[user]).await).await)
+                .await
         };
         rounds(1).await;
-        report(format_args!("{name}: turns over 1,000 conversations"), rounds(10).await.per_second() * 10.0, "a second");
-        report_latency(&format!("{name}: message to reply"), &times(1, 500, async |user| turn(&users[user]).await).await.results);
+        report(
+            format_args!("{name}: turns over 1,000 conversations"),
+            rounds(10).await.per_second() * 10.0,
+            "a second",
+        );
+        report_latency(
+            &format!("{name}: message to reply"),
+            &times(1, 500, async |user| turn(&users[user]).await).await.results,
+        );
     }
 }
 
@@ -63,7 +72,11 @@ pub async fn history(machine: &Machine) {
     report("turn 10 (the median of turns 6 to 15)", early, "ms");
     report("turn 500 (the median of turns 491 to 500)", late, "ms");
     report("turn 500 against turn 10", late / early, "times");
-    report("the database's growth over 500 turns, 200 bytes each way", (rig.stored_bytes().await - before) as f64 / 1e6, "MB");
+    report(
+        "the database's growth over 500 turns, 200 bytes each way",
+        (rig.stored_bytes().await - before) as f64 / 1e6,
+        "MB",
+    );
 }
 
 /// With the default limits, as a flood would meet them.
@@ -72,7 +85,8 @@ pub async fn flood(machine: &Machine) {
         let (fake, name) = (FakeChat::start(platform).await, platform.name());
         let _rig = machine.serve(&[("echo", include_str!("pipelines/echo.yaml"))], fake.config()).await;
         fake.connected().await;
-        let quiet = async || times(4, 2_000, async |number| turn(&fake.user(&format!("User {number}"))).await).await.results;
+        let quiet =
+            async || times(4, 2_000, async |number| turn(&fake.user(&format!("User {number}"))).await).await.results;
         report_latency(&format!("{name}: quiet conversations alone"), &quiet().await);
         let flooder = fake.user("Flooder");
         let flooding = for_time(1, Duration::from_secs(60), async |_| {

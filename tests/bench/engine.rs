@@ -17,7 +17,9 @@ pub const PAYMENT: (&str, &str) = ("payment", include_str!("pipelines/payment.ya
 pub fn chain(length: usize) -> String {
     let node = |step: usize| {
         let next = if step + 1 < length { format!("step{}", step + 1) } else { "END".into() };
-        format!("  - {{ name: step{step}, type: script, script: {{ updates: {{ count: count + 1 }} }}, transition: {next} }}\n")
+        format!(
+            "  - {{ name: step{step}, type: script, script: {{ updates: {{ count: count + 1 }} }}, transition: {next} }}\n"
+        )
     };
     let nodes: String = (0..length).map(node).collect();
     format!("state: {{ count: integer, ballast: any }}\nmax_steps: {length}\nentry_point: step0\nnodes:\n{nodes}")
@@ -122,7 +124,8 @@ pub async fn pay(api: &Api, order: usize) {
 pub async fn processes(machine: &Machine) {
     let rig = machine.serve(&[("chain", &chain(10)), APPROVAL], json!({})).await;
     let second = rig.project.serve().await;
-    let (admins, managers) = ([rig.admin.clone(), second.api(&rig.tokens.0)], [second.api(&rig.tokens.1), rig.manager.clone()]);
+    let (admins, managers) =
+        ([rig.admin.clone(), second.api(&rig.tokens.0)], [second.api(&rig.tokens.1), rig.manager.clone()]);
     report_speed("runs", async |turn| run_chain(&admins[turn % 2], "chain", 10, turn).await).await;
     let cycle = async |turn: usize| approve(&managers[turn % 2], &park(&admins[turn % 2], turn).await).await;
     report_speed("approvals, parked in one and decided in the other", cycle).await;
@@ -134,7 +137,11 @@ pub async fn sustained(machine: &Machine) {
     for minute in 1..=10 {
         let cycle = async |turn| approve(&rig.manager, &park(&rig.admin, turn).await).await;
         let measured = for_time(CALLERS, Duration::from_secs(60), cycle).await;
-        report(format_args!("approval cycles in minute {minute}, at {:.0} MB", rig.resident_mb()), measured.per_second(), "a second");
+        report(
+            format_args!("approval cycles in minute {minute}, at {:.0} MB", rig.resident_mb()),
+            measured.per_second(),
+            "a second",
+        );
     }
     report("stored", rig.stored_bytes().await as f64 / 1e9, "GB");
 }

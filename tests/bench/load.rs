@@ -41,7 +41,12 @@ pub fn percentile(mut values: Vec<f64>, percent: usize) -> f64 {
 }
 
 /// Each of `callers` does one operation after another, until `count` are begun or `time` is up.
-pub async fn drive<T>(callers: usize, count: usize, time: Duration, operation: impl AsyncFn(usize) -> T) -> Measured<T> {
+pub async fn drive<T>(
+    callers: usize,
+    count: usize,
+    time: Duration,
+    operation: impl AsyncFn(usize) -> T,
+) -> Measured<T> {
     let (began, next, done) = (Instant::now(), Cell::new(0), RefCell::new((Vec::new(), Vec::new())));
     let caller = async || {
         while next.get() < count && began.elapsed() < time {

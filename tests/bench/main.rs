@@ -50,11 +50,15 @@ const WORKLOADS: &[Workload] = &workloads! {
 async fn main() -> ExitCode {
     let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
     if names.iter().any(|name| WORKLOADS.iter().all(|workload| workload.name != name)) {
-        WORKLOADS.iter().for_each(|it| println!("{:10} {}{}", it.name, it.about, if it.usual { " (usual)" } else { "" }));
+        WORKLOADS
+            .iter()
+            .for_each(|it| println!("{:10} {}{}", it.name, it.about, if it.usual { " (usual)" } else { "" }));
         return if names == ["list"] { ExitCode::SUCCESS } else { ExitCode::from(2) };
     }
     let machine = Machine::start().await;
-    for workload in WORKLOADS.iter().filter(|it| names.iter().any(|name| name == it.name) || (names.is_empty() && it.usual)) {
+    for workload in
+        WORKLOADS.iter().filter(|it| names.iter().any(|name| name == it.name) || (names.is_empty() && it.usual))
+    {
         println!("\n{}: {}", workload.name, workload.about);
         (workload.run)(&machine).await;
     }

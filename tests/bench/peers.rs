@@ -25,7 +25,16 @@ pub async fn compare(machine: &Machine) {
     let environment = Path::new(env!("CARGO_TARGET_TMPDIR")).join("peers-python");
     let python = environment.join("bin/python");
     output(Command::new("python3").args(["-m", "venv"]).arg(&environment)).await;
-    output(Command::new(&python).args(["-m", "pip", "install", "-q", "--disable-pip-version-check", "-r", "requirements.txt"])).await;
+    output(Command::new(&python).args([
+        "-m",
+        "pip",
+        "install",
+        "-q",
+        "--disable-pip-version-check",
+        "-r",
+        "requirements.txt",
+    ]))
+    .await;
     output(Command::new("npm").args(["ci", "--silent", "--no-audit", "--no-fund"])).await;
 
     let peer = async |command: &mut Command| -> Figures {
@@ -48,7 +57,11 @@ pub async fn compare(machine: &Machine) {
             medians.push(percentile(all.clone(), 50));
             report(format_args!("{what}: {name} {all:.1?}"), medians[place], unit);
         }
-        let lead = if unit == "ms" { medians[1].min(medians[2]) / medians[0] } else { medians[0] / medians[1].max(medians[2]) };
+        let lead = if unit == "ms" {
+            medians[1].min(medians[2]) / medians[0]
+        } else {
+            medians[0] / medians[1].max(medians[2])
+        };
         report(format_args!("{what}: Baton against the faster peer"), lead, "times as fast");
     };
     compare("runs", "a second", |figures| figures.runs_per_second);

@@ -20,7 +20,8 @@ impl Machine {
         let postgres = Postgres::private(folder.path(), Purpose::Serve).await.unwrap_or_else(|error| panic!("{error}"));
         let settings = "select split_part(version(), ' on ', 1) || ', fsync ' || current_setting('fsync')
                             || ', synchronous_commit ' || current_setting('synchronous_commit')";
-        let described: String = sqlx::query_scalar(settings).fetch_one(&mut connect(postgres.url()).await).await.unwrap();
+        let described: String =
+            sqlx::query_scalar(settings).fetch_one(&mut connect(postgres.url()).await).await.unwrap();
         println!("{described}; {} cores, shared with the load", std::thread::available_parallelism().unwrap());
         Self { postgres, _folder: folder }
     }
@@ -28,9 +29,11 @@ impl Machine {
     /// An empty database in place of the last, so that no contestant works off what another left behind.
     pub async fn fresh_database(&self) -> Url {
         let mut db = connect(self.postgres.url()).await;
-        let earlier = sqlx::query_scalar::<_, String>("select datname::text from pg_database where datname like 'bench%'");
+        let earlier =
+            sqlx::query_scalar::<_, String>("select datname::text from pg_database where datname like 'bench%'");
         let name = format!("bench_{}", Uuid::new_v4().simple());
-        let drops = earlier.fetch_all(&mut db).await.unwrap().into_iter().map(|it| format!("drop database {it} with (force)"));
+        let drops =
+            earlier.fetch_all(&mut db).await.unwrap().into_iter().map(|it| format!("drop database {it} with (force)"));
         for statement in drops.chain([format!("create database {name}"), "checkpoint".into()]) {
             sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut db).await.unwrap();
         }

@@ -12,7 +12,9 @@ use crate::{
 };
 
 async fn start_many(rig: &Rig, pipeline: &str, count: usize, state: impl Fn(usize) -> Value) {
-    let start = async |turn| rig.admin.post("/api/v1/runs", json!({ "pipeline": pipeline, "state": state(turn) })).await.expect(201);
+    let start = async |turn| {
+        rig.admin.post("/api/v1/runs", json!({ "pipeline": pipeline, "state": state(turn) })).await.expect(201)
+    };
     times(CALLERS, count, async |turn| drop(start(turn).await)).await;
 }
 
@@ -47,13 +49,16 @@ pub async fn sizes(machine: &Machine) {
         let run = async |_| {
             let request = json!({ "pipeline": "chain", "state": { "count": 0, "ballast": ballast } });
             let reply = rig.admin.post("/api/v1/runs?wait=true", request).await;
-            (reply.status == 201).then(|| assert!(reply.body["state"]["count"] == 10 && reply.body["state"]["ballast"] == ballast))
+            (reply.status == 201)
+                .then(|| assert!(reply.body["state"]["count"] == 10 && reply.body["state"]["ballast"] == ballast))
         };
         match times(1, count, run).await {
             measured if measured.results.iter().all(Option::is_some) => {
                 report(format_args!("a run of ten nodes with a {megabytes} MB state, p50"), measured.ms(50), "ms");
             }
-            measured => report(format_args!("a request with a {megabytes} MB state is refused in"), measured.ms(50), "ms"),
+            measured => {
+                report(format_args!("a request with a {megabytes} MB state is refused in"), measured.ms(50), "ms")
+            }
         }
     }
     for nodes in [500, 5_000] {
@@ -88,7 +93,10 @@ pub async fn wakes(machine: &Machine) {
         start_many(&rig, "payment", count, |order| json!({ "order_id": order })).await;
         searched(&rig).await;
         rig.server.terminate().await;
-        rig.execute("update runs set wake_at = now(), memory = jsonb_set(memory::jsonb, '{deadline}', to_jsonb(now()))").await;
+        rig.execute(
+            "update runs set wake_at = now(), memory = jsonb_set(memory::jsonb, '{deadline}', to_jsonb(now()))",
+        )
+        .await;
         let began = Instant::now();
         rig.server.restart().await;
         rig.all_complete(count).await;
@@ -109,8 +117,12 @@ pub async fn million(machine: &Machine) {
     idle(&mut rig, "with the million").await;
 
     report_speed("runs beside them", async |turn| run_chain(&rig.admin, "chain", 10, turn).await).await;
-    report_speed("approvals beside them", async |turn| approve(&rig.manager, &park(&rig.admin, turn).await).await).await;
-    report_latency("start, wait, event, finish beside them", &times(1, 500, async |order| pay(&rig.admin, order).await).await.latencies);
+    report_speed("approvals beside them", async |turn| approve(&rig.manager, &park(&rig.admin, turn).await).await)
+        .await;
+    report_latency(
+        "start, wait, event, finish beside them",
+        &times(1, 500, async |order| pay(&rig.admin, order).await).await.latencies,
+    );
 }
 
 async fn idle(rig: &mut Rig, state: &str) {
@@ -122,6 +134,10 @@ async fn idle(rig: &mut Rig, state: &str) {
     tokio::time::sleep(Duration::from_secs(2)).await;
     let (began, before) = (Instant::now(), rig.cpu_seconds());
     tokio::time::sleep(Duration::from_secs(15)).await;
-    report(format_args!("{state}: idling takes"), (rig.cpu_seconds() - before) / began.elapsed().as_secs_f64() * 100.0, "% of a core");
+    report(
+        format_args!("{state}: idling takes"),
+        (rig.cpu_seconds() - before) / began.elapsed().as_secs_f64() * 100.0,
+        "% of a core",
+    );
     report(format_args!("{state}: memory"), rig.resident_mb(), "MB");
 }

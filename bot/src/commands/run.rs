@@ -72,7 +72,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let RunView { status, path, state, output, error, .. } = played?;
     if args.json {
         let replies = player.replies;
-        print(json!({ "status": status, "path": path, "state": state, "replies": replies, "output": output, "error": error }))?;
+        print(
+            json!({ "status": status, "path": path, "state": state, "replies": replies, "output": output, "error": error }),
+        )?;
     } else {
         print(format_args!("\n{status}: {}", path.join(" → ")))?;
     }
@@ -146,7 +148,8 @@ impl Player {
         loop {
             let mut ballot = Ballot::default();
             for field in &task.form {
-                let typed = self.ask(format!("{} [{}]", field.label, field.text())).await?.filter(|text| !text.is_empty());
+                let typed =
+                    self.ask(format!("{} [{}]", field.label, field.text())).await?.filter(|text| !text.is_empty());
                 ballot.fields.extend(typed.map(|text| (field.name.clone(), Entry::Text(text))));
             }
             let Some(outcome) = self.ask(task.outcomes.join(" / ")).await? else { return Ok(false) };

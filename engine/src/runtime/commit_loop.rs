@@ -28,6 +28,7 @@ const BATCH: usize = 256;
 const BATCH_PER_CONVERSATION: usize = 32;
 /// Past this, the connection is taken to have gone silent.
 const LONGEST_ROUND: Duration = Duration::from_secs(30);
+const TRIES_TOGETHER: u32 = 5;
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Envelope {
@@ -132,6 +133,10 @@ impl Writer {
             match self.attempt(&commands).await {
                 Ok(written) => break (written, began),
                 Err(Setback::Fault(reason)) => return Err((batch, reason)),
+                // It may be the batch's own size that keeps breaking the connection.
+                Err(Setback::Outage(error)) if setbacks >= TRIES_TOGETHER && batch.len() > 1 => {
+                    return Err((batch, error.to_string()));
+                }
                 Err(Setback::Outage(error)) => self.pause(&mut setbacks, &error).await,
             }
         };

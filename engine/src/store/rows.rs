@@ -4,13 +4,16 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
-use sqlx::PgExecutor;
+use sqlx::{PgExecutor, error::BoxDynError};
+
+/// Postgres hangs up on a message of 1 GB, which would look like an outage for ever.
+const MOST_BYTES: usize = 256 << 20;
 
 /// A statement and the rows for its `$1`.
 pub(crate) struct Rows {
     sql: &'static str,
     json: Vec<u8>,
-    failure: Option<serde_json::Error>,
+    failure: Option<BoxDynError>,
 }
 
 impl Rows {
@@ -19,16 +22,20 @@ impl Rows {
     }
 
     pub fn push(&mut self, row: impl Serialize) {
+        if self.json.len() > MOST_BYTES {
+            self.failure = Some("the rows are too large for one statement".into());
+            return;
+        }
         self.json.push(if self.json.is_empty() { b'[' } else { b',' });
         if let Err(error) = row.serialize(&mut Serializer::with_formatter(&mut self.json, WithoutNul)) {
-            self.failure = Some(error);
+            self.failure = Some(error.into());
         }
     }
 
     /// Sends nothing when there are no rows.
     pub async fn write(mut self, executor: impl PgExecutor<'_>) -> sqlx::Result<()> {
         if let Some(error) = self.failure {
-            return Err(sqlx::Error::Encode(error.into()));
+            return Err(sqlx::Error::Encode(error));
         }
         if !self.json.is_empty() {
             self.json.push(b']');

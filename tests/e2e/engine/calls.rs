@@ -55,7 +55,8 @@ async fn a_call_that_may_have_changed_something_is_left_to_admins() {
     stage.service.will_give(Err(broke()));
     assert_eq!(stage.start("charge", json!({})).await.status, Failed);
 
-    for (ruling, status, further_requests) in [("retry", Completed, 1), ("carry_on", Completed, 0), ("fail", Failed, 0)] {
+    for (ruling, status, further_requests) in [("retry", Completed, 1), ("carry_on", Completed, 0), ("fail", Failed, 0)]
+    {
         stage.service.will_give(Err(Failure::unknown("the connection dropped")));
         let run = stage.begin("charge", json!({})).await;
         stage.idle().await;
@@ -101,7 +102,11 @@ async fn cancelling_a_run_drops_its_call() {
 
 #[tokio::test]
 async fn a_call_that_hangs_ends_in_timeout() {
-    let stage = Stage::new(&[("charge", &charge("idempotent: true\n    timeout: 50ms\n    retry: { attempts: 1 }\n    transitions: { timeout: END }"))]).await;
+    let stage = Stage::new(&[(
+        "charge",
+        &charge("idempotent: true\n    timeout: 50ms\n    retry: { attempts: 1 }\n    transitions: { timeout: END }"),
+    )])
+    .await;
     let _never_answered = stage.service.hold();
     assert_eq!(stage.start("charge", json!({})).await.status, Rejected);
 }

@@ -1,7 +1,8 @@
 //! Children, alone and side by side, and the definitions that runs are pinned to.
 
 use baton_engine::{
-    Refusal, RunStatus::*,
+    Refusal,
+    RunStatus::*,
     task::{Ballot, TaskAction, TaskStatus},
 };
 use serde_json::json;
@@ -36,12 +37,17 @@ async fn a_parent_sees_its_childs_edit_refusal_and_failure() {
     let mut customer = stage.customer(1);
     customer.says("refund").await;
     let task = stage.open_task().await;
-    assert!(matches!(refusal(stage.vote(&task, 1, "approve").await), Refusal::OwnRequest), "children inherit who asked");
+    assert!(
+        matches!(refusal(stage.vote(&task, 1, "approve").await), Refusal::OwnRequest),
+        "children inherit who asked"
+    );
     let ballot = Ballot { fields: entries(json!({ "amount": 50 })), ..Ballot::of("approve") };
     stage.engine.act(task.id, staff(2), TaskAction::Decide(ballot)).await.unwrap();
     assert_eq!(customer.news().await, ["Paid 50"]);
 
-    for (outcome, status, path) in [("reject", Rejected, vec!["check"]), ("break", Completed, vec!["check", "apologise"])] {
+    for (outcome, status, path) in
+        [("reject", Rejected, vec!["check"]), ("break", Completed, vec!["check", "apologise"])]
+    {
         let run = stage.start("parent", json!({})).await;
         assert_eq!(run.status, Waiting);
         stage.vote(&stage.task_of(run.id).await, 2, outcome).await.unwrap();
@@ -63,7 +69,10 @@ async fn cancelling_a_parent_cancels_its_child_and_the_cards() {
 
 #[tokio::test]
 async fn a_waiting_run_finishes_as_it_began_children_included() {
-    let late = PARENT.replace("entry_point: check\nnodes:", "entry_point: nap\nnodes:\n  - { name: nap, type: wait, timeout: 1h, transition: check }");
+    let late = PARENT.replace(
+        "entry_point: check\nnodes:",
+        "entry_point: nap\nnodes:\n  - { name: nap, type: wait, timeout: 1h, transition: check }",
+    );
     let mut stage = Stage::new(&[("parent", &late), ("review", REVIEW)]).await;
     let run = stage.begin("parent", json!({})).await;
     stage.replace_files(&[("review", &REVIEW.replace("approval", "renamed").replace("managers", "leads"))]).await;
@@ -76,15 +85,22 @@ async fn a_waiting_run_finishes_as_it_began_children_included() {
 
 #[tokio::test]
 async fn a_version_is_asked_for_by_number_and_recursion_stops() {
-    let child = |version: u32| format!("name: child\nversion: {version}\nentry_point: it\nnodes: [{{ name: it, type: terminal, output: {version} }}]");
+    let child = |version: u32| {
+        format!(
+            "name: child\nversion: {version}\nentry_point: it\nnodes: [{{ name: it, type: terminal, output: {version} }}]"
+        )
+    };
     let both = r#"
 entry_point: both
 nodes: [{ name: both, type: parallel, branches: [{ name: child, version: 1 }, { name: child }], transition: END }]
 "#;
-    let deep = "entry_point: again\nnodes: [{ name: again, type: subprocess, subprocess: { name: deep }, transition: END }]";
+    let deep =
+        "entry_point: again\nnodes: [{ name: again, type: subprocess, subprocess: { name: deep }, transition: END }]";
     let stage = Stage::new(&[("one", &child(1)), ("two", &child(2)), ("both", both), ("deep", deep)]).await;
     assert_eq!(stage.start("both", json!({})).await.output, json!([1, 2]));
-    assert!(stage.start("deep", json!({})).await.error.unwrap().ends_with("the chain of children is more than 16 deep"));
+    assert!(
+        stage.start("deep", json!({})).await.error.unwrap().ends_with("the chain of children is more than 16 deep")
+    );
 }
 
 #[tokio::test]

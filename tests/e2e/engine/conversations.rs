@@ -118,15 +118,19 @@ async fn after_new_an_old_question_hears_only_a_reply_to_it() {
 #[tokio::test]
 async fn the_most_particular_trigger_wins_and_debounce_gathers() {
     let answers = |name: &str, trigger: &str| {
-        format!("triggers: [{{ type: message, {trigger} }}]\nentry_point: it\nnodes: [{{ name: it, type: terminal, text: '{name}: {{{{ input }}}}' }}]")
+        format!(
+            "triggers: [{{ type: message, {trigger} }}]\nentry_point: it\nnodes: [{{ name: it, type: terminal, text: '{name}: {{{{ input }}}}' }}]"
+        )
     };
-    let (general, urgent) = (answers("general", "debounce: 1m"), answers("urgent", "when: \"input startsWith '!'\", allow: [leads]"));
+    let (general, urgent) =
+        (answers("general", "debounce: 1m"), answers("urgent", "when: \"input startsWith '!'\", allow: [leads]"));
     let stage = Stage::new(&[("general", &general), ("urgent", &urgent)]).await;
     let (mut ana, mut lead) = (stage.customer(100), stage.customer(30));
     lead.says("!now").await;
     assert_eq!(lead.news().await, ["urgent: !now"]);
 
-    let overheard = ana.incoming(Content::Message(Utterance { text: "not for the bot".into(), ..Utterance::default() }));
+    let overheard =
+        ana.incoming(Content::Message(Utterance { text: "not for the bot".into(), ..Utterance::default() }));
     assert_eq!(stage.engine.receive(overheard).await.unwrap(), Received::Ignored);
     for text in ["!one", "two"] {
         ana.says(text).await;
@@ -188,7 +192,11 @@ async fn staff_who_take_over_silence_the_bot_and_it_learns_what_they_said() {
 
 #[tokio::test]
 async fn an_answer_that_is_approved_during_a_takeover_is_sent_after_it() {
-    let stage = Stage::new(&[("sign_up", &SIGN_UP.replace("transition: offer", "transitions: { done: approval, other: offer }"))]).await;
+    let stage = Stage::new(&[(
+        "sign_up",
+        &SIGN_UP.replace("transition: offer", "transitions: { done: approval, other: offer }"),
+    )])
+    .await;
     let ana = stage.customer(100);
     ana.says("hi").await;
     let approval = stage.open_task().await;

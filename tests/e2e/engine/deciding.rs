@@ -1,7 +1,8 @@
 //! Who may decide, quorums, forms, deadlines, and handing a task on.
 
 use baton_engine::{
-    PersonId, Refusal, RunStatus::*,
+    PersonId, Refusal,
+    RunStatus::*,
     people::{Actor, Surface},
     task::{Ballot, TaskAction, TaskStatus},
 };
@@ -54,13 +55,17 @@ async fn twenty_decisions_at_once_in_two_processes_make_one() {
     let other = stage.second_process().await;
     let run = stage.begin("refund", json!({})).await;
     let task = stage.task_of(run).await;
-    let votes = (1..=20).map(|by| [&stage, &other][by as usize % 2].vote(&task, by, if by % 4 < 2 { "approve" } else { "reject" }));
+    let votes = (1..=20)
+        .map(|by| [&stage, &other][by as usize % 2].vote(&task, by, if by % 4 < 2 { "approve" } else { "reject" }));
     let (won, lost): (Vec<_>, Vec<_>) = join_all(votes).await.into_iter().partition(Result::is_ok);
 
     let [Ok(won)] = &won[..] else { panic!("{} decisions were taken", won.len()) };
     let decision = won.task.decision().unwrap();
     for refused in lost.into_iter().map(refusal) {
-        assert_eq!(refused.to_string(), format!("{} has already decided this: {}.", decision.by.name, decision.outcome));
+        assert_eq!(
+            refused.to_string(),
+            format!("{} has already decided this: {}.", decision.by.name, decision.outcome)
+        );
     }
     let run = stage.run(run).await;
     assert_eq!(run.state["paid"], u32::from(decision.outcome == "approve"));
@@ -159,7 +164,9 @@ nodes:
     let decided = stage.engine.act(second.id, renamed, TaskAction::Decide(Ballot::of("approve"))).await;
     assert!(matches!(refusal(decided), Refusal::NotAllowed));
     let cards: Vec<_> = second.cards.iter().map(ToString::to_string).collect();
-    assert!(cards.contains(&"@telegram:2".into()) && !cards.iter().any(|to| to == "@telegram:1" || to == "telegram:-100"));
+    assert!(
+        cards.contains(&"@telegram:2".into()) && !cards.iter().any(|to| to == "@telegram:1" || to == "telegram:-100")
+    );
     assert_eq!(stage.vote(&second, 2, "approve").await.unwrap().run.unwrap().status, Completed);
 }
 
@@ -194,7 +201,14 @@ async fn presses_around_the_deadline_leave_one_story() {
 
         let audited = stage.column("select action from activity order by id desc").await.remove(0);
         let story = (stage.status(run).await, stage.engine.task(task.id).await.unwrap().status, &*audited);
-        assert_eq!(story, if accepted { (Completed, TaskStatus::Decided, "decided") } else { (Failed, TaskStatus::Expired, "expired") });
+        assert_eq!(
+            story,
+            if accepted {
+                (Completed, TaskStatus::Decided, "decided")
+            } else {
+                (Failed, TaskStatus::Expired, "expired")
+            }
+        );
     }
     assert_eq!(stage.column("select action from activity").await.len(), 4);
 }

@@ -105,7 +105,10 @@ nodes: [{ name: review, type: hitl, assignee: managers, transition: END }]
 async fn requests_with_the_key_of_an_active_run_join_it() {
     let stage = Stage::new(&[("report", REPORT)]).await;
     let other = stage.second_process().await;
-    join_all((0..10).map(|turn| [&stage, &other][turn % 2].emit("reported", json!({ "post": 5, "verdict": "forged" })))).await;
+    join_all(
+        (0..10).map(|turn| [&stage, &other][turn % 2].emit("reported", json!({ "post": 5, "verdict": "forged" }))),
+    )
+    .await;
     stage.idle().await;
     assert_eq!(stage.column("select state ->> 'verdict' from runs").await, ["none"]);
     assert_eq!(stage.column("select action from activity").await, ["joined"; 9]);
@@ -124,7 +127,8 @@ async fn a_webhook_needs_its_signature_and_is_taken_once() {
     let post = async |body: &str, secret: &str| {
         let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(body);
         let signature = format!("sha256={}", hex::encode(mac.finalize().into_bytes()));
-        let webhook = Webhook { name: "hooked", signature: Some(&signature), delivery: Some("d1"), body: body.as_bytes() };
+        let webhook =
+            Webhook { name: "hooked", signature: Some(&signature), delivery: Some("d1"), body: body.as_bytes() };
         stage.engine.receive_webhook(webhook).await
     };
     let body = r#"{"post": 1497549923779084388}"#;

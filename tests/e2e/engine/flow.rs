@@ -97,12 +97,35 @@ nodes:
 
 #[tokio::test]
 async fn a_runaway_fails_its_own_run_and_the_others_carry_on() {
-    let one_node = |fields: &str| format!("state: {{ text: {{ type: string, default: ab }} }}\nentry_point: it\nnodes:\n  - {{ name: it, {fields} }}\n");
-    let code = |code: &str| one_node(&format!("type: code, timeout: 2s, code: {{ code: \"{code}\" }}, transition: END"));
+    let one_node = |fields: &str| {
+        format!(
+            "state: {{ text: {{ type: string, default: ab }} }}\nentry_point: it\nnodes:\n  - {{ name: it, {fields} }}\n"
+        )
+    };
+    let code =
+        |code: &str| one_node(&format!("type: code, timeout: 2s, code: {{ code: \"{code}\" }}, transition: END"));
     let cases = [
-        ("cycle", one_node("type: script, script: { trigger: \"text == '' ? 'done' : 'again'\" }, transitions: { again: it, done: END }"), "1000 steps"),
-        ("doubling", one_node("type: script, script: { updates: { text: text + text }, trigger: \"text == '' ? 'done' : 'again'\" }, transitions: { again: it, done: END }"), "MiB"),
-        ("template", one_node("type: transform, output: text, template: \"{% for a in range(9999) %}{% for b in range(9999) %}xx{% endfor %}{% endfor %}\", transition: END"), "template"),
+        (
+            "cycle",
+            one_node(
+                "type: script, script: { trigger: \"text == '' ? 'done' : 'again'\" }, transitions: { again: it, done: END }",
+            ),
+            "1000 steps",
+        ),
+        (
+            "doubling",
+            one_node(
+                "type: script, script: { updates: { text: text + text }, trigger: \"text == '' ? 'done' : 'again'\" }, transitions: { again: it, done: END }",
+            ),
+            "MiB",
+        ),
+        (
+            "template",
+            one_node(
+                "type: transform, output: text, template: \"{% for a in range(9999) %}{% for b in range(9999) %}xx{% endfor %}{% endfor %}\", transition: END",
+            ),
+            "template",
+        ),
         ("spin", code("while (true) {}"), "time"),
         ("hog", code("const all = []; while (true) all.push(new Array(1e6).fill(1));"), "memory"),
     ];
@@ -151,7 +174,10 @@ async fn a_failed_run_is_mended_and_retried_from_the_node_that_failed() {
     stage.pass(MINUTE).await;
     assert!(stage.run(run).await.error.unwrap().starts_with("node `hold`: `many h` is not a duration"));
     let patch = |value: Value| stage.engine.patch_run(run, value.as_object().unwrap().clone(), None);
-    assert_eq!(refusal(patch(json!({ "result": 1 })).await).to_string(), "`result` belongs to the runtime and cannot be written");
+    assert_eq!(
+        refusal(patch(json!({ "result": 1 })).await).to_string(),
+        "`result` belongs to the runtime and cannot be written"
+    );
     patch(json!({ "hours": 2 })).await.unwrap();
     let retried = stage.engine.retry_run(run, None).await.unwrap();
     assert_eq!((retried.status, retried.error, &*retried.node), (Waiting, None, "hold"));

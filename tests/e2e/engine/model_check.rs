@@ -117,10 +117,21 @@ async fn any_interleaving_keeps_the_invariants() {
     let mut column = async |sql| sqlx::query_scalar::<_, String>(sql).fetch_all(&mut db).await.unwrap();
     for round in 0..150 {
         let moves = prop::collection::vec((0..2usize, any_move()), 1..5).new_tree(&mut runner).unwrap().current();
-        let tasks: Vec<_> = column("select id::text from tasks order by id desc limit 4").await.iter().map(|id| id.parse().unwrap()).collect();
-        let runs: Vec<_> = column("select id::text from runs order by id desc limit 6").await.iter().map(|id| id.parse().unwrap()).collect();
+        let tasks: Vec<_> = column("select id::text from tasks order by id desc limit 4")
+            .await
+            .iter()
+            .map(|id| id.parse().unwrap())
+            .collect();
+        let runs: Vec<_> = column("select id::text from runs order by id desc limit 6")
+            .await
+            .iter()
+            .map(|id| id.parse().unwrap())
+            .collect();
         // Together, so that they share batches.
-        futures::future::join_all(moves.iter().map(|(who, it)| play(&stage, &customers[*who], &tasks, &runs, it.clone()))).await;
+        futures::future::join_all(
+            moves.iter().map(|(who, it)| play(&stage, &customers[*who], &tasks, &runs, it.clone())),
+        )
+        .await;
         stage.idle().await;
         for (invariant, breaches) in INVARIANTS {
             assert_eq!(column(breaches).await, [""; 0], "{invariant}: broken in round {round}, by {moves:?}");

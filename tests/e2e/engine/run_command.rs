@@ -16,12 +16,18 @@ async fn run(project: &Project, file: &str, options: &[&str]) -> Value {
 #[tokio::test]
 async fn the_refund_example_takes_each_of_its_paths() {
     let project = project();
-    let (direct, approved) = (json!(["classify", "route", "answer"]), json!(["classify", "route", "approval", "answer"]));
+    let (direct, approved) =
+        (json!(["classify", "route", "answer"]), json!(["classify", "route", "approval", "answer"]));
     let stopped = json!(["classify", "route", "approval"]);
     for (options, status, path, replies) in [
         (&["--input", "How do I export data?"][..], "completed", &direct, json!(["Handled question for 0"])),
         (&["--input", "Refund please", "--set", "amount=40"], "completed", &direct, json!(["Handled refund for 40"])),
-        (&["--input", "Refund please", "--set", "amount=300", "--decide", "approve"], "completed", &approved, json!(["Handled refund for 300"])),
+        (
+            &["--input", "Refund please", "--set", "amount=300", "--decide", "approve"],
+            "completed",
+            &approved,
+            json!(["Handled refund for 300"]),
+        ),
         (&["--input", "Refund please", "--set", "amount=900", "--decide", "reject"], "rejected", &stopped, json!([])),
         (&["--input", "Refund 1,200"], "waiting", &stopped, json!([])),
     ] {

@@ -41,7 +41,11 @@ pub fn settings() -> Settings {
         "support": { "members": ["telegram:40"], "channels": ["telegram:-400"] },
         "admins": { "members": ["telegram:50"] },
     });
-    Settings { roles: serde_json::from_value(roles).unwrap(), support_role: Some("support".into()), ..Settings::default() }
+    Settings {
+        roles: serde_json::from_value(roles).unwrap(),
+        support_role: Some("support".into()),
+        ..Settings::default()
+    }
 }
 
 pub fn staff(id: u32) -> Actor {
@@ -65,7 +69,12 @@ impl Stage {
         Self::open(Arc::new(TestDatabase::new().await), files, Arc::new(Service::new()), Duration::ZERO).await
     }
 
-    async fn open(database: Arc<TestDatabase>, files: Vec<(String, String)>, service: Arc<Service>, ahead: Duration) -> Self {
+    async fn open(
+        database: Arc<TestDatabase>,
+        files: Vec<(String, String)>,
+        service: Arc<Service>,
+        ahead: Duration,
+    ) -> Self {
         let engine = Engine::open(database.url(), settings()).await.unwrap();
         engine.clock().advance(ahead);
         let stage = Self { engine, database, service, files };
@@ -97,7 +106,8 @@ impl Stage {
 
     pub async fn restart_after(&mut self, outage: Duration) {
         self.engine.stop().await;
-        *self = Self::open(self.database.clone(), self.files.clone(), self.service.clone(), self.ahead() + outage).await;
+        *self =
+            Self::open(self.database.clone(), self.files.clone(), self.service.clone(), self.ahead() + outage).await;
         self.idle().await;
     }
 

@@ -32,7 +32,10 @@ async fn waits_that_came_due_in_an_outage_fire_once_beside_an_unreadable_run() {
         assert_eq!((run.status, &run.state["woke"]), (Completed, &json!(1)));
     }
     assert_eq!(stage.status(not_due).await, Waiting);
-    assert_eq!(stage.run(unreadable).await.error.unwrap(), "node `sleep`: the stored run cannot be read: its progress is damaged");
+    assert_eq!(
+        stage.run(unreadable).await.error.unwrap(),
+        "node `sleep`: the stored run cannot be read: its progress is damaged"
+    );
     assert!(stage.column("select memory::text from runs where status = 'failed'").await[0].contains("garbled"));
 }
 
