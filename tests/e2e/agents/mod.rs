@@ -1,3 +1,10 @@
-//! Models, tools and HTTP: single calls first, then the nodes that make them.
+//! Models, tools and HTTP: single calls in `calls`, and beside it the nodes that make them, through the real binary.
 
+mod answers;
 mod calls;
+mod judging;
+mod office;
+mod order;
+mod real_model;
+mod requests;
+mod tools;

@@ -2,11 +2,11 @@
 
 use baton_engine::chat::{Author, Message};
 use baton_engine::task::Task;
-use baton_engine::{RunView, Survey};
+use baton_engine::{RunStatus, RunView, Survey};
 use serde_json::{Value, json};
 
 use super::compare::{Mismatch, Verdict, containing, contains, same};
-use super::file::{BotMessage, OpenTask, Outcome};
+use super::file::{BotMessage, OpenTask, Outcome, Step};
 
 /// Looks among the messages from `unread` on, and moves `unread` past the one that it finds.
 pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Verdict {
@@ -58,6 +58,18 @@ pub fn outcome(expected: &Outcome, survey: &Survey) -> Verdict {
     same("`replies`", replies, Vec::from_iter(written.map(|message| &message.text)))?;
     same("`open_tasks`", open_tasks, survey.open_tasks.len())?;
     same("`runs`", runs, survey.runs.len())
+}
+
+/// A test that passes must not hide a run that failed.
+pub fn ending(steps: &[Step], survey: &Survey) -> Verdict {
+    let expects_failure = |step: &Step| match step {
+        Step::Expect(outcome) => outcome.status == Some(RunStatus::Failed) || outcome.error.is_some(),
+        _ => false,
+    };
+    if survey.runs.iter().any(|run| run.status == RunStatus::Failed) && !steps.iter().any(expects_failure) {
+        return Err(Mismatch::new("the run failed, and no step expects that"));
+    }
+    Ok(())
 }
 
 pub fn latest_run(survey: &Survey) -> Result<&RunView, Mismatch> {

@@ -4,12 +4,13 @@ use std::num::NonZeroU16;
 use std::time::Duration;
 
 use baton_engine::RunStatus;
-use baton_engine::chat::Destination;
+use baton_engine::chat::{Chat, Destination};
+use baton_engine::expression::Template;
 use baton_engine::pipeline::FixedDuration;
 use baton_engine::task::Priority;
 use baton_engine::yaml::{Diagnostics, Document};
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 /// Steps that can be written as one value, and the field which that value is.
@@ -72,7 +73,7 @@ pub struct UserMessage {
     #[serde(rename = "as")]
     pub person: Option<String>,
     /// Such as `discord:4004`, for a trigger with `chats` or `platforms`.
-    pub chat: Option<baton_engine::chat::Chat>,
+    pub chat: Option<Chat>,
 }
 
 #[derive(Deserialize)]
@@ -131,7 +132,7 @@ impl TryFrom<String> for Wait {
         if text == "schedule" {
             return Ok(Self::Schedule);
         }
-        let duration = FixedDuration::try_from(baton_engine::expression::Template::new(&text));
+        let duration = FixedDuration::try_from(Template::new(&text));
         duration.map(|duration| Self::For(duration.0)).map_err(|fault| format!("{fault}, or `schedule`"))
     }
 }
@@ -217,11 +218,16 @@ pub struct Outcome {
     pub status: Option<RunStatus>,
     pub path: Option<Vec<String>>,
     pub state: Option<Value>,
+    #[serde(deserialize_with = "even_null")]
     pub output: Option<Value>,
     pub error: Option<String>,
     pub replies: Option<Vec<String>>,
     pub open_tasks: Option<usize>,
     pub runs: Option<usize>,
+}
+
+fn even_null<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {
+    Value::deserialize(deserializer).map(Some)
 }
 
 impl TestFile {

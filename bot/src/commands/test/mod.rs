@@ -17,7 +17,7 @@ use baton_engine::check::check_paths;
 use baton_engine::javascript::Workers;
 use baton_engine::pipeline::Pipeline;
 use baton_engine::postgres::Postgres;
-use baton_engine::yaml::{Diagnostics, Document};
+use baton_engine::yaml::{Diagnostic, Diagnostics, Document};
 use futures::StreamExt;
 
 use self::file::TestFile;
@@ -104,6 +104,10 @@ impl Suite {
         let mut document = Document::read(path)?;
         let file = TestFile::read(&mut document)?;
         let pipeline = path.with_extension("").with_extension(path.extension().unwrap_or_default());
+        if !pipeline.exists() {
+            let message = format!("these tests are for {}, which does not exist", pipeline.display());
+            return Err(Diagnostics(vec![Diagnostic::in_file(document.file(), message)]));
+        }
         let report = check_paths(&[pipeline], None);
         if report.diagnostics.has_errors() {
             return Err(report.diagnostics);

@@ -88,7 +88,8 @@ impl Play<'_> {
             }
             verdict.map_err(|mismatch| Failed { step: index, mismatch })?;
         }
-        Ok(())
+        let ending = async { checks::ending(steps, &self.rehearsal.engine.survey().await?) };
+        ending.await.map_err(|mismatch| Failed { step: steps.len() - 1, mismatch })
     }
 
     async fn step(&mut self, index: usize, step: &Step) -> Verdict {
@@ -196,7 +197,7 @@ impl Play<'_> {
             }
         };
         match (result, refused) {
-            (Ok(()), true) => Err(Mismatch::between("the decision's fate", "refused", "accepted")),
+            (Ok(()), true) => Err(Mismatch::new("the decision was accepted")),
             (Err(Error::Refused(refusal)), false) => {
                 Err(Mismatch::new("the decision was refused").with("reason", refusal))
             }
