@@ -4,6 +4,7 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, Uri, request::Parts},
 };
+use baton_engine::calls::mend_json;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -44,6 +45,17 @@ pub fn query_without(uri: &Uri, names: &[&str]) -> String {
     }
 }
 
+pub struct Form<T>(pub T);
+
+impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Form<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let form = axum::Form::from_request(request, state).await;
+        Ok(Self(form.map_err(|error| Problem::new(error.status(), error.body_text()))?.0))
+    }
+}
+
 pub struct RawBody(pub Bytes);
 
 impl<S: Send + Sync> FromRequest<S> for RawBody {
@@ -59,7 +71,7 @@ impl<S: Send + Sync> FromRequest<S> for RawBody {
     }
 }
 
-/// A JSON body, whatever its `Content-Type` says.
+/// A JSON body, whatever its `Content-Type` says. A lone surrogate becomes U+FFFD.
 pub struct JsonBody<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
@@ -71,7 +83,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
             Problem::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}."))
         };
         let text = str::from_utf8(&bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
-        let parsed = serde_json::from_str(text);
+        let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_json(text)));
         parsed.map(Self).map_err(|error| match error.is_data() {
             true => Problem::invalid(format!("The body does not fit this route: {error}.")),
             false => malformed(&error),

@@ -1,8 +1,10 @@
 //! Baton's web inbox and HTTP API: thin handlers over the engine's public calls.
 
 mod api;
+mod assets;
 mod download;
 mod extract;
+mod pages;
 mod present;
 mod problem;
 mod security;
@@ -14,7 +16,6 @@ use axum::{Router, extract::DefaultBodyLimit, middleware};
 use baton_engine::Engine;
 use tokio_util::sync::CancellationToken;
 
-use self::problem::Problem;
 pub use self::settings::WebSettings;
 
 /// A request is held in memory whole. This leaves room for the largest event or message, with its escapes.
@@ -26,6 +27,8 @@ struct App(Arc<Shared>);
 struct Shared {
     engine: Engine,
     settings: WebSettings,
+    presence: pages::Presence,
+    shutdown: CancellationToken,
 }
 
 impl Deref for App {
@@ -37,10 +40,11 @@ impl Deref for App {
 }
 
 /// Serve it with `ConnectInfo<SocketAddr>`. `shutdown` ends the streams of live pages, which never end by themselves.
-pub fn router(engine: Engine, settings: WebSettings, _shutdown: CancellationToken) -> Router {
-    api::routes()
-        .fallback(async || Problem::not_found())
+pub fn router(engine: Engine, settings: WebSettings, shutdown: CancellationToken) -> Router {
+    let app = App(Arc::new(Shared { engine, settings, presence: pages::Presence::default(), shutdown }));
+    pages::routes(&app)
+        .merge(api::routes())
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(middleware::map_response(security::add_headers))
-        .with_state(App(Arc::new(Shared { engine, settings })))
+        .with_state(app)
 }

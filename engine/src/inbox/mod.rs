@@ -7,8 +7,10 @@ mod overview;
 mod passes;
 mod passwords;
 mod people;
+mod problems;
 mod runs;
 mod tasks;
+mod test_chat;
 mod timeline;
 
 use serde::Serialize;
@@ -19,8 +21,10 @@ pub use self::{
     passes::{SESSION_LIFETIME, Session},
     passwords::SignIn,
     people::{By, NewPerson, PersonChange, Token},
+    problems::{Problems, Remedy},
     runs::{RunQuery, RunRow},
     tasks::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View, queue_position},
+    test_chat::TestChat,
     timeline::{Customer, Timeline},
 };
 use crate::{error::Refusal, people::Standing};
@@ -62,6 +66,6 @@ fn position<T: std::str::FromStr>(after: Option<&str>) -> Result<Option<T>, Refu
     after.map(|text| text.parse().map_err(invalid)).transpose()
 }
 
-pub fn require_admin(viewer: &Standing) -> Result<(), Refusal> {
+fn require_admin(viewer: &Standing) -> Result<(), Refusal> {
     if viewer.admin { Ok(()) } else { Err(Refusal::NotAllowed) }
 }

@@ -1,17 +1,10 @@
-//! Lists of runs, and the failed ones that count as problems.
+//! Lists of runs.
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{COUNT_LIMIT, Page, page_size, position, require_admin};
-use crate::{
-    Engine, RunStatus, RunView,
-    activity::Activity,
-    error::{Refusal, Result},
-    ids::RunId,
-    people::{Standing, Surface},
-    store::{self, inbox::runs as rows},
-};
+use super::{Page, page_size, position, require_admin};
+use crate::{Engine, RunStatus, RunView, error::Result, ids::RunId, people::Standing, store::inbox::runs as rows};
 
 #[derive(Clone, Debug, Default, Deserialize, utoipa::IntoParams)]
 #[serde(deny_unknown_fields)]
@@ -58,21 +51,5 @@ impl Engine {
         require_admin(viewer)?;
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
         Ok(Page::cut(rows::rows(&self.pool, query, after, size + 1).await?, size, |run| run.id.to_string()))
-    }
-
-    /// Takes a failed run off the list of problems. It can still be retried.
-    pub async fn dismiss_run(&self, viewer: &Standing, surface: Surface, id: RunId) -> Result<()> {
-        require_admin(viewer)?;
-        let mut change = self.pool.begin().await?;
-        if !rows::dismiss(&mut *change, id).await? {
-            return Err(Refusal::no_such("failed run").into());
-        }
-        let entry = Activity::new(self.clock().now(), "run_dismissed", Some((viewer.who.clone(), surface)));
-        store::activity::append(&mut *change, &Activity { run: Some(id), ..entry }).await?;
-        Ok(change.commit().await?)
-    }
-
-    pub(super) async fn count_failures(&self) -> Result<i64> {
-        Ok(rows::count_problems(&self.pool, COUNT_LIMIT).await?)
     }
 }

@@ -8,13 +8,13 @@ use crate::{
     Engine,
     chat::{Attachment, Chat, Message},
     error::{Refusal, Result},
-    ids::{ConversationId, TaskId},
+    ids::TaskId,
     people::Standing,
     store::{self, inbox::timeline as rows},
     task::Task,
 };
 
-const MESSAGES_AT_ONCE: usize = 100;
+pub(super) const MESSAGES_AT_ONCE: usize = 100;
 
 /// The user at the other end of a conversation.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -80,13 +80,5 @@ impl Engine {
         let attachment = shown.into_iter().flat_map(|it| it.attachments).find(|it| it.id == id).ok_or_else(missing)?;
         let bytes = store::messages::attachment_bytes(&self.pool, task.conversation_id, id).await?;
         Ok((attachment, bytes.ok_or_else(missing)?))
-    }
-
-    /// The end of a conversation since its last `/new`, and whether the bot is working on an answer.
-    /// It is for the caller's own test chat: nothing is checked.
-    pub async fn latest_messages(&self, conversation: ConversationId) -> Result<(Vec<Message>, bool)> {
-        let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
-        let from = start.max(end - MESSAGES_AT_ONCE as i64);
-        Ok((self.messages_after(conversation, from, MESSAGES_AT_ONCE).await?, working))
     }
 }

@@ -1,20 +1,34 @@
-//! The rest of what admins see: pipelines, the audit log and the overview.
+//! The rest of what admins see: pipelines, problems, the test chat, the audit log and the overview.
 
-use axum::{Json, extract::State};
+use axum::{Json, extract::State, http::StatusCode};
 use baton_engine::{
-    inbox::{AuditEntry, AuditQuery, Overview, Page},
+    chat::Message,
+    delivery::Undelivered,
+    inbox::{AuditEntry, AuditQuery, Overview, Page, Remedy, RunRow},
+    people::Surface,
     pipeline::Field,
 };
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::caller::Admin;
-use crate::{App, download, extract::Query, present::form::input_fields, problem::Answer};
+use super::{
+    caller::Admin,
+    tasks::{TaskView, Text},
+};
+use crate::{
+    App, download,
+    extract::{JsonBody, Path, Query},
+    present::form::input_fields,
+    problem::Answer,
+};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_pipelines))
+        .routes(routes!(read_problems))
+        .routes(routes!(mend_delivery))
+        .routes(routes!(read_test_chat, say_in_test_chat))
         .routes(routes!(read_audit_log))
         .routes(routes!(export_audit_log))
         .routes(routes!(read_overview))
@@ -40,6 +54,64 @@ async fn list_pipelines(State(app): State<App>, _: Admin) -> Json<Page<PipelineV
         inputs: input_fields(pipeline),
     });
     Json(Page::whole(pipelines.collect()))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ProblemsView {
+    /// Calls whose outcome is unknown, and tasks that too few people can decide.
+    tasks: Vec<TaskView>,
+    runs: Vec<RunRow>,
+    undelivered: Vec<Undelivered>,
+}
+
+/// Read what needs an admin
+#[utoipa::path(get, path = "/api/v1/problems", tag = "problems",
+    responses((status = 200, description = "Up to 100 of each kind", body = ProblemsView)))]
+async fn read_problems(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<ProblemsView>> {
+    let problems = app.engine.problems(&caller.standing(&app).await).await?;
+    let tasks = problems.tasks.into_iter().map(TaskView::from).collect();
+    Ok(Json(ProblemsView { tasks, runs: problems.runs, undelivered: problems.undelivered }))
+}
+
+/// Retry or dismiss an undelivered message
+#[utoipa::path(post, path = "/api/v1/deliveries/{id}/{remedy}", tag = "problems",
+    params(("id" = i64, Path), ("remedy" = inline(Remedy), Path)), responses((status = 204, description = "Done")))]
+async fn mend_delivery(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path((id, remedy)): Path<(i64, Remedy)>,
+) -> Answer<StatusCode> {
+    app.engine.mend_delivery(&caller.standing(&app).await, Surface::Api, id, remedy).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
+
+#[derive(Serialize, ToSchema)]
+struct TestChatView {
+    messages: Vec<Message>,
+    /// The answers that an open question offers.
+    options: Vec<String>,
+    /// The bot is working on an answer.
+    working: bool,
+}
+
+/// Read the caller's test chat
+#[utoipa::path(get, path = "/api/v1/test-chat", tag = "test chat",
+    responses((status = 200, description = "Its last 100 messages", body = TestChatView)))]
+async fn read_test_chat(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<TestChatView>> {
+    let chat = app.engine.test_chat(&caller.standing(&app).await).await?;
+    Ok(Json(TestChatView { messages: chat.messages, options: chat.options, working: chat.working }))
+}
+
+/// Write to the bot as a test customer
+#[utoipa::path(post, path = "/api/v1/test-chat", tag = "test chat", request_body = Text,
+    responses((status = 200, description = "The chat, once the message is committed", body = TestChatView)))]
+async fn say_in_test_chat(
+    State(app): State<App>,
+    admin: Admin,
+    JsonBody(body): JsonBody<Text>,
+) -> Answer<Json<TestChatView>> {
+    app.engine.say_in_test_chat(&admin.0.standing(&app).await, &body.text).await?;
+    read_test_chat(State(app), admin).await
 }
 
 /// Read the audit log, newest first

@@ -1,4 +1,92 @@
-//! Turning what the engine gives into what people read.
+//! Turning what the engine gives into what people read. The words are staff's, not the engine's.
 
+pub mod clock;
+pub mod deeds;
 pub mod form;
+pub mod markdown;
 pub mod spreadsheet;
+pub mod task;
+pub mod timeline;
+
+use askama::filters::Safe;
+use baton_engine::{
+    RunStatus, RunView,
+    graph::{self, Layout, Progress},
+    people::Surface,
+    pipeline::Pipeline,
+    text,
+};
+use serde::Serialize;
+
+/// A value can be megabytes long. The API has the whole of it.
+const LONGEST_VALUE: usize = 20_000;
+
+/// An icon of `parts/sprite.html`, and the class that colours it.
+#[derive(Clone, Copy)]
+pub struct Mark {
+    pub icon: &'static str,
+    pub tone: &'static str,
+}
+
+pub const fn mark(icon: &'static str, tone: &'static str) -> Mark {
+    Mark { icon, tone }
+}
+
+pub fn run_mark(status: &RunStatus) -> Mark {
+    match status {
+        RunStatus::Running => mark("held", "accent"),
+        RunStatus::Waiting => mark("clock", "warn"),
+        RunStatus::Completed => mark("done", "good"),
+        RunStatus::Rejected => mark("refused", "faint"),
+        RunStatus::Failed => mark("problem", "bad"),
+        RunStatus::Cancelled => mark("cancelled", "faint"),
+    }
+}
+
+/// `send_back` and `SEND_BACK` as "Send back".
+pub fn label(name: &str) -> String {
+    let spaced = name.replace(['_', '-'], " ");
+    let spaced = if spaced.contains(char::is_lowercase) { spaced } else { spaced.to_lowercase() };
+    let mut letters = spaced.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+pub fn initial(name: &str) -> String {
+    name.chars().find(|letter| letter.is_alphanumeric()).unwrap_or('?').to_uppercase().collect()
+}
+
+/// Which of the eight avatar colours a name has.
+pub fn hue(name: &str) -> u8 {
+    name.bytes().fold(0_u8, |sum, byte| sum.wrapping_mul(3).wrapping_add(byte)) % 8
+}
+
+/// "on Discord"
+pub fn place(surface: &Surface) -> &'static str {
+    match surface {
+        Surface::Discord => "on Discord",
+        Surface::Telegram => "on Telegram",
+        Surface::Web => "in the inbox",
+        Surface::Api => "by the API",
+        Surface::CommandLine => "on the command line",
+    }
+}
+
+/// 950, 12.3k, 4.5M
+pub fn compact(number: &i64) -> String {
+    match *number {
+        ..10_000 => number.to_string(),
+        ..1_000_000 => format!("{:.1}k", *number as f64 / 1e3),
+        _ => format!("{:.1}M", *number as f64 / 1e6),
+    }
+}
+
+pub fn json(value: &impl Serialize) -> String {
+    text::shorten(&serde_json::to_string_pretty(value).unwrap_or_default(), LONGEST_VALUE)
+}
+
+/// The pipeline, with the way that `run` has taken.
+pub fn drawing(pipeline: &Pipeline, run: &RunView) -> Safe<String> {
+    let progress =
+        Progress { path: &run.path, is_active: run.status.is_active(), has_failed: run.status == RunStatus::Failed };
+    Safe(graph::svg(&Layout::of(pipeline), progress))
+}

@@ -9,6 +9,8 @@ import { all, one } from "./dom.js";
  * @returns {string | boolean | undefined} Its value, unless that is what the server sent.
  */
 function edit(control) {
+  // The server sent this back with a refused form, and has not stored it.
+  if (control && "value" in control && control.hasAttribute("data-typed")) return String(control.value);
   if (control instanceof HTMLSelectElement) {
     const sent = [...control.options].find((option) => option.defaultSelected) ?? control.options[0];
     return control.value === sent?.value ? undefined : control.value;

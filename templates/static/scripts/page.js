@@ -36,7 +36,7 @@ export async function refresh() {
     if (response.redirected || [403, 404].includes(response.status)) return location.reload();
     if (!response.ok) return;
     const before = revision();
-    update(page, false);
+    update(page, "read");
     if (before && revision() && before !== revision()) pauseDeciding();
   } catch {
     // The live connection reports an outage, and catches up afterwards.
@@ -61,9 +61,9 @@ function showLatest() {
 
 /**
  * @param {Document} page
- * @param {boolean} mayMove
+ * @param {import("./regions.js").Cause} cause
  */
-function show(page, mayMove) {
+function show(page, cause) {
   const [pane, fresh] = [one("#pane"), page.getElementById("pane")];
   if (pane && fresh && pane.dataset.key !== fresh.dataset.key) {
     const hadFocus = pane.contains(document.activeElement);
@@ -73,7 +73,7 @@ function show(page, mayMove) {
     showLatest();
     if (hadFocus) one("#pane")?.focus();
   }
-  update(page, mayMove);
+  update(page, cause);
   one("#toast")?.replaceChildren(...all("#toast > *", page));
   one("[aria-invalid=true]")?.focus();
   document.dispatchEvent(new Event("baton:shown"));
@@ -98,7 +98,7 @@ export async function visit(url, body, accepted) {
       return toast(one("main p", page)?.textContent ?? "That did not work. Reload the page and try again.");
     }
     if (response.ok && response.url !== location.href) history.pushState(null, "", response.url);
-    show(page, body !== undefined);
+    show(page, !body ? "read" : response.ok ? "accepted" : "refused");
   } catch {
     toast(body ? "No answer from Baton. Check whether it went through before you try again." : "No connection to Baton.");
   } finally {
@@ -116,10 +116,13 @@ function submit(event) {
   const body = new URLSearchParams([...new FormData(form, event.submitter)].map(([name, value]) => [name, String(value)]));
   const box = form.querySelector("textarea");
   const text = box?.value ?? "";
-  void visit(form.action, body, () => {
+  void visit(event.submitter?.getAttribute("formaction") ?? form.action, body, () => {
     // Whatever was typed while it was on its way stays.
-    if (!box) form.reset();
-    else if (box.value.startsWith(text)) box.value = box.value.slice(text.length);
+    if (box?.value.startsWith(text)) box.value = box.value.slice(text.length);
+    if (!box) {
+      for (const control of form.elements) control.removeAttribute("data-typed");
+      form.reset();
+    }
     form.closest("details")?.removeAttribute("open");
     saveDraft();
   }).then(() => {

@@ -3,6 +3,8 @@
 import { all, one } from "./dom.js";
 import { retype, typed } from "./drafts.js";
 
+/** @typedef {"read" | "accepted" | "refused"} Cause Whether the page was just fetched, or is the answer to a form. */
+
 /** @type {WeakMap<Element, string>} Each region as the server sent it, before anybody touched it. */
 const sent = new WeakMap();
 
@@ -24,10 +26,11 @@ function keepingFocus(change) {
 /**
  * @param {HTMLElement} region
  * @param {HTMLElement} fresh
+ * @param {string} [source] What it is compared with from now on.
  */
-function replace(region, fresh) {
+function replace(region, fresh, source = fresh.outerHTML) {
   const draft = typed(region);
-  sent.set(fresh, fresh.outerHTML);
+  sent.set(fresh, source);
   for (const { id } of all("details[open][id]", region)) one(`#${CSS.escape(id)}`, fresh)?.setAttribute("open", "");
   keepingFocus(() => region.replaceWith(fresh));
   retype(draft);
@@ -50,16 +53,17 @@ function holdStill(list, fresh) {
 
 /**
  * @param {Document} page
- * @param {boolean} mayMove Whether rows may move under the pointer, as they may when its owner has just acted.
+ * @param {Cause} cause
  */
-export function update(page, mayMove) {
-  const following = all("[data-follow]").filter((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40 && box.scrollTop > 0);
+export function update(page, cause) {
+  const following = all("[data-follow]").filter((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40 && (box.scrollTop > 0 || box.dataset.follow === "end"));
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
     if (!fresh || fresh.outerHTML === sent.get(region)) continue;
     const pointedAt = one("[data-row]:hover", region) && matchMedia("(hover: hover)").matches;
-    if (pointedAt && !mayMove) holdStill(region, fresh);
-    else replace(region, fresh);
+    if (pointedAt && cause === "read") holdStill(region, fresh);
+    // A refusal's marks stay until the region has really changed.
+    else replace(region, fresh, cause === "refused" ? sent.get(region) : undefined);
   }
   for (const box of following) box.scrollTop = box.scrollHeight;
   document.title = page.title;

@@ -14,7 +14,7 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use uuid::Uuid;
 
-use self::view::TaskView;
+pub use self::view::TaskView;
 use super::{PATIENCE, Wait, caller::Caller, entries};
 use crate::{
     App, download,

@@ -1,0 +1,74 @@
+//! What needs an admin: stuck tasks, failed runs and undelivered messages.
+
+use super::{COUNT_LIMIT, RunQuery, RunRow, TaskQuery, View, require_admin};
+use crate::{
+    Changes, Engine,
+    activity::Activity,
+    delivery::Undelivered,
+    error::{Refusal, Result},
+    ids::RunId,
+    names::named_enum,
+    people::{Standing, Surface},
+    store::{self, inbox::runs},
+    task::Task,
+};
+
+/// Of each kind. More come into view as these are dealt with.
+const SHOWN: usize = COUNT_LIMIT as usize;
+
+#[derive(Clone, Debug)]
+pub struct Problems {
+    pub tasks: Vec<Task>,
+    pub runs: Vec<RunRow>,
+    pub undelivered: Vec<Undelivered>,
+}
+
+named_enum! {
+    pub enum Remedy {
+        Retry = "retry",
+        Dismiss = "dismiss",
+    }
+}
+
+impl Engine {
+    pub async fn problems(&self, viewer: &Standing) -> Result<Problems> {
+        let runs =
+            self.run_rows(viewer, &RunQuery { problems: true, limit: Some(SHOWN), ..RunQuery::default() }).await?;
+        let tasks = self.tasks(viewer, &TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) }).await?;
+        let mut undelivered = self.undelivered(None, SHOWN).await?;
+        // A card's text is its task's title.
+        let cards: Vec<_> = undelivered.iter().filter_map(|failure| failure.task_id).collect();
+        let mut barred = store::tasks::by_ids(&self.pool, &cards).await?;
+        barred.retain(|task| !task.is_visible_to(viewer));
+        undelivered.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
+        Ok(Problems { tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
+    }
+
+    /// Takes a failed run off the list of problems. It can still be retried.
+    pub async fn dismiss_run(&self, viewer: &Standing, surface: Surface, id: RunId) -> Result<()> {
+        require_admin(viewer)?;
+        let mut change = self.pool.begin().await?;
+        if !runs::dismiss(&mut *change, id).await? {
+            return Err(Refusal::no_such("failed run").into());
+        }
+        let entry = Activity::new(self.clock().now(), "run_dismissed", Some((viewer.who.clone(), surface)));
+        store::activity::append(&mut *change, &Activity { run: Some(id), ..entry }).await?;
+        change.commit().await?;
+        self.announce(Changes { runs: [id].into(), ..Changes::default() });
+        Ok(())
+    }
+
+    pub async fn mend_delivery(&self, viewer: &Standing, surface: Surface, id: i64, remedy: Remedy) -> Result<()> {
+        require_admin(viewer)?;
+        let (action, conversation) = match remedy {
+            Remedy::Retry => ("delivery_retried", self.retry_delivery(id).await?),
+            Remedy::Dismiss => ("delivery_dismissed", self.dismiss_delivery(id).await?),
+        };
+        let entry = Activity::new(self.clock().now(), action, Some((viewer.who.clone(), surface)));
+        Ok(store::activity::append(&self.pool, &Activity { conversation: Some(conversation), ..entry }).await?)
+    }
+
+    pub(super) async fn count_failures(&self) -> Result<i64> {
+        Ok(runs::count_problems(&self.pool, COUNT_LIMIT).await? + self.undelivered_count(SHOWN).await?)
+    }
+}

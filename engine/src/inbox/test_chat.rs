@@ -1,0 +1,89 @@
+//! Each admin's own chat with the bot, in which they speak as a customer who is nobody in particular.
+
+use uuid::Uuid;
+
+use super::{require_admin, timeline::MESSAGES_AT_ONCE};
+use crate::{
+    Engine,
+    chat::{Chat, Content, Incoming, Message, Platform, Received, Speaker, UserCommand, Utterance},
+    error::{Refusal, Result},
+    ids,
+    people::Standing,
+    pipeline::Entry,
+    store::inbox::timeline as rows,
+    task::Task,
+};
+
+/// Open tasks are among a conversation's newest.
+const TASKS_LOOKED_AT: i64 = 10;
+
+#[derive(Clone, Debug)]
+pub struct TestChat {
+    /// The last of those since `/new`.
+    pub messages: Vec<Message>,
+    /// The answers that an open question offers.
+    pub options: Vec<String>,
+    pub working: bool,
+    pub open_tasks: Vec<Task>,
+}
+
+fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
+    require_admin(admin)?;
+    let id = format!("test-{}", ids::derive(&["test chat", &admin.who.identity.to_string()]).simple());
+    let chat = Chat { platform: Platform::Web, id: id.clone(), thread: None };
+    Ok(Speaker { chat, user_id: id, user_name: "Test customer".into() })
+}
+
+impl Engine {
+    pub async fn test_chat(&self, admin: &Standing) -> Result<TestChat> {
+        let conversation = customer(admin)?.conversation();
+        let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
+        let mut open_tasks = self.conversation_tasks(admin, conversation, None, TASKS_LOOKED_AT).await?;
+        open_tasks.retain(Task::is_open);
+        Ok(TestChat {
+            messages: self
+                .messages_after(conversation, start.max(end - MESSAGES_AT_ONCE as i64), MESSAGES_AT_ONCE)
+                .await?,
+            options: self.open_question(conversation).await?.map(|question| question.options).unwrap_or_default(),
+            working,
+            open_tasks,
+        })
+    }
+
+    /// `text` is a message, or a command such as `/status` or `/refund amount=40`.
+    pub async fn say_in_test_chat(&self, admin: &Standing, text: &str) -> Result<Received> {
+        let speaker = customer(admin)?;
+        let content = match text.trim() {
+            "" => return Err(Refusal::Invalid("The message is empty.".into()).into()),
+            text => match self.command_in(text) {
+                Some(command) => Content::Command { command, private: false },
+                None => Content::Message(Utterance { text: text.to_owned(), addressed: true, ..Utterance::default() }),
+            },
+        };
+        let (id, sent_at) = (Uuid::new_v4().to_string(), self.clock().now());
+        self.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+    }
+
+    fn command_in(&self, text: &str) -> Option<UserCommand> {
+        let mut words = text.strip_prefix('/')?.split_whitespace();
+        Some(match words.next()? {
+            "status" => UserCommand::Status,
+            "cancel" => UserCommand::Cancel,
+            "new" => UserCommand::New,
+            "human" => UserCommand::Human,
+            name if self.catalog().commands().any(|(_, command)| command.name == name) => {
+                // A value runs up to the next `name=`.
+                let mut pairs: Vec<(&str, Vec<&str>)> = Vec::new();
+                for word in words {
+                    match word.split_once('=') {
+                        Some((field, value)) => pairs.push((field, vec![value])),
+                        None => pairs.last_mut().into_iter().for_each(|(_, value)| value.push(word)),
+                    }
+                }
+                let entries = pairs.into_iter().map(|(field, value)| (field.to_owned(), Entry::Text(value.join(" "))));
+                UserCommand::Pipeline { name: name.to_owned(), entries: entries.collect() }
+            }
+            _ => return None,
+        })
+    }
+}

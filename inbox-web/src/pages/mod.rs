@@ -1,0 +1,87 @@
+//! The inbox's pages. They are plain forms and links; scripts only make them quicker.
+
+mod audit;
+mod frame;
+mod live;
+mod overview;
+mod people;
+mod problems;
+mod runs;
+mod sign_in;
+mod tasks;
+mod try_it;
+mod visitor;
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::StatusCode,
+    middleware::{self, Next},
+    response::{Html, IntoResponse, Redirect, Response},
+    routing::get,
+};
+
+pub use self::live::Presence;
+use crate::{
+    App, assets,
+    problem::{Answer, Problem},
+    security,
+};
+
+pub fn routes(app: &App) -> Router<App> {
+    let for_admins = Router::new()
+        .merge(overview::routes())
+        .merge(runs::routes())
+        .merge(problems::routes())
+        .merge(people::admin_routes())
+        .merge(audit::routes())
+        .merge(try_it::routes())
+        .route_layer(middleware::from_fn(visitor::require_admin));
+    let signed_in = for_admins
+        .route("/", get(async || Redirect::to("/tasks")))
+        .merge(tasks::routes())
+        .merge(people::own_routes())
+        .merge(live::routes())
+        .merge(sign_in::signed_in_routes())
+        .route_layer(middleware::from_fn_with_state(app.clone(), visitor::require_session));
+    signed_in
+        .merge(sign_in::routes())
+        .route("/static/{version}/{name}", get(assets::serve))
+        .fallback(async || Problem::not_found())
+        .layer(middleware::from_fn_with_state(app.clone(), guard))
+}
+
+#[derive(Template)]
+#[template(path = "gate/error.html")]
+struct ErrorPage<'a> {
+    heading: &'a str,
+    detail: &'a str,
+}
+
+/// Refuses what another site made a browser send, and shows any problem as a page.
+async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
+    let is_api = ["/api/", "/hooks/"].iter().any(|prefix| request.uri().path().starts_with(prefix));
+    let mut response =
+        if !request.method().is_safe() && security::is_cross_site(request.headers(), &app.settings.base_url()) {
+            Problem::new(StatusCode::FORBIDDEN, "This form was sent from another site.").into_response()
+        } else {
+            next.run(request).await
+        };
+    let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| !is_api) else { return response };
+    let heading = match problem.status() {
+        StatusCode::FORBIDDEN => "Not allowed",
+        StatusCode::NOT_FOUND => "Not found",
+        _ => "That did not work",
+    };
+    (problem.status(), render(&ErrorPage { heading, detail: &problem.detail })).into_response()
+}
+
+fn render(page: &impl Template) -> Answer {
+    Ok(Html(page.render().map_err(Problem::internal)?).into_response())
+}
+
+/// A form again, with the status of what was wrong with it, if anything was.
+fn render_refused(page: &impl Template, problem: Option<&Problem>) -> Answer {
+    Ok((problem.map_or(StatusCode::OK, Problem::status), render(page)?).into_response())
+}

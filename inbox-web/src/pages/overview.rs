@@ -1,0 +1,64 @@
+//! The overview.
+
+use askama::Template;
+use axum::{Router, extract::State, routing::get};
+use baton_engine::inbox::{Day, Overview};
+use chrono::TimeDelta;
+
+use super::{frame::Frame, render, visitor::Visitor};
+use crate::{
+    App,
+    present::{self, clock::span},
+    problem::Answer,
+};
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/overview", get(show))
+}
+
+#[derive(Template)]
+#[template(path = "overview.html")]
+struct OverviewPage {
+    frame: Frame,
+    overview: Overview,
+    time_to_decide: Option<String>,
+    charts: [Chart; 3],
+}
+
+struct Chart {
+    title: &'static str,
+    total: i64,
+    bars: Vec<Bar>,
+}
+
+struct Bar {
+    day: String,
+    value: i64,
+    /// Out of 100, and at least 1 if there is anything to show.
+    height: i64,
+}
+
+fn chart(title: &'static str, days: &[Day], value: fn(&Day) -> i64) -> Chart {
+    let tallest = days.iter().map(value).fold(1, i64::max);
+    let bar = |day| Bar {
+        value: value(day),
+        height: (value(day) * 100 + tallest - 1) / tallest,
+        day: day.day.format("%-d %b").to_string(),
+    };
+    Chart { title, total: days.iter().map(value).sum(), bars: days.iter().map(bar).collect() }
+}
+
+async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
+    let overview = app.engine.overview(&visitor.standing).await?;
+    let days = &overview.days;
+    render(&OverviewPage {
+        frame: Frame::new(&app, &visitor, "overview").await?,
+        time_to_decide: overview.median_seconds_to_decide.map(|it| span(TimeDelta::milliseconds((it * 1e3) as i64))),
+        charts: [
+            chart("Runs", days, |it| it.runs),
+            chart("Tasks", days, |it| it.tasks),
+            chart("Tokens", days, |it| it.tokens),
+        ],
+        overview,
+    })
+}

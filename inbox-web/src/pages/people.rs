@@ -1,0 +1,212 @@
+//! People, for admins; and everybody's own profile, which is the same page with fewer controls.
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::State,
+    routing::{get, post},
+};
+use baton_engine::{
+    PersonId,
+    chat::Account,
+    inbox::{NewPerson, PersonChange, Token},
+    people::{ADMINS, Person},
+};
+use uuid::Uuid;
+
+use super::{
+    frame::Frame,
+    render, render_refused,
+    visitor::{Visitor, done},
+};
+use crate::{
+    App,
+    extract::{Form, Path},
+    present::{self, form::Posted},
+    problem::{Answer, Problem},
+};
+
+pub fn admin_routes() -> Router<App> {
+    Router::new()
+        .route("/people", get(list).post(invite))
+        .route("/people/{id}", get(show))
+        .route("/people/{id}/roles", post(set_roles))
+        .route("/people/{id}/disabled", post(set_disabled))
+        .route("/people/{id}/sign-in-link", post(make_link))
+        .route("/people/{id}/accounts/{account}/unlink", post(unlink))
+}
+
+pub fn own_routes() -> Router<App> {
+    Router::new()
+        .route("/me", get(show_own))
+        .route("/me/password", post(set_password))
+        .route("/me/link-code", post(make_code))
+        .route("/me/tokens", post(make_token))
+        .route("/people/{id}/tokens/{token}/revoke", post(revoke_token))
+}
+
+#[derive(Template)]
+#[template(path = "people/list.html")]
+struct ListPage<'a> {
+    frame: Frame,
+    /// Each with all the roles that they hold.
+    people: Vec<(Person, Vec<String>)>,
+    roles: Vec<String>,
+    posted: &'a Posted,
+    problem: Option<&'a Problem>,
+}
+
+/// Every role but the built-in one, which being an admin grants.
+fn grantable_roles(app: &App) -> Vec<String> {
+    app.engine.directory().role_names().into_iter().filter(|role| *role != ADMINS).map(str::to_owned).collect()
+}
+
+fn ticked_roles(posted: &Posted) -> Vec<String> {
+    posted.all("role").filter(|role| !role.trim().is_empty()).map(str::to_owned).collect()
+}
+
+async fn list_page(app: &App, visitor: &Visitor, posted: &Posted, problem: Option<&Problem>) -> Answer {
+    let with_roles =
+        |person: &Person| (person.clone(), app.engine.known_standing(person.id).roles.into_iter().collect());
+    let people = app.engine.directory().people().map(with_roles).collect();
+    let frame = Frame::new(app, visitor, "people").await?;
+    render_refused(&ListPage { frame, people, roles: grantable_roles(app), posted, problem }, problem)
+}
+
+async fn list(State(app): State<App>, visitor: Visitor) -> Answer {
+    list_page(&app, &visitor, &Posted::default(), None).await
+}
+
+async fn invite(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+    let new = NewPerson {
+        name: posted.get("name").unwrap_or_default().to_owned(),
+        roles: ticked_roles(&posted),
+        admin: posted.get("admin").is_some(),
+        ..NewPerson::default()
+    };
+    match app.engine.add_person(visitor.by(), new).await {
+        Ok(id) => make_link(State(app), visitor, Path(id)).await,
+        Err(error) => list_page(&app, &visitor, &posted, Some(&error.into())).await,
+    }
+}
+
+#[derive(Template)]
+#[template(path = "people/person.html")]
+struct PersonPage {
+    frame: Frame,
+    person: Person,
+    is_own: bool,
+    held: Vec<String>,
+    roles: Vec<String>,
+    tokens: Vec<Token>,
+    /// What to do with a secret, and the secret, which is shown this once.
+    secret: Option<(String, String)>,
+    error: Option<String>,
+}
+
+impl PersonPage {
+    async fn read(app: &App, visitor: &Visitor, id: PersonId) -> Answer<Self> {
+        let is_own = id == visitor.id;
+        let standing = if is_own { visitor.standing.clone() } else { app.engine.known_standing(id) };
+        Ok(Self {
+            tokens: app.engine.tokens(visitor.by(), id).await?,
+            person: app.engine.known_person(id)?,
+            frame: Frame::new(app, visitor, if is_own { "me" } else { "people" }).await?,
+            held: standing.roles.into_iter().collect(),
+            roles: grantable_roles(app),
+            is_own,
+            secret: None,
+            error: None,
+        })
+    }
+}
+
+/// The person's page with a new secret on it, or with why there is none.
+async fn reveal(
+    app: &App,
+    visitor: &Visitor,
+    id: PersonId,
+    advice: &str,
+    secret: baton_engine::Result<String>,
+) -> Answer {
+    match secret {
+        Ok(secret) => {
+            render(&PersonPage { secret: Some((advice.into(), secret)), ..PersonPage::read(app, visitor, id).await? })
+        }
+        Err(error) => refused(app, visitor, id, error.into()).await,
+    }
+}
+
+async fn refused(app: &App, visitor: &Visitor, id: PersonId, problem: Problem) -> Answer {
+    let page = PersonPage { error: Some(problem.detail.clone()), ..PersonPage::read(app, visitor, id).await? };
+    render_refused(&page, Some(&problem))
+}
+
+/// Back to the person's page, saying how it went.
+async fn changed(app: &App, visitor: &Visitor, id: PersonId, words: &str, result: baton_engine::Result<()>) -> Answer {
+    match result {
+        Ok(()) if id == visitor.id => Ok(done("/me", words)),
+        Ok(()) => Ok(done(&format!("/people/{id}"), words)),
+        Err(error) => refused(app, visitor, id, error.into()).await,
+    }
+}
+
+async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
+    render(&PersonPage::read(&app, &visitor, id).await?)
+}
+
+async fn show_own(State(app): State<App>, visitor: Visitor) -> Answer {
+    render(&PersonPage::read(&app, &visitor, visitor.id).await?)
+}
+
+async fn set_roles(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path(id): Path<PersonId>,
+    Form(posted): Form<Posted>,
+) -> Answer {
+    let change =
+        PersonChange { roles: Some(ticked_roles(&posted)), admin: Some(posted.get("admin").is_some()), disabled: None };
+    changed(&app, &visitor, id, "Roles saved", app.engine.change_person(visitor.by(), id, change).await).await
+}
+
+async fn set_disabled(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path(id): Path<PersonId>,
+    Form(posted): Form<Posted>,
+) -> Answer {
+    let disabled = posted.get("disabled") != Some("false");
+    let change = PersonChange { disabled: Some(disabled), ..PersonChange::default() };
+    let words = if disabled { "Disabled, and signed out everywhere" } else { "Enabled" };
+    changed(&app, &visitor, id, words, app.engine.change_person(visitor.by(), id, change).await).await
+}
+
+async fn make_link(State(app): State<App>, visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
+    let link = app.engine.sign_in_link(visitor.by(), id).await.map(|path| format!("{}{path}", app.settings.base_url()));
+    reveal(&app, &visitor, id, "Send them this link privately. It signs them in once, within a day.", link).await
+}
+
+async fn unlink(State(app): State<App>, visitor: Visitor, Path((id, account)): Path<(PersonId, Account)>) -> Answer {
+    changed(&app, &visitor, id, "Unlinked", app.engine.unlink_account(visitor.by(), id, &account).await).await
+}
+
+async fn set_password(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+    let result = app.engine.set_password(&visitor.session, posted.get("password").unwrap_or_default().to_owned()).await;
+    changed(&app, &visitor, visitor.id, "Password set", result).await
+}
+
+async fn make_code(State(app): State<App>, visitor: Visitor) -> Answer {
+    let command = app.engine.link_code(visitor.id).await.map(|code| format!("/link {code}"));
+    let advice = "Within ten minutes, send this to the bot in a direct message. Show it to nobody.";
+    reveal(&app, &visitor, visitor.id, advice, command).await
+}
+
+async fn make_token(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+    let token = app.engine.create_token(visitor.by(), visitor.id, posted.get("label").unwrap_or_default()).await;
+    reveal(&app, &visitor, visitor.id, "Copy this token now. It acts as you, and is not shown again.", token).await
+}
+
+async fn revoke_token(State(app): State<App>, visitor: Visitor, Path((id, token)): Path<(PersonId, Uuid)>) -> Answer {
+    changed(&app, &visitor, id, "Token revoked", app.engine.revoke_token(visitor.by(), id, token).await).await
+}

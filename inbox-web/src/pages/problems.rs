@@ -1,0 +1,78 @@
+//! What needs an admin: stuck tasks, failed runs and undelivered messages.
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::State,
+    routing::{get, post},
+};
+use baton_engine::{
+    RunId,
+    inbox::{Problems, Remedy},
+    people::Surface,
+    task::TaskKind,
+};
+use serde::Deserialize;
+
+use super::{
+    frame::Frame,
+    render,
+    visitor::{Visitor, done},
+};
+use crate::{
+    App,
+    extract::{Path, Query},
+    present,
+    problem::Answer,
+    security,
+};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/problems", get(show))
+        .route("/problems/runs/{id}/{remedy}", post(mend_run))
+        .route("/problems/deliveries/{id}/{remedy}", post(mend_delivery))
+}
+
+#[derive(Template)]
+#[template(path = "problems.html")]
+struct ProblemsPage {
+    frame: Frame,
+    problems: Problems,
+}
+
+async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
+    let problems = app.engine.problems(&visitor.standing).await?;
+    render(&ProblemsPage { frame: Frame::new(&app, &visitor, "problems").await?, problems })
+}
+
+fn words(remedy: Remedy) -> &'static str {
+    match remedy {
+        Remedy::Retry => "Trying again",
+        Remedy::Dismiss => "Dismissed",
+    }
+}
+
+async fn mend_run(State(app): State<App>, visitor: Visitor, Path((id, remedy)): Path<(RunId, Remedy)>) -> Answer {
+    match remedy {
+        Remedy::Retry => drop(app.engine.retry_run(id, Some(visitor.actor())).await?),
+        Remedy::Dismiss => app.engine.dismiss_run(&visitor.standing, Surface::Web, id).await?,
+    }
+    Ok(done("/problems", words(remedy)))
+}
+
+/// A timeline has a Retry button too.
+#[derive(Deserialize)]
+struct Back {
+    back: Option<String>,
+}
+
+async fn mend_delivery(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path((id, remedy)): Path<(i64, Remedy)>,
+    Query(back): Query<Back>,
+) -> Answer {
+    app.engine.mend_delivery(&visitor.standing, Surface::Web, id, remedy).await?;
+    Ok(done(back.back.as_deref().map_or("/problems", security::local_path), words(remedy)))
+}

@@ -1,0 +1,196 @@
+//! Runs: the list, one run's steps, and starting one.
+
+use askama::{Template, filters::Safe};
+use axum::{
+    Router,
+    extract::State,
+    routing::{get, post},
+};
+use baton_engine::{
+    RunId, RunStatus, RunView, StartRun, TracedStep,
+    inbox::{Page, RunQuery, RunRow},
+    task::Task,
+};
+use chrono::{DateTime, TimeDelta, Utc};
+use serde::Deserialize;
+
+use super::{
+    frame::Frame,
+    render, render_refused,
+    visitor::{Visitor, done},
+};
+use crate::{
+    App,
+    extract::{Form, Path, Query},
+    present::{
+        self, Mark,
+        clock::{Clock, span},
+        form::{Control, Posted, Widget, controls, input_fields},
+        mark, task as words,
+    },
+    problem::{Answer, Problem},
+};
+
+/// A loop can take thousands of steps. The API has them all.
+const STEPS_SHOWN: usize = 200;
+const TASKS_SHOWN: i64 = 20;
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/runs", get(list))
+        .route("/runs/new", get(show_form).post(start))
+        .route("/runs/{id}", get(show))
+        .route("/runs/{id}/cancel", post(cancel))
+        .route("/runs/{id}/retry", post(retry))
+}
+
+fn duration(started: &DateTime<Utc>, ended: &Option<DateTime<Utc>>, clock: &Clock) -> String {
+    span(ended.unwrap_or(clock.now) - *started)
+}
+
+fn pipeline_names(app: &App) -> Vec<String> {
+    app.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect()
+}
+
+#[derive(Template)]
+#[template(path = "runs/list.html")]
+struct ListPage {
+    frame: Frame,
+    query: RunQuery,
+    page: Page<RunRow>,
+    pipelines: Vec<String>,
+}
+
+async fn list(State(app): State<App>, visitor: Visitor, Query(query): Query<RunQuery>) -> Answer {
+    let page = app.engine.run_rows(&visitor.standing, &query).await?;
+    render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: pipeline_names(&app) })
+}
+
+#[derive(Template)]
+#[template(path = "runs/run.html")]
+struct RunPage {
+    frame: Frame,
+    run: RunView,
+    steps: Vec<TracedStep>,
+    steps_left_out: usize,
+    tokens: i64,
+    drawing: Option<Safe<String>>,
+    tasks: Vec<Task>,
+    children: Page<RunRow>,
+}
+
+impl RunPage {
+    fn step_mark(&self, step: &TracedStep) -> Mark {
+        let is_last = self.steps.last().is_some_and(|last| last.step.visit == step.step.visit);
+        match self.run.status {
+            _ if step.step.error.is_some() => mark("problem", "bad"),
+            status if is_last && status != RunStatus::Completed => present::run_mark(&status),
+            _ => mark("done", "good"),
+        }
+    }
+
+    /// "took 1 s · 120 tokens in, 30 out"
+    fn cost(&self, step: &TracedStep) -> String {
+        let in_calls = step.step.call_ms.map(|time| TimeDelta::milliseconds(time.cast_signed()));
+        let time = in_calls.or(Some(step.updated_at - step.entered_at)).filter(|time| !time.is_zero());
+        let tokens =
+            step.step.usage.as_ref().map(|it| format!("{} tokens in, {} out", it.input_tokens, it.output_tokens));
+        time.map(span).into_iter().chain(tokens).collect::<Vec<_>>().join(" · ")
+    }
+}
+
+async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    let (engine, viewer) = (&app.engine, &visitor.standing);
+    let (run, mut steps, pipeline) = tokio::try_join!(engine.run(id), engine.trace(id), engine.pinned_pipeline(id))?;
+    let tokens =
+        steps.iter().filter_map(|it| it.step.usage.as_ref()).map(|it| it.input_tokens + it.output_tokens).sum::<u64>();
+    let steps_left_out = steps.drain(..steps.len().saturating_sub(STEPS_SHOWN)).count();
+    render(&RunPage {
+        frame: Frame::new(&app, &visitor, "runs").await?,
+        drawing: pipeline.map(|pipeline| present::drawing(&pipeline, &run)),
+        tasks: engine.conversation_tasks(viewer, run.conversation_id, Some(id), TASKS_SHOWN).await?,
+        children: engine.run_rows(viewer, &RunQuery { parent: Some(id), ..RunQuery::default() }).await?,
+        tokens: tokens.cast_signed(),
+        run,
+        steps,
+        steps_left_out,
+    })
+}
+
+async fn cancel(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    app.engine.cancel_run(id, Some(visitor.actor())).await?;
+    Ok(done(&format!("/runs/{id}"), "Cancelled"))
+}
+
+async fn retry(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    app.engine.retry_run(id, Some(visitor.actor())).await?;
+    Ok(done(&format!("/runs/{id}"), "Trying again"))
+}
+
+#[derive(Deserialize)]
+struct Chosen {
+    pipeline: Option<String>,
+}
+
+#[derive(Template)]
+#[template(path = "runs/new.html")]
+struct NewPage<'a> {
+    frame: Frame,
+    /// Names and descriptions.
+    pipelines: Vec<(String, String)>,
+    chosen: Option<(String, String, Vec<Control>)>,
+    input: &'a str,
+    /// Makes a double click start one run.
+    once: uuid::Uuid,
+    problem: Option<&'a Problem>,
+}
+
+async fn form_page(
+    app: &App,
+    visitor: &Visitor,
+    chosen: Option<&str>,
+    posted: &Posted,
+    problem: Option<&Problem>,
+) -> Answer {
+    let catalog = app.engine.catalog();
+    let pipelines = catalog.bundles().map(|bundle| bundle.root());
+    let about = |pipeline: &baton_engine::pipeline::Pipeline| pipeline.header.description.clone().unwrap_or_default();
+    let faults = problem.map_or(&[][..], |problem| &problem.errors);
+    let page = NewPage {
+        frame: Frame::new(app, visitor, "runs").await?,
+        pipelines: pipelines.map(|pipeline| (pipeline.name.clone(), about(pipeline))).collect(),
+        chosen: chosen.and_then(|name| catalog.get(name)).map(|bundle| bundle.root()).map(|pipeline| {
+            (pipeline.name.clone(), about(pipeline), controls(&input_fields(pipeline), posted, faults))
+        }),
+        input: posted.get("input").unwrap_or_default(),
+        once: uuid::Uuid::new_v4(),
+        problem,
+    };
+    render_refused(&page, problem)
+}
+
+async fn show_form(State(app): State<App>, visitor: Visitor, Query(chosen): Query<Chosen>) -> Answer {
+    form_page(&app, &visitor, chosen.pipeline.as_deref(), &Posted::default(), None).await
+}
+
+async fn start(
+    State(app): State<App>,
+    visitor: Visitor,
+    Query(chosen): Query<Chosen>,
+    Form(posted): Form<Posted>,
+) -> Answer {
+    let pipeline = chosen.pipeline.unwrap_or_default();
+    let fields = app.engine.catalog().get(&pipeline).map(|bundle| input_fields(bundle.root())).unwrap_or_default();
+    let request = StartRun {
+        pipeline: pipeline.clone(),
+        input: posted.get("input").filter(|input| !input.is_empty()).map(|input| input.replace("\r\n", "\n")),
+        state: posted.entries(&fields),
+        actor: Some(visitor.actor()),
+        speaker: None,
+        idempotency_key: posted.get("once").map(str::to_owned),
+    };
+    match app.engine.start_run(request).await {
+        Ok(run) => Ok(done(&format!("/runs/{}", run.id), "Started")),
+        Err(error) => form_page(&app, &visitor, Some(&pipeline), &posted, Some(&error.into())).await,
+    }
+}

@@ -1,0 +1,146 @@
+//! The forms on a task. One that is refused comes back as the task's page, with what was typed.
+
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    response::{IntoResponse, Redirect},
+};
+use baton_engine::{
+    TaskId,
+    inbox::{View, queue_position},
+    task::{Ballot, Task, TaskAction},
+    text,
+};
+
+use super::{page, queue::Listing};
+use crate::{
+    App,
+    extract::{Form, Path, Query, query_without},
+    pages::visitor::{Visitor, done},
+    present::{form::Posted, task as words},
+    problem::{Answer, Problem},
+};
+
+pub struct Submission {
+    app: App,
+    visitor: Visitor,
+    id: TaskId,
+    listing: Listing,
+    posted: Posted,
+}
+
+impl FromRequest<App> for Submission {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, app: &App) -> Answer<Self> {
+        let (mut parts, body) = request.into_parts();
+        Ok(Self {
+            app: app.clone(),
+            visitor: Visitor::from_request_parts(&mut parts, app).await?,
+            id: Path::from_request_parts(&mut parts, app).await?.0,
+            listing: Query::from_request_parts(&mut parts, app).await?.0,
+            posted: Form::from_request(Request::from_parts(parts, body), app).await?.0,
+        })
+    }
+}
+
+impl Submission {
+    fn field(&self, name: &str) -> String {
+        self.posted.get(name).unwrap_or_default().to_owned()
+    }
+
+    /// A task's address, or the bare list's, with the list as it was.
+    fn address(&self, task: Option<TaskId>) -> String {
+        let task = task.map(|id| format!("/{id}")).unwrap_or_default();
+        format!("/tasks{task}{}", query_without(&self.visitor.uri, &["before"]))
+    }
+
+    async fn act(&self, action: TaskAction) -> Answer<Task> {
+        Ok(self.app.engine.act(self.id, self.visitor.actor(), action).await?.task)
+    }
+
+    async fn refused(self, problem: Problem) -> Answer {
+        page(&self.app, &self.visitor, self.listing, Some(self.id), &self.posted, Some(&problem)).await
+    }
+
+    async fn act_and_stay(self, action: TaskAction) -> Answer {
+        match self.act(action).await {
+            Ok(task) if task.is_visible_to(&self.visitor.standing) => {
+                Ok(Redirect::to(&self.address(Some(task.id))).into_response())
+            }
+            Ok(task) => Ok(done(&self.address(None), &format!("Reassigned to {}", task.roles.join(", ")))),
+            Err(problem) => self.refused(problem).await,
+        }
+    }
+
+    /// The task after `decided` that still needs the visitor, or else the first that does.
+    async fn next_task(&self, decided: &Task) -> Answer<Option<TaskId>> {
+        let viewer = &self.visitor.standing;
+        if self.listing.q.is_some() || self.listing.view() == View::Mentions {
+            return Ok(Some(decided.id));
+        }
+        let listed = self.app.engine.tasks(viewer, &self.listing.query()).await?.items;
+        let needs_them = |task: &&Task| {
+            task.check_decider(viewer).is_ok()
+                && !task.votes.iter().any(|vote| viewer.is(&vote.by.identity))
+                && task.claimed_by.as_ref().is_none_or(|holder| viewer.is(&holder.identity))
+        };
+        let waiting = listed.iter().map(|found| &found.task).filter(needs_them);
+        let next = waiting.min_by_key(|task| (queue_position(task) < queue_position(decided), queue_position(task)));
+        Ok(next.map(|task| task.id))
+    }
+}
+
+pub async fn decide(form: Submission) -> Answer {
+    let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
+    let Ok(revision) = form.field("revision").parse() else {
+        return form.refused(Problem::invalid("The form is incomplete. Please look again.")).await;
+    };
+    let ballot = Ballot {
+        outcome: form.field("outcome"),
+        fields: form.posted.entries(&task.form),
+        comment: Some(form.field("comment")),
+        revision: Some(revision),
+    };
+    let task = match form.act(TaskAction::Decide(ballot)).await {
+        Ok(task) => task,
+        Err(problem) => return form.refused(problem).await,
+    };
+    let what = words::votes(&task).map_or_else(|| words::state(&task), |votes| format!("Vote counted, {votes}"));
+    // With nothing else to do, they stay and see the result.
+    let next = form.next_task(&task).await.ok().flatten().unwrap_or(task.id);
+    Ok(done(&form.address(Some(next)), &format!("{what}: {}", text::shorten(&task.title, 60))))
+}
+
+pub async fn claim(form: Submission) -> Answer {
+    form.act_and_stay(TaskAction::Claim).await
+}
+
+pub async fn release(form: Submission) -> Answer {
+    form.act_and_stay(TaskAction::Release).await
+}
+
+pub async fn reassign(form: Submission) -> Answer {
+    let to = form.field("to");
+    match (to.strip_prefix("role:"), to.strip_prefix("person:").and_then(|id| id.parse().ok())) {
+        (Some(role), _) => form.act_and_stay(TaskAction::AssignToRole(role.to_owned())).await,
+        (_, Some(person)) => form.act_and_stay(TaskAction::AssignToPerson(person)).await,
+        _ => form.refused(Problem::invalid("Choose a person or a role.")).await,
+    }
+}
+
+/// Whatever is not plainly a reply stays private.
+pub async fn write(form: Submission) -> Answer {
+    let action = if form.field("kind") == "reply" { TaskAction::Reply } else { TaskAction::Comment };
+    let action = action(form.field("text"));
+    form.act_and_stay(action).await
+}
+
+pub async fn take_over(form: Submission) -> Answer {
+    let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
+    match form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await {
+        Ok(acted) => {
+            Ok(done(&format!("/tasks/{}?view=live", acted.task.id), "The bot is silent until you hand the chat back"))
+        }
+        Err(error) => form.refused(error.into()).await,
+    }
+}

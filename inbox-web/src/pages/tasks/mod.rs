@@ -1,0 +1,105 @@
+//! The queue, with a task open beside it.
+
+mod actions;
+mod open;
+mod queue;
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::State,
+    routing::{get, post},
+};
+use baton_engine::TaskId;
+use uuid::Uuid;
+
+use self::{
+    open::OpenTask,
+    queue::{Listing, Queue},
+};
+use super::{frame::Frame, render_refused, visitor::Visitor};
+use crate::{
+    App, download,
+    extract::{Path, Query},
+    present::{
+        self,
+        form::{Posted, Widget},
+        markdown::markdown,
+        task as words,
+        timeline::What,
+    },
+    problem::{Answer, Problem},
+};
+
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/tasks", get(show_queue))
+        .route("/tasks/{id}", get(show_task))
+        .route("/tasks/{id}/files/{seq}/{file}", get(send_file))
+        .route("/tasks/{id}/decision", post(actions::decide))
+        .route("/tasks/{id}/claim", post(actions::claim))
+        .route("/tasks/{id}/release", post(actions::release))
+        .route("/tasks/{id}/reassign", post(actions::reassign))
+        .route("/tasks/{id}/messages", post(actions::write))
+        .route("/tasks/{id}/takeover", post(actions::take_over))
+}
+
+#[derive(Template)]
+#[template(path = "tasks/page.html")]
+struct TasksPage<'a> {
+    frame: Frame,
+    queue: Queue,
+    open: Option<OpenTask>,
+    /// A form that was refused, and why.
+    posted: &'a Posted,
+    problem: Option<&'a Problem>,
+}
+
+impl TasksPage<'_> {
+    fn is_open(&self, id: &TaskId) -> bool {
+        self.open.as_ref().is_some_and(|open| open.task.id == *id)
+    }
+
+    fn typed(&self, name: &str) -> &str {
+        self.posted.get(name).unwrap_or_default()
+    }
+}
+
+async fn page(
+    app: &App,
+    visitor: &Visitor,
+    listing: Listing,
+    id: Option<TaskId>,
+    posted: &Posted,
+    problem: Option<&Problem>,
+) -> Answer {
+    let open = match id {
+        Some(id) => Some(OpenTask::read(app, visitor, id, listing.before, posted, problem).await?),
+        None => None,
+    };
+    let queue = Queue::read(app, visitor, listing).await?;
+    let frame = Frame::new(app, visitor, queue.place()).await?;
+    render_refused(&TasksPage { frame, queue, open, posted, problem }, problem)
+}
+
+async fn show_queue(State(app): State<App>, visitor: Visitor, Query(listing): Query<Listing>) -> Answer {
+    page(&app, &visitor, listing, None, &Posted::default(), None).await
+}
+
+async fn show_task(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path(id): Path<TaskId>,
+    Query(listing): Query<Listing>,
+) -> Answer {
+    page(&app, &visitor, listing, Some(id), &Posted::default(), None).await
+}
+
+async fn send_file(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path((id, seq, file)): Path<(TaskId, i64, Uuid)>,
+) -> Answer {
+    let (attachment, bytes) = app.engine.attachment(&visitor.standing, id, seq, file).await?;
+    Ok(download::attachment(&attachment, bytes))
+}

@@ -1,0 +1,143 @@
+//! Everything about the task that is open.
+
+use std::collections::BTreeSet;
+
+use askama::filters::Safe;
+use baton_engine::{PersonId, Refusal, TaskId, chat::Platform, inbox::Customer, people::Standing, task::Task};
+
+use crate::{
+    App,
+    pages::visitor::Visitor,
+    present::{
+        self,
+        form::{self, Control, Posted},
+        task::{is_live_chat, is_refusal},
+        timeline::{self, File, Item},
+    },
+    problem::{Answer, Problem},
+};
+
+/// The newest files are shown with the request, and all of them in the timeline.
+const EVIDENCE: usize = 6;
+
+pub struct OpenTask {
+    pub task: Task,
+    pub controls: Vec<Control>,
+    pub items: Vec<Item>,
+    pub earlier_messages: Option<i64>,
+    pub customer: Option<Customer>,
+    pub related: Vec<Task>,
+    pub drawing: Option<Safe<String>>,
+    /// For admins only, as runs are.
+    pub raw_state: Option<String>,
+    /// Why the visitor cannot decide it, if it is open and they cannot.
+    pub hindrance: Option<String>,
+    pub own_vote: Option<String>,
+    pub holds: bool,
+    pub may_reassign: bool,
+    /// Others who have it open.
+    pub viewers: BTreeSet<String>,
+    /// Those to whom it can be handed, and the roles.
+    pub candidates: Vec<(PersonId, String)>,
+    pub roles: Vec<String>,
+    /// Those who can be mentioned, as JSON.
+    pub colleagues: String,
+}
+
+impl OpenTask {
+    pub async fn read(
+        app: &App,
+        visitor: &Visitor,
+        id: TaskId,
+        before: Option<i64>,
+        posted: &Posted,
+        problem: Option<&Problem>,
+    ) -> Answer<Self> {
+        let (engine, viewer) = (&app.engine, &visitor.standing);
+        let task = engine.visible_task(viewer, id).await?;
+        let (timeline, failures, related) = tokio::try_join!(
+            engine.timeline(viewer, &task, before),
+            engine.undelivered_in(task.conversation_id),
+            engine.related_tasks(viewer, &task),
+        )?;
+        // A task can be decided without these, so a run that cannot be read does not hide it.
+        let (run, pipeline) = tokio::join!(engine.run(task.run_id), engine.pinned_pipeline(task.run_id));
+        let (run, pipeline) = (run.ok(), pipeline.ok().flatten().filter(|_| !is_live_chat(&task)));
+
+        let directory = engine.directory();
+        let others = directory.people().filter(|person| person.id != visitor.id && !person.disabled);
+        let others: Vec<(PersonId, Standing)> = others.map(|it| (it.id, engine.known_standing(it.id))).collect();
+        let colleagues: Vec<_> =
+            others.iter().filter(|(_, it)| task.is_visible_to(it)).map(|(_, it)| &it.who.name).collect();
+        let could_decide = |other: &Standing| {
+            Task { assigned_to: Some(other.who.clone()), ..task.clone() }.check_decider(other).is_ok()
+        };
+        let present = app.presence.viewers(id);
+
+        let check = task.check_decider(viewer);
+        // After somebody else's edit, the fields that this form sent back unchanged would undo it.
+        let typed = if problem.is_some_and(|problem| problem.status == 409) { &Posted::default() } else { posted };
+        Ok(Self {
+            controls: form::controls(&task.form, typed, problem.map_or(&[], |problem| &problem.errors)),
+            items: timeline::items(&task, &timeline, &failures),
+            earlier_messages: timeline.earlier,
+            customer: timeline.customer,
+            related,
+            drawing: pipeline.zip(run.as_ref()).map(|(pipeline, run)| present::drawing(&pipeline, run)),
+            raw_state: run.filter(|_| viewer.admin).map(|run| present::json(&run.state)),
+            may_reassign: task.is_open() && (check.is_ok() || viewer.admin),
+            hindrance: check.err().filter(|_| task.is_open()).map(|refusal| match refusal {
+                Refusal::NotAllowed => format!("Only {} can decide this.", task.roles.join(" or ")),
+                other => other.to_string(),
+            }),
+            own_vote: task.votes.iter().find(|vote| viewer.is(&vote.by.identity)).map(|vote| vote.outcome.clone()),
+            holds: task.claimed_by.as_ref().is_some_and(|holder| viewer.is(&holder.identity)),
+            viewers: others.iter().filter(|(id, _)| present.contains(id)).map(|(_, it)| it.who.name.clone()).collect(),
+            candidates: others
+                .iter()
+                .filter(|(_, it)| could_decide(it))
+                .map(|(id, it)| (*id, it.who.name.clone()))
+                .collect(),
+            roles: directory.role_names().into_iter().map(str::to_owned).collect(),
+            colleagues: serde_json::json!(colleagues).to_string(),
+            task,
+        })
+    }
+
+    pub fn may_decide(&self) -> bool {
+        self.task.is_open() && self.hindrance.is_none()
+    }
+
+    pub fn may_reply(&self) -> bool {
+        self.may_decide() && self.customer.is_some()
+    }
+
+    pub fn is_live(&self) -> bool {
+        is_live_chat(&self.task)
+    }
+
+    pub fn evidence(&self) -> Vec<File> {
+        let files = self.items.iter().rev().flat_map(|item| &item.files).filter(|_| !self.is_live());
+        files.take(EVIDENCE).cloned().collect()
+    }
+
+    /// The main button is Approve, or else the first. Repeating a call that may have worked is never suggested.
+    pub fn button_class(&self, outcome: &str) -> &'static str {
+        match outcome {
+            _ if is_refusal(outcome) => "danger",
+            "approve" => "primary",
+            "retry" => "",
+            _ if self.task.outcomes.iter().any(|it| it == "approve") => "",
+            _ if self.task.outcomes.first().is_some_and(|first| first == outcome) => "primary",
+            _ => "",
+        }
+    }
+
+    /// "Telegram"
+    pub fn platform(&self) -> Option<String> {
+        self.customer.as_ref().map(|customer| match customer.chat.platform {
+            Platform::Web => "Try it".into(),
+            platform => present::label(platform.as_str()),
+        })
+    }
+}

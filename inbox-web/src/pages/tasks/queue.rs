@@ -1,0 +1,108 @@
+//! The list of tasks.
+
+use baton_engine::{
+    inbox::{Found, Page, TaskQuery, View},
+    task::Priority,
+};
+use serde::Deserialize;
+
+use crate::{App, extract::query_without, pages::visitor::Visitor, problem::Answer};
+
+/// What the address says about the list. It stays in the address as tasks are opened and decided.
+#[derive(Clone, Deserialize)]
+pub struct Listing {
+    view: Option<View>,
+    pub q: Option<String>,
+    pub role: Option<String>,
+    pub pipeline: Option<String>,
+    pub priority: Option<Priority>,
+    after: Option<String>,
+    /// Shows the open task's messages before this one.
+    pub before: Option<i64>,
+}
+
+impl Listing {
+    pub fn view(&self) -> View {
+        self.view.unwrap_or(if self.q.is_some() { View::All } else { View::Roles })
+    }
+
+    pub fn query(&self) -> TaskQuery {
+        let Self { q, role, pipeline, priority, after, .. } = self.clone();
+        TaskQuery { q, role, pipeline, priority, after, ..TaskQuery::of(self.view()) }
+    }
+
+    pub fn is_filtered(&self) -> bool {
+        self.role.is_some() || self.pipeline.is_some() || self.priority.is_some()
+    }
+}
+
+pub struct Queue {
+    pub listing: Listing,
+    pub page: Page<Found>,
+    /// The query for links that keep the list as it is.
+    pub query: String,
+    pub roles: Vec<String>,
+    pub pipelines: Vec<String>,
+    pub has_no_role: bool,
+}
+
+impl Queue {
+    pub async fn read(app: &App, visitor: &Visitor, listing: Listing) -> Answer<Self> {
+        let standing = &visitor.standing;
+        let roles = match standing.admin {
+            true => app.engine.directory().role_names().into_iter().map(str::to_owned).collect(),
+            false => standing.roles.iter().cloned().collect(),
+        };
+        Ok(Self {
+            page: app.engine.tasks(standing, &listing.query()).await?,
+            query: query_without(&visitor.uri, &["before"]),
+            pipelines: app.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect(),
+            has_no_role: standing.roles.is_empty(),
+            roles,
+            listing,
+        })
+    }
+
+    pub fn place(&self) -> &'static str {
+        if self.listing.q.is_some() { "search" } else { self.listing.view().as_str() }
+    }
+
+    pub fn title(&self) -> &'static str {
+        match self.listing.view() {
+            _ if self.listing.q.is_some() => "Search",
+            View::All => "All tasks",
+            View::Mine => "Mine",
+            View::Roles => "My roles",
+            View::Mentions => "Mentions",
+            View::Live => "Live chats",
+            View::Problems => "Problems",
+            View::Done => "Done",
+        }
+    }
+
+    /// An empty list's icon, heading and advice.
+    pub fn emptiness(&self) -> (&'static str, &'static str, &'static str) {
+        match self.listing.view() {
+            _ if self.has_no_role => {
+                ("people", "You have no role yet", "Ask an admin for one, and its tasks will appear here.")
+            }
+            _ if self.listing.q.is_some() => {
+                ("search", "Nothing found", "Search looks for whole words. Try fewer, or others.")
+            }
+            _ if self.listing.is_filtered() => ("filter", "No task fits", "Clear the filters to see the rest."),
+            View::Mine => ("person", "Nothing is yours", "Claim a task under My roles, and it waits for you here."),
+            View::Roles => ("done", "All caught up", "New requests for your roles appear here as they arrive."),
+            View::Mentions => {
+                ("mention", "No mentions", "When a colleague writes your name after @ in a note, the task shows here.")
+            }
+            View::Live => (
+                "chat",
+                "Nobody is waiting",
+                "A chat appears here when a user asks for a person, or you take one over.",
+            ),
+            View::Problems => ("done", "No task is stuck", "Failed runs and undelivered messages are under Problems."),
+            View::Done => ("done", "Nothing done yet", "Tasks move here once they are decided, expired or cancelled."),
+            View::All => ("layers", "No tasks yet", "A task opens when a pipeline needs a person."),
+        }
+    }
+}

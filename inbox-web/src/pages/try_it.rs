@@ -1,0 +1,62 @@
+//! A chat with the bot in the browser, as a test customer.
+
+use askama::Template;
+use axum::{
+    Router,
+    extract::State,
+    response::{IntoResponse, Redirect},
+    routing::get,
+};
+use baton_engine::{
+    chat::{Author, Received},
+    inbox::TestChat,
+    pipeline::Trigger,
+};
+
+use super::{
+    frame::Frame,
+    render,
+    visitor::{Visitor, done},
+};
+use crate::{
+    App,
+    extract::Form,
+    present::{self, form::Posted, markdown::markdown, task as words},
+    problem::Answer,
+};
+
+pub fn routes() -> Router<App> {
+    Router::new().route("/try", get(show).post(say))
+}
+
+#[derive(Template)]
+#[template(path = "try_it.html")]
+struct TryPage {
+    frame: Frame,
+    chat: TestChat,
+    /// The pipelines that a message or a command starts, with their descriptions.
+    offers: Vec<(String, String)>,
+}
+
+async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
+    let catalog = app.engine.catalog();
+    let offers = catalog.triggers().filter_map(|(bundle, trigger)| {
+        let name = match trigger {
+            Trigger::Message(_) => present::label(&bundle.root().name),
+            Trigger::Command(command) => format!("/{}", command.name),
+            _ => return None,
+        };
+        Some((name, bundle.root().header.description.clone().unwrap_or_default()))
+    });
+    let offers = offers.collect();
+    let chat = app.engine.test_chat(&visitor.standing).await?;
+    render(&TryPage { frame: Frame::new(&app, &visitor, "try").await?, chat, offers })
+}
+
+async fn say(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+    let text = posted.get("text").unwrap_or_default().replace("\r\n", "\n");
+    Ok(match app.engine.say_in_test_chat(&visitor.standing, &text).await? {
+        Received::Ignored => done("/try", "No pipeline answers this"),
+        _ => Redirect::to("/try").into_response(),
+    })
+}

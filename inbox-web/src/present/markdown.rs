@@ -1,0 +1,56 @@
+//! Markdown from pipelines and models, as HTML that can do nothing but be read.
+
+use askama::filters::Safe;
+use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, html};
+use url::Url;
+
+/// Raw HTML stays text, only web and mail links are kept, and an image becomes a link, so that nothing is fetched.
+pub fn markdown(source: &str) -> Safe<String> {
+    let mut links_kept = Vec::new();
+    let events = Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES).filter_map(|event| {
+        Some(match event {
+            Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
+            // People write chat messages a line at a time.
+            Event::SoftBreak => Event::HardBreak,
+            Event::Start(Tag::HtmlBlock) => Event::Start(Tag::Paragraph),
+            Event::End(TagEnd::HtmlBlock) => Event::End(TagEnd::Paragraph),
+            // A heading could pass for one of the page's own.
+            Event::Start(Tag::Heading { .. }) => Event::Html("<p><strong>".into()),
+            Event::End(TagEnd::Heading(_)) => Event::Html("</strong></p>".into()),
+            Event::Start(Tag::CodeBlock(_)) => Event::Start(Tag::CodeBlock(CodeBlockKind::Indented)),
+            // Alignment would be written as an inline style, which the content security policy forbids.
+            Event::Start(Tag::Table(_)) => Event::Start(Tag::Table(Vec::new())),
+            Event::Start(Tag::Link { link_type, dest_url, id, .. } | Tag::Image { link_type, dest_url, id, .. }) => {
+                let keep = link_type == LinkType::Email
+                    || Url::parse(&dest_url).is_ok_and(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
+                links_kept.push(keep);
+                keep.then(|| Event::Start(Tag::Link { link_type, title: dest_url.clone(), dest_url, id }))?
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => links_kept.pop()?.then_some(Event::End(TagEnd::Link))?,
+            other => other,
+        })
+    });
+    let mut page = String::new();
+    html::push_html(&mut page, events);
+    Safe(page)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn markup_is_kept_and_everything_active_is_not() {
+        for (source, html) in [
+            ("**a**\nb", "<p><strong>a</strong><br />\nb</p>"),
+            ("<script>alert(1)</script>", "<p>&lt;script&gt;alert(1)&lt;/script&gt;</p>"),
+            ("a <b onclick=x>", "<p>a &lt;b onclick=x&gt;</p>"),
+            ("[a](javascript:alert(1)) [b](JaVa&#9;script:x) [c](/people) <data:x>", "<p>a b c data:x</p>"),
+            ("![a](https://x.test/p)", r#"<p><a href="https://x.test/p" title="https://x.test/p">a</a></p>"#),
+            ("# Approved", "<p><strong>Approved</strong></p>"),
+        ] {
+            assert_eq!(markdown(source).0.trim(), html);
+        }
+        assert!(!markdown("|a|\n|:-:|\n|b|").0.contains("style"));
+    }
+}

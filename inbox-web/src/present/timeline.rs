@@ -1,0 +1,108 @@
+//! Messages, notes, votes and failed deliveries, in one order.
+
+use baton_engine::{
+    chat::{Attachment, Author, Message},
+    delivery::Undelivered,
+    inbox::{AuditEntry, Timeline},
+    people::Surface,
+    task::Task,
+};
+use chrono::{DateTime, Utc};
+
+use super::{
+    deeds::{Deed, deed},
+    label, mark, place,
+    task::is_live_chat,
+};
+use crate::download::is_picture;
+
+pub struct Item {
+    pub at: DateTime<Utc>,
+    pub what: What,
+    pub text: String,
+    pub files: Vec<File>,
+    pub failure: Option<Undelivered>,
+}
+
+pub enum What {
+    User(String),
+    Bot,
+    Staff(String),
+    Note(String),
+    Event(Deed),
+}
+
+#[derive(Clone)]
+pub struct File {
+    pub name: String,
+    pub url: String,
+    pub is_picture: bool,
+    /// Why there is no copy.
+    pub missing: Option<String>,
+}
+
+impl Item {
+    fn new(at: DateTime<Utc>, what: What, text: String) -> Self {
+        Self { at, what, text, files: Vec::new(), failure: None }
+    }
+}
+
+/// Messages keep their own order, since their times come from several clocks, and the rest is merged in by time.
+pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered]) -> Vec<Item> {
+    let opened = Deed {
+        mark: mark("inbox", "faint"),
+        who: "Baton".into(),
+        words: if is_live_chat(task) { "handed the chat to staff" } else { "opened this task" }.into(),
+        edits: Vec::new(),
+    };
+    let mut events = vec![Item::new(task.opened_at, What::Event(opened), String::new())];
+    events.extend(timeline.activity.iter().filter(|entry| entry.action != "replied").map(|entry| event(task, entry)));
+    events.extend(failures.iter().filter(|failure| failure.task_id == Some(task.id)).map(|failure| {
+        let words = format!("could not post this task to {}", failure.destination);
+        let deed = Deed { mark: mark("problem", "bad"), who: "Baton".into(), words, edits: Vec::new() };
+        Item { failure: Some(failure.clone()), ..Item::new(failure.failed_at, What::Event(deed), String::new()) }
+    }));
+    events.sort_by_key(|event| event.at);
+
+    let user = timeline.customer.as_ref().map_or_else(|| super::task::asker(task), |customer| customer.name.clone());
+    let (mut items, mut events) = (Vec::new(), events.into_iter().peekable());
+    for said in &timeline.messages {
+        // In one commit, a message leads to the task's opening, and a decision leads to a message.
+        let is_earlier = |event: &Item| event.at < said.at || (event.at == said.at && event.at != task.opened_at);
+        items.extend(std::iter::from_fn(|| events.next_if(is_earlier)));
+        let failure = failures.iter().find(|failure| failure.seq == Some(said.seq)).cloned();
+        items.push(Item { failure, ..message(task, said, &user) });
+    }
+    items.extend(events);
+    items
+}
+
+fn message(task: &Task, message: &Message, user: &str) -> Item {
+    let what = match message.author {
+        Author::User => What::User(user.to_owned()),
+        Author::Staff => What::Staff(message.name.clone().unwrap_or_default()),
+        Author::Bot | Author::Notice | Author::Elsewhere => What::Bot,
+    };
+    let file = |attachment: &Attachment| File {
+        name: attachment.name.clone(),
+        url: format!("/tasks/{}/files/{}/{}", task.id, message.seq, attachment.id),
+        is_picture: is_picture(attachment),
+        missing: attachment.missing.clone(),
+    };
+    Item { files: message.attachments.iter().map(file).collect(), ..Item::new(message.at, what, message.text.clone()) }
+}
+
+fn event(task: &Task, entry: &AuditEntry) -> Item {
+    let mut deed = deed(entry);
+    if entry.action == "decided" && is_live_chat(task) {
+        deed.words = "handed the chat back".into();
+    }
+    if let Some(surface) = entry.surface.filter(|surface| *surface != Surface::Web) {
+        deed.words = format!("{} {}", deed.words, place(&surface));
+    }
+    for (name, ..) in &mut deed.edits {
+        *name = label(task.form.iter().find(|field| field.name == *name).map_or(&*name, |field| &field.label));
+    }
+    let what = if entry.action == "commented" { What::Note(deed.who) } else { What::Event(deed) };
+    Item::new(entry.at, what, entry.text.clone().unwrap_or_default())
+}
