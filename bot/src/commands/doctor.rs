@@ -1,12 +1,59 @@
-//! `baton doctor`
+//! `baton doctor`: tries everything that the configuration names, and says how to mend what does not work.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
-use super::Global;
+use baton_engine::calls::LiveCaller;
+use baton_engine::check::check_paths;
+use baton_engine::javascript::Workers;
+use baton_engine::pipeline::Catalog;
+
+use super::{Global, print};
+use crate::chat::{self, Finding, Verdict};
+use crate::config::Config;
 
 #[derive(clap::Args)]
 pub struct Args {}
 
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`baton doctor` is not built yet")
+pub async fn run(_: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config()?;
+    let (pipelines, catalog) = check_pipelines(&config);
+    let listed: Vec<_> = catalog.listed_chats().cloned().collect();
+    let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
+    let (platforms, probes) = tokio::join!(
+        chat::check(config.discord.as_ref(), config.telegram.as_ref(), &config.roles, &listed),
+        caller.probe()
+    );
+    let services = probes.into_iter().map(|probe| match probe.outcome {
+        Ok(found) => Finding::new(Verdict::Fine, probe.subject, found),
+        Err(fault) => Finding::new(Verdict::Fault, probe.subject, fault),
+    });
+    let findings: Vec<_> = [pipelines].into_iter().chain(platforms).chain(services).collect();
+    for Finding { verdict, subject, words } in &findings {
+        let verdict = match verdict {
+            Verdict::Fine => "ok",
+            Verdict::Note => "note",
+            Verdict::Fault => "FAULT",
+        };
+        print(format_args!("{verdict:5}  {subject}: {words}"))?;
+    }
+    Ok(if findings.iter().any(|finding| finding.verdict == Verdict::Fault) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+fn check_pipelines(config: &Config) -> (Finding, Catalog) {
+    let report = check_paths(std::slice::from_ref(&config.pipelines), Some(&config.surroundings()));
+    let pipelines: Vec<_> = report.pipelines.into_iter().map(Arc::new).collect();
+    let finding = match report.diagnostics.has_errors() {
+        false => Finding::new(Verdict::Fine, "pipelines", format!("{} loaded", pipelines.len())),
+        true => Finding::new(
+            Verdict::Fault,
+            "pipelines",
+            format!("`baton check {}` shows what is wrong", config.pipelines.display()),
+        ),
+    };
+    (finding, Catalog::new(&pipelines))
 }

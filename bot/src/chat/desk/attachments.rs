@@ -1,0 +1,65 @@
+//! Copies a message's files before it is confirmed, because the platforms' links expire.
+
+use baton_engine::ConversationId;
+use baton_engine::chat::Attachment;
+use baton_engine::text::{clean, shorten};
+use uuid::Uuid;
+
+use super::Desk;
+use crate::chat::pace::{insist, persist};
+
+/// The most that Telegram lets a bot download.
+const FILE_BYTES: usize = 20 << 20;
+/// Each download is held in memory until it is stored.
+pub(super) const AT_ONCE: usize = 8;
+const TRIES: u32 = 4;
+const NAME_CHARACTERS: usize = 200;
+
+pub struct RemoteFile {
+    pub name: String,
+    pub media_type: Option<String>,
+    /// As the platform states it.
+    pub size: u64,
+    /// What the platform needs to fetch it. It may be a secret.
+    pub source: String,
+}
+
+impl Desk {
+    /// A file that cannot be copied is still listed, with the reason.
+    pub(super) async fn keep_files(
+        &self,
+        conversation: ConversationId,
+        message: &str,
+        files: &[RemoteFile],
+    ) -> baton_engine::Result<Vec<Attachment>> {
+        let kept = files
+            .iter()
+            .enumerate()
+            .map(|(index, file)| self.keep_file(conversation, format!("{message} {index}"), file));
+        futures::future::try_join_all(kept.collect::<Vec<_>>()).await
+    }
+
+    async fn keep_file(
+        &self,
+        conversation: ConversationId,
+        id: String,
+        file: &RemoteFile,
+    ) -> baton_engine::Result<Attachment> {
+        let name = clean(shorten(&file.name, NAME_CHARACTERS));
+        let media_type =
+            clean(shorten(file.media_type.as_deref().unwrap_or("application/octet-stream"), NAME_CHARACTERS));
+        let missing = if file.size > FILE_BYTES as u64 {
+            format!("it is larger than {} MiB", FILE_BYTES >> 20)
+        } else {
+            let _turn = self.downloads.acquire().await;
+            match persist(TRIES, || self.outlet.platform.download(file, FILE_BYTES)).await {
+                Ok(bytes) => {
+                    return insist(|| self.engine().keep_attachment(conversation, &id, &name, &media_type, &bytes))
+                        .await;
+                }
+                Err(failure) => format!("it could not be downloaded: {failure}"),
+            }
+        };
+        Ok(Attachment { id: Uuid::new_v4(), name, media_type, size: file.size, missing: Some(clean(missing)) })
+    }
+}

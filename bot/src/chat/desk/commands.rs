@@ -1,0 +1,300 @@
+//! Slash commands: the bot's own, and those that pipelines add.
+
+use baton_engine::Phrases;
+use baton_engine::chat::{Content, Destination, Received, UserCommand};
+use baton_engine::pipeline::{Entries, Entry, Field, Kind};
+use baton_engine::text::shorten;
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use super::guided::Purpose;
+use super::{Desk, Origin};
+use crate::chat::pace::insist;
+use crate::chat::text::Document;
+
+/// What both platforms' menus hold.
+const MOST_COMMANDS: usize = 100;
+const TASKS_LISTED: usize = 10;
+
+/// A command in a platform's menu.
+#[derive(Clone, PartialEq)]
+pub struct Offer {
+    pub name: String,
+    pub description: String,
+    pub fields: Vec<Field>,
+    kind: Command,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Command {
+    Pipeline,
+    Start,
+    Help,
+    Status,
+    Cancel,
+    New,
+    Human,
+    Tasks,
+    Login,
+    Link,
+    WhoAmI,
+}
+
+pub enum Arguments {
+    Named(Entries),
+    /// What was typed after the command.
+    Line(String),
+}
+
+impl Desk {
+    /// Pipelines' commands come first. They may replace `/start` and `/help`, and no other.
+    pub fn offers(&self) -> Vec<Offer> {
+        let (settings, catalog) = (self.engine().settings(), self.engine().catalog());
+        let phrases = &settings.phrases;
+        let code = Field {
+            required: true,
+            description: Some(phrases.link_code.clone()),
+            ..Field::plain("code", Kind::String, Value::Null)
+        };
+        let own = [
+            ("help", &phrases.about_help, Command::Help),
+            ("start", &phrases.about_help, Command::Start),
+            ("status", &phrases.about_status, Command::Status),
+            ("cancel", &phrases.about_cancel, Command::Cancel),
+            ("new", &phrases.about_new, Command::New),
+            ("human", &phrases.about_human, Command::Human),
+            ("tasks", &phrases.about_tasks, Command::Tasks),
+            ("login", &phrases.about_login, Command::Login),
+            ("link", &phrases.about_link, Command::Link),
+            ("whoami", &phrases.about_whoami, Command::WhoAmI),
+        ];
+        let is_reserved = |name: &str| {
+            own.iter().any(|(own, _, kind)| *own == name && !matches!(kind, Command::Help | Command::Start))
+        };
+        let added = catalog.commands().filter(|(_, trigger)| !is_reserved(&trigger.name)).map(|(bundle, trigger)| {
+            let header = &bundle.root().header;
+            let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
+            let description = trigger.description.as_ref().or(header.description.as_ref()).cloned().unwrap_or_default();
+            let fields =
+                inputs.map(|(name, input)| Field::of(name, input, &Map::new())).map(without_empty_options).collect();
+            Offer { name: trigger.name.clone(), description, fields, kind: Command::Pipeline }
+        });
+        let own_offers = own.iter().filter(|(_, _, kind)| *kind != Command::Human || settings.support_role.is_some());
+        let own_offers = own_offers.map(|(name, description, kind)| Offer {
+            name: (*name).to_owned(),
+            description: (*description).clone(),
+            fields: if *kind == Command::Link { vec![code.clone()] } else { Vec::new() },
+            kind: *kind,
+        });
+        let mut offers = IndexMap::new();
+        for mut offer in added.take(MOST_COMMANDS - own.len()).chain(own_offers) {
+            offer.description = offer.description.split_whitespace().collect::<Vec<_>>().join(" ");
+            if offer.description.is_empty() {
+                offer.description.clone_from(&offer.name);
+            }
+            offers.entry(typed_name(&offer.name)).or_insert(offer);
+        }
+        offers.into_values().collect()
+    }
+
+    pub fn has_command(&self, name: &str) -> bool {
+        self.offer_named(name).is_some()
+    }
+
+    /// A command that was typed as a message, and is answered in the chat.
+    pub async fn typed_command(&self, origin: Origin, name: &str, arguments: Arguments) {
+        if let Some(answer) = self.command(&origin, name, arguments, false).await {
+            self.answer(&origin, answer);
+        }
+    }
+
+    /// A command whose answer only its user sees.
+    pub async fn private_command(&self, origin: &Origin, name: &str, arguments: Arguments) -> Document {
+        let answer = self.command(origin, name, arguments, true).await;
+        answer.filter(|answer| !answer.is_blank()).unwrap_or_else(|| Document::plain("✓"))
+    }
+
+    /// Starts a pipeline whose missing options have been asked for.
+    pub(super) async fn start_pipeline(&self, origin: &Origin, name: &str, entries: Entries) {
+        if let Err(error) =
+            self.tell_engine(origin, UserCommand::Pipeline { name: name.to_owned(), entries }, false).await
+        {
+            self.answer(origin, Document::plain(&self.explain(error)));
+        }
+    }
+
+    fn offer_named(&self, name: &str) -> Option<Offer> {
+        self.offers().into_iter().find(|offer| typed_name(&offer.name) == typed_name(name))
+    }
+
+    async fn command(&self, origin: &Origin, name: &str, arguments: Arguments, private: bool) -> Option<Document> {
+        let phrases = self.phrases();
+        let Some(offer) = self.offer_named(name) else {
+            return Some(Document::markdown(if name == "human" {
+                &phrases.no_support
+            } else {
+                &phrases.unknown_command
+            }));
+        };
+        let entries = match arguments {
+            Arguments::Named(entries) => entries,
+            Arguments::Line(line) => {
+                let typed = read_line(&line, &offer.fields);
+                let is_missing =
+                    |field: &&Field| field.required && field.value.is_null() && !typed.contains_key(&field.name);
+                let missing: Vec<_> = offer.fields.iter().filter(is_missing).cloned().collect();
+                // Telegram's menu sends a command at once, with no chance to type its options.
+                if offer.kind == Command::Pipeline && !missing.is_empty() {
+                    self.begin_form(origin, Purpose::Command(offer.name), format!("/{name}"), missing, typed).await;
+                    return None;
+                }
+                typed.into_iter().map(|(name, text)| (name, Entry::Text(text))).collect()
+            }
+        };
+        let answer = match offer.kind {
+            Command::Cancel if self.cancel_form(origin).await => Ok(Some(Document::markdown(&phrases.form_cancelled))),
+            Command::Cancel => self.tell_engine(origin, UserCommand::Cancel, private).await,
+            Command::Status => self.tell_engine(origin, UserCommand::Status, private).await,
+            Command::New => self.tell_engine(origin, UserCommand::New, private).await,
+            Command::Human => self.tell_engine(origin, UserCommand::Human, private).await,
+            Command::Pipeline => {
+                self.tell_engine(origin, UserCommand::Pipeline { name: offer.name, entries }, private).await
+            }
+            Command::Start => Ok(Some(self.help(&phrases.welcome))),
+            Command::Help => Ok(Some(self.help(&phrases.help))),
+            _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
+            Command::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
+            Command::Tasks => self.tasks(origin, private).await.map(Some),
+            Command::Login => self.login(origin, private).await.map(Some),
+            Command::Link => self.link(origin, &entries).await.map(Some),
+        };
+        answer.unwrap_or_else(|error| Some(Document::plain(&self.explain(error))))
+    }
+
+    async fn tell_engine(
+        &self,
+        origin: &Origin,
+        command: UserCommand,
+        private: bool,
+    ) -> baton_engine::Result<Option<Document>> {
+        let starts_run = matches!(command, UserCommand::Pipeline { .. });
+        let mut incoming = self.incoming(origin, Content::Command { command, private });
+        if starts_run {
+            self.fetch_roles(origin, &mut incoming).await;
+        }
+        if !origin.is_direct && (starts_run || !private) && self.engine().would_receive(&incoming) {
+            // Only a message can be replied to.
+            let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
+            insist(|| self.delivery().set_anchor(incoming.speaker.conversation(), anchor)).await?;
+        }
+        Ok(match insist(|| self.engine().receive(incoming.clone())).await? {
+            Received::Answered(answer) if private => Some(Document::markdown(&answer)),
+            _ => None,
+        })
+    }
+
+    fn help(&self, opening: &str) -> Document {
+        let offers = self.offers().into_iter().filter(|offer| offer.kind != Command::Start);
+        offers.fold(Document::markdown(opening), |help, offer| {
+            let name = self.outlet.platform.command_name(&offer.name);
+            help.text(&format!("\n/{name} – {}", shorten(&offer.description, 200)))
+        })
+    }
+
+    async fn who_am_i(&self, origin: &Origin) -> Document {
+        let standing = self.engine().standing(&origin.actor()).await;
+        let mut lines = Document::plain("You: ").code(&origin.speaker.account().to_string());
+        lines = lines.text("\nThis chat: ").code(&self.outlet.platform.as_sent_to(&origin.speaker.chat).to_string());
+        let platform = self.outlet.platform.name();
+        for role in origin.roles.iter().flatten() {
+            lines = lines.text("\nServer role: ").code(&format!("{platform}_role:{role}"));
+        }
+        let roles = standing.roles.into_iter().collect::<Vec<_>>().join(", ");
+        lines.text("\nRoles in Baton: ").text(if roles.is_empty() { "none" } else { &roles })
+    }
+
+    async fn tasks(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
+        let (phrases, actor) = (self.phrases(), origin.actor());
+        let tasks = insist(|| self.engine().open_tasks_for(&actor, TASKS_LISTED + 1)).await?;
+        if tasks.is_empty() {
+            return Ok(Document::markdown(&phrases.no_tasks));
+        }
+        let mut list = tasks.iter().take(TASKS_LISTED).fold(Document::default(), |list, task| {
+            list.bold(&shorten(&task.title, 100))
+                .text("\n")
+                .then(&Document::markdown(&self.outlet.task_link(task.id)))
+                .text("\n\n")
+        });
+        if tasks.len() > TASKS_LISTED {
+            list = list.then(&Document::markdown(&format!("{} {}", phrases.more_tasks, self.outlet.inbox_url)));
+        }
+        Ok(if private || origin.is_direct { list } else { self.send_directly(origin, list, false).await })
+    }
+
+    async fn login(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
+        let actor = origin.actor();
+        let path = insist(|| self.engine().sign_in_link_for(&actor)).await?;
+        let link = Document::markdown(&format!("<{}{path}>", self.outlet.inbox_url));
+        let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
+        Ok(if origin.is_direct { words } else { self.send_directly(origin, words, private).await })
+    }
+
+    async fn link(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {
+        let (phrases, actor) = (self.phrases(), origin.actor());
+        let Some(Entry::Text(code)) = entries.get("code") else {
+            return Ok(Document::default().code("/link CODE").text("\n").text(&phrases.link_code));
+        };
+        let name = insist(|| self.engine().redeem_link_code(&actor, code)).await?;
+        Ok(Document::plain(&Phrases::fill(&phrases.linked, &[("name", &name)])))
+    }
+
+    /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
+    async fn send_directly(&self, origin: &Origin, words: Document, private: bool) -> Document {
+        match self.outlet.tell(&Destination::Direct(origin.speaker.account()), &words, None).await {
+            Ok(()) => Document::markdown(&self.phrases().sent_directly),
+            Err(_) if private => words,
+            Err(_) => Document::markdown(&self.phrases().cannot_send_directly),
+        }
+    }
+}
+
+/// Telegram's commands have no hyphens.
+fn typed_name(name: &str) -> String {
+    name.replace('-', "_")
+}
+
+/// Options that come from a run's state are not known before it starts.
+fn without_empty_options(field: Field) -> Field {
+    Field { options: field.options.filter(|options| !options.is_empty()), ..field }
+}
+
+/// A word for each field in turn, or a phrase in quotes; the last field takes the rest of the line.
+fn read_line(line: &str, fields: &[Field]) -> IndexMap<String, String> {
+    let (mut rest, mut typed) = (line.trim(), IndexMap::new());
+    for (index, field) in fields.iter().enumerate() {
+        let quoted = rest.strip_prefix(['"', '“']).and_then(|inside| inside.split_once(['"', '”']));
+        let (value, after) = match quoted {
+            Some((value, after)) if index + 1 < fields.len() || after.is_empty() => (value, after),
+            _ if index + 1 == fields.len() => (rest, ""),
+            _ => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        };
+        typed.extend((!value.is_empty()).then(|| (field.name.clone(), value.to_owned())));
+        rest = after.trim_start();
+    }
+    typed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typed_line_fills_the_fields_in_order() {
+        let fields = ["first", "second"].map(|name| Field::plain(name, Kind::String, Value::Null));
+        let read = |line| read_line(line, &fields).into_values().collect::<Vec<_>>();
+        assert_eq!(read("300 it came  broken"), ["300", "it came  broken"]);
+        assert_eq!(read("“Ana Lima” \"a\" and b"), ["Ana Lima", "\"a\" and b"]);
+        assert_eq!(read("300"), ["300"]);
+        assert!(read(" ").is_empty());
+    }
+}

@@ -1,0 +1,199 @@
+//! Discord's REST API: serenity builds the requests, and we pace them.
+//!
+//! serenity's own limiter ignores `api_url`, and without it serenity drops the headers that say how long to wait.
+
+use std::time::Duration;
+
+use reqwest012::{Response, StatusCode};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
+use url::Url;
+
+use crate::chat::pace::{Pacer, Rate};
+use crate::chat::platform::{Failure, http_client, read_at_most};
+use crate::chat::{DiscordSettings, json};
+
+/// Discord allows 50 requests a second, interactions aside.
+const OVERALL: Rate = Rate(42, Duration::from_secs(1));
+/// Discord bans an address after 10,000 refusals in ten minutes.
+const REFUSALS: Rate = Rate(5000, Duration::from_secs(600));
+const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(45);
+const DISCORD_HOSTS: [&str; 3] = [".discord.gg", ".discordapp.com", ".discordapp.net"];
+
+pub const UNKNOWN_CHANNEL: u32 = 10003;
+pub const ARCHIVED_THREAD: u32 = 50083;
+
+pub struct Api {
+    client: reqwest012::Client,
+    authorization: String,
+    settings: DiscordSettings,
+    pacer: Pacer<Limit>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Limit {
+    Overall,
+    Refusals,
+    /// Sends and edits in one channel.
+    Writing(ChannelId),
+    Route(RatelimitingBucket),
+}
+
+/// A failure, with Discord's code for it if there is one.
+pub struct Error {
+    pub code: u32,
+    pub failure: Failure,
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        Self { code: 0, failure }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        error.failure
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Complaint {
+    code: u32,
+    message: String,
+    retry_after: Option<f64>,
+    global: bool,
+}
+
+impl Api {
+    pub fn new(settings: &DiscordSettings) -> Self {
+        Self {
+            client: http_client(settings.api_url.as_ref(), Duration::ZERO),
+            authorization: format!("Bot {}", settings.token.reveal()),
+            settings: settings.clone(),
+            pacer: Pacer::default(),
+        }
+    }
+
+    pub fn token(&self) -> &str {
+        self.settings.token.reveal()
+    }
+
+    pub async fn get<T: DeserializeOwned>(&self, route: Route<'_>) -> Result<T, Failure> {
+        Ok(self.call(LightMethod::Get, route, None, None).await?)
+    }
+
+    pub async fn write<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: &impl Serialize,
+    ) -> Result<T, Error> {
+        self.call(method, route, serde_json::to_vec(body).ok(), None).await
+    }
+
+    pub async fn call<T: DeserializeOwned>(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<Vec<u8>>,
+        query: Option<Vec<(&'static str, String)>>,
+    ) -> Result<T, Error> {
+        let limit = limit_of(method, route);
+        if let Some(limit) = &limit {
+            self.pacer.turn(limit, None).await;
+            self.pacer.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await;
+        }
+        let request = Request::new(route, method).body(body).params(query);
+        let request = request.build(&self.client, &self.authorization, self.settings.api_url.as_ref().map(Url::as_str));
+        let request = request.map_err(|_| Failure::Refused("discord.api_url makes no valid address".into()))?;
+        let response = request.send().await.map_err(|error| Failure::from(&error))?;
+
+        let (status, retry_after) = (response.status(), seconds(&response, "retry-after"));
+        if let (Some(limit), Some(Duration::ZERO)) = (&limit, seconds(&response, "x-ratelimit-remaining")) {
+            self.pacer.hold(limit, seconds(&response, "x-ratelimit-reset-after").unwrap_or_default());
+        }
+        let text = response.text().await.map_err(|error| Failure::from(&error))?;
+        if status.is_success() {
+            let answer = json::parse(if text.is_empty() { "null" } else { &text });
+            return Ok(answer.ok_or_else(|| Failure::Refused("Discord's answer was unreadable".into()))?);
+        }
+        let complaint: Complaint = json::parse(&text).unwrap_or_default();
+        if matches!(status.as_u16(), 401 | 403 | 429) {
+            self.pacer.turn(&Limit::Refusals, Some(REFUSALS)).await;
+        }
+        if status != StatusCode::TOO_MANY_REQUESTS {
+            return Err(Error { code: complaint.code, failure: failure(status, &complaint) });
+        }
+        let exact = complaint.retry_after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        let pause = exact.or(retry_after).unwrap_or(Duration::from_secs(1));
+        limit.iter().for_each(|limit| self.pacer.hold(if complaint.global { &Limit::Overall } else { limit }, pause));
+        Err(Failure::Wait(pause).into())
+    }
+
+    pub async fn download(&self, address: &str, limit: usize) -> Result<Vec<u8>, Failure> {
+        self.check_host(address).map_err(Failure::Refused)?;
+        let response =
+            self.client.get(address).timeout(DOWNLOAD_TIMEOUT).send().await.and_then(Response::error_for_status);
+        let response = response.map_err(|error| Failure::from(&error))?;
+        if !response.status().is_success() {
+            return Err(Failure::Refused(format!("the server answered {}", response.status())));
+        }
+        read_at_most(response.bytes_stream(), limit).await
+    }
+
+    /// Addresses that come in answers are followed to Discord's own hosts, or with `api_url` to that host alone.
+    pub fn check_host(&self, address: &str) -> Result<(), String> {
+        let url = Url::parse(address).map_err(|_| "Discord gave an address that is not one".to_owned())?;
+        let host = url.host_str().unwrap_or_default();
+        let usual = match &self.settings.api_url {
+            Some(api_url) => api_url.host_str() == Some(host),
+            None => DISCORD_HOSTS.iter().any(|ending| host.ends_with(ending)),
+        };
+        if usual || self.settings.other_hosts.iter().any(|other| other == host) {
+            return Ok(());
+        }
+        Err(format!("Discord's API points to {host}; to let Baton go there, list it under discord.other_hosts"))
+    }
+}
+
+/// Answers to interactions are exempt.
+fn limit_of(method: LightMethod, route: Route<'_>) -> Option<Limit> {
+    match route {
+        Route::InteractionResponse { .. }
+        | Route::WebhookOriginalInteractionResponse { .. }
+        | Route::WebhookFollowupMessages { .. } => None,
+        Route::ChannelMessages { channel_id } | Route::ChannelMessage { channel_id, .. }
+            if method != LightMethod::Get =>
+        {
+            Some(Limit::Writing(channel_id))
+        }
+        _ => Some(Limit::Route(route.ratelimiting_bucket())),
+    }
+}
+
+fn seconds(response: &Response, header: &str) -> Option<Duration> {
+    Duration::try_from_secs_f64(response.headers().get(header)?.to_str().ok()?.parse().ok()?).ok()
+}
+
+fn failure(status: StatusCode, complaint: &Complaint) -> Failure {
+    let refused = |why: &str| Failure::Refused(why.to_owned());
+    match complaint.code {
+        10008 => Failure::Gone,
+        UNKNOWN_CHANNEL => refused("Discord has no such channel, or the bot is not in its server"),
+        40003 => Failure::Wait(Duration::from_secs(10)),
+        30046 => Failure::Wait(Duration::from_secs(60)),
+        50001 | 50013 => refused("the bot lacks a permission in this Discord channel; `baton doctor` names it"),
+        50007 => refused("this Discord user has blocked the bot, or takes no direct messages"),
+        50278 => refused("this Discord user shares no server with the bot"),
+        160_005 => refused("this Discord thread is locked"),
+        200_000 => refused("the server's AutoMod blocked the message"),
+        0 if status == StatusCode::UNAUTHORIZED => Failure::BadToken,
+        _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
+            Failure::Passing(format!("Discord answered {status}"))
+        }
+        code => Failure::Refused(format!("Discord answered {status}, code {code}: {}", complaint.message)),
+    }
+}

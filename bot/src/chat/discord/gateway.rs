@@ -1,0 +1,101 @@
+//! The gateway's shards, as one stream of events in the order in which they came.
+//!
+//! serenity starts a task for each event, which loses their order on a pool of threads. So the shards get a
+//! thread of their own, where tasks run in turn, and where a busy engine cannot delay a heartbeat.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures::StreamExt;
+use serenity::all::{
+    ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, RawEventHandler, ShardManager,
+    ShardManagerOptions,
+};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::time::{Instant, sleep, timeout};
+
+/// With a shard down for this long, start over: Discord may want more shards by now.
+const OUTAGE: Duration = Duration::from_secs(60);
+/// Shards may identify one every five seconds.
+const START_OF_A_SHARD: Duration = Duration::from_secs(6);
+
+pub const BAD_TOKEN: &str = "Discord refuses the bot token. \
+    Reset it under Bot at https://discord.com/developers/applications and set discord.token";
+pub const NO_MESSAGE_CONTENT: &str = "Discord does not let this bot read messages that are not addressed to it. \
+    Switch on Message Content Intent under Bot at https://discord.com/developers/applications";
+
+pub enum Signal {
+    Event(Box<Event>),
+    /// Whether every shard is connected.
+    Connected(bool),
+    Fatal(String),
+}
+
+pub struct Plan {
+    pub token: String,
+    pub url: String,
+    pub shards: u32,
+    pub intents: GatewayIntents,
+}
+
+/// Dropping the receiver closes the gateway. When the stream ends, connect afresh.
+pub fn connect(plan: Plan) -> std::io::Result<UnboundedReceiver<Signal>> {
+    let (signals, receiver) = unbounded_channel();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::Builder::new().name("discord-gateway".into()).spawn(move || runtime.block_on(run(plan, signals)))?;
+    Ok(receiver)
+}
+
+struct Relay(UnboundedSender<Signal>);
+
+#[async_trait]
+impl RawEventHandler for Relay {
+    async fn raw_event(&self, _: Context, event: Event) {
+        let _ = self.0.send(Signal::Event(Box::new(event)));
+    }
+}
+
+async fn run(plan: Plan, signals: UnboundedSender<Signal>) {
+    let (manager, mut ended) = ShardManager::new(ShardManagerOptions {
+        data: Arc::default(),
+        event_handlers: Vec::new(),
+        raw_event_handlers: vec![Arc::new(Relay(signals.clone()))],
+        shard_index: 0,
+        shard_init: plan.shards,
+        shard_total: plan.shards,
+        ws_url: Arc::new(plan.url.into()),
+        // The shards take their token from it, and make no request with it.
+        http: Arc::new(Http::new(&plan.token)),
+        intents: plan.intents,
+        presence: None,
+    });
+    let _ = manager.initialize();
+    tokio::select! {
+        Some(Err(error)) = ended.next() => {
+            let _ = signals.send(Signal::Fatal(match error {
+                GatewayError::InvalidAuthentication => BAD_TOKEN.into(),
+                GatewayError::DisallowedGatewayIntents => NO_MESSAGE_CONTENT.into(),
+                other => format!("Discord closed the gateway for good ({other}); a newer Baton may be needed"),
+            }));
+        }
+        () = watch(&manager, plan.shards, &signals) => {}
+        () = signals.closed() => drop(timeout(Duration::from_secs(1), manager.shutdown_all()).await),
+    }
+}
+
+async fn watch(manager: &ShardManager, shards: u32, signals: &UnboundedSender<Signal>) {
+    let (mut was_connected, mut last_connected) = (false, Instant::now());
+    while last_connected.elapsed() < OUTAGE + START_OF_A_SHARD * shards {
+        sleep(Duration::from_millis(if was_connected { 1000 } else { 50 })).await;
+        let up =
+            manager.runners.lock().await.values().filter(|shard| shard.stage == ConnectionStage::Connected).count();
+        let connected = up == shards as usize;
+        if connected {
+            last_connected = Instant::now();
+        }
+        if std::mem::replace(&mut was_connected, connected) != connected {
+            let _ = signals.send(Signal::Connected(connected));
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! Which Discord roles somebody holds at this moment.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use baton_engine::Engine;
+use baton_engine::chat::{Account, Platform};
+use baton_engine::people::{Member, PlatformRoles, Roles};
+use serde::Deserialize;
+use serenity::all::{RoleId, Route};
+use tracing::warn;
+
+use super::{Discord, channel_of, parse_id};
+use crate::chat::pace::persist;
+use crate::chat::platform::Failure;
+
+/// Every process has one, since a decision on the web can be made in any of them.
+pub struct DiscordRoles {
+    discord: Arc<Discord>,
+    engine: Engine,
+}
+
+impl DiscordRoles {
+    pub fn new(discord: Arc<Discord>, engine: &Engine) -> Self {
+        Self { discord, engine: engine.clone() }
+    }
+}
+
+#[async_trait]
+impl PlatformRoles for DiscordRoles {
+    async fn held(&self, account: &Account, wanted: &[String]) -> Vec<String> {
+        let mut held = fetch(&self.discord, account, &self.engine.settings().roles).await;
+        held.retain(|role| wanted.contains(role));
+        held
+    }
+}
+
+/// A role's id does not tell its server, so the servers are those of the channels that go with it.
+pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<String> {
+    #[derive(Deserialize)]
+    struct Membership {
+        roles: Vec<RoleId>,
+    }
+
+    let by_discord =
+        roles.values().filter(|role| role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))));
+    let chats: Vec<_> =
+        by_discord.flat_map(|role| &role.channels).filter(|chat| chat.platform == Platform::Discord).collect();
+    let (mut asked, mut held) = (HashSet::new(), Vec::new());
+    for chat in chats {
+        let fetched = async {
+            let (channel, user_id) = (channel_of(chat)?, parse_id(&account.id)?);
+            let guild = persist(2, || discord.place(channel)).await?.guild;
+            let Some(guild_id) = guild.filter(|guild| asked.insert(*guild)) else { return Ok(Vec::new()) };
+            let member: Membership = persist(2, || discord.api.get(Route::GuildMember { guild_id, user_id })).await?;
+            Ok(member.roles.iter().map(RoleId::to_string).collect())
+        };
+        match fetched.await {
+            Ok(roles) => held.extend(roles),
+            // They are not a member.
+            Err(Failure::Refused(_)) => {}
+            Err(failure) => warn!("cannot ask Discord for somebody's roles, so none of those count: {failure}"),
+        }
+    }
+    held
+}

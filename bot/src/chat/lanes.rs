@@ -1,0 +1,47 @@
+//! Runs jobs that share a key one after another, and jobs with different keys side by side.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+use tokio::sync::oneshot::{self, error::TryRecvError};
+use tokio::task::JoinSet;
+
+/// Dropping it stops its jobs.
+pub struct Lanes<K, T> {
+    /// Closes when the key's latest job ends.
+    tails: HashMap<K, oneshot::Receiver<()>>,
+    jobs: JoinSet<T>,
+}
+
+impl<K: Eq + Hash, T: Send + 'static> Lanes<K, T> {
+    pub fn new() -> Self {
+        Self { tails: HashMap::new(), jobs: JoinSet::new() }
+    }
+
+    pub fn push(&mut self, key: K, job: impl Future<Output = T> + Send + 'static) {
+        if self.tails.len() > 2 * self.jobs.len() + 64 {
+            self.tails.retain(|_, tail| tail.try_recv() == Err(TryRecvError::Empty));
+        }
+        let (running, tail) = oneshot::channel();
+        let ahead = self.tails.insert(key, tail);
+        self.jobs.spawn(async move {
+            let _running = running;
+            if let Some(ahead) = ahead {
+                let _ = ahead.await;
+            }
+            job.await
+        });
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// The result of the next job to end, or `None` if it panicked. With no jobs, it waits for ever.
+    pub async fn next(&mut self) -> Option<T> {
+        match self.jobs.join_next().await {
+            Some(ended) => ended.ok(),
+            None => std::future::pending().await,
+        }
+    }
+}

@@ -1,0 +1,155 @@
+//! What a chat platform must do. A new platform is one module that implements [`Platform`].
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use baton_engine::chat::{self, Account, Chat, Destination};
+use baton_engine::delivery::Shown;
+use baton_engine::people::{Member, Roles};
+use chrono::{DateTime, Utc};
+use futures::{Stream, TryStreamExt};
+use url::Url;
+
+use super::checkup::{Finding, Needs};
+use super::desk::{Desk, Offer, RemoteFile};
+use super::text::{Document, Markup};
+
+/// A request with no answer by now is given up, and tried again.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+#[async_trait]
+pub trait Platform: Send + Sync {
+    fn name(&self) -> chat::Platform;
+    fn markup(&self, look: Look) -> &dyn Markup;
+    /// How a [`Shown`] names this chat.
+    fn as_sent_to(&self, chat: &Chat) -> Chat {
+        chat.clone()
+    }
+    /// How people type this command here.
+    fn command_name(&self, name: &str) -> String {
+        name.to_owned()
+    }
+    /// A moment as this platform's readers like it.
+    fn time(&self, at: DateTime<Utc>) -> String;
+    /// How often a typing indicator must be renewed.
+    fn typing_interval(&self) -> Duration;
+    /// The least time between two edits of a streamed answer.
+    fn draft_interval(&self, chat: &Chat) -> Duration;
+
+    /// Hands what people do to `desk`, and ends only on a fault that needs a person, saying what to change.
+    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String;
+    /// Replaces the commands that the platform's menu shows.
+    async fn offer(&self, commands: &[Offer]) -> Result<(), Failure>;
+    async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure>;
+    /// The platform's own roles that `account` holds now, where `roles` have their channels. A failed fetch gives none.
+    async fn roles_of(&self, _account: &Account, _roles: &Roles) -> Vec<String> {
+        Vec::new()
+    }
+    /// Tries the token and each of these chats, for `baton doctor`.
+    async fn check(&self, needs: &Needs) -> Vec<Finding>;
+
+    /// Sends that share a `nonce` make one message, where the platform can tell.
+    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<Shown, Failure>;
+    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure>;
+    async fn delete(&self, shown: &Shown) -> Result<(), Failure>;
+    async fn typing(&self, chat: &Chat) -> Result<(), Failure>;
+}
+
+/// One message, whose body fits the platform.
+#[derive(Clone, Debug, Default)]
+pub struct Post {
+    pub body: Document,
+    pub look: Look,
+    /// In groups, each of which starts a new row.
+    pub buttons: Vec<Vec<Button>>,
+    /// The message that this one answers. Direct chats do without.
+    pub reply_to: Option<String>,
+    /// The only people and roles that may be notified.
+    pub pings: Vec<Member>,
+}
+
+impl From<Document> for Post {
+    fn from(body: Document) -> Self {
+        Self { body, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Look {
+    #[default]
+    Reply,
+    /// The bot's own words, whose links get no preview.
+    Notice,
+    Card(Tone),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Tone {
+    Open,
+    Good,
+    Bad,
+    Neutral,
+}
+
+#[derive(Clone, Debug)]
+pub enum Button {
+    Press { label: String, data: String, tone: Tone },
+    Link { label: String, url: Url },
+}
+
+/// Why a request had no effect, in words with no token and no message text in them.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Failure {
+    #[error("the platform asked for a pause")]
+    Wait(Duration),
+    /// Trying again may work.
+    #[error("{0}")]
+    Passing(String),
+    #[error("{0}")]
+    Refused(String),
+    #[error("the platform refuses the bot's token")]
+    BadToken,
+    #[error("the message was deleted")]
+    Gone,
+    #[error("the chat has moved to {0}")]
+    Moved(Chat),
+}
+
+impl From<&reqwest012::Error> for Failure {
+    /// The error's own text holds the address, and an address can hold a token.
+    fn from(error: &reqwest012::Error) -> Self {
+        match error.status() {
+            Some(status) if status.is_client_error() => Self::Refused(format!("the server answered {status}")),
+            Some(status) => Self::Passing(format!("the server answered {status}")),
+            None if error.is_timeout() => Self::Passing("the server did not answer in time".into()),
+            None if error.is_connect() => Self::Passing("the server could not be reached".into()),
+            None => Self::Passing("the connection broke".into()),
+        }
+    }
+}
+
+/// The client that serenity and teloxide take. It follows no redirect, so a token goes to one host only.
+pub fn http_client(api_url: Option<&Url>, patience: Duration) -> reqwest012::Client {
+    let builder = reqwest012::Client::builder()
+        .redirect(reqwest012::redirect::Policy::none())
+        .connect_timeout(REQUEST_TIMEOUT)
+        .timeout(REQUEST_TIMEOUT + patience);
+    let builder = if api_url.is_some() { builder.no_proxy() } else { builder };
+    builder.build().expect("the client's settings are fixed")
+}
+
+/// Reads a download, and stops as soon as it is over `limit`.
+pub async fn read_at_most(
+    chunks: impl Stream<Item = reqwest012::Result<bytes::Bytes>>,
+    limit: usize,
+) -> Result<Vec<u8>, Failure> {
+    let (mut chunks, mut bytes) = (std::pin::pin!(chunks), Vec::new());
+    while let Some(chunk) = chunks.try_next().await.map_err(|error| Failure::from(&error))? {
+        if bytes.len() + chunk.len() > limit {
+            return Err(Failure::Refused("it is larger than the limit".into()));
+        }
+        bytes.extend_from_slice(&chunk);
+    }
+    Ok(bytes)
+}

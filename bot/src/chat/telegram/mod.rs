@@ -1,0 +1,256 @@
+//! Telegram, on teloxide.
+
+mod checkup;
+mod markup;
+mod poll;
+mod updates;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use baton_engine::chat::{self, Chat, Destination};
+use baton_engine::delivery::Shown;
+use baton_engine::text::shorten;
+use chrono::{DateTime, Utc};
+use teloxide::net::Download;
+use teloxide::prelude::*;
+use teloxide::types::{
+    BotCommand, ChatAction, FileId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageId,
+    ParseMode, ReplyParameters, ThreadId,
+};
+use teloxide::{ApiError, RequestError};
+
+pub use self::markup::TelegramHtml;
+use super::TelegramSettings;
+use super::checkup::{Finding, Needs};
+use super::desk::{Desk, Offer, RemoteFile};
+use super::pace::{Pacer, Rate};
+use super::platform::{Button, Failure, Look, Platform, Post, http_client, read_at_most};
+use super::text::Markup;
+
+/// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a group.
+const OVERALL: Rate = Rate(25, Duration::from_secs(1));
+const PRIVATE_CHAT: Rate = Rate(3, Duration::from_secs(3));
+const GROUP: Rate = Rate(19, Duration::from_secs(60));
+/// What a row of buttons can show on a phone.
+const ROW_CHARACTERS: usize = 32;
+
+const BAD_TOKEN: &str = "Telegram refuses the bot token. Get the current one from @BotFather and set telegram.token";
+
+pub struct Telegram {
+    bot: Bot,
+    /// The same bot, with the patience for long polls and downloads.
+    patient: Bot,
+    /// By chat; `None` is the bot as a whole.
+    pacer: Pacer<Option<ChatId>>,
+    paced: bool,
+}
+
+impl Telegram {
+    pub fn new(settings: &TelegramSettings) -> Self {
+        let bot = |patience| {
+            let bot = Bot::with_client(settings.token.reveal(), http_client(settings.api_url.as_ref(), patience));
+            let Some(mut url) = settings.api_url.clone() else { return bot };
+            // teloxide would keep a final slash, and add another.
+            url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop_if_empty());
+            bot.set_api_url(url)
+        };
+        Self { bot: bot(Duration::ZERO), patient: bot(poll::WAIT), pacer: Pacer::default(), paced: settings.paced }
+    }
+
+    /// Makes a request that counts against the flood limits.
+    async fn in_turn<T>(
+        &self,
+        chat: ChatId,
+        request: impl IntoFuture<Output = Result<T, RequestError>>,
+    ) -> Result<T, RequestError> {
+        self.pacer.turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP })).await;
+        self.pacer.turn(&None, self.paced.then_some(OVERALL)).await;
+        let outcome = request.await;
+        if let Err(RequestError::RetryAfter(pause)) = &outcome {
+            self.pacer.hold(&Some(chat), pause.duration());
+        }
+        outcome
+    }
+}
+
+#[async_trait]
+impl Platform for Telegram {
+    fn name(&self) -> chat::Platform {
+        chat::Platform::Telegram
+    }
+
+    fn markup(&self, _: Look) -> &dyn Markup {
+        &TelegramHtml
+    }
+
+    fn command_name(&self, name: &str) -> String {
+        name.replace('-', "_")
+    }
+
+    fn time(&self, at: DateTime<Utc>) -> String {
+        at.format("%-d %b %Y, %H:%M UTC").to_string()
+    }
+
+    fn typing_interval(&self) -> Duration {
+        Duration::from_secs(4)
+    }
+
+    fn draft_interval(&self, chat: &Chat) -> Duration {
+        Duration::from_millis(if chat.id.starts_with('-') { 6000 } else { 1500 })
+    }
+
+    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
+        poll::run(self, desk).await
+    }
+
+    async fn offer(&self, commands: &[Offer]) -> Result<(), Failure> {
+        let commands = commands
+            .iter()
+            .map(|offer| BotCommand::new(self.command_name(&offer.name), shorten(&offer.description, 256)));
+        self.bot.set_my_commands(commands).await.map(drop).map_err(failure)
+    }
+
+    async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure> {
+        let found = self.bot.get_file(FileId(file.source.clone())).await.map_err(failure)?;
+        read_at_most(self.patient.download_file_stream(&found.path), limit).await
+    }
+
+    async fn check(&self, needs: &Needs) -> Vec<Finding> {
+        checkup::run(self, needs).await
+    }
+
+    async fn send(&self, to: &Destination, post: &Post, _: &str) -> Result<Shown, Failure> {
+        let chat = match to {
+            Destination::Chat(chat) => chat.clone(),
+            Destination::Direct(account) => Chat { platform: account.platform, id: account.id.clone(), thread: None },
+        };
+        let id = chat_id(&chat)?;
+        let mut request = self.bot.send_message(id, post.body.write(&TelegramHtml)).parse_mode(ParseMode::Html);
+        request.message_thread_id = topic(&chat);
+        request.reply_markup = keyboard(post).map(Into::into);
+        request.link_preview_options = previews(post);
+        let answered = post.reply_to.as_ref().filter(|_| !id.is_user()).and_then(|message| message.parse().ok());
+        request.reply_parameters =
+            answered.map(|message| ReplyParameters::new(MessageId(message)).allow_sending_without_reply());
+        let mut sent = self.in_turn(id, request.clone()).await;
+        if sent.as_ref().is_err_and(is_about_formatting) {
+            (request.text, request.parse_mode) = (plain(post), None);
+            request.reply_markup = keyboard(&without_links(post)).map(Into::into);
+            sent = self.in_turn(id, request).await;
+        }
+        Ok(Shown { chat, id: sent.map_err(failure)?.id.to_string() })
+    }
+
+    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure> {
+        let (chat, message) = (chat_id(&shown.chat)?, message_id(shown)?);
+        let mut request =
+            self.bot.edit_message_text(chat, message, post.body.write(&TelegramHtml)).parse_mode(ParseMode::Html);
+        request.reply_markup = Some(keyboard(post).unwrap_or_default());
+        request.link_preview_options = previews(post);
+        let mut edited = self.in_turn(chat, request.clone()).await;
+        if edited.as_ref().is_err_and(is_about_formatting) {
+            (request.text, request.parse_mode) = (plain(post), None);
+            request.reply_markup = Some(keyboard(&without_links(post)).unwrap_or_default());
+            edited = self.in_turn(chat, request).await;
+        }
+        match edited {
+            Err(RequestError::Api(error)) if description(&error).contains("message is not modified") => Ok(()),
+            other => other.map(drop).map_err(failure),
+        }
+    }
+
+    async fn delete(&self, shown: &Shown) -> Result<(), Failure> {
+        self.bot.delete_message(chat_id(&shown.chat)?, message_id(shown)?).await.map(drop).map_err(failure)
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<(), Failure> {
+        let mut request = self.bot.send_chat_action(chat_id(chat)?, ChatAction::Typing);
+        request.message_thread_id = topic(chat);
+        request.await.map(drop).map_err(failure)
+    }
+}
+
+fn chat_id(chat: &Chat) -> Result<ChatId, Failure> {
+    chat.id.parse().map(ChatId).map_err(|_| Failure::Refused(format!("{chat} is not a Telegram chat")))
+}
+
+fn message_id(shown: &Shown) -> Result<MessageId, Failure> {
+    shown.id.parse().map(MessageId).map_err(|_| Failure::Gone)
+}
+
+/// The General topic is 1 in links, and must not be named in a request.
+fn topic(chat: &Chat) -> Option<ThreadId> {
+    chat.thread.as_ref()?.parse().ok().filter(|topic| *topic != 1).map(|topic| ThreadId(MessageId(topic)))
+}
+
+fn address(chat: ChatId, topic: Option<ThreadId>) -> Chat {
+    Chat { platform: chat::Platform::Telegram, id: chat.to_string(), thread: topic.map(|topic| topic.to_string()) }
+}
+
+fn keyboard(post: &Post) -> Option<InlineKeyboardMarkup> {
+    let button = |button: &Button| match button {
+        Button::Press { label, data, .. } => InlineKeyboardButton::callback(label, data),
+        Button::Link { label, url } => InlineKeyboardButton::url(label, url.clone()),
+    };
+    let mut rows = Vec::new();
+    for group in &post.buttons {
+        let buttons: Vec<_> = group.iter().map(button).collect();
+        let widest = buttons.iter().map(|button| button.text.chars().count()).max().unwrap_or(0);
+        rows.extend(buttons.chunks((ROW_CHARACTERS / widest.max(1)).clamp(1, 3)).map(<[_]>::to_vec));
+    }
+    (!rows.is_empty()).then(|| InlineKeyboardMarkup::new(rows))
+}
+
+fn previews(post: &Post) -> Option<LinkPreviewOptions> {
+    (post.look != Look::Reply).then_some(LinkPreviewOptions {
+        is_disabled: true,
+        url: None,
+        prefer_small_media: false,
+        prefer_large_media: false,
+        show_above_text: false,
+    })
+}
+
+/// Telegram has the last word on markup and addresses, and a plain message is better than none.
+fn is_about_formatting(error: &RequestError) -> bool {
+    let RequestError::Api(error) = error else { return false };
+    ["entities", "ENTITIES", "URL"].iter().any(|word| description(error).contains(word))
+}
+
+/// With the full-width at sign, which mentions nobody.
+fn plain(post: &Post) -> String {
+    post.body.as_str().replace('@', "＠")
+}
+
+fn without_links(post: &Post) -> Post {
+    let mut post = post.clone();
+    post.buttons.iter_mut().for_each(|group| group.retain(|button| matches!(button, Button::Press { .. })));
+    post
+}
+
+fn description(error: &ApiError) -> String {
+    if let ApiError::Unknown(text) = error { text.clone() } else { error.to_string() }
+}
+
+fn failure(error: RequestError) -> Failure {
+    match error {
+        RequestError::RetryAfter(pause) => Failure::Wait(pause.duration()),
+        RequestError::MigrateToChatId(chat) => Failure::Moved(address(chat, None)),
+        RequestError::Network(error) => Failure::from(&*error),
+        RequestError::InvalidJson { .. } | RequestError::Io(_) => {
+            Failure::Passing("Telegram's answer was unreadable".into())
+        }
+        RequestError::Api(ApiError::InvalidToken) => Failure::BadToken,
+        RequestError::Api(
+            ApiError::MessageToEditNotFound | ApiError::MessageToDeleteNotFound | ApiError::MessageIdInvalid,
+        ) => Failure::Gone,
+        RequestError::Api(error) => match description(&error).split_once(": ") {
+            Some(("Bad Request" | "Forbidden" | "Unauthorized", why)) => {
+                Failure::Refused(format!("Telegram says: {why}"))
+            }
+            _ => Failure::Passing(format!("Telegram says: {}", description(&error))),
+        },
+    }
+}
