@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use self::reload::Reloader;
 use super::database::Database;
 use super::{Global, print};
+use crate::chat;
 use crate::config::Config;
 
 /// How long requests that have begun may take to finish when Baton stops.
@@ -60,9 +61,10 @@ pub(super) async fn serve(
     let reloading = reloader.start(&engine).await?;
     let stopping = stop_on_signal()?;
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
+    let chat = chat::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
 
-    let routes =
-        baton_inbox_web::router(engine.clone(), config.web.clone(), stopping.clone()).merge(probes::router(&engine));
+    let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), stopping.clone())
+        .merge(probes::router(&engine, chat.status()));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
     let web = tokio::spawn(web.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
@@ -71,7 +73,7 @@ pub(super) async fn serve(
 
     let pruning = OptionFuture::from(config.retention.map(|retention| engine.keep_pruning(retention.0)));
     stopping.run_until_cancelled(futures::future::join(reloading, pruning)).await;
-    let _ = tokio::time::timeout(REQUEST_GRACE, web).await;
+    let _ = tokio::join!(tokio::time::timeout(REQUEST_GRACE, web), chat.stop());
     engine.stop().await;
     database.close().await;
     tracing::info!("stopped");

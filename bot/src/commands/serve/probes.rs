@@ -10,37 +10,35 @@ use baton_engine::Engine;
 use baton_engine::people::Identity;
 use serde_json::json;
 
+use crate::chat::{self, AdapterState};
+
 #[derive(Clone)]
 struct Probed {
     engine: Engine,
+    chat: chat::Status,
 }
 
-pub fn router(engine: &Engine) -> Router {
+pub fn router(engine: &Engine, chat: chat::Status) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
-        .with_state(Probed { engine: engine.clone() })
-}
-
-impl Probed {
-    /// Each platform, its state in a word, and whether that is as it should be. The reasons are in the log.
-    fn adapters(&self) -> Vec<(&'static str, &'static str, bool)> {
-        Vec::new()
-    }
+        .with_state(Probed { engine: engine.clone(), chat })
 }
 
 /// A platform that is down leaves Baton ready, because that is when people need the inbox most.
 async fn readiness(State(probed): State<Probed>) -> Response {
-    let (database, adapters) = (probed.engine.database_answers().await, probed.adapters());
-    let (code, status) = match (database, adapters.iter().all(|(_, _, is_ready)| *is_ready)) {
+    let (database, adapters) = (probed.engine.database_answers().await, probed.chat.adapters());
+    let (code, status) = match (database, adapters.iter().all(|(_, state)| state.is_ready())) {
         (true, true) => (StatusCode::OK, "ready"),
         (true, false) => (StatusCode::OK, "degraded"),
         (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
     };
     let mut body = json!({ "status": status, "database": if database { "connected" } else { "unreachable" } });
-    for (platform, state, _) in adapters {
-        body[platform] = state.into();
+    for (platform, state) in adapters {
+        // Anybody may ask, so the reason for a failure stays in the log.
+        body[platform] =
+            if matches!(state, AdapterState::Failed(_)) { "failed".into() } else { state.to_string().into() };
     }
     (code, Json(body)).into_response()
 }
@@ -57,7 +55,7 @@ async fn metrics(State(probed): State<Probed>, headers: HeaderMap) -> Response {
         let advice = "Send an admin's token, from `baton token create`, as `Authorization: Bearer TOKEN`.\n";
         return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response();
     }
-    let adapters = probed.adapters().into_iter().map(|(platform, _, is_ready)| (platform, is_ready));
+    let adapters = probed.chat.adapters().into_iter().map(|(platform, state)| (platform, state.is_ready()));
     let text = engine.metrics(adapters).await;
     ([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text).into_response()
 }
