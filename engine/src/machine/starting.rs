@@ -143,7 +143,7 @@ impl Conversation {
         if self.runs.len() + orders.len() > most && self.active_runs().count() + orders.len() > most {
             return Err(Fault(format!("a conversation can have at most {most} active runs")));
         }
-        let children = orders.into_iter().map(|order| make_child(parent, order, world));
+        let children = orders.into_iter().map(|order| make_child(parent, order, self.record.last_seq, world));
         for child in children.collect::<Result<Vec<_>, _>>()? {
             let id = child.id;
             self.runs.insert(id, Box::new(child));
@@ -162,7 +162,7 @@ pub(super) fn key_holder(pipeline: &Pipeline, key: &str, world: &World) -> Resul
     world.key_holders.get(&name).copied().ok_or(Need::KeyHolder { pipeline: name.0, key: name.1 })
 }
 
-fn make_child(parent: &Run, order: ChildOrder, world: &World) -> Result<Run, Fault> {
+fn make_child(parent: &Run, order: ChildOrder, last_seq: i64, world: &World) -> Result<Run, Fault> {
     let name = &order.name;
     let pipeline = parent.bundle.find(name, order.version).ok_or_else(|| match order.version {
         Some(version) => format!("there is no version {version} of the pipeline `{name}`"),
@@ -184,6 +184,8 @@ fn make_child(parent: &Run, order: ChildOrder, world: &World) -> Result<Run, Fau
         history_end: inherited.history_end,
         ..Reserved::default()
     };
+    let written = state.shift_remove("messages").and_then(|messages| messages.as_array().cloned());
+    let reserved = Reserved { messages: written.map(|messages| (messages, last_seq)), ..reserved };
     let mut child = new_run(RunId::fresh(), &parent.bundle, pipeline, state, reserved, world);
     child.parent = Some(parent.id);
     child.memory.parent_slot = Some((parent.memory.visit, order.slot));
