@@ -1,8 +1,10 @@
 //! JSON as servers and models really write it.
 
+use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde::de::IgnoredAny;
 use serde_json::{Deserializer, Map, Value};
 
 use crate::text;
@@ -10,9 +12,10 @@ use crate::text;
 /// Each brace costs a parse of what follows it, so an answer made of braces must not get one for each.
 const MAX_FALSE_STARTS: usize = 64;
 
-/// Parses JSON, with U+FFFD in place of NUL and of lone surrogates.
+/// Parses JSON, with U+FFFD in place of NUL and of lone surrogates, and an id too long for 64 bits as text.
 pub(super) fn parse(json: &str) -> Option<Value> {
-    let mut value = serde_json::from_str(json).or_else(|_| serde_json::from_str(&mend(json))).ok()?;
+    let json = quote_long_integers(json);
+    let mut value = serde_json::from_str(&json).or_else(|_| serde_json::from_str(&mend(&json))).ok()?;
     text::clean_value(&mut value);
     Some(value)
 }
@@ -27,11 +30,11 @@ pub fn objects_in(answer: &str) -> Vec<Map<String, Value>> {
     let answer = mend(answer);
     let (mut rest, mut objects, mut false_starts) = (answer.as_str(), Vec::new(), 0);
     while let Some(start) = rest.find('{').filter(|_| false_starts < MAX_FALSE_STARTS) {
-        let mut values = Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let mut values = Deserializer::from_str(&rest[start..]).into_iter::<IgnoredAny>();
         let length = match values.next() {
-            Some(Ok(mut value)) => {
-                text::clean_value(&mut value);
-                objects.extend(value.as_object_mut().map(std::mem::take));
+            Some(Ok(_)) => {
+                let object = parse(&rest[start..start + values.byte_offset()]);
+                objects.extend(object.and_then(|mut object| object.as_object_mut().map(std::mem::take)));
                 values.byte_offset()
             }
             Some(Err(error)) if error.is_eof() => return Vec::new(),
@@ -56,6 +59,22 @@ pub fn mend(json: &str) -> String {
     text::clean(ESCAPE.replace_all(json, mended).into_owned())
 }
 
+/// As a float, such a number would silently lose its last digits.
+fn quote_long_integers(json: &str) -> Cow<'_, str> {
+    static LONG: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]{19}").expect("a valid pattern"));
+    static TOKEN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+\-]*"#).expect("a valid pattern"));
+    if !LONG.is_match(json) {
+        return json.into();
+    }
+    TOKEN.replace_all(json, |token: &Captures| {
+        let token = &token[0];
+        let is_integer = token.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let fits = token.parse::<i64>().is_ok() || token.parse::<u64>().is_ok();
+        if is_integer && !fits { format!("\"{token}\"") } else { token.to_owned() }
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -68,6 +87,12 @@ mod tests {
     fn replaces_what_postgres_cannot_store() {
         let parsed = parse(r#"["a\u0000b", "\ud83d alone", "\ud83d\ude00", "\\ud83d", 1497549923779084388]"#);
         assert_eq!(parsed, Some(json!(["a\u{FFFD}b", "\u{FFFD} alone", "😀", "\\ud83d", 1497549923779084388_u64])));
+    }
+
+    #[test]
+    fn an_id_keeps_its_digits_however_long() {
+        let parsed = parse(r#"[123456789012345678901, "a\" 123456789012345678901", 0.500000000000000000000, -7]"#);
+        assert_eq!(parsed, Some(json!(["123456789012345678901", "a\" 123456789012345678901", 0.5, -7])));
     }
 
     #[test]

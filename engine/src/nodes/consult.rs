@@ -23,6 +23,9 @@ const MAX_CORRECTIONS: usize = 2;
 /// How much of a wrong answer the model is shown again.
 const QUOTED_ANSWER_CHARS: usize = 4_000;
 
+const REASON: &str = "reason";
+const REASON_CHARS: usize = 500;
+
 /// State keys.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "a key, or a list of keys")]
@@ -154,23 +157,15 @@ pub(super) fn correct(visit: &mut Visit, request: &mut ModelRequest, answer: &st
 }
 
 /// The fields of an answer.
-#[derive(Default)]
-pub(super) struct Shape {
-    pub typed: Vec<Field>,
-    /// Keys with no declared type.
-    pub untyped: Vec<String>,
-}
+pub(super) struct Shape(pub Vec<Field>);
 
 impl Shape {
     pub fn is_empty(&self) -> bool {
-        self.typed.is_empty() && self.untyped.is_empty()
+        self.0.is_empty()
     }
 
     pub fn schema(&self) -> Value {
-        let typed = self.typed.iter().map(|field| (field.name.clone(), field_schema(field)));
-        let properties: Map<_, _> = self.untyped.iter().map(|name| (name.clone(), json!({}))).chain(typed).collect();
-        let required: Vec<_> = properties.keys().collect();
-        json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+        object_schema(&self.0, |_| true)
     }
 
     /// The fields' values and nothing else, or what to tell the model.
@@ -186,20 +181,31 @@ impl Shape {
 
     fn fill(&self, mut object: Map<String, Value>) -> Result<Map<String, Value>, String> {
         let (mut values, mut faults) = (Map::new(), Vec::new());
-        let untyped = self.untyped.iter().map(|name| (name, None));
-        for (name, field) in untyped.chain(self.typed.iter().map(|field| (&field.name, Some(field)))) {
-            let value = match (object.remove(name), field) {
-                (None | Some(Value::Null), _) => Err(format!("{name} is missing.")),
-                (Some(value), None) => Ok(value),
-                (Some(value), Some(field)) => field.accept(&Entry::Value(value)).map_err(|fault| fault.message),
+        for field in &self.0 {
+            let value = match object.remove(&field.name) {
+                None | Some(Value::Null) => Err(format!("{} is missing.", field.name)),
+                Some(value) => field.accept(&Entry::Value(value)).map_err(|fault| fault.message),
             };
             match value {
-                Ok(value) => _ = values.insert(name.clone(), value),
+                Ok(value) => _ = values.insert(field.name.clone(), value),
                 Err(fault) => faults.push(fault),
             }
         }
         if faults.is_empty() { Ok(values) } else { Err(faults.join(" ")) }
     }
+}
+
+/// Comes first in a judgement, so that the model thinks before it decides. It is only for the trace, and may be missing.
+pub(super) fn reason_field() -> Field {
+    described(REASON, Kind::String, "One short sentence.")
+}
+
+pub(super) fn reason_in(answer: &ModelAnswer) -> Option<String> {
+    text_in(answer, REASON).map(|reason| text::shorten(&reason, REASON_CHARS))
+}
+
+pub(super) fn text_in(answer: &ModelAnswer, field: &str) -> Option<String> {
+    calls::objects_in(&answer.text).iter().rev().find_map(|object| object.get(field).map(text::plain))
 }
 
 pub(super) fn described(name: &str, kind: Kind, description: &str) -> Field {
@@ -213,12 +219,23 @@ pub(super) fn choice<'a>(name: &str, description: &str, options: impl IntoIterat
     }
 }
 
+pub(super) fn object_schema(fields: &[Field], is_required: impl Fn(&Field) -> bool) -> Value {
+    let properties: Map<_, _> = fields.iter().map(|field| (field.name.clone(), field_schema(field))).collect();
+    let required: Vec<_> = fields.iter().filter(|field| is_required(field)).map(|field| &field.name).collect();
+    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
+}
+
 /// Bounds and patterns are put in words, because servers differ in which keywords they take.
-pub(super) fn field_schema(field: &Field) -> Value {
+fn field_schema(field: &Field) -> Value {
+    // Spelt out, since to llama.cpp the empty schema means any object, and not any value.
+    let item = json!({ "type": ["string", "number", "boolean", "object"] });
+    let anything = json!({ "type": ["string", "number", "boolean", "object", "array"], "items": item });
     let options = field.options.as_ref().filter(|options| !options.is_empty());
     let mut schema = match (field.kind, options) {
+        (Kind::Any, Some(options)) => json!({ "enum": options }),
+        (Kind::Any, None) => anything,
         (Kind::List, Some(options)) => json!({ "type": "array", "items": { "enum": options } }),
-        (Kind::List, None) => json!({ "type": "array", "items": {} }),
+        (Kind::List, None) => json!({ "type": "array", "items": anything }),
         (kind, Some(options)) => json!({ "type": kind.as_str(), "enum": options }),
         (kind, None) => json!({ "type": kind.as_str() }),
     };

@@ -6,17 +6,9 @@ use super::{
     Behaviour, Next, Outcome, Visit, Wake,
     consult::{self, Keys, Shape},
 };
-use crate::{
-    calls::{self, Answer},
-    expression::Template,
-    pipeline::{Kind, Outliner},
-    text,
-};
+use crate::{calls::Answer, expression::Template, pipeline::Outliner, text};
 
-const REASON: &str = "reason";
 const ROUTE: &str = "route";
-
-const REASON_CHARS: usize = 500;
 
 /// Lets a model pick a route.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -69,23 +61,21 @@ impl Behaviour for Decision {
         let agent = consult::agent(&visit.around.pipeline.header, self.agent.as_deref());
         let instructions = consult::paragraphs([&instructions, &menu]);
         let mut request = consult::request(visit, &agent, &instructions, self.input.names())?;
-        let reason = consult::described(REASON, Kind::String, "One short sentence.");
-        let typed = vec![reason, consult::choice(ROUTE, "The route that fits best.", self.targets())];
-        request.schema = Some(Shape { typed, ..Shape::default() }.schema());
+        let route = consult::choice(ROUTE, "The route that fits best.", self.targets());
+        request.schema = Some(Shape(vec![consult::reason_field(), route]).schema());
         consult::ask(visit, request)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
         let Wake::Answered(Answer::Model(answer)) = wake else { return wake.unhandled(visit) };
-        let object = calls::objects_in(&answer.text).into_iter().rfind(|object| object.contains_key(ROUTE));
-        let field = |name: &str| object.as_ref().and_then(|object| object.get(name)?.as_str());
+        let route = consult::text_in(&answer, ROUTE);
         // A server that ignores the schema may give the bare name.
-        let named = field(ROUTE).unwrap_or_else(|| answer.text.trim_matches(['"', '\'', '`', '*', '.']));
+        let named = route.as_deref().unwrap_or_else(|| answer.text.trim_matches(['"', '\'', '`', '*', '.']));
         let target = self.targets().into_iter().find(|target| *target == named).unwrap_or_else(|| {
             visit.step.logs.push(format!("The model's answer is not a route: {}", text::shorten(named, 100)));
             &self.default
         });
-        visit.step.reasoning = field(REASON).map(|reason| text::shorten(reason, REASON_CHARS));
+        visit.step.reasoning = consult::reason_in(&answer);
         visit.reserved.router_output = target.into();
         Ok(Next::Goto(target.to_owned()))
     }

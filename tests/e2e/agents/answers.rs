@@ -78,7 +78,7 @@ nodes:
     assert_eq!(state["id"], 1497549923779084388_u64);
     assert_eq!(state["tags"], json!(["a\u{FFFD}b", "\u{FFFD}"]));
     let request = office.model.request(0).await;
-    assert_eq!(request.schema()["required"], json!(["tags", "id"]));
+    assert_eq!(request.schema()["required"], json!(["id", "tags"]));
     assert!(!request.0.to_string().contains("for staff only"));
 }
 

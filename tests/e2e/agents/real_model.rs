@@ -16,6 +16,7 @@ const PIPELINE: &str = "
 state:
   city: string
   days: integer
+  places: list
 inputs:
   mood: { type: string, options: [glad, cross] }
 agents:
@@ -25,9 +26,9 @@ nodes:
   - name: extract
     type: prompt
     agent: small
-    instructions: Find the city, the number of days and the writer's mood.
+    instructions: Find the city, the number of days, the writer's mood and the places named. Put the city under undeclared too.
     input: [input]
-    output: [city, days, mood]
+    output: [city, days, mood, places, undeclared]
     transition: sort
   - name: sort
     type: decision
@@ -59,5 +60,6 @@ async fn real_model_fills_keys_decides_and_chats() {
     assert!(
         state["city"].is_string() && state["days"].is_i64() && (state["mood"] == "glad" || state["mood"] == "cross")
     );
+    assert!(state["places"].is_array() && !state["undeclared"].is_null());
     assert_eq!(run["replies"].as_array().unwrap().len(), 3);
 }

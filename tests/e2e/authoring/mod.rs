@@ -222,6 +222,28 @@ tests:
 }
 
 #[tokio::test]
+async fn a_user_can_write_from_a_platforms_chat_with_their_roles() {
+    let pipeline = "
+triggers: [{ type: message, chats: ['discord:4004'], allow: [members] }]
+entry_point: answer
+nodes:
+  - { name: answer, type: prompt, input: [input], transition: END }
+";
+    let tests = "
+people: { ann: [members] }
+tests:
+  - name: only members, and only there
+    steps:
+      - user: { text: Hi, as: ann }
+      - user: { text: Hi, as: bob, chat: 'discord:4004' }
+      - user: { text: Hi, as: ann, chat: 'discord:4004' }
+      - model: Hello
+      - expect: { runs: 1, replies: [Hello] }
+";
+    project(pipeline, tests).run(&["test"]).await.success();
+}
+
+#[tokio::test]
 async fn a_run_can_be_patched_retried_and_cancelled() {
     let pipeline = "
 state: { divisor: string }

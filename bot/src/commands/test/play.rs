@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use baton_engine::chat::{Chat, Content, Speaker, UserCommand};
+use baton_engine::chat::{Chat, Content, Platform, Speaker, UserCommand};
 use baton_engine::javascript::Workers;
 use baton_engine::pipeline::{Entries, Entry, Trigger};
 use baton_engine::task::{Ballot, TaskAction};
 use baton_engine::{Engine, Error, Settings, StartRun, Webhook};
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
 use super::compare::{Mismatch, Verdict};
 use super::file::{Decision, Event, Step, Test, UserMessage, Wait};
@@ -71,6 +72,12 @@ fn settings(suite: &Suite) -> Settings {
 
 fn entries(values: &Map<String, Value>) -> Entries {
     values.iter().map(|(name, value)| (name.clone(), Entry::Value(value.clone()))).collect()
+}
+
+/// Discord and Telegram know people by number. A name that is one stays as it is.
+fn numeric_id(name: &str) -> String {
+    let derived = || Uuid::new_v5(&Uuid::nil(), name.as_bytes()).as_u64_pair().0 >> 24;
+    name.parse().unwrap_or_else(|_| derived()).to_string()
 }
 
 impl Play<'_> {
@@ -158,12 +165,10 @@ impl Play<'_> {
 
     fn speaker(&self, person: Option<&str>, chat: Option<&Chat>) -> Speaker {
         let customer = &self.rehearsal.customer;
-        let speaker = Speaker {
-            chat: chat.unwrap_or(&customer.chat).clone(),
-            user_id: person.unwrap_or(&customer.user_id).to_owned(),
-            user_name: person.unwrap_or(&customer.user_name).to_owned(),
-        };
-        let roles = self.suite.file.people.get(&speaker.user_id);
+        let (name, chat) = (person.unwrap_or(&customer.user_id), chat.unwrap_or(&customer.chat).clone());
+        let user_id = if chat.platform == Platform::Web { name.to_owned() } else { numeric_id(name) };
+        let speaker = Speaker { chat, user_id, user_name: person.unwrap_or(&customer.user_name).to_owned() };
+        let roles = self.suite.file.people.get(name);
         self.rehearsal.grant(&speaker.account(), roles.map_or(&[], Vec::as_slice));
         speaker
     }

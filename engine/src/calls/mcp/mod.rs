@@ -1,51 +1,29 @@
-//! MCP servers. Each has one connection, made when it is first needed and again whenever it is lost.
+//! MCP servers and their tools.
 
 mod connect;
 mod errors;
 mod legacy_sse;
+mod server;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
-use rmcp::ServiceError;
 use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, RequestMetaObject, Tool};
 use serde_json::Value;
-use tokio::sync::Mutex;
 
-use self::connect::Client;
+use self::server::Server;
 use super::network::{MAX_REPLY_BYTES, too_large};
-use super::{Failure, FailureKind, McpServerSettings, ToolAnswer, ToolRequest, json};
+use super::{Failure, McpServerSettings, ToolAnswer, ToolRequest, json};
 use crate::text;
-
-/// Spares each model turn a listing, and still notices a server's new tools soon.
-const TOOLS_KEPT_FOR: Duration = Duration::from_secs(60);
-
-const LISTING_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// The key of `_meta` under which a server gets a call's idempotency key.
 const IDEMPOTENCY_KEY: &str = "baton/idempotency-key";
 
 pub(super) struct Servers(IndexMap<String, Server>);
 
-struct Server {
-    whom: String,
-    settings: McpServerSettings,
-    connection: Mutex<Option<Arc<Connection>>>,
-}
-
-struct Connection {
-    client: Client,
-    tools: Mutex<Option<(Instant, Arc<[Tool]>)>>,
-}
-
 impl Servers {
     pub fn new(settings: IndexMap<String, McpServerSettings>) -> Self {
-        let server = |(name, settings)| {
-            let whom = format!("the MCP server `{name}`");
-            (name, Server { whom, settings, connection: Mutex::default() })
-        };
-        Self(settings.into_iter().map(server).collect())
+        Self(settings.into_iter().map(|(name, settings)| (name.clone(), Server::new(&name, settings))).collect())
     }
 
     pub fn names(&self) -> impl Iterator<Item = &String> {
@@ -53,30 +31,16 @@ impl Servers {
     }
 
     pub async fn tools(&self, server: &str) -> Result<Arc<[Tool]>, Failure> {
-        let server = self.server(server)?;
-        let connection = server.connection().await?;
-        let mut kept = connection.tools.lock().await;
-        if let Some((_, tools)) = kept.as_ref().filter(|(listed, _)| listed.elapsed() < TOOLS_KEPT_FOR) {
-            return Ok(tools.clone());
-        }
-        let listing = tokio::time::timeout(LISTING_TIMEOUT, connection.client.list_all_tools()).await;
-        match listing.unwrap_or(Err(ServiceError::Timeout { timeout: LISTING_TIMEOUT })) {
-            Ok(tools) => Ok(kept.insert((Instant::now(), tools.into())).1.clone()),
-            Err(error) => Err(server.failed(&connection, &error).await),
-        }
+        self.server(server)?.tools().await
     }
 
     pub async fn call(&self, request: &ToolRequest, idempotency_key: String) -> Result<ToolAnswer, Failure> {
         let server = self.server(&request.server)?;
-        let connection = server.connection().await?;
         let mut call = CallToolRequestParams::new(request.name.clone()).with_arguments(request.arguments.clone());
         call.meta.insert(RequestMetaObject::new()).0.0.insert(IDEMPOTENCY_KEY.into(), idempotency_key.into());
-        match connection.client.peer().call_tool(call).await {
+        match server.call(call).await? {
             Ok(result) => answer(&server.whom, result),
-            Err(ServiceError::McpError(refusal)) if errors::is_answer(&refusal) => {
-                Ok(ToolAnswer { value: text::clean(refusal.message.into_owned()).into(), is_error: true })
-            }
-            Err(error) => Err(server.failed(&connection, &error).await),
+            Err(refusal) => Ok(ToolAnswer { value: text::clean(refusal.message.into_owned()).into(), is_error: true }),
         }
     }
 
@@ -84,26 +48,6 @@ impl Servers {
         let missing =
             || Failure::permanent(format!("there is no MCP server `{name}`; add it under `mcp` in baton.yaml"));
         self.0.get(name).ok_or_else(missing)
-    }
-}
-
-impl Server {
-    async fn connection(&self) -> Result<Arc<Connection>, Failure> {
-        let mut current = self.connection.lock().await;
-        if let Some(open) = current.as_ref().filter(|connection| !connection.client.is_transport_closed()) {
-            return Ok(open.clone());
-        }
-        let client = connect::connect(&self.whom, &self.settings).await?;
-        Ok(current.insert(Arc::new(Connection { client, tools: Mutex::default() })).clone())
-    }
-
-    /// Unless the server only asked us to slow down, the next call connects afresh. Calls under way carry on.
-    async fn failed(&self, connection: &Arc<Connection>, error: &ServiceError) -> Failure {
-        let failure = errors::of_request(&self.whom, error);
-        if !matches!(failure.kind, FailureKind::NotDone { retry_after: Some(_) }) {
-            self.connection.lock().await.take_if(|current| Arc::ptr_eq(current, connection));
-        }
-        failure
     }
 }
 

@@ -6,6 +6,7 @@ use sha2::{Digest, Sha256};
 
 use crate::calls::mcp::Servers;
 use crate::calls::{Failure, ToolCall, ToolName, ToolOffer, json};
+use crate::text;
 
 /// OpenAI's limits.
 const MAX_TOOLS: usize = 128;
@@ -58,7 +59,7 @@ impl Toolbox {
             parameters.entry("properties").or_insert(json!({}));
             let hints = tool.annotations.iter().flat_map(|hints| [hints.read_only_hint, hints.idempotent_hint]);
             self.add(Offered {
-                name: ToolName::Mcp { server: server.to_owned(), name: tool.name.to_string() },
+                name: ToolName::Mcp { server: server.to_owned(), name: text::clean(tool.name.to_string()) },
                 description: tool.description.as_deref().unwrap_or_default().to_owned(),
                 parameters: parameters.into(),
                 repeatable: hints.flatten().any(|hint| hint),
@@ -67,7 +68,8 @@ impl Toolbox {
         Ok(())
     }
 
-    fn add(&mut self, tool: Offered) {
+    fn add(&mut self, mut tool: Offered) {
+        text::clean_value(&mut tool.parameters);
         self.0.entry(wire_name(&tool.name)).or_insert(tool);
     }
 

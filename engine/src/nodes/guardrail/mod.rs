@@ -13,14 +13,10 @@ use super::{
 use crate::{
     calls::{Answer, Ending, ModelRequest},
     expression::Template,
-    pipeline::{Kind, Outliner},
-    text,
+    pipeline::{Field, Kind, Outliner},
 };
 
-const REASON: &str = "reason";
 const PASS: &str = "pass";
-
-const REASON_CHARS: usize = 500;
 
 /// Checks a text, and leaves by `pass` or `fail`.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -121,9 +117,7 @@ impl Behaviour for Guardrail {
         );
         request.system = consult::paragraphs([&request.system, &task]);
         request.question = format!("<text>\n{text}\n</text>");
-        let mut shape = verdict();
-        shape.typed.insert(0, consult::described(REASON, Kind::String, "One short sentence."));
-        request.schema = Some(shape.schema());
+        request.schema = Some(Shape(vec![consult::reason_field(), verdict()]).schema());
         ask(visit, request)
     }
 
@@ -134,11 +128,9 @@ impl Behaviour for Guardrail {
             visit.step.reasoning = Some("The model refused to read the text.".into());
             return Ok(Next::Leave("fail".into()));
         }
-        match verdict().read(&answer) {
+        match Shape(vec![verdict()]).read(&answer) {
             Ok(values) => {
-                let reasons = crate::calls::objects_in(&answer.text).into_iter().rev();
-                let reason = reasons.filter_map(|mut object| object.remove(REASON)).next();
-                visit.step.reasoning = reason.map(|reason| text::shorten(&text::plain(&reason), REASON_CHARS));
+                visit.step.reasoning = consult::reason_in(&answer);
                 Ok(Next::Leave(if values[PASS] == true { "pass" } else { "fail" }.into()))
             }
             Err(fault) => {
@@ -180,8 +172,8 @@ impl Guardrail {
     }
 }
 
-fn verdict() -> Shape {
-    Shape { typed: vec![consult::described(PASS, Kind::Boolean, "Whether it keeps every rule.")], ..Shape::default() }
+fn verdict() -> Field {
+    consult::described(PASS, Kind::Boolean, "Whether it keeps every rule.")
 }
 
 fn ask(visit: &mut Visit, request: ModelRequest) -> Outcome {

@@ -1,5 +1,6 @@
 //! The task for a tool call that needs approval. Its arguments are the form, so they can be changed.
 
+use indexmap::IndexSet;
 use serde_json::{Map, Value};
 
 use crate::{
@@ -33,7 +34,7 @@ pub(super) fn arguments(call: &ToolCall, mut fields: Map<String, Value>) -> Valu
 fn form_of(call: &ToolCall) -> Vec<Field> {
     let declared = call.parameters["properties"].as_object().into_iter().flat_map(Map::keys);
     let given = call.arguments.as_object().into_iter().flat_map(Map::keys);
-    let names: indexmap::IndexSet<_> = declared.chain(given).collect();
+    let names: IndexSet<_> = declared.chain(given).collect();
     names.into_iter().map(|name| field(call, name)).collect()
 }
 

@@ -4,6 +4,7 @@ mod turn;
 
 use std::sync::LazyLock;
 
+use indexmap::IndexSet;
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -184,7 +185,7 @@ impl Prompt {
     fn outputs(&self) -> Vec<&str> {
         static SET: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"\bSet +`?([^\W\d]\w*)`? *:").expect("a valid pattern"));
-        let keys: indexmap::IndexSet<_> = match (&self.output, &self.instructions) {
+        let keys: IndexSet<_> = match (&self.output, &self.instructions) {
             (Some(keys), _) => keys.names().iter().map(String::as_str).collect(),
             (None, Some(text)) => SET.captures_iter(text.source()).map(|set| set.extract::<1>().1[0]).collect(),
             (None, None) => return Vec::new(),
@@ -195,24 +196,23 @@ impl Prompt {
     /// Empty when the answer is plain text.
     fn shape(&self, visit: &Visit) -> Shape {
         let (pipeline, outputs) = (&visit.around.pipeline.header, self.outputs());
-        let mut shape = Shape::default();
-        for &name in &outputs {
+        let field = |&name: &&str| {
             let plain = |kind| Field::plain(name, kind, Value::Null);
             match (pipeline.inputs.get(name), pipeline.state.get(name)) {
-                (Some(input), _) => shape.typed.push(Field { label: name.into(), ..Field::of(name, input, visit) }),
-                (_, Some(key)) => shape.typed.push(Field { description: key.description.clone(), ..plain(key.kind) }),
-                _ if name == "input" => shape.typed.push(plain(Kind::String)),
-                _ => shape.untyped.push(name.into()),
+                (Some(input), _) => Field { label: name.into(), ..Field::of(name, input, visit) },
+                (_, Some(key)) => Field { description: key.description.clone(), ..plain(key.kind) },
+                _ => plain(if name == "input" { Kind::String } else { Kind::Any }),
             }
-        }
+        };
+        let mut fields: Vec<_> = outputs.iter().map(field).collect();
         let triggers = triggers(&visit.node.header);
         if triggers.len() > 1 {
-            shape.typed.push(consult::choice(TRIGGER, "What should happen next.", triggers));
+            fields.push(consult::choice(TRIGGER, "What should happen next.", triggers));
         }
-        if self.reply == Some(true) && !shape.is_empty() && !outputs.contains(&REPLY) {
-            shape.typed.push(consult::described(REPLY, Kind::String, "What the user is told."));
+        if self.reply == Some(true) && !fields.is_empty() && !outputs.contains(&REPLY) {
+            fields.push(consult::described(REPLY, Kind::String, "What the user is told."));
         }
-        shape
+        Shape(fields)
     }
 
     fn toolset<'a>(&'a self, visit: &Visit<'a>) -> Toolset<'a> {

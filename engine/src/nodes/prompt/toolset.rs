@@ -1,6 +1,6 @@
 //! What a `prompt` node lets its model call, and on what terms.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::{
     calls::{ToolCall, ToolName, ToolOffer},
@@ -43,7 +43,7 @@ impl<'a> Toolset<'a> {
             (None, Some(pipeline)) => ToolOffer::Pipeline {
                 name: name.into(),
                 description: pipeline.header.description.clone().unwrap_or_default(),
-                parameters: parameters(&form_of(pipeline)),
+                parameters: consult::object_schema(&form_of(pipeline), |it| it.required && it.value.is_null()),
             },
         };
         self.grants.iter().map(|grant| offer(grant.name())).collect()
@@ -107,10 +107,4 @@ fn form_of(pipeline: &Pipeline) -> Vec<Field> {
         form.push(consult::described("input", Kind::String, "The request, in words."));
     }
     form
-}
-
-fn parameters(form: &[Field]) -> Value {
-    let properties: Map<_, _> = form.iter().map(|field| (field.name.clone(), consult::field_schema(field))).collect();
-    let required = form.iter().filter(|field| field.required && field.value.is_null()).map(|field| &field.name);
-    json!({ "type": "object", "properties": properties, "required": Vec::from_iter(required), "additionalProperties": false })
 }

@@ -1,6 +1,7 @@
 //! The MCP project's own reference server, on each of its transports.
 
 use std::process::Stdio;
+use std::time::Duration;
 
 use baton_engine::calls::{FailureKind, LiveCaller};
 use baton_testkit::baton::eventually;
@@ -9,6 +10,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::process::{Child, Command};
+use tokio::time::timeout;
 
 use super::{caller_with_server, use_tool};
 
@@ -115,4 +117,25 @@ async fn over_stdio_with_only_the_environment_that_it_was_given() {
     let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap();
     kill_it_during_a_call(&caller, pid.trim().parse().unwrap()).await;
     use_its_tools(&caller).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Node, and `npm ci` in tests/"]
+async fn a_slow_starter_is_started_once_and_a_hung_one_is_replaced() {
+    let folder = tempfile::tempdir().unwrap();
+    let script = "echo $$ >> pids; until test -e go; do sleep 0.05; done; exec node \"$0\" stdio";
+    let caller = caller_with_server("all", json!({ "command": ["sh", "-c", script, SERVER], "cwd": folder.path() }));
+    let echo = async || use_tool(&caller, "all.echo", json!({ "message": "hi" })).await.unwrap().value;
+    let gives_up = async || assert!(timeout(Duration::from_millis(100), echo()).await.is_err());
+    let pids = || std::fs::read_to_string(folder.path().join("pids")).unwrap();
+
+    gives_up().await;
+    gives_up().await;
+    std::fs::write(folder.path().join("go"), "").unwrap();
+    assert_eq!(echo().await, "Echo: hi");
+
+    kill(Pid::from_raw(pids().trim().parse().expect("one start")), Signal::SIGSTOP).unwrap();
+    gives_up().await;
+    assert_eq!(echo().await, "Echo: hi");
+    assert_eq!(pids().lines().count(), 2);
 }
