@@ -48,6 +48,7 @@ const actions = {
   url: async (page) => page.url(),
   click: (page, selector) => page.locator(selector).click(),
   hover: (page, selector) => page.locator(selector).hover(),
+  drag: (page, from, to) => page.locator(from).dragTo(page.locator(to)),
   fill: (page, selector, text) => page.locator(selector).fill(text),
   select: (page, selector, label) => page.locator(selector).selectOption({ label }),
   value: (page, selector) => page.locator(selector).inputValue(),

@@ -66,6 +66,6 @@ fn position<T: std::str::FromStr>(after: Option<&str>) -> Result<Option<T>, Refu
     after.map(|text| text.parse().map_err(invalid)).transpose()
 }
 
-fn require_admin(viewer: &Standing) -> Result<(), Refusal> {
+pub(crate) fn require_admin(viewer: &Standing) -> Result<(), Refusal> {
     if viewer.admin { Ok(()) } else { Err(Refusal::NotAllowed) }
 }

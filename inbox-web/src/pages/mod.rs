@@ -1,7 +1,7 @@
 //! The inbox's pages. They are plain forms and links; scripts only make them quicker.
 
 mod audit;
-mod frame;
+pub(crate) mod frame;
 mod live;
 mod overview;
 mod people;
@@ -10,7 +10,7 @@ mod runs;
 mod sign_in;
 mod tasks;
 mod try_it;
-mod visitor;
+pub(crate) mod visitor;
 
 use askama::Template;
 use axum::{
@@ -77,7 +77,7 @@ async fn guard(State(app): State<App>, request: Request, next: Next) -> Response
     (problem.status(), render(&ErrorPage { heading, detail: &problem.detail })).into_response()
 }
 
-fn render(page: &impl Template) -> Answer {
+pub(crate) fn render(page: &impl Template) -> Answer {
     Ok(Html(page.render().map_err(Problem::internal)?).into_response())
 }
 

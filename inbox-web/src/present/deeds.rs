@@ -25,6 +25,7 @@ pub const ACTIONS: &[&str] = &[
     "run_dismissed",
     "delivery_retried",
     "delivery_dismissed",
+    "pipeline_saved",
     "signed_in",
     "link_issued",
     "password_set",
@@ -73,6 +74,10 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         ("run_dismissed", _) => quiet("close", "dismissed a failed run"),
         ("delivery_retried", _) => quiet("retry", "retried an undelivered message"),
         ("delivery_dismissed", _) => quiet("close", "dismissed an undelivered message"),
+        ("pipeline_saved", _) => quiet(
+            "flow",
+            &format!("saved {} (+{} −{} lines)", plain(&detail["file"]), detail["added"], detail["removed"]),
+        ),
         ("signed_in", _) => quiet("key", &format!("signed in with a {}", plain(&detail["with"]))),
         ("link_issued", _) => quiet("key", &format!("made a sign-in link for {person}")),
         ("password_set", _) => quiet("key", &format!("set the password of {person}")),

@@ -1,1 +1,11 @@
+//! The inbox and the HTTP API, against the real binary.
 
+mod access;
+mod api;
+mod browser;
+mod chats;
+mod finding;
+mod gallery;
+mod pages;
+mod people;
+mod team;

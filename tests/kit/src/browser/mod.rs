@@ -2,6 +2,8 @@
 //!
 //! Every step panics on a script error, a breach of the content security policy, or a request that leaves loopback.
 
+mod session;
+
 use std::{path::Path, process::Stdio, sync::Arc};
 
 use serde::de::DeserializeOwned;
@@ -11,6 +13,8 @@ use tokio::{
     process::{ChildStdin, ChildStdout, Command},
     sync::Mutex,
 };
+
+pub use self::session::Session;
 
 /// The driver closes Chromium and exits when its input closes, which is when the last page is dropped.
 #[derive(Clone)]
@@ -99,6 +103,10 @@ impl Page {
 
     pub async fn hover(&self, selector: &str) {
         self.act("hover", &[selector]).await
+    }
+
+    pub async fn drag(&self, from: &str, to: &str) {
+        self.act("drag", &[from, to]).await
     }
 
     pub async fn fill(&self, selector: &str, text: &str) {

@@ -1,0 +1,225 @@
+//! Every route, as a stranger, a member of the wrong role, an assignee and an admin.
+
+use std::collections::BTreeSet;
+
+use baton_testkit::{baton::Reply, browser::Session, chat::Draft};
+use regex::Regex;
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::team::{Team, items, redirect, text};
+
+/// A request, its body, and the statuses that the wrong role, an assignee and an admin get.
+type Row = (&'static str, &'static str, [u16; 3]);
+
+#[rustfmt::skip]
+const API: &[Row] = &[
+    ("GET /api/v1/tasks", "", [200, 200, 200]),
+    ("GET /api/v1/tasks/{task}", "", [403, 200, 200]),
+    ("GET /api/v1/tasks/{task}/timeline", "", [403, 200, 200]),
+    ("GET /api/v1/tasks/{task}/files/{seq}/{file}", "", [403, 200, 200]),
+    ("POST /api/v1/tasks/{task}/decision", r#"{"outcome": "approve"}"#, [403, 200, 403]),
+    ("POST /api/v1/tasks/{task}/claim", "", [403, 200, 403]),
+    ("POST /api/v1/tasks/{task}/release", "", [403, 200, 200]),
+    ("POST /api/v1/tasks/{task}/reassign", r#"{"person": "Cy"}"#, [403, 200, 200]),
+    ("POST /api/v1/tasks/{task}/comments", r#"{"text": "hm"}"#, [403, 200, 200]),
+    ("POST /api/v1/tasks/{task}/replies", r#"{"text": "hi"}"#, [403, 200, 403]),
+    ("POST /api/v1/tasks/{task}/takeover", "", [403, 200, 200]),
+    ("POST /api/v1/runs", r#"{"pipeline": "refund"}"#, [403, 403, 201]),
+    ("GET /api/v1/runs", "", [403, 403, 200]),
+    ("GET /api/v1/runs/{run}", "", [403, 403, 200]),
+    ("GET /api/v1/runs/{run}/steps", "", [403, 403, 200]),
+    ("POST /api/v1/runs/{run}/cancel", "", [403, 403, 200]),
+    ("PATCH /api/v1/runs/{failed}/state", r#"{"account": "A"}"#, [403, 403, 200]),
+    ("POST /api/v1/runs/{failed}/retry", "", [403, 403, 200]),
+    ("POST /api/v1/runs/{failed}/dismiss", "", [403, 403, 204]),
+    ("POST /api/v1/events", r#"{"name": "x"}"#, [403, 403, 202]),
+    ("GET /api/v1/pipelines", "", [403, 403, 200]),
+    ("GET /api/v1/problems", "", [403, 403, 200]),
+    ("POST /api/v1/deliveries/{nothing}/{remedy}", "", [403, 403, 404]),
+    ("GET /api/v1/test-chat", "", [403, 403, 200]),
+    ("POST /api/v1/test-chat", r#"{"text": "/status"}"#, [403, 403, 200]),
+    ("GET /api/v1/audit", "", [403, 403, 200]),
+    ("GET /api/v1/audit.csv", "", [403, 403, 200]),
+    ("GET /api/v1/overview", "", [403, 403, 200]),
+    ("GET /api/v1/me", "", [200, 200, 200]),
+    ("POST /api/v1/me/tokens", "{}", [201, 201, 201]),
+    ("POST /api/v1/me/link-code", "", [201, 201, 201]),
+    ("GET /api/v1/people", "", [403, 403, 200]),
+    ("POST /api/v1/people", r#"{"name": "Zed"}"#, [403, 403, 201]),
+    ("PATCH /api/v1/people/{person}", r#"{"admin": true}"#, [403, 403, 200]),
+    ("POST /api/v1/people/{person}/sign-in-link", "", [403, 403, 201]),
+    ("GET /api/v1/people/{person}/tokens", "", [403, 403, 200]),
+    ("DELETE /api/v1/people/{person}/tokens/{token}", "", [403, 403, 204]),
+    ("DELETE /api/v1/people/{person}/accounts/{account}", "", [403, 403, 204]),
+];
+
+#[rustfmt::skip]
+const PAGES: &[Row] = &[
+    ("GET /", "", [303, 303, 303]),
+    ("GET /tasks", "", [200, 200, 200]),
+    ("GET /tasks/{task}", "", [403, 200, 200]),
+    ("GET /tasks/{task}/files/{seq}/{file}", "", [403, 200, 200]),
+    ("GET /live?task={task}", "", [403, 200, 200]),
+    ("POST /tasks/{task}/decision", "outcome=approve&revision=1", [403, 303, 403]),
+    ("POST /tasks/{task}/claim", "", [403, 303, 403]),
+    ("POST /tasks/{task}/release", "", [403, 303, 303]),
+    ("POST /tasks/{task}/reassign", "to=role:billing", [403, 303, 303]),
+    ("POST /tasks/{task}/messages", "kind=note&text=hm", [403, 303, 303]),
+    ("POST /tasks/{task}/messages", "kind=reply&text=hi", [403, 303, 403]),
+    ("POST /tasks/{task}/takeover", "", [403, 303, 303]),
+    ("GET /overview", "", [403, 403, 200]),
+    ("GET /runs", "", [403, 403, 200]),
+    ("GET /runs/new", "", [403, 403, 200]),
+    ("POST /runs/new?pipeline=refund", "", [403, 403, 303]),
+    ("GET /runs/{run}", "", [403, 403, 200]),
+    ("POST /runs/{run}/cancel", "", [403, 403, 303]),
+    ("POST /runs/{failed}/retry", "", [403, 403, 303]),
+    ("GET /problems", "", [403, 403, 200]),
+    ("POST /problems/runs/{failed}/{remedy}", "", [403, 403, 303]),
+    ("POST /problems/deliveries/{nothing}/{remedy}", "", [403, 403, 404]),
+    ("GET /audit", "", [403, 403, 200]),
+    ("GET /audit.csv", "", [403, 403, 200]),
+    ("GET /try", "", [403, 403, 200]),
+    ("POST /try", "text=/status", [403, 403, 303]),
+    ("GET /people", "", [403, 403, 200]),
+    ("POST /people", "name=Zed", [403, 403, 200]),
+    ("GET /people/{person}", "", [403, 403, 200]),
+    ("POST /people/{person}/roles", "admin=on", [403, 403, 303]),
+    ("POST /people/{person}/sign-in-link", "", [403, 403, 200]),
+    ("POST /people/{person}/tokens/{token}/revoke", "", [403, 403, 303]),
+    ("POST /people/{person}/accounts/{account}/unlink", "", [403, 403, 303]),
+    ("POST /people/{person}/disabled", "disabled=true", [403, 403, 303]),
+    ("GET /me", "", [200, 200, 200]),
+    ("POST /me/tokens", "", [200, 200, 200]),
+    ("POST /me/link-code", "", [200, 200, 200]),
+    ("POST /me/password", "password=long-enough", [303, 303, 303]),
+    ("POST /sign-out", "", [303, 303, 303]),
+];
+
+/// Those that need no sign-in have tests of their own, and so has the editor.
+const ELSEWHERE: &[&str] = &["/sign-in", "/static/", "/hooks/", "/pipelines"];
+
+async fn team() -> Team {
+    Team::with(async |project| _ = project.user_token("Dee", &["--link", "telegram:77"]).await).await
+}
+
+/// The row's method and path, with a fresh task or run wherever it names one.
+async fn prepare(team: &Team, request: &str) -> (Method, String) {
+    let (method, path) = request.split_once(' ').unwrap();
+    let mut values = vec![("nothing", "0".to_owned()), ("remedy", "retry".into()), ("account", "telegram:77".into())];
+    if path.contains("{task}") || path.contains("{run}") {
+        let task = team
+            .ask(&team.telegram.user("Ana"), Draft::new("refund").with_file("a.pdf", "application/pdf", "%PDF"))
+            .await;
+        let message = team.admin.get(&format!("/api/v1/tasks/{task}/timeline")).await.expect(200)["messages"][0].take();
+        values.extend([("seq", message["seq"].to_string()), ("file", text(&message["attachments"][0]["id"]))]);
+        values.extend([("run", text(&team.task(&task).await["run_id"])), ("task", task)]);
+    }
+    if path.contains("{failed}") {
+        values.push(("failed", text(&team.admin.start("payout", json!({})).await["id"])));
+    }
+    if path.contains("{person}") {
+        let person = team.person("Dee").await;
+        let tokens = team.admin.get(&format!("/api/v1/people/{person}/tokens")).await.expect(200);
+        values.extend(items(&tokens).first().map(|token| ("token", text(&token["id"]))));
+        values.push(("person", person));
+    }
+    let path = values.iter().fold(path.to_owned(), |path, (name, value)| path.replace(&format!("{{{name}}}"), value));
+    (method.parse().unwrap(), path)
+}
+
+/// Without its query and the names of its parameters.
+fn shape(request: &str) -> String {
+    Regex::new(r"\{\w+\}").unwrap().replace_all(request.split('?').next().unwrap(), "{}").into_owned()
+}
+
+fn is_elsewhere(path: &str) -> bool {
+    ELSEWHERE.iter().any(|prefix| path.starts_with(prefix))
+}
+
+#[tokio::test]
+async fn the_api_admits_only_whom_it_should() {
+    let team = team().await;
+    let (wrong, assignee) = (team.api("Eve").await, team.api("Bo").await);
+    for (request, body, expected) in API {
+        let (method, path) = prepare(&team, request).await;
+        let status = async |api: &baton_testkit::baton::Api| {
+            Reply::to(api.request(method.clone(), &path).body(*body)).await.status
+        };
+        assert_eq!(status(&team.server.api("baton_made_up")).await, 401, "{request}");
+        assert_eq!(
+            Reply::to(Session::stranger(team.server.url()).request(method.clone(), &path)).await.status,
+            401,
+            "{request}"
+        );
+        assert_eq!([status(&wrong).await, status(&assignee).await, status(&team.admin).await], *expected, "{request}");
+    }
+    assert_eq!(team.session("Maya").await.get("/api/v1/runs").await.status, 401, "a cookie is no token");
+
+    let document = Session::stranger(team.server.url()).get("/api/v1/openapi.json").await.expect(200);
+    let paths = document["paths"].as_object().unwrap().iter().filter(|(path, _)| !is_elsewhere(path));
+    let operations = |(path, item): (&String, &Value)| {
+        item.as_object()
+            .unwrap()
+            .keys()
+            .map(|method| shape(&format!("{} {path}", method.to_uppercase())))
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(paths.flat_map(operations).collect::<BTreeSet<_>>(), API.iter().map(|row| shape(row.0)).collect());
+
+    let whole = document.to_string();
+    for reference in Regex::new("#/components/schemas/([^\"]+)").unwrap().captures_iter(&whole) {
+        assert!(document["components"]["schemas"].get(&reference[1]).is_some(), "{} is not defined", &reference[1]);
+    }
+}
+
+#[tokio::test]
+async fn pages_admit_only_whom_they_should() {
+    let team = team().await;
+    let sessions = [team.session("Eve").await, team.session("Bo").await, team.session("Maya").await];
+    for (request, body, expected) in PAGES {
+        let (method, path) = prepare(&team, request).await;
+        let fields: Vec<_> = body.split('&').filter_map(|pair| pair.split_once('=')).collect();
+        let build = |session: &Session| {
+            if method == Method::GET { session.request(Method::GET, &path) } else { session.form(&path, &fields) }
+        };
+        let stranger = Reply::to(build(&Session::stranger(team.server.url()))).await;
+        assert!(redirect(&stranger).starts_with("/sign-in?"), "{request}");
+
+        let mut statuses = Vec::new();
+        for session in &sessions {
+            if method == Method::POST {
+                let without_token = session.request(Method::POST, &path).form(&fields);
+                let from_elsewhere = build(session).header("sec-fetch-site", "cross-site");
+                assert_eq!(
+                    [Reply::to(without_token).await.status, Reply::to(from_elsewhere).await.status],
+                    [403; 2],
+                    "{request}"
+                );
+            }
+            statuses.push(build(session).send().await.unwrap().status().as_u16());
+        }
+        assert_eq!(statuses, expected, "{request}");
+    }
+}
+
+#[test]
+fn every_page_is_in_the_table() {
+    let (route, listed) = (Regex::new(r#"\.route\(\s*"([^"]+)""#).unwrap(), |path: &str| {
+        PAGES.iter().any(|row| shape(row.0.split_once(' ').unwrap().1) == shape(path))
+    });
+    let (mut pending, mut routes) =
+        (vec![std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("inbox-web/src/pages")], 0);
+    while let Some(path) = pending.pop() {
+        let Ok(source) = std::fs::read_to_string(&path) else {
+            pending.extend(path.read_dir().unwrap().map(|entry| entry.unwrap().path()));
+            continue;
+        };
+        for found in route.captures_iter(&source).filter(|found| !is_elsewhere(&found[1])) {
+            assert!(listed(&found[1]), "{} is not in the table", &found[1]);
+            routes += 1;
+        }
+    }
+    assert!(routes > 30, "only {routes} routes were found");
+}

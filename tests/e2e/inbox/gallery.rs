@@ -1,0 +1,146 @@
+//! Every page, empty and full, light, dark and on a phone: no serious axe-core finding, and nothing too wide.
+//!
+//! With `BATON_SCREENSHOTS=FOLDER`, each is also saved there as a picture.
+
+use std::path::Path;
+
+use baton_testkit::{
+    baton::until,
+    browser::{Browser, Device, Page, Session},
+    chat::Draft,
+};
+use serde_json::json;
+
+use super::team::{Team, act, items, text};
+
+const LOOKS: [(&str, Device); 3] =
+    [("light", Device::DESKTOP), ("dark", Device { dark: true, ..Device::DESKTOP }), ("phone", Device::PHONE)];
+
+const TOO_WIDE: &str =
+    "[...document.querySelectorAll('html, main, .bar, .scroll, .task-body, .task-main, .aside, .actions')]
+    .filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => `too wide: ${box.tagName}.${box.className}`)";
+
+async fn inspect(page: &Page, url: &str, name: &str) -> Vec<String> {
+    page.goto(url).await;
+    if let Ok(folder) = std::env::var("BATON_SCREENSHOTS") {
+        page.screenshot(&Path::new(&folder).join(format!("{name}.png"))).await;
+    }
+    let too_wide: Vec<String> = serde_json::from_value(page.evaluate(TOO_WIDE).await).unwrap();
+    page.accessibility_faults().await.into_iter().chain(too_wide).map(|fault| format!("{name}: {fault}")).collect()
+}
+
+async fn inspect_all(team: &Team, browser: &Browser, pages: &[(&str, &str)]) {
+    let mut faults = Vec::new();
+    for (look, device) in LOOKS {
+        let page = team.page(browser, device, "Maya").await;
+        for (name, path) in pages {
+            faults.extend(inspect(&page, &team.url(path), &format!("{name}-{look}")).await);
+        }
+        page.goto("about:blank").await;
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn empty_pages_are_accessible() {
+    let team = Team::start().await;
+    let link = Session::link_for(&team.admin, "Bo").await;
+    let pages = [
+        ("empty-tasks", "/tasks"),
+        ("empty-problems", "/problems"),
+        ("empty-overview", "/overview"),
+        ("empty-runs", "/runs"),
+        ("empty-audit", "/audit?action=decided"),
+        ("empty-try", "/try"),
+        ("sign-in", "/sign-in"),
+        ("link", &link),
+        ("not-found", "/nothing"),
+    ];
+    inspect_all(&team, &Browser::launch(), &pages).await;
+}
+
+async fn receipt(browser: &Browser) -> Vec<u8> {
+    let page = browser.page(Device { width: 240, height: 150, ..Device::DESKTOP }).await;
+    let lines = "<b>RECEIPT 4411</b>%0A%0AHeadphones    420.00%0AShipping       60.00%0A<b>Total EUR     480.00</b>";
+    page.goto(&format!(
+        "data:text/html,<body bgcolor=floralwhite><pre style='margin:24px;font-size:15px'>{lines}</pre>"
+    ))
+    .await;
+    let file = tempfile::Builder::new().suffix(".png").tempfile().unwrap();
+    page.screenshot(file.path()).await;
+    std::fs::read(file.path()).unwrap()
+}
+
+/// A working day's worth of everything. Gives the ids of a half-approved refund, a live chat and a task with every
+/// kind of field.
+async fn fill(team: &Team, browser: &Browser) -> [String; 3] {
+    team.change("Maya", json!({ "roles": ["billing", "leads"] })).await;
+    let bo = team.api("Bo").await;
+    let [ana, kai, jonas, priya, tom, noor] =
+        ["Ana Souza", "Kai", "Jonas Weber", "Priya Nair", "Tom Okafor", "Noor Haddad"]
+            .map(|name| team.telegram.user(name));
+    let appeal = team.ask(&kai, Draft::new("I appeal my ban. The link I posted was not spam.")).await;
+
+    let earlier = team.ask(&noor, Draft::new("A refund of 35, please")).await;
+    act(&bo, &earlier, "decision?wait=true", json!({ "outcome": "approve" })).await.expect(200);
+    let words = "My headphones arrived with a cracked band. Could I get a refund of 480?";
+    let refund = team.ask(&ana, Draft::new(words).with_file("receipt.png", "image/png", receipt(browser).await)).await;
+    act(&bo, &refund, "claim", json!({})).await.expect(200);
+    act(&bo, &refund, "decision", json!({ "outcome": "approve", "fields": { "amount": 420 } })).await.expect(200);
+    act(&bo, &refund, "comments", json!({ "text": "@Maya I took the shipping off. Can you second it?" }))
+        .await
+        .expect(200);
+
+    let access = team.ask(&jonas, Draft::new("I need database access")).await;
+    team.ask(&noor, Draft::new("And a refund of 129 for the cable")).await;
+    let blocked = team.ask(&tom, Draft::new("Refund of 250, wrong size")).await;
+    tom.dm().next().await;
+    tom.dm().set_closed(true);
+    act(&bo, &blocked, "replies", json!({ "text": "Would you like the next size instead?" })).await.expect(200);
+
+    let chat = team.ask(&priya, Draft::new("/human")).await;
+    act(&team.admin, &chat, "claim", json!({})).await.expect(200);
+    priya.say("I was charged twice for the same order.");
+    let timeline = format!("/api/v1/tasks/{chat}/timeline");
+    until("her message", async || bo.get(&timeline).await.body.to_string().contains("twice")).await;
+    act(&team.admin, &chat, "replies", json!({ "text": "Hi Priya, I can see both charges. One moment." }))
+        .await
+        .expect(200);
+    act(&bo, &chat, "comments", json!({ "text": "The second is only a hold. It drops off tomorrow." }))
+        .await
+        .expect(200);
+
+    team.admin.start("payout", json!({})).await;
+    until("the escalation", async || team.task(&appeal).await["overdue_since"].is_string()).await;
+    [refund, chat, access]
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn full_pages_are_accessible() {
+    let (team, browser) = (Team::start().await, Browser::launch());
+    let [refund, chat, access] = fill(&team, &browser).await;
+    let done = text(&items(&team.admin.get("/api/v1/tasks?view=done").await.body)[0]["id"]);
+    team.admin.post("/api/v1/test-chat", json!({ "text": "Could I get a refund of 80?" })).await.expect(200);
+    let pages = [
+        ("task", &*format!("/tasks/{refund}")),
+        ("tasks", "/tasks"),
+        ("live-chat", &format!("/tasks/{chat}?view=live")),
+        ("fields", &format!("/tasks/{access}")),
+        ("done", &format!("/tasks/{done}?view=done")),
+        ("search", "/tasks?q=cable"),
+        ("problems", "/problems"),
+        ("overview", "/overview"),
+        ("runs", "/runs"),
+        ("run", &format!("/runs/{}", text(&team.task(&refund).await["run_id"]))),
+        ("pipelines-to-start", "/runs/new"),
+        ("new-run", "/runs/new?pipeline=access"),
+        ("people", "/people"),
+        ("person", &format!("/people/{}", team.person("Bo").await)),
+        ("me", "/me"),
+        ("audit", "/audit"),
+        ("try", "/try"),
+    ];
+    inspect_all(&team, &browser, &pages).await;
+}

@@ -1,0 +1,80 @@
+//! The pages' forms, without a browser.
+
+use baton_testkit::chat::Draft;
+use serde_json::json;
+
+use super::team::{Team, act, has, html, redirect, text};
+
+#[tokio::test]
+async fn a_refused_form_keeps_what_was_typed_and_a_decision_opens_the_next_task() {
+    let team = Team::start().await;
+    let [first, second, third] = [team.refund(1).await, team.refund(2).await, team.refund(3).await];
+    let bo = team.session("Bo").await;
+    let decide = async |task: &str, amount: &str| {
+        let fields = [("outcome", "approve"), ("revision", "1"), ("field.amount", amount), ("comment", "my reason")];
+        bo.post(&format!("/tasks/{task}/decision?role=billing"), &fields).await
+    };
+    let page = html(decide(&second, "1,5").await, 422);
+    ["value=\"1,5\"", "aria-invalid=\"true\"", "without commas", "my reason"].iter().for_each(|part| has(&page, part));
+
+    assert_eq!(redirect(&decide(&second, "1.5").await), format!("/tasks/{third}?role=billing"));
+    assert_eq!(team.task(&second).await["form"][0]["value"], 1.5);
+    has(&bo.page(&format!("/tasks/{second}")).await, "Amount <del>2</del> → <ins>1.5</ins>");
+    assert_eq!(redirect(&decide(&third, "3").await), format!("/tasks/{first}?role=billing"));
+    has(&html(decide(&third, "3").await, 409), "Approved by Bo");
+}
+
+#[tokio::test]
+async fn a_form_from_before_a_colleagues_edit_neither_counts_nor_undoes_it() {
+    let team = Team::start().await;
+    let task = team.refund(900).await;
+    act(&team.api("Cy").await, &task, "decision", json!({ "outcome": "approve", "fields": { "amount": 500 } }))
+        .await
+        .expect(200);
+    let fields = [("outcome", "approve"), ("revision", "1"), ("field.amount", "900")];
+    let page = html(team.session("Bo").await.post(&format!("/tasks/{task}/decision"), &fields).await, 409);
+    ["has changed since", "value=\"500\"", "1 of 2"].iter().for_each(|part| has(&page, part));
+}
+
+#[tokio::test]
+async fn users_text_stays_text_and_their_files_are_never_pages() {
+    let team = Team::start().await;
+    let words = "appeal <script>alert(1)</script> [a](javascript:alert(1)) ![b](https://x.test/b.png)";
+    let draft = Draft::new(words).with_file("a\"b.html", "text/html", "<script>alert(1)</script>");
+    let task = team.ask(&team.telegram.user("<img src=x>"), draft).await;
+    let eve = team.session("Eve").await;
+    let reply = eve.get(&format!("/tasks/{task}")).await;
+    has(reply.headers["content-security-policy"].to_str().unwrap(), "default-src 'none'; script-src 'self'");
+    let page = html(reply, 200);
+    has(&page, "&lt;script&gt;alert(1)");
+    for markup in ["<script>alert", "<img", "href=\"javascript"] {
+        assert!(!page.contains(markup), "{markup} got through");
+    }
+
+    let path = page.split('"').find(|part| part.contains("/files/")).unwrap();
+    let file = eve.get(path).await;
+    assert_eq!(file.headers["content-type"], "application/octet-stream");
+    assert_eq!(file.headers["content-disposition"], "attachment; filename*=UTF-8''a%22b.html");
+    assert_eq!(file.headers["x-content-type-options"], "nosniff");
+
+    let other = text(&team.admin.start("appeal", json!({})).await["task_id"]);
+    eve.get(&path.replace(&task, &other)).await.expect(404);
+}
+
+#[tokio::test]
+async fn a_run_is_started_once_from_its_form() {
+    let team = Team::start().await;
+    let maya = team.session("Maya").await;
+    has(&maya.page("/runs/new?pipeline=refund").await, "Refund to");
+    has(&html(maya.post("/runs/new?pipeline=refund", &[("field.amount", "-4")]).await, 422), "at least 0");
+
+    let fields = [("field.amount", "42"), ("field.method", "Store credit"), ("once", "x")];
+    let (first, again) =
+        (maya.post("/runs/new?pipeline=refund", &fields).await, maya.post("/runs/new?pipeline=refund", &fields).await);
+    assert_eq!(redirect(&first), redirect(&again));
+    team.admin.open_tasks(1).await;
+    let page = maya.page(redirect(&first)).await;
+    ["Refund 42 EUR", "Looked for an amount", "visited current", "Store credit"]
+        .iter()
+        .for_each(|part| has(&page, part));
+}
