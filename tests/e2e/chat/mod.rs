@@ -1,1 +1,30 @@
+//! The real binary talking to the fake platforms, through serenity and teloxide.
 
+/// Makes a test for each platform out of each of these functions, which take the platform.
+macro_rules! on_both_platforms {
+    ($($scenario:ident),* $(,)?) => {
+        on_both_platforms!(@on discord Discord $($scenario)*);
+        on_both_platforms!(@on telegram Telegram $($scenario)*);
+    };
+    (@on $module:ident $platform:ident $($scenario:ident)*) => {
+        mod $module {
+            $(#[tokio::test]
+            async fn $scenario() {
+                super::$scenario(baton_testkit::chat::Platform::$platform).await;
+            })*
+        }
+    };
+}
+
+mod approving;
+mod attachments;
+mod cards;
+mod commands;
+mod connection;
+mod doctor;
+mod forms;
+mod listening;
+mod replies;
+mod scene;
+mod sending;
+mod staff;

@@ -1,0 +1,51 @@
+//! Files are copied as they arrive.
+
+use baton_testkit::chat::{Draft, Platform};
+use reqwest::Method;
+
+use super::scene::{ECHO, REFUND, Scene, has, timeline};
+
+on_both_platforms!(a_receipt_outlives_its_link, a_file_that_cannot_be_copied_is_listed_with_the_reason);
+
+async fn a_receipt_outlives_its_link(platform: Platform) {
+    let scene = Scene::new(platform, REFUND).await;
+    let (token, stranger) = (scene.web_manager().await, scene.project.user_token("Zed", &["--role", "other"]).await);
+    let server = scene.serve().await;
+    scene.chat.break_downloads(1);
+    scene
+        .ana
+        .send(&scene.ana.dm(), Draft::new("Refund 300").with_file("receipt.pdf", "application/pdf", "%PDF receipt"));
+    scene.staff.next().await;
+    scene.chat.expire_files();
+
+    let api = server.api(&token);
+    let task = api.open_tasks(1).await.remove(0);
+    let message = timeline(&api, &task).await["messages"][0].take();
+    let file = &message["attachments"][0];
+    assert_eq!(file["name"], "receipt.pdf");
+    let path = format!(
+        "/api/v1/tasks/{}/files/{}/{}",
+        task["id"].as_str().unwrap(),
+        message["seq"],
+        file["id"].as_str().unwrap()
+    );
+    assert_eq!(api.request(Method::GET, &path).send().await.unwrap().text().await.unwrap(), "%PDF receipt");
+    server.api(&stranger).get(&path).await.expect(403);
+}
+
+async fn a_file_that_cannot_be_copied_is_listed_with_the_reason(platform: Platform) {
+    let pipeline = ECHO.replace("{{ input }}", "{{ input }}, but {{ context_info.attachments[0].missing }}");
+    let scene = Scene::new(platform, &pipeline).await;
+    let server = scene.serve().await;
+    let dm = scene.ana.dm();
+
+    scene.ana.send(&dm, Draft::new("big").with_file("film.bin", "application/octet-stream", vec![0; (20 << 20) + 1]));
+    assert_eq!(dm.next().await.text, "You said: big, but it is larger than 20 MiB");
+    scene.chat.break_downloads(usize::MAX);
+    scene.ana.send(&dm, Draft::new("broken").with_file("a.txt", "text/plain", "a"));
+    let reply = dm.next().await.text;
+    has(&reply, "You said: broken, but it could not be downloaded");
+
+    assert_eq!(scene.count("attachments").await, 0);
+    assert!(!format!("{reply}{}", server.logs()).contains(&scene.chat.token()[20..]));
+}

@@ -1,0 +1,170 @@
+//! Connecting, losing the connection, and sharing a platform between processes.
+
+use baton_testkit::baton::{Server, until};
+use baton_testkit::chat::Platform;
+use serde_json::json;
+
+use super::scene::{ECHO, Scene, has, readiness};
+
+on_both_platforms!(
+    a_bad_token_says_what_to_change_and_the_rest_keeps_running,
+    one_process_holds_the_platform_and_another_takes_over,
+    an_outage_of_the_platform_loses_nothing,
+    it_works_without_leave_to_read_everything,
+);
+
+async fn echoes(scene: &Scene, text: &str) {
+    scene.ana.say(text);
+    assert_eq!(scene.ana.dm().next().await.text, format!("You said: {text}"));
+}
+
+async fn is(server: &Server, platform: Platform, state: &str) {
+    until(state, async || readiness(server).await[platform.name()] == state).await;
+}
+
+async fn a_bad_token_says_what_to_change_and_the_rest_keeps_running(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let other = scene.with_other_platform().await;
+    scene.project.configure(json!({platform.name(): {"token": "1:wrong-secret", "api_url": scene.chat.url()}}));
+    let server = scene.project.serve().await;
+
+    has(&server.logged("refuses the bot token").await, &format!("{}.token", platform.name()));
+    is(&server, platform, "failed").await;
+    other.chat.connected().await;
+    other.ana.say("still there?");
+    other.ana.dm().next().await;
+    assert!(!server.logs().contains("wrong-secret"));
+}
+
+async fn one_process_holds_the_platform_and_another_takes_over(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let mut first = scene.serve().await;
+    let mut second = scene.project.serve().await;
+    is(&second, platform, "standby").await;
+    echoes(&scene, "to the first").await;
+    assert_eq!((scene.chat.poll_conflicts(), scene.chat.identifies()), (0, usize::from(platform == Platform::Discord)));
+
+    assert_eq!(first.terminate().await, Some(0));
+    echoes(&scene, "after a stop").await;
+    first.restart().await;
+    is(&first, platform, "standby").await;
+    scene.settled().await;
+    second.freeze();
+    echoes(&scene, "after a freeze").await;
+    second.thaw();
+    is(&second, platform, "standby").await;
+    second.kill().await;
+    scene.settled().await;
+    assert_eq!(scene.ana.dm().sent().len(), 3);
+}
+
+async fn an_outage_of_the_platform_loses_nothing(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let _server = scene.serve().await;
+    echoes(&scene, "before").await;
+    scene.chat.set_down(true);
+    scene.chat.forget_sessions();
+    scene.ana.say("during");
+    scene.chat.set_down(false);
+    assert_eq!(scene.ana.dm().next().await.text, "You said: during");
+    echoes(&scene, "after").await;
+}
+
+async fn it_works_without_leave_to_read_everything(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    scene.chat.set_reads_everything(false);
+    let _server = scene.serve().await;
+    echoes(&scene, "directly").await;
+
+    scene.ana.command(&scene.staff, "help", &[]).await;
+    scene.ana.reply(&scene.staff.next().await, "a reply");
+    assert_eq!(scene.staff.next().await.text, "You said: a reply");
+}
+
+#[tokio::test]
+async fn discord_resumes_a_broken_session_on_every_shard() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    scene.chat.set_shards(2);
+    let _server = scene.serve().await;
+
+    scene.chat.drop_gateway();
+    // Neither chat is known yet, so only a replay can bring these.
+    scene.ana.say("on shard 0");
+    scene.eve.mention(&scene.staff, "on shard 1");
+    has(&scene.ana.dm().next().await.text, "on shard 0");
+    has(&scene.staff.next().await.text, "on shard 1");
+    assert_eq!((scene.chat.identifies(), scene.chat.resumes()), (2, 2));
+}
+
+#[tokio::test]
+async fn discord_catches_up_on_a_listed_channel_that_nobody_had_written_in() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    scene.project.pipeline(
+        "main",
+        &ECHO.replace("type: message", &format!("type: message, chats: ['{}']", scene.staff.address())),
+    );
+    scene.eve.say_in(&scene.staff, "before Baton's time");
+    let mut server = scene.serve().await;
+    until("the channel to be noted", async || scene.count("channel_cursors").await == 1).await;
+
+    server.kill().await;
+    scene.ana.say_in(&scene.staff, "while it was away");
+    server.restart().await;
+    assert_eq!(scene.staff.next().await.text, "You said: while it was away");
+}
+
+#[tokio::test]
+async fn a_missing_intent_on_discord_is_explained_and_not_retried() {
+    let scene =
+        Scene::new(Platform::Discord, &ECHO.replace("type: message", "type: message, chats: ['discord:1']")).await;
+    scene.chat.set_reads_everything(false);
+    let server = scene.project.serve().await;
+    server.logged("Switch on Message Content Intent").await;
+    is(&server, Platform::Discord, "failed").await;
+    assert_eq!(scene.chat.identifies(), 1);
+}
+
+#[tokio::test]
+async fn a_token_that_discord_revokes_ends_the_gateway() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let server = scene.serve().await;
+    scene.chat.close_gateway(4004);
+    server.logged("refuses the bot token").await;
+    assert_eq!(scene.chat.identifies(), 1);
+}
+
+#[tokio::test]
+async fn with_api_url_set_discord_is_followed_to_no_other_host() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    // The fake calls itself 127.0.0.1 in its answers.
+    let mut config = scene.chat.config();
+    config["discord"]["api_url"] = scene.chat.url().replace("127.0.0.1", "localhost").into();
+    scene.project.configure(config.clone());
+    let mut server = scene.project.serve().await;
+    server.logged("discord.other_hosts").await;
+    assert_eq!(scene.chat.identifies(), 0);
+
+    config["discord"]["other_hosts"] = json!(["127.0.0.1"]);
+    scene.project.configure(config);
+    server.restart().await;
+    scene.chat.connected().await;
+}
+
+#[tokio::test]
+async fn a_telegram_webhook_is_reported_and_left_alone() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    scene.chat.set_webhook("https://example.com/hook");
+    scene.project.serve().await.logged("has a webhook").await;
+}
+
+#[tokio::test]
+async fn telegram_update_ids_may_start_again_lower() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    scene.chat.restart_update_ids(5000);
+    let _server = scene.serve().await;
+    echoes(&scene, "high").await;
+    scene.chat.drained().await;
+    scene.chat.restart_update_ids(7);
+    echoes(&scene, "low").await;
+    scene.chat.drained().await;
+}

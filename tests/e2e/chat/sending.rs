@@ -1,0 +1,103 @@
+//! Sends that are paced, refused, delayed or cut off.
+
+use baton_testkit::baton::until;
+use baton_testkit::chat::{Fault, Platform};
+
+use super::scene::{ECHO, Scene, has, task_pipeline};
+
+on_both_platforms!(
+    one_chat_waits_one_is_undeliverable_and_the_rest_carry_on,
+    sends_are_paced_under_the_platforms_limits,
+    a_broken_send_is_repeated_and_shows_no_token,
+    a_card_that_gets_through_is_no_longer_a_problem,
+);
+
+async fn one_chat_waits_one_is_undeliverable_and_the_rest_carry_on(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let server = scene.serve().await;
+    scene.chat.fail(&scene.ana.dm(), Fault::TooManyRequests(2), 1);
+    scene.chat.fail(&scene.cy.dm(), Fault::Hang, usize::MAX);
+    scene.eve.dm().set_closed(true);
+    for user in [&scene.cy, &scene.ana, &scene.eve, &scene.bo] {
+        user.say("one");
+        user.say("two");
+    }
+
+    for user in [&scene.bo, &scene.ana] {
+        user.dm().shows("two").await;
+        assert_eq!(user.dm().texts(), ["You said: one", "You said: two"]);
+    }
+    until("both to be reported", async || scene.count("undelivered where cause like '%blocked%'").await == 2).await;
+    assert_eq!(scene.cy.dm().sent().len(), 0);
+    assert!(!server.logs().contains("You said"));
+
+    scene.eve.dm().set_closed(false);
+    let engine = baton_engine::Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
+    let problems = engine.undelivered(None, 10).await.unwrap();
+    assert_eq!(
+        problems.iter().map(|problem| problem.text.as_str()).collect::<Vec<_>>(),
+        ["You said: two", "You said: one"]
+    );
+    engine.dismiss_delivery(problems[0].id).await.unwrap();
+    engine.retry_delivery(problems[1].id).await.unwrap();
+    assert_eq!(scene.eve.dm().next().await.text, "You said: one");
+    assert_eq!(engine.undelivered_count(10).await.unwrap(), 0);
+    engine.stop().await;
+}
+
+async fn sends_are_paced_under_the_platforms_limits(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    scene.chat.set_rate_limits(true);
+    scene.project.configure(scene.chat.config());
+    let _server = scene.serve().await;
+
+    // Either burst would get a 429, which counts as a refusal.
+    (0..7).for_each(|number| drop(scene.ana.say(&number.to_string())));
+    let crowd: Vec<_> = (0..70).map(|_| scene.chat.user("Somebody")).collect();
+    crowd.iter().for_each(|user| drop(user.say("hello")));
+    for user in crowd {
+        user.dm().next().await;
+    }
+    scene.ana.dm().until(|messages| messages.len() == 7).await;
+}
+
+async fn a_broken_send_is_repeated_and_shows_no_token(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let server = scene.project.command(&["serve"]).env("RUST_LOG", "trace").serve().await;
+    scene.chat.connected().await;
+    scene.chat.fail(&scene.ana.dm(), Fault::Drop, 2);
+    scene.chat.fail(&scene.bo.dm(), Fault::ServerError, 1);
+    scene.chat.fail(&scene.eve.dm(), Fault::DropAfterwards, 1);
+    for user in [&scene.ana, &scene.bo, &scene.eve] {
+        user.say("private words");
+    }
+    for user in [&scene.ana, &scene.bo, &scene.eve] {
+        user.dm().next().await;
+    }
+    scene.settled().await;
+
+    // Discord knows a repeat by its nonce, and Telegram has no way to.
+    let repeated = if platform == Platform::Discord { 1 } else { 2 };
+    assert_eq!([&scene.ana, &scene.bo, &scene.eve].map(|user| user.dm().sent().len()), [1, 1, repeated]);
+    let logs = server.logs();
+    has(&logs, "the connection broke");
+    assert!(!logs.contains(&scene.chat.token()[20..]) && !logs.contains("private words"));
+}
+
+async fn a_card_that_gets_through_is_no_longer_a_problem(platform: Platform) {
+    let scene = Scene::new(platform, &task_pipeline("quorum: 2", "Agreed")).await;
+    let _server = scene.serve().await;
+    let card = scene.ask_for_refund().await;
+    scene.settled().await;
+
+    scene.chat.fail(&scene.staff, Fault::Forbidden, 2);
+    for button in ["Claim", "Approve"] {
+        scene.cy.press(&card, button).answer().await;
+        scene.settled().await;
+        assert_eq!(scene.count("undelivered").await, 1);
+    }
+    scene.bo.press(&card, "Approve").answer().await;
+    scene.closed(&card).await;
+    scene.settled().await;
+    assert_eq!(scene.count("undelivered").await, 0);
+}
