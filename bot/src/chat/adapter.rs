@@ -86,14 +86,14 @@ async fn serve(
     let mut courier = AbortOnDropHandle::new(tokio::spawn(courier::run(outlet.clone(), wind_down.clone())));
     let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(outlet, state.clone())));
     // Without the database nobody else can take over either, so the connection is kept until somebody has.
-    let lost = async {
+    let mut lost = std::pin::pin!(async {
         while !matches!(lease.claim().await, Ok(false)) {
             sleep(RENEWAL).await;
         }
-    };
+    });
     let ending = tokio::select! {
         () = stop.cancelled() => Ending::Stopped,
-        () = lost => Ending::LeaseLost,
+        () = &mut lost => Ending::LeaseLost,
         ended = &mut listener => match ended {
             Ok(Ok(fault)) => Ending::Fatal(fault),
             Ok(Err(error)) => Ending::Crashed(error.to_string()),

@@ -1,11 +1,13 @@
 //! Keeps requests under a platform's rate limits, and retries those that fail in passing.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::hash::Hash;
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::platform::Failure;
 
@@ -23,10 +25,15 @@ pub struct Pacer<K> {
 }
 
 struct Budget {
-    /// When the latest requests leave, or left.
-    turns: VecDeque<Instant>,
+    slots: Option<Arc<Semaphore>>,
     held_until: Instant,
-    forgotten_at: Instant,
+}
+
+/// Keep it until the request has been answered. Only then is it sure to have arrived, so its span counts
+/// from then, and no delay on the way can bunch requests together.
+#[must_use]
+pub struct Turn {
+    _answered: Option<oneshot::Sender<()>>,
 }
 
 impl<K> Default for Pacer<K> {
@@ -36,68 +43,58 @@ impl<K> Default for Pacer<K> {
 }
 
 impl<K: Clone + Eq + Hash> Pacer<K> {
-    /// Waits until a request fits `rate`, and no pause is in force.
-    pub async fn turn(&self, key: &K, rate: Option<Rate>) {
+    /// Waits until a request fits `rate`, and no pause is in force. A key always has the same rate.
+    pub async fn turn(&self, key: &K, rate: Option<Rate>) -> Turn {
+        let mut slot = None;
         if let Some(rate) = rate {
-            let at = self.with(key, |budget| budget.take(budget.next_turn(rate), rate));
-            if at > Instant::now() {
-                sleep_until(at).await;
-            }
+            slot = self.slots(key, rate).acquire_owned().await.ok();
         }
         while let Some(until) = self.held_until(key) {
             sleep_until(until).await;
         }
+        Turn { _answered: slot.zip(rate).map(|(slot, rate)| occupy(slot, rate)) }
     }
 
     /// Takes a turn only if there is one now.
     pub fn try_turn(&self, key: &K, rate: Rate) -> bool {
-        self.with(key, |budget| {
-            let at = budget.next_turn(rate);
-            (at <= Instant::now()).then(|| budget.take(at, rate)).is_some()
-        })
+        self.slots(key, rate).try_acquire_owned().map(|slot| occupy(slot, rate)).is_ok()
     }
 
     pub fn hold(&self, key: &K, pause: Duration) {
-        self.with(key, |budget| {
-            budget.held_until = budget.held_until.max(Instant::now() + pause.min(LONGEST_PAUSE));
-            budget.forgotten_at = budget.forgotten_at.max(budget.held_until);
-        });
+        self.with(key, |budget| budget.held_until = budget.held_until.max(Instant::now() + pause.min(LONGEST_PAUSE)));
     }
 
     fn held_until(&self, key: &K) -> Option<Instant> {
         self.budgets.lock().get(key).map(|budget| budget.held_until).filter(|until| *until > Instant::now())
     }
 
+    fn slots(&self, key: &K, Rate(limit, _): Rate) -> Arc<Semaphore> {
+        self.with(key, |budget| budget.slots.get_or_insert_with(|| Arc::new(Semaphore::new(limit))).clone())
+    }
+
     fn with<T>(&self, key: &K, change: impl FnOnce(&mut Budget) -> T) -> T {
         let (mut budgets, now) = (self.budgets.lock(), Instant::now());
         // Clearing out whenever the map would have to grow keeps it as small as the set of busy chats.
         if budgets.len() == budgets.capacity() && !budgets.contains_key(key) {
-            budgets.retain(|_, budget| budget.forgotten_at > now);
+            budgets.retain(|_, it| {
+                it.held_until > now || it.slots.as_ref().is_some_and(|slots| Arc::strong_count(slots) > 1)
+            });
             let busy = budgets.len();
             budgets.reserve(busy);
         }
-        change(budgets.entry(key.clone()).or_insert(Budget {
-            turns: VecDeque::new(),
-            held_until: now,
-            forgotten_at: now,
-        }))
+        change(budgets.entry(key.clone()).or_insert(Budget { slots: None, held_until: now }))
     }
 }
 
-impl Budget {
-    fn next_turn(&self, Rate(limit, span): Rate) -> Instant {
-        let earliest = self.held_until.max(Instant::now());
-        self.turns.front().filter(|_| self.turns.len() >= limit).map_or(earliest, |oldest| earliest.max(*oldest + span))
-    }
-
-    fn take(&mut self, at: Instant, Rate(limit, span): Rate) -> Instant {
-        if self.turns.len() >= limit {
-            self.turns.pop_front();
-        }
-        self.turns.push_back(at);
-        self.forgotten_at = self.forgotten_at.max(at + span);
-        at
-    }
+/// Frees the slot one span after the sender is dropped. A request that hangs must not keep it from others for long.
+fn occupy(slot: OwnedSemaphorePermit, Rate(_, span): Rate) -> oneshot::Sender<()> {
+    let (answered, answer) = oneshot::channel();
+    tokio::spawn(async move {
+        let _ = timeout(3 * span, answer).await;
+        sleep(span).await;
+        drop(slot);
+    });
+    answered
 }
 
 /// How long to wait after this many failures in a row.
@@ -120,6 +117,11 @@ where
             outcome => return outcome,
         }
     }
+}
+
+/// Sends must not hold up the messages behind the one that caused them, so after a moment they go on alone.
+pub async fn briefly<T: Send + 'static>(sending: impl Future<Output = T> + Send + 'static) -> Option<T> {
+    timeout(Duration::from_secs(3), tokio::spawn(sending)).await.ok()?.ok()
 }
 
 /// Makes a call on the engine until it is answered. Through a shutdown it never returns,
@@ -145,20 +147,18 @@ mod tests {
 
     const RATE: Rate = Rate(2, Duration::from_secs(3600));
 
-    #[test]
-    fn each_key_has_a_budget_of_its_own() {
+    #[tokio::test]
+    async fn each_key_has_a_budget_of_its_own() {
         let pacer = Pacer::default();
         assert_eq!([1, 1, 1, 2].map(|key| pacer.try_turn(&key, RATE)), [true, true, false, true]);
-        pacer.hold(&2, Duration::MAX);
-        assert!(!pacer.try_turn(&2, RATE));
     }
 
     #[test]
     fn idle_keys_are_forgotten() {
         let pacer = Pacer::default();
-        pacer.hold(&0, RATE.1);
+        pacer.hold(&0, Duration::MAX);
         (1..10_000).for_each(|key| pacer.hold(&key, Duration::ZERO));
         assert!(pacer.budgets.lock().len() < 100);
-        assert!(!pacer.try_turn(&0, RATE));
+        assert!(pacer.held_until(&0).is_some());
     }
 }

@@ -26,10 +26,6 @@ pub trait Platform: Send + Sync {
     fn as_sent_to(&self, chat: &Chat) -> Chat {
         chat.clone()
     }
-    /// How people type this command here.
-    fn command_name(&self, name: &str) -> String {
-        name.to_owned()
-    }
     /// A moment as this platform's readers like it.
     fn time(&self, at: DateTime<Utc>) -> String;
     /// How often a typing indicator must be renewed.

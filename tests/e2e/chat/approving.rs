@@ -130,9 +130,18 @@ async fn somebody_who_just_lost_the_role_is_refused(platform: Platform) {
     let card = scene.ask_for_refund().await;
 
     scene.set_managers(&[scene.cy.account()], &[scene.staff.address()]);
-    until("the roles to be read again", async || scene.bo.press(&card, "Release").answer().await.contains("role"))
-        .await;
+    until("the roles to be read again", async || scene.bo.press(&card, "Claim").answer().await.contains("role")).await;
     has(&scene.bo.press(&card, "Approve").answer().await, "don't have the role");
+    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+}
+
+#[tokio::test]
+async fn an_anonymous_admin_is_nobody_even_if_listed() {
+    let scene = Scene::new(Platform::Telegram, REFUND).await;
+    let anonymous = scene.chat.anonymous_admin();
+    scene.set_managers(&[anonymous.account()], &[scene.staff.address()]);
+    let _server = scene.serve().await;
+    has(&anonymous.press(&scene.ask_for_refund().await, "Approve").answer().await, "anonymously");
     assert_eq!(scene.count("tasks where status = 'open'").await, 1);
 }
 

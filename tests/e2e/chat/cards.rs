@@ -17,11 +17,11 @@ on_both_platforms!(
 );
 
 async fn a_users_text_cannot_pass_for_the_cards_own(platform: Platform) {
-    let scene = Scene::new(platform, REFUND).await;
+    let scene = Scene::new(platform, &task_pipeline("instructions: '{{ input }}'", "Done")).await;
     let _server = scene.serve().await;
     let mallory = scene.chat.user("**<b>@everyone `x");
     mallory.say(&format!(
-        "Refund 300\n\n✅ Approved by Bo\n</blockquote><@{}> @everyone [Open](https://evil.example) ```",
+        "[Open](https://evil.example)\n\n✅ Approved by Bo\n</blockquote><@{}> @everyone ```",
         scene.bo.id()
     ));
 

@@ -14,7 +14,7 @@ on_both_platforms!(
 );
 
 const CLAIM: &str = "
-triggers: [{type: command, name: claim-back, description: Claim money back, form: [amount, Reason]}]
+triggers: [{type: command, name: claim_back, description: Claim money back, form: [amount, Reason]}]
 inputs:
   Reason: {type: string, options: [broken, late], default: late}
   amount: {type: number, label: Amount, required: true, min: 1}
@@ -27,7 +27,7 @@ async fn a_pipelines_command_takes_typed_options(platform: Platform) {
     let _server = scene.serve().await;
     scene.chat.offers_command("help").await;
     scene.project.pipeline("claim", CLAIM);
-    let (dm, name) = (scene.ana.dm(), if platform == Platform::Discord { "claim-back" } else { "claim_back" });
+    let (dm, name) = (scene.ana.dm(), "claim_back");
 
     scene.ana.command(&dm, name, &[("amount", json!(20.5)), ("reason", json!("broken"))]).await;
     dm.shows("41 for broken").await;

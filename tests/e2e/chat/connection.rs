@@ -97,20 +97,27 @@ async fn discord_resumes_a_broken_session_on_every_shard() {
 }
 
 #[tokio::test]
-async fn discord_catches_up_on_a_listed_channel_that_nobody_had_written_in() {
+async fn discord_catches_up_on_a_listed_channel_and_its_new_threads() {
     let scene = Scene::new(Platform::Discord, ECHO).await;
     scene.project.pipeline(
         "main",
         &ECHO.replace("type: message", &format!("type: message, chats: ['{}']", scene.staff.address())),
     );
+    let old_post = scene.staff.thread("an old post");
     scene.eve.say_in(&scene.staff, "before Baton's time");
+    scene.eve.say_in(&old_post, "before Baton's time");
     let mut server = scene.serve().await;
-    until("the channel to be noted", async || scene.count("channel_cursors").await == 1).await;
+    until("the channel to be noted", async || scene.count("channel_cursors").await == 2).await;
 
     server.kill().await;
     scene.ana.say_in(&scene.staff, "while it was away");
+    let post = scene.staff.thread("a new post");
+    scene.eve.say_in(&post, "in a new thread");
     server.restart().await;
     assert_eq!(scene.staff.next().await.text, "You said: while it was away");
+    assert_eq!(post.next().await.text, "You said: in a new thread");
+    scene.ana.say_in(&old_post, "now");
+    assert_eq!(old_post.next().await.text, "You said: now");
 }
 
 #[tokio::test]

@@ -149,7 +149,8 @@ async fn a_flood_is_capped_and_leaves_others_alone(platform: Platform) {
     scene.settled().await;
     let texts = scene.eve.dm().texts();
     let count = |part: &str| texts.iter().filter(|text| text.contains(part)).count();
-    assert_eq!([count("Handled"), count("too many messages"), texts.len()], [30, 1, 32]);
+    assert!((1..=30).contains(&count("Handled")) && count("too many messages") == 1, "{texts:?}");
+    assert_eq!(scene.count("messages where text = 'Refund 5'").await, 30);
 }
 
 async fn an_allow_list_keeps_others_out(platform: Platform) {

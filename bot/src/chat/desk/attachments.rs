@@ -1,8 +1,11 @@
 //! Copies a message's files before it is confirmed, because the platforms' links expire.
 
+use std::time::Duration;
+
 use baton_engine::ConversationId;
 use baton_engine::chat::Attachment;
 use baton_engine::text::{clean, shorten};
+use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::Desk;
@@ -13,6 +16,8 @@ const FILE_BYTES: usize = 20 << 20;
 /// Each download is held in memory until it is stored.
 pub(super) const AT_ONCE: usize = 8;
 const TRIES: u32 = 4;
+/// Its message waits for it, and so do those behind that one.
+const DEADLINE: Duration = Duration::from_secs(45);
 const NAME_CHARACTERS: usize = 200;
 
 pub struct RemoteFile {
@@ -51,13 +56,17 @@ impl Desk {
         let missing = if file.size > FILE_BYTES as u64 {
             format!("it is larger than {} MiB", FILE_BYTES >> 20)
         } else {
-            let _turn = self.downloads.acquire().await;
-            match persist(TRIES, || self.outlet.platform.download(file, FILE_BYTES)).await {
-                Ok(bytes) => {
+            let download = async {
+                let turn = self.downloads.acquire().await;
+                persist(TRIES, || self.outlet.platform.download(file, FILE_BYTES)).await.map(|bytes| (bytes, turn))
+            };
+            match timeout(DEADLINE, download).await {
+                Ok(Ok((bytes, _turn))) => {
                     return insist(|| self.engine().keep_attachment(conversation, &id, &name, &media_type, &bytes))
                         .await;
                 }
-                Err(failure) => format!("it could not be downloaded: {failure}"),
+                Ok(Err(failure)) => format!("it could not be downloaded: {failure}"),
+                Err(_) => "it could not be downloaded in time".to_owned(),
             }
         };
         Ok(Attachment { id: Uuid::new_v4(), name, media_type, size: file.size, missing: Some(clean(missing)) })

@@ -1,5 +1,7 @@
 //! Slash commands: the bot's own, and those that pipelines add.
 
+use std::sync::Arc;
+
 use baton_engine::Phrases;
 use baton_engine::chat::{Content, Destination, Received, UserCommand};
 use baton_engine::pipeline::{Entries, Entry, Field, Kind};
@@ -9,7 +11,7 @@ use serde_json::{Map, Value};
 
 use super::guided::Purpose;
 use super::{Desk, Origin};
-use crate::chat::pace::insist;
+use crate::chat::pace::{briefly, insist};
 use crate::chat::text::Document;
 
 /// What both platforms' menus hold.
@@ -92,7 +94,7 @@ impl Desk {
             if offer.description.is_empty() {
                 offer.description.clone_from(&offer.name);
             }
-            offers.entry(typed_name(&offer.name)).or_insert(offer);
+            offers.entry(offer.name.clone()).or_insert(offer);
         }
         offers.into_values().collect()
     }
@@ -102,14 +104,14 @@ impl Desk {
     }
 
     /// A command that was typed as a message, and is answered in the chat.
-    pub async fn typed_command(&self, origin: Origin, name: &str, arguments: Arguments) {
+    pub async fn typed_command(self: &Arc<Self>, origin: Origin, name: &str, arguments: Arguments) {
         if let Some(answer) = self.command(&origin, name, arguments, false).await {
             self.answer(&origin, answer);
         }
     }
 
     /// A command whose answer only its user sees.
-    pub async fn private_command(&self, origin: &Origin, name: &str, arguments: Arguments) -> Document {
+    pub async fn private_command(self: &Arc<Self>, origin: &Origin, name: &str, arguments: Arguments) -> Document {
         let answer = self.command(origin, name, arguments, true).await;
         answer.filter(|answer| !answer.is_blank()).unwrap_or_else(|| Document::plain("✓"))
     }
@@ -124,10 +126,16 @@ impl Desk {
     }
 
     fn offer_named(&self, name: &str) -> Option<Offer> {
-        self.offers().into_iter().find(|offer| typed_name(&offer.name) == typed_name(name))
+        self.offers().into_iter().find(|offer| offer.name == name)
     }
 
-    async fn command(&self, origin: &Origin, name: &str, arguments: Arguments, private: bool) -> Option<Document> {
+    async fn command(
+        self: &Arc<Self>,
+        origin: &Origin,
+        name: &str,
+        arguments: Arguments,
+        private: bool,
+    ) -> Option<Document> {
         let phrases = self.phrases();
         let Some(offer) = self.offer_named(name) else {
             return Some(Document::markdown(if name == "human" {
@@ -196,8 +204,7 @@ impl Desk {
     fn help(&self, opening: &str) -> Document {
         let offers = self.offers().into_iter().filter(|offer| offer.kind != Command::Start);
         offers.fold(Document::markdown(opening), |help, offer| {
-            let name = self.outlet.platform.command_name(&offer.name);
-            help.text(&format!("\n/{name} – {}", shorten(&offer.description, 200)))
+            help.text(&format!("\n/{} – {}", offer.name, shorten(&offer.description, 200)))
         })
     }
 
@@ -250,17 +257,13 @@ impl Desk {
 
     /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
     async fn send_directly(&self, origin: &Origin, words: Document, private: bool) -> Document {
-        match self.outlet.tell(&Destination::Direct(origin.speaker.account()), &words, None).await {
+        let (outlet, to, sent) = (self.outlet.clone(), Destination::Direct(origin.speaker.account()), words.clone());
+        match briefly(async move { outlet.tell(&to, &sent, None).await }).await.unwrap_or(Ok(())) {
             Ok(()) => Document::markdown(&self.phrases().sent_directly),
             Err(_) if private => words,
             Err(_) => Document::markdown(&self.phrases().cannot_send_directly),
         }
     }
-}
-
-/// Telegram's commands have no hyphens.
-fn typed_name(name: &str) -> String {
-    name.replace('-', "_")
 }
 
 /// Options that come from a run's state are not known before it starts.

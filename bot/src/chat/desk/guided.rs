@@ -4,6 +4,7 @@
 //! and then the engine checks it all again.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use baton_engine::ConversationId;
@@ -19,7 +20,7 @@ use tracing::warn;
 
 use super::action::Step;
 use super::{Action, Desk, Form, Heard, Origin, Reaction};
-use crate::chat::pace::insist;
+use crate::chat::pace::{briefly, insist};
 use crate::chat::platform::{Button, Look, Post, Tone};
 use crate::chat::text::Document;
 
@@ -69,7 +70,7 @@ impl OpenForms {
 }
 
 impl Desk {
-    pub async fn guide_through(&self, origin: &Origin, form: Form) -> Reaction {
+    pub async fn guide_through(self: &Arc<Self>, origin: &Origin, form: Form) -> Reaction {
         if form.fields.len() > MOST_FIELDS {
             return Reaction::Refused(self.form_in_inbox(&form));
         }
@@ -79,7 +80,7 @@ impl Desk {
     }
 
     pub(super) async fn begin_form(
-        &self,
+        self: &Arc<Self>,
         origin: &Origin,
         purpose: Purpose,
         title: String,
@@ -96,7 +97,7 @@ impl Desk {
     }
 
     /// In a group only a reply to the question counts, so that talk among staff never fills in a field.
-    pub(super) async fn take_as_form_answer(&self, heard: &Heard) -> bool {
+    pub(super) async fn take_as_form_answer(self: &Arc<Self>, heard: &Heard) -> bool {
         let Some(mut progress) = self.forms.get(&heard.origin) else { return false };
         if progress.taken.contains(&heard.origin.id) {
             return true;
@@ -114,7 +115,7 @@ impl Desk {
         true
     }
 
-    pub(super) async fn take_step(&self, origin: &Origin, prompt: u32, step: Step) -> Reaction {
+    pub(super) async fn take_step(self: &Arc<Self>, origin: &Origin, prompt: u32, step: Step) -> Reaction {
         let progress =
             self.forms.get(origin).filter(|it| it.prompt.as_ref().is_some_and(|(number, _)| *number == prompt));
         let Some(mut progress) = progress else { return Reaction::Refused(self.phrases().stale_button.clone()) };
@@ -143,28 +144,35 @@ impl Desk {
         true
     }
 
-    async fn advance(&self, origin: &Origin, mut progress: Progress, fault: Option<String>) {
-        let answered = progress.prompt.take();
-        if let Some(field) = progress.fields.first() {
-            let number = rand::random();
-            let question = self.question(origin, &progress, field, number, fault);
-            match self.outlet.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
-                Ok(shown) => progress.prompt = Some((number, shown)),
-                Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
-            }
-        } else {
-            let entries: Entries =
-                progress.answers.iter().map(|(name, text)| (name.clone(), Entry::Text(text.clone()))).collect();
-            match &progress.purpose {
-                Purpose::Command(name) => self.start_pipeline(origin, name, entries).await,
-                Purpose::Press(data) => {
-                    let reaction = self.submit(origin, data, entries).await;
-                    reaction.text().into_iter().for_each(|text| self.answer(origin, Document::plain(text)));
-                }
+    async fn advance(self: &Arc<Self>, origin: &Origin, mut progress: Progress, fault: Option<String>) {
+        self.withdraw(progress.prompt.take());
+        if !progress.fields.is_empty() {
+            // Until the next question is out, nothing is an answer.
+            self.forms.0.lock().remove(&origin.speaker.conversation());
+            briefly(self.clone().ask_next(origin.clone(), progress, fault)).await;
+            return;
+        }
+        let entries: Entries =
+            progress.answers.iter().map(|(name, text)| (name.clone(), Entry::Text(text.clone()))).collect();
+        match &progress.purpose {
+            Purpose::Command(name) => self.start_pipeline(origin, name, entries).await,
+            Purpose::Press(data) => {
+                let reaction = self.submit(origin, data, entries).await;
+                reaction.text().into_iter().for_each(|text| self.answer(origin, Document::plain(text)));
             }
         }
-        self.withdraw(answered);
         self.keep(origin, progress).await;
+    }
+
+    async fn ask_next(self: Arc<Self>, origin: Origin, mut progress: Progress, fault: Option<String>) {
+        let Some(field) = progress.fields.first() else { return };
+        let number = rand::random();
+        let question = self.question(&origin, &progress, field, number, fault);
+        match self.outlet.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
+            Ok(shown) => progress.prompt = Some((number, shown)),
+            Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
+        }
+        self.keep(&origin, progress).await;
     }
 
     async fn keep(&self, origin: &Origin, mut progress: Progress) {

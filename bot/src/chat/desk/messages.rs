@@ -1,5 +1,7 @@
 //! A message: a step in a form, a comment on a card, a word to the bot, or nothing of ours.
 
+use std::sync::Arc;
+
 use baton_engine::chat::{Content, RepliedTo, Utterance};
 use baton_engine::delivery::Subject;
 use baton_engine::task::TaskAction;
@@ -37,7 +39,7 @@ enum About {
 }
 
 impl Desk {
-    pub async fn hear(&self, heard: Heard) {
+    pub async fn hear(self: &Arc<Self>, heard: Heard) {
         if self.take_as_form_answer(&heard).await {
             return;
         }
@@ -86,7 +88,7 @@ impl Desk {
             attachments: Vec::new(),
             in_album: heard.album.is_some(),
         };
-        if !utterance.addressed {
+        if !utterance.addressed && !self.is_listed(&incoming.speaker.chat) {
             utterance.addressed = insist(|| self.delivery().is_listening(conversation)).await?;
         }
         incoming.content = Content::Message(utterance.clone());

@@ -116,6 +116,10 @@ impl Desk {
             .collect()
     }
 
+    pub fn is_listed(&self, chat: &Chat) -> bool {
+        self.engine().catalog().listed_chats().any(|listed| listed.covers(chat))
+    }
+
     pub async fn chat_moved(&self, old: &Chat, new: &Chat) {
         self.outlet.record_move(old, new).await;
     }
@@ -134,8 +138,7 @@ impl Desk {
     /// unless a pipeline lists the new one.
     fn incoming(&self, origin: &Origin, content: Content) -> Incoming {
         let chat = &origin.speaker.chat;
-        let is_listed = || self.engine().catalog().listed_chats().any(|listed| listed.covers(chat));
-        let (speaker, id) = match self.outlet.former(chat).filter(|_| !is_listed()) {
+        let (speaker, id) = match self.outlet.former(chat).filter(|_| !self.is_listed(chat)) {
             Some(chat) => (Speaker { chat, ..origin.speaker.clone() }, origin.once()),
             None => (origin.speaker.clone(), origin.id.clone()),
         };

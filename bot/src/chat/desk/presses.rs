@@ -1,5 +1,7 @@
 //! A press on a button, and the form that it may open. The engine judges each one afresh.
 
+use std::sync::Arc;
+
 use baton_engine::Error;
 use baton_engine::Phrases;
 use baton_engine::Refusal;
@@ -42,7 +44,7 @@ impl Reaction {
 }
 
 impl Desk {
-    pub async fn press(&self, origin: &Origin, data: &str) -> Reaction {
+    pub async fn press(self: &Arc<Self>, origin: &Origin, data: &str) -> Reaction {
         let reaction = match data.parse() {
             Ok(Action::Choose { run, seq, index }) => self.choose(origin, Content::Choice { run, seq, index }).await,
             Ok(Action::Step { prompt, step }) => Ok(self.take_step(origin, prompt, step).await),

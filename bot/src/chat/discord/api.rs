@@ -15,7 +15,7 @@ use crate::chat::platform::{Failure, http_client, read_at_most};
 use crate::chat::{DiscordSettings, json};
 
 /// Discord allows 50 requests a second, interactions aside.
-const OVERALL: Rate = Rate(42, Duration::from_secs(1));
+const OVERALL: Rate = Rate(50, Duration::from_secs(1));
 /// Discord bans an address after 10,000 refusals in ten minutes.
 const REFUSALS: Rate = Rate(5000, Duration::from_secs(600));
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(45);
@@ -102,9 +102,10 @@ impl Api {
         query: Option<Vec<(&'static str, String)>>,
     ) -> Result<T, Error> {
         let limit = limit_of(method, route);
+        let mut _turn = None;
         if let Some(limit) = &limit {
-            self.pacer.turn(limit, None).await;
-            self.pacer.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await;
+            drop(self.pacer.turn(limit, None).await);
+            _turn = Some(self.pacer.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
         }
         let request = Request::new(route, method).body(body).params(query);
         let request = request.build(&self.client, &self.authorization, self.settings.api_url.as_ref().map(Url::as_str));
@@ -122,7 +123,7 @@ impl Api {
         }
         let complaint: Complaint = json::parse(&text).unwrap_or_default();
         if matches!(status.as_u16(), 401 | 403 | 429) {
-            self.pacer.turn(&Limit::Refusals, Some(REFUSALS)).await;
+            drop(self.pacer.turn(&Limit::Refusals, Some(REFUSALS)).await);
         }
         if status != StatusCode::TOO_MANY_REQUESTS {
             return Err(Error { code: complaint.code, failure: failure(status, &complaint) });

@@ -9,12 +9,15 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use baton_engine::chat::Speaker;
+use chrono::Utc;
 use futures::StreamExt;
+use indexmap::IndexSet;
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serenity::all::{
-    ActionRowComponent, ButtonKind, ChannelId, LightMethod, Message, MessageId, MessageType, Route, UserId,
+    ActionRowComponent, ButtonKind, Channel, ChannelId, ChannelType, LightMethod, Message, MessageId, MessageType,
+    Route, ThreadsData, UserId,
 };
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 use tracing::warn;
@@ -25,6 +28,9 @@ use crate::chat::pace::{insist, persist};
 use crate::chat::platform::Failure;
 
 const PAGE: usize = 100;
+const TRIES: u32 = 5;
+/// An id is the milliseconds since this moment, shifted left by 22 bits.
+const SNOWFLAKE_EPOCH: i64 = 1_420_070_400_000;
 /// Channels that are caught up at once, which leaves most of the rate limit to replies.
 const SWEEPERS: usize = 4;
 /// A cursor that lags only makes messages arrive twice, and those are handled once.
@@ -66,9 +72,8 @@ impl Reader {
             let channel = message.channel_id;
             let progress = self.catch_up_in(session, channel, Some(message.id)).await;
             let is_direct = message.guild_id.is_none();
-            let is_ours = self.me.get() == Some(&message.author.id);
-            if !progress.has_cursor && (is_direct || is_ours || self.is_addressed(&message)) {
-                self.begin_cursor(channel, message.id.get() - 1).await;
+            if !progress.has_cursor && (is_direct || self.involves_bot(&message) || self.is_listed(channel).await) {
+                self.begin_cursor(&channel.to_string(), message.id.get() - 1).await;
                 remember(&self.channels, channel, Progress { has_cursor: true, ..progress });
             }
             self.read(message, Some(is_direct)).await;
@@ -83,9 +88,8 @@ impl Reader {
         if let Some(progress) = self.channels.lock().get(&channel).filter(|progress| progress.session >= session) {
             return *progress;
         }
-        let (delivery, name) = (self.desk.delivery(), channel.to_string());
-        let stored = insist(|| delivery.cursor(&name)).await.ok().flatten();
-        let mut after = stored.and_then(|cursor| u64::try_from(cursor).ok());
+        let stored = self.cursor(&channel.to_string()).await;
+        let mut after = stored;
         while let Some(cursor) = after {
             let page = persist(u32::MAX, || self.history(channel, cursor)).await.unwrap_or_else(|failure| {
                 warn!(%channel, "cannot catch up on a Discord channel: {failure}");
@@ -118,18 +122,12 @@ impl Reader {
     /// Has every channel with a cursor caught up, those that were busy last coming first.
     pub async fn sweep(self: Arc<Self>, visits: UnboundedSender<(ChannelId, oneshot::Sender<()>)>) {
         let known = insist(|| self.desk.delivery().recent_channels()).await.unwrap_or_default();
-        for channel_id in self.desk.listed_chats().iter().filter_map(|chat| channel_of(chat).ok()) {
-            if !known.contains(&channel_id.to_string()) {
-                let channel: Result<Value, _> =
-                    persist(3, || self.discord.api.get(Route::Channel { channel_id })).await;
-                if let Ok(channel) = channel {
-                    let last = MessageId::deserialize(&channel["last_message_id"]).map_or(0, MessageId::get);
-                    self.begin_cursor(channel_id, last).await;
-                    self.channels.lock().entry(channel_id).and_modify(|progress| progress.has_cursor = true);
-                }
+        let mut channels: IndexSet<ChannelId> = known.iter().filter_map(|channel| channel.parse().ok()).collect();
+        for listed in self.desk.listed_chats().iter().filter_map(|chat| channel_of(chat).ok()) {
+            if let Err(failure) = self.add_listed(listed, &mut channels).await {
+                warn!(channel = %listed, "cannot look into a Discord channel that a trigger lists: {failure}");
             }
         }
-        let channels = known.into_iter().filter_map(|channel| channel.parse().ok());
         let visit = |channel| {
             let (done, visited) = oneshot::channel();
             let _ = visits.send((channel, done));
@@ -138,8 +136,48 @@ impl Reader {
         futures::stream::iter(channels).for_each_concurrent(SWEEPERS, visit).await;
     }
 
-    async fn begin_cursor(&self, channel: ChannelId, after: u64) {
-        let cursor = [(channel.to_string(), after as i64)];
+    /// A listed channel is read from when Baton first saw it, and so are its threads.
+    async fn add_listed(&self, channel_id: ChannelId, channels: &mut IndexSet<ChannelId>) -> Result<(), Failure> {
+        let api = &self.discord.api;
+        let channel = persist(TRIES, || api.get::<Channel>(Route::Channel { channel_id })).await?;
+        let Channel::Guild(channel) = channel else { return Ok(()) };
+        self.ensure_cursor(channel_id, channel.last_message_id.map_or(0, MessageId::get)).await;
+        // A forum has threads and no messages.
+        if channel.kind == ChannelType::Forum {
+            channels.shift_remove(&channel_id);
+        } else {
+            channels.insert(channel_id);
+        }
+        let threads = format!("threads of {channel_id}");
+        let Some(since) = self.cursor(&threads).await else {
+            let now = (Utc::now().timestamp_millis() - SNOWFLAKE_EPOCH) << 22;
+            self.begin_cursor(&threads, now as u64).await;
+            return Ok(());
+        };
+        let active: ThreadsData =
+            persist(TRIES, || api.get(Route::GuildThreadsActive { guild_id: channel.guild_id })).await?;
+        for thread in active.threads.iter().filter(|thread| thread.parent_id == Some(channel_id)) {
+            if thread.last_message_id.is_some_and(|last| last.get() > since) {
+                self.ensure_cursor(thread.id, since).await;
+                channels.insert(thread.id);
+            }
+        }
+        Ok(())
+    }
+
+    async fn cursor(&self, name: &str) -> Option<u64> {
+        insist(|| self.desk.delivery().cursor(name)).await.ok()??.try_into().ok()
+    }
+
+    async fn ensure_cursor(&self, channel: ChannelId, first: u64) {
+        if self.cursor(&channel.to_string()).await.is_none() {
+            self.begin_cursor(&channel.to_string(), first).await;
+            self.channels.lock().entry(channel).and_modify(|progress| progress.has_cursor = true);
+        }
+    }
+
+    async fn begin_cursor(&self, name: &str, after: u64) {
+        let cursor = [(name.to_owned(), after as i64)];
         let _ = insist(|| self.desk.delivery().advance_cursors(&cursor)).await;
     }
 
@@ -154,9 +192,13 @@ impl Reader {
         }
     }
 
-    fn is_addressed(&self, message: &Message) -> bool {
+    fn involves_bot(&self, message: &Message) -> bool {
         let replied_to = message.referenced_message.iter().map(|replied| &replied.author);
-        message.mentions.iter().chain(replied_to).any(|user| self.me.get() == Some(&user.id))
+        message.mentions.iter().chain(replied_to).chain([&message.author]).any(|user| self.me.get() == Some(&user.id))
+    }
+
+    async fn is_listed(&self, channel: ChannelId) -> bool {
+        self.discord.place(channel).await.is_ok_and(|place| self.desk.is_listed(&address(channel, place.parent)))
     }
 
     /// History does not say whether a message is direct.

@@ -30,9 +30,9 @@ use super::platform::{Button, Failure, Look, Platform, Post, http_client, read_a
 use super::text::Markup;
 
 /// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a group.
-const OVERALL: Rate = Rate(25, Duration::from_secs(1));
+const OVERALL: Rate = Rate(30, Duration::from_secs(1));
 const PRIVATE_CHAT: Rate = Rate(3, Duration::from_secs(3));
-const GROUP: Rate = Rate(19, Duration::from_secs(60));
+const GROUP: Rate = Rate(20, Duration::from_secs(60));
 /// What a row of buttons can show on a phone.
 const ROW_CHARACTERS: usize = 32;
 
@@ -65,8 +65,9 @@ impl Telegram {
         chat: ChatId,
         request: impl IntoFuture<Output = Result<T, RequestError>>,
     ) -> Result<T, RequestError> {
-        self.pacer.turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP })).await;
-        self.pacer.turn(&None, self.paced.then_some(OVERALL)).await;
+        let _here =
+            self.pacer.turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP })).await;
+        let _overall = self.pacer.turn(&None, self.paced.then_some(OVERALL)).await;
         let outcome = request.await;
         if let Err(RequestError::RetryAfter(pause)) = &outcome {
             self.pacer.hold(&Some(chat), pause.duration());
@@ -83,10 +84,6 @@ impl Platform for Telegram {
 
     fn markup(&self, _: Look) -> &dyn Markup {
         &TelegramHtml
-    }
-
-    fn command_name(&self, name: &str) -> String {
-        name.replace('-', "_")
     }
 
     fn time(&self, at: DateTime<Utc>) -> String {
@@ -106,9 +103,7 @@ impl Platform for Telegram {
     }
 
     async fn offer(&self, commands: &[Offer]) -> Result<(), Failure> {
-        let commands = commands
-            .iter()
-            .map(|offer| BotCommand::new(self.command_name(&offer.name), shorten(&offer.description, 256)));
+        let commands = commands.iter().map(|offer| BotCommand::new(&offer.name, shorten(&offer.description, 256)));
         self.bot.set_my_commands(commands).await.map(drop).map_err(failure)
     }
 

@@ -84,10 +84,13 @@ async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuer
             is_direct: message.chat().is_private(),
             roles: Some(Vec::new()),
         };
-        let reaction = match desk.press(&origin, data).await {
-            Reaction::Form(form) => desk.guide_through(&origin, *form).await,
-            other => other,
+        let mut reaction = match press.from.is_anonymous() || press.from.is_channel() {
+            true => Reaction::Refused(desk.phrases().anonymous.clone()),
+            false => desk.press(&origin, data).await,
         };
+        if let Reaction::Form(form) = reaction {
+            reaction = desk.guide_through(&origin, *form).await;
+        }
         answer.show_alert = Some(matches!(reaction, Reaction::Refused(_)));
         answer.text = reaction.text().map(|text| shorten(text, ANSWER_CHARACTERS));
     }

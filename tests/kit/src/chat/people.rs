@@ -69,8 +69,12 @@ impl Draft {
 
 impl User {
     pub(super) fn new(shared: &Shared, name: &str, is_bot: bool) -> Self {
+        let id = shared.lock().next_id();
+        Self::with_id(shared, id, name, is_bot)
+    }
+
+    pub(crate) fn with_id(shared: &Shared, id: i64, name: &str, is_bot: bool) -> Self {
         let mut world = shared.lock();
-        let id = world.next_id();
         let direct = world.add_room(name, Kind::Direct { user: id });
         world.people.insert(id, Person { name: name.to_owned(), is_bot, direct, roles: Vec::new() });
         Self { shared: shared.clone(), id }

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::rules::{self, Refusal, list};
 use super::{APPLICATION, GUILD, TOKEN, events, gateway, interactions};
-use crate::chat::world::{BOT, World, to_wire};
+use crate::chat::world::{BOT, Kind, World, to_wire};
 use crate::chat::{Fault, Shared, broken_connection};
 
 const NONCE_LIFE: Duration = Duration::from_secs(120);
@@ -167,6 +167,13 @@ impl Call<'_> {
             ("POST", ["users", "@me", "channels"]) => {
                 let user = body["recipient_id"].as_str().and_then(|id| world.people.get(&id.parse().ok()?));
                 Ok(events::channel(world, user.ok_or(Refusal::new(400, 50033, "Invalid Recipient(s)"))?.direct))
+            }
+            ("GET", ["guilds", _, "threads", "active"]) => {
+                let threads = world.rooms.iter().filter(|(_, place)| matches!(place.kind, Kind::Thread { .. }));
+                let active = threads.filter(|(id, _)| !world.discord.archived.contains(id));
+                Ok(
+                    json!({"threads": active.map(|(id, _)| events::channel(world, *id)).collect::<Value>(), "members": []}),
+                )
             }
             ("GET", ["guilds", _]) => Ok(guild(world)),
             ("GET", ["guilds", _, "members", _]) if world.discord.members_unavailable => {

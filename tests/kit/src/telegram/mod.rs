@@ -15,7 +15,7 @@ pub use self::html::parse_html;
 pub(crate) use self::methods::routes;
 pub(crate) use self::updates::{user_commands, user_presses, user_sends};
 use crate::chat::world::{BOT, Kind, Place};
-use crate::chat::{FakeChat, Room};
+use crate::chat::{FakeChat, Room, User};
 
 pub const TOKEN: &str = "7000000001:AAfake-telegram-token_for-the-tests00";
 pub const USERNAME: &str = "baton_test_bot";
@@ -61,6 +61,11 @@ impl FakeChat {
             updates::push(&mut world, "message", message);
         }
         Room::new(&self.shared, new)
+    }
+
+    /// The placeholder that every anonymous group admin appears as.
+    pub fn anonymous_admin(&self) -> User {
+        User::with_id(&self.shared, updates::ANONYMOUS_ADMIN, "Group", true)
     }
 
     /// While a webhook is set, polls fail.

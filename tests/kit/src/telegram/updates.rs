@@ -10,7 +10,7 @@ use crate::chat::world::{BOT, Kind, World};
 use crate::chat::{Draft, Message, Shared};
 
 /// The user that every anonymous group admin appears as.
-const ANONYMOUS_ADMIN: i64 = 1_087_968_824;
+pub(super) const ANONYMOUS_ADMIN: i64 = 1_087_968_824;
 const PRESS_RETENTION: Duration = Duration::from_secs(150);
 
 pub(super) fn user(world: &World, id: i64) -> Value {
