@@ -84,7 +84,7 @@ async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuer
             is_direct: message.chat().is_private(),
             roles: Some(Vec::new()),
         };
-        let mut reaction = match press.from.is_anonymous() || press.from.is_channel() {
+        let mut reaction = match press.from.id.is_anonymous() || press.from.id.is_channel() {
             true => Reaction::Refused(desk.phrases().anonymous.clone()),
             false => desk.press(&origin, data).await,
         };

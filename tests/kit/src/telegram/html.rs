@@ -28,7 +28,7 @@ static TAG: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"^<(/?)([a-zA-Z-]+)((?:\s+[a-z-]+(?:="[^"]*")?)*)\s*>"#).unwrap());
 static ENTITY: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^&(lt|gt|amp|quot|#\d{1,7});").unwrap());
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:^|[^\w])(@[A-Za-z0-9_]{2,32})").unwrap());
-static USER_LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?i)tg://user\?id=(\d+)").unwrap());
+static USER_LINK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?i)="tg://user\?id=(\d+)"#).unwrap());
 
 /// The text without its markup, and whom it notifies; or why Telegram would refuse it.
 pub fn parse_html(html: &str) -> Result<(String, Vec<String>), String> {
