@@ -141,6 +141,20 @@ nodes:
 
 const ORDER: &str = include_str!("../../../tests/pipelines/order.yaml");
 
+#[test]
+fn the_schema_takes_good_pipelines_and_refuses_slips() {
+    let validator = jsonschema::validator_for(crate::pipeline::schema::schema()).unwrap();
+    let is_valid = |text: &str| validator.is_valid(Document::parse("order.yaml", text).unwrap().value());
+    assert!(is_valid(ORDER));
+    let examples = include_str!("../../../docs/nodes.md").split("```yaml\n").skip(1);
+    examples.filter_map(|rest| rest.split("```").next()).for_each(|example| assert!(is_valid(example), "{example}"));
+    for (right, wrong) in
+        [("assignee:", "asignee:"), ("type: wait", "type: wiat"), ("sentiment: string", "sentiment: text")]
+    {
+        assert!(!is_valid(&ORDER.replace(right, wrong)), "{wrong}");
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
 

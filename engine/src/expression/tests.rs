@@ -195,3 +195,10 @@ proptest! {
         prop_assert_eq!(Expression::new(&source).evaluate(&state()), Ok(json!(a - b * c - a % c)));
     }
 }
+
+#[test]
+fn the_reference_shows_every_function() {
+    let reference = include_str!("../../../docs/expressions.md");
+    let missing: Vec<_> = functions::names().filter(|name| !reference.contains(&format!("{name}("))).collect();
+    assert_eq!(missing, [""; 0]);
+}

@@ -1,1 +1,13 @@
+//! The pipeline language as authors meet it: its commands, its limits and its reference.
 
+mod commands;
+mod docs;
+mod limits;
+
+use baton_testkit::baton::Project;
+
+const BINARY: &str = env!("CARGO_BIN_EXE_baton");
+
+fn project() -> Project {
+    Project::new(BINARY)
+}

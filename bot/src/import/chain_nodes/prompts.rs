@@ -13,6 +13,9 @@ use super::{State, Workflow};
 use crate::import::original::Part;
 use crate::import::text::{mentions, merged, regex, some_of, words};
 
+/// Their model leaves out the keys that it does not change, and ours must give them all.
+const KEEP_VALUES: &str = "Where you have no reason to change a key, give its present value.";
+
 /// The keys that each state's model is to fill, as far as the instructions and the other states show:
 /// those that it is told to set; those that it is the first to speak of; and those that nothing else would set.
 pub fn written_by_models(workflow: &mut Workflow<'_, '_>, states: &[State<'_>]) -> Vec<Vec<String>> {
@@ -172,6 +175,7 @@ impl<'a> Workflow<'a, '_> {
             config.get("prompt").text(),
             template.text(),
             rules,
+            Some(KEEP_VALUES.to_owned()),
         ];
         let system = parts.iter().flatten().map(|part| part.trim()).collect::<Vec<_>>().join("\n\n");
         let provider = agent.get("provider").text().or(config.get("provider").text());
@@ -179,7 +183,7 @@ impl<'a> Workflow<'a, '_> {
         json!({
             "provider": provider,
             "model": agent.get("model").text(),
-            "system": (!system.is_empty()).then(|| self.template(&system)),
+            "system": self.template(&system),
             "max_tokens": 4096,
         })
     }
