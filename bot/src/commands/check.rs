@@ -29,7 +29,10 @@ pub async fn run(Args { mut paths, json }: Args, global: &Global) -> anyhow::Res
         surroundings => surroundings?,
     };
     if paths.is_empty() {
-        paths.push(global.config().map_err(|_| WrongCall("name the pipelines to check".into()))?.pipelines);
+        let config = global.config_without_services();
+        let name_them =
+            |error| if global.has_config() { error } else { WrongCall("name the pipelines to check".into()).into() };
+        paths.push(config.map_err(name_them)?.pipelines);
     }
     // A pattern like `*.yaml` brings the tests and the configuration with it.
     paths.retain(|path| is_pipeline_file(path) || !path.is_file() || path.extension().is_none_or(|it| it != "yaml"));

@@ -148,6 +148,10 @@ impl<'a> Conversion<'a> {
         name
     }
 
+    pub fn neighbours(&self) -> &[Original] {
+        self.neighbours.get_or_init(|| self.original.neighbours())
+    }
+
     /// A webhook trigger, with a secret of its own.
     pub fn webhook(&mut self, at: &Part<'_>, name: &str) -> Value {
         let secret = format!("{}_SECRET", name.to_uppercase().replace(|next: char| !next.is_ascii_alphanumeric(), "_"));
@@ -159,8 +163,7 @@ impl<'a> Conversion<'a> {
     /// The name of a child, and its file if that is beside this one. Without it, the pipeline cannot pass the check.
     pub fn child(&mut self, at: &Part<'_>, written: &str) -> (String, Option<Value>) {
         let name = slug(written);
-        let neighbours = self.neighbours.get_or_init(|| self.original.neighbours());
-        match neighbours.iter().find(|other| other.name().eq_ignore_ascii_case(&name)) {
+        match self.neighbours().iter().find(|other| other.name().eq_ignore_ascii_case(&name)) {
             Some(child) => {
                 let (name, value) = (child.name(), child.document.value().clone());
                 self.note(at, format!("import the child `{name}` into the same folder"));

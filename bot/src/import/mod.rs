@@ -53,13 +53,19 @@ fn verify(conversion: &mut Conversion<'_>) {
         let starts = draft.pointers.iter().map(|(name, pointer)| (draft.document.span(pointer).start, name));
         starts.filter(|(start, _)| *start <= finding.span.start).max().map(|(_, name)| name.as_str())
     };
-    // Marks and missing children have been reported already.
-    let is_new = |finding: &&Diagnostic| {
-        !["`baton import`", "there is no pipeline"].iter().any(|it| finding.message.starts_with(it))
+    // Marks and missing children have been reported, and an edge that could not be converted cuts nodes off.
+    let reported = conversion.problems.clone();
+    let is_new = |Diagnostic { message, .. }: &&Diagnostic| {
+        let is_known = message.starts_with("`baton import`") || message.starts_with("there is no pipeline");
+        !is_known && (reported.is_empty() || !message.contains("is unreachable"))
     };
-    for finding in check_sources(vec![source], None).diagnostics.iter().filter(|it| it.is_error()).filter(is_new) {
+    let report = check_sources(vec![source], None);
+    for finding in report.diagnostics.iter().filter(|finding| finding.is_error()).filter(is_new) {
         let origin =
             node_of(finding).and_then(|name| conversion.nodes.get(name)).map_or("", |node| node.origin.as_str());
+        if reported.iter().any(|problem| problem.span == conversion.original.document.key_span(origin)) {
+            continue;
+        }
         let mut problem =
             conversion.original.document.error_at_key(origin, format!("as converted: {}", finding.message));
         problem.help.clone_from(&finding.help);

@@ -47,23 +47,30 @@ fn branches(
 ) -> Option<Vec<(String, HashSet<String>)>> {
     let mut branches: Vec<(String, HashSet<String>)> = Vec::new();
     for start in starts.iter().filter(|start| *start != join) {
-        let (mut members, mut pending, mut joins) = (HashSet::new(), vec![start], false);
-        while let Some(name) = pending.pop() {
-            let state = states.iter().find(|state| state.name == *name)?;
-            joins |= name == join;
-            if name != join && state.kind != "terminal" && members.insert(name.clone()) {
-                pending.extend(state.targets());
-            }
-        }
+        // A state from which the join cannot be reached, such as one for failures, is a way out of the whole fork.
+        let mut members = before(states, start, join);
+        members.retain(|name| name != join && before(states, name, join).contains(join));
         let mut others =
             states.iter().enumerate().filter(|(index, state)| *index != fork && !members.contains(&state.name));
         let is_entered = others.any(|(_, other)| other.targets().any(|target| members.contains(target)));
         let is_shared =
             members.contains(&states[fork].name) || branches.iter().any(|(_, other)| !other.is_disjoint(&members));
-        if !joins || is_entered || is_shared {
+        if members.is_empty() || is_entered || is_shared {
             return None;
         }
         branches.push((start.clone(), members));
     }
     Some(branches).filter(|branches| !branches.is_empty())
+}
+
+/// The states that can be reached from `start` without going past `join`.
+fn before(states: &[State<'_>], start: &str, join: &str) -> HashSet<String> {
+    let (mut reached, mut pending) = (HashSet::new(), vec![start]);
+    while let Some(name) = pending.pop() {
+        if reached.insert(name.to_owned()) && name != join {
+            pending
+                .extend(states.iter().filter(|state| state.name == name).flat_map(State::targets).map(String::as_str));
+        }
+    }
+    reached
 }

@@ -13,8 +13,8 @@ use regex::Regex;
 use serde_json::{Value, json};
 
 use super::conversion::Conversion;
-use super::original::Part;
-use super::text::{merged, regex, some_of};
+use super::original::{Original, Part};
+use super::text::{merged, regex, slug, some_of};
 
 /// Their limit on the steps of one turn, unless the file says otherwise.
 const STEP_LIMIT: u64 = 25;
@@ -48,11 +48,29 @@ struct Graph<'a, 'c> {
     answer_key: Option<String>,
     /// The node that sends it.
     reply: Option<String>,
+    /// Another pipeline calls it, so its answer goes to that one and not to the user.
+    is_child: bool,
 }
 
 /// An id as their engine compares it.
 fn clean(id: &str) -> String {
     id.replace(|next: char| !next.is_alphanumeric() && !"_.-".contains(next), "").replace('.', "_")
+}
+
+/// Whether a pipeline beside this one calls it.
+fn note_parent(out: &mut Conversion<'_>) -> bool {
+    let name = out.original.name();
+    let calls_it = |node: &Part<'_>| {
+        node.value["type"] == "agent"
+            && node.get("tool").text().is_some_and(|tool| slug(&tool).eq_ignore_ascii_case(&name))
+    };
+    let parent = out
+        .neighbours()
+        .iter()
+        .find(|other| other.name() != name && other.root().get("nodes").items().iter().any(calls_it));
+    let Some(parent) = parent.map(Original::name) else { return false };
+    out.note(&out.original.root(), format!("`{parent}` calls this, so it answers its parent and not users' messages"));
+    true
 }
 
 pub fn convert(out: &mut Conversion<'_>) {
@@ -62,7 +80,8 @@ pub fn convert(out: &mut Conversion<'_>) {
         let Some(name) = out.register(&part.get("id"), part.get("id").text().as_deref().map(clean)) else { continue };
         nodes.push(Node { kind: part.get("type").text().unwrap_or("function".to_owned()), part, name });
     }
-    let mut graph = Graph { out, root, nodes: &nodes, pauses: HashMap::new(), answer_key: None, reply: None };
+    let is_child = note_parent(out);
+    let mut graph = Graph { is_child, out, root, nodes: &nodes, pauses: HashMap::new(), answer_key: None, reply: None };
     graph.header();
     graph.declare_keys();
     if nodes.is_empty() && !graph.out.original.body.is_empty() {
@@ -104,7 +123,7 @@ impl<'a> Graph<'a, '_> {
         };
         let steps = self.root.get("step_limit").value.as_u64().filter(|steps| *steps > 0).unwrap_or(STEP_LIMIT);
         self.out.header["description"] = self.root.get("description").text().map(|text| text.trim().to_owned()).into();
-        self.out.header["triggers"] = json!([trigger]);
+        self.out.header["triggers"] = json!((!self.is_child || trigger["type"] != "message").then_some([trigger]));
         self.out.header["max_steps"] = steps.saturating_mul(NODES_PER_STEP).into();
     }
 
@@ -171,6 +190,7 @@ impl<'a> Graph<'a, '_> {
             "agent": self.agent("agent", Some(system)),
             "input": ["messages"],
             "tools": some_of(tools),
+            "reply": self.is_child.then_some(false),
             "transition": END,
         });
         self.out.entry_point = self.out.add_helper("answer", &self.root.clone(), fields);

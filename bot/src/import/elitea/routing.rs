@@ -81,7 +81,11 @@ impl<'a> Graph<'a, '_> {
     pub(super) fn add_reply(&mut self) {
         let (Some(name), Some(key)) = (&self.reply, &self.answer_key) else { return };
         if self.out.nodes.values().any(|node| node.fields.to_string().contains(&format!(":\"{name}\""))) {
-            self.out.add(name, &self.root, json!({ "type": "terminal", "text": show(key), "output": key }));
+            self.out.add(
+                name,
+                &self.root,
+                json!({ "type": "terminal", "text": (!self.is_child).then(|| show(key)), "output": key }),
+            );
         }
     }
 
@@ -104,7 +108,7 @@ impl<'a> Graph<'a, '_> {
             return self.out.add_helper(
                 &name("reply"),
                 &node.part,
-                json!({ "type": "terminal", "text": answer.template(), "output": output }),
+                json!({ "type": "terminal", "text": (!self.is_child).then(|| answer.template()), "output": output }),
             );
         }
         let pause =
@@ -192,6 +196,11 @@ impl<'a> Graph<'a, '_> {
     }
 
     pub(super) fn printer(&mut self, node: &Node<'a>) -> Value {
+        if self.is_child {
+            node.part.take();
+            self.out.note(&node.part, "a printer does nothing in a child, as there");
+            return json!({ "type": "script", "script": {}, "transition": self.next(node, None) });
+        }
         let mapping = node.part.get("input_mapping").get("printer");
         let text = self.template(&mapping).unwrap_or_default();
         let is_list = mapping.value["type"] == "variable"

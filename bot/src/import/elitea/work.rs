@@ -197,7 +197,7 @@ impl<'a> Graph<'a, '_> {
         } else {
             updates.extend(outputs.drain(..).next().map(|key| (key, "result".to_owned())));
         }
-        let replies_itself = self.is_last(node) && updates.is_empty() && outputs.is_empty();
+        let replies_itself = !self.is_child && self.is_last(node) && updates.is_empty() && outputs.is_empty();
         let next = if replies_itself { END.to_owned() } else { self.then(node, updates, &answer, true) };
         self.out.note(
             &node.part,
@@ -328,13 +328,7 @@ impl<'a> Graph<'a, '_> {
             outputs.insert(name, read);
         }
         outputs.iter().filter(|(_, source)| *source == "output").for_each(|(key, _)| self.untype(key));
-        let next = if self.is_last(node) {
-            END.to_owned()
-        } else {
-            self.out
-                .note(&tool, format!("the user also sees what `{name}` answers; remove its reply if they should not"));
-            self.then(node, Updates::new(), &Answer { value: "result".to_owned(), is_text: false }, true)
-        };
+        let next = self.then(node, Updates::new(), &Answer { value: "result".to_owned(), is_text: false }, true);
         let call = json!({ "name": name, "inputs": inputs, "outputs": Some(outputs).filter(|it| !it.is_empty()) });
         json!({ "type": "subprocess", "subprocess": call, "transition": next })
     }
