@@ -100,9 +100,9 @@ fn is_read_out(prose: &str, key: &str) -> bool {
 }
 
 impl State<'_> {
-    /// The sources of its guards, conditions, scripts and `{{ }}`.
+    /// The sources of its guards, conditions, scripts, and `{{ }}` that have no fallback.
     fn evaluated(&self) -> Vec<String> {
-        static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{(.*?)(?:\|\|.*?)?\}\}"));
+        static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{([^|}]*)\}\}"));
         let state = self.part.value;
         let guards =
             self.transitions.iter().filter_map(|transition| transition.guard.as_ref()).map(|guard| guard.value);

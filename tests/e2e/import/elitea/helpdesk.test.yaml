@@ -21,7 +21,7 @@ tests:
       - bot: Anything else?
       - user: Done
       - model: { sees: [With what?], answer: { topic: printer, is_urgent: false } }
-      - bot: '{"topic":"printer","is_urgent":false}'
+      - bot: '"topic":"printer"'
       - expect: { status: completed }
   - name: an agent is given its task alone
     steps:
