@@ -8,6 +8,8 @@ mod conversion;
 mod elitea;
 mod keys;
 mod original;
+#[cfg(test)]
+mod tests;
 mod text;
 mod writer;
 
@@ -28,7 +30,15 @@ pub struct Imported {
 
 /// Fails only when the file cannot be read, or is in neither format.
 pub fn import(path: &Path) -> Result<Imported, Diagnostics> {
-    let original = Original::parse(path, &yaml::read_text(path)?)?;
+    if path.extension().is_some_and(|extension| extension == "zip") {
+        let advice = "unpack it, and import each of its files from that folder";
+        return Err(Diagnostic::in_file(&path.display().to_string(), "this is an archive").with_help(advice).into());
+    }
+    convert(path, &yaml::read_text(path)?)
+}
+
+fn convert(path: &Path, text: &str) -> Result<Imported, Diagnostics> {
+    let original = Original::parse(path, text)?;
     let mut conversion = Conversion::new(&original);
     match original.dialect {
         Dialect::ChainNodes => chain_nodes::convert(&mut conversion),

@@ -84,7 +84,7 @@ impl Document {
         if source.len() > MAX_FILE_BYTES {
             return Err(Diagnostic::in_file(file, too_large()).into());
         }
-        let source = source.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").into();
+        let source = source.trim_start_matches('\u{FEFF}').replace("\r\n", "\n").replace('\r', "\n").into();
         let mut document = Self { file: file.to_owned(), source, value: Value::Null, places: HashMap::new() };
         parse::fill(&mut document, lenient).map(|warnings| (document, warnings))
     }
@@ -93,7 +93,7 @@ impl Document {
         &self.file
     }
 
-    /// The text that spans refer to: without a byte order mark, and with LF for CRLF.
+    /// The text that spans refer to: without a byte order mark, and with LF for every line ending.
     pub fn source(&self) -> &str {
         &self.source
     }

@@ -55,7 +55,11 @@ fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
     }
     let fault = document.error_at(span, message.as_ref());
     let line = document.source.lines().nth(fault.line - 1).unwrap_or_default();
-    if line.contains(": {{") || line.matches(": ").count() > 1 {
+    if line.starts_with("```") {
+        fault.with_help("remove the Markdown fence around the YAML")
+    } else if let Some(at) = document.source.find(":\u{A0}") {
+        document.error_at(at + 1..at + 3, "this is a no-break space; YAML needs an ordinary one after `:`")
+    } else if line.contains(": {{") || line.matches(": ").count() > 1 {
         fault.with_help("put a value in quotes if it starts with `{{` or has `: ` in it")
     } else {
         fault

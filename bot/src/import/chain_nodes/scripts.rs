@@ -5,7 +5,7 @@ use baton_engine::javascript::Script;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::exits::{Exits, is_approval};
+use super::exits::{Exits, is_approval, is_rejection};
 use super::{State, Workflow};
 use crate::import::text::{mentions, merged, regex};
 
@@ -57,11 +57,12 @@ impl<'a> Workflow<'a, '_> {
     fn exits_for(&mut self, state: &State<'a>, triggers: Vec<String>) -> Exits {
         let mut exits = self.exits(state);
         for trigger in triggers.into_iter().filter(|trigger| !trigger.is_empty()) {
-            let only = exits
-                .0
-                .values()
-                .next()
-                .filter(|_| exits.0.len() == 1 && (is_approval(&trigger) || state.kind == "initial"));
+            // From the first state, an approval takes the only transition that is not a rejection.
+            let others: Vec<_> = exits.0.iter().filter(|(other, _)| !is_rejection(other)).map(|(_, to)| to).collect();
+            let only = others
+                .first()
+                .copied()
+                .filter(|_| others.len() == 1 && is_approval(&trigger) && state.kind == "initial");
             let target = exits.find(&trigger).or_else(|| exits.find("")).or(only.cloned()).unwrap_or_else(|| {
                 self.out.note(
                     &state.part,
