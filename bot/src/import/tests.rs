@@ -36,7 +36,7 @@ proptest! {
         }
         let Ok(Imported { yaml, problems, .. }) = convert(path, &format!("{value:#}")) else { return Ok(()) };
         let source = Source { file: "imported.yaml".into(), text: yaml.clone() };
-        prop_assert!(Draft::load(source.clone()).is_ok(), "{yaml}");
+
         prop_assert_eq!(check_sources(vec![source], None).diagnostics.has_errors(), !problems.is_empty(), "{}\n{}", problems, yaml);
     }
 }

@@ -3,6 +3,7 @@
 //! An expression is written in Go `expr` syntax, translated to Rhai and compiled once. A template is Jinja. Neither
 //! fails to load: a fault is kept with its place in the source, so that `baton check` can report all of them at once.
 
+mod code;
 mod datum;
 mod functions;
 mod interpreter;

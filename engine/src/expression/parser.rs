@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::code::Code;
 use super::functions::{self, Function, LOOPS};
 use super::lexer::{Kind, Token, tokenize};
 use super::{Name, SyntaxError, blackboard_needs_key, is_blackboard, operators};
@@ -27,57 +28,6 @@ pub(super) struct Translation {
     /// The key that each variable `v0`, `v1`… stands for.
     pub variables: Vec<String>,
     pub uses_now: bool,
-}
-
-/// A piece of Rhai.
-#[derive(Default)]
-pub(super) struct Code {
-    pub rhai: String,
-    /// The string literals that it can evaluate to.
-    pub literals: Vec<String>,
-    depth: usize,
-}
-
-impl Code {
-    fn leaf(rhai: impl Into<String>) -> Self {
-        Self { rhai: rhai.into(), ..Self::default() }
-    }
-
-    fn string(text: &str) -> Self {
-        let escape = |next: char| match next {
-            ' ' | 'a'..='z' | 'A'..='Z' | '0'..='9' => next.to_string(),
-            _ => format!("\\U{:08x}", u32::from(next)),
-        };
-        let rhai = format!("\"{}\"", text.chars().map(escape).collect::<String>());
-        Self { rhai, literals: vec![text.to_owned()], depth: 0 }
-    }
-
-    fn around<'a>(rhai: String, parts: impl IntoIterator<Item = &'a Self>) -> Self {
-        Self { rhai, literals: Vec::new(), depth: 1 + parts.into_iter().map(|part| part.depth).max().unwrap_or(0) }
-    }
-
-    fn joined(open: &str, parts: &[Self], close: &str) -> Self {
-        let inner = parts.iter().map(|part| part.rhai.as_str()).collect::<Vec<_>>().join(", ");
-        Self::around(format!("{open}{inner}{close}"), parts)
-    }
-
-    fn call(function: &str, arguments: &[Self]) -> Self {
-        Self::joined(&format!("go_{function}("), arguments, ")")
-    }
-
-    fn list(items: &[Self]) -> Self {
-        Self::joined("go_list([", items, "])")
-    }
-
-    fn negated(self) -> Self {
-        Self::around(format!("(!truth({}))", self.rhai), [&self])
-    }
-
-    /// Rhai that gives one of two pieces.
-    fn either(rhai: String, first: Self, second: Self, condition: Option<&Self>) -> Self {
-        let code = Self::around(rhai, [&first, &second].into_iter().chain(condition));
-        Self { literals: [first.literals, second.literals].concat(), ..code }
-    }
 }
 
 pub(super) fn translate(source: &str) -> Parsed<Translation> {

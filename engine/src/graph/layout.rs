@@ -82,7 +82,7 @@ pub struct Wire {
 }
 
 /// An estimate, since the font is the viewer's.
-pub(super) fn text_width(text: &str, size: f64) -> f64 {
+fn text_width(text: &str, size: f64) -> f64 {
     let width = |next: char| match next {
         'A'..='Z' | 'm' | 'w' | '&' => 0.74,
         '\u{1100}'.. => 1.0,
@@ -91,7 +91,7 @@ pub(super) fn text_width(text: &str, size: f64) -> f64 {
     (caption(text).chars().map(width).sum::<f64>() * size).ceil()
 }
 
-pub(super) fn label_width(label: &str) -> f64 {
+pub fn label_width(label: &str) -> f64 {
     text_width(label, 11.0) + 10.0
 }
 

@@ -9,7 +9,7 @@ mod tests;
 
 use serde::Serialize;
 
-pub use self::layout::{Layout, Point, Role, Shape, Wire};
+pub use self::layout::{Layout, Point, Role, Shape, Wire, label_width};
 pub use self::mermaid::mermaid;
 pub use self::state::{KeyRow, Origin, state_table};
 pub use self::svg::{Progress, svg};
@@ -42,7 +42,7 @@ pub fn edges(pipeline: &Pipeline) -> Vec<Edge> {
 }
 
 /// Text on one line, short enough to draw.
-fn caption(text: &str) -> String {
+pub fn caption(text: &str) -> String {
     const MAX_CHARACTERS: usize = 40;
     let words = text.split(|next: char| next.is_whitespace() || next.is_control()).filter(|word| !word.is_empty());
     crate::text::shorten(&words.collect::<Vec<_>>().join(" "), MAX_CHARACTERS)

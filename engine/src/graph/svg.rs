@@ -60,17 +60,24 @@ fn escape(text: &str) -> String {
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
+impl Wire {
+    /// The `d` of an SVG path.
+    pub fn path(&self) -> String {
+        let curves = self.points.windows(2).map(|pair| {
+            let (from, to, middle) = (pair[0], pair[1], (pair[0].y + pair[1].y) / 2.0);
+            if from.x == to.x {
+                format!("V{}", to.y)
+            } else {
+                format!("C{} {middle} {1} {middle} {1} {2}", from.x, to.x, to.y)
+            }
+        });
+        let start = self.points.iter().take(1).map(|Point { x, y }| format!("M{x} {y}"));
+        start.chain(curves).collect()
+    }
+}
+
 fn draw_wire(wire: &Wire, is_taken: bool) -> String {
-    let curves = wire.points.windows(2).map(|pair| {
-        let (from, to, middle) = (pair[0], pair[1], (pair[0].y + pair[1].y) / 2.0);
-        if from.x == to.x {
-            format!("V{}", to.y)
-        } else {
-            format!("C{} {middle} {1} {middle} {1} {2}", from.x, to.x, to.y)
-        }
-    });
-    let start = wire.points.iter().take(1).map(|Point { x, y }| format!("M{x} {y}"));
-    let path: String = start.chain(curves).collect();
+    let path = wire.path();
     let label = wire.edge.label.as_deref().map(|label| {
         let (Point { x, y }, width) = (wire.label_centre, label_width(label));
         let (left, top, baseline) = (x - width / 2.0, y - LABEL_HEIGHT / 2.0, y + 4.0);
