@@ -30,6 +30,11 @@ impl Api {
         Self { client, url: url.to_owned(), token: token.to_owned() }
     }
 
+    /// The same connections, with another token.
+    pub fn acting_as(&self, token: &str) -> Self {
+        Self { token: token.to_owned(), ..self.clone() }
+    }
+
     /// For a request that needs more; finish it with [`Reply::to`]. `path` starts with `/api/v1`.
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url)).bearer_auth(&self.token)

@@ -63,6 +63,11 @@ impl Invocation {
 
     /// Starts a command that serves (`serve`, `demo`) on a free port, and waits until it is ready.
     pub async fn serve(self) -> Server {
+        self.try_serve().await.unwrap_or_else(|output| panic!("the server ended before it was ready:\n{output}"))
+    }
+
+    /// The error is the output of a server that ended before it was ready.
+    pub async fn try_serve(self) -> Result<Server, String> {
         Server::start(self).await
     }
 

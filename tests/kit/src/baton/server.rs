@@ -1,6 +1,7 @@
 //! A serving process: its address, its output, and the ways in which it can be stopped.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -8,7 +9,7 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncBufReadExt, AsyncRead, BufReader};
 use tokio::process::Child;
 use tokio::task::JoinSet;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::{Api, DEADLINE, Invocation, eventually};
 
@@ -24,26 +25,29 @@ pub struct Server {
 }
 
 impl Server {
-    pub(super) async fn start(invocation: Invocation) -> Self {
+    pub(super) async fn start(invocation: Invocation) -> Result<Self, String> {
         let process = invocation.spawn();
         let mut server =
             Self { invocation, process, readers: JoinSet::new(), url: String::new(), logs: Arc::default() };
-        server.await_readiness().await;
-        server
+        if server.becomes_ready().await { Ok(server) } else { Err(server.logs()) }
     }
 
-    async fn await_readiness(&mut self) {
+    async fn becomes_ready(&mut self) -> bool {
         let earlier = self.logs.lock().len();
         self.readers.spawn(collect(self.process.stdout.take().expect("piped"), self.logs.clone()));
         self.readers.spawn(collect(self.process.stderr.take().expect("piped"), self.logs.clone()));
-        self.url = eventually("the server to be ready", async || {
-            if !self.is_running() {
-                let status = self.exit_status().await;
-                panic!("the server ended with status {status:?} before it was ready");
+        // Not `eventually`, whose future the compiler cannot show to be `Send`.
+        let deadline = Instant::now() + DEADLINE;
+        while self.is_running() {
+            if let Some(url) = self.logs.lock()[earlier..].lines().find_map(|line| line.strip_prefix(READY)) {
+                url.clone_into(&mut self.url);
+                return true;
             }
-            self.logs.lock()[earlier..].lines().find_map(|line| line.strip_prefix(READY)).map(str::to_owned)
-        })
-        .await;
+            assert!(Instant::now() < deadline, "the server did not become ready");
+            sleep(Duration::from_millis(10)).await;
+        }
+        self.exit_status().await;
+        false
     }
 
     /// `http://127.0.0.1:PORT`
@@ -105,7 +109,7 @@ impl Server {
     pub async fn restart(&mut self) {
         self.kill().await;
         self.process = self.invocation.clone().env("BATON_LISTEN", self.url.trim_start_matches("http://")).spawn();
-        self.await_readiness().await;
+        assert!(self.becomes_ready().await, "the server ended before it was ready");
     }
 
     /// Waits for it to end by itself, and for the last of its output.
