@@ -1,1 +1,44 @@
+//! Setting Baton up and keeping it running: configuration, commands, upkeep, and faults.
 
+mod configuration;
+mod erase;
+mod faults;
+mod first_steps;
+mod private_postgres;
+mod reload;
+mod retention;
+mod serving;
+mod stored_data;
+
+use baton_engine::postgres::Programs;
+use baton_testkit::baton::Project;
+use sqlx::AssertSqlSafe;
+
+/// Waits for the role `managers`, then gives the output "approved".
+const APPROVAL: &str = r#"
+state: { note: string }
+entry_point: review
+nodes:
+  - { name: review, type: hitl, assignee: managers, title: Review, transitions: { approve: done, reject: END } }
+  - { name: done, type: terminal, output: "'approved'" }
+"#;
+
+fn project() -> Project {
+    Project::new(env!("CARGO_BIN_EXE_baton"))
+}
+
+async fn count(project: &Project, rows: &str) -> i64 {
+    let query = sqlx::query_scalar(AssertSqlSafe(format!("select count(*) from {rows}")));
+    query.fetch_one(&mut project.database().connect().await).await.unwrap()
+}
+
+/// Every row of every table, as text.
+async fn dump(project: &Project) -> String {
+    let version: String =
+        sqlx::query_scalar("show server_version_num").fetch_one(&mut project.database().connect().await).await.unwrap();
+    let pg_dump = Programs::clients_for(version.parse::<u32>().unwrap() / 10_000).unwrap().path("pg_dump");
+    let output =
+        tokio::process::Command::new(pg_dump).args(["--data-only", project.database().url()]).output().await.unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}

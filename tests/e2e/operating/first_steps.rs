@@ -1,0 +1,84 @@
+//! `demo`, `init`, `user` and `token`.
+
+use baton_testkit::baton::{Reply, until};
+use baton_testkit::chat::{FakeChat, Platform};
+use baton_testkit::model::{self, FakeModel};
+use reqwest::Method;
+use serde_json::json;
+
+use super::{APPROVAL, project};
+
+const DEMO: [&str; 2] = ["--config", ".baton/demo/baton.yaml"];
+
+#[tokio::test]
+async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
+    let project = project();
+    let mut demo = project.command(&["demo"]).serve().await;
+    let link = demo.sign_in_link().await;
+    assert_eq!(demo.api("").get(link.strip_prefix(demo.url()).unwrap()).await.status, 200);
+    let token = project.run(&[&DEMO[..], &["token", "create", "admin"]].concat()).await.success();
+    assert_eq!(demo.terminate().await, Some(0));
+
+    let (telegram, model) = (FakeChat::start(Platform::Telegram).await, FakeModel::start().await);
+    project.write(".env", format!("TELEGRAM_BOT_TOKEN={}\nTELEGRAM_API_URL={}\n", telegram.token(), telegram.url()));
+    let demo =
+        project.command(&["demo"]).env("OPENAI_BASE_URL", model.base_url()).env("OPENAI_API_KEY", model::API_KEY);
+    let demo = demo.env("OPENAI_MODEL", model::MODEL).serve().await;
+    let (ana, admin) = (telegram.user("Ana"), demo.api(token.trim()));
+    ana.say("Refund 300");
+    admin.decide(&admin.open_tasks(1).await[0]["id"], "approve").await.expect(200);
+    ana.dm().shows("Your refund of 300 is approved.").await;
+
+    model.will(model::Reply::text("We open at nine."));
+    ana.say("When do you open?");
+    ana.dm().shows("We open at nine.").await;
+}
+
+#[tokio::test]
+async fn init_writes_a_project_that_passes_its_checks_and_overwrites_nothing() {
+    let project = project();
+    project.run(&["init"]).await.success();
+    assert!(project.run(&["check"]).await.success().contains("all fine"));
+    assert!(project.run(&["test", "pipelines"]).await.success().contains("3 passed"));
+
+    project.pipeline("refund", "mine");
+    assert!(project.run(&["init"]).await.failure(1).contains("exists already"));
+    assert_eq!(std::fs::read_to_string(project.path().join("pipelines/refund.yaml")).unwrap(), "mine");
+}
+
+#[tokio::test]
+async fn people_and_tokens_count_at_once_while_serving() {
+    let project = project().with_database().await;
+    let server = project.pipeline("approval", APPROVAL).serve().await;
+    let admin = server.api(&project.admin_token().await);
+    let run = admin.start("approval", json!({})).await;
+
+    let added = project.run(&["user", "add", "Bo", "--link", "telegram:7"]).await.success();
+    assert!(added.contains("Bo (roles: none; accounts: telegram:7)") && added.contains("/sign-in/link/"), "{added}");
+    let bo = server.api(&project.token("bo").await);
+    assert_eq!(bo.decide(&run["task_id"], "approve").await.status, 403);
+    project.run(&["user", "edit", "Bo", "--role", "managers"]).await.success();
+    bo.decide(&run["task_id"], "approve").await.expect(200);
+
+    project.run(&["user", "edit", "Bo", "--disabled", "true"]).await.success();
+    until("Bo's token to stop working", async || Reply::to(bo.request(Method::GET, "/api/v1/me")).await.status == 401)
+        .await;
+    assert_eq!(project.run(&["user", "list"]).await.success().lines().count(), 2);
+}
+
+#[tokio::test]
+async fn mistakes_about_people_are_explained() {
+    let project = project().with_database().await;
+    project.add_user("Maria", "a long enough password\r\n", &[]).await;
+    for (args, expected) in [
+        (&["user", "add", "maria"][..], "already called"),
+        (&["user", "add", "Bo", "--link", "bo@example.com"], "is not an address"),
+        (&["user", "add", "Bo", "--password-stdin"], "no password"),
+        (&["user", "edit", "Maria", "--remove-role", "managers"], "no admin gave"),
+        (&["token", "create", "Marie"], "did you mean Maria?"),
+        (&["user", "login", "Zed"], "nobody is called Zed"),
+    ] {
+        let message = project.run(args).await.failure(1);
+        assert!(message.contains(expected), "{args:?}: {message}");
+    }
+}
