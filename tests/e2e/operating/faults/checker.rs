@@ -178,7 +178,7 @@ fn check_orders(rig: &Rig, runs: &[Run], tasks: &[Task], verdict: &mut Verdict) 
 }
 
 pub fn is_card_of(card: &Message, title: &str) -> bool {
-    card.text.lines().any(|line| line.ends_with(title))
+    card.text.split_once(title).is_some_and(|(_, rest)| !rest.starts_with(|next: char| next.is_ascii_digit()))
 }
 
 /// Each task was decided once, as its decider was told, and has a card on each platform that shows it closed.
@@ -196,8 +196,8 @@ fn check_tasks(rig: &Rig, tasks: &[Task], tally: &Tally, verdict: &mut Verdict) 
         let (platform, cards, mut repeats) = (venue.chat.platform().name(), venue.staff_room.sent(), 0);
         for title in tasks.iter().map(|task| &task.title).filter(|title| title.starts_with("Order")) {
             let copies: Vec<_> = cards.iter().filter(|card| is_card_of(card, title)).collect();
-            let is_closed = copies.is_empty() || copies.iter().any(|card| card.labels().is_empty());
-            verdict.require(is_closed, || format!("the card of {title} on {platform} still has its buttons"));
+            let is_closed = copies.iter().any(|card| card.labels().is_empty());
+            verdict.require(is_closed, || format!("no card on {platform} shows {title} closed"));
             verdict.count(format!("cards on {platform}"), copies.len().min(1));
             repeats += copies.len().saturating_sub(1);
         }
