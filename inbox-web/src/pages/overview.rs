@@ -34,7 +34,7 @@ struct Chart {
 struct Bar {
     day: String,
     value: i64,
-    /// Out of 100, and at least 1 if there is anything to show.
+    /// Out of 100, and never so low that it cannot be seen.
     height: i64,
 }
 
@@ -42,7 +42,7 @@ fn chart(title: &'static str, days: &[Day], value: fn(&Day) -> i64) -> Chart {
     let tallest = days.iter().map(value).fold(1, i64::max);
     let bar = |day| Bar {
         value: value(day),
-        height: (value(day) * 100 + tallest - 1) / tallest,
+        height: (value(day) * 100 / tallest).max(2),
         day: day.day.format("%-d %b").to_string(),
     };
     Chart { title, total: days.iter().map(value).sum(), bars: days.iter().map(bar).collect() }

@@ -78,7 +78,11 @@ pub async fn require_session(State(app): State<App>, cookies: CookieJar, request
     let secret = cookie(session_cookie(&app.settings, String::new()).name()).unwrap_or_default();
     let session = if secret.is_empty() { None } else { app.engine.session(&secret).await? };
     let is_reading = matches!(*request.method(), Method::GET | Method::HEAD);
+    let is_stream = request.uri().path() == "/live";
     let Some(session) = session else {
+        if is_stream {
+            return Err(Problem::new(StatusCode::UNAUTHORIZED, "Sign in first."));
+        }
         let target = request.uri().path_and_query().filter(|_| is_reading).map_or("/", |target| target.as_str());
         let target: String = form_urlencoded::byte_serialize(target.as_bytes()).collect();
         return Ok(Redirect::to(&format!("/sign-in?next={target}")).into_response());
@@ -86,7 +90,7 @@ pub async fn require_session(State(app): State<App>, cookies: CookieJar, request
     let mut request = if is_reading { request } else { with_token_checked(request, &secret).await? };
 
     // A live page's own fetch must not use up what is meant for the page that is about to open.
-    let is_background = request.headers().contains_key("baton-refresh") || request.uri().path() == "/live";
+    let is_background = request.headers().contains_key("baton-refresh") || is_stream;
     let flash = cookie(FLASH_COOKIE).filter(|_| is_reading && !is_background);
     let visitor = Visitor {
         id: session.person_id,

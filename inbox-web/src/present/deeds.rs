@@ -35,6 +35,7 @@ pub const ACTIONS: &[&str] = &[
     "account_unlinked",
     "token_created",
     "token_revoked",
+    "erased",
 ];
 
 pub struct Deed {
@@ -87,10 +88,11 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         ("account_unlinked", _) => quiet("person", &format!("unlinked {} from {person}", plain(&detail["account"]))),
         ("token_created", _) => quiet("key", &format!("made an API token for {person}")),
         ("token_revoked", _) => quiet("key", &format!("revoked an API token of {person}")),
+        ("erased", _) => quiet("close", &format!("erased what {} wrote", list(&detail["identities"]))),
         (other, _) => quiet("info", &other.replace('_', " ")),
     };
     let edits = detail["edits"].as_object().into_iter().flatten();
-    let nobody = if person.is_empty() { "Baton" } else { "The operator" };
+    let nobody = if person.is_empty() && entry.action != "erased" { "Baton" } else { "The operator" };
     Deed {
         mark,
         who: entry.actor_name.clone().unwrap_or_else(|| nobody.into()),

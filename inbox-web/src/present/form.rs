@@ -78,6 +78,8 @@ pub struct Control {
     /// `text` came back with a refused form, and is not stored.
     pub is_typed: bool,
     pub error: Option<String>,
+    /// Who last changed the stored value, and what it was before.
+    pub last_edit: Option<(String, String)>,
 }
 
 impl Control {
@@ -106,6 +108,7 @@ pub fn controls(form: &[Field], posted: &Posted, faults: &[FieldFault]) -> Vec<C
             saved: shown(&field.value),
             is_typed: text.replace("\r\n", "\n") != stored,
             error: faults.iter().find(|fault| fault.field == field.name).map(|fault| fault.message.clone()),
+            last_edit: None,
             text,
         }
     };

@@ -66,9 +66,14 @@ pub fn place(surface: &Surface) -> &'static str {
         Surface::Discord => "on Discord",
         Surface::Telegram => "on Telegram",
         Surface::Web => "in the inbox",
-        Surface::Api => "by the API",
+        Surface::Api => "through the API",
         Surface::CommandLine => "on the command line",
     }
+}
+
+/// A run's error, for a place that names the node already.
+pub fn cause<'a>(error: &'a str, node: &str) -> &'a str {
+    error.strip_prefix(&format!("node `{node}`: ")).unwrap_or(error)
 }
 
 /// 950, 12.3k, 4.5M

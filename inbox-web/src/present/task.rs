@@ -82,7 +82,7 @@ pub fn timing(task: &Task, clock: &Clock) -> (String, &'static str) {
         (Some(closed), _) => (clock.age(&closed), ""),
         (None, None) => (clock.age(&task.opened_at), ""),
         (None, Some(due)) => match due - clock.now {
-            left if left > TimeDelta::hours(1) => (format!("{} left", span(left)), ""),
+            left if left > TimeDelta::minutes(30) => (format!("{} left", span(left)), ""),
             left if left > TimeDelta::minutes(1) => (format!("{} left", span(left)), "warn"),
             left if left > TimeDelta::zero() => ("Due now".into(), "warn"),
             left if left > TimeDelta::minutes(-1) => ("Overdue".into(), "bad"),

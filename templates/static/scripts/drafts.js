@@ -15,7 +15,9 @@ function edit(control) {
     const sent = [...control.options].find((option) => option.defaultSelected) ?? control.options[0];
     return control.value === sent?.value ? undefined : control.value;
   }
-  if (control instanceof HTMLInputElement && ["checkbox", "radio"].includes(control.type)) {
+  // Always kept, so that the draft of a note never comes back as a reply.
+  if (control instanceof HTMLInputElement && control.type === "radio") return control.checked || undefined;
+  if (control instanceof HTMLInputElement && control.type === "checkbox") {
     return control.checked === control.defaultChecked ? undefined : control.checked;
   }
   if (control instanceof HTMLInputElement || control instanceof HTMLTextAreaElement) {

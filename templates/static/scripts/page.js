@@ -7,6 +7,8 @@ import { remember, update } from "./regions.js";
 /** How long the buttons rest after somebody else edits the task, so that nobody approves what they have not seen. */
 const READING_TIME_MS = 1200;
 
+const LONGEST_REST_MS = 3000;
+
 /** Counts visits, so that a slow answer never overwrites a newer one. */
 let visits = 0;
 let pending = 0;
@@ -27,7 +29,7 @@ export async function refresh() {
   if (refreshing || busy()) return;
   refreshing = true;
   stale = false;
-  const visit = visits;
+  const [visit, began] = [visits, performance.now()];
   try {
     const response = await fetch(location.href, { headers: { "Baton-Refresh": "1" } });
     const page = await parse(response);
@@ -41,6 +43,8 @@ export async function refresh() {
   } catch {
     // The live connection reports an outage, and catches up afterwards.
   } finally {
+    // A page that is slow to make is asked for less often.
+    await new Promise((resolve) => setTimeout(resolve, Math.min(performance.now() - began, LONGEST_REST_MS)));
     refreshing = false;
     if (stale) void refresh();
   }
@@ -140,7 +144,8 @@ function click(event) {
   const row = around(event, "a.row");
   if (!(row instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
-  void visit(row.href);
+  // J and K leave the focus in the list. Choosing a row moves it to the task.
+  void visit(row.href).then(() => event.isTrusted && one("#pane")?.focus());
 }
 
 export function watchNavigation() {

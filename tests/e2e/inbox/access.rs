@@ -185,7 +185,8 @@ async fn pages_admit_only_whom_they_should() {
             if method == Method::GET { session.request(Method::GET, &path) } else { session.form(&path, &fields) }
         };
         let stranger = Reply::to(build(&Session::stranger(team.server.url()))).await;
-        assert!(redirect(&stranger).starts_with("/sign-in?"), "{request}");
+        let is_stream_refused = path.starts_with("/live") && stranger.status == 401;
+        assert!(is_stream_refused || redirect(&stranger).starts_with("/sign-in?"), "{request}");
 
         let mut statuses = Vec::new();
         for session in &sessions {

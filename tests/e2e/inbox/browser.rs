@@ -241,6 +241,7 @@ async fn a_task_is_decided_without_javascript_and_its_fields_keep_their_types() 
     page.click_button("Approve").await;
     page.see("text=Approved by Bo").await;
     let state = json!({
+        "input": "",
         "systems": ["Database", "Logs"],
         "read_only": false,
         "ticket": 1_497_549_923_779_084_389_u64,

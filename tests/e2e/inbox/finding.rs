@@ -53,16 +53,33 @@ async fn search_finds_tasks_by_their_words_messages_and_notes() {
     act(&bo, &by_note, "comments", json!({ "text": "Same наушники as before" })).await.expect(200);
 
     let found = async |api, words: &str| column(api, &format!("/api/v1/tasks?limit=1&q={words}"), "id").await;
-    let everywhere = found(&bo, "НАУШНИКИ").await;
-    // The two messages may carry the same second.
-    assert!(everywhere[..2].contains(&by_message) && everywhere[..2].contains(&by_other_message), "{everywhere:?}");
-    assert_eq!(everywhere[2..], [&*by_note]);
+    assert_eq!(found(&bo, "НАУШНИКИ").await, [&*by_other_message, &by_message, &by_note]);
     assert_eq!(found(&bo, "order a-4411").await, [&*by_message]);
     assert_eq!(found(&bo, "zoë").await, [&*by_message]);
     assert_eq!(found(&bo, "refund").await, [&*by_note, &by_other_message, &by_message]);
     assert_eq!(found(&bo, "наушники missing").await, [""; 0]);
     assert_eq!(found(&eve, "наушники").await, [""; 0]);
     has(&team.session("Bo").await.page("/tasks?q=again").await, "Refund of 20, наушники again");
+}
+
+#[tokio::test]
+async fn a_common_word_is_paged_through_like_a_rare_one() {
+    let team = Team::start().await;
+    let (bo, eve) = (team.api("Bo").await, team.api("Eve").await);
+    let start = async |_| {
+        let run =
+            team.admin.post("/api/v1/runs?wait=true", json!({ "pipeline": "refund", "input": "a broken cable" })).await;
+        text(&run.expect(201)["task_id"])
+    };
+    // Started together, so that many share a time.
+    let mut tasks = futures::future::join_all((0..45).map(start)).await;
+    tasks.sort();
+    for word in ["refund", "cable"] {
+        let path = format!("/api/v1/tasks?limit=7&q={word}");
+        let mut found = column(&bo, &path, "id").await;
+        found.sort();
+        assert_eq!((&found, column(&eve, &path, "id").await.len()), (&tasks, 0), "{word}");
+    }
 }
 
 #[tokio::test]
@@ -74,8 +91,6 @@ async fn an_excluded_person_sees_the_task_nowhere() {
     act(&cy, &secret, "decision?wait=true", json!({ "outcome": "approve", "comment": "rude indeed" }))
         .await
         .expect(200);
-    // Telegram's times are whole seconds, so the next message must fall in a later one than the decision.
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     let later = team.ask(&ana, Draft::new("Refund of 5 as well")).await;
 
     bo.get(&format!("/api/v1/tasks/{secret}")).await.expect(403);
@@ -96,7 +111,6 @@ async fn a_closed_task_does_not_go_on_showing_the_conversation() {
     let (bo, ana) = (team.api("Bo").await, team.telegram.user("Ana"));
     let refund = team.ask(&ana, Draft::new("Refund of 5")).await;
     act(&bo, &refund, "decision?wait=true", json!({ "outcome": "approve" })).await.expect(200);
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
     team.ask(&ana, Draft::new("My appeal is private")).await;
 
     let timeline = bo.get(&format!("/api/v1/tasks/{refund}/timeline")).await.expect(200).to_string();

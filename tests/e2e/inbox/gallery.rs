@@ -86,11 +86,14 @@ async fn fill(team: &Team, browser: &Browser) -> [String; 3] {
     act(&bo, &earlier, "decision?wait=true", json!({ "outcome": "approve" })).await.expect(200);
     let words = "My headphones arrived with a cracked band. Could I get a refund of 480?";
     let refund = team.ask(&ana, Draft::new(words).with_file("receipt.png", "image/png", receipt(browser).await)).await;
-    act(&bo, &refund, "claim", json!({})).await.expect(200);
-    act(&bo, &refund, "decision", json!({ "outcome": "approve", "fields": { "amount": 420 } })).await.expect(200);
-    act(&bo, &refund, "comments", json!({ "text": "@Maya I took the shipping off. Can you second it?" }))
-        .await
-        .expect(200);
+    let in_inbox = team.session("Bo").await;
+    for (form, fields) in [
+        ("claim", &[][..]),
+        ("decision", &[("outcome", "approve"), ("revision", "1"), ("field.amount", "420")]),
+        ("messages", &[("text", "@Maya I took the shipping off. Can you second it?")]),
+    ] {
+        in_inbox.post(&format!("/tasks/{refund}/{form}"), fields).await.expect(303);
+    }
 
     let access = team.ask(&jonas, Draft::new("I need database access")).await;
     team.ask(&noor, Draft::new("And a refund of 129 for the cable")).await;

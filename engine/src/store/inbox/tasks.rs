@@ -18,10 +18,9 @@ use crate::{
     task::Task,
 };
 
-/// A search first reads this many of the newest rows, which is enough to fill a page with any common word.
-/// Only a word that is too rare for that is looked up, since a look-up reads every row that has it.
-const RECENT_TASKS: usize = 2_000;
-const RECENT_MESSAGES: usize = 5_000;
+/// Looking a word up reads every row that has it, so a common word is found sooner by reading from the newest row on.
+/// The planner's statistics cannot tell the two apart, so the word is counted in this many of the newest rows.
+const SAMPLE: i64 = 2_000;
 
 /// As in the index `tasks_queue`.
 const RANK: &str = "(7 - 4 * t.overdue::integer - t.priority)";
@@ -155,38 +154,34 @@ impl Reading<'_> {
         )
     }
 
-    fn by_wording(self, recent_only: bool) -> String {
-        let beyond = all_of([(self.after.is_some(), "id < $6")]);
-        let candidates = match recent_only {
-            true => format!("select * from tasks where true {beyond} order by id desc limit {RECENT_TASKS}"),
-            false => format!("select * from tasks where words @@ {WORDS} {beyond} offset 0"),
-        };
-        let matching = all_of([(recent_only, &*format!("t.words @@ {WORDS}"))]);
+    async fn is_common(self, db: &PgPool, newest: &str) -> sqlx::Result<bool> {
+        let count =
+            format!("select count(*) from (select words from {newest} limit {SAMPLE}) sample where words @@ {WORDS}");
+        let matches: i64 = self.bind(count).fetch_one(db).await?.try_get(0)?;
+        // Somebody who sees only some tasks has further to read for a page of them.
+        Ok(matches >= SAMPLE / if self.sees_every_role() { 200 } else { 50 })
+    }
+
+    fn by_wording(self, is_common: bool) -> String {
+        let beyond = all_of([(self.after.is_some(), "t.id < $6")]);
         format!(
-            "select t.id, 0 as key, t.body, t.title, t.instructions from ({candidates}) t
-             where {} {matching} order by t.id desc limit $5",
+            "select t.id, 0 as key, t.body, t.title, t.instructions from ({}) t
+             where {} {beyond} order by t.id desc limit $5",
+            matching("tasks", is_common, "id"),
             self.conditions()
         )
     }
 
     /// A message leads to the first task that shows it.
-    fn by_message(self, recent_only: bool) -> String {
-        let beyond = all_of([(self.after.is_some(), "at <= $8")]);
-        let select = "select conversation_id, run_id, at, text, words from messages where words is not null";
-        let candidates = match recent_only {
-            true => format!("{select} {beyond} order by at desc limit {RECENT_MESSAGES}"),
-            false => format!(
-                "select * from ({select} and words @@ {WORDS} offset 0) hits where true {beyond} order by at desc offset 0"
-            ),
-        };
-        let beyond = all_of([(self.after.is_some(), "(m.at, t.id) < ($8, $6)")]);
+    fn by_message(self, is_common: bool) -> String {
+        let beyond = all_of([(self.after.is_some(), "m.at <= $8 and (m.at, t.id) < ($8, $6)")]);
         format!(
             "select t.id, m.at as key, t.body, t.title, t.instructions, m.text as excerpt
-             from ({candidates}) m, lateral (
+             from ({}) m, lateral (
                  select * from tasks t where t.conversation_id = m.conversation_id and {} and {} order by t.id limit 1
              ) t
-             where m.words @@ {WORDS} and not t.words @@ {WORDS} {beyond}
-             order by m.at desc, t.id desc limit $5",
+             where not t.words @@ {WORDS} {beyond} order by m.at desc, t.id desc limit $5",
+            matching("messages", is_common, "at"),
             self.conditions(),
             shows("t.closed_at", "t.run_id", "$3"),
         )
@@ -204,6 +199,16 @@ impl Reading<'_> {
     }
 }
 
+/// The rows that have the words. `ts_match_vq` is `@@` in a form that the index of words cannot serve.
+fn matching(table: &str, is_common: bool, time: &str) -> String {
+    match is_common {
+        true => format!("select * from {table} where words is not null and ts_match_vq(words, {WORDS})"),
+        false => format!(
+            "select * from (select * from {table} where words @@ {WORDS} offset 0) hits order by {time} desc offset 0"
+        ),
+    }
+}
+
 pub(crate) async fn list(
     db: &PgPool,
     viewer: &Standing,
@@ -213,19 +218,15 @@ pub(crate) async fn list(
     most: usize,
 ) -> sqlx::Result<Vec<(Found, Cursor)>> {
     let reading = Reading { viewer, query, after, most: most as i64 };
-    let statements = match part {
-        Part::Open | Part::Closed => vec![reading.listing(part, ", t.body, t.title, t.instructions")],
-        Part::Wording => vec![reading.by_wording(true), reading.by_wording(false)],
-        Part::Messages => vec![reading.by_message(true), reading.by_message(false)],
-        Part::Notes => vec![reading.by_note()],
-    };
-    let mut rows = Vec::new();
-    for statement in statements {
-        if rows.len() < most {
-            rows = reading.bind(statement).fetch_all(db).await?;
+    let statement = match part {
+        Part::Open | Part::Closed => reading.listing(part, ", t.body, t.title, t.instructions"),
+        Part::Wording => reading.by_wording(reading.is_common(db, "tasks order by id desc").await?),
+        Part::Messages => {
+            reading.by_message(reading.is_common(db, "messages where words is not null order by at desc").await?)
         }
-    }
-    rows.iter().map(|row| read(row, part)).collect()
+        Part::Notes => reading.by_note(),
+    };
+    reading.bind(statement).fetch_all(db).await?.iter().map(|row| read(row, part)).collect()
 }
 
 fn read(row: &PgRow, part: Part) -> sqlx::Result<(Found, Cursor)> {

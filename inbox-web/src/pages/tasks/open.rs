@@ -77,8 +77,14 @@ impl OpenTask {
         let check = task.check_decider(viewer);
         // After somebody else's edit, the fields that this form sent back unchanged would undo it.
         let typed = if problem.is_some_and(|problem| problem.status == 409) { &Posted::default() } else { posted };
+        let mut controls = form::controls(&task.form, typed, problem.map_or(&[], |problem| &problem.errors));
+        for (control, field) in controls.iter_mut().zip(&task.form) {
+            control.last_edit = timeline.activity.iter().rev().find_map(|entry| {
+                Some((entry.actor_name.clone()?, form::shown(&entry.detail["edits"].get(&field.name)?["from"])))
+            });
+        }
         Ok(Self {
-            controls: form::controls(&task.form, typed, problem.map_or(&[], |problem| &problem.errors)),
+            controls,
             items: timeline::items(&task, &timeline, &failures),
             earlier_messages: timeline.earlier,
             customer: timeline.customer,
@@ -131,6 +137,10 @@ impl OpenTask {
             _ if self.task.outcomes.first().is_some_and(|first| first == outcome) => "primary",
             _ => "",
         }
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.customer.as_ref().is_some_and(|customer| customer.chat.platform == Platform::Web)
     }
 
     /// "Telegram"
