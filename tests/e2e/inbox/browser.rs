@@ -65,6 +65,7 @@ async fn a_chat_users_refund_is_approved_after_a_kill_and_every_card_closes() {
         ana.say("Refund 300 please");
         let cards = [rooms[0].next().await, rooms[1].next().await];
         page.click("a.row:has-text('Refund of 300')").await;
+        shows_task(&page, "Refund of 300").await;
         has(&outsider.press(&cards[asking_on], "Approve").answer().await, "don't have the role");
         has(&ana.press(&cards[asking_on], "Approve").answer().await, "You asked for this");
 
