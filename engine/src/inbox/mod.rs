@@ -15,6 +15,7 @@ mod timeline;
 
 use serde::Serialize;
 
+pub(crate) use self::test_chat::customer as test_customer;
 pub use self::{
     audit::{AuditEntry, AuditQuery},
     overview::{Day, Overview, RoleLoad},

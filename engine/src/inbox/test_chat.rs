@@ -27,7 +27,7 @@ pub struct TestChat {
     pub open_tasks: Vec<Task>,
 }
 
-fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
+pub(crate) fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
     require_admin(admin)?;
     let id = format!("test-{}", ids::derive(&["test chat", &admin.who.identity.to_string()]).simple());
     let chat = Chat { platform: Platform::Web, id: id.clone(), thread: None };

@@ -11,7 +11,7 @@ pub struct Session {
     client: Client,
     url: String,
     cookie: String,
-    csrf: String,
+    pub csrf: String,
 }
 
 impl Session {
