@@ -33,7 +33,7 @@ pub fn is_cross_site(headers: &HeaderMap, base_url: &str) -> bool {
     // Browsers leave that header out over plain HTTP.
     let Some(origin) = headers.get(header::ORIGIN) else { return false };
     let host = origin.to_str().ok().and_then(|origin| origin.split_once("://")).map(|(_, host)| host);
-    origin != base_url && !host.zip(headers.get(header::HOST)).is_some_and(|(host, ours)| ours == host)
+    origin != base_url && host.zip(headers.get(header::HOST)).is_none_or(|(host, ours)| ours != host)
 }
 
 /// What every form of a session carries. It needs no storage, and does not give the session's secret away.

@@ -42,9 +42,9 @@ impl Clock {
 pub fn span(length: TimeDelta) -> String {
     match length.num_seconds() {
         ..1 => format!("{} ms", length.num_milliseconds().max(0)),
-        seconds @ ..60 => format!("{seconds} s"),
-        ..7200 => format!("{} min", length.num_minutes()),
-        ..172_800 => format!("{} h", length.num_hours()),
+        seconds @ 1..60 => format!("{seconds} s"),
+        60..7200 => format!("{} min", length.num_minutes()),
+        7200..172_800 => format!("{} h", length.num_hours()),
         _ => format!("{} d", length.num_days()),
     }
 }

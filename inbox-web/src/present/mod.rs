@@ -80,7 +80,7 @@ pub fn cause<'a>(error: &'a str, node: &str) -> &'a str {
 pub fn compact(number: &i64) -> String {
     match *number {
         ..10_000 => number.to_string(),
-        ..1_000_000 => format!("{:.1}k", *number as f64 / 1e3),
+        10_000..1_000_000 => format!("{:.1}k", *number as f64 / 1e3),
         _ => format!("{:.1}M", *number as f64 / 1e6),
     }
 }
