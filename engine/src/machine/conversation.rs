@@ -25,6 +25,8 @@ pub(crate) struct Conversation {
     /// The open tasks, and any other that a command names.
     pub tasks: BTreeMap<TaskId, Task>,
     pub changed_tasks: BTreeSet<TaskId>,
+    /// Those of the changed tasks that are not stored yet.
+    pub new_tasks: BTreeSet<TaskId>,
     /// Those of the commands' receipts that exist already.
     pub receipts: HashMap<Receipt, Option<RunId>>,
     /// The finished calls, with their attempts, whose leases still held.
@@ -45,6 +47,7 @@ pub(crate) struct Record {
     /// When the messages that are being gathered are due to be heard.
     pub wake_at: Option<DateTime<Utc>>,
     pub memory: ConversationMemory,
+    pub is_stored: bool,
     pub changed: bool,
 }
 
@@ -103,6 +106,7 @@ impl Conversation {
             runs: BTreeMap::new(),
             tasks: BTreeMap::new(),
             changed_tasks: BTreeSet::new(),
+            new_tasks: BTreeSet::new(),
             receipts: HashMap::new(),
             leased_calls: BTreeSet::new(),
             transcript: None,

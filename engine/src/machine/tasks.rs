@@ -69,6 +69,7 @@ impl Conversation {
         }
         run.memory.reserved.hitl_interrupt = json!({ "id": task.id, "node": task.node, "title": task.title });
         let (id, roles) = (task.id, task.roles.clone());
+        self.new_tasks.insert(id);
         self.announce(&mut task, &roles, world);
         self.save(task);
         id

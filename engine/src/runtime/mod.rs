@@ -48,6 +48,9 @@ use crate::{
 /// How long stopping waits for calls in flight, and then for the last commit.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// A batch's write is a different statement for each set of tables that it touches.
+const STATEMENTS: usize = 400;
+
 /// A handle on the engine. Clones are cheap and share everything.
 #[derive(Clone)]
 pub struct Engine(Arc<Shared>);
@@ -90,7 +93,7 @@ impl Engine {
     /// Connects and migrates. Commands work from here on, but nothing happens by itself until [`Self::start`].
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
         let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
-        let options = sqlx::ConnectOptions::disable_statement_logging(options);
+        let options = sqlx::ConnectOptions::disable_statement_logging(options).statement_cache_capacity(STATEMENTS);
         let mut db = connection::connect(&options).await.map_err(Error::Unreachable)?;
         connection::migrate(&mut db).await?;
         store::batch::forget_old_writers(&mut db).await?;

@@ -1,6 +1,7 @@
 //! One transaction of the commit loop: lock, load, apply each command in order, write.
 
 use std::{
+    collections::{BTreeSet, HashMap},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -68,17 +69,15 @@ pub(crate) async fn write(
     commands: &[(Target, &Command)],
     context: Context<'_>,
 ) -> sqlx::Result<Written> {
-    let homes = load::homes(db, commands).await?;
-    let placed = || commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command)));
-    let placed: Vec<_> = placed().collect();
-    let stored: Vec<_> =
-        placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id).collect();
-
     db.execute("begin").await?;
-    let directory = match begin_batch(db, context.mark, &stored).await? {
-        version if version == context.directory.version => context.directory,
-        _ => Arc::new(directory::read(db, context.directory.roles.clone()).await?),
+    let (version, homes) = begin_batch(db, context.mark, commands).await?;
+    let directory = match version == context.directory.version {
+        true => context.directory,
+        false => Arc::new(directory::read(db, context.directory.roles.clone()).await?),
     };
+    let placed: Vec<_> = commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command))).collect();
+    let stored = placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id);
+    let stored = Vec::from_iter(stored.collect::<BTreeSet<_>>());
     let mut conversations: IndexMap<_, _> = placed.iter().map(|(id, _)| (*id, Conversation::new(*id))).collect();
     load::conversations(db, &mut conversations, &stored, &placed, context.definitions).await?;
 
@@ -168,29 +167,60 @@ async fn supply(
     Ok(())
 }
 
-/// In the one order that everybody takes them in.
-pub(crate) fn lock_keys(conversations: &[ConversationId]) -> Vec<i64> {
-    let mut keys: Vec<_> =
-        conversations.iter().map(|id| id.0.as_u64_pair()).map(|(high, low)| (high ^ low) as i64).collect();
-    keys.sort_unstable();
-    keys.dedup();
-    keys
+/// Locks the conversations that the query `homes` gives, in the one order that everybody takes them in.
+macro_rules! lock_conversations {
+    ($homes:literal) => {
+        concat!(
+            "select count(pg_advisory_xact_lock(key))
+             from (select uuid_hash_extended(id, 0) as key from (",
+            $homes,
+            ") homes (id) order by key) keys",
+        )
+    };
 }
 
-/// Marks the batch, locks its conversations, and gives the directory's version.
-async fn begin_batch(db: &mut PgConnection, mark: Mark, conversations: &[ConversationId]) -> sqlx::Result<i64> {
-    sqlx::query_scalar(
+pub(crate) use lock_conversations;
+
+/// Marks the batch and locks its conversations. Gives the directory's version, and each command's conversation
+/// if what it names exists.
+async fn begin_batch(
+    db: &mut PgConnection,
+    mark: Mark,
+    commands: &[(Target, &Command)],
+) -> sqlx::Result<(i64, Vec<Option<ConversationId>>)> {
+    let (mut conversations, mut runs, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
+    for (target, _) in commands.iter().filter(|(_, command)| !command.opens_conversation()) {
+        match target {
+            Target::Conversation(id) => conversations.push(*id),
+            Target::Run(id) => runs.push(*id),
+            Target::Task(id) => tasks.push(*id),
+        }
+    }
+    let (version, named, homes): (i64, Vec<Uuid>, Vec<ConversationId>) = sqlx::query_as(concat!(
         "with mark as (
              insert into writers (id, batch) values ($1, $2)
              on conflict (id) do update set batch = excluded.batch, written_at = now()
+         ), named as (
+             select id, conversation_id from runs where id = any($4)
+             union all select id, conversation_id from tasks where id = any($5)
          )
-         select version, (select count(pg_advisory_xact_lock(key)) from unnest($3::bigint[]) key) from directory_version",
-    )
+         select version, array(select id from named), array(select conversation_id from named), (",
+        lock_conversations!("select unnest($3::uuid[]) union all select conversation_id from named"),
+        ") from directory_version",
+    ))
     .bind(mark.writer)
     .bind(mark.batch)
-    .bind(lock_keys(conversations))
+    .bind(conversations)
+    .bind(runs)
+    .bind(tasks)
     .fetch_one(db)
-    .await
+    .await?;
+    let found: HashMap<_, _> = named.into_iter().zip(homes).collect();
+    let home = |target: &Target| match target {
+        Target::Conversation(id) => Some(*id),
+        Target::Run(RunId(id)) | Target::Task(TaskId(id)) => found.get(id).copied(),
+    };
+    Ok((version, commands.iter().map(|(target, _)| home(target)).collect()))
 }
 
 pub(crate) async fn commit(db: &mut PgConnection) -> sqlx::Result<()> {

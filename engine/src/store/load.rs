@@ -4,47 +4,27 @@ use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use sqlx::{PgConnection, types::Json};
+use sqlx::{FromRow, PgConnection, Row, ValueRef, postgres::PgRow, types::Json};
 use uuid::Uuid;
 
-use super::{batch::Target, definitions::Definitions, tasks};
+use super::{definitions::Definitions, tasks};
 use crate::{
     chat::Speaker,
     ids::{CallId, ConversationId, RunId, TaskId},
     machine::{Command, Conversation, ConversationMemory, KeyHolder, Receipt, Record, Run, takeover_bundle},
     nodes::RunStatus,
     pipeline::Bundle,
+    task::Task,
 };
 
 type Conversations = IndexMap<ConversationId, Conversation>;
 
-/// Each command's conversation, if what it names exists. That never changes, so no lock is needed.
-pub(super) async fn homes(
-    db: &mut PgConnection,
-    commands: &[(Target, &Command)],
-) -> sqlx::Result<Vec<Option<ConversationId>>> {
-    let (mut runs, mut tasks) = (Vec::new(), Vec::new());
-    for (target, _) in commands {
-        match target {
-            Target::Conversation(_) => {}
-            Target::Run(run) => runs.push(*run),
-            Target::Task(task) => tasks.push(*task),
-        }
-    }
-    let mut found = HashMap::new();
-    if !runs.is_empty() {
-        let query = sqlx::query_as("select id, conversation_id from runs where id = any($1)").bind(runs);
-        found.extend(query.fetch_all(&mut *db).await?.into_iter().map(|(id, home)| (Target::Run(id), home)));
-    }
-    if !tasks.is_empty() {
-        let query = sqlx::query_as("select id, conversation_id from tasks where id = any($1)").bind(tasks);
-        found.extend(query.fetch_all(&mut *db).await?.into_iter().map(|(id, home)| (Target::Task(id), home)));
-    }
-    let home = |target: &Target| match target {
-        Target::Conversation(id) => Some(*id),
-        named => found.get(named).copied(),
+/// The columns of a [`RunRow`].
+macro_rules! run_columns {
+    () => {
+        "runs.id, runs.conversation_id, definition_id, parent_id, task_id, started_at, ended_at, runs.wake_at, version,
+         runs.pipeline, runs.status, node, key, error, state::text, runs.memory::text"
     };
-    Ok(commands.iter().map(|(target, _)| home(target)).collect())
 }
 
 /// Fills in those of `conversations` that may be `stored`.
@@ -58,29 +38,22 @@ pub(super) async fn conversations(
     if stored.is_empty() {
         return Ok(());
     }
-    let (mut named_runs, mut named_tasks) = (Vec::new(), Vec::new());
-    for (_, command) in commands {
+    let mut runs = with_active_runs(db, conversations, stored).await?;
+
+    // A command may also name a run that has ended, or a task that has closed.
+    let (mut ended_runs, mut closed_tasks) = (Vec::new(), Vec::new());
+    for (home, command) in commands {
         match command {
-            Command::Steer { run, .. } => named_runs.push(*run),
-            Command::Act { task, .. } => named_tasks.push(*task),
+            Command::Steer { run, .. } if runs.iter().all(|row| row.id != *run) => ended_runs.push(*run),
+            Command::Act { task, .. } if !conversations[home].tasks.contains_key(task) => closed_tasks.push(*task),
             _ => {}
         }
     }
-    records(db, conversations, stored).await?;
-    let runs: Vec<RunRow> = sqlx::query_as(
-        "select id, conversation_id, definition_id, parent_id, task_id, started_at, ended_at, wake_at, version,
-                pipeline, status, node, key, error, state::text, memory::text
-         from (select * from runs where conversation_id = any($1) and ended_at is null
-               union all
-               select * from runs where id = any($2) and ended_at is not null) runs",
-    )
-    .bind(stored)
-    .bind(named_runs)
-    .fetch_all(&mut *db)
-    .await?;
-
-    named_tasks.extend(runs.iter().filter_map(|run| run.task_id));
-    for task in tasks::by_ids(&mut *db, &named_tasks).await? {
+    if !ended_runs.is_empty() {
+        let query = sqlx::query_as(concat!("select ", run_columns!(), " from runs where id = any($1)"));
+        runs.extend(query.bind(ended_runs).fetch_all(&mut *db).await?);
+    }
+    for task in tasks::by_ids(&mut *db, &closed_tasks).await? {
         conversations.get_mut(&task.conversation_id).map(|conversation| conversation.tasks.insert(task.id, task));
     }
     for row in runs {
@@ -93,34 +66,62 @@ pub(super) async fn conversations(
     take_finished_calls(db, conversations, commands).await
 }
 
+/// Reads the conversations' own rows and their open tasks into them, and gives their active runs.
+async fn with_active_runs(db: &mut PgConnection, conversations: &mut Conversations, ids: &[ConversationId]) -> sqlx::Result<Vec<RunRow>> {
+    let rows = sqlx::query(concat!(
+        "select home, last_seq, history_start, conversations.wake_at as gathering_until, chat, user_id, user_name,
+                conversations.memory as conversation_memory, body, title, instructions, ",
+        run_columns!(),
+        " from unnest($1::uuid[]) home
+          left join conversations on conversations.id = home
+          left join runs on runs.conversation_id = home and ended_at is null
+          left join tasks on tasks.id = runs.task_id and tasks.run_id = runs.id",
+    ));
+    let mut runs = Vec::new();
+    for row in rows.bind(ids).fetch_all(db).await? {
+        let Some(conversation) = conversations.get_mut(&row.try_get::<ConversationId, _>("home")?) else { continue };
+        if !conversation.record.is_stored && is_set(&row, "last_seq")? {
+            conversation.record = RecordRow::from_row(&row)?.into();
+        }
+        if is_set(&row, "body")? {
+            let task = Task::from_row(&row)?;
+            conversation.tasks.insert(task.id, task);
+        }
+        if is_set(&row, "id")? {
+            runs.push(RunRow::from_row(&row)?);
+        }
+    }
+    Ok(runs)
+}
+
+fn is_set(row: &PgRow, column: &str) -> sqlx::Result<bool> {
+    Ok(!row.try_get_raw(column)?.is_null())
+}
+
 #[derive(sqlx::FromRow)]
 struct RecordRow {
-    id: ConversationId,
     last_seq: i64,
     history_start: i64,
-    wake_at: Option<DateTime<Utc>>,
+    gathering_until: Option<DateTime<Utc>>,
     chat: Option<String>,
     user_id: Option<String>,
     user_name: Option<String>,
-    memory: Json<ConversationMemory>,
+    conversation_memory: Json<ConversationMemory>,
 }
 
-async fn records(db: &mut PgConnection, conversations: &mut Conversations, ids: &[ConversationId]) -> sqlx::Result<()> {
-    let rows: Vec<RecordRow> = sqlx::query_as(
-        "select id, last_seq, history_start, wake_at, chat, user_id, user_name, memory from conversations where id = any($1)",
-    )
-    .bind(ids)
-    .fetch_all(db)
-    .await?;
-    for RecordRow { id, last_seq, history_start, wake_at, chat, user_id, user_name, memory } in rows {
-        let speaker =
-            chat.and_then(|chat| Some(Speaker { chat: chat.parse().ok()?, user_id: user_id?, user_name: user_name? }));
-        if let Some(conversation) = conversations.get_mut(&id) {
-            conversation.record =
-                Record { speaker, last_seq, history_start, wake_at, memory: memory.0, changed: false };
+impl From<RecordRow> for Record {
+    fn from(row: RecordRow) -> Self {
+        let speaker = |chat: String| Some(Speaker { chat: chat.parse().ok()?, user_id: row.user_id?, user_name: row.user_name? });
+        Self {
+            speaker: row.chat.and_then(speaker),
+            last_seq: row.last_seq,
+            history_start: row.history_start,
+            wake_at: row.gathering_until,
+            memory: row.conversation_memory.0,
+            is_stored: true,
+            changed: false,
         }
     }
-    Ok(())
 }
 
 #[derive(sqlx::FromRow)]

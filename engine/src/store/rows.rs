@@ -4,10 +4,10 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use serde_json::ser::{CharEscape, CompactFormatter, Formatter, Serializer};
-use sqlx::{PgExecutor, error::BoxDynError};
+use sqlx::{Arguments, AssertSqlSafe, PgExecutor, error::BoxDynError, postgres::PgArguments};
 
 /// Postgres hangs up on a message of 1 GB, which would look like an outage for ever.
-const MOST_BYTES: usize = 256 << 20;
+const MOST_BYTES: usize = 128 << 20;
 
 /// A statement and the rows for its `$1`.
 pub(crate) struct Rows {
@@ -32,18 +32,27 @@ impl Rows {
         }
     }
 
-    /// Sends nothing when there are no rows.
-    pub async fn write(mut self, executor: impl PgExecutor<'_>) -> sqlx::Result<()> {
-        if let Some(error) = self.failure {
-            return Err(sqlx::Error::Encode(error));
-        }
-        if !self.json.is_empty() {
-            self.json.push(b']');
-            let json = String::from_utf8(self.json).map_err(|error| sqlx::Error::Encode(error.into()))?;
-            sqlx::query(self.sql).bind(json).execute(executor).await?;
-        }
-        Ok(())
+    pub async fn write(self, executor: impl PgExecutor<'_>) -> sqlx::Result<()> {
+        write_together(executor, [self]).await
     }
+}
+
+/// Runs the statements that have rows as one, in one round trip. None of them sees what another writes.
+pub(crate) async fn write_together(executor: impl PgExecutor<'_>, all: impl IntoIterator<Item = Rows>) -> sqlx::Result<()> {
+    let (mut parts, mut arguments) = (Vec::new(), PgArguments::default());
+    for Rows { sql, mut json, failure } in all.into_iter().filter(|rows| !rows.json.is_empty()) {
+        failure.map_or(Ok(()), |error| Err(sqlx::Error::Encode(error)))?;
+        json.push(b']');
+        let json = String::from_utf8(json).map_err(|error| sqlx::Error::Encode(error.into()))?;
+        arguments.add(json).map_err(sqlx::Error::Encode)?;
+        let number = arguments.len();
+        parts.push(format!("part{number} as ({})", sql.replace("$1", &format!("${number}"))));
+    }
+    if !parts.is_empty() {
+        // Only the statements' own text is in it.
+        sqlx::query_with(AssertSqlSafe(format!("with {} select", parts.join(", "))), arguments).execute(executor).await?;
+    }
+    Ok(())
 }
 
 /// Whatever way a NUL came in, Postgres gets U+FFFD, and the batch is not refused for it.

@@ -20,21 +20,27 @@ pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Res
     sqlx::query_as("select body, title, instructions from tasks where id = any($1)").bind(ids).fetch_all(db).await
 }
 
+pub(super) fn new_rows() -> Rows {
+    Rows::new(
+        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue,
+                            pipeline, kind, status, roles, excluded, mentioned, requester, assigned_to, claimed_by,
+                            decided_by, outcome, title, instructions, body)
+         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue,
+                pipeline, kind, status, roles, excluded, mentioned, requester, assigned_to, claimed_by,
+                decided_by, outcome, title, instructions, body
+         from json_populate_recordset(null::tasks, $1::json)",
+    )
+}
+
+/// For tasks that are stored already.
 pub(super) fn rows() -> Rows {
     Rows::new(
-        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue, pipeline, kind,
-                            status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
-                            title, instructions, body)
-         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue, pipeline, kind,
-                status, roles, excluded, mentioned, requester, assigned_to, claimed_by, decided_by, outcome,
-                title, instructions, body
-         from json_populate_recordset(null::tasks, $1::json)
-         on conflict (id) do update set
-             closed_at = excluded.closed_at, priority = excluded.priority, stranded = excluded.stranded,
-             overdue = excluded.overdue,
-             status = excluded.status, roles = excluded.roles, mentioned = excluded.mentioned,
-             assigned_to = excluded.assigned_to, claimed_by = excluded.claimed_by, decided_by = excluded.decided_by,
-             outcome = excluded.outcome, title = excluded.title, instructions = excluded.instructions, body = excluded.body",
+        "update tasks set
+             closed_at = new.closed_at, priority = new.priority, stranded = new.stranded, overdue = new.overdue,
+             status = new.status, roles = new.roles, mentioned = new.mentioned, assigned_to = new.assigned_to,
+             claimed_by = new.claimed_by, decided_by = new.decided_by, outcome = new.outcome, title = new.title,
+             instructions = new.instructions, body = new.body
+         from json_populate_recordset(null::tasks, $1::json) new where tasks.id = new.id",
     )
 }
 

@@ -1,4 +1,4 @@
-//! Writing all that a batch changed: one statement for each table that it touched.
+//! Writing all that a batch changed: all of its tables in one statement.
 
 use std::collections::BTreeMap;
 
@@ -7,7 +7,7 @@ use sqlx::PgConnection;
 
 use super::{
     activity, events,
-    rows::{Rows, row},
+    rows::{Rows, row, write_together},
     tasks,
 };
 use crate::{
@@ -37,20 +37,27 @@ pub(super) async fn conversations(
             );
         }
     }
-    for rows in tables.in_order() {
-        rows.write(&mut *db).await?;
+    let (changed_runs, others) = tables.finish();
+    // A run that ends must have freed its key before a new one takes it.
+    if conversations.iter().flat_map(|it| it.runs.values()).any(|run| run.unsaved.is_new && run.key.is_some()) {
+        changed_runs.write(&mut *db).await?;
+        write_together(db, others).await?;
+    } else {
+        write_together(db, [changed_runs].into_iter().chain(others)).await?;
     }
     Ok(leased)
 }
 
 struct Tables {
     now: DateTime<Utc>,
-    records: Rows,
+    new_records: Rows,
+    changed_records: Rows,
     messages: Rows,
     changed_runs: Rows,
     new_runs: Rows,
     traces: Rows,
-    tasks: Rows,
+    new_tasks: Rows,
+    changed_tasks: Rows,
     activity: Rows,
     outbox: Rows,
     calls: Rows,
@@ -67,13 +74,16 @@ impl Tables {
     fn new(now: DateTime<Utc>) -> Self {
         Self {
             now,
-            records: Rows::new(
+            new_records: Rows::new(
                 "insert into conversations (id, last_seq, history_start, updated_at, wake_at, chat, user_id, user_name, memory)
                  select id, last_seq, history_start, updated_at, wake_at, chat, user_id, user_name, memory
-                 from json_populate_recordset(null::conversations, $1::json)
-                 on conflict (id) do update set
-                     last_seq = excluded.last_seq, history_start = excluded.history_start, updated_at = excluded.updated_at,
-                     wake_at = excluded.wake_at, user_name = excluded.user_name, memory = excluded.memory",
+                 from json_populate_recordset(null::conversations, $1::json)",
+            ),
+            changed_records: Rows::new(
+                "update conversations set
+                     last_seq = new.last_seq, history_start = new.history_start, updated_at = new.updated_at,
+                     wake_at = new.wake_at, user_name = new.user_name, memory = new.memory
+                 from json_populate_recordset(null::conversations, $1::json) new where conversations.id = new.id",
             ),
             messages: Rows::new(
                 "insert into messages (conversation_id, seq, at, run_id, author, name, text, attachments)
@@ -97,7 +107,8 @@ impl Tables {
                 "insert into traces (run_id, at, part, steps)
                  select run_id, at, part, steps from json_populate_recordset(null::traces, $1::json)",
             ),
-            tasks: tasks::rows(),
+            new_tasks: tasks::new_rows(),
+            changed_tasks: tasks::rows(),
             activity: activity::rows(),
             outbox: Rows::new(
                 "insert into outbox (platform, destination, conversation_id, parcel)
@@ -126,8 +137,8 @@ impl Tables {
         }
     }
 
-    /// A run that ends frees its key before a new one takes it. Rows that processes share come last, to be held briefly.
-    fn in_order(self) -> [Rows; 15] {
+    /// The changed runs, and all the rest.
+    fn finish(self) -> (Rows, [Rows; 16]) {
         let mut tokens = Rows::new(
             "insert into token_usage select day, pipeline, input_tokens, output_tokens
              from json_populate_recordset(null::token_usage, $1::json)
@@ -140,13 +151,14 @@ impl Tables {
                 row! { day: self.now.date_naive(), pipeline: pipeline, input_tokens: input, output_tokens: output },
             );
         }
-        [
-            self.records,
+        let others = [
+            self.new_records,
+            self.changed_records,
             self.messages,
-            self.changed_runs,
             self.new_runs,
             self.traces,
-            self.tasks,
+            self.new_tasks,
+            self.changed_tasks,
             self.activity,
             self.outbox,
             self.calls,
@@ -156,14 +168,16 @@ impl Tables {
             self.events,
             self.receipts,
             tokens,
-        ]
+        ];
+        (self.changed_runs, others)
     }
 
     fn add_conversation(&mut self, conversation: &Conversation) {
         let record = &conversation.record;
         let speaker = record.speaker.as_ref();
         if record.changed {
-            self.records.push(row! {
+            let table = if record.is_stored { &mut self.changed_records } else { &mut self.new_records };
+            table.push(row! {
                 id: conversation.id,
                 last_seq: record.last_seq,
                 history_start: record.history_start,
@@ -179,7 +193,8 @@ impl Tables {
             self.add_run(conversation, run);
         }
         for task in conversation.changed_tasks.iter().filter_map(|id| conversation.tasks.get(id)) {
-            tasks::push(&mut self.tasks, task);
+            let is_new = conversation.new_tasks.contains(&task.id);
+            tasks::push(if is_new { &mut self.new_tasks } else { &mut self.changed_tasks }, task);
         }
     }
 
