@@ -1,6 +1,6 @@
 //! Events: taking them in, starting the pipelines that they trigger, and waking the runs that wait for them.
 
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use futures::future::{join_all, try_join_all};
@@ -141,13 +141,12 @@ impl Service for Events {
 }
 
 /// Searches for a page of the new waits and of the new events, and says whether there were any.
-/// Events are read first, and delivered last, so that a run hears its events in the order of their emission.
 pub(super) async fn deliver_some(engine: &Engine) -> Result<bool> {
     let new_events = events::pending_events(&engine.service_pool, EVENTS_AT_ONCE).await?;
     let new_waits = events::pending_waits(&engine.service_pool, PAGE).await?;
     let found_any = !new_waits.is_empty() || !new_events.is_empty();
     let waits = search_for_events(engine, new_waits).await;
-    search_for_waits(engine, new_events).await.and(waits).map(|()| found_any)
+    search_for_waits(engine, new_events).await.and(waits).map(|_| found_any)
 }
 
 async fn wake(
@@ -160,10 +159,10 @@ async fn wake(
     engine.queue(Target::Conversation(waiter.conversation_id), command).await
 }
 
-/// A wait that hears an event stays pending: if the run sleeps on, there may be another.
-async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<()> {
+/// Says whether any heard an event. Those that did stay pending: if the run sleeps on, there may be another.
+async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bool> {
     if waits.is_empty() {
-        return Ok(());
+        return Ok(false);
     }
     let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
     let mut wakes = Vec::new();
@@ -173,7 +172,20 @@ async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<()
         }
     }
     events::settle_waits(&engine.service_pool, &waits).await?;
-    try_join_all(wakes).await.map(drop)
+    try_join_all(wakes).await.map(|woken| !woken.is_empty())
+}
+
+/// A page of waits for each search. Those that are still pending hear their earlier events first, to keep the order.
+async fn find_waiters(engine: &Engine, searches: &[Search]) -> Result<Vec<Vec<Waiter>>> {
+    let pages = events::waiters(&engine.service_pool, searches, PAGE).await?;
+    let behind: HashMap<_, _> = pages.iter().flatten().filter(|it| it.pending).map(|it| (it.run_id, *it)).collect();
+    // A run that feeds itself events would never catch up.
+    for _ in 0..EVENTS_AT_ONCE {
+        if !search_for_events(engine, behind.values().copied().collect()).await? {
+            break;
+        }
+    }
+    Ok(pages)
 }
 
 async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()> {
@@ -191,7 +203,7 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
             }
         }
     }
-    let pages = events::waiters(pool, &searches, PAGE).await?;
+    let pages = find_waiters(engine, &searches).await?;
     let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
 
     let mut queued = Vec::new();
@@ -208,7 +220,7 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
                 }
                 let Some(last) = page.get(PAGE - 1) else { break };
                 let next = [Search { after: last.run_id.0, ..search }];
-                page = events::waiters(pool, &next, PAGE).await?.concat();
+                page = find_waiters(engine, &next).await?.concat();
                 try_join_all(queued.drain(..)).await?;
             }
         }

@@ -75,7 +75,8 @@ pub(crate) async fn write(
         true => context.directory,
         false => Arc::new(directory::read(db, context.directory.roles.clone()).await?),
     };
-    let placed: Vec<_> = commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command))).collect();
+    let placed: Vec<_> =
+        commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command))).collect();
     let stored = placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id);
     let stored = Vec::from_iter(stored.collect::<BTreeSet<_>>());
     let mut conversations: IndexMap<_, _> = placed.iter().map(|(id, _)| (*id, Conversation::new(*id))).collect();

@@ -90,10 +90,11 @@ pub(crate) struct Waiter {
     pub run_id: RunId,
     pub conversation_id: ConversationId,
     pub visit: i32,
+    pub pending: bool,
 }
 
 pub(crate) async fn pending_waits(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Waiter>> {
-    sqlx::query_as("select run_id, conversation_id, visit from waits where pending order by run_id limit $1")
+    sqlx::query_as("select run_id, conversation_id, visit, pending from waits where pending order by run_id limit $1")
         .bind(most as i64)
         .fetch_all(pool)
         .await
@@ -173,11 +174,11 @@ pub(crate) struct Search {
 
 /// One page for each search.
 pub(crate) async fn waiters(pool: &PgPool, searches: &[Search], page: usize) -> sqlx::Result<Vec<Vec<Waiter>>> {
-    let rows: Vec<(i64, RunId, ConversationId, i32)> = sqlx::query_as(
+    let rows: Vec<(i64, RunId, ConversationId, i32, bool)> = sqlx::query_as(
         "select search.place, waiter.*
          from unnest($1::uuid[], $2::timestamptz[], $3::uuid[]) with ordinality search (fingerprint, emitted_at, after, place),
          lateral (
-             select run_id, conversation_id, visit from waits
+             select run_id, conversation_id, visit, pending from waits
              where fingerprint = search.fingerprint and run_id > search.after and since <= search.emitted_at
              order by fingerprint, run_id limit $4
          ) waiter",
@@ -189,8 +190,8 @@ pub(crate) async fn waiters(pool: &PgPool, searches: &[Search], page: usize) -> 
     .fetch_all(pool)
     .await?;
     let mut pages = vec![Vec::new(); searches.len()];
-    for (place, run_id, conversation_id, visit) in rows {
-        pages[place as usize - 1].push(Waiter { run_id, conversation_id, visit });
+    for (place, run_id, conversation_id, visit, pending) in rows {
+        pages[place as usize - 1].push(Waiter { run_id, conversation_id, visit, pending });
     }
     Ok(pages)
 }

@@ -67,7 +67,11 @@ pub(super) async fn conversations(
 }
 
 /// Reads the conversations' own rows and their open tasks into them, and gives their active runs.
-async fn with_active_runs(db: &mut PgConnection, conversations: &mut Conversations, ids: &[ConversationId]) -> sqlx::Result<Vec<RunRow>> {
+async fn with_active_runs(
+    db: &mut PgConnection,
+    conversations: &mut Conversations,
+    ids: &[ConversationId],
+) -> sqlx::Result<Vec<RunRow>> {
     let rows = sqlx::query(concat!(
         "select home, last_seq, history_start, conversations.wake_at as gathering_until, chat, user_id, user_name,
                 conversations.memory as conversation_memory, body, title, instructions, ",
@@ -111,7 +115,8 @@ struct RecordRow {
 
 impl From<RecordRow> for Record {
     fn from(row: RecordRow) -> Self {
-        let speaker = |chat: String| Some(Speaker { chat: chat.parse().ok()?, user_id: row.user_id?, user_name: row.user_name? });
+        let speaker =
+            |chat: String| Some(Speaker { chat: chat.parse().ok()?, user_id: row.user_id?, user_name: row.user_name? });
         Self {
             speaker: row.chat.and_then(speaker),
             last_seq: row.last_seq,

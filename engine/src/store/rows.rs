@@ -38,7 +38,10 @@ impl Rows {
 }
 
 /// Runs the statements that have rows as one, in one round trip. None of them sees what another writes.
-pub(crate) async fn write_together(executor: impl PgExecutor<'_>, all: impl IntoIterator<Item = Rows>) -> sqlx::Result<()> {
+pub(crate) async fn write_together(
+    executor: impl PgExecutor<'_>,
+    all: impl IntoIterator<Item = Rows>,
+) -> sqlx::Result<()> {
     let (mut parts, mut arguments) = (Vec::new(), PgArguments::default());
     for Rows { sql, mut json, failure } in all.into_iter().filter(|rows| !rows.json.is_empty()) {
         failure.map_or(Ok(()), |error| Err(sqlx::Error::Encode(error)))?;
@@ -50,7 +53,9 @@ pub(crate) async fn write_together(executor: impl PgExecutor<'_>, all: impl Into
     }
     if !parts.is_empty() {
         // Only the statements' own text is in it.
-        sqlx::query_with(AssertSqlSafe(format!("with {} select", parts.join(", "))), arguments).execute(executor).await?;
+        sqlx::query_with(AssertSqlSafe(format!("with {} select", parts.join(", "))), arguments)
+            .execute(executor)
+            .await?;
     }
     Ok(())
 }
