@@ -13,6 +13,7 @@ on_both_platforms!(
     a_mention_in_a_comment_notifies,
     a_deleted_card_of_an_open_task_comes_back,
     reminders_and_deadlines_show,
+    an_escalated_task_that_expires_ends_on_every_card,
     an_excluded_members_channel_gets_only_a_link,
 );
 
@@ -125,6 +126,20 @@ async fn reminders_and_deadlines_show(platform: Platform) {
 
     scene.ana.command(&scene.ana.dm(), "cancel", &[]).await;
     has(&scene.closed(&card).await.text, "Cancelled");
+}
+
+async fn an_escalated_task_that_expires_ends_on_every_card(platform: Platform) {
+    let scene = Scene::new(platform, &task_pipeline("escalate: {after: 1s, to: leads}, timeout: 3s", "Done")).await;
+    let managers = json!({"members": [scene.bo.account()], "channels": [scene.staff.address()]});
+    scene
+        .project
+        .configure(json!({"roles": {"billing-managers": managers, "leads": {"members": [scene.cy.account()]}}}));
+    let _server = scene.serve().await;
+    let card = scene.ask_for_refund().await;
+
+    has(&scene.closed(&card).await.text, "Not decided in time");
+    assert!(scene.cy.dm().shows("Not decided in time").await.buttons.is_empty());
+    has(&scene.bo.press(&card, "Approve").answer().await, "deadline has passed");
 }
 
 async fn an_excluded_members_channel_gets_only_a_link(platform: Platform) {

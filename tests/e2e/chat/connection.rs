@@ -132,12 +132,28 @@ async fn a_missing_intent_on_discord_is_explained_and_not_retried() {
 }
 
 #[tokio::test]
-async fn a_token_that_discord_revokes_ends_the_gateway() {
+async fn a_fatal_close_on_discord_is_explained_and_not_retried() {
+    for (code, advice) in
+        [(4004, "refuses the bot token"), (4010, "number of shards"), (4012, "Upgrade Baton"), (4013, "for good")]
+    {
+        let scene = Scene::new(Platform::Discord, ECHO).await;
+        let server = scene.serve().await;
+        scene.chat.close_gateway(code);
+        server.logged(advice).await;
+        is(&server, Platform::Discord, "failed").await;
+        assert_eq!(scene.chat.identifies(), 1);
+    }
+}
+
+#[tokio::test]
+async fn discord_gets_more_shards_when_it_asks_for_them() {
     let scene = Scene::new(Platform::Discord, ECHO).await;
-    let server = scene.serve().await;
-    scene.chat.close_gateway(4004);
-    server.logged("refuses the bot token").await;
-    assert_eq!(scene.chat.identifies(), 1);
+    let _server = scene.serve().await;
+    scene.chat.set_shards(2);
+    scene.chat.close_gateway(4011);
+    scene.chat.connected().await;
+    scene.eve.mention(&scene.staff, "on shard 1");
+    has(&scene.staff.next().await.text, "on shard 1");
 }
 
 #[tokio::test]

@@ -17,6 +17,7 @@ on_both_platforms!(
     a_flood_is_capped_and_leaves_others_alone,
     an_allow_list_keeps_others_out,
     nul_becomes_the_replacement_character,
+    what_the_client_library_cannot_parse_still_arrives,
     the_assistant_remembers_across_a_restart,
 );
 
@@ -178,28 +179,25 @@ async fn nul_becomes_the_replacement_character(platform: Platform) {
     assert_eq!(user.dm().next().await.text, "You said: next");
 }
 
-#[tokio::test]
-async fn a_lone_surrogate_on_telegram_is_replaced() {
-    let scene = Scene::new(Platform::Telegram, ECHO).await;
-    let _server = scene.serve().await;
-    scene.ana.send(&scene.ana.dm(), Draft::new("half ").with_lone_surrogate());
-    assert_eq!(scene.ana.dm().next().await.text, "You said: half \u{FFFD}");
-    scene.chat.drained().await;
-}
-
-#[tokio::test]
-async fn a_lone_surrogate_on_discord_blocks_nothing_and_is_replaced_in_history() {
-    let scene = Scene::new(Platform::Discord, ECHO).await;
+async fn what_the_client_library_cannot_parse_still_arrives(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
     let mut server = scene.serve().await;
-    scene.eve.send(&scene.eve.dm(), Draft::new("serenity cannot read this ").with_lone_surrogate());
-    scene.ana.say("hello");
-    scene.ana.dm().next().await;
-    assert!(!server.logs().contains("cannot read this"));
-
+    let dm = scene.ana.dm();
+    let write = || {
+        scene.ana.say("plain");
+        scene.ana.send(&dm, Draft::new("half ").with_lone_surrogate());
+        scene.ana.send(&dm, Draft::new("newer").with_newer_part());
+    };
+    write();
+    dm.shows("newer").await;
+    scene.settled().await;
     server.kill().await;
-    scene.ana.send(&scene.ana.dm(), Draft::new("half ").with_lone_surrogate());
+    write();
     server.restart().await;
-    scene.ana.dm().shows("You said: half \u{FFFD}").await;
+
+    dm.until(|all| all.len() == 6).await;
+    assert_eq!(dm.texts(), ["You said: plain", "You said: half \u{FFFD}", "You said: newer"].repeat(2));
+    assert!(!server.logs().contains("half"));
 }
 
 async fn the_assistant_remembers_across_a_restart(platform: Platform) {

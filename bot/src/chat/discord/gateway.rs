@@ -9,13 +9,16 @@ use std::time::Duration;
 use async_trait::async_trait;
 use futures::StreamExt;
 use serenity::all::{
-    ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, RawEventHandler, ShardManager,
-    ShardManagerOptions,
+    ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, Interaction, Message, RawEventHandler, Ready,
+    ShardManager, ShardManagerOptions,
 };
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, timeout};
+use tracing::subscriber::with_default;
 
-/// With a shard down for this long, start over: Discord may want more shards by now.
+use super::salvage;
+
+/// With a shard down for this long, start over: the address or the day's allowance may have changed.
 const OUTAGE: Duration = Duration::from_secs(60);
 /// Shards may identify one every five seconds.
 const START_OF_A_SHARD: Duration = Duration::from_secs(6);
@@ -26,7 +29,14 @@ pub const NO_MESSAGE_CONTENT: &str = "Discord does not let this bot read message
     Switch on Message Content Intent under Bot at https://discord.com/developers/applications";
 
 pub enum Signal {
-    Event(Box<Event>),
+    /// A new session, which replays nothing.
+    Ready(Box<Ready>),
+    Message(Box<Message>),
+    Interaction(Box<Interaction>),
+    /// An event of this name could not be read.
+    Unreadable(String),
+    /// Discord wants another number of shards.
+    WrongShards,
     /// Whether every shard is connected.
     Connected(bool),
     Fatal(String),
@@ -43,7 +53,8 @@ pub struct Plan {
 pub fn connect(plan: Plan) -> std::io::Result<UnboundedReceiver<Signal>> {
     let (signals, receiver) = unbounded_channel();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    std::thread::Builder::new().name("discord-gateway".into()).spawn(move || runtime.block_on(run(plan, signals)))?;
+    let serve = move || with_default(salvage::log_reader(signals.clone()), || runtime.block_on(run(plan, signals)));
+    std::thread::Builder::new().name("discord-gateway".into()).spawn(serve)?;
     Ok(receiver)
 }
 
@@ -52,7 +63,19 @@ struct Relay(UnboundedSender<Signal>);
 #[async_trait]
 impl RawEventHandler for Relay {
     async fn raw_event(&self, _: Context, event: Event) {
-        let _ = self.0.send(Signal::Event(Box::new(event)));
+        let _ = self.0.send(match event {
+            Event::Ready(event) => Signal::Ready(Box::new(event.ready)),
+            Event::MessageCreate(event) => Signal::Message(Box::new(event.message)),
+            Event::InteractionCreate(event) => Signal::Interaction(Box::new(event.interaction)),
+            Event::Unknown(event) => match &*event.kind {
+                "MESSAGE_CREATE" if let Some(message) = salvage::message(event.value) => {
+                    Signal::Message(Box::new(message))
+                }
+                "MESSAGE_CREATE" | "READY" | "INTERACTION_CREATE" => Signal::Unreadable(event.kind),
+                _ => return,
+            },
+            _ => return,
+        });
     }
 }
 

@@ -1,12 +1,9 @@
 //! Connects to the gateway, for as long as it takes, and deals out its events.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use serenity::all::{
-    ApplicationFlags, BotGateway, Event, GatewayIntents, Interaction, PartialCurrentApplicationInfo, Route,
-};
+use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, Interaction, PartialCurrentApplicationInfo, Route};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
@@ -20,57 +17,51 @@ use crate::chat::lanes::Lanes;
 use crate::chat::pace::{backoff, persist};
 use crate::chat::platform::Failure;
 
+/// Identifies that are kept in hand, since serenity reconnects without asking how many are left.
+const RESERVE: u64 = 25;
+const SHARDS_REFUSED: &str =
+    "Discord refuses the number of shards that it recommends. Check discord.api_url, if it is set";
+
 pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
     let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
     let _cursors = AbortOnDropHandle::new(tokio::spawn(reader.clone().keep_cursors()));
-    let mut lanes = Lanes::new();
+    let (mut lanes, mut refused_shards) = (Lanes::new(), None);
     loop {
-        let connected =
-            plan(&discord, &desk).await.and_then(|plan| gateway::connect(plan).map_err(|error| error.to_string()));
-        let mut signals = match connected {
-            Ok(signals) => signals,
+        let plan = match plan(&discord, &desk).await {
+            Ok(plan) if refused_shards == Some(plan.shards) => return SHARDS_REFUSED.into(),
+            Ok(plan) => plan,
             Err(fault) => return fault,
+        };
+        let shards = plan.shards;
+        let mut signals = match gateway::connect(plan) {
+            Ok(signals) => signals,
+            Err(error) => {
+                return format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit");
+            }
         };
         let (visits, mut to_visit) = unbounded_channel();
         let mut _sweep = None;
         loop {
-            let event = tokio::select! {
-                signal = signals.recv() => match signal {
-                    Some(Signal::Event(event)) => *event,
-                    Some(Signal::Connected(connected)) => {
-                        desk.set_connected(connected);
-                        continue;
-                    }
-                    Some(Signal::Fatal(fault)) => return fault,
-                    None => break,
-                },
+            let signal = tokio::select! {
+                signal = signals.recv() => signal,
                 Some((channel, done)) = to_visit.recv() => {
-                    let reader = reader.clone();
-                    lanes.push(channel, async move {
-                        reader.catch_up(channel).await;
-                        drop(done);
-                    });
+                    lanes.push(channel, reader.clone().visit(channel, done));
                     continue;
                 }
                 ended = lanes.next() => {
-                    if ended.is_none() {
-                        error!("a Discord event could not be handled, and is skipped");
-                    }
+                    ended.unwrap_or_else(|| error!("a Discord event could not be handled, and is skipped"));
                     continue;
                 }
             };
             let (discord, desk) = (discord.clone(), desk.clone());
-            match event {
-                // A new session replays nothing, so every known channel may have a gap.
-                Event::Ready(event) => {
-                    let _ = (discord.application.set(event.ready.application.id), reader.me.set(event.ready.user.id));
-                    reader.session.fetch_add(1, Ordering::Relaxed);
+            match signal {
+                Some(Signal::Ready(ready)) => {
+                    let _ = discord.application.set(ready.application.id);
+                    reader.begin_session(ready.user.id);
                     _sweep = Some(AbortOnDropHandle::new(tokio::spawn(reader.clone().sweep(visits.clone()))));
                 }
-                Event::MessageCreate(event) => {
-                    lanes.push(event.message.channel_id, reader.clone().on_message(event.message))
-                }
-                Event::InteractionCreate(event) => match event.interaction {
+                Some(Signal::Message(message)) => lanes.push(message.channel_id, reader.clone().on_message(*message)),
+                Some(Signal::Interaction(interaction)) => match *interaction {
                     Interaction::Command(command) => {
                         lanes.push(command.channel_id, interactions::on_command(discord, desk, command))
                     }
@@ -78,12 +69,17 @@ pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
                     Interaction::Modal(modal) => _ = tokio::spawn(interactions::on_submit(discord, desk, modal)),
                     _ => {}
                 },
-                Event::Unknown(event) if matches!(&*event.kind, "READY" | "MESSAGE_CREATE" | "INTERACTION_CREATE") => {
-                    warn!(event = event.kind, "skipped a Discord event of an unknown shape");
+                Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
+                Some(Signal::Connected(connected)) => desk.set_connected(connected),
+                Some(Signal::Fatal(fault)) => return fault,
+                Some(Signal::WrongShards) => {
+                    refused_shards = Some(shards);
+                    break;
                 }
-                _ => {}
+                None => break,
             }
         }
+        desk.set_connected(false);
     }
 }
 
@@ -94,7 +90,7 @@ async fn plan(discord: &Discord, desk: &Desk) -> Result<Plan, String> {
         failures += 1;
         match discord.api.get::<BotGateway>(Route::GatewayBot).await {
             // Going over the day's allowance makes Discord reset the token.
-            Ok(found) if found.session_start_limit.remaining < found.shards.into() => {
+            Ok(found) if found.session_start_limit.remaining < RESERVE + u64::from(found.shards) => {
                 let pause = Duration::from_millis(found.session_start_limit.reset_after);
                 warn!("this Discord bot has connected too often today, and must wait {} minutes", pause.as_secs() / 60);
                 sleep(pause.max(backoff(failures))).await;

@@ -1,6 +1,14 @@
 //! Discord's own dialect of Markdown.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use crate::chat::text::{Mark, Markup};
+
+/// A server's own emoji, which must stay as it is; or a character that Discord would read as markup.
+static SPECIAL: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(<a?:[A-Za-z0-9_]+:[0-9]+>)|[\\*_~`|\[\]]|^[#>-]").expect("a valid pattern"));
 
 pub struct DiscordMarkup {
     limit: usize,
@@ -37,14 +45,9 @@ impl Markup for DiscordMarkup {
     }
 
     fn escape(&self, text: &str, _: bool) -> String {
-        let mut out = String::with_capacity(text.len());
-        for (at, character) in text.char_indices() {
-            if "\\*_~`|[]".contains(character) || (at == 0 && "#>-".contains(character)) {
-                out.push('\\');
-            }
-            out.push(character);
-        }
-        out
+        let escape =
+            |found: &Captures| if found.get(1).is_some() { found[0].to_owned() } else { format!("\\{}", &found[0]) };
+        SPECIAL.replace_all(text, escape).into_owned()
     }
 
     fn inline_code(&self, text: &str) -> String {

@@ -22,7 +22,7 @@ use serenity::all::{
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 use tracing::warn;
 
-use super::{Discord, Place, address, channel_of, remember};
+use super::{Discord, Place, address, channel_of, remember, salvage};
 use crate::chat::desk::{Desk, Heard, Origin, RemoteFile, Replied};
 use crate::chat::pace::{insist, persist};
 use crate::chat::platform::Failure;
@@ -39,9 +39,9 @@ const CURSOR_INTERVAL: Duration = Duration::from_millis(500);
 pub struct Reader {
     discord: Arc<Discord>,
     desk: Arc<Desk>,
-    pub me: OnceLock<UserId>,
+    me: OnceLock<UserId>,
     /// Counts the gateway's sessions.
-    pub session: AtomicU64,
+    session: AtomicU64,
     channels: Mutex<HashMap<ChannelId, Progress>>,
     unsaved: Mutex<HashMap<ChannelId, MessageId>>,
 }
@@ -70,7 +70,7 @@ impl Reader {
         let session = self.session.load(Ordering::Relaxed);
         async move {
             let channel = message.channel_id;
-            let progress = self.catch_up_in(session, channel, Some(message.id)).await;
+            let progress = self.catch_up(session, channel, Some(message.id)).await;
             let is_direct = message.guild_id.is_none();
             if !progress.has_cursor && (is_direct || self.involves_bot(&message) || self.is_listed(channel).await) {
                 self.begin_cursor(&channel.to_string(), message.id.get() - 1).await;
@@ -80,11 +80,18 @@ impl Reader {
         }
     }
 
-    pub async fn catch_up(&self, channel: ChannelId) {
-        self.catch_up_in(self.session.load(Ordering::Relaxed), channel, None).await;
+    /// From now on every known channel may have a gap.
+    pub fn begin_session(&self, me: UserId) {
+        let _ = self.me.set(me);
+        self.session.fetch_add(1, Ordering::Relaxed);
     }
 
-    async fn catch_up_in(&self, session: u64, channel: ChannelId, before: Option<MessageId>) -> Progress {
+    /// The sweep's call on one channel.
+    pub async fn visit(self: Arc<Self>, channel: ChannelId, _done: oneshot::Sender<()>) {
+        self.catch_up(self.session.load(Ordering::Relaxed), channel, None).await;
+    }
+
+    async fn catch_up(&self, session: u64, channel: ChannelId, before: Option<MessageId>) -> Progress {
         if let Some(progress) = self.channels.lock().get(&channel).filter(|progress| progress.session >= session) {
             return *progress;
         }
@@ -113,8 +120,8 @@ impl Reader {
         let query = vec![("after", cursor.to_string()), ("limit", PAGE.to_string())];
         let page: Vec<Value> =
             self.discord.api.call(LightMethod::Get, Route::ChannelMessages { channel_id }, None, Some(query)).await?;
-        let read = |item: &Value| Some((MessageId::deserialize(&item["id"]).ok()?, Message::deserialize(item).ok()));
-        let mut page: Vec<_> = page.iter().filter_map(read).collect();
+        let read = |item: Value| Some((MessageId::deserialize(&item["id"]).ok()?, salvage::message(item)));
+        let mut page: Vec<_> = page.into_iter().filter_map(read).collect();
         page.sort_by_key(|(id, _)| *id);
         Ok(page)
     }

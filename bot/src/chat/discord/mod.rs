@@ -10,6 +10,7 @@ mod markup;
 mod messages;
 mod payload;
 mod roles;
+mod salvage;
 
 use std::collections::HashMap;
 use std::str::FromStr;

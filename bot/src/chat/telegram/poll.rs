@@ -9,9 +9,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use teloxide::RequestError;
+use teloxide::payloads::GetUpdates;
 use teloxide::prelude::*;
+use teloxide::requests::{JsonRequest, Payload};
 use teloxide::types::AllowedUpdate;
 use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
@@ -51,12 +54,16 @@ pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> String {
         desk.set_connected(true);
         wait = WAIT;
         fetched.retain(|id, _| Some(*id) >= offset);
-        for update in batch {
-            let id = update.id.0;
-            if fetched.contains_key(&id) {
+        for raw in batch {
+            let Some(id) = u32::deserialize(&raw["update_id"]).ok().filter(|id| !fetched.contains_key(id)) else {
                 continue;
-            }
-            fetched.insert(id, false);
+            };
+            let update = updates::parse(raw);
+            fetched.insert(id, update.is_none());
+            let Some(update) = update else {
+                warn!(update = id, "skipped a Telegram update of an unknown shape");
+                continue;
+            };
             let lane = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
             let handled = updates::handle(telegram.clone(), desk.clone(), me.clone(), update);
             lanes.push(lane, async move {
@@ -75,16 +82,25 @@ pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> String {
     }
 }
 
-async fn fetch(telegram: &Telegram, offset: Option<u32>, wait: Duration) -> Result<Vec<Update>, Failure> {
+/// teloxide's request, with its answer left as JSON for [`updates::parse`].
+#[derive(Serialize)]
+struct RawUpdates(GetUpdates);
+
+impl Payload for RawUpdates {
+    type Output = Vec<Value>;
+    const NAME: &'static str = GetUpdates::NAME;
+}
+
+async fn fetch(telegram: &Telegram, offset: Option<u32>, wait: Duration) -> Result<Vec<Value>, Failure> {
     #[derive(Deserialize)]
     struct Answer {
-        result: Vec<Update>,
+        result: Vec<Value>,
     }
 
     let kinds = [AllowedUpdate::Message, AllowedUpdate::CallbackQuery];
-    let mut request = telegram.patient.get_updates().timeout(wait.as_secs() as u32).allowed_updates(kinds);
+    let mut request = GetUpdates::new().timeout(wait.as_secs() as u32).allowed_updates(kinds);
     request.offset = offset.and_then(|offset| offset.try_into().ok());
-    match request.await {
+    match JsonRequest::new(telegram.patient.clone(), RawUpdates(request)).await {
         Ok(updates) => Ok(updates),
         Err(RequestError::InvalidJson { raw, .. }) if let Some(Answer { result }) = json::parse(&raw) => Ok(result),
         Err(error) => Err(failure(error)),

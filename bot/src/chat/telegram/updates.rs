@@ -5,9 +5,10 @@ use std::sync::Arc;
 use baton_engine::chat::{Chat, Speaker};
 use baton_engine::text::shorten;
 use chrono::Utc;
+use serde_json::Value;
 use teloxide::prelude::*;
-use teloxide::types::{FileMeta, InlineKeyboardButtonKind, Me, MessageEntityKind, UpdateKind, User};
-use tracing::{debug, warn};
+use teloxide::types::{FileMeta, InlineKeyboardButtonKind, Me, MessageEntityKind, MessageKind, UpdateKind, User};
+use tracing::debug;
 
 use super::{Telegram, address};
 use crate::chat::desk::{Arguments, Desk, Heard, Origin, Reaction, RemoteFile, Replied};
@@ -15,11 +16,51 @@ use crate::chat::desk::{Arguments, Desk, Heard, Origin, Reaction, RemoteFile, Re
 /// The most that the answer to a press can say.
 const ANSWER_CHARACTERS: usize = 200;
 
+/// The parts of a message that Baton cannot do without.
+const ESSENTIALS: [&str; 16] = [
+    "message_id",
+    "message_thread_id",
+    "is_topic_message",
+    "date",
+    "chat",
+    "from",
+    "sender_chat",
+    "reply_to_message",
+    "forum_topic_created",
+    "text",
+    "caption",
+    "media_group_id",
+    "photo",
+    "document",
+    "video",
+    "voice",
+];
+
+/// teloxide reads a message with any part that is newer than it, such as a formatted date, as an empty one.
+pub fn parse(mut raw: Value) -> Option<Update> {
+    let read = |raw: &Value| {
+        serde_json::from_str::<Update>(&raw.to_string()).ok().filter(|it| !matches!(it.kind, UpdateKind::Error(_)))
+    };
+    let is_empty =
+        |update: &Update| matches!(&update.kind, UpdateKind::Message(it) if matches!(it.kind, MessageKind::Empty {}));
+    read(&raw).filter(|update| !is_empty(update)).or_else(|| {
+        for place in ["/message", "/callback_query/message"] {
+            raw.pointer_mut(place).into_iter().for_each(keep_essentials);
+        }
+        read(&raw)
+    })
+}
+
+fn keep_essentials(message: &mut Value) {
+    let Some(fields) = message.as_object_mut() else { return };
+    fields.retain(|name, _| ESSENTIALS.contains(&name.as_str()));
+    fields.get_mut("reply_to_message").into_iter().for_each(keep_essentials);
+}
+
 pub async fn handle(telegram: Arc<Telegram>, desk: Arc<Desk>, me: Arc<Me>, update: Update) {
     match update.kind {
         UpdateKind::Message(message) => on_message(&desk, &me, &message).await,
         UpdateKind::CallbackQuery(press) => on_press(telegram, &desk, press).await,
-        UpdateKind::Error(_) => warn!(update = update.id.0, "skipped a Telegram update of an unknown shape"),
         _ => {}
     }
 }

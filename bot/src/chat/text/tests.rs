@@ -35,6 +35,7 @@ fn markdown_becomes_each_platforms_markup() {
         ("**open <b>x</b> & _", "\\*\\*open <b>x</b> & \\_", "**open &lt;b&gt;x&lt;/b&gt; &amp; _"),
         ("ask @someone, a@b.io", "ask @someone, a@b.io", "ask <code>@someone</code>, a@b.io"),
         ("[me](tg://user?id=1)", "me (tg://user?id=1)", "me (tg://user?id=1)"),
+        ("<:a_b:1> a_b", "<:a_b:1> a\\_b", "&lt;:a_b:1&gt; a_b"),
         ("[Note]: remember", "\\[Note\\]: remember", "[Note]: remember"),
         ("`` a`b ``", "`` a`b ``", "<code>a`b</code>"),
     ];

@@ -20,6 +20,7 @@ pub struct Draft {
     pub(crate) mentions_bot: bool,
     pub(crate) reply_to: Option<i64>,
     pub(crate) files: Vec<File>,
+    pub(crate) newer: bool,
     pub(crate) twice: bool,
     pub(crate) anonymous: bool,
 }
@@ -54,6 +55,11 @@ impl Draft {
     pub fn with_lone_surrogate(mut self) -> Self {
         self.text.push(LONE_SURROGATE);
         self
+    }
+
+    /// Adds a part that the client libraries do not know, as a newer API would.
+    pub fn with_newer_part(self) -> Self {
+        Self { newer: true, ..self }
     }
 
     /// The platform delivers it twice.

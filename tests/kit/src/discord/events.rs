@@ -101,6 +101,9 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
     if draft.mentions_bot || message.wire["referenced_message"]["author"]["id"] == BOT.to_string().as_str() {
         message.wire["mentions"] = json!([user(world, BOT)]);
     }
+    if draft.newer {
+        message.wire["poll"] = json!({"layout_type": "unheard of"});
+    }
     if draft.anonymous {
         message.wire["webhook_id"] = json!(from.to_string());
     }

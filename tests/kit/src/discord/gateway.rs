@@ -116,12 +116,12 @@ fn identify(world: &mut World, data: &Value, sender: &mut Option<UnboundedSender
     world.discord.identifies += 1;
     let (shard, total) = (data["shard"][0].as_u64().unwrap_or(0), data["shard"][1].as_u64().unwrap_or(1));
     let intents = data["intents"].as_u64().filter(|intents| *intents < 1 << 26).ok_or(4013_u16)?;
-    match world.discord.close_on_identify {
-        Some(code) => return Err(code),
-        None if shard >= total => return Err(4010),
-        None if total < world.discord.shards() => return Err(4011),
-        None if intents & MESSAGE_CONTENT != 0 && !world.reads_everything => return Err(4014),
-        None => {}
+    if shard >= total {
+        return Err(4010);
+    } else if total < world.discord.shards() {
+        return Err(4011);
+    } else if intents & MESSAGE_CONTENT != 0 && !world.reads_everything {
+        return Err(4014);
     }
     let id = world.next_id().to_string();
     let has_guild = (GUILD as u64 >> 22) % total == shard;

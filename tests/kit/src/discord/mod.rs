@@ -33,7 +33,6 @@ pub(crate) struct State {
     extra_shards: u64,
     identifies: usize,
     resumes: usize,
-    close_on_identify: Option<u16>,
     nonces: HashMap<(i64, String), (i64, Instant)>,
     /// For a deferred interaction, whether its answer is private; then the message that the answer became.
     deferred: HashMap<i64, bool>,
@@ -77,11 +76,9 @@ impl FakeChat {
         self.shared.lock().discord.sessions.clear();
     }
 
-    /// Closes the gateway with `code`, now and whenever the bot identifies.
+    /// Closes the gateway with `code`, and ends its sessions.
     pub fn close_gateway(&self, code: u16) {
-        let state = &mut self.shared.lock().discord;
-        state.close_on_identify = Some(code);
-        state.sessions.drain().for_each(|(_, session)| session.send(Outgoing::Close(code)));
+        self.shared.lock().discord.sessions.drain().for_each(|(_, session)| session.send(Outgoing::Close(code)));
     }
 
     pub fn identifies(&self) -> usize {

@@ -85,6 +85,9 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
                 wire[entities_key] = json!([{"type": kind, "offset": 0, "length": word}]);
             }
         }
+        if draft.newer {
+            wire[entities_key] = json!([{"type": "date_time", "offset": 0, "length": 1, "unix_time": 0}]);
+        }
         if let Some(file) = draft.files.get(index) {
             let id = world.add_file(&file.bytes).to_string();
             let mut about = json!({"file_id": id, "file_unique_id": id, "file_size": file.bytes.len()});
