@@ -11,7 +11,8 @@ create table outbox (
     created_at timestamptz not null default now()
 ) with (autovacuum_vacuum_scale_factor = 0, autovacuum_vacuum_threshold = 5000);
 -- Each destination's oldest row, and the list of destinations, however long any one queue is.
-create index outbox_by_destination on outbox (destination, id);
+-- The condition always holds. It keeps a plan made while the table was empty from scanning this index for an id.
+create index outbox_by_destination on outbox (destination, id) where destination > '';
 
 -- What a platform refused. It waits here, out of the queue's way, for somebody to retry or dismiss it.
 create table undelivered (

@@ -132,8 +132,8 @@ impl Delivery {
         Ok(sql::outbox::destinations_after(self.db(), self.platform, id).await?)
     }
 
-    /// Every destination with a row, and the greatest id. The cost does not depend on the queues' lengths.
-    pub async fn destinations(&self) -> Result<(Vec<String>, i64)> {
+    /// Every destination with a row. The cost does not depend on the queues' lengths.
+    pub async fn destinations(&self) -> Result<Vec<String>> {
         Ok(sql::outbox::destinations(self.db(), self.platform).await?)
     }
 

@@ -22,6 +22,7 @@ mod cards;
 mod commands;
 mod connection;
 mod doctor;
+mod fakes;
 mod forms;
 mod listening;
 mod replies;

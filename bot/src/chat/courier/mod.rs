@@ -99,11 +99,11 @@ pub async fn run(outlet: Arc<Outlet>, wind_down: CancellationToken) -> baton_eng
 impl Courier {
     async fn look(&mut self, at_all: bool) -> baton_engine::Result<()> {
         let delivery = &self.outlet.delivery;
-        let (destinations, newest) = match at_all {
-            true => insist(|| delivery.destinations()).await?,
-            false => insist(|| delivery.destinations_after(self.newest_seen)).await?,
-        };
-        self.newest_seen = self.newest_seen.max(newest);
+        let (mut destinations, newest) = insist(|| delivery.destinations_after(self.newest_seen)).await?;
+        self.newest_seen = newest;
+        if at_all {
+            destinations = insist(|| delivery.destinations()).await?;
+        }
         let mut busy = self.busy.0.lock();
         for destination in destinations {
             match busy.get_mut(&destination) {

@@ -21,17 +21,18 @@ pub(crate) async fn destinations_after(db: &PgPool, platform: Platform, id: i64)
 }
 
 /// Skips from one destination to the next in the index.
-pub(crate) async fn destinations(db: &PgPool, platform: Platform) -> sqlx::Result<(Vec<String>, i64)> {
-    sqlx::query_as(
+pub(crate) async fn destinations(db: &PgPool, platform: Platform) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar(
         "with recursive found as (
-             (select destination, platform from outbox order by destination limit 1)
+             (select destination, platform from outbox where destination > '' order by destination limit 1)
              union all
              select next.* from found, lateral (select destination, platform from outbox
-                                                where destination > found.destination order by destination limit 1) next)
-         select array(select destination from found where platform = $1), coalesce((select max(id) from outbox), 0)",
+                                                where destination > '' and destination > found.destination
+                                                order by destination limit 1) next)
+         select destination from found where platform = $1",
     )
     .bind(platform)
-    .fetch_one(db)
+    .fetch_all(db)
     .await
 }
 
@@ -44,7 +45,7 @@ pub(crate) async fn heads(
     // The comparison of rows can be served by `outbox_by_destination` alone, so no plan walks the primary key.
     let rows = sqlx::query(
         "select head.*, parts.shown, parts.drawn,
-                (select destination from outbox where (destination, id) > (head.destination, head.id)
+                (select destination from outbox where destination > '' and (destination, id) > (head.destination, head.id)
                  order by destination, id limit 1) is not distinct from head.destination as has_more,
                 (select json_build_object('text', text, 'author', author, 'name', name, 'answer',
                         (select text from messages where named.closed is not null and author = 'user'
@@ -56,7 +57,7 @@ pub(crate) async fn heads(
                 (select message_id from reply_anchors where conversation_id = head.conversation_id) as anchor
          from unnest($3::text[]) wanted,
          lateral (select id, destination, conversation_id, parcel, created_at from outbox
-                  where (destination, id) > (wanted, 0) order by destination, id limit 1) head,
+                  where destination > '' and (destination, id) > (wanted, 0) order by destination, id limit 1) head,
          lateral (select (parcel #>> '{message,seq}')::bigint as sent, (parcel #>> '{close_question,seq}')::bigint as closed) named,
          lateral (select json_agg(json_build_object('chat', chat, 'id', message_id) order by part) as shown, max(drawn) as drawn
                   from shown
