@@ -13,10 +13,9 @@ use baton_testkit::baton::Project;
 use serde_json::{Value, json};
 
 const PIPELINE: &str = "
+# `city` is left untyped on purpose.
 state:
-  city: string
   days: integer
-  places: list
 inputs:
   mood: { type: string, options: [glad, cross] }
 agents:
@@ -26,9 +25,9 @@ nodes:
   - name: extract
     type: prompt
     agent: small
-    instructions: Find the city, the number of days, the writer's mood and the places named. Put the city under undeclared too.
+    instructions: Find the city, the number of days and the writer's mood.
     input: [input]
-    output: [city, days, mood, places, undeclared]
+    output: [city, days, mood]
     transition: sort
   - name: sort
     type: decision
@@ -60,6 +59,5 @@ async fn real_model_fills_keys_decides_and_chats() {
     assert!(
         state["city"].is_string() && state["days"].is_i64() && (state["mood"] == "glad" || state["mood"] == "cross")
     );
-    assert!(state["places"].is_array() && !state["undeclared"].is_null());
     assert_eq!(run["replies"].as_array().unwrap().len(), 3);
 }

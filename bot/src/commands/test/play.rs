@@ -218,11 +218,11 @@ impl Play<'_> {
         };
         mismatch = mismatch.with("path", format!("{} ({})", run.path.join(" → "), run.status));
         // An error that a route took care of often explains an unexpected path.
-        let errors = engine
+        let mut errors = engine
             .trace(run.id)
             .await?
             .into_iter()
             .filter_map(|traced| Some(format!("node `{}`: {}", traced.step.node, traced.step.error?)));
-        Ok(run.error.or(errors.last()).into_iter().fold(mismatch, |mismatch, error| mismatch.with("error", error)))
+        Ok(run.error.or(errors.next_back()).into_iter().fold(mismatch, |mismatch, error| mismatch.with("error", error)))
     }
 }
