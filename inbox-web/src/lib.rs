@@ -3,7 +3,6 @@
 mod api;
 mod assets;
 mod download;
-mod editor;
 mod extract;
 mod pages;
 mod present;
