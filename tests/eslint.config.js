@@ -6,5 +6,5 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-var": "error", "prefer-const": "error" } },
   { files: ["templates/**/*.js"], languageOptions: { globals: globals.browser } },
-  { files: ["tests/browser/**/*.js"], languageOptions: { globals: globals.node } },
+  { files: ["tests/**/*.js"], languageOptions: { globals: globals.node } },
 ];
