@@ -1,1 +1,26 @@
+//! Changing pipelines' files, for the flow editor.
+//!
+//! An [`Edit`] is data. [`apply`] works out the value that the file should have, and then changes only the text that
+//! differs from it. Nothing here touches a disk or a database, apart from [`Folder`] and the calls on `Engine`.
 
+mod edit;
+mod exits;
+mod fields;
+mod folder;
+mod fragment;
+mod lines;
+mod rewrite;
+mod saving;
+mod shape;
+mod sketch;
+#[cfg(test)]
+mod tests;
+
+pub use self::{
+    edit::{BLANK, Edit, Edited, apply, can_be_shown_keys, can_start},
+    exits::{Exit, exits},
+    folder::{Folder, Opened},
+    lines::{Difference, Line, LineKind, as_shown, as_written},
+    shape::{Field, Scalar, Schema, Shape, description},
+    sketch::{UNREADABLE, sketch},
+};

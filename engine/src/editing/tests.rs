@@ -1,0 +1,333 @@
+use std::os::unix::fs::PermissionsExt;
+
+use proptest::{
+    prelude::*,
+    test_runner::{Config, RngSeed},
+};
+use serde_json::{Value, json};
+
+use super::{rewrite::rewrite, *};
+use crate::{
+    check::Surroundings,
+    pipeline::{Draft, END, schema},
+    yaml::{Document, child},
+};
+
+const COMMENTED: &str = r#"# Refunds, as finance wants them.
+description: 'Refunds'   # shown in the inbox
+
+state:
+  category: string  # set by classify
+inputs:
+  amount: { type: number, min: 0 }
+entry_point: classify
+
+nodes:
+  # First, find out what they want.
+  - name: classify
+    type: code
+    transition: route   # always
+    code:
+      code: |
+        // Not a YAML comment: # stays
+        bb.category = 'refund';
+
+  - name: route
+    type: router
+    routes:
+    - {when: "amount > 100", to: approval}
+    - when: >-
+        category ==
+        'refund'
+      to: "answer"
+    default: answer
+
+  - name: approval   # a person
+    type: hitl
+    assignee: [billing, leads]
+    transitions:
+      approve: answer  # pay
+      reject: END
+
+  - name: answer
+    type: send
+    transition: END
+    text: |
+      Done.
+
+# The end.
+"#;
+
+fn edit(text: &str, edit: Value) -> String {
+    apply(text, &serde_json::from_value(edit).unwrap()).unwrap().text
+}
+
+fn refusal(text: &str, edit: Value) -> String {
+    apply(text, &serde_json::from_value(edit).unwrap()).unwrap_err().to_string()
+}
+
+fn read(text: &str) -> Value {
+    Document::parse("", text).unwrap().value().clone()
+}
+
+fn draft(text: &str) -> Draft {
+    sketch("test.yaml", text).unwrap()
+}
+
+/// Asserts that the edit makes these replacements in [`COMMENTED`], and changes no other byte.
+#[track_caller]
+fn changes(change: Value, replacements: &[(&str, &str)]) {
+    let expected = replacements.iter().fold(COMMENTED.to_owned(), |text, (old, new)| {
+        assert!(text.contains(old), "{old}");
+        text.replacen(old, new, 1)
+    });
+    assert_eq!(edit(COMMENTED, change.clone()), expected);
+    let windows = |text: &str| format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+    assert_eq!(edit(&windows(COMMENTED), change), windows(&expected));
+}
+
+fn set(at: &str, text: &str) -> Value {
+    json!({ "do": "set", "at": at, "text": text })
+}
+
+#[test]
+fn setting_a_field_changes_only_its_line() {
+    changes(set("/description", "Money back"), &[("'Refunds'", "Money back")]);
+    changes(set("/state/category/type", "list"), &[("category: string", "category: list")]);
+    changes(set("/inputs/amount/min", "5"), &[("min: 0", "min: 5")]);
+    changes(set("/inputs/amount/label", "Sum, in EUR"), &[("number, min", "number, label: \"Sum, in EUR\", min")]);
+    changes(set("/nodes/1/routes/0/to", "END"), &[("to: approval}", "to: END}")]);
+    changes(set("/nodes/2/title", "{{ amount }}?"), &[("leads]\n", "leads]\n    title: \"{{ amount }}?\"\n")]);
+    changes(set("/nodes/2/notice", "false"), &[("leads]\n", "leads]\n    notice: false\n")]);
+    changes(set("/nodes/2/assignee/1", "yes"), &[("leads]", "\"yes\"]")]);
+}
+
+#[test]
+fn blocks_of_text_keep_the_blank_lines_after_them() {
+    changes(set("/nodes/3/text", "One\n\n  two"), &[("|\n      Done.\n", "|-\n      One\n\n        two\n")]);
+    changes(set("/nodes/3/text", "Paid"), &[("|\n      Done.\n", "Paid\n")]);
+    changes(set("/nodes/3/to", "discord:1"), &[("Done.\n", "Done.\n    to: \"discord:1\"\n")]);
+}
+
+#[test]
+fn a_shorthand_is_spelt_out_only_while_it_must_be() {
+    let kept = edit(COMMENTED, set("/state/category/keep", "true"));
+    assert_eq!(read(&kept)["state"], json!({ "category": { "type": "string", "keep": true } }));
+    assert!(kept.contains("# set by classify"));
+    assert_eq!(read(&edit(&kept, set("/state/category/keep", ""))), read(COMMENTED));
+}
+
+#[test]
+fn an_emptied_field_goes_unless_it_is_required() {
+    let retried = edit(COMMENTED, set("/nodes/0/retry/attempts", "2"));
+    assert_eq!(edit(&retried, set("/nodes/0/retry/attempts", "")), COMMENTED);
+    assert_eq!(read(&edit(COMMENTED, set("/nodes/3/text", "")))["nodes"][3]["text"], "");
+}
+
+#[test]
+fn renaming_a_node_changes_every_reference() {
+    changes(
+        json!({ "do": "rename_node", "node": "answer", "text": "reply" }),
+        &[
+            ("\"answer\"", "reply"),
+            ("default: answer", "default: reply"),
+            ("approve: answer", "approve: reply"),
+            ("name: answer", "name: reply"),
+        ],
+    );
+    changes(
+        json!({ "do": "rename_node", "node": "classify", "text": "sort" }),
+        &[("entry_point: classify", "entry_point: sort"), ("name: classify", "name: sort")],
+    );
+    assert!(refusal(COMMENTED, json!({ "do": "rename_node", "node": "answer", "text": "route" })).contains("already"));
+}
+
+#[test]
+fn nodes_come_and_go_with_their_blank_line() {
+    changes(
+        json!({ "do": "add_node", "kind": "router" }),
+        &[("Done.\n", "Done.\n\n  - name: router\n    type: router\n    default: END\n")],
+    );
+    let node = &COMMENTED[COMMENTED.find("  - name: approval").unwrap()..COMMENTED.find("  - name: answer").unwrap()];
+    changes(json!({ "do": "remove_node", "node": "approval" }), &[(node, ""), ("to: approval}", "to: END}")]);
+}
+
+#[test]
+fn every_type_of_node_can_be_added_and_is_readable_at_once() {
+    for kind in schema::node_types() {
+        let added = draft(&edit(BLANK, json!({ "do": "add_node", "kind": kind })));
+        assert_eq!(added.pipeline.nodes[kind].kind, kind, "{}", added.faults);
+        assert_eq!(added.pipeline.entry(), can_start(kind).then_some(kind));
+    }
+}
+
+#[test]
+fn a_new_entry_point_replaces_the_old() {
+    let make = |node: &str| json!({ "do": "make_entry", "node": node });
+    changes(make("answer"), &[("entry_point: classify", "entry_point: answer")]);
+    assert_eq!(refusal(COMMENTED, make("route")), "A router cannot be the entry point.");
+
+    let text = "nodes:\n- {name: a, type: initial, transition: END}\n- {name: b, type: send, text: hi, transition: a}\n";
+    let report = crate::check::check_sources(vec![draft(&edit(text, make("b"))).pipeline.source], None);
+    assert_eq!(report.pipelines.first().and_then(|it| it.entry()), Some("b"), "{}", report.diagnostics);
+}
+
+#[test]
+fn a_node_offers_the_ways_out_of_its_type() {
+    let offered = |text: &str, node| exits(&draft(text), node).into_iter().map(|exit| exit.label).collect::<Vec<_>>();
+    let new = |kind| offered(&edit(BLANK, json!({ "do": "add_node", "kind": kind })), kind);
+    assert_eq!(offered(COMMENTED, "answer"), ["Next"]);
+    assert_eq!(new("router"), ["A new route", "default"]);
+    assert_eq!(new("hitl"), ["approve", "reject", "Anything else"]);
+    assert_eq!(new("loop"), ["body", "Next"]);
+    assert!(new("terminal").is_empty());
+    changes(
+        json!({ "do": "connect", "node": "route", "field": "/routes", "to": "classify" }),
+        &[("    default:", "    - when: \"\"\n      to: classify\n    default:")],
+    );
+}
+
+#[test]
+fn keys_are_shown_to_a_model_and_hidden_again() {
+    let text = edit(BLANK, json!({ "do": "add_node", "kind": "prompt" }));
+    let show = |text: &str, key, on| edit(text, json!({ "do": "show", "node": "prompt", "key": key, "on": on }));
+    let both = show(&show(&text, "input", true), "messages", true);
+    assert_eq!(both, format!("{text}    input: [input, messages]\n"));
+    assert_eq!(show(&show(&both, "input", false), "messages", false), text);
+}
+
+#[test]
+fn an_edit_that_would_reach_through_an_anchor_is_refused() {
+    let text = "nodes:\n  - {name: a, type: send, text: &same hi}\n  - {name: b, type: send, text: *same}\n";
+    let first = apply(text, &Edit::Set { at: "/nodes/0/text".into(), text: "bye".into() });
+    match first {
+        Ok(edited) => assert_eq!(read(&edited.text)["nodes"][1]["text"], "hi"),
+        Err(refusal) => assert!(refusal.to_string().contains("anchor")),
+    }
+    assert_eq!(edit(text, set("/nodes/1/text", "bye")), text.replace("*same", "bye"));
+}
+
+#[test]
+fn mixed_line_endings_stay_on_their_lines() {
+    assert_eq!(as_written("a\nnew\nb\nc", "a\r\nb\nc"), "a\r\nnew\r\nb\nc");
+}
+
+fn pointers(at: &str, value: &Value) -> Vec<String> {
+    let inside: Vec<_> = match value {
+        Value::Object(map) => map.iter().flat_map(|(key, value)| pointers(&child(at, key), value)).collect(),
+        Value::Array(items) => items.iter().zip(0..).flat_map(|(item, index)| pointers(&child(at, index), item)).collect(),
+        _ => Vec::new(),
+    };
+    inside.into_iter().chain((!at.is_empty()).then(|| at.to_owned())).collect()
+}
+
+fn awkward_text() -> impl Strategy<Value = String> {
+    prop_oneof!["[a-c \n]{0,12}", "[a1 \n\t\r:#'\"{}\\[\\],&*|>%@`\\\\é😀\u{85}\u{2028}-]{0,10}", "true|null|~|1e3|0x1F|007|<<"]
+}
+
+fn config() -> Config {
+    Config { cases: 300, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+}
+
+proptest! {
+    #![proptest_config(config())]
+
+    #[test]
+    fn any_value_can_be_written_anywhere(place: prop::sample::Index, text in awkward_text(), shape in 0..4) {
+        let old = read(COMMENTED);
+        let mut new = old.clone();
+        let values = [json!(text), json!([text, 1]), json!({ "a": [{ "b": text, "c": {} }] }), json!({ format!("k{text}"): null })];
+        *new.pointer_mut(place.get(&pointers("", &old))).unwrap() = values[shape as usize].clone();
+        let written = rewrite(COMMENTED, &old, &new).unwrap();
+        prop_assert_eq!(read(&written), new);
+        prop_assert!(written.starts_with("# Refunds, as") && written.contains("# The end."), "{}", written);
+    }
+
+    #[test]
+    fn nodes_are_edited_in_any_order_without_a_loose_reference_or_a_lost_comment(
+        steps in prop::collection::vec((0..5, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 1..5),
+    ) {
+        let mut text = COMMENTED.to_owned();
+        for (count, (choice, first, second)) in steps.into_iter().enumerate() {
+            let before = draft(&text);
+            let names: Vec<_> = before.pipeline.nodes.keys().cloned().collect();
+            let (node, to) = (first.get(&names).clone(), second.get(&names).clone());
+            let edit = match (choice, exits(&before, &node)) {
+                (0, _) => Edit::RenameNode { node, text: format!("renamed.{count}") },
+                (1, _) if names.len() > 1 => Edit::RemoveNode { node },
+                (2, _) if can_start(before.pipeline.nodes[&node].kind) => Edit::MakeEntry { node },
+                (3, exits) if !exits.is_empty() => {
+                    Edit::Connect { node, field: second.get(&exits).field.clone(), text: None, to }
+                }
+                _ => Edit::AddNode { kind: (*first.get(&schema::node_types())).to_owned() },
+            };
+            let edited = apply(&text, &edit).map_err(|refusal| TestCaseError::fail(format!("{edit:?}: {refusal}\n{text}")))?;
+            let after = draft(&edited.text).pipeline;
+            let targets = after.nodes.values().flat_map(|node| &node.outline.targets).map(|(_, to, _)| to.as_str());
+            prop_assert!(targets.chain(after.entry()).all(|to| to == END || after.nodes.contains_key(to)));
+            if !matches!(edit, Edit::RemoveNode { .. }) {
+                prop_assert_eq!(edited.text.matches('#').count(), text.matches('#').count(), "{}", edited.text);
+            }
+            text = edited.text;
+        }
+    }
+
+    #[test]
+    fn an_edit_of_any_place_gives_a_readable_file_or_a_refusal(place: prop::sample::Index, text in awkward_text(), choice in 0..5) {
+        let at = place.get(&pointers("", &read(COMMENTED))).clone();
+        let edit = match choice {
+            0 => Edit::Set { at, text },
+            1 => Edit::Add { at, text },
+            2 => Edit::Remove { at },
+            3 => Edit::Raise { at, index: text.len() % 3 },
+            _ => Edit::RenameKey { at, key: "approve".into(), text },
+        };
+        match apply(COMMENTED, &edit) {
+            Ok(edited) => prop_assert!(sketch("", &edited.text).is_ok()),
+            Err(refusal) => prop_assert!(!refusal.to_string().contains("disturbing"), "{:?}", edit),
+        }
+    }
+}
+
+const HELLO: &str = "nodes:\n  - {name: a, type: initial, transition: END}\n";
+
+fn folder(files: &[(&str, &str)]) -> (tempfile::TempDir, Folder) {
+    let home = tempfile::tempdir().unwrap();
+    let path = home.path().join("pipelines");
+    let folder = Folder::new(path, Surroundings::default());
+    files.iter().for_each(|(file, text)| folder.write(file, text, "").unwrap());
+    (home, folder)
+}
+
+#[test]
+fn a_name_cannot_leave_the_folder() {
+    let (home, folder) = folder(&[("team/a.yaml", HELLO)]);
+    let outside = home.path().join("outside.yaml");
+    for name in ["../outside.yaml", outside.to_str().unwrap(), "team/../../outside.yaml", ".env", "baton.yaml", "a\0.yaml"] {
+        assert!(folder.open(name).is_err() && folder.write(name, HELLO, "").is_err(), "{name}");
+    }
+    std::os::unix::fs::symlink(home.path(), home.path().join("pipelines/link")).unwrap();
+    assert!(folder.write("link/outside.yaml", HELLO, "").is_err());
+    assert!(!outside.exists());
+}
+
+#[test]
+fn a_file_is_replaced_only_as_it_was_opened_and_keeps_its_permissions() {
+    let (home, folder) = folder(&[("a.yaml", HELLO)]);
+    let (path, version) = (home.path().join("pipelines/a.yaml"), folder.open("a.yaml").unwrap().version);
+    std::fs::set_permissions(&path, PermissionsExt::from_mode(0o640)).unwrap();
+    assert!(folder.write("a.yaml", "new", "").is_err());
+    folder.write("a.yaml", "first", &version).unwrap();
+    assert!(folder.write("a.yaml", "second", &version).unwrap_err().to_string().contains("has changed"));
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), "first");
+    assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o640);
+}
+
+#[test]
+fn a_change_that_breaks_another_pipeline_is_an_error() {
+    let parent = "entry_point: a\nnodes:\n  - {name: a, type: subprocess, subprocess: {name: child}, transition: END}\n";
+    let (_home, folder) = folder(&[("parent.yaml", parent), ("child.yaml", HELLO), ("broken.yaml", "nodes: 1")]);
+    assert!(folder.findings("child.yaml", HELLO).is_empty());
+    let found = folder.findings("child.yaml", &format!("name: other\n{HELLO}"));
+    assert_eq!(found.iter().map(|it| &it.file).collect::<Vec<_>>(), ["parent.yaml"]);
+}
