@@ -56,7 +56,7 @@ fn descend(
         }
         Shape::List { item, .. } => {
             let items = value.as_array_mut().ok_or_else(gone)?;
-            let index = step.parse().ok().filter(|index| *index < items.len()).ok_or_else(gone)?;
+            let index = step.parse::<usize>().ok().filter(|index| *index < items.len()).ok_or_else(gone)?;
             descend(item, &mut items[index], rest, change)?;
             if items[index].is_null() {
                 items.remove(index);

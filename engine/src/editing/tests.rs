@@ -237,7 +237,7 @@ proptest! {
         let old = read(COMMENTED);
         let mut new = old.clone();
         let values = [json!(text), json!([text, 1]), json!({ "a": [{ "b": text, "c": {} }] }), json!({ format!("k{text}"): null })];
-        *new.pointer_mut(place.get(&pointers("", &old))).unwrap() = values[shape as usize].clone();
+        *new.pointer_mut(place.get::<String>(&pointers("", &old))).unwrap() = values[shape as usize].clone();
         let written = rewrite(COMMENTED, &old, &new).unwrap();
         prop_assert_eq!(read(&written), new);
         prop_assert!(written.starts_with("# Refunds, as") && written.contains("# The end."), "{}", written);
@@ -250,7 +250,7 @@ proptest! {
         let mut text = COMMENTED.to_owned();
         for (count, (choice, first, second)) in steps.into_iter().enumerate() {
             let before = draft(&text);
-            let names: Vec<_> = before.pipeline.nodes.keys().cloned().collect();
+            let names: Vec<String> = before.pipeline.nodes.keys().cloned().collect();
             let (node, to) = (first.get(&names).clone(), second.get(&names).clone());
             let edit = match (choice, exits(&before, &node)) {
                 (0, _) => Edit::RenameNode { node, text: format!("renamed.{count}") },

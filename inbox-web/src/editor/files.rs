@@ -1,0 +1,152 @@
+//! The list of pipelines, and opening, saving and downloading one.
+
+use askama::Template;
+use axum::{
+    Json,
+    extract::State,
+    http::header,
+    response::{IntoResponse, Redirect},
+};
+use baton_engine::{
+    check::check_sources,
+    editing::{self, Difference, Folder, LineKind, Opened},
+    pipeline::Source,
+    text::plain,
+};
+use serde::Deserialize;
+use serde_json::json;
+use url::form_urlencoded::byte_serialize;
+
+use super::{Pipelines, counted, markup};
+use crate::{
+    App,
+    extract::{JsonBody, Query},
+    pages::{frame::Frame, render, visitor::Visitor},
+    problem::{Answer, Problem},
+};
+
+#[derive(Template)]
+#[template(path = "editor/list.html")]
+struct ListPage {
+    frame: Frame,
+    rows: Vec<Row>,
+    is_writable: bool,
+}
+
+#[derive(Default)]
+struct Row {
+    file: String,
+    name: String,
+    description: String,
+    triggers: Vec<String>,
+    nodes: usize,
+    errors: usize,
+    warnings: usize,
+}
+
+fn address(file: &str) -> String {
+    format!("/pipelines/edit?file={}", byte_serialize(file.as_bytes()).collect::<String>())
+}
+
+fn rows(folder: &Folder) -> Vec<Row> {
+    let sources = folder.sources();
+    let found = check_sources(sources.clone(), Some(folder.surroundings())).diagnostics;
+    let row = |Source { file, text }| {
+        let count = |errors| found.iter().filter(|it| it.file == file && it.is_error() == errors).count();
+        let row = Row { name: file.clone(), errors: count(true), warnings: count(false), ..Row::default() };
+        let Ok(draft) = editing::sketch(&file, &text) else { return Row { file, ..row } };
+        let triggers = draft.document.value()["triggers"].as_array().into_iter().flatten();
+        Row {
+            file,
+            triggers: triggers.map(|trigger| plain(&trigger["type"])).collect(),
+            nodes: draft.pipeline.nodes.len(),
+            name: draft.pipeline.name,
+            description: draft.pipeline.header.description.unwrap_or_default(),
+            ..row
+        }
+    };
+    sources.into_iter().map(row).collect()
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor, pipelines: Pipelines) -> Answer {
+    let (rows, is_writable) = pipelines.with(|folder| Ok((rows(&folder), folder.is_writable()))).await?;
+    render(&ListPage { frame: Frame::new(&app, &visitor, "pipelines").await?, rows, is_writable })
+}
+
+#[derive(Deserialize)]
+pub struct New {
+    name: String,
+}
+
+/// Nothing is written until the new pipeline is saved.
+pub async fn new(pipelines: Pipelines, Query(new): Query<New>) -> Answer<Redirect> {
+    let file = format!("{}.yaml", new.name.trim().trim_end_matches(".yaml"));
+    let go = move |folder: Folder| match folder.open(&file)?.text {
+        Some(_) => Err(Problem::invalid(format!("There is already a {file}. Open it, or choose another name."))),
+        None => Ok(Redirect::to(&address(&file))),
+    };
+    pipelines.with(go).await
+}
+
+#[derive(Deserialize)]
+pub struct Named {
+    file: String,
+}
+
+#[derive(Template)]
+#[template(path = "editor/page.html")]
+struct EditorPage {
+    frame: Frame,
+    file: String,
+    text: String,
+    opened: Opened,
+}
+
+pub async fn open(State(app): State<App>, visitor: Visitor, pipelines: Pipelines, Query(named): Query<Named>) -> Answer {
+    let file = named.file.clone();
+    let opened = pipelines.with(move |folder| Ok(folder.open(&named.file)?)).await?;
+    let text = editing::as_shown(opened.text.as_deref().unwrap_or(editing::BLANK));
+    render(&EditorPage { frame: Frame::new(&app, &visitor, "pipelines").await?, file, text, opened })
+}
+
+#[derive(Deserialize)]
+pub struct Change {
+    file: String,
+    text: String,
+    /// The version of the file that the editing began from.
+    version: String,
+}
+
+#[derive(Template)]
+#[template(path = "editor/review.html")]
+struct Review {
+    file: String,
+    /// The changes, or why they cannot be saved.
+    outcome: Result<Difference, String>,
+    is_writable: bool,
+}
+
+pub async fn review(pipelines: Pipelines, JsonBody(Change { file, text, version }): JsonBody<Change>) -> Answer {
+    let review = move |folder: Folder| {
+        let outcome = folder.review(&file, &text, &version).map(|(_, changes)| changes).map_err(|why| why.to_string());
+        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome })
+    };
+    Ok(Json(json!({ "dialog": pipelines.with(review).await? })).into_response())
+}
+
+pub async fn save(
+    State(app): State<App>,
+    visitor: Visitor,
+    Pipelines(folder): Pipelines,
+    JsonBody(Change { file, text, version }): JsonBody<Change>,
+) -> Answer {
+    let version = app.engine.save_pipeline(&visitor.standing, folder, file, text, version).await?;
+    Ok(Json(json!({ "version": version })).into_response())
+}
+
+/// The text with the line endings of the file, errors or not: it is also the way to keep unfinished work.
+pub async fn download(pipelines: Pipelines, JsonBody(change): JsonBody<Change>) -> Answer {
+    let saved = pipelines.with(move |folder| Ok(folder.open(&change.file)?.text.unwrap_or_default())).await?;
+    let headers = [(header::CONTENT_TYPE, "application/yaml"), (header::CONTENT_DISPOSITION, "attachment")];
+    Ok((headers, editing::as_written(&change.text, &saved)).into_response())
+}

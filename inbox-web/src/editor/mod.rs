@@ -1,0 +1,66 @@
+//! The flow editor. The browser holds the text being edited and nothing else: it sends the text with each step, and
+//! gets back the new text and the markup that shows it.
+
+mod canvas;
+mod files;
+mod findings;
+mod form;
+mod panel;
+mod picker;
+mod trial;
+mod view;
+
+use askama::Template;
+use axum::{
+    Extension, Router,
+    extract::FromRequestParts,
+    http::request::Parts,
+    routing::{get, post},
+};
+use baton_engine::editing::Folder;
+
+use crate::{
+    App,
+    problem::{Answer, Problem},
+};
+
+/// For admins only, which whoever mounts them sees to.
+pub fn routes() -> Router<App> {
+    Router::new()
+        .route("/pipelines", get(files::list))
+        .route("/pipelines/new", get(files::new))
+        .route("/pipelines/edit", get(files::open))
+        .route("/pipelines/view", post(view::view))
+        .route("/pipelines/review", post(files::review))
+        .route("/pipelines/save", post(files::save))
+        .route("/pipelines/download", post(files::download))
+        .route("/pipelines/try", post(trial::chat))
+}
+
+/// The folder that the server added to the router as an extension.
+struct Pipelines(Folder);
+
+impl FromRequestParts<App> for Pipelines {
+    type Rejection = Problem;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
+        let Extension(folder) = Extension::from_request_parts(parts, app).await.map_err(|_| Problem::not_found())?;
+        Ok(Self(app.engine.folder_now(&folder)))
+    }
+}
+
+impl Pipelines {
+    /// Reading, checking and laying out take too long for a thread that serves other requests.
+    async fn with<T: Send + 'static>(self, work: impl FnOnce(Folder) -> Answer<T> + Send + 'static) -> Answer<T> {
+        tokio::task::spawn_blocking(move || work(self.0)).await.map_err(Problem::internal)?
+    }
+}
+
+fn markup(part: &impl Template) -> Answer<String> {
+    part.render().map_err(Problem::internal)
+}
+
+/// "1 error", "2 errors"
+fn counted(count: &usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if *count == 1 { "" } else { "s" })
+}

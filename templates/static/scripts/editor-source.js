@@ -1,0 +1,107 @@
+// The YAML: a transparent text area over a painting of the lines that are in view.
+
+import { part, remember, send, soon, yaml } from "./editor-session.js";
+
+/** Colours only: a key, text in quotes, or a comment. */
+const TOKEN = /(?<key>(?<=^[\s-]*|[{,] ?)[\w.-]+(?=:(?: |$)))|(?<quoted>(?<!\w)(?:"(?:[^"\\]|\\.)*"|'[^']*'))|(?<comment>(?<=^|\s)#.*)/g;
+
+const painted = part("painted");
+/** @type {Pick<import("./editor-session.js").View, "marks" | "lines">} */
+let shown = { marks: [], lines: null };
+let caretLine = 0;
+
+const lineHeight = () => parseFloat(getComputedStyle(yaml).lineHeight);
+
+/**
+ * @param {string} className
+ * @param {(string | Node)[]} children
+ */
+function span(className, ...children) {
+  const element = Object.assign(document.createElement("span"), { className });
+  element.append(...children);
+  return element;
+}
+
+/**
+ * @param {string} text
+ * @param {number} number
+ */
+function paintLine(text, number) {
+  const words = span("tokens");
+  let at = 0;
+  for (const token of text.matchAll(TOKEN)) {
+    const kind = Object.entries(token.groups ?? {}).find(([, matched]) => matched)?.[0] ?? "";
+    words.append(text.slice(at, token.index), span(kind, token[0]));
+    at = token.index + token[0].length;
+  }
+  words.append(text.slice(at));
+  const marks = shown.marks.filter((mark) => mark.line === number);
+  const waves = marks.map(({ column, length, tone }) => {
+    const letters = [...text];
+    return span("wave", letters.slice(0, column - 1).join(""), span(tone, letters.splice(column - 1, length).join("") || " "));
+  });
+  const isChosen = shown.lines && number >= shown.lines.start && number < shown.lines.end;
+  const gutter = span(`gutter ${marks.map((mark) => mark.tone).join(" ")}`, String(number));
+  return span(isChosen ? "text-line chosen" : "text-line", words, ...waves, gutter);
+}
+
+function paint() {
+  const [height, top] = [lineHeight(), yaml.scrollTop];
+  const first = Math.max(0, Math.floor(top / height) - 1);
+  const lines = yaml.value.split("\n").slice(first, first + yaml.clientHeight / height + 3);
+  painted.replaceChildren(...lines.map((text, index) => paintLine(text, first + index + 1)));
+  painted.style.translate = `0 ${first * height - top}px`;
+  painted.style.setProperty("--scrolled", `${-yaml.scrollLeft}px`);
+}
+
+/** @param {number} line */
+function reveal(line) {
+  const top = (line - 1) * lineHeight();
+  if (top < yaml.scrollTop || top > yaml.scrollTop + yaml.clientHeight * 0.8) yaml.scrollTop = top - yaml.clientHeight / 4;
+}
+
+/** @param {import("./editor-session.js").View} view */
+export function showSource(view) {
+  if (view.lines && view.lines.start !== shown.lines?.start && document.activeElement !== yaml) reveal(view.lines.start);
+  shown = view;
+  paint();
+}
+
+/** @param {number} line */
+export function goToLine(line) {
+  const before = yaml.value.split("\n", Math.max(0, line - 1)).reduce((sum, text) => sum + text.length + 1, 0);
+  yaml.focus();
+  yaml.setSelectionRange(before, before);
+  reveal(line);
+  follow();
+}
+
+/** The graph follows the caret. */
+function follow() {
+  caretLine = lineOfCaret();
+  soon(() => send({ line: caretLine }));
+}
+
+const lineOfCaret = () => yaml.value.slice(0, yaml.selectionStart).split("\n").length;
+
+function typed() {
+  remember("yaml");
+  paint();
+  follow();
+}
+
+export function watchSource() {
+  yaml.addEventListener("input", typed);
+  yaml.addEventListener("scroll", paint);
+  for (const moved of ["keyup", "click"]) yaml.addEventListener(moved, () => lineOfCaret() !== caretLine && follow());
+  yaml.addEventListener("keydown", (event) => {
+    if (event.key !== "Enter" || event.isComposing) return;
+    event.preventDefault();
+    const line = yaml.value.slice(0, yaml.selectionStart).split("\n").pop() ?? "";
+    const indent = " ".repeat(/^ *(- )?/.exec(line)?.[0].length ?? 0);
+    yaml.setRangeText(`\n${indent}`, yaml.selectionStart, yaml.selectionEnd, "end");
+    reveal(lineOfCaret());
+    typed();
+  });
+  new ResizeObserver(paint).observe(yaml);
+}

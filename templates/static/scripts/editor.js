@@ -1,0 +1,180 @@
+// The flow editor's commands and keys. What a pipeline may hold, and what an edit does to it, only the server knows.
+
+import { around, one, toast } from "./dom.js";
+import { canvas, draw, fit, neighbour, selected, showSelection, watchCanvas, zoomBy } from "./editor-canvas.js";
+import { dialog, showDialog, showMenu, watchDialogs } from "./editor-dialog.js";
+import { focusField, showPanel, watchPanel } from "./editor-panel.js";
+import { enqueue, isUnsaved, part, post, send, session, travel, yaml } from "./editor-session.js";
+import { goToLine, showSource, watchSource } from "./editor-source.js";
+import { showPath, watchTrial } from "./editor-trial.js";
+
+const ZOOM_STEP = 1.25;
+
+/** @type {string | null | undefined} The field to focus once the panel has it. */
+let wanted;
+let findings = "";
+
+session.show = (view, step, isLatest) => {
+  if (view.graph !== null) draw(view.graph);
+  canvas.classList.toggle("is-stale", !view.is_readable);
+  showSelection();
+  showPath();
+  showSource(view);
+  if (view.findings !== findings) part("findings").innerHTML = findings = view.findings;
+  if (step.edit?.do === "remove_node") toast(`Deleted ${step.edit.node}. Whatever led to it now leads to END.`);
+  wanted = view.focus ?? (step.edit?.do === "add_node" ? "node-name" : wanted);
+  // A form that is about to change again would only flicker.
+  if (isLatest) {
+    showPanel(view.panel);
+    if (wanted && !view.dialog) focusField(wanted);
+    if (!view.dialog) wanted = undefined;
+  }
+  if (view.dialog) showDialog(view.dialog);
+};
+
+/** @param {string} tab */
+function turnTo(tab) {
+  session.tab = tab;
+  Object.assign(one(`[name=tab][value=${tab}]`) ?? {}, { checked: true });
+  part("panel").hidden = tab === "try";
+  part("trial").hidden = tab !== "try";
+}
+
+/** @param {string | null | undefined} node */
+function select(node) {
+  if (!node) return;
+  session.node = node;
+  turnTo("node");
+  showSelection();
+  send();
+}
+
+/** @param {import("./editor-session.js").Step} step */
+function choose(step) {
+  canvas.focus();
+  if (step.select) return select(step.select);
+  turnTo("node");
+  send(step);
+}
+
+/** @param {(node: string) => void} command */
+const onNode = (command) => () => session.node !== null && command(session.node);
+
+/** @param {string} route */
+const postText = (route) => post(route, { text: yaml.value, version: session.version });
+
+async function save() {
+  const text = yaml.value;
+  session.version = (await (await postText("save").finally(() => dialog.close())).json()).version;
+  session.saved = text;
+  toast("Saved");
+}
+
+async function download() {
+  const href = URL.createObjectURL(await (await postText("download")).blob());
+  Object.assign(document.createElement("a"), { href, download: part("editor").dataset.file?.split("/").pop() }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** @type {Record<string, (origin?: Element | null) => unknown>} */
+const commands = {
+  add: () => send({ pick: "kind" }),
+  find: () => send({ pick: "node" }),
+  append: onNode((from) => selected()?.hasAttribute("data-leads-on") && send({ pick: "kind", from })),
+  connect: onNode((from) => selected()?.hasAttribute("data-leads-on") && send({ pick: "node", from })),
+  entry: onNode((node) => send({ edit: { do: "make_entry", node } })),
+  delete: onNode((node) => send({ edit: { do: "remove_node", node } })),
+  rename: onNode((node) => {
+    wanted = "node-name";
+    select(node);
+  }),
+  menu: (origin) => {
+    const node = selected();
+    if (node) showMenu(node, origin ?? node);
+  },
+  undo: () => travel("undo"),
+  redo: () => travel("redo"),
+  review: () => enqueue(async () => showDialog((await (await postText("review")).json()).dialog)),
+  save: () => enqueue(save),
+  download: () => enqueue(download),
+  close: () => dialog.close(),
+  fit: () => fit(),
+  "zoom-in": () => zoomBy(ZOOM_STEP),
+  "zoom-out": () => zoomBy(1 / ZOOM_STEP),
+};
+
+/** @type {Record<string, string>} Keys that work anywhere but in a field. */
+const KEYS = { a: "add", "+": "add", "/": "find" };
+/** @type {Record<string, string>} Keys that work on the graph, and in a node's menu. */
+const NODE_KEYS = { c: "connect", n: "append", e: "entry", m: "menu", contextmenu: "menu", enter: "rename", f2: "rename", delete: "delete", backspace: "delete" };
+/** @type {Record<string, [number, number]>} */
+const ARROWS = { arrowup: [0, -1], arrowdown: [0, 1], arrowleft: [-1, 0], arrowright: [1, 0] };
+
+/** @param {KeyboardEvent} event */
+function actionOf(event) {
+  const key = event.key.toLowerCase();
+  if (event.ctrlKey || event.metaKey) {
+    const command = { s: "review", y: "redo", z: event.shiftKey ? "redo" : "undo" }[key];
+    return command && !event.altKey && !around(event, "#say, .adder") ? commands[command] : undefined;
+  }
+  if (key === "escape") return one(":popover-open") ? undefined : () => canvas.focus();
+  if (event.altKey || around(event, "input:not([type=radio], [type=checkbox]), textarea, select")) return undefined;
+  if (event.target === canvas && key in ARROWS) return () => select(neighbour(...ARROWS[key]));
+  const tab = /^\d$/.test(key) && one(`.tabs label:nth-child(${key}) input`);
+  if (tab) return () => (tab.focus(), tab.click());
+  const isOnNode = event.target === canvas || (around(event, "#node-menu") && key !== "enter");
+  const command = KEYS[key] ?? (isOnNode ? NODE_KEYS[key] : undefined);
+  // Letters typed ahead of a list that is still on its way are not commands.
+  return command && !event.repeat && !session.isAsking ? () => run(command) : undefined;
+}
+
+/**
+ * @param {string} command
+ * @param {Element} [origin]
+ */
+function run(command, origin) {
+  if (one("#node-menu:popover-open")) {
+    part("node-menu").hidePopover();
+    canvas.focus();
+  }
+  commands[command](origin);
+}
+
+document.addEventListener("keydown", (event) => {
+  const action = dialog.open ? undefined : actionOf(event);
+  if (!action) return;
+  event.preventDefault();
+  action();
+});
+
+document.addEventListener("click", (event) => {
+  const named = around(event, "[data-node], [data-select], .wire")?.dataset;
+  select(named?.node ?? named?.select ?? named?.from);
+  const [command, line] = [around(event, "[data-command]"), around(event, "[data-line]")?.dataset.line];
+  if (command?.dataset.command) run(command.dataset.command, command);
+  if (line) goToLine(Number(line));
+});
+
+canvas.addEventListener("contextmenu", (event) => {
+  const node = around(event, "[data-node]");
+  if (!node) return;
+  event.preventDefault();
+  select(node.dataset.node);
+  // A menu that opened while the button is still down would close as it comes up.
+  if (event.buttons) addEventListener("pointerup", () => setTimeout(commands.menu), { once: true });
+  else commands.menu();
+});
+
+one(".tabs")?.addEventListener("change", ({ target }) => {
+  turnTo(/** @type {HTMLInputElement} */ (target).value);
+  send();
+});
+
+addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
+
+watchCanvas();
+watchPanel();
+watchSource();
+watchDialogs(choose);
+watchTrial();
+send();
