@@ -26,22 +26,55 @@ pub const BLANK: &str = "nodes: []\n";
 #[serde(tag = "do", rename_all = "snake_case")]
 pub enum Edit {
     /// Empty text removes an optional field. On a list's item that has variants, it picks one.
-    Set { at: String, text: String },
+    Set {
+        at: String,
+        text: String,
+    },
     /// Adds an item to a list, or the key `text` to a map.
-    Add { at: String, text: String },
-    Remove { at: String },
+    Add {
+        at: String,
+        text: String,
+    },
+    Remove {
+        at: String,
+    },
     /// Swaps an item of a list with the one before it.
-    Raise { at: String, index: usize },
-    RenameKey { at: String, key: String, text: String },
-    AddNode { kind: String },
+    Raise {
+        at: String,
+        index: usize,
+    },
+    RenameKey {
+        at: String,
+        key: String,
+        text: String,
+    },
+    AddNode {
+        kind: String,
+    },
     /// What led to the node then leads to `END`.
-    RemoveNode { node: String },
-    RenameNode { node: String, text: String },
-    MakeEntry { node: String },
+    RemoveNode {
+        node: String,
+    },
+    RenameNode {
+        node: String,
+        text: String,
+    },
+    MakeEntry {
+        node: String,
+    },
     /// `field` is that of an [`Exit`](super::Exit). With `text`, it is a map, and `text` the key in it.
-    Connect { node: String, field: String, text: Option<String>, to: String },
+    Connect {
+        node: String,
+        field: String,
+        text: Option<String>,
+        to: String,
+    },
     /// Turns a state key on or off among those that a node shows its model.
-    Show { node: String, key: String, on: bool },
+    Show {
+        node: String,
+        key: String,
+        on: bool,
+    },
 }
 
 #[derive(Debug)]
@@ -233,7 +266,9 @@ impl<'a> Work<'a> {
 
     /// A node of type `initial` is an entry point by its type, so it becomes the `script` that does the same.
     fn start_at(&mut self, entry: &str) -> Result<(), Refusal> {
-        for (name, _) in self.draft.pipeline.nodes.iter().filter(|(name, node)| node.kind == "initial" && *name != entry) {
+        for (name, _) in
+            self.draft.pipeline.nodes.iter().filter(|(name, node)| node.kind == "initial" && *name != entry)
+        {
             let at = self.place_of(name)?;
             self.put(&child(at, "type"), "script".into())?;
             // The field is required from now on, so touching it makes it.

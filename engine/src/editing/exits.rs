@@ -23,7 +23,8 @@ pub struct Exit {
 /// A node's ways out, joined or not, apart from its present routes.
 pub fn exits(draft: &Draft, name: &str) -> Vec<Exit> {
     let written = draft.pointers.get(name).and_then(|pointer| draft.document.value().pointer(pointer));
-    let Some((node, written)) = draft.pipeline.nodes.get(name).zip(written).filter(|(node, _)| !node.outline.ends) else {
+    let Some((node, written)) = draft.pipeline.nodes.get(name).zip(written).filter(|(node, _)| !node.outline.ends)
+    else {
         return Vec::new();
     };
     let exit = |label: &str, field: String| Exit {

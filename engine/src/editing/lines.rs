@@ -51,15 +51,42 @@ fn blanks_at_end(lines: &[&str]) -> usize {
     lines.iter().rev().take_while(|line| is_blank(line)).count()
 }
 
-/// Puts blank lines where a person would have: yaml-edit counts those after a block of text as part of it.
+/// Like [`compare`], but a blank line in the middle of a new block of text does not count as kept.
+fn whole_changes(old: &[&str], new: &[&str]) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+    let mut runs: Vec<(DiffTag, Range<usize>, Range<usize>)> = Vec::new();
+    for (tag, was, is) in compare(old, new).iter().map(DiffOp::as_tag_tuple) {
+        match &mut runs[..] {
+            [.., (DiffTag::Replace, replaced, by), (DiffTag::Equal, kept, _)]
+                if old[kept.clone()].iter().all(|line| is_blank(line)) =>
+            {
+                (replaced.end, by.end) = (was.end, is.end);
+                runs.pop();
+            }
+            _ => runs.push((tag, was, is)),
+        }
+    }
+    runs
+}
+
+/// A changed line, split where it has lost the space before its closing brace.
+fn cramped_brace<'a>(was: &[&str], is: &[&'a str]) -> Option<(&'a str, &'a str)> {
+    let ([was], [is]) = (was, is) else { return None };
+    let (head, tail) = is.split_at(is.rfind('}')?);
+    (was.strip_suffix(tail)?.ends_with(' ') && !head.ends_with([' ', '{'])).then_some((head, tail))
+}
+
+/// Puts white space where a person would have. yaml-edit counts what follows a block of text, or the last entry
+/// between braces, as part of it.
 pub(super) fn tidy(before: &str, after: &str) -> String {
     let (old, new) = (lines(before), lines(after));
     let starts_node = |line: &str| line.trim_start().starts_with("- name:");
-    let nodes_are_apart = old.windows(2).filter(|pair| starts_node(pair[1])).nth(1).is_none_or(|pair| {
-        is_blank(pair[0]) || pair[0].trim_start().starts_with('#')
-    });
+    let nodes_are_apart = old
+        .windows(2)
+        .filter(|pair| starts_node(pair[1]))
+        .nth(1)
+        .is_none_or(|pair| is_blank(pair[0]) || pair[0].trim_start().starts_with('#'));
     let mut tidied: Vec<&str> = Vec::new();
-    for (tag, was, is) in compare(&old, &new).iter().map(DiffOp::as_tag_tuple) {
+    for (tag, was, is) in whole_changes(&old, &new) {
         let (next, was, is) = (new.get(is.end), &old[was], &new[is]);
         let gap = blanks_at_end(&tidied);
         match tag {
@@ -75,6 +102,7 @@ pub(super) fn tidy(before: &str, after: &str) -> String {
             }
             DiffTag::Delete if gap > 0 && next.is_none_or(|next| is_blank(next)) => tidied.truncate(tidied.len() - gap),
             DiffTag::Delete if gap > 0 => {}
+            DiffTag::Replace if let Some((head, tail)) = cramped_brace(was, is) => tidied.extend([head, " ", tail]),
             DiffTag::Delete | DiffTag::Replace => {
                 let lost = blanks_at_end(was).saturating_sub(blanks_at_end(is));
                 tidied.extend(is.iter().chain(&was[was.len() - lost..]));

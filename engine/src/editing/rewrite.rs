@@ -33,13 +33,23 @@ fn attempt(text: &str, old: &Value, new: &Value, style: Style) -> Option<String>
 }
 
 /// Changes the inside of a list or a map, or else has `replace` put the whole of `new` in its place.
-fn change(node: Option<YamlNode>, old: &Value, new: &Value, style: Style, replace: impl FnOnce(YamlNode)) -> Option<()> {
+fn change(
+    node: Option<YamlNode>,
+    old: &Value,
+    new: &Value,
+    style: Style,
+    replace: impl FnOnce(YamlNode),
+) -> Option<()> {
     match (node, old, new) {
         _ if old == new => Some(()),
-        (Some(YamlNode::Mapping(map)), Value::Object(old), Value::Object(new)) if !old.is_empty() && !new.is_empty() => {
+        (Some(YamlNode::Mapping(map)), Value::Object(old), Value::Object(new))
+            if !old.is_empty() && !new.is_empty() =>
+        {
             change_map(&map, old, new, style)
         }
-        (Some(YamlNode::Sequence(list)), Value::Array(old), Value::Array(new)) if !old.is_empty() && !new.is_empty() => {
+        (Some(YamlNode::Sequence(list)), Value::Array(old), Value::Array(new))
+            if !old.is_empty() && !new.is_empty() =>
+        {
             change_list(&list, old, new, style)
         }
         _ => fragment(new, style).map(replace),
@@ -74,9 +84,8 @@ fn change_map(map: &Mapping, old: &Map<String, Value>, new: &Map<String, Value>,
 
 fn change_list(list: &Sequence, old: &[Value], new: &[Value], style: Style) -> Option<()> {
     let style = if list.is_flow_style() { Style::Flow } else { style };
-    let identities = |items: &[Value]| -> Vec<_> {
-        items.iter().map(|item| item.get("name").unwrap_or(item).to_string()).collect()
-    };
+    let identities =
+        |items: &[Value]| -> Vec<_> { items.iter().map(|item| item.get("name").unwrap_or(item).to_string()).collect() };
     let runs = match old.len() == new.len() {
         true => vec![(DiffTag::Equal, 0..old.len(), 0..new.len())],
         false => {
@@ -91,7 +100,7 @@ fn change_list(list: &Sequence, old: &[Value], new: &[Value], style: Style) -> O
         for (index, value) in is.iter().enumerate() {
             match was.get(index) {
                 Some(before) if before == value => {}
-                Some(before) => change(list.get(at), before, value, style, |value| drop(list.set(at, value)))?,
+                Some(before) => change(list.get(at), before, value, style, |value| _ = list.set(at, value))?,
                 None => list.insert(at, fragment(value, style)?),
             }
             at += 1;

@@ -63,7 +63,8 @@ impl Engine {
         let save = tokio::task::spawn_blocking(move || {
             let (text, difference) = folder.review(&file, &text, &over)?;
             let (added, removed) = (difference.count(LineKind::Added), difference.count(LineKind::Removed));
-            let detail = json!({ "file": file, "added": added, "removed": removed, "from": over, "to": version(&text) });
+            let detail =
+                json!({ "file": file, "added": added, "removed": removed, "from": over, "to": version(&text) });
             let entry = Activity { detail, ..Activity::new(engine.clock().now(), "pipeline_saved", by) };
             tokio::runtime::Handle::current().block_on(async {
                 // The entry goes first: with the database away, nothing is saved.

@@ -25,7 +25,8 @@ impl Behaviour for Unreadable {
 /// A draft that keeps every named node, so that one does not leave the graph while it is being mended.
 pub fn sketch(file: &str, text: &str) -> Result<Draft, Diagnostics> {
     let mut draft = Draft::load(Source { file: file.to_owned(), text: text.to_owned() })?;
-    let mut missing: Vec<_> = draft.pointers.iter().filter(|(name, _)| !draft.pipeline.nodes.contains_key(*name)).collect();
+    let mut missing: Vec<_> =
+        draft.pointers.iter().filter(|(name, _)| !draft.pipeline.nodes.contains_key(*name)).collect();
     missing.sort();
     for (name, pointer) in missing {
         let written = draft.document.value().pointer(pointer).unwrap_or(&Value::Null);

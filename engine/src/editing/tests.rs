@@ -95,6 +95,7 @@ fn setting_a_field_changes_only_its_line() {
     changes(set("/description", "Money back"), &[("'Refunds'", "Money back")]);
     changes(set("/state/category/type", "list"), &[("category: string", "category: list")]);
     changes(set("/inputs/amount/min", "5"), &[("min: 0", "min: 5")]);
+    changes(set("/nodes/1/routes/0/when", "true"), &[("\"amount > 100\"", "true")]);
     changes(set("/inputs/amount/label", "Sum, in EUR"), &[("number, min", "number, label: \"Sum, in EUR\", min")]);
     changes(set("/nodes/1/routes/0/to", "END"), &[("to: approval}", "to: END}")]);
     changes(set("/nodes/2/title", "{{ amount }}?"), &[("leads]\n", "leads]\n    title: \"{{ amount }}?\"\n")]);
@@ -121,6 +122,8 @@ fn a_shorthand_is_spelt_out_only_while_it_must_be() {
 fn an_emptied_field_goes_unless_it_is_required() {
     let retried = edit(COMMENTED, set("/nodes/0/retry/attempts", "2"));
     assert_eq!(edit(&retried, set("/nodes/0/retry/attempts", "")), COMMENTED);
+    let bounded = edit(COMMENTED, set("/inputs/amount/max", "9"));
+    assert_eq!(edit(&bounded, set("/inputs/amount/max", "")), COMMENTED);
     assert_eq!(read(&edit(COMMENTED, set("/nodes/3/text", "")))["nodes"][3]["text"], "");
 }
 
@@ -167,7 +170,8 @@ fn a_new_entry_point_replaces_the_old() {
     changes(make("answer"), &[("entry_point: classify", "entry_point: answer")]);
     assert_eq!(refusal(COMMENTED, make("route")), "A router cannot be the entry point.");
 
-    let text = "nodes:\n- {name: a, type: initial, transition: END}\n- {name: b, type: send, text: hi, transition: a}\n";
+    let text =
+        "nodes:\n- {name: a, type: initial, transition: END}\n- {name: b, type: send, text: hi, transition: a}\n";
     let report = crate::check::check_sources(vec![draft(&edit(text, make("b"))).pipeline.source], None);
     assert_eq!(report.pipelines.first().and_then(|it| it.entry()), Some("b"), "{}", report.diagnostics);
 }
@@ -215,14 +219,34 @@ fn mixed_line_endings_stay_on_their_lines() {
 fn pointers(at: &str, value: &Value) -> Vec<String> {
     let inside: Vec<_> = match value {
         Value::Object(map) => map.iter().flat_map(|(key, value)| pointers(&child(at, key), value)).collect(),
-        Value::Array(items) => items.iter().zip(0..).flat_map(|(item, index)| pointers(&child(at, index), item)).collect(),
+        Value::Array(items) => {
+            items.iter().zip(0..).flat_map(|(item, index)| pointers(&child(at, index), item)).collect()
+        }
         _ => Vec::new(),
     };
     inside.into_iter().chain((!at.is_empty()).then(|| at.to_owned())).collect()
 }
 
 fn awkward_text() -> impl Strategy<Value = String> {
-    prop_oneof!["[a-c \n]{0,12}", "[a1 \n\t\r:#'\"{}\\[\\],&*|>%@`\\\\é😀\u{85}\u{2028}-]{0,10}", "true|null|~|1e3|0x1F|007|<<"]
+    prop_oneof![
+        "[a-c \n]{0,12}",
+        "[a1 \n\t\r:#'\"{}\\[\\],&*|>%@`\\\\é😀\u{85}\u{2028}-]{0,10}",
+        "true|null|~|1e3|0x1F|007|<<"
+    ]
+}
+
+/// [`COMMENTED`], as different people and programs would have written it.
+fn in_any_style() -> impl Strategy<Value = String> {
+    prop::sample::select(vec![
+        COMMENTED.to_owned(),
+        format!("%YAML 1.2\n---\n{}...\n", COMMENTED.replace("Refunds", "Возвраты 返金")),
+        COMMENTED
+            .replace("\n  ", "\n")
+            .replace("\ncategory: s", "\n    category: s")
+            .replace("\namount", "\n    amount"),
+        COMMENTED.replace("|\n      Done.\n\n# The end.\n", "Done."),
+        format!("{:#}", read(COMMENTED)),
+    ])
 }
 
 fn config() -> Config {
@@ -233,21 +257,25 @@ proptest! {
     #![proptest_config(config())]
 
     #[test]
-    fn any_value_can_be_written_anywhere(place: prop::sample::Index, text in awkward_text(), shape in 0..4) {
-        let old = read(COMMENTED);
+    fn any_value_can_be_written_anywhere(
+        file in in_any_style(), place: prop::sample::Index, text in awkward_text(), shape in 0..4,
+    ) {
+        let old = read(&file);
         let mut new = old.clone();
         let values = [json!(text), json!([text, 1]), json!({ "a": [{ "b": text, "c": {} }] }), json!({ format!("k{text}"): null })];
         *new.pointer_mut(place.get::<String>(&pointers("", &old))).unwrap() = values[shape as usize].clone();
-        let written = rewrite(COMMENTED, &old, &new).unwrap();
+        let written = rewrite(&file, &old, &new).unwrap();
         prop_assert_eq!(read(&written), new);
-        prop_assert!(written.starts_with("# Refunds, as") && written.contains("# The end."), "{}", written);
+        for comment in ["as finance wants them.\n", "\n# The end.\n"] {
+            prop_assert_eq!(written.contains(comment), file.contains(comment), "{}", written);
+        }
     }
 
     #[test]
     fn nodes_are_edited_in_any_order_without_a_loose_reference_or_a_lost_comment(
+        mut text in in_any_style(),
         steps in prop::collection::vec((0..5, any::<prop::sample::Index>(), any::<prop::sample::Index>()), 1..5),
     ) {
-        let mut text = COMMENTED.to_owned();
         for (count, (choice, first, second)) in steps.into_iter().enumerate() {
             let before = draft(&text);
             let names: Vec<String> = before.pipeline.nodes.keys().cloned().collect();
@@ -303,7 +331,9 @@ fn folder(files: &[(&str, &str)]) -> (tempfile::TempDir, Folder) {
 fn a_name_cannot_leave_the_folder() {
     let (home, folder) = folder(&[("team/a.yaml", HELLO)]);
     let outside = home.path().join("outside.yaml");
-    for name in ["../outside.yaml", outside.to_str().unwrap(), "team/../../outside.yaml", ".env", "baton.yaml", "a\0.yaml"] {
+    for name in
+        ["../outside.yaml", outside.to_str().unwrap(), "team/../../outside.yaml", ".env", "baton.yaml", "a\0.yaml"]
+    {
         assert!(folder.open(name).is_err() && folder.write(name, HELLO, "").is_err(), "{name}");
     }
     std::os::unix::fs::symlink(home.path(), home.path().join("pipelines/link")).unwrap();
@@ -325,7 +355,8 @@ fn a_file_is_replaced_only_as_it_was_opened_and_keeps_its_permissions() {
 
 #[test]
 fn a_change_that_breaks_another_pipeline_is_an_error() {
-    let parent = "entry_point: a\nnodes:\n  - {name: a, type: subprocess, subprocess: {name: child}, transition: END}\n";
+    let parent =
+        "entry_point: a\nnodes:\n  - {name: a, type: subprocess, subprocess: {name: child}, transition: END}\n";
     let (_home, folder) = folder(&[("parent.yaml", parent), ("child.yaml", HELLO), ("broken.yaml", "nodes: 1")]);
     assert!(folder.findings("child.yaml", HELLO).is_empty());
     let found = folder.findings("child.yaml", &format!("name: other\n{HELLO}"));

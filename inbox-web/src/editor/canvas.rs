@@ -43,7 +43,7 @@ impl<'a> Canvas<'a> {
     /// Where a node leads, for those who cannot see its wires.
     fn onward(&self, shape: &Shape) -> String {
         let targets = self.pipeline.nodes.get(&shape.name).into_iter().flat_map(|node| &node.outline.targets);
-        targets.map(|(_, to, _)| format!(", to {to}")).collect()
+        targets.map(|(_, to, _)| format!("Leads to {to}. ")).collect()
     }
 }
 

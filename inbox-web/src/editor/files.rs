@@ -102,7 +102,12 @@ struct EditorPage {
     opened: Opened,
 }
 
-pub async fn open(State(app): State<App>, visitor: Visitor, pipelines: Pipelines, Query(named): Query<Named>) -> Answer {
+pub async fn open(
+    State(app): State<App>,
+    visitor: Visitor,
+    pipelines: Pipelines,
+    Query(named): Query<Named>,
+) -> Answer {
     let file = named.file.clone();
     let opened = pipelines.with(move |folder| Ok(folder.open(&named.file)?)).await?;
     let text = editing::as_shown(opened.text.as_deref().unwrap_or(editing::BLANK));

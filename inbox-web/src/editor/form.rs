@@ -24,6 +24,8 @@ pub struct Control {
     pub label: String,
     pub hint: Option<&'static str>,
     pub is_required: bool,
+    /// The group around it has its label already.
+    pub is_bare: bool,
     pub findings: Vec<Finding>,
     pub widget: Widget,
     /// Set on an item of a list or a map.
@@ -71,6 +73,11 @@ pub fn step(edit: Edit) -> Value {
 }
 
 impl Control {
+    fn new(at: String, label: String, widget: Widget) -> Self {
+        let (hint, findings, item, usage) = (None, Vec::new(), None, None);
+        Self { at, label, hint, is_required: false, is_bare: false, findings, widget, item, usage }
+    }
+
     fn id(&self) -> String {
         id(&self.at)
     }
@@ -102,7 +109,11 @@ impl Item {
     }
 
     fn rename(&self) -> Value {
-        step(Edit::RenameKey { at: self.parent.clone(), key: self.key.clone().unwrap_or_default(), text: String::new() })
+        step(Edit::RenameKey {
+            at: self.parent.clone(),
+            key: self.key.clone().unwrap_or_default(),
+            text: String::new(),
+        })
     }
 }
 
@@ -135,13 +146,16 @@ impl Form<'_> {
     }
 
     fn field(&mut self, parent: &str, field: &Field, value: &Value) -> Option<Control> {
-        let mut control = self.control(child(parent, field.name), present::label(field.name), field.schema, value, false)?;
+        let mut control =
+            self.control(child(parent, field.name), present::label(field.name), field.schema, value, false)?;
         control.is_required = field.is_required;
         // What a template is need not be said under each one.
         let is_template = matches!(control.widget, Widget::Text { scalar: Scalar::Template, .. });
         control.hint = if is_template { field.schema["description"].as_str() } else { description(field.schema) };
         match &mut control.widget {
-            Widget::Select { options, chosen } if !field.is_required && !chosen.is_empty() => options.insert(0, "".into()),
+            Widget::Select { options, chosen } if !field.is_required && !chosen.is_empty() => {
+                options.insert(0, "".into())
+            }
             Widget::Group(group) => group.is_absent = group.grows.is_none() && !field.is_required && value.is_null(),
             _ => {}
         }
@@ -151,7 +165,7 @@ impl Form<'_> {
     fn control(&mut self, at: String, label: String, schema: Schema, value: &Value, is_item: bool) -> Option<Control> {
         let widget = self.widget(&at, &label, Shape::of(schema, value), value, is_item)?;
         let (findings, usage) = (self.take_findings(&at), self.usage.remove(&at));
-        Some(Control { at, label, hint: None, is_required: false, findings, widget, item: None, usage })
+        Some(Control { findings, usage, ..Control::new(at, label, widget) })
     }
 
     fn widget(&mut self, at: &str, label: &str, shape: Shape, value: &Value, is_item: bool) -> Option<Widget> {
@@ -171,7 +185,10 @@ impl Form<'_> {
             Shape::List { item, takes_one } => {
                 let controls = match value.as_array() {
                     Some(items) => self.items(at, label, item, items.iter().map(|item| (None, item))),
-                    None if takes_one => self.control(at.into(), label.into(), item, value, true).into_iter().collect(),
+                    None if takes_one => {
+                        let only = self.control(at.into(), label.into(), item, value, true);
+                        only.map(|only| Control { is_bare: true, ..only }).into_iter().collect()
+                    }
                     None => Vec::new(),
                 };
                 Widget::Group(Group { controls, grows: Some(Grows::ByItem), ..Group::default() })
@@ -187,16 +204,8 @@ impl Form<'_> {
                     _ => Group::default(),
                 };
                 let (name, schema) = variants[chosen].clone();
-                let kind = Control {
-                    at: at.to_owned(),
-                    label: "Type".into(),
-                    hint: description(schema),
-                    is_required: false,
-                    findings: Vec::new(),
-                    widget: select(variants.into_iter().map(|(name, _)| name).collect(), name),
-                    item: None,
-                    usage: None,
-                };
+                let names = select(variants.into_iter().map(|(name, _)| name).collect(), name);
+                let kind = Control { hint: description(schema), ..Control::new(at.into(), "Type".into(), names) };
                 group.controls.insert(0, kind);
                 Widget::Group(group)
             }

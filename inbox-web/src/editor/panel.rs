@@ -82,7 +82,8 @@ impl<'a> Panels<'a> {
     }
 
     fn form(&self, node: Option<&str>) -> Form<'a> {
-        let findings = self.findings.all.iter().filter(|it| it.is_here && it.found.line > 0 && it.node.as_deref() == node);
+        let findings =
+            self.findings.all.iter().filter(|it| it.is_here && it.found.line > 0 && it.node.as_deref() == node);
         Form {
             document: &self.draft.document,
             findings: findings.cloned().collect(),

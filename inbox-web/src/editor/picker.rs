@@ -33,7 +33,7 @@ impl Picker {
             label: kind.to_owned(),
             about: schema::node_schema(kind).and_then(description).unwrap_or_default().to_owned(),
             look: look(kind),
-            step: json!({ "edit": Edit::AddNode { kind: kind.to_owned() }, "from": from }),
+            step: json!({ "edit": Edit::AddNode { kind: kind.to_owned() }, "from": from, "focus": "node-name" }),
         };
         let title = from.map_or("Add a node".into(), |from| format!("Add a node after {from}"));
         Self { title, options: schema::node_types().into_iter().map(choice).collect(), other: None }
@@ -54,9 +54,7 @@ impl Picker {
     }
 
     pub fn exits(from: &str, to: &str, exits: Vec<Exit>) -> Self {
-        let connect = |field: &str| {
-            json!({ "edit": Edit::Connect { node: from.into(), field: field.into(), text: None, to: to.into() } })
-        };
+        let connect = |field: &str| json!({ "edit": Edit::Connect { node: from.into(), field: field.into(), text: None, to: to.into() } });
         let other = exits.iter().any(|exit| exit.field == "/transition").then(|| connect("/transitions"));
         let choice = |exit: Exit| Choice {
             step: connect(&exit.field),

@@ -34,10 +34,9 @@ export function zoomBy(factor) {
   canvas.scrollTo(left * canvas.scrollWidth - x, top * canvas.scrollHeight - y);
 }
 
-export function fit(least = LEAST_ZOOM) {
-  const fitting = Math.min((canvas.clientWidth - 50) / size().width, (canvas.clientHeight - 130) / size().height);
-  zoomBy(Math.max(least, Math.min(1, fitting)) / zoom);
-}
+const zoomToWidth = () => Math.min(1, (canvas.clientWidth - 50) / size().width);
+
+export const fit = () => zoomBy(Math.min(zoomToWidth(), (canvas.clientHeight - 130) / size().height) / zoom);
 
 /** @param {string} markup */
 export function draw(markup) {
@@ -47,8 +46,9 @@ export function draw(markup) {
   resize();
   canvas.scrollTo(scrollLeft, scrollTop);
   if (!isFirst) return;
-  fit(LEAST_FIRST_ZOOM);
-  (one(".flag", canvas) ?? one(".step", canvas))?.scrollIntoView({ block: "center", inline: "center" });
+  zoomBy(Math.max(LEAST_FIRST_ZOOM, zoomToWidth()));
+  canvas.scrollTop = 0;
+  one(".flag", canvas)?.scrollIntoView({ block: "nearest", inline: "center" });
 }
 
 export function showSelection() {

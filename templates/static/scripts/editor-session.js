@@ -9,7 +9,8 @@ import { one, toast } from "./dom.js";
  * @property {string} [to]
  * @property {"kind" | "node"} [pick]
  * @property {number} [line]
- * @property {string} [select]
+ * @property {string} [select] A node to go to.
+ * @property {string} [focus] The field to be in afterwards.
  *
  * @typedef {{ line: number, column: number, length: number, tone: string }} Mark
  *
@@ -43,7 +44,7 @@ export const session = {
   tab: "node",
   version: root.dataset.version,
   saved: yaml.value,
-  /** A step is on its way that may open a list to choose from. */
+  /** A step is on its way that ends in a field or a list, where the next letters belong. */
   isAsking: false,
   /** @type {(view: View, step: Step, isLatest: boolean) => void} */
   show: () => {},
@@ -154,7 +155,7 @@ async function take(step, place) {
  * @param {string} place
  */
 export function send(step = {}, place = "") {
-  const asks = Boolean(step.pick ?? step.from);
+  const asks = Boolean(step.pick ?? step.from ?? step.focus) || step.edit?.do === "connect";
   session.isAsking ||= asks;
   enqueue(() => take(step, place).finally(() => asks && (session.isAsking = false)));
 }

@@ -54,15 +54,20 @@ function paint() {
   painted.style.setProperty("--scrolled", `${-yaml.scrollLeft}px`);
 }
 
-/** @param {number} line */
-function reveal(line) {
-  const top = (line - 1) * lineHeight();
-  if (top < yaml.scrollTop || top > yaml.scrollTop + yaml.clientHeight * 0.8) yaml.scrollTop = top - yaml.clientHeight / 4;
+/**
+ * Scrolls as little as shows these lines and one around them, or the first of them if they are too many.
+ * @param {number} first
+ * @param {number} last
+ */
+function reveal(first, last = first) {
+  const height = lineHeight();
+  yaml.scrollTop = Math.min((first - 2) * height, Math.max(yaml.scrollTop, (last + 2) * height - yaml.clientHeight));
 }
 
 /** @param {import("./editor-session.js").View} view */
 export function showSource(view) {
-  if (view.lines && view.lines.start !== shown.lines?.start && document.activeElement !== yaml) reveal(view.lines.start);
+  const hasMoved = JSON.stringify(view.lines) !== JSON.stringify(shown.lines);
+  if (view.lines && hasMoved && document.activeElement !== yaml) reveal(view.lines.start, view.lines.end);
   shown = view;
   paint();
 }

@@ -19,10 +19,10 @@ session.show = (view, step, isLatest) => {
   canvas.classList.toggle("is-stale", !view.is_readable);
   showSelection();
   showPath();
-  showSource(view);
   if (view.findings !== findings) part("findings").innerHTML = findings = view.findings;
+  showSource(view);
   if (step.edit?.do === "remove_node") toast(`Deleted ${step.edit.node}. Whatever led to it now leads to END.`);
-  wanted = view.focus ?? (step.edit?.do === "add_node" ? "node-name" : wanted);
+  wanted = view.focus ?? step.focus ?? wanted;
   // A form that is about to change again would only flicker.
   if (isLatest) {
     showPanel(view.panel);
@@ -85,8 +85,9 @@ const commands = {
   entry: onNode((node) => send({ edit: { do: "make_entry", node } })),
   delete: onNode((node) => send({ edit: { do: "remove_node", node } })),
   rename: onNode((node) => {
-    wanted = "node-name";
-    select(node);
+    if (session.tab === "node" && one("#panel [data-of]")?.dataset.of === node) return focusField("node-name");
+    turnTo("node");
+    send({ focus: "node-name" });
   }),
   menu: (origin) => {
     const node = selected();
@@ -98,7 +99,7 @@ const commands = {
   save: () => enqueue(save),
   download: () => enqueue(download),
   close: () => dialog.close(),
-  fit: () => fit(),
+  fit,
   "zoom-in": () => zoomBy(ZOOM_STEP),
   "zoom-out": () => zoomBy(1 / ZOOM_STEP),
 };
@@ -124,7 +125,7 @@ function actionOf(event) {
   if (tab) return () => (tab.focus(), tab.click());
   const isOnNode = event.target === canvas || (around(event, "#node-menu") && key !== "enter");
   const command = KEYS[key] ?? (isOnNode ? NODE_KEYS[key] : undefined);
-  // Letters typed ahead of a list that is still on its way are not commands.
+  // Letters typed ahead of a field or a list that is still on its way are not commands.
   return command && !event.repeat && !session.isAsking ? () => run(command) : undefined;
 }
 
@@ -170,6 +171,7 @@ one(".tabs")?.addEventListener("change", ({ target }) => {
   send();
 });
 
+dialog.addEventListener("cancel", () => (wanted = undefined));
 addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
 
 watchCanvas();
