@@ -3,6 +3,7 @@
 mod api;
 mod assets;
 mod download;
+mod editor;
 mod extract;
 mod pages;
 mod present;

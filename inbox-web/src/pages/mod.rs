@@ -37,6 +37,7 @@ pub fn routes(app: &App) -> Router<App> {
         .merge(people::admin_routes())
         .merge(audit::routes())
         .merge(try_it::routes())
+        .merge(crate::editor::routes())
         .route_layer(middleware::from_fn(visitor::require_admin));
     let signed_in = for_admins
         .route("/", get(async || Redirect::to("/tasks")))
