@@ -12,7 +12,7 @@ use crate::{
     names::named_enum,
     people::{Actor, Standing},
     store::inbox::tasks::{self as rows, Cursor, Part},
-    task::{Priority, Task},
+    task::{Priority, Task, TaskKind},
 };
 
 /// Counting stops here, so that a long queue costs no more than a short one.
@@ -124,6 +124,9 @@ impl Engine {
         // The query only narrows things down. The one rule has the last word.
         let mut listed = HashSet::new();
         page.items.retain(|found| found.task.is_visible_to(viewer) && listed.insert(found.task.id));
+        if query.view == Some(View::Problems) {
+            page.items.retain(|found| found.task.kind == TaskKind::UnknownOutcome || self.is_stranded(&found.task));
+        }
         Ok(page)
     }
 
@@ -134,8 +137,14 @@ impl Engine {
     }
 
     pub async fn visible_task(&self, viewer: &Standing, id: TaskId) -> Result<Task> {
-        let task = self.task(id).await?;
+        let mut task = self.task(id).await?;
+        task.stranded = self.is_stranded(&task);
         if task.is_visible_to(viewer) { Ok(task) } else { Err(Refusal::NotAllowed.into()) }
+    }
+
+    /// The stored flag is from when the task last changed, and somebody may have been given the role since.
+    fn is_stranded(&self, task: &Task) -> bool {
+        task.stranded && task.lacks_deciders(&self.directory())
     }
 
     /// The newest other tasks of the same conversation.
@@ -160,6 +169,10 @@ impl Engine {
 
     pub async fn counts(&self, viewer: &Standing) -> Result<Counts> {
         let mut counts = rows::counts(&self.pool, viewer).await?;
+        if viewer.admin && counts.problems > 0 {
+            let stuck = TaskQuery { limit: Some(COUNT_LIMIT as usize), ..TaskQuery::of(View::Problems) };
+            counts.problems = self.tasks(viewer, &stuck).await?.items.len() as i64;
+        }
         counts.problems =
             if viewer.admin { (counts.problems + self.count_failures().await?).min(COUNT_LIMIT) } else { 0 };
         Ok(counts)

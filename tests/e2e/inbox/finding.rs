@@ -43,6 +43,20 @@ async fn the_queue_puts_overdue_then_urgent_then_oldest_first() {
 }
 
 #[tokio::test]
+async fn a_task_that_nobody_can_decide_is_a_problem_until_somebody_has_the_role() {
+    let team = Team::start().await;
+    team.admin.start("access", json!({})).await;
+    let maya = team.session("Maya").await;
+    let count = async || team.admin.get("/api/v1/me").await.expect(200)["counts"]["problems"].take();
+    has(&maya.page("/problems").await, "Too few people in leads");
+    assert_eq!(count().await, 1);
+
+    team.change("Cy", json!({ "roles": ["leads"] })).await;
+    has(&maya.page("/problems").await, "Nothing is wrong");
+    assert_eq!(count().await, 0);
+}
+
+#[tokio::test]
 async fn search_finds_tasks_by_their_words_messages_and_notes() {
     let team = Team::start().await;
     let (bo, eve) = (team.api("Bo").await, team.api("Eve").await);
