@@ -27,7 +27,7 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     let config = Config::read(&config_file)?;
     let roles = config.roles.keys().cloned().collect();
     let chat_advice = if config.discord.is_some() || config.telegram.is_some() {
-        "To approve from chat, open your account in the inbox, ask for a code, and send the bot `/link CODE`.\n\
+        "To approve from chat, open People, admin, Link an account, and send the bot the `/link` that it shows.\n\
          Ask for the refund from another chat account or from Try it: nobody approves their own request."
     } else {
         "Set DISCORD_TOKEN or TELEGRAM_BOT_TOKEN to take the same bot live."

@@ -14,8 +14,9 @@ use crate::activity::Activity;
 use crate::chat::Platform;
 use crate::error::{Refusal, Result};
 use crate::ids::{ConversationId, EventId};
+use crate::inbox::test_customer;
 use crate::machine::Start;
-use crate::people::Identity;
+use crate::people::{Identity, Standing};
 use crate::store::operations::erase as rows;
 use crate::{Changes, Engine, store};
 
@@ -41,9 +42,11 @@ impl Engine {
     pub async fn erase(&self, identity: &Identity) -> Result<Erased> {
         let directory = self.directory();
         let person = directory.person(identity).map(|person| person.id);
-        let identities = directory.standing_of(identity, "", &[]).identities;
+        // They may have used the inbox's test chat while they were an admin.
+        let standing = Standing { admin: true, ..directory.standing_of(identity, "", &[]) };
         let mut accounts: Vec<_> = directory.accounts(identity).iter().map(ToString::to_string).collect();
-        accounts.extend(person.map(|id| format!("{}:{id}", Platform::Web)));
+        accounts.push(test_customer(&standing)?.account().to_string());
+        let identities = standing.identities;
 
         let own = rows::conversations_of(&self.pool, &accounts).await?;
         if own.is_empty() && person.is_none() && !rows::has_acted(&self.pool, &identities).await? {

@@ -1,9 +1,8 @@
 //! `demo`, `init`, `user` and `token`.
 
-use baton_testkit::baton::{Reply, until};
+use baton_testkit::baton::until;
 use baton_testkit::chat::{FakeChat, Platform};
 use baton_testkit::model::{self, FakeModel};
-use reqwest::Method;
 use serde_json::json;
 
 use super::{APPROVAL, project};
@@ -61,7 +60,7 @@ async fn people_and_tokens_count_at_once_while_serving() {
     bo.decide(&run["task_id"], "approve").await.expect(200);
 
     project.run(&["user", "edit", "Bo", "--disabled", "true"]).await.success();
-    until("Bo's token to stop working", async || Reply::to(bo.request(Method::GET, "/api/v1/me")).await.status == 401)
+    until("Bo's token to stop working", async || bo.get("/api/v1/me").await.status == 401)
         .await;
     assert_eq!(project.run(&["user", "list"]).await.success().lines().count(), 2);
 }

@@ -49,6 +49,7 @@ pub(super) async fn serve(
     config_file: &Path,
     welcome: impl AsyncFnOnce(&Engine, &str) -> anyhow::Result<()>,
 ) -> anyhow::Result<ExitCode> {
+    baton_engine::operations::raise_open_file_limit();
     // What can be found wrong at once comes before the database, which may have to be made.
     let reloader = Reloader::read(config_file, &config)?;
     let address = args.listen.unwrap_or(config.web.listen);
