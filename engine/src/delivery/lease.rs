@@ -2,7 +2,7 @@
 //!
 //! It passes on when its holder's database connection closes, as on a kill, or else when it runs out.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use sqlx::PgConnection;
 
@@ -25,6 +25,11 @@ impl Delivery {
     pub fn lease(&self) -> Lease {
         Lease { delivery: self.clone(), connection: None }
     }
+
+    /// Whether the lease is still this process's by its own clock, which runs on through a freeze.
+    pub fn holds_lease(&self) -> bool {
+        self.renewed_at.lock().is_some_and(|at| at.elapsed() < TERM)
+    }
 }
 
 impl Lease {
@@ -40,7 +45,9 @@ impl Lease {
                     connection
                 }
             };
+            let asked_at = Instant::now();
             let held = sql::claim(&mut connection, platform, holder, TERM).await?;
+            *self.delivery.renewed_at.lock() = held.then_some(asked_at);
             self.connection = Some(connection);
             Ok::<_, sqlx::Error>(held)
         };
@@ -49,7 +56,7 @@ impl Lease {
 
     /// Lets another process take over at once.
     pub async fn release(self) -> Result<()> {
-        let Delivery { engine, platform, holder } = &self.delivery;
+        let Delivery { engine, platform, holder, .. } = &self.delivery;
         sql::release(self.delivery.db(), *platform, *holder).await?;
         engine.announce(Changes { outbox: [*platform].into(), ..Changes::default() });
         Ok(())

@@ -3,9 +3,15 @@
 mod lease;
 mod undelivered;
 
-use std::{fmt, str::FromStr, time::Duration};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -109,6 +115,8 @@ pub struct Delivery {
     platform: Platform,
     /// Names this process in the lease.
     holder: i32,
+    /// When it asked for the lease's latest renewal, if it got that.
+    renewed_at: Arc<Mutex<Option<Instant>>>,
 }
 
 impl Error {
@@ -120,7 +128,7 @@ impl Error {
 
 impl Delivery {
     pub fn new(engine: &Engine, platform: Platform) -> Self {
-        Self { engine: engine.clone(), platform, holder: rand::random() }
+        Self { engine: engine.clone(), platform, holder: rand::random(), renewed_at: Arc::default() }
     }
 
     fn db(&self) -> &sqlx::PgPool {

@@ -3,13 +3,14 @@
 use baton_testkit::baton::until;
 use baton_testkit::chat::{Fault, Platform};
 
-use super::scene::{ECHO, Scene, has, task_pipeline};
+use super::scene::{ECHO, REFUND, Scene, has, task_pipeline};
 
 on_both_platforms!(
     one_chat_waits_one_is_undeliverable_and_the_rest_carry_on,
     sends_are_paced_under_the_platforms_limits,
     a_broken_send_is_repeated_and_shows_no_token,
     a_card_that_gets_through_is_no_longer_a_problem,
+    a_card_whose_send_is_repeated_after_the_decision_is_closed,
 );
 
 async fn one_chat_waits_one_is_undeliverable_and_the_rest_carry_on(platform: Platform) {
@@ -82,6 +83,28 @@ async fn a_broken_send_is_repeated_and_shows_no_token(platform: Platform) {
     let logs = server.logs();
     has(&logs, "the connection broke");
     assert!(!logs.contains(&scene.chat.token()[20..]) && !logs.contains("private words"));
+}
+
+async fn a_card_whose_send_is_repeated_after_the_decision_is_closed(platform: Platform) {
+    let scene = Scene::new(platform, REFUND).await;
+    let token = scene.web_manager().await;
+    let server = scene.serve().await;
+    scene.chat.fail(&scene.staff, Fault::DropAfterwards, 1);
+    let card = scene.ask_for_refund().await;
+    scene.chat.fail(&scene.staff, Fault::Drop, usize::MAX);
+
+    let api = server.api(&token);
+    api.decide(&api.open_tasks(1).await[0]["id"], "approve").await.expect(200);
+    scene.chat.fail(&scene.staff, Fault::Drop, 0);
+    scene.settled().await;
+    // Telegram has made a second card, and only a press tells Baton of the first.
+    if platform == Platform::Telegram {
+        has(&scene.bo.press(&card, "Reject").answer().await, "already decided");
+    }
+    scene
+        .staff
+        .until(|cards| cards.iter().all(|card| card.text.contains("Approved by Dee") && card.buttons.is_empty()))
+        .await;
 }
 
 async fn a_card_that_gets_through_is_no_longer_a_problem(platform: Platform) {

@@ -115,6 +115,8 @@ impl Trip<'_> {
                 self.put(existing, &post, 0).await?
             }
         };
+        // A send may be a repeat, which the platform answers with the card as it was first drawn.
+        let drawn = drawn.filter(|_| self.row.shown.first() == Some(&shown));
         Ok(vec![self.showing(Subject::Card(task.id), vec![shown], drawn)])
     }
 

@@ -8,8 +8,10 @@ mod drafts;
 mod errand;
 
 use std::collections::HashMap;
+use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
+use std::task::Poll;
 use std::time::Duration;
 
 use baton_engine::delivery::{Consignment, Settlement};
@@ -23,7 +25,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-pub use self::card::label;
+pub use self::card::{Artist, label};
 use self::drafts::Drafts;
 use super::outlet::Outlet;
 use super::pace::{LONGEST_PAUSE, backoff, insist};
@@ -185,7 +187,14 @@ impl Courier {
 /// An error means that the row stays, to be tried again.
 async fn attempt(outlet: Arc<Outlet>, drafts: Arc<Drafts>, consignment: Consignment) -> Result<Settlement, Failure> {
     let (id, is_old) = (consignment.id, Utc::now() - consignment.queued_at > GIVE_UP);
-    let cause = match AssertUnwindSafe(errand::run(&outlet, &drafts, &consignment)).catch_unwind().await {
+    // A process that wakes from a freeze must not carry on with what its successor has done since.
+    let lapsed = poll_fn(|_| if outlet.delivery.holds_lease() { Poll::Pending } else { Poll::Ready(()) });
+    let outcome = tokio::select! {
+        biased;
+        () = lapsed => return Err(Failure::Passing("this process's lease has run out".into())),
+        outcome = AssertUnwindSafe(errand::run(&outlet, &drafts, &consignment)).catch_unwind() => outcome,
+    };
+    let cause = match outcome {
         Ok(Ok(showings)) => return Ok(Settlement { id, showings, refusal: None }),
         Ok(Err(Failure::Passing(why))) if is_old => format!("{why}, for more than a day"),
         Ok(Err(failure @ (Failure::Wait(_) | Failure::Passing(_) | Failure::BadToken))) => return Err(failure),

@@ -7,12 +7,13 @@ use baton_engine::Phrases;
 use baton_engine::Refusal;
 use baton_engine::TaskId;
 use baton_engine::chat::{Content, Received};
+use baton_engine::delivery::Shown;
 use baton_engine::pipeline::{Entries, Entry, Field, Kind};
 use baton_engine::task::{Ballot, Task, TaskAction};
 use serde_json::Value;
 
 use super::{Action, Deed, Desk, Origin};
-use crate::chat::courier::label;
+use crate::chat::courier::{Artist, label};
 use crate::chat::pace::insist;
 
 /// The one field of a comment or a reply.
@@ -63,6 +64,19 @@ impl Desk {
             return Reaction::Refused(self.phrases().stale_button.clone());
         };
         self.act(origin, task, deed, entries).await.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
+    }
+
+    /// Where a repeated send makes a second card, the first is unknown and never redrawn. A press on it closes it.
+    pub async fn close_stray_card(&self, origin: &Origin, pressed: Shown, data: &str) -> Option<()> {
+        let Ok(Action::Task(id, _)) = data.parse() else { return None };
+        let task = self.engine().task(id).await.ok().filter(|task| !task.is_open())?;
+        let is_known = self.delivery().subject_of(&pressed.chat, &pressed.id).await.ok()?.is_some();
+        if is_known || !task.is_visible_to(&self.engine().standing(&origin.actor()).await) {
+            return None;
+        }
+        let (platform, phrases) = (&*self.outlet.platform, self.phrases());
+        let card = Artist { platform, phrases: &phrases, task: &task, link: self.outlet.task_link(id) }.card();
+        platform.edit(&pressed, &card).await.ok()
     }
 
     pub fn form_in_inbox(&self, form: &Form) -> String {

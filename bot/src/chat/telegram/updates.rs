@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use baton_engine::chat::{Chat, Speaker};
+use baton_engine::delivery::Shown;
 use baton_engine::text::shorten;
 use chrono::Utc;
 use serde_json::Value;
@@ -132,6 +133,9 @@ async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuer
         if let Reaction::Form(form) = reaction {
             reaction = desk.guide_through(&origin, *form).await;
         }
+        let (desk, data) = (desk.clone(), data.clone());
+        let pressed = Shown { chat: origin.speaker.chat.clone(), id: message.id().to_string() };
+        tokio::spawn(async move { desk.close_stray_card(&origin, pressed, &data).await });
         answer.show_alert = Some(matches!(reaction, Reaction::Refused(_)));
         answer.text = reaction.text().map(|text| shorten(text, ANSWER_CHARACTERS));
     }

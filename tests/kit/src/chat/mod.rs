@@ -22,7 +22,7 @@ pub use self::faults::Fault;
 pub(crate) use self::faults::{Window, broken_connection};
 pub use self::people::{Draft, Press, User};
 pub use self::room::{Button, Message, Room};
-use self::world::{Kind, World};
+use self::world::{BOT, Kind, World};
 use crate::{discord, telegram};
 
 /// Long enough for a loaded machine, and for a lease to pass from a killed process.
@@ -75,8 +75,12 @@ impl Shared {
             Ok(found) => found,
             Err(_) => {
                 let world = self.lock();
-                let seen: Vec<_> =
-                    room.iter().flat_map(|id| world.rooms[id].messages.values()).map(|m| &m.text).collect();
+                let seen: Vec<_> = room
+                    .iter()
+                    .flat_map(|id| world.rooms[id].messages.values())
+                    .filter(|m| m.author == BOT)
+                    .map(|m| &m.text)
+                    .collect();
                 panic!(
                     "{:?}: waited in vain for {what}\nthe room: {seen:#?}\nrefused: {:#?}",
                     world.platform, world.refusals
