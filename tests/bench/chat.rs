@@ -72,11 +72,12 @@ pub async fn history(machine: &Machine) {
     report("turn 10 (the median of turns 6 to 15)", early, "ms");
     report("turn 500 (the median of turns 491 to 500)", late, "ms");
     report("turn 500 against turn 10", late / early, "times");
-    report(
-        "the database's growth over 500 turns, 200 bytes each way",
-        (rig.stored_bytes().await - before) as f64 / 1e6,
-        "MB",
-    );
+    let mut growth = rig.stored_bytes().await;
+    growth.iter_mut().for_each(|(table, bytes)| *bytes -= before[table]);
+    report("the database's growth over 500 turns, 200 bytes each way", growth.values().sum::<i64>() as f64 / 1e6, "MB");
+    for (table, bytes) in growth.iter().filter(|(_, bytes)| **bytes > 0) {
+        report(format_args!("  {table}"), *bytes as f64 / 1e6, "MB");
+    }
 }
 
 /// With the default limits, as a flood would meet them.

@@ -143,5 +143,5 @@ pub async fn sustained(machine: &Machine) {
             "a second",
         );
     }
-    report("stored", rig.stored_bytes().await as f64 / 1e9, "GB");
+    report("stored", rig.stored_bytes().await.values().sum::<i64>() as f64 / 1e9, "GB");
 }

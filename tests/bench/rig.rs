@@ -1,5 +1,7 @@
 //! One durable Postgres for the whole benchmark, and a served project on a fresh database for each workload.
 
+use std::collections::BTreeMap;
+
 use baton_engine::postgres::{Postgres, Purpose};
 use baton_testkit::baton::{Api, Project, Server, eventually_within};
 use serde_json::{Value, json};
@@ -87,9 +89,10 @@ impl Rig {
         assert_eq!(self.number("select count(*) from runs where status = 'completed'").await, count as i64);
     }
 
-    /// Tables, indexes and TOAST, without the write-ahead log.
-    pub async fn stored_bytes(&self) -> i64 {
-        self.number("select sum(pg_total_relation_size(relid))::bigint from pg_stat_user_tables").await
+    /// Each table with its indexes and TOAST, without the write-ahead log.
+    pub async fn stored_bytes(&self) -> BTreeMap<String, i64> {
+        let sizes = sqlx::query_as("select relname::text, pg_total_relation_size(relid) from pg_stat_user_tables");
+        sizes.fetch_all(&mut connect(self.database.as_str()).await).await.unwrap().into_iter().collect()
     }
 
     pub fn resident_mb(&self) -> f64 {
