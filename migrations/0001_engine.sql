@@ -237,6 +237,8 @@ create table events (
     signed_for text[] not null,
     -- A hash of the name with each key and value of the payload.
     terms uuid[] not null,
+    -- Whoever asked for the run that emitted it.
+    requester json,
     payload json not null
 );
 -- The event service's queue.

@@ -11,6 +11,16 @@ use crate::{
     rig::{Machine, Rig},
 };
 
+const FAN: &str = "state: { items: list }
+entry_point: fan
+nodes:
+  - name: fan
+    type: parallel
+    for_each: items
+    as: item
+    subprocess: { name: chain, inputs: { count: item }, outputs: { items: count } }
+    transition: END";
+
 async fn start_many(rig: &Rig, pipeline: &str, count: usize, state: impl Fn(usize) -> Value) {
     let start = async |turn| {
         rig.admin.post("/api/v1/runs", json!({ "pipeline": pipeline, "state": state(turn) })).await.expect(201)
@@ -42,7 +52,9 @@ pub async fn models(machine: &Machine) {
 
 pub async fn sizes(machine: &Machine) {
     let (large, larger) = (chain(500), chain(5_000));
-    let rig = machine.serve(&[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger)], json!({})).await;
+    let rig = machine
+        .serve(&[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger), ("fan", FAN)], json!({}))
+        .await;
     for (megabytes, count) in [(1, 100), (10, 10)] {
         let row = |number: usize| json!({ "id": number, "name": uuid::Uuid::new_v4(), "note": "x".repeat(30) });
         let ballast: Value = (0..megabytes * 10_000).map(row).collect();
@@ -60,6 +72,12 @@ pub async fn sizes(machine: &Machine) {
                 report(format_args!("a request with a {megabytes} MB state is refused in"), measured.ms(50), "ms")
             }
         }
+    }
+    for count in [1_000, 10_000] {
+        let items: Vec<_> = (0..count).collect();
+        let measured = times(1, 3, async |_| rig.admin.start("fan", json!({ "items": items })).await).await;
+        assert!(measured.results.iter().all(|run| run["state"]["items"][count - 1] == count + 9));
+        report(format_args!("a `parallel` of {count} children of ten nodes, p50"), measured.ms(50), "ms");
     }
     for nodes in [500, 5_000] {
         let (name, file) = (format!("chain{nodes}"), format!("pipelines/chain{nodes}.yaml"));

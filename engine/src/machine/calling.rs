@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use uuid::Uuid;
-
 use super::{Call, CallResult, Conversation, Job, Run, Signal, Waiting, World};
 use crate::{
     calls::{Failure, FailureKind, Request},
-    ids::CallId,
+    ids::{CallId, RunId},
     nodes::{CallOrder, Step, TaskKind, TaskOrder, Wake},
     people::ADMINS,
 };
@@ -19,8 +17,6 @@ const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 
 impl Conversation {
     pub(super) fn order_call(&mut self, run: &mut Run, order: CallOrder, world: &World) {
-        run.memory.calls += 1;
-        let visit = run.memory.repeats_visit.unwrap_or(run.memory.visit);
         let watched = !run.memory.overtaken && self.takeover().is_none() && !matches!(order.request, Request::Code(_));
         let call = Call {
             id: CallId::fresh(),
@@ -29,7 +25,7 @@ impl Conversation {
             pipeline: run.pipeline.name.clone(),
             node: run.node.clone(),
             order,
-            idempotency_key: Uuid::new_v5(&run.id.0, format!("{visit}:{}", run.memory.calls).as_bytes()),
+            idempotency_key: run.next_idempotency_key(),
             failures: 0,
             not_before: world.now,
             history: (self.record.history_start, self.record.last_seq),
@@ -49,6 +45,9 @@ impl Conversation {
         if !self.leased_calls.remove(&(call.id, result.attempt)) || !self.run(call.run_id).is_ok_and(awaited) {
             return;
         }
+        if matches!(call.order.request, Request::Http(_) | Request::Tool(_)) {
+            self.unsilence(call.run_id);
+        }
         self.with_run(call.run_id, |conversation, run| {
             run.memory.waiting = None;
             let usage = result.outcome.as_ref().ok().and_then(|answer| answer.usage());
@@ -58,6 +57,15 @@ impl Conversation {
                 Err(failure) => conversation.recover(run, call, failure, world),
             }
         });
+    }
+
+    /// Something has happened in the world, so what the run says next is news, and is held rather than dropped.
+    fn unsilence(&mut self, run: RunId) {
+        let mut next = Some(run);
+        while let Some(run) = next.and_then(|run| self.runs.get_mut(&run)) {
+            run.unsaved.row |= std::mem::take(&mut run.memory.overtaken);
+            next = run.parent;
+        }
     }
 
     fn deliver(&mut self, run: &Run, call: CallId, wake: Wake<'static>) {

@@ -11,7 +11,7 @@ use crate::{
     chat::{Incoming, Received, Speaker},
     expression::Template,
     ids::{self, ConversationId, EventId, RunId, TaskId},
-    people::Actor,
+    people::{Actor, Who},
     pipeline::Bundle,
     task::{Task, TaskAction},
 };
@@ -66,6 +66,8 @@ pub(crate) struct Start {
     /// Already validated. A fault here starts the run as failed, so that somebody sees it.
     pub state: Result<Map<String, Value>, String>,
     pub actor: Option<Actor>,
+    /// Whoever asked for the run whose event starts this one.
+    pub requester: Option<Who>,
     pub speaker: Option<Speaker>,
     /// How many events and parents lead up to it.
     pub depth: u8,
@@ -83,6 +85,7 @@ impl Start {
             input: None,
             state: Ok(state),
             actor: None,
+            requester: None,
             speaker: None,
             depth: 0,
             once: None,

@@ -10,6 +10,7 @@ use super::{Command, Effects, Halt, Need, Receipt, Reply, Run, Ticket, Waiting, 
 use crate::{
     chat::{Destination, Message, Received, Speaker, Utterance},
     error::Refusal,
+    expression::Name,
     ids::{CallId, ConversationId, RunId, TaskId},
     nodes::{RunStatus, Wake},
     outbox::Parcel,
@@ -240,6 +241,12 @@ impl Conversation {
             })
         };
         if self.transcript.is_none() && self.run(run).is_ok_and(reads) { Err(Need::Transcript) } else { Ok(()) }
+    }
+
+    /// For a trigger's `when` or `key`.
+    pub(super) fn ready_to_read(&self, names: &[Name]) -> Result<(), Need> {
+        let reads = names.iter().any(|read| matches!(&*read.name, "messages" | "chat_history"));
+        if reads && self.transcript.is_none() { Err(Need::Transcript) } else { Ok(()) }
     }
 
     /// Derives each active run's status, task and next wake from what it and its descendants wait for.

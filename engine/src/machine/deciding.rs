@@ -47,7 +47,8 @@ impl Conversation {
         } else if comment.is_none() && task.votes.iter().any(|it| voter.is(&it.by.identity) && it.outcome == *outcome) {
             return Ok(());
         }
-        task.votes.retain(|vote| !voter.is(&vote.by.identity));
+        let is_disabled = |vote: &Vote| world.directory.person(&vote.by.identity).is_some_and(|person| person.disabled);
+        task.votes.retain(|vote| !voter.is(&vote.by.identity) && !is_disabled(vote));
         let by = voter.who.clone();
         task.votes.push(Vote {
             by: by.clone(),

@@ -12,6 +12,7 @@ use crate::{
     ids::{CallId, ConversationId, EventId, RunId},
     nodes::CallOrder,
     outbox::Parcel,
+    people::Who,
 };
 
 #[derive(Default)]
@@ -54,6 +55,9 @@ pub(crate) struct Event {
     pub emitted_at: DateTime<Utc>,
     /// The conversation of the run that emitted it, so that erasing a person can follow their words.
     pub origin: Option<ConversationId>,
+    /// Whoever asked for that run. They count as having asked for the runs that the event starts.
+    #[sqlx(json(nullable))]
+    pub requester: Option<Who>,
     /// The depth of the runs that it starts.
     pub depth: i16,
     /// The pipelines whose webhook signature it bore.

@@ -36,14 +36,15 @@ impl Conversation {
 
     /// A child's ending is its parent's business, and the user has been told already once `finally` runs.
     pub(super) fn tell_of_ending(&mut self, run: &Run, phrase: &str, world: &World) {
-        if run.parent.is_none() && run.memory.ending.is_none() && !run.memory.overtaken {
+        if run.parent.is_none() && run.memory.ending.is_none() {
             self.notify_when_free(phrase, Some(run.id), world);
         }
     }
 
     pub(super) fn end(&mut self, run: &mut Run, status: RunStatus, error: Option<String>, world: &mut World) {
         self.stop_waiting(run, world);
-        let now = Ending { status, error, node: run.node.clone() };
+        let (node, visit, came_from) = (run.node.clone(), run.original_visit(), run.memory.came_from.clone());
+        let now = Ending { status, error, node, visit, came_from };
         let ending = match (run.memory.ending.take(), run.pipeline.header.finally.clone()) {
             // `finally` itself failed. How the run had ended is kept for a retry.
             (Some(earlier), _) if status == RunStatus::Failed => {
@@ -63,7 +64,9 @@ impl Conversation {
         self.finish(run, ending, world);
     }
 
-    fn finish(&mut self, run: &mut Run, Ending { status, error, node }: Ending, world: &mut World) {
+    fn finish(&mut self, run: &mut Run, ending: Ending, world: &mut World) {
+        let Ending { status, error, node, visit, came_from } = ending;
+        (run.memory.repeats_visit, run.memory.came_from) = (Some(visit), came_from);
         (run.status, run.error, run.node, run.ended_at) = (status, error, node, Some(world.now));
         (run.task_id, run.wake_at) = (None, None);
         run.memory.reserved.finished.get_or_insert(status);

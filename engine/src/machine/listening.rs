@@ -145,7 +145,7 @@ impl Conversation {
         let Some(last) = unheard.last() else { return Ok(false) };
         let Some(standing) = self.speaker_standing(&last.platform_roles, world) else { return Ok(false) };
         let phrases = &world.settings.phrases;
-        let refusal = match self.matching_trigger(&heard, &standing, world) {
+        let refusal = match self.matching_trigger(&heard, &standing, world)? {
             Match::Nothing => &phrases.nothing_listens,
             Match::Forbidden => &phrases.not_allowed,
             Match::Found(bundle, trigger, mut run) => {
@@ -172,8 +172,13 @@ impl Conversation {
     }
 
     /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
-    fn matching_trigger<'w>(&self, heard: &Utterance, standing: &Standing, world: &World<'w>) -> Match<'w> {
-        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Match::Nothing };
+    fn matching_trigger<'w>(
+        &self,
+        heard: &Utterance,
+        standing: &Standing,
+        world: &World<'w>,
+    ) -> Result<Match<'w>, Need> {
+        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Ok(Match::Nothing) };
         let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
             Trigger::Message(trigger) => Some((bundle, trigger)),
             _ => None,
@@ -187,6 +192,7 @@ impl Conversation {
         candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
         let mut best = Match::Nothing;
         for (bundle, trigger) in candidates {
+            trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
             let input = Map::from_iter([("input".to_owned(), heard.text.clone().into())]);
             let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(standing), input, world);
             run.memory.reserved.note(heard);
@@ -194,22 +200,22 @@ impl Conversation {
                 Ok(false) => {}
                 Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),
                 Ok(true) if trigger.allow.is_empty() || standing.holds_any(&trigger.allow) => {
-                    return Match::Found(bundle, trigger, Box::new(run));
+                    return Ok(Match::Found(bundle, trigger, Box::new(run)));
                 }
                 Ok(true) => best = Match::Forbidden,
             }
         }
-        best
+        Ok(best)
     }
 
     pub(super) fn has_too_many_tasks(&self, bundle: &Bundle, user: &Standing, world: &World) -> Result<bool, Need> {
-        if !bundle.opens_tasks() {
-            return Ok(self.active_runs().count() >= crate::limits::ACTIVE_RUNS_PER_CONVERSATION);
+        let is_full = self.active_runs().count() >= crate::limits::ACTIVE_RUNS_PER_CONVERSATION;
+        if is_full || !bundle.opens_tasks() {
+            return Ok(is_full);
         }
         let elsewhere = self.open_tasks_elsewhere.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?;
-        // A run that is still working may be about to open one.
-        let counts =
-            |run: &&Run| run.task_id.is_some() || (run.status == RunStatus::Running && run.bundle.opens_tasks());
+        let is_on_its_way = |run: &Run| run.bundle.opens_tasks() && run.memory.reserved.hitl_decisions.is_empty();
+        let counts = |run: &&Run| run.task_id.is_some() || is_on_its_way(run);
         let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();
         Ok(elsewhere + here >= world.settings.limits.open_tasks_per_user as usize)
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
 use super::Call;
 use crate::{
@@ -38,6 +39,7 @@ pub(crate) struct Run {
 #[serde(default)]
 pub(crate) struct Memory {
     /// Counts the nodes entered. Results, deadlines and events name the visit that they belong to.
+    #[serde(skip_serializing_if = "is_default")]
     pub visit: u32,
     /// How many parts of the trace are stored.
     pub parts: i32,
@@ -57,19 +59,22 @@ pub(crate) struct Memory {
     pub deadline: Option<DateTime<Utc>>,
     #[serde(skip_serializing_if = "Map::is_empty")]
     pub notes: Map<String, Value>,
-    /// How many calls this visit has ordered, not counting retries.
+    /// How many calls and children this visit has ordered, not counting retries.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: u32,
     /// The failed visit that this one repeats, whose idempotency key it keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats_visit: Option<u32>,
+    /// What a child's idempotency keys come from, in place of its id, so that they survive its parent's retry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_seed: Option<Uuid>,
     /// How it ended, while `finally` runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
     /// `/new` left it behind: it holds up no new run, and hears only replies to its question.
     #[serde(skip_serializing_if = "is_default")]
     pub detached: bool,
-    /// Staff took over while it was working, so what it was about to say is dropped.
+    /// Staff took over while it was working, so its reply is dropped, unless a tool or HTTP call returns first.
     #[serde(skip_serializing_if = "is_default")]
     pub overtaken: bool,
     /// The user has been told where things stand.
@@ -111,6 +116,9 @@ pub(crate) struct Ending {
     pub status: RunStatus,
     pub error: Option<String>,
     pub node: String,
+    /// What a retry needs in order to repeat that node's visit.
+    pub visit: u32,
+    pub came_from: String,
 }
 
 /// What the store has yet to write.
@@ -146,9 +154,32 @@ impl Run {
         }
     }
 
+    /// The visit, or the failed one that it repeats.
+    pub fn original_visit(&self) -> u32 {
+        self.memory.repeats_visit.unwrap_or(self.memory.visit)
+    }
+
+    /// A key for the next thing that this visit orders, which is the same when the visit is retried.
+    pub fn next_idempotency_key(&mut self) -> Uuid {
+        self.memory.calls += 1;
+        let place = format!("{} {} {}", self.node, self.original_visit(), self.memory.calls);
+        Uuid::new_v5(&self.memory.key_seed.unwrap_or(self.id.0), place.as_bytes())
+    }
+
     /// The trace's entry for the current visit.
     pub fn step(&mut self) -> &mut Step {
         current_step(&mut self.unsaved.trace, self.memory.visit, &self.node)
+    }
+
+    /// Numbers the trace's next part. A run that has ended for good keeps only its output, and whose words it holds.
+    pub fn prepare_to_store(&mut self) {
+        let parts = self.memory.parts + i32::from(!self.unsaved.trace.is_empty());
+        if !self.status.is_active() && self.status != RunStatus::Failed {
+            let Reserved { result, output, requester, reply_to, .. } = std::mem::take(&mut self.memory).reserved;
+            self.memory.reserved =
+                Reserved { result: output.unwrap_or(result), requester, reply_to, ..Reserved::default() };
+        }
+        self.memory.parts = parts;
     }
 
     pub fn progress(&self) -> RunProgress {

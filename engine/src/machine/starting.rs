@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Conversation, Halt, KeyHolder, Memory, Need, Reply, Run, Signal, Start, Ticket, Unsaved, World};
 use crate::{
@@ -10,7 +10,7 @@ use crate::{
     chat::Utterance,
     error::Refusal,
     expression::Template,
-    ids::RunId,
+    ids::{self, RunId},
     limits,
     nodes::{ChildOrder, Fault, Reserved, RunStatus, Surroundings, View, admit},
     people::{Standing, Surface},
@@ -36,7 +36,8 @@ impl Conversation {
         start.speaker.iter().for_each(|speaker| self.meet(speaker));
         let mut state = start.state.clone().unwrap_or_default();
         state.extend(start.input.clone().map(|input| ("input".to_owned(), input.into())));
-        let standing = standing.or_else(|| self.speaker_standing(&[], world));
+        let inherited = start.requester.as_ref().map(|who| world.directory.standing_of(&who.identity, &who.name, &[]));
+        let standing = standing.or(inherited).or_else(|| self.speaker_standing(&[], world));
         let mut run = self.make_root(start.id, &start.bundle, start.trigger, standing.as_ref(), state, world);
         run.memory.depth = start.depth;
         let admission = match &start.state {
@@ -80,10 +81,11 @@ impl Conversation {
     /// Gives the run its trigger's key, and looks for another that holds it.
     pub(super) fn admission(&self, run: &mut Run, key: Option<&Template>, world: &World) -> Result<Admission, Need> {
         let Some(key) = key else { return Ok(Admission::Granted) };
+        self.ready_to_read(key.reads())?;
         let key = match key.render(&self.view_before_launch(run, world)).map(text::clean) {
             Ok(key) if key.trim().is_empty() => return Ok(Admission::Doomed("the trigger's `key` is empty".into())),
             Ok(key) if key.len() <= limits::NAME_BYTES => key,
-            Ok(key) => crate::ids::derive(&[&key]).to_string(),
+            Ok(key) => ids::derive(&[&key]).to_string(),
             Err(error) => return Ok(Admission::Doomed(format!("the trigger's `key`: {error}"))),
         };
         let holder = key_holder(&run.pipeline, &key, world)?;
@@ -93,8 +95,9 @@ impl Conversation {
 
     pub(super) fn view_before_launch<'a>(&'a self, run: &'a Run, world: &World) -> View<'a> {
         let (speaker, now) = (self.record.speaker.as_ref(), world.now);
+        let transcript = self.transcript.as_deref().unwrap_or_default();
         let around =
-            Surroundings { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript: &[], now };
+            Surroundings { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript, now };
         View { state: &run.state, reserved: &run.memory.reserved, around }
     }
 
@@ -135,7 +138,12 @@ impl Conversation {
     }
 
     /// Starts all of `orders`, or none.
-    pub(super) fn start_children(&mut self, parent: &Run, orders: Vec<ChildOrder>, world: &World) -> Result<(), Fault> {
+    pub(super) fn start_children(
+        &mut self,
+        parent: &mut Run,
+        orders: Vec<ChildOrder>,
+        world: &World,
+    ) -> Result<(), Fault> {
         if parent.memory.depth >= limits::CHAIN_DEPTH {
             return Err(Fault(too_deep("children")));
         }
@@ -162,8 +170,10 @@ pub(super) fn key_holder(pipeline: &Pipeline, key: &str, world: &World) -> Resul
     world.key_holders.get(&name).copied().ok_or(Need::KeyHolder { pipeline: name.0, key: name.1 })
 }
 
-fn make_child(parent: &Run, order: ChildOrder, last_seq: i64, world: &World) -> Result<Run, Fault> {
+fn make_child(parent: &mut Run, order: ChildOrder, last_seq: i64, world: &World) -> Result<Run, Fault> {
     let name = &order.name;
+    // A model may order a different child the second time, which must not inherit the first one's keys.
+    let key_seed = ids::derive(&[&parent.next_idempotency_key().to_string(), name, &json!(order.inputs).to_string()]);
     let pipeline = parent.bundle.find(name, order.version).ok_or_else(|| match order.version {
         Some(version) => format!("there is no version {version} of the pipeline `{name}`"),
         None => format!("there is no pipeline `{name}`"),
@@ -188,6 +198,7 @@ fn make_child(parent: &Run, order: ChildOrder, last_seq: i64, world: &World) -> 
     let reserved = Reserved { messages: written.map(|messages| (messages, last_seq)), ..reserved };
     let mut child = new_run(RunId::fresh(), &parent.bundle, pipeline, state, reserved, world);
     child.parent = Some(parent.id);
+    child.memory.key_seed = Some(key_seed);
     child.memory.parent_slot = Some((parent.memory.visit, order.slot));
     child.memory.depth = parent.memory.depth + 1;
     (child.memory.detached, child.memory.overtaken) = (parent.memory.detached, parent.memory.overtaken);

@@ -76,8 +76,7 @@ impl Conversation {
             if run.memory.ending.is_none() {
                 (run.memory.reserved.finished, run.memory.reserved.output) = (None, None);
             }
-            let (failed_visit, came_from) =
-                (run.memory.repeats_visit.unwrap_or(run.memory.visit), run.memory.came_from.clone());
+            let (failed_visit, came_from) = (run.original_visit(), run.memory.came_from.clone());
             conversation.enter(run, &run.node.clone(), world);
             (run.memory.repeats_visit, run.memory.came_from) = (Some(failed_visit), came_from);
             run.memory.steps_since_wait = 0;

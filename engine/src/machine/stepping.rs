@@ -87,6 +87,7 @@ impl Conversation {
             payload,
             emitted_at: world.now,
             origin: Some(self.id),
+            requester: run.memory.reserved.requester.clone(),
             depth: i16::from(run.memory.depth) + 1,
             signed_for: Vec::new(),
         }));
@@ -141,7 +142,7 @@ impl Conversation {
         };
         let phrases = &world.settings.phrases;
         match (node.route(trigger), node.is_refusal(trigger)) {
-            (Some(END), true) => self.end(run, RunStatus::Rejected, None, world),
+            (Some(target), true) if run.ends_at(target) => self.end(run, RunStatus::Rejected, None, world),
             (Some(target), _) => self.go_to(run, target, world),
             (None, true) if !node.is_runtime_trigger(trigger) => {
                 self.tell_of_ending(run, &phrases.rejected, world);
@@ -162,9 +163,7 @@ impl Conversation {
     }
 
     fn go_to(&mut self, run: &mut Run, target: &str, world: &mut World) {
-        // Walking into `finally` is how the run ends, or it would run twice.
-        let begins_ending = run.memory.ending.is_none() && run.pipeline.header.finally.as_deref() == Some(target);
-        if target == END || begins_ending {
+        if run.ends_at(target) {
             return self.end(run, RunStatus::Completed, None, world);
         }
         self.enter(run, target, world);
@@ -211,6 +210,11 @@ impl Conversation {
 }
 
 impl Run {
+    /// Walking into `finally` is a way of ending, or it would run twice.
+    fn ends_at(&self, target: &str) -> bool {
+        target == END || (self.memory.ending.is_none() && self.pipeline.header.finally.as_deref() == Some(target))
+    }
+
     /// Records a failure in the trace and in `last_error`, and gives it as recorded.
     pub(super) fn note_error(&mut self, reason: &str) -> String {
         let reason = text::clean(text::shorten(reason, ERROR_CHARACTERS));

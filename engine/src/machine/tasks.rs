@@ -212,6 +212,7 @@ impl Conversation {
                 }
                 let from = std::mem::replace(&mut task.roles, vec![role.clone()]);
                 (task.assigned_to, task.claimed_by) = (None, None);
+                task.votes.retain(|_| from.contains(role));
                 self.log(&task, "reassigned", by, world).detail = json!({ "role": role, "from": from });
                 self.announce(&mut task, std::slice::from_ref(role), world);
             }
@@ -231,6 +232,11 @@ impl Conversation {
         let identity = Identity::Person(id);
         world.directory.person(&identity).ok_or_else(|| Refusal::Invalid("There is no such person.".into()))?;
         let person = world.directory.standing_of(&identity, "", &[]);
+        // Otherwise one assignee could pass it round outsiders until the quorum was made.
+        if task.quorum > 1 && !by.admin && !person.holds_any(&task.roles) {
+            let message = "This task needs several votes, so only an admin can hand it to somebody outside its roles.";
+            return Err(Refusal::Invalid(message.into()));
+        }
         (task.assigned_to, task.claimed_by) = (Some(person.who.clone()), Some(person.who.clone()));
         if task.check_decider(&person).is_err() {
             let reasons = "they asked for it, are excluded or disabled, or have no role";

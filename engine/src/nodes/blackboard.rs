@@ -40,6 +40,7 @@ pub(crate) struct Reserved {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finished: Option<RunStatus>,
     /// The type of the trigger that started the run.
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub trigger: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requester: Option<Who>,

@@ -43,10 +43,9 @@ impl Behaviour for Loop {
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
         let mut progress: Progress = visit.recall()?;
-        // The body may have left early last time; coming from outside it starts the list again.
-        let from_outside = || visit.around.pipeline.reaches_avoiding(visit.came_from, &visit.node.header.name);
-        if let Some(for_each) = self.for_each.as_ref().filter(|_| progress.rounds == 0 || from_outside()) {
-            progress = Progress { rounds: 0, remaining: items(for_each, visit)?.into_iter().rev().collect() };
+        if progress.rounds == 0 || self.begins_again(visit) {
+            let items = self.for_each.as_ref().map(|for_each| items(for_each, visit)).transpose()?.unwrap_or_default();
+            progress = Progress { rounds: 0, remaining: items.into_iter().rev().collect() };
         }
         let item = progress.remaining.pop();
         if !self.r#while.as_ref().map_or(Ok(item.is_some()), |condition| condition.holds(visit))? {
@@ -62,5 +61,14 @@ impl Behaviour for Loop {
         progress.rounds += 1;
         visit.remember(&progress)?;
         Ok(Next::Goto(self.body.clone()))
+    }
+}
+
+impl Loop {
+    /// Whether the body left early last time, and the run has come back from outside it. A body that can be
+    /// entered without the loop, as in draft, review, loop, has no outside to come from.
+    fn begins_again(&self, visit: &Visit) -> bool {
+        let is_outside = |node: &str| visit.around.pipeline.reaches_avoiding(node, &visit.node.header.name);
+        is_outside(visit.came_from) && !is_outside(&self.body)
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Behaviour, ChildEnd, Fault, Next, Outcome, Overlay, Visit, Wake, evaluate_all, items, subprocess::ChildCall,
+    Behaviour, ChildEnd, Fault, Next, Outcome, Overlay, Visit, Wake, evaluate_all, items, subprocess::ChildCall, weigh,
 };
 use crate::{expression::Expression, limits, pipeline::Outliner};
 
@@ -28,12 +28,15 @@ pub(super) struct Parallel {
     max_concurrency: Option<std::num::NonZeroUsize>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Progress {
-    items: Vec<Value>,
+/// Kept as a note with two lists beside it, `items` and `results`. Those are changed in place, so that a child's
+/// ending costs the same however many there are.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Tally {
+    count: usize,
     started: usize,
-    /// One for each child: `nil` until it ends.
-    results: Vec<Value>,
+    ended: usize,
+    /// About how much the results weigh so far.
+    bytes: usize,
     deadline: Option<DateTime<Utc>>,
 }
 
@@ -59,25 +62,33 @@ impl Behaviour for Parallel {
         if count > limits::BRANCHES {
             return Err(Fault(format!("{count} branches are more than the limit of {}", limits::BRANCHES)));
         }
-        let progress = Progress { items, started: 0, results: vec![Value::Null; count], deadline: visit.deadline()? };
-        self.advance(visit, progress, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
+        let tally = Tally { count, started: 0, ended: 0, bytes: 0, deadline: visit.deadline()? };
+        visit.remember(&json!({ "items": items, "results": vec![Value::Null; count] }))?;
+        self.advance(visit, tally, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
         let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
-        let mut progress: Progress = visit.recall()?;
+        let mut tally = Tally::deserialize(&visit.note()["tally"]).map_err(|error| error.to_string())?;
         let call = self.call(child.slot)?;
         let refusal = call.refusal(&child);
         let outputs = if refusal.is_none() { evaluate_all(&call.outputs, child.scope)? } else { Map::new() };
         let ChildEnd { slot, status, output, error, .. } = child;
-        if let Some(result) = progress.results.get_mut(slot) {
-            *result =
-                json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
+        let result =
+            json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
+        tally.ended += 1;
+        tally.bytes = tally.bytes.saturating_add(weigh(&result, limits::VALUE_DEPTH).unwrap_or(usize::MAX));
+        if tally.bytes > limits::STATE_BYTES {
+            return Err(Fault(format!(
+                "the children's results are too deep, or larger than {} MiB",
+                limits::STATE_BYTES >> 20
+            )));
         }
+        visit.note()["results"].get_mut(slot).into_iter().zip([result]).for_each(|(place, result)| *place = result);
         match refusal {
-            None => self.advance(visit, progress, 1),
+            None => self.advance(visit, tally, 1),
             Some(refusal) => {
-                visit.reserved.parallel_tasks = progress.results.into();
+                visit.reserved.parallel_tasks = visit.note()["results"].take();
                 refusal
             }
         }
@@ -90,19 +101,18 @@ impl Parallel {
     }
 
     /// Starts up to `room` more children, or joins when all have ended.
-    fn advance(&self, visit: &mut Visit, mut progress: Progress, room: usize) -> Outcome {
-        if !progress.results.iter().any(Value::is_null) {
-            return self.join(visit, progress.results);
+    fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> Outcome {
+        if tally.ended == tally.count {
+            let results = visit.note()["results"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            return self.join(visit, results);
         }
-        let slots = progress.started..progress.results.len().min(progress.started.saturating_add(room));
-        progress.started = slots.end;
+        let slots = tally.started..tally.count.min(tally.started.saturating_add(room));
+        visit.note()["tally"] = json!(Tally { started: slots.end, ..tally });
         let order = |slot: usize| {
-            let item = self.r#as.clone().zip(progress.items.get_mut(slot).map(Value::take));
+            let item = self.r#as.clone().zip(visit.note()["items"].get_mut(slot).map(Value::take));
             self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit))
         };
-        let orders = slots.map(order).collect::<Result<_, _>>()?;
-        visit.remember(&progress)?;
-        Ok(Next::Children(orders, progress.deadline))
+        Ok(Next::Children(slots.map(order).collect::<Result<_, _>>()?, tally.deadline))
     }
 
     fn join(&self, visit: &mut Visit, results: Vec<Value>) -> Outcome {

@@ -194,6 +194,11 @@ impl Visit<'_> {
         Ok(note.map_err(|error| format!("the node's stored progress cannot be read: {error}"))?.unwrap_or_default())
     }
 
+    /// What this node remembers, to change in place.
+    pub fn note(&mut self) -> &mut Value {
+        self.notes.entry(&self.node.header.name).or_insert(Value::Null)
+    }
+
     /// Keeps `progress` with the run, for when the node resumes.
     pub fn remember(&mut self, progress: &impl Serialize) -> Result<(), Fault> {
         let mut note = serde_json::to_value(progress).map_err(|error| error.to_string())?;

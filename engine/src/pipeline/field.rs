@@ -96,11 +96,11 @@ impl Field {
 
     /// The value of `entry`, if it keeps this field's rules.
     pub fn accept(&self, entry: &Entry) -> Result<Value, FieldFault> {
-        self.require(self.read(entry)?)
+        self.require(self.check(self.read(entry)?)?)
     }
 
     /// Checks `entries` against `form`, and gives every field's value: as entered, or else as it was.
-    /// With `complete`, required fields must have one.
+    /// With `complete`, the values that were left as they were must keep the rules too, `required` included.
     pub fn fill(form: &[Field], entries: &Entries, complete: bool) -> Result<Map<String, Value>, Vec<FieldFault>> {
         let strangers = entries.keys().filter(|name| !form.iter().any(|field| field.name == **name));
         let mut faults: Vec<_> = strangers
@@ -109,7 +109,12 @@ impl Field {
         let mut values = Map::new();
         for field in form {
             let value = entries.get(&field.name).map_or_else(|| Ok(field.value.clone()), |entry| field.read(entry));
-            match value.and_then(|value| if complete { field.require(value) } else { Ok(value) }) {
+            let checked = value.and_then(|value| match complete {
+                true => field.require(field.check(value)?),
+                false if value == field.value => Ok(value),
+                false => field.check(value),
+            });
+            match checked {
                 Ok(value) => _ = values.insert(field.name.clone(), value),
                 Err(fault) => faults.push(fault),
             }
@@ -118,15 +123,17 @@ impl Field {
     }
 
     fn read(&self, entry: &Entry) -> Result<Value, FieldFault> {
-        let read = || {
-            let mut value = match entry {
-                Entry::Value(value) => self.kind.admit(value.clone())?,
-                Entry::Text(typed) => self.parse(&typed.replace("\r\n", "\n"))?,
-            };
-            text::clean_value(&mut value);
-            self.obeys_rules(&value).map(|()| value)
+        let read = match entry {
+            Entry::Value(value) => self.kind.admit(value.clone()),
+            Entry::Text(typed) => self.parse(&typed.replace("\r\n", "\n")),
         };
-        read().map_err(|reason| self.fault(&reason))
+        let mut value = read.map_err(|reason| self.fault(&reason))?;
+        text::clean_value(&mut value);
+        Ok(value)
+    }
+
+    fn check(&self, value: Value) -> Result<Value, FieldFault> {
+        self.obeys_rules(&value).map(|()| value).map_err(|reason| self.fault(&reason))
     }
 
     fn parse(&self, typed: &str) -> Result<Value, String> {
@@ -147,6 +154,7 @@ impl Field {
     fn obeys_rules(&self, value: &Value) -> Result<(), String> {
         let (size, unit) = match value {
             Value::Null => return Ok(()),
+            Value::String(text) if text.is_empty() => return Ok(()),
             Value::String(text) => (Some(text.chars().count() as f64), " characters long"),
             Value::Array(items) => (Some(items.len() as f64), " items long"),
             other => (other.as_f64(), ""),

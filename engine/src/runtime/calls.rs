@@ -69,7 +69,7 @@ impl Engine {
 
 pub(super) fn start(engine: &Engine, caller: Arc<dyn Caller>) {
     engine.calls.caller.get_or_init(|| caller);
-    service::spawn(engine, Claimer);
+    service::spawn(engine, Claimer { last_claim: Instant::now(), patient_until: Instant::now() });
     let renewer = engine.clone();
     engine.tasks.spawn(engine.stop_committing.clone().run_until_cancelled_owned(async move {
         loop {
@@ -97,7 +97,11 @@ pub(super) async fn drain(engine: &Engine, grace: Duration) {
 }
 
 /// Takes on the calls that no process holds: retries that have come due, overflow, and those of a dead process.
-struct Claimer;
+struct Claimer {
+    last_claim: Instant,
+    /// No lease could be renewed during an outage, so after one their holders get time to do that.
+    patient_until: Instant,
+}
 
 impl Service for Claimer {
     const NAME: &str = "calls";
@@ -112,8 +116,13 @@ impl Service for Claimer {
         if room == 0 {
             return Ok(Some(engine.clock.now() + Duration::from_millis(20)));
         }
-        let claimed = store::calls::claim(pool, engine.clock.now(), room).await?;
-        let more = claimed.len() == room;
+        // Asked first, because it is this that waits while the database is away.
+        let next_due = store::calls::next_due(pool).await?;
+        if std::mem::replace(&mut self.last_claim, Instant::now()).elapsed() > RENEWAL {
+            self.patient_until = Instant::now() + RENEWAL + service::POLL;
+        }
+        let claimed = store::calls::claim(pool, engine.clock.now(), room, Instant::now() >= self.patient_until).await?;
+        let more = !claimed.is_empty();
         for Claimed { id, run_id, conversation_id, attempt, lapsed, body } in claimed {
             match serde_json::from_str::<Call>(&body) {
                 Ok(call) if lapsed && (!call.order.repeatable || attempt > MOST_LEASES) => {
@@ -131,7 +140,7 @@ impl Service for Claimer {
                 }
             }
         }
-        Ok(if more { Some(engine.clock.now()) } else { store::calls::next_due(pool).await? })
+        Ok(if more { Some(engine.clock.now()) } else { next_due })
     }
 }
 

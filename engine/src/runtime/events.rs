@@ -97,6 +97,7 @@ impl Engine {
             payload: event_payload(payload).map_err(invalid)?,
             emitted_at: self.clock.now(),
             origin: None,
+            requester: None,
             depth: 0,
             signed_for,
         };
@@ -243,6 +244,7 @@ fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
         })?;
         Some(Start {
             key: trigger.key().cloned(),
+            requester: event.requester.clone(),
             state: inputs_from(bundle, &event.payload)
                 .map_err(|refusal| format!("the event's payload is refused: {refusal}")),
             depth: event.depth.try_into().unwrap_or(u8::MAX),

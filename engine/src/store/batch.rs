@@ -99,7 +99,7 @@ pub(crate) async fn write(
 
     let mut conversations: Vec<_> = conversations.into_values().collect();
     for run in conversations.iter_mut().flat_map(|conversation| conversation.runs.values_mut()) {
-        run.memory.parts += i32::from(!run.unsaved.trace.is_empty());
+        run.prepare_to_store();
     }
     let leased = write::conversations(db, &conversations, now, context.room_for_calls).await?;
     Ok(Written { replies, conversations, leased, now, directory })

@@ -16,10 +16,15 @@ pub(crate) struct Claimed {
     pub body: String,
 }
 
-/// Leases up to `most` calls whose lease has lapsed or that are due.
-pub(crate) async fn claim(pool: &PgPool, now: DateTime<Utc>, most: usize) -> sqlx::Result<Vec<Claimed>> {
+/// Leases up to `most` calls that are due; with `lapsed_too`, those whose lease has lapsed come first.
+pub(crate) async fn claim(
+    pool: &PgPool,
+    now: DateTime<Utc>,
+    most: usize,
+    lapsed_too: bool,
+) -> sqlx::Result<Vec<Claimed>> {
     sqlx::query_as(
-        "with lapsed as (select id from calls where leased_until < now() limit $2 for update skip locked),
+        "with lapsed as (select id from calls where $3 and leased_until < now() limit $2 for update skip locked),
               due as (select id from calls where leased_until is null and not_before <= $1
                       order by not_before limit $2 for update skip locked),
               taken as (select id, true as lapsed from lapsed union all select id, false from due limit $2)
@@ -29,6 +34,7 @@ pub(crate) async fn claim(pool: &PgPool, now: DateTime<Utc>, most: usize) -> sql
     )
     .bind(now)
     .bind(most as i64)
+    .bind(lapsed_too)
     .fetch_all(pool)
     .await
 }

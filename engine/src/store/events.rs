@@ -33,8 +33,8 @@ pub(crate) fn fingerprint_of(event: &Event, keys: &[String]) -> Option<Uuid> {
 
 pub(super) fn rows() -> Rows {
     Rows::new(
-        "insert into events (id, emitted_at, origin, depth, name, signed_for, terms, payload)
-         select id, emitted_at, origin, depth, name, signed_for, terms, payload from json_populate_recordset(null::events, $1::json)
+        "insert into events (id, emitted_at, origin, requester, depth, name, signed_for, terms, payload)
+         select id, emitted_at, origin, requester, depth, name, signed_for, terms, payload from json_populate_recordset(null::events, $1::json)
          on conflict do nothing",
     )
 }
@@ -45,6 +45,7 @@ pub(super) fn push(rows: &mut Rows, event: &Event) {
         id: event.id,
         emitted_at: event.emitted_at,
         origin: event.origin,
+        requester: &event.requester,
         depth: event.depth,
         name: &event.name,
         signed_for: &event.signed_for,
@@ -140,7 +141,7 @@ pub(crate) async fn settle_waits(pool: &PgPool, searched: &[Waiter]) -> sqlx::Re
 
 pub(crate) async fn pending_events(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Event>> {
     sqlx::query_as(
-        "select id, name, payload, emitted_at, origin, depth, signed_for from events where pending order by seq limit $1",
+        "select id, name, payload, emitted_at, origin, requester, depth, signed_for from events where pending order by seq limit $1",
     )
     .bind(most as i64)
     .fetch_all(pool)

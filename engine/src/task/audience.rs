@@ -2,7 +2,7 @@
 
 use super::Task;
 use crate::{
-    chat::{Destination, Platform},
+    chat::{Chat, Destination, Platform},
     people::{Directory, Identity, Standing},
 };
 
@@ -26,15 +26,22 @@ impl Task {
         roles: &[String],
         wanted: impl Fn(&Standing) -> bool,
     ) -> Audience {
+        let has_excluded = |role: &str| {
+            directory.discord_roles(role).next().is_some() || directory.members(role).iter().any(|it| self.excludes(it))
+        };
+        // Whoever holds any role that lists a channel may be reading it.
+        let is_overheard = |channel: &Chat| {
+            let mut readers = directory.configured_roles().iter().filter(|(_, role)| role.channels.contains(channel));
+            !self.excluded.is_empty() && readers.any(|(role, _)| has_excluded(role))
+        };
         let mut audience = Audience::default();
         for role in roles {
-            let channels = directory.configured_roles().get(role).map_or(&[][..], |role| &role.channels);
-            let overheard = !self.excluded.is_empty()
-                && (directory.discord_roles(role).next().is_some()
-                    || directory.members(role).iter().any(|member| self.excludes(member)));
-            let list = if overheard { &mut audience.links } else { &mut audience.cards };
-            list.extend(channels.iter().cloned().map(Destination::Chat));
-            if channels.is_empty() || overheard {
+            let channels = directory.configured_roles().get(role).into_iter().flat_map(|role| &role.channels);
+            let (overheard, private): (Vec<_>, Vec<_>) = channels.cloned().partition(is_overheard);
+            let has_no_channel = private.is_empty();
+            audience.links.extend(overheard.into_iter().map(Destination::Chat));
+            audience.cards.extend(private.into_iter().map(Destination::Chat));
+            if has_no_channel {
                 let members = directory.members(role).into_iter().filter(|it| wanted(it) && !self.excludes(it));
                 audience.cards.extend(members.filter_map(|member| direct_destination(directory, &member.who.identity)));
             }
@@ -43,7 +50,6 @@ impl Task {
             list.sort();
             list.dedup();
         }
-        audience.cards.retain(|destination| !audience.links.contains(destination));
         audience
     }
 

@@ -110,3 +110,24 @@ async fn a_call_that_hangs_ends_in_timeout() {
     let _never_answered = stage.service.hold();
     assert_eq!(stage.start("charge", json!({})).await.status, Rejected);
 }
+
+#[tokio::test]
+async fn a_retry_keeps_the_key_past_finally_and_inside_a_child() {
+    let parent = r#"
+entry_point: call
+finally: tidy
+nodes:
+  - { name: call, type: subprocess, subprocess: { name: charge }, transition: END }
+  - { name: tidy, type: script, script: {}, transition: END }
+"#;
+    let stage = Stage::new(&[("parent", parent), ("charge", &charge(""))]).await;
+    (0..2).for_each(|_| stage.service.will_give(Err(broke())));
+    let run = stage.begin("parent", json!({})).await;
+    for _ in 0..2 {
+        assert_eq!(stage.status(run).await, Failed);
+        stage.engine.retry_run(run, None).await.unwrap();
+    }
+    assert_eq!(stage.status(run).await, Completed);
+    let keys = stage.service.requests();
+    assert_eq!(keys, [&*keys[0]; 3]);
+}

@@ -132,3 +132,23 @@ nodes:
     assert_eq!(stage.status(run).await, Rejected);
     assert!(stage.column(open).await.is_empty());
 }
+
+#[tokio::test]
+async fn a_refusal_that_is_routed_into_finally_is_still_a_refusal() {
+    let tidy = r#"
+inputs: { amount: number }
+entry_point: approval
+finally: tidy
+nodes:
+  - { name: approval, type: hitl, assignee: managers, transitions: { approve: tidy, reject: tidy } }
+  - { name: tidy, type: script, script: {}, transition: END }
+"#;
+    let stage = Stage::new(&[("parent", PARENT), ("review", tidy)]).await;
+    for (outcome, status) in [("reject", Rejected), ("approve", Completed)] {
+        let run = stage.begin("parent", json!({})).await;
+        let task = stage.task_of(run).await;
+        stage.vote(&task, 1, outcome).await.unwrap();
+        assert_eq!(stage.status(run).await, status);
+        assert_eq!(stage.run(task.run_id).await.path, ["approval", "tidy"]);
+    }
+}

@@ -15,7 +15,7 @@ const SLOW_ECHO: &str = r#"
 triggers: [{ type: message }]
 entry_point: think
 nodes:
-  - { name: think, type: http, http: { url: "http://127.0.0.1:9/" }, transition: answer }
+  - { name: think, type: prompt, instructions: Think., reply: false, transition: answer }
   - { name: answer, type: send, text: "{{ input }} ({{ messages | map(attribute='content') | join('|') }})", transition: END }
 "#;
 
@@ -206,4 +206,42 @@ async fn an_answer_that_is_approved_during_a_takeover_is_sent_after_it() {
     assert_eq!(stage.column(sent).await[0], Phrases::default().takeover_began);
     stage.vote(&stage.open_task().await, 40, "done").await.unwrap();
     assert!(stage.column(sent).await[0].starts_with("Welcome"));
+}
+
+#[tokio::test]
+async fn what_a_call_did_during_a_takeover_is_still_told() {
+    let pay = SLOW_ECHO.replace(
+        "type: prompt, instructions: Think., reply: false",
+        "type: http, http: { url: 'http://127.0.0.1:9/' }",
+    );
+    let stage = Stage::new(&[("pay", &pay)]).await;
+    let (mut ana, slow) = (stage.customer(100), stage.service.hold());
+    ana.says("pay").await;
+    ana.commands(UserCommand::Human).await;
+    stage.vote(&stage.open_task().await, 40, "done").await.unwrap();
+    slow.send(Ok(json!(null))).unwrap();
+    stage.idle().await;
+    assert_eq!(ana.news().await.last().unwrap(), "pay (pay)");
+}
+
+#[tokio::test]
+async fn requests_that_are_still_on_their_way_to_a_task_count_against_the_limit() {
+    let stage = Stage::new(&[("sign_up", &SIGN_UP.replace("type: message", "type: command, name: join"))]).await;
+    let (ana, phrases) = (stage.customer(100), Phrases::default());
+    for expected in [&phrases.command_started; 5].into_iter().chain([&phrases.too_many_tasks]) {
+        assert_eq!(
+            ana.commands(UserCommand::Pipeline { name: "join".into(), entries: Default::default() }).await,
+            *expected
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_trigger_can_read_the_history() {
+    let greet = "triggers: [{ type: message, when: len(chat_history) == 0 }]\nentry_point: it\nnodes: [{ name: it, type: terminal, text: Welcome }]";
+    let stage = Stage::new(&[("greet", greet)]).await;
+    let mut ana = stage.customer(100);
+    ana.says("hi").await;
+    ana.says("hi again").await;
+    assert_eq!(ana.news().await, ["Welcome", &Phrases::default().nothing_listens]);
 }

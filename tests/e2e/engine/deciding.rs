@@ -246,3 +246,51 @@ async fn admins_are_alerted_when_only_the_requester_could_decide() {
     assert!(stage.open_task().await.stranded);
     assert_eq!(stage.column("select destination from outbox").await, ["@telegram:50"]);
 }
+
+#[tokio::test]
+async fn a_quorum_cannot_be_made_up_from_outside_the_role() {
+    let stage = Stage::new(&[("refund", REFUND)]).await;
+    let lead = add_person(&stage, "Lea", &["telegram:30"]).await;
+    let task = stage.task_of(stage.begin("refund", json!({ "amount": 5000 })).await).await;
+    let act = |by, action| stage.engine.act(task.id, staff(by), action);
+    stage.vote(&task, 1, "approve").await.unwrap();
+    assert!(matches!(refusal(act(1, TaskAction::AssignToPerson(lead)).await), Refusal::Invalid(_)));
+
+    add_person(&stage, "Ana", &["telegram:1"]).await;
+    stage.column("update people set disabled = true where name = 'Ana'").await;
+    assert!(stage.vote(&task, 2, "approve").await.unwrap().task.is_open(), "a disabled person's vote is void");
+    act(2, TaskAction::AssignToRole("leads".into())).await.unwrap();
+    assert!(stage.vote(&task, 30, "approve").await.unwrap().task.is_open(), "another role starts its own count");
+}
+
+#[tokio::test]
+async fn a_prefilled_value_that_breaks_the_form_can_be_rejected_but_not_approved() {
+    let inflated = REFUND.replace("min: 1", "max: 500").replace(
+        "entry_point: approval\nnodes:",
+        "entry_point: inflate\nnodes:\n  - { name: inflate, type: script, script: { updates: { amount: 900 } }, transition: approval }",
+    );
+    let stage = Stage::new(&[("refund", &inflated)]).await;
+    let task = stage.task_of(stage.begin("refund", json!({})).await).await;
+    assert_eq!(refusal(stage.vote(&task, 1, "approve").await).to_string(), "Amount must be at most 500.");
+    stage.engine.act(task.id, staff(1), edit("reject", json!({ "amount": 900 }), 1)).await.unwrap();
+}
+
+#[tokio::test]
+async fn a_channel_that_an_excluded_person_reads_in_another_role_gets_only_a_link() {
+    let about = "entry_point: it\nnodes: [{ name: it, type: hitl, assignee: leads, exclude: \"'telegram:1'\", transition: END }]";
+    let (stage, mut shared) = (Stage::new(&[("about", about)]).await, settings());
+    shared.roles["leads"].channels = shared.roles["managers"].channels.clone();
+    stage.engine.set_settings(shared);
+    let task = stage.task_of(stage.begin("about", json!({})).await).await;
+    assert_eq!(task.cards, ["@telegram:30".parse().unwrap()]);
+}
+
+#[tokio::test]
+async fn whoever_asked_cannot_decide_in_a_run_that_their_event_started() {
+    let emits = "triggers: [{ type: message }]\nentry_point: it\nnodes: [{ name: it, type: emit_event, emit_event: { name: asked }, transition: END }]";
+    let stage =
+        Stage::new(&[("emits", emits), ("refund", &REFUND.replace("type: message", "type: event, name: asked"))]).await;
+    stage.customer(1).says("refund").await;
+    stage.idle().await;
+    assert!(matches!(refusal(stage.vote(&stage.open_task().await, 1, "approve").await), Refusal::OwnRequest));
+}

@@ -93,19 +93,20 @@ fn any_move() -> impl Strategy<Value = Move> {
 
 async fn play(stage: &Stage, customer: &Customer, tasks: &[TaskId], runs: &[RunId], it: Move) {
     let engine = &stage.engine;
-    let done = match it {
-        Move::Say(text) => engine.receive(customer.message(text)).await.map(drop),
-        Move::Command(command) => Ok(drop(customer.commands(command).await)),
+    let mut done = Ok(());
+    match it {
+        Move::Say(text) => _ = customer.says(text).await,
+        Move::Command(command) => _ = customer.commands(command).await,
         Move::Vote { task, by, outcome } if task < tasks.len() => {
-            engine.act(tasks[task], staff(by), TaskAction::Decide(Ballot::of(outcome))).await.map(drop)
+            done = engine.act(tasks[task], staff(by), TaskAction::Decide(Ballot::of(outcome))).await.map(drop);
         }
-        Move::Cancel(run) if run < runs.len() => engine.cancel_run(runs[run], None).await.map(drop),
-        Move::Retry(run) if run < runs.len() => engine.retry_run(runs[run], None).await.map(drop),
-        Move::Emit => Ok(stage.emit("go", json!({})).await),
-        Move::LoseNextAnswer => Ok(stage.service.will_give(Err(Failure::unknown("lost")))),
-        Move::PassHours(hours) => Ok(engine.clock().advance(hours * HOUR)),
-        _ => Ok(()),
-    };
+        Move::Cancel(run) if run < runs.len() => done = engine.cancel_run(runs[run], None).await.map(drop),
+        Move::Retry(run) if run < runs.len() => done = engine.retry_run(runs[run], None).await.map(drop),
+        Move::Emit => stage.emit("go", json!({})).await,
+        Move::LoseNextAnswer => stage.service.will_give(Err(Failure::unknown("lost"))),
+        Move::PassHours(hours) => engine.clock().advance(hours * HOUR),
+        _ => {}
+    }
     assert!(matches!(done, Ok(()) | Err(baton_engine::Error::Refused(_))), "{done:?}");
 }
 

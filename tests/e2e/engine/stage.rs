@@ -8,7 +8,7 @@ use std::{
 
 use baton_engine::{
     Acted, Engine, Error, Refusal, RunId, RunStatus, RunView, Settings, StartRun,
-    calls::{Answer, CallContext, CallSettings, Caller, Failure, HttpAnswer, LiveCaller, Request},
+    calls::{Answer, CallContext, CallSettings, Caller, Failure, HttpAnswer, LiveCaller, ModelAnswer, Request},
     chat::{Author, Content, Incoming, Received, Speaker, UserCommand, Utterance},
     check::check_sources,
     javascript::Workers,
@@ -205,7 +205,7 @@ impl Customer {
     }
 }
 
-/// Stands in for whatever `http` nodes call. JavaScript runs for real.
+/// Stands in for the model, and for whatever `http` nodes call. JavaScript runs for real.
 pub struct Service {
     live: LiveCaller,
     script: Mutex<VecDeque<oneshot::Receiver<Result<Value, Failure>>>>,
@@ -242,7 +242,7 @@ impl Service {
 #[async_trait::async_trait]
 impl Caller for Service {
     async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure> {
-        if !matches!(request, Request::Http(_)) {
+        if matches!(request, Request::Code(_)) {
             return self.live.call(request, context).await;
         }
         let scripted = self.script.lock().unwrap().pop_front();
@@ -251,6 +251,9 @@ impl Caller for Service {
             Some(answer) => answer.await.unwrap_or_else(|_| Err(Failure::unknown("the connection dropped")))?,
             None => Value::Null,
         };
-        Ok(Answer::Http(HttpAnswer { body }))
+        Ok(match request {
+            Request::Model(_) => Answer::Model(ModelAnswer { text: "A thought".into(), ..ModelAnswer::default() }),
+            _ => Answer::Http(HttpAnswer { body }),
+        })
     }
 }
