@@ -108,7 +108,8 @@ fn invalid(message: impl Into<String>) -> Refusal {
     Refusal::Invalid(message.into())
 }
 
-fn pointer(parent: &str, path: &Path) -> String {
+/// The pointer to `path` in the value at `parent`.
+pub fn pointer(parent: &str, path: &Path) -> String {
     path.iter().fold(parent.to_owned(), |pointer, step| child(&pointer, step))
 }
 

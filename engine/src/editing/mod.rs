@@ -17,7 +17,7 @@ mod sketch;
 mod tests;
 
 pub use self::{
-    edit::{BLANK, Edit, Edited, apply, can_be_shown_keys, can_start},
+    edit::{BLANK, Edit, Edited, apply, can_be_shown_keys, can_start, pointer},
     exits::{Exit, exits},
     folder::{Folder, Opened},
     lines::{Difference, Line, LineKind, as_shown, as_written},

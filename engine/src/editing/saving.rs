@@ -62,6 +62,9 @@ impl Engine {
         // A task of its own, so that a visitor who leaves cannot part the write from its audit entry.
         let save = tokio::task::spawn_blocking(move || {
             let (text, difference) = folder.review(&file, &text, &over)?;
+            if version(&text) == over {
+                return Ok(over);
+            }
             let (added, removed) = (difference.count(LineKind::Added), difference.count(LineKind::Removed));
             let detail =
                 json!({ "file": file, "added": added, "removed": removed, "from": over, "to": version(&text) });

@@ -2,10 +2,9 @@
 
 use askama::Template;
 use baton_engine::{
-    editing::can_start,
+    editing::{can_start, pointer},
     graph::{Layout, Role, Shape, Wire, caption, label_width},
     pipeline::Pipeline,
-    yaml::child,
 };
 
 use super::{counted, findings::Findings};
@@ -48,7 +47,7 @@ impl<'a> Canvas<'a> {
 }
 
 fn field(wire: &Wire) -> String {
-    wire.edge.field.iter().fold(String::new(), |pointer, step| child(&pointer, step))
+    pointer("", &wire.edge.field)
 }
 
 /// The symbol of `editor/sprite.html` or the inbox's own, and the class that colours it.

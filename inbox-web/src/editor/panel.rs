@@ -96,7 +96,7 @@ impl<'a> Panels<'a> {
     fn node(&self, node: &'a Node) -> NodePanel<'a> {
         let (pipeline, outline, name) = (&self.draft.pipeline, &node.outline, node.header.name.as_str());
         let at = self.draft.pointers.get(name).map_or("", String::as_str);
-        let pointer = |path: &Path| path.iter().fold(at.to_owned(), |pointer, step| child(&pointer, step));
+        let pointer = |path: &Path| editing::pointer(at, path);
         let mut form = self.form(Some(name));
 
         let targets: Vec<_> = pipeline.nodes.keys().cloned().chain([END.to_owned()]).collect();
@@ -166,16 +166,16 @@ impl NodePanel<'_> {
     }
 }
 
-impl StatesPanel<'_> {
+impl<'a> StatesPanel<'a> {
     /// Each node that asks a model, whether it is shown `key`, and the step that changes that.
-    fn audience(&self, key: &str) -> Vec<(&str, bool, Value)> {
+    fn audience(&self, key: &str) -> Vec<(&'a str, bool, Value)> {
         let nodes = self.draft.pipeline.nodes.iter().filter(|(_, node)| editing::can_be_shown_keys(node.kind));
-        let switch = |(name, node): (&String, &Node)| {
+        let switch = |(name, node): (&'a String, &Node)| {
             let is_input = |path: &Path| path.first().is_some_and(|field| field == "input");
             let is_on = node.outline.reads.iter().any(|(path, read)| is_input(path) && read == key);
-            (is_on, step(Edit::Show { node: name.clone(), key: key.to_owned(), on: !is_on }))
+            (name.as_str(), is_on, step(Edit::Show { node: name.clone(), key: key.to_owned(), on: !is_on }))
         };
-        nodes.map(|node| (node.0.as_str(), switch(node))).map(|(name, (is_on, step))| (name, is_on, step)).collect()
+        nodes.map(switch).collect()
     }
 
     fn declare(&self, key: &str) -> Value {

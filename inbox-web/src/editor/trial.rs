@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::{Json, extract::State};
-use baton_engine::{RunId, RunStatus, RunView, chat::Author, inbox::TestChat, pipeline::Source};
+use baton_engine::{RunId, RunStatus, RunView, chat::Author, editing::Folder, inbox::TestChat, pipeline::Source};
 use serde::{Deserialize, Serialize};
 
 use super::{Pipelines, markup};
@@ -57,7 +57,7 @@ pub async fn chat(
             engine.run(last.id).await?
         }
         (last, Some(input)) => {
-            let read = move |folder: baton_engine::editing::Folder| match folder.open(&file)?.text {
+            let read = move |folder: Folder| match folder.open(&file)?.text {
                 Some(text) => Ok(Source { file, text }),
                 None => Err(Problem::invalid("Save the pipeline first: Try it runs the saved version.")),
             };

@@ -65,7 +65,7 @@ const postText = (route) => post(route, { text: yaml.value, version: session.ver
 
 async function save() {
   const text = yaml.value;
-  session.version = (await (await postText("save").finally(() => dialog.close())).json()).version;
+  session.version = (await (await postText("save")).json()).version;
   session.saved = text;
   toast("Saved");
 }
@@ -95,8 +95,15 @@ const commands = {
   },
   undo: () => travel("undo"),
   redo: () => travel("redo"),
-  review: () => enqueue(async () => showDialog((await (await postText("review")).json()).dialog)),
-  save: () => enqueue(save),
+  review: () => {
+    // Leaving a field sends what was typed in it, which the changes shown must include.
+    if (one("#panel :focus")) canvas.focus();
+    enqueue(async () => showDialog((await (await postText("review")).json()).dialog));
+  },
+  save: () => {
+    dialog.close();
+    enqueue(save);
+  },
   download: () => enqueue(download),
   close: () => dialog.close(),
   fit,
