@@ -1,0 +1,190 @@
+//! What the editor's page asks of the server, without a browser.
+
+use std::{fs::Permissions, os::unix::fs::PermissionsExt};
+
+use baton_engine::pipeline::schema;
+use baton_testkit::{
+    baton::{Reply, eventually},
+    browser::Session,
+};
+use reqwest::Method;
+use serde_json::{Value, json};
+
+use super::{REFUND, Studio};
+
+const POSTS: [&str; 5] = ["view", "review", "save", "download", "try"];
+
+/// One file, open in an admin's editor.
+struct Desk {
+    session: Session,
+    file: String,
+    version: String,
+    text: String,
+}
+
+fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
+    text.split_once(start)
+        .and_then(|(_, rest)| rest.split_once(end))
+        .unwrap_or_else(|| panic!("no {start} in {text}"))
+        .0
+}
+
+async fn post(session: &Session, route: &str, body: Value) -> Reply {
+    let request = session.request(Method::POST, &format!("/pipelines/{route}"));
+    Reply::to(request.header("x-csrf-token", &session.csrf).json(&body)).await
+}
+
+#[track_caller]
+fn has(value: &Value, part: &str) {
+    assert!(value.as_str().is_some_and(|text| text.contains(part)), "expected {part:?} in {value}");
+}
+
+impl Desk {
+    async fn open(studio: &Studio, name: &str, text: &str) -> Self {
+        let (session, file) = (Session::of(studio.server.url(), &studio.admin, "Maya").await, format!("{name}.yaml"));
+        let page = session.page(&format!("/pipelines/edit?file={file}")).await;
+        Self { version: between(&page, "data-version=\"", "\"").into(), text: text.into(), session, file }
+    }
+
+    async fn view(&mut self, mut step: Value) -> Value {
+        (step["file"], step["text"]) = (json!(self.file), json!(self.text));
+        let view = post(&self.session, "view", step).await.expect(200);
+        self.text = view["text"].as_str().unwrap().into();
+        view
+    }
+
+    async fn send(&self, route: &str) -> Reply {
+        post(&self.session, route, json!({ "file": self.file, "text": self.text, "version": self.version })).await
+    }
+}
+
+#[tokio::test]
+async fn only_admins_get_in_and_only_from_the_editors_own_page() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    studio.admin.post("/api/v1/people", json!({ "name": "Bo", "roles": ["billing-managers"] })).await.expect(201);
+    let (url, desk) = (studio.server.url(), Desk::open(&studio, "refund", REFUND).await);
+    let (stranger, bo) = (Session::stranger(url), Session::of(url, &studio.admin, "Bo").await);
+    for path in ["/pipelines", "/pipelines/new?name=a", "/pipelines/edit?file=refund.yaml"] {
+        assert!(stranger.get(path).await.headers["location"].to_str().unwrap().starts_with("/sign-in"), "{path}");
+        assert_eq!(bo.get(path).await.status, 403, "{path}");
+    }
+    let body = json!({ "file": "refund.yaml", "text": format!("# Changed\n{REFUND}"), "version": desk.version });
+    for route in POSTS {
+        let without_token = desk.session.request(Method::POST, &format!("/pipelines/{route}")).json(&body);
+        let replies = [
+            post(&stranger, route, body.clone()).await,
+            post(&bo, route, body.clone()).await,
+            Reply::to(without_token).await,
+        ];
+        assert_eq!(replies.map(|reply| reply.status), [303, 403, 403], "{route}");
+    }
+    assert_eq!(studio.saved("refund"), REFUND);
+
+    for file in ["../baton.yaml", "../other.yaml", ".hidden.yaml", "refund.test.yaml"] {
+        assert_eq!(desk.session.get(&format!("/pipelines/edit?file={file}")).await.status, 422, "{file}");
+        let body = json!({ "file": file, "text": REFUND, "version": "" });
+        assert_eq!(post(&desk.session, "save", body).await.status, 422, "{file}");
+    }
+}
+
+#[tokio::test]
+async fn a_commented_file_is_saved_with_only_the_intended_line_changed_and_is_audited_and_served() {
+    let commented = format!("# Ask finance first.\n{}", REFUND.replace("notice: false", "notice: false  # quiet"));
+    let on_disk = |text: &str| format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
+    let studio = Studio::with(&[("refund", &on_disk(&commented))]).await;
+    let mut desk = Desk::open(&studio, "refund", &commented).await;
+    desk.view(json!({ "edit": { "do": "set", "at": "/nodes/2/notice", "text": "One moment" } })).await;
+
+    let review = desk.send("review").await.expect(200);
+    has(&review["dialog"], "<del>    notice: false  # quiet</del>");
+    has(&review["dialog"], "<ins>    notice: One moment  # quiet</ins>");
+    desk.send("save").await.expect(200);
+    assert_eq!(studio.saved("refund"), on_disk(&commented.replace("notice: false", "notice: One moment")));
+
+    let audit = studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200);
+    let (entry, detail) = (&audit["items"][0], &audit["items"][0]["detail"]);
+    assert_eq!(
+        json!([entry["actor_name"], detail["file"], detail["added"], detail["removed"]]),
+        json!(["Maya", "refund.yaml", 1, 1])
+    );
+
+    let trial = post(&desk.session, "try", json!({ "file": "refund.yaml", "text": "refund 300" })).await.expect(200);
+    let waiting = eventually("the run to wait", async || {
+        let look = post(&desk.session, "try", json!({ "file": "refund.yaml", "run": trial["run"] })).await.expect(200);
+        (look["status"] == "waiting").then_some(look)
+    });
+    let waiting = waiting.await;
+    assert_eq!(waiting["path"], json!(["classify", "route", "approval"]));
+    has(&waiting["chat"], "One moment");
+}
+
+#[tokio::test]
+async fn saving_refuses_errors_a_file_that_changed_meanwhile_and_a_read_only_one() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("default: answer", "default: anser")).await;
+    has(&desk.send("save").await.expect(422), "there is no node `anser`");
+
+    let (mine, theirs) = (format!("# Mine\n{REFUND}"), format!("# Theirs\n{REFUND}"));
+    desk.text = mine.clone();
+    studio.project.pipeline("refund", &theirs);
+    has(&desk.send("review").await.expect(200)["dialog"], "has changed since you opened it");
+    has(&desk.send("save").await.expect(409), "has changed since you opened it");
+
+    std::fs::set_permissions(studio.file("refund"), Permissions::from_mode(0o444)).unwrap();
+    let desk = Desk::open(&studio, "refund", &mine).await;
+    let offer = desk.send("review").await.expect(200)["dialog"].take();
+    assert!(offer.as_str().is_some_and(|it| it.contains("data-command=\"download\"") && !it.contains("\"save\"")));
+    has(&desk.send("save").await.expect(409), "read-only");
+    assert_eq!(desk.send("download").await.expect(200), mine);
+
+    assert_eq!(studio.saved("refund"), theirs);
+    assert_eq!(studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200)["items"], json!([]));
+}
+
+#[tokio::test]
+async fn a_finding_shows_on_the_line_the_node_and_the_field() {
+    let studio = Studio::with(&[]).await;
+    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("amount > 100", "amont > 100")).await;
+    let view = desk.view(json!({ "line": 22 })).await;
+    assert_eq!(view["node"], "route");
+    assert_eq!(view["marks"], json!([{ "line": 23, "column": 40, "length": 5, "tone": "bad" }]));
+    assert!(between(view["graph"].as_str().unwrap(), "is-bad", ">").contains("data-node=\"route\""));
+    assert!(
+        between(view["panel"].as_str().unwrap(), "id=\"hints-f/nodes/1/routes/0/when\"", "</div>").contains("amont")
+    );
+
+    desk.text = "nodes: [".into();
+    let view = desk.view(json!({})).await;
+    assert_eq!((&view["is_readable"], &view["graph"]), (&json!(false), &Value::Null));
+    has(&view["findings"], "1 error");
+}
+
+#[tokio::test]
+async fn every_type_of_node_has_a_form_with_all_its_own_fields() {
+    let studio = Studio::with(&[]).await;
+    let mut desk = Desk::open(&studio, "new", "").await;
+    let common = baton_engine::pipeline::NodeHeader::FIELDS;
+    for kind in schema::node_types() {
+        desk.text = "nodes: []\n".into();
+        let view = desk.view(json!({ "edit": { "do": "add_node", "kind": kind } })).await;
+        let fields = schema::node_schema(kind).unwrap()["properties"].as_object().unwrap().keys();
+        for field in fields.filter(|field| *field != "type" && !common.contains(&field.as_str())) {
+            has(&view["panel"], &format!("f/nodes/0/{field}\""));
+        }
+    }
+}
+
+#[tokio::test]
+async fn what_a_file_says_stays_text_in_every_part_of_the_page() {
+    let studio = Studio::with(&[]).await;
+    let odd = "\"><i>";
+    let node = json!({ "name": odd, "type": "prompt", "instructions": odd, "transitions": { odd: odd } });
+    let text = json!({ "description": odd, "state": { odd: "string" }, "nodes": [node] }).to_string();
+    let mut desk = Desk::open(&studio, "odd", &text).await;
+    for tab in ["node", "pipeline", "states"] {
+        let mut view = desk.view(json!({ "tab": tab, "node": odd, "pick": "node" })).await;
+        (view["text"], view["node"]) = Default::default();
+        has(&view["panel"], "&#62;&#60;i&#62;");
+        assert!(!view.to_string().contains("<i>"), "{view}");
+    }
+}
