@@ -104,9 +104,14 @@ impl Reading<'_> {
 
     /// What a task `t` must be, whichever part it is in.
     fn conditions(self) -> String {
+        let theirs = all_of([(!self.sees_every_role(), "(t.roles && $1 or t.assigned_to = any($2))")]);
+        format!("{}{theirs}", self.filters())
+    }
+
+    /// The same, but for whose task it is.
+    fn filters(self) -> String {
         let (view, status) = (self.view(), self.query.status);
         let conditions = all_of([
-            (!self.sees_every_role(), "(t.roles && $1 or t.assigned_to = any($2))"),
             (matches!(view, View::Mine | View::Live | View::Problems), SINGLED_OUT),
             (view == View::Mine, "(t.claimed_by = any($2) or t.assigned_to = any($2))"),
             (view == View::Live, "t.kind = 'takeover'"),
@@ -128,9 +133,12 @@ impl Reading<'_> {
             Part::Open => ("status = 'open'", RANK, "key, id", format!("({RANK}, t.id) > ($7::integer, $6)")),
             _ => ("status <> 'open'", "t.closed_at", "key desc, id desc", "(t.closed_at, t.id) < ($8, $6)".into()),
         };
-        let conditions = [self.conditions(), all_of([(self.after.is_some(), &*beyond)])].concat();
+        // The walk below chooses the roles itself, and saying so twice would make the planner expect too few rows.
+        let by_roles = matches!(self.view(), View::All | View::Roles | View::Done);
+        let conditions = if by_roles { self.filters() } else { self.conditions() };
+        let conditions = [conditions, all_of([(self.after.is_some(), &*beyond)])].concat();
         let select = format!("select t.id, {key} as key {columns} from tasks t where t.{status} and {conditions}");
-        if !matches!(self.view(), View::All | View::Roles | View::Done) {
+        if !by_roles {
             // `offset 0` keeps the planner on the small index of such a view, and off a long one in the right order.
             return format!("select * from ({select} offset 0) few order by {order} limit $5");
         }
@@ -183,7 +191,7 @@ impl Reading<'_> {
              where not t.words @@ {WORDS} {beyond} order by m.at desc, t.id desc limit $5",
             matching("messages", is_common, "at"),
             self.conditions(),
-            shows("t.closed_at", "t.run_id", "$3"),
+            shows("t.conversation_id", "t.closed_at", "t.run_id", "$3"),
         )
     }
 

@@ -5,13 +5,13 @@ use sqlx::{AssertSqlSafe, PgExecutor};
 use crate::{chat::Message, ids::ConversationId, inbox::Customer, people::Standing, task::Task};
 
 /// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
-pub(super) fn shows(closed_at: &str, run: &str, aliases: &str) -> String {
+pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
     let covers =
         |closed_at: &str, run: &str| format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})");
     format!(
         "{} and not exists (
              select from tasks barred
-             where barred.conversation_id = m.conversation_id and barred.excluded && {aliases} and {} offset 0
+             where barred.conversation_id = {conversation} and barred.excluded && {aliases} and {} offset 0
          )",
         covers(closed_at, run),
         covers("barred.closed_at", "barred.run_id"),
@@ -29,7 +29,7 @@ pub(crate) async fn messages(
     let select = sqlx::query_as(AssertSqlSafe(format!(
         "select conversation_id, seq, at, run_id, author, name, text, attachments from messages m
          where conversation_id = $1 and seq < $2 and author <> 'elsewhere' and {} order by seq desc limit $3",
-        shows("$4", "$5", "$6")
+        shows("$1", "$4", "$5", "$6")
     )));
     let select = select.bind(task.conversation_id).bind(before.unwrap_or(i64::MAX)).bind(most as i64);
     select.bind(task.closed_at).bind(task.run_id).bind(&viewer.aliases).fetch_all(db).await
