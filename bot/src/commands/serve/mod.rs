@@ -10,9 +10,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Context;
+use axum::Extension;
 use axum::serve::ListenerExt;
 use baton_engine::Engine;
 use baton_engine::calls::LiveCaller;
+use baton_engine::editing::Folder;
 use baton_engine::javascript::Workers;
 use baton_engine::postgres::Purpose;
 use futures::future::OptionFuture;
@@ -65,6 +67,7 @@ pub(super) async fn serve(
     let chat = chat::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
 
     let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), stopping.clone())
+        .layer(Extension(Folder::new(config.pipelines.clone(), config.surroundings())))
         .merge(probes::router(&engine, chat.status()));
     let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
