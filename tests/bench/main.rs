@@ -5,6 +5,7 @@
 
 mod chat;
 mod engine;
+mod inbox;
 mod load;
 mod peers;
 mod rig;
@@ -36,6 +37,8 @@ const WORKLOADS: &[Workload] = &workloads! {
     true "nodes" engine::nodes, "A JavaScript node, a child run, an event's wake-up";
     true "chat" chat::turns, "Turns through Discord and Telegram";
     true "history" chat::history, "Turn 500 against turn 10";
+    true "inbox" inbox::pages, "Pages and search with 100,000 tasks and a million messages";
+    false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
     false "peers" peers::compare, "Beside LangGraph and DBOS, alternating; needs Python and Node";
     false "flood" chat::flood, "One flooded conversation beside quiet ones";
     false "models" scale::models, "1,000 and 10,000 model calls at once";
@@ -55,6 +58,8 @@ async fn main() -> ExitCode {
             .for_each(|it| println!("{:10} {}{}", it.name, it.about, if it.usual { " (usual)" } else { "" }));
         return if names == ["list"] { ExitCode::SUCCESS } else { ExitCode::from(2) };
     }
+    // Each viewer and each model call is a connection.
+    baton_engine::operations::raise_open_file_limit();
     let machine = Machine::start().await;
     for workload in
         WORKLOADS.iter().filter(|it| names.iter().any(|name| name == it.name) || (names.is_empty() && it.usual))

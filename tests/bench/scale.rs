@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use baton_engine::yaml::Document;
 use baton_testkit::model::{FakeModel, Gate, Reply};
 use serde_json::{Value, json};
 
@@ -34,7 +35,7 @@ pub async fn models(machine: &Machine) {
         let (model, gate) = (FakeModel::start().await, Gate::default());
         let held = gate.clone();
         model.always(move |_| Reply::text("Hello").held(&held));
-        let providers = json!({ "providers": { "default": { "base_url": model.base_url(), "model": "fake" } } });
+        let providers = Document::parse("providers", &model.config()).unwrap().value().clone();
         let rig = machine.serve(&[("ask", ask)], providers).await;
         let began = Instant::now();
         start_many(&rig, "ask", count, |_| json!({})).await;
@@ -52,26 +53,19 @@ pub async fn models(machine: &Machine) {
 
 pub async fn sizes(machine: &Machine) {
     let (large, larger) = (chain(500), chain(5_000));
+    let copies: String = (1..10).map(|copy| format!("copy{copy}: ballast, ")).collect();
+    let tenfold = chain(10).replacen("updates: { ", &format!("updates: {{ {copies}"), 1);
     let rig = machine
-        .serve(&[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger), ("fan", FAN)], json!({}))
+        .serve(&[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger), ("fan", FAN), ("tenfold", &tenfold)], json!({}))
         .await;
-    for (megabytes, count) in [(1, 100), (10, 10)] {
-        let row = |number: usize| json!({ "id": number, "name": uuid::Uuid::new_v4(), "note": "x".repeat(30) });
-        let ballast: Value = (0..megabytes * 10_000).map(row).collect();
-        let run = async |_| {
-            let request = json!({ "pipeline": "chain", "state": { "count": 0, "ballast": ballast } });
-            let reply = rig.admin.post("/api/v1/runs?wait=true", request).await;
-            (reply.status == 201)
-                .then(|| assert!(reply.body["state"]["count"] == 10 && reply.body["state"]["ballast"] == ballast))
-        };
-        match times(1, count, run).await {
-            measured if measured.results.iter().all(Option::is_some) => {
-                report(format_args!("a run of ten nodes with a {megabytes} MB state, p50"), measured.ms(50), "ms");
-            }
-            measured => {
-                report(format_args!("a request with a {megabytes} MB state is refused in"), measured.ms(50), "ms")
-            }
-        }
+    // A request holds at most 2 MiB, so the larger state is made by the run itself.
+    let row = |number: usize| json!({ "id": number, "name": uuid::Uuid::new_v4(), "note": "x".repeat(30) });
+    let ballast: Value = (0..10_000).map(row).collect();
+    for (megabytes, pipeline, key) in [(1, "chain", "ballast"), (10, "tenfold", "copy9")] {
+        let run = async |_| rig.admin.start(pipeline, json!({ "count": 0, "ballast": ballast })).await;
+        let measured = times(1, 50 / megabytes, run).await;
+        assert!(measured.results.iter().all(|run| run["state"]["count"] == 10 && run["state"][key] == ballast));
+        report(format_args!("a run of ten nodes with a {megabytes} MB state, p50"), measured.ms(50), "ms");
     }
     for count in [1_000, 10_000] {
         let items: Vec<_> = (0..count).collect();
