@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 
-use super::{Conversation, Halt, Job, Run, Signal, Waiting, World, tasks::written};
+use super::{Conversation, Halt, Job, Run, Signal, Waiting, World, acting::written};
 use crate::{
     error::Refusal,
     limits,

@@ -4,6 +4,7 @@
 //! What is rarely needed is not loaded in advance. The machine answers with a [`Need`] before it has changed
 //! anything, and is asked again once the store has supplied it.
 
+mod acting;
 mod calling;
 mod command;
 mod conversation;

@@ -6,6 +6,7 @@ mod calls;
 mod commit_loop;
 mod conversations;
 mod counters;
+mod emitting;
 mod events;
 mod flood;
 mod publish;
@@ -27,7 +28,7 @@ pub use self::{
     bus::{Changes, Draft},
     conversations::OpenQuestion,
     counters::Counters,
-    events::Webhook,
+    emitting::Webhook,
     rehearsal::Survey,
     runs::StartRun,
     tasks::Acted,
