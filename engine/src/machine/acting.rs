@@ -64,6 +64,7 @@ impl Conversation {
                 if !world.directory.role_names().contains(role.as_str()) {
                     return Err(Refusal::Invalid(format!("There is no role `{role}`.")).into());
                 }
+                check_handover(&task, &standing, task.roles.contains(role))?;
                 let from = std::mem::replace(&mut task.roles, vec![role.clone()]);
                 (task.assigned_to, task.claimed_by) = (None, None);
                 task.votes.retain(|_| from.contains(role));
@@ -86,11 +87,7 @@ impl Conversation {
         let identity = Identity::Person(id);
         world.directory.person(&identity).ok_or_else(|| Refusal::Invalid("There is no such person.".into()))?;
         let person = world.directory.standing_of(&identity, "", &[]);
-        // Otherwise one assignee could pass it round outsiders until the quorum was made.
-        if task.quorum > 1 && !by.admin && !person.holds_any(&task.roles) {
-            let message = "This task needs several votes, so only an admin can hand it to somebody outside its roles.";
-            return Err(Refusal::Invalid(message.into()));
-        }
+        check_handover(task, by, person.holds_any(&task.roles))?;
         (task.assigned_to, task.claimed_by) = (Some(person.who.clone()), Some(person.who.clone()));
         if task.check_decider(&person).is_err() {
             let reasons = "they asked for it, are excluded or disabled, or have no role";
@@ -142,6 +139,15 @@ impl Conversation {
         };
         Ok(Ticket::TakenOver(run, actor.clone()))
     }
+}
+
+/// One assignee must not be able to have a quorum made up by outsiders.
+fn check_handover(task: &Task, by: &Standing, stays_in_its_roles: bool) -> Result<(), Refusal> {
+    if task.quorum > 1 && !by.admin && !stays_in_its_roles {
+        let message = "This task needs several votes, so only an admin can hand it outside its roles.";
+        return Err(Refusal::Invalid(message.into()));
+    }
+    Ok(())
 }
 
 /// What somebody wrote, if it is neither blank nor too long.

@@ -87,12 +87,14 @@ async fn with_active_runs(
         if !conversation.record.is_stored && is_set(&row, "last_seq")? {
             conversation.record = RecordRow::from_row(&row)?.into();
         }
-        if is_set(&row, "body")? {
-            let task = Task::from_row(&row)?;
-            conversation.tasks.insert(task.id, task);
-        }
         if is_set(&row, "id")? {
-            runs.push(RunRow::from_row(&row)?);
+            let mut run = RunRow::from_row(&row)?;
+            match is_set(&row, "body")?.then(|| Task::from_row(&row)) {
+                Some(Ok(task)) => _ = conversation.tasks.insert(task.id, task),
+                Some(Err(_)) => run.has_damaged_task = true,
+                None => {}
+            }
+            runs.push(run);
         }
     }
     Ok(runs)
@@ -147,6 +149,8 @@ struct RunRow {
     error: Option<String>,
     state: String,
     memory: String,
+    #[sqlx(skip)]
+    has_damaged_task: bool,
 }
 
 impl RunRow {
@@ -170,6 +174,9 @@ impl RunRow {
             unsaved: Default::default(),
         };
         let read = bundle.and_then(|bundle| {
+            if self.has_damaged_task {
+                return Err("its task is damaged".into());
+            }
             let pipeline =
                 bundle.find(&self.pipeline, Some(self.version as u32)).ok_or("its pipeline is missing")?.clone();
             // The reader's own message could quote what a user wrote.

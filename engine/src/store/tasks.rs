@@ -13,11 +13,13 @@ impl FromRow<'_, PgRow> for Task {
     }
 }
 
+/// One that cannot be read is left out, so that it holds up no other.
 pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Result<Vec<Task>> {
     if ids.is_empty() {
         return Ok(Vec::new());
     }
-    sqlx::query_as("select body, title, instructions from tasks where id = any($1)").bind(ids).fetch_all(db).await
+    let rows = sqlx::query("select body, title, instructions from tasks where id = any($1)").bind(ids);
+    Ok(rows.fetch_all(db).await?.iter().filter_map(|row| Task::from_row(row).ok()).collect())
 }
 
 pub(super) fn new_rows() -> Rows {

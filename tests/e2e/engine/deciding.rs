@@ -259,7 +259,10 @@ async fn a_quorum_cannot_be_made_up_from_outside_the_role() {
     add_person(&stage, "Ana", &["telegram:1"]).await;
     stage.column("update people set disabled = true where name = 'Ana'").await;
     assert!(stage.vote(&task, 2, "approve").await.unwrap().task.is_open(), "a disabled person's vote is void");
-    act(2, TaskAction::AssignToRole("leads".into())).await.unwrap();
+    assert!(matches!(refusal(act(2, TaskAction::AssignToRole("leads".into())).await), Refusal::Invalid(_)));
+    let admin = Actor::person(add_person(&stage, "Root", &[]).await, Surface::Web);
+    stage.column("update people set admin = true where name = 'Root'").await;
+    stage.engine.act(task.id, admin, TaskAction::AssignToRole("leads".into())).await.unwrap();
     assert!(stage.vote(&task, 30, "approve").await.unwrap().task.is_open(), "another role starts its own count");
 }
 
