@@ -43,13 +43,15 @@ impl Engine {
     pub async fn runs(&self, viewer: &Standing, query: &RunQuery) -> Result<Page<RunView>> {
         require_admin(viewer)?;
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
-        Ok(Page::cut(rows::views(&self.pool, query, after, size + 1).await?, size, |run| run.id.to_string()))
+        let runs = rows::views(&self.pool, query, after, size + 1, self.clock().now()).await?;
+        Ok(Page::cut(runs, size, |run| run.id.to_string()))
     }
 
     /// The same list as [`Self::runs`], for a table.
     pub async fn run_rows(&self, viewer: &Standing, query: &RunQuery) -> Result<Page<RunRow>> {
         require_admin(viewer)?;
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
-        Ok(Page::cut(rows::rows(&self.pool, query, after, size + 1).await?, size, |run| run.id.to_string()))
+        let runs = rows::rows(&self.pool, query, after, size + 1, self.clock().now()).await?;
+        Ok(Page::cut(runs, size, |run| run.id.to_string()))
     }
 }

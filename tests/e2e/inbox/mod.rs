@@ -3,6 +3,7 @@
 mod access;
 mod api;
 mod browser;
+mod calls;
 mod chats;
 mod finding;
 mod gallery;

@@ -1,6 +1,7 @@
 //! The pages' forms, without a browser.
 
-use baton_testkit::chat::Draft;
+use baton_testkit::{baton::DEADLINE, chat::Draft};
+use reqwest::Method;
 use serde_json::json;
 
 use super::team::{Team, act, has, html, redirect, text};
@@ -34,6 +35,30 @@ async fn a_form_from_before_a_colleagues_edit_neither_counts_nor_undoes_it() {
     let fields = [("outcome", "approve"), ("revision", "1"), ("field.amount", "900")];
     let page = html(team.session("Bo").await.post(&format!("/tasks/{task}/decision"), &fields).await, 409);
     ["has changed since", "value=\"500\"", "1 of 2"].iter().for_each(|part| has(&page, part));
+}
+
+#[tokio::test]
+async fn a_live_page_follows_a_decision_made_on_another_process() {
+    let team = Team::start().await;
+    let (bo, cy) = (team.session("Bo").await, team.project.token("Cy").await);
+    let elsewhere = team.project.serve().await;
+    let task = team.refund(5).await;
+    let mut stream = bo.request(Method::GET, &format!("/live?task={task}")).send().await.unwrap();
+    has(&bo.page(&format!("/tasks/{task}")).await, "Unclaimed");
+
+    elsewhere.api(&cy).decide(&json!(task), "approve").await.expect(200);
+    // As the page's script does, it looks again only when it is told to.
+    let follow = async {
+        loop {
+            let event = stream.chunk().await.unwrap().expect("the stream stays open");
+            if String::from_utf8_lossy(&event).contains("data: changed")
+                && bo.page(&format!("/tasks/{task}")).await.contains("Approved by Cy")
+            {
+                break;
+            }
+        }
+    };
+    tokio::time::timeout(DEADLINE, follow).await.expect("the page is told of the decision");
 }
 
 #[tokio::test]

@@ -1,5 +1,6 @@
 //! Lists of runs.
 
+use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, FromRow, PgExecutor, postgres::PgRow};
 
 use super::{all_of, cleaned};
@@ -13,13 +14,25 @@ use crate::{
 /// As in the index `runs_failed`.
 const IS_PROBLEM: &str = "status = 'failed' and parent_id is null and dismissed_end is distinct from ended_at";
 
+/// Every run that may be running: it has a call out or is due a turn, or a descendant is so. An index on the status
+/// would cost every step a write, and without one the few running runs would be sought among all that wait.
+const AT_WORK: &str = "id = any(array(
+    with recursive working (id) as (
+        (select run_id from calls union all select id from runs where wake_at <= $5)
+        union
+        select (select parent_id from runs where id = working.id) from working where id is not null
+    )
+    select id from working where id is not null
+))";
+
 pub(crate) async fn views(
     db: impl PgExecutor<'_>,
     query: &RunQuery,
     after: Option<RunId>,
     most: usize,
+    now: DateTime<Utc>,
 ) -> sqlx::Result<Vec<RunView>> {
-    list(db, view_columns!(), query, after, most).await
+    list(db, view_columns!(), query, after, most, now).await
 }
 
 pub(crate) async fn rows(
@@ -27,10 +40,11 @@ pub(crate) async fn rows(
     query: &RunQuery,
     after: Option<RunId>,
     most: usize,
+    now: DateTime<Utc>,
 ) -> sqlx::Result<Vec<RunRow>> {
     let columns = "id, pipeline, status, node, error, parent_id, started_at, ended_at,
                    (select user_name from conversations where id = runs.conversation_id)";
-    list(db, columns, query, after, most).await
+    list(db, columns, query, after, most, now).await
 }
 
 async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
@@ -39,12 +53,14 @@ async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
     query: &RunQuery,
     after: Option<RunId>,
     most: usize,
+    now: DateTime<Utc>,
 ) -> sqlx::Result<Vec<T>> {
     // Written out, because the planner must see the status to choose a partial index.
     let status = query.status.map(|status| format!("status = '{status}'")).unwrap_or_default();
     let filters = all_of([
         (query.status.is_some(), &*status),
-        (query.status.is_some_and(RunStatus::is_active), "ended_at is null"),
+        (query.status == Some(RunStatus::Waiting), "ended_at is null"),
+        (query.status == Some(RunStatus::Running), AT_WORK),
         (query.problems, IS_PROBLEM),
         (after.is_some(), "id < $2"),
         (query.pipeline.is_some(), "pipeline = $3"),
@@ -53,7 +69,8 @@ async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
     let select = sqlx::query_as(AssertSqlSafe(format!(
         "select {columns} from (select * from runs where true {filters} order by id desc limit $1) runs order by id desc"
     )));
-    select.bind(most as i64).bind(after).bind(cleaned(&query.pipeline)).bind(query.parent).fetch_all(db).await
+    let select = select.bind(most as i64).bind(after).bind(cleaned(&query.pipeline)).bind(query.parent);
+    select.bind(now).fetch_all(db).await
 }
 
 pub(crate) async fn count_problems(db: impl PgExecutor<'_>, most: i64) -> sqlx::Result<i64> {
