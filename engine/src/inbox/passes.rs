@@ -16,6 +16,8 @@ use crate::{
 };
 
 pub const SESSION_LIFETIME: TimeDelta = TimeDelta::days(30);
+/// A browser that was left signed in must not be enough to add a way of signing in.
+const FRESH_SESSION: TimeDelta = TimeDelta::minutes(15);
 /// What somebody asks for themselves, they use at once.
 const SHORT_LIFETIME: TimeDelta = TimeDelta::minutes(10);
 /// An invitation has to be passed on, and may be read the next day.
@@ -115,16 +117,25 @@ impl Engine {
         Ok(self.holder(session.map(|session| session.person_id)).await?.and(session))
     }
 
+    pub(super) async fn freshly_signed_in(&self, session_secret: &str) -> Result<PersonId> {
+        let session = self.session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
+        if self.clock().now() - session.issued_at > FRESH_SESSION {
+            let advice = "Sign out and in again first: this can only be done within 15 minutes of signing in.";
+            return Err(Refusal::Conflict(advice.into()).into());
+        }
+        Ok(session.person_id)
+    }
+
     pub async fn sign_out(&self, secret: &str) -> Result<()> {
         rows::spend(&self.pool, Purpose::Session, &token_hash(secret), self.clock().now()).await?;
         Ok(())
     }
 
     /// A code that a signed-in person sends from a chat account, which proves that both are theirs.
-    pub async fn link_code(&self, id: PersonId) -> Result<String> {
+    pub async fn link_code(&self, session_secret: &str) -> Result<String> {
+        let id = self.freshly_signed_in(session_secret).await?;
         let pick = |_| CODE_ALPHABET.choose(&mut rand::rng()).copied().map(char::from);
         let code: String = (0..CODE_LENGTH).filter_map(pick).collect();
-        let id = self.enabled_person(id)?.id;
         self.issue(&mut *self.pool.acquire().await?, Purpose::LinkAccount, &code, id, SHORT_LIFETIME).await?;
         Ok(code)
     }
@@ -132,20 +143,30 @@ impl Engine {
     /// For `/link CODE`: gives the name of the person whose account it now is.
     pub async fn redeem_link_code(&self, actor: &Actor, code: &str) -> Result<String> {
         let Identity::Account(account) = &actor.identity else { return Err(Refusal::NotAllowed.into()) };
-        let now = self.clock().now();
+        // Spent even if it is refused below, since others may have seen it typed.
+        let owner = self.spend_link_code(code).await?;
         if !self.may_attempt(ids::derive(&["code", &account.to_string()]), CODE_ATTEMPTS).await? {
             return Err(Refusal::Conflict("Too many attempts. Try again in 15 minutes.".into()).into());
         }
         self.refresh_directory().await?;
-        let mut change = self.pool.begin().await?;
-        let hash = token_hash(&code.trim().to_uppercase());
         let wrong = || Refusal::Invalid("That code is wrong or has expired. Get a new one from your profile.".into());
-        let id = rows::spend(&mut *change, Purpose::LinkAccount, &hash, now).await?.ok_or_else(wrong)?;
+        let id = owner.ok_or_else(wrong)?;
         let person = self.enabled_person(id)?;
+        let mut change = self.pool.begin().await?;
         self.link(&mut change, account, id).await?;
         let by = By::Person(id, actor.surface);
         self.commit_audited(change, by, "account_linked", &person, json!({ "account": account })).await?;
         Ok(person.name)
+    }
+
+    /// For a code that was typed where others can read it.
+    pub async fn void_link_code(&self, code: &str) -> Result<()> {
+        self.spend_link_code(code).await.map(drop)
+    }
+
+    async fn spend_link_code(&self, code: &str) -> Result<Option<PersonId>> {
+        let hash = token_hash(&code.trim().to_uppercase());
+        Ok(rows::spend(&self.pool, Purpose::LinkAccount, &hash, self.clock().now()).await?)
     }
 
     async fn issue(

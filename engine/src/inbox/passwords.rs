@@ -21,8 +21,6 @@ use crate::{
 };
 
 const PASSWORD_LENGTH: std::ops::RangeInclusive<usize> = 8..=1024;
-/// A browser that was left signed in must not be enough to set a password.
-const FRESH_SESSION: TimeDelta = TimeDelta::minutes(15);
 
 const ATTEMPT_WINDOW: TimeDelta = TimeDelta::minutes(15);
 /// Failures for one name from one address.
@@ -61,13 +59,8 @@ impl Engine {
 
     /// Sets the password of whoever has this session, and ends their other sessions.
     pub async fn set_password(&self, session_secret: &str, password: String) -> Result<()> {
-        let session = self.session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
-        if self.clock().now() - session.issued_at > FRESH_SESSION {
-            let advice = "Sign out and in again first: a password is set within 15 minutes of signing in.";
-            return Err(Refusal::Conflict(advice.into()).into());
-        }
-        let by = By::Person(session.person_id, Surface::Web);
-        self.replace_password(by, session.person_id, password, Some(&token_hash(session_secret))).await
+        let id = self.freshly_signed_in(session_secret).await?;
+        self.replace_password(By::Person(id, Surface::Web), id, password, Some(&token_hash(session_secret))).await
     }
 
     /// For the command line. Ends all their sessions.

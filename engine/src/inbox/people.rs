@@ -134,7 +134,7 @@ impl Engine {
         self.commit_audited(change, By::CommandLine, "account_linked", &person, json!({ "account": account })).await
     }
 
-    /// Ends their sessions too, since any of them may have begun from that account.
+    /// Takes away their sessions, password and tokens too, since whoever has that account may have made any of them.
     pub async fn unlink_account(&self, by: By, id: PersonId, account: &Account) -> Result<()> {
         self.authorize(by, None).await?;
         let person = self.known_person(id)?;
@@ -143,6 +143,7 @@ impl Engine {
             return Err(Refusal::no_such("account").into());
         }
         store::inbox::passes::revoke_all(&mut *change, id, None).await?;
+        rows::delete_password_and_tokens(&mut *change, id).await?;
         self.commit_audited(change, by, "account_unlinked", &person, json!({ "account": account })).await
     }
 

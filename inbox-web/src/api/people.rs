@@ -23,7 +23,6 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(read_self))
         .routes(routes!(create_token))
-        .routes(routes!(create_link_code))
         .routes(routes!(list_people, add_person))
         .routes(routes!(change_person))
         .routes(routes!(create_sign_in_link))
@@ -100,13 +99,6 @@ async fn create_token(
     Ok(created(app.engine.create_token(caller.by(), caller.0, &new.label).await?))
 }
 
-/// Make a code that links a chat account to the caller, by `/link CODE`
-#[utoipa::path(post, path = "/api/v1/me/link-code", tag = "people",
-    responses((status = 201, description = "The code, which lasts ten minutes", body = Secret)))]
-async fn create_link_code(State(app): State<App>, caller: Caller) -> Answer<(StatusCode, Json<Secret>)> {
-    Ok(created(app.engine.link_code(caller.0).await?))
-}
-
 /// List people
 #[utoipa::path(get, path = "/api/v1/people", tag = "people",
     responses((status = 200, description = "Everybody, by name", body = Page<PersonView>)))]
@@ -151,6 +143,8 @@ async fn create_sign_in_link(
 }
 
 /// Unlink a chat account
+///
+/// Its owner loses their sessions, password and tokens too.
 #[utoipa::path(delete, path = "/api/v1/people/{id}/accounts/{account}", tag = "people",
     params(("id" = PersonId, Path), ("account" = String, Path, example = "telegram:1001")),
     responses((status = 204, description = "Unlinked")))]

@@ -197,7 +197,7 @@ async fn set_password(State(app): State<App>, visitor: Visitor, Form(posted): Fo
 }
 
 async fn make_code(State(app): State<App>, visitor: Visitor) -> Answer {
-    let command = app.engine.link_code(visitor.id).await.map(|code| format!("/link {code}"));
+    let command = app.engine.link_code(&visitor.session).await.map(|code| format!("/link {code}"));
     let advice = "Within ten minutes, send this to the bot in a direct message. Show it to nobody.";
     reveal(&app, &visitor, visitor.id, advice, command).await
 }

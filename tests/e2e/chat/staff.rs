@@ -1,6 +1,7 @@
 //! Signing in, linking accounts, and live conversations.
 
 use baton_testkit::baton::until;
+use baton_testkit::browser::Session;
 use baton_testkit::chat::Platform;
 use baton_testkit::model::{Gate, Reply};
 use reqwest::Method;
@@ -40,10 +41,11 @@ async fn a_sign_in_link_comes_directly_and_survives_link_previews(platform: Plat
 
 async fn an_account_is_linked_with_a_code_from_the_inbox(platform: Platform) {
     let scene = Scene::new(platform, REFUND).await;
-    let token = scene.web_manager().await;
+    scene.web_manager().await;
+    let admin = scene.project.admin_token().await;
     let server = scene.serve().await;
     let (card, dee) = (scene.ask_for_refund().await, scene.chat.user("dee_1990"));
-    let code = server.api(&token).post("/api/v1/me/link-code", json!({})).await.expect(201)["secret"].take();
+    let code = json!(Session::of(server.url(), &server.api(&admin), "Dee").await.link_code().await);
 
     dee.command(&dee.dm(), "link", &[("code", json!("WRONG"))]).await;
     has(&dee.dm().next().await.text, "wrong or has expired");

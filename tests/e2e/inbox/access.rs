@@ -44,7 +44,6 @@ const API: &[Row] = &[
     ("GET /api/v1/overview", "", [403, 403, 200]),
     ("GET /api/v1/me", "", [200, 200, 200]),
     ("POST /api/v1/me/tokens", "{}", [201, 201, 201]),
-    ("POST /api/v1/me/link-code", "", [201, 201, 201]),
     ("GET /api/v1/people", "", [403, 403, 200]),
     ("POST /api/v1/people", r#"{"name": "Zed"}"#, [403, 403, 201]),
     ("PATCH /api/v1/people/{person}", r#"{"admin": true}"#, [403, 403, 200]),

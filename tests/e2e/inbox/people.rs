@@ -68,7 +68,7 @@ async fn a_password_signs_in_and_guessing_is_throttled() {
 }
 
 #[tokio::test]
-async fn setting_a_password_needs_a_fresh_session_and_ends_the_others() {
+async fn a_password_or_a_link_code_needs_a_fresh_session_and_a_password_ends_the_others() {
     let team = Team::start().await;
     let (here, elsewhere) = (team.session("Bo").await, team.session("Bo").await);
     has(&html(here.post("/me/password", &[("password", "short")]).await, 422), "8 to 1024");
@@ -79,6 +79,39 @@ async fn setting_a_password_needs_a_fresh_session_and_ends_the_others() {
     let mut db = team.project.database().connect().await;
     sqlx::query("update passes set issued_at = now() - interval '1 hour'").execute(&mut db).await.unwrap();
     has(&html(here.post("/me/password", &[("password", "another one")]).await, 409), "Sign out and in again");
+    has(&html(here.post("/me/link-code", &[]).await, 409), "Sign out and in again");
+    team.api("Bo").await.post("/api/v1/me/link-code", json!({})).await.expect(404);
+}
+
+#[tokio::test]
+async fn a_link_code_that_was_refused_is_of_no_use_to_whoever_saw_it() {
+    let team = Team::start().await;
+    let (cy, onlooker) = (team.telegram.user("Cy"), team.telegram.user("Zed"));
+    cy.say(&format!("/link {}", team.session("Cy").await.link_code().await));
+    cy.dm().shows("now counts as Cy").await;
+
+    let command = format!("/link {}", team.session("Bo").await.link_code().await);
+    cy.say(&command);
+    cy.dm().shows("belongs to Cy").await;
+    onlooker.say(&command);
+    has(&onlooker.dm().next().await.text, "wrong or has expired");
+}
+
+#[tokio::test]
+async fn unlinking_an_account_takes_away_all_that_its_holder_could_have_made() {
+    let options = ["--link", "telegram:77"];
+    let team = Team::with(async |project| project.add_user("Dee", "correct horse", &options).await).await;
+    let (session, api, colleague) = (team.session("Dee").await, team.api("Dee").await, team.api("Bo").await);
+    let sign_in = async || session.post("/sign-in", &[("name", "Dee"), ("password", "correct horse")]).await;
+    sign_in().await.expect(303);
+    api.get("/api/v1/me").await.expect(200);
+
+    let account = format!("/api/v1/people/{}/accounts/telegram:77", team.person("Dee").await);
+    Reply::to(team.admin.request(Method::DELETE, &account)).await.expect(204);
+    session.get("/me").await.expect(303);
+    api.get("/api/v1/me").await.expect(401);
+    sign_in().await.expect(401);
+    colleague.get("/api/v1/me").await.expect(200);
 }
 
 #[tokio::test]

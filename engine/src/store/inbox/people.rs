@@ -65,3 +65,9 @@ pub(crate) async fn delete_token(db: impl PgExecutor<'_>, id: PersonId, token: U
     let delete = "delete from api_tokens where person_id = $1 and id = $2 returning label";
     sqlx::query_scalar(delete).bind(id).bind(token).fetch_optional(db).await
 }
+
+pub(crate) async fn delete_password_and_tokens(db: impl PgExecutor<'_>, id: PersonId) -> sqlx::Result<()> {
+    let delete =
+        "with password as (delete from passwords where person_id = $1) delete from api_tokens where person_id = $1";
+    sqlx::query(delete).bind(id).execute(db).await.map(drop)
+}

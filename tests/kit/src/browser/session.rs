@@ -60,6 +60,13 @@ impl Session {
         self.get(path).await.expect(200).as_str().expect("a page").to_owned()
     }
 
+    /// A code for `/link`, from the profile page.
+    pub async fn link_code(&self) -> String {
+        let page = self.post("/me/link-code", &[]).await.expect(200);
+        let (_, rest) = page.as_str().expect("a page").split_once("/link ").expect("a code");
+        rest.chars().take_while(char::is_ascii_alphanumeric).collect()
+    }
+
     /// A form with the session's CSRF token.
     pub fn form(&self, path: &str, fields: &[(&str, &str)]) -> RequestBuilder {
         self.request(Method::POST, path).form(&[fields, &[("csrf", &self.csrf)]].concat())
