@@ -9,7 +9,10 @@ use crate::{
     ids::RunId,
     names::named_enum,
     people::{Standing, Surface},
-    store::{self, inbox::runs},
+    store::{
+        self,
+        inbox::{runs, timeline},
+    },
     task::Task,
 };
 
@@ -41,6 +44,13 @@ impl Engine {
         let mut barred = store::tasks::by_ids(&self.pool, &cards).await?;
         barred.retain(|task| !task.is_visible_to(viewer));
         undelivered.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
+        let place = |failure: &Undelivered| Some((failure.conversation_id, failure.seq?));
+        let unreadable = timeline::barred(&self.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
+        for failure in &mut undelivered {
+            if place(failure).is_some_and(|place| unreadable.contains(&place)) {
+                failure.text.clear();
+            }
+        }
         Ok(Problems { tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
     }
 

@@ -1,6 +1,7 @@
 // Every page works without these scripts; they add live updates, keys and drafts.
 
 import { watchComposers } from "./composer.js";
+import { one } from "./dom.js";
 import { keepDrafts } from "./drafts.js";
 import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
@@ -15,7 +16,7 @@ if (document.body.classList.contains("app")) {
   watchComposers();
   watchKeys();
   stayLive();
-} else {
+} else if (one("[data-signs-in]")) {
   // Whoever signs in next must not find somebody else's drafts.
   sessionStorage.clear();
 }

@@ -53,8 +53,8 @@ function showEarlierValues() {
   for (const hint of all("[data-was]")) hint.hidden = edit(document.getElementById(hint.dataset.was ?? "")) === undefined;
 }
 
-export function saveDraft() {
-  const pane = one("#pane");
+/** @param {HTMLElement | null} pane */
+export function saveDraft(pane = one("#pane")) {
   if (pane?.dataset.key) sessionStorage.setItem(pane.dataset.key, JSON.stringify(typed(pane)));
 }
 

@@ -21,7 +21,8 @@ export const busy = () => pending > 0;
 /** @param {Response} response */
 const parse = async (response) => new DOMParser().parseFromString(await response.text(), "text/html");
 
-const revision = () => one("[name=revision]")?.getAttribute("value");
+/** Which task is open, and which revision of it. */
+const reading = () => ({ task: one("#pane")?.dataset.key, revision: one("[name=revision]")?.getAttribute("value") });
 
 /** Fetches this page again. Calls that overlap become one more fetch. */
 export async function refresh() {
@@ -37,9 +38,9 @@ export async function refresh() {
     // Signed out, or no longer allowed to see this.
     if (response.redirected || [403, 404].includes(response.status)) return location.reload();
     if (!response.ok) return;
-    const before = revision();
+    const before = reading();
     update(page, "read");
-    if (before && revision() && before !== revision()) pauseDeciding();
+    pauseIfEdited(before);
   } catch {
     // The live connection reports an outage, and catches up afterwards.
   } finally {
@@ -50,9 +51,10 @@ export async function refresh() {
   }
 }
 
-function pauseDeciding() {
-  const actions = one(".actions");
-  if (!actions) return;
+/** @param {ReturnType<typeof reading>} before */
+function pauseIfEdited(before) {
+  const [now, actions] = [reading(), one(".actions")];
+  if (!actions || now.task !== before.task || now.revision === before.revision) return;
   toast("This task has just changed.");
   actions.inert = true;
   setTimeout(() => (actions.inert = false), READING_TIME_MS);
@@ -102,7 +104,10 @@ export async function visit(url, body, accepted) {
       return toast(one("main p", page)?.textContent ?? "That did not work. Reload the page and try again.");
     }
     if (response.ok && response.url !== location.href) history.pushState(null, "", response.url);
+    const before = reading();
     show(page, !body ? "read" : response.ok ? "accepted" : "refused");
+    const isOwnVote = response.ok && body?.has("outcome");
+    if (!isOwnVote) pauseIfEdited(before);
   } catch {
     toast(body ? "No answer from Baton. Check whether it went through before you try again." : "No connection to Baton.");
   } finally {
@@ -120,15 +125,19 @@ function submit(event) {
   const body = new URLSearchParams([...new FormData(form, event.submitter)].map(([name, value]) => [name, String(value)]));
   const box = form.querySelector("textarea");
   const text = box?.value ?? "";
+  // Another task may be open by the time the answer comes.
+  const pane = one("#pane");
   void visit(event.submitter?.getAttribute("formaction") ?? form.action, body, () => {
     // Whatever was typed while it was on its way stays.
     if (box?.value.startsWith(text)) box.value = box.value.slice(text.length);
+    // The same words, sent again on purpose, are a new message.
+    one("[name=once]", form)?.setAttribute("value", crypto.getRandomValues(new Uint32Array(4)).join("-"));
     if (!box) {
       for (const control of form.elements) control.removeAttribute("data-typed");
       form.reset();
     }
     form.closest("details")?.removeAttribute("open");
-    saveDraft();
+    saveDraft(pane);
   }).then(() => {
     if (!box) return;
     showLatest();

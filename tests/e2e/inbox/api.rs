@@ -71,6 +71,7 @@ async fn bad_requests_get_problem_details() {
         (Method::GET, "/api/v1/runs?status=asleep", "", 400, "waiting"),
         (Method::GET, "/api/v1/runs?after=x", "", 422, "`next`"),
         (Method::GET, "/api/v1/tasks?after=open.1.x", "", 422, "`next`"),
+        (Method::GET, "/api/v1/tasks?after=open.99999999999.00000000-0000-0000-0000-000000000000", "", 422, "`next`"),
         (Method::GET, "/api/v1/runs/7", "", 404, "nothing"),
         (Method::GET, "/api/v1/runs/00000000-0000-0000-0000-000000000000", "", 404, "no such run"),
         (Method::GET, "/api/v1/nope", "", 404, "nothing"),

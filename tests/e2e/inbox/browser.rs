@@ -197,6 +197,62 @@ async fn updates_move_no_row_under_the_pointer_and_keep_a_refused_form() {
 
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
+async fn a_draft_outlasts_an_error_page_but_not_signing_out() {
+    let team = Team::start().await;
+    let (task, forbidden) = (team.refund(1).await, text(&team.admin.start("access", json!({})).await["task_id"]));
+    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    open(&team, &page, &task).await;
+    page.fill("#text", "Half a thought").await;
+    page.goto(&team.url(&format!("/tasks/{forbidden}"))).await;
+    page.see("text=Go to the inbox").await;
+    open(&team, &page, &task).await;
+    assert_eq!(page.value("#text").await, "Half a thought");
+
+    team.change("Bo", json!({ "disabled": true })).await;
+    page.see("text=Sign in to Baton").await;
+    until("the drafts to go", async || page.evaluate("sessionStorage.length").await == 0).await;
+}
+
+/// The page's forms do not leave until `release()`.
+const HOLD_FORMS: &str = "{
+    const send = fetch, held = new Promise((resolve) => (window.release = resolve));
+    window.fetch = (url, options) => (options?.body ? held.then(() => send(url, options)) : send(url, options));
+    null;
+}";
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
+    let team = Team::start().await;
+    let (first, second) = (team.refund(1).await, team.refund(900).await);
+    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    open(&team, &page, &first).await;
+    page.evaluate(HOLD_FORMS).await;
+    page.fill("#text", "Looks fine").await;
+    page.press("Control+Enter").await;
+    page.click("a.row:has-text('Refund 900')").await;
+    shows_task(&page, "Refund 900 EUR").await;
+    page.evaluate("release()").await;
+    let has_draft = "Object.values(sessionStorage).join().includes('Looks fine')";
+    until("the draft to go", async || page.evaluate(has_draft).await == false).await;
+
+    for notes in 1..=2 {
+        page.fill("#text", "Any news?").await;
+        page.press("Control+Enter").await;
+        page.see(&format!(":nth-match(.note, {notes})")).await;
+        until("the box to empty", async || page.value("#text").await.is_empty()).await;
+    }
+
+    page.evaluate(HOLD_FORMS).await;
+    page.click_button("Claim").await;
+    let edit = json!({ "outcome": "approve", "fields": { "amount": 500 } });
+    act(&team.api("Cy").await, &second, "decision", edit).await.expect(200);
+    page.evaluate("release()").await;
+    page.see("text=This task has just changed.").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
 async fn a_cards_link_is_opened_and_decided_on_a_phone() {
     let team = Team::with(async |project| project.add_user("Dee", "correct horse", &["--role", "billing"]).await).await;
     let task = team.refund(120).await;

@@ -59,7 +59,9 @@ impl FromStr for Cursor {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         let [part, key, id] = text.split('.').collect::<Vec<_>>()[..] else { return Err("not three parts".into()) };
-        Ok(Self { part: part.parse()?, key: key.parse::<u64>()?.try_into()?, id: id.parse()? })
+        let part: Part = part.parse()?;
+        let key = if part == Part::Open { key.parse::<u8>()?.into() } else { key.parse::<u64>()?.try_into()? };
+        Ok(Self { part, key, id: id.parse()? })
     }
 }
 

@@ -6,16 +6,38 @@ use crate::{chat::Message, ids::ConversationId, inbox::Customer, people::Standin
 
 /// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
 pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
-    let covers =
-        |closed_at: &str, run: &str| format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})");
+    format!("{} and not {}", covers(closed_at, run), is_barred(conversation, aliases))
+}
+
+fn covers(closed_at: &str, run: &str) -> String {
+    format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})")
+}
+
+/// Whether a task that excludes the reader covers the message `m`.
+fn is_barred(conversation: &str, aliases: &str) -> String {
     format!(
-        "{} and not exists (
+        "exists (
              select from tasks barred
              where barred.conversation_id = {conversation} and barred.excluded && {aliases} and {} offset 0
          )",
-        covers(closed_at, run),
         covers("barred.closed_at", "barred.run_id"),
     )
+}
+
+/// Those of the messages that `viewer` may not read.
+pub(crate) async fn barred(
+    db: impl PgExecutor<'_>,
+    viewer: &Standing,
+    messages: Vec<(ConversationId, i64)>,
+) -> sqlx::Result<Vec<(ConversationId, i64)>> {
+    let (conversations, seqs): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+    let select = sqlx::query_as(AssertSqlSafe(format!(
+        "select conversation_id, seq
+         from unnest($1::uuid[], $2::bigint[]) asked (conversation_id, seq) join messages m using (conversation_id, seq)
+         where {}",
+        is_barred("m.conversation_id", "$3")
+    )));
+    select.bind(conversations).bind(seqs).bind(&viewer.aliases).fetch_all(db).await
 }
 
 /// Newest first.

@@ -2,7 +2,7 @@
 
 mod view;
 
-use axum::{Json, extract::State, response::IntoResponse};
+use axum::{Json, extract::State, http::HeaderMap, response::IntoResponse};
 use baton_engine::{
     Acted, PersonId, RunProgress, RunStatus, TaskId,
     inbox::{Page, TaskQuery, Timeline},
@@ -15,7 +15,7 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 use uuid::Uuid;
 
 pub use self::view::TaskView;
-use super::{PATIENCE, Wait, caller::Caller, entries};
+use super::{PATIENCE, Wait, caller::Caller, entries, header};
 use crate::{
     App, download,
     extract::{JsonBody, Path, Query},
@@ -183,30 +183,48 @@ pub struct Text {
     pub text: String,
 }
 
+async fn write(
+    app: &App,
+    caller: &Caller,
+    id: TaskId,
+    headers: &HeaderMap,
+    action: TaskAction,
+) -> Answer<Json<TaskView>> {
+    let kind = if matches!(action, TaskAction::Reply(_)) { "reply" } else { "note" };
+    let once = header(headers, "idempotency-key")?.map(|key| format!("api {} {id} {kind} {key}", caller.0));
+    // The engine answers a repeat with the task, without asking again who may see it.
+    app.engine.visible_task(&caller.standing(app).await, id).await?;
+    Ok(Json(app.engine.act_once(id, caller.actor(), action, once).await?.task.into()))
+}
+
 /// Leave a private note
 ///
 /// `@name` notifies that person in chat, if they may see the task.
-#[utoipa::path(post, path = "/api/v1/tasks/{id}/comments", tag = "tasks", params(("id" = TaskId, Path)),
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/comments", tag = "tasks", params(("id" = TaskId, Path),
+    ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
     request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
 async fn comment(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<TaskId>,
+    headers: HeaderMap,
     JsonBody(body): JsonBody<Text>,
 ) -> Answer<Json<TaskView>> {
-    act(&app, &caller, id, TaskAction::Comment(body.text)).await
+    write(&app, &caller, id, &headers, TaskAction::Comment(body.text)).await
 }
 
 /// Write to the user
-#[utoipa::path(post, path = "/api/v1/tasks/{id}/replies", tag = "tasks", params(("id" = TaskId, Path)),
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/replies", tag = "tasks", params(("id" = TaskId, Path),
+    ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
     request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
 async fn reply(
     State(app): State<App>,
     caller: Caller,
     Path(id): Path<TaskId>,
+    headers: HeaderMap,
     JsonBody(body): JsonBody<Text>,
 ) -> Answer<Json<TaskView>> {
-    act(&app, &caller, id, TaskAction::Reply(body.text)).await
+    write(&app, &caller, id, &headers, TaskAction::Reply(body.text)).await
 }
 
 /// Take the task's conversation over from the bot

@@ -55,7 +55,10 @@ impl Submission {
     }
 
     async fn act(&self, action: TaskAction) -> Answer<Task> {
-        Ok(self.app.engine.act(self.id, self.visitor.actor(), action).await?.task)
+        // With the words in it, since a form that is sent again may have been edited first.
+        let (person, task, kind, text) = (self.visitor.id, self.id, self.field("kind"), self.field("text"));
+        let once = self.posted.get("once").map(|once| format!("web {person} {task} {once} {kind} {text}"));
+        Ok(self.app.engine.act_once(task, self.visitor.actor(), action, once).await?.task)
     }
 
     async fn refused(self, problem: Problem) -> Answer {
@@ -137,10 +140,7 @@ pub async fn write(form: Submission) -> Answer {
 
 pub async fn take_over(form: Submission) -> Answer {
     let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
-    match form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await {
-        Ok(acted) => {
-            Ok(done(&format!("/tasks/{}?view=live", acted.task.id), "The bot is silent until you hand the chat back"))
-        }
-        Err(error) => form.refused(error.into()).await,
-    }
+    // This form is not sent in place, so the task's page would come back at an address that it cannot update from.
+    let chat = form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await?.task;
+    Ok(done(&format!("/tasks/{}?view=live", chat.id), "The bot is silent until you hand the chat back"))
 }

@@ -42,6 +42,8 @@ pub struct OpenTask {
     pub roles: Vec<String>,
     /// Those who can be mentioned, as JSON.
     pub colleagues: String,
+    /// Tells a note or reply that is sent twice from a new one.
+    pub once: uuid::Uuid,
 }
 
 impl OpenTask {
@@ -106,6 +108,7 @@ impl OpenTask {
                 .collect(),
             roles: directory.role_names().into_iter().map(str::to_owned).collect(),
             colleagues: serde_json::json!(colleagues).to_string(),
+            once: uuid::Uuid::new_v4(),
             task,
         })
     }
@@ -122,8 +125,12 @@ impl OpenTask {
         is_live_chat(&self.task)
     }
 
+    /// What was sent before an earlier request closed belongs to that request.
     pub fn evidence(&self) -> Vec<File> {
-        let files = self.items.iter().rev().flat_map(|item| &item.files).filter(|_| !self.is_live());
+        let other_requests = self.related.iter().filter(|other| other.run_id != self.task.run_id);
+        let since = other_requests.filter_map(|other| other.closed_at).filter(|at| *at < self.task.opened_at).max();
+        let recent = self.items.iter().rev().filter(|item| !self.is_live() && since.is_none_or(|at| item.at > at));
+        let files = recent.flat_map(|item| &item.files);
         files.take(EVIDENCE).cloned().collect()
     }
 
