@@ -144,6 +144,15 @@ async fn a_backup_of_waiting_runs_is_restored_and_they_finish() {
 }
 
 #[tokio::test]
+async fn the_waiting_runs_of_every_release_still_finish() {
+    let backups: Vec<_> = fixtures().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert!(!backups.is_empty());
+    for backup in backups {
+        restore_and_finish(&backup).await;
+    }
+}
+
+#[tokio::test]
 async fn neither_command_overwrites_or_leaves_half_of_anything() {
     let (used, unused) = (project(), project().with_database().await);
     let token = used.configure(json!({})).admin_token().await;
