@@ -50,6 +50,7 @@ phrases! {
     staff_reply: "{name} from the team:",
     try_again: "I'm busy just now. Please try again in a moment.",
     anonymous: "I can't tell who you are while you write anonymously or as a channel. Please write as yourself.",
+    file_not_kept: "I haven't kept the attached file: I can't take one with a command, a comment or an answer to a form.",
 
     welcome: "Hello! Write to me here, or use one of these commands:",
     help: "These are my commands:",

@@ -33,6 +33,10 @@ impl<K: Eq + Hash, T: Send + 'static> Lanes<K, T> {
         });
     }
 
+    pub fn len(&self) -> usize {
+        self.jobs.len()
+    }
+
     pub fn is_empty(&self) -> bool {
         self.jobs.is_empty()
     }

@@ -17,11 +17,13 @@ mod platform;
 mod settings;
 mod telegram;
 mod text;
+mod unattended;
 
 use std::fmt;
 use std::sync::Arc;
 
 use baton_engine::Engine;
+use baton_engine::chat::Platform as Name;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -69,6 +71,12 @@ pub fn start(
         platforms.push(Arc::new(Telegram::new(&settings)));
     }
     let mut chat = Chat { status: Status::default(), stop: CancellationToken::new(), adapters: JoinSet::new() };
+    for name in [Name::Discord, Name::Telegram] {
+        if platforms.iter().all(|platform| platform.name() != name) {
+            let watching = chat.stop.clone().run_until_cancelled_owned(unattended::watch(engine.clone(), name));
+            chat.adapters.spawn(async { _ = watching.await });
+        }
+    }
     for platform in platforms {
         let (state, watched) = watch::channel(AdapterState::Connecting);
         chat.status.0.push((platform.name().as_str(), watched));

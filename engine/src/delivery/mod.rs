@@ -145,6 +145,11 @@ impl Delivery {
         Ok(sql::outbox::destinations(self.db(), self.platform).await?)
     }
 
+    /// Every destination with a row, if no process holds the platform.
+    pub async fn unattended(&self) -> Result<Vec<String>> {
+        if sql::lease::is_held(self.db(), self.platform).await? { Ok(Vec::new()) } else { self.destinations().await }
+    }
+
     /// The oldest row of each of these destinations. A process that has lost the lease gets none.
     pub async fn next_for(&self, destinations: &[String]) -> Result<Vec<Consignment>> {
         let mut consignments = sql::outbox::heads(self.db(), self.platform, self.holder, destinations).await?;

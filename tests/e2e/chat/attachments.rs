@@ -5,7 +5,11 @@ use reqwest::Method;
 
 use super::scene::{ECHO, REFUND, Scene, has, timeline};
 
-on_both_platforms!(a_receipt_outlives_its_link, a_file_that_cannot_be_copied_is_listed_with_the_reason);
+on_both_platforms!(
+    a_receipt_outlives_its_link,
+    a_file_in_a_reply_to_a_card_is_declined_openly,
+    a_file_that_cannot_be_copied_is_listed_with_the_reason
+);
 
 async fn a_receipt_outlives_its_link(platform: Platform) {
     let scene = Scene::new(platform, REFUND).await;
@@ -48,4 +52,24 @@ async fn a_file_that_cannot_be_copied_is_listed_with_the_reason(platform: Platfo
 
     assert_eq!(scene.count("attachments").await, 0);
     assert!(!format!("{reply}{}", server.logs()).contains(&scene.chat.token()[20..]));
+}
+
+async fn a_file_in_a_reply_to_a_card_is_declined_openly(platform: Platform) {
+    let scene = Scene::new(platform, REFUND).await;
+    let _server = scene.serve().await;
+    let card = scene.ask_for_refund().await;
+    scene.bo.send(&scene.staff, Draft::new("see this").replying_to(&card).with_file("a.txt", "text/plain", "a"));
+    scene.staff.shows("haven't kept the attached file").await;
+}
+
+#[tokio::test]
+async fn a_file_with_a_telegram_command_is_declined_openly() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    let _server = scene.serve().await;
+    let dm = scene.ana.dm();
+    scene.ana.send(&dm, Draft::new("/status").with_file("a.txt", "text/plain", "a"));
+    dm.until(|all| all.len() == 2).await;
+    let told = dm.texts().concat();
+    has(&told, "haven't kept the attached file");
+    has(&told, "Nothing is in progress");
 }

@@ -1,16 +1,17 @@
 //! Connecting, losing the connection, and sharing a platform between processes.
 
-use baton_testkit::baton::{Server, until};
+use baton_testkit::baton::{DatabaseProxy, Server, until};
 use baton_testkit::chat::Platform;
 use serde_json::json;
 
-use super::scene::{ECHO, Scene, has, readiness};
+use super::scene::{Cast, ECHO, Scene, has, readiness, task_pipeline};
 
 on_both_platforms!(
     a_bad_token_says_what_to_change_and_the_rest_keeps_running,
     one_process_holds_the_platform_and_another_takes_over,
     an_outage_of_the_platform_loses_nothing,
     it_works_without_leave_to_read_everything,
+    messages_for_a_platform_without_a_token_are_reported_and_kept,
 );
 
 async fn echoes(scene: &Scene, text: &str) {
@@ -79,6 +80,50 @@ async fn it_works_without_leave_to_read_everything(platform: Platform) {
     scene.ana.command(&scene.staff, "help", &[]).await;
     scene.ana.reply(&scene.staff.next().await, "a reply");
     assert_eq!(scene.staff.next().await.text, "You said: a reply");
+}
+
+async fn messages_for_a_platform_without_a_token_are_reported_and_kept(platform: Platform) {
+    let other = if platform == Platform::Discord { Platform::Telegram } else { Platform::Discord };
+    let scene = Scene::new(other, &task_pipeline("title: Look", "Done")).await;
+    let tokenless = Cast::on(platform).await;
+    scene.set_managers(&[scene.bo.account()], &[tokenless.staff.address()]);
+    let mut server = scene.serve().await;
+    scene.ana.say("please");
+    has(&server.logged(&format!("Set {}.token", platform.name())).await, &tokenless.staff.address());
+
+    scene.project.configure(tokenless.chat.config());
+    server.restart().await;
+    has(&tokenless.staff.next().await.text, "Look");
+}
+
+#[tokio::test]
+async fn discord_messages_that_find_no_room_in_an_outage_are_read_from_history() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let proxy = DatabaseProxy::start(scene.project.database().url()).await;
+    scene.project.configure(json!({"database": {"url": proxy.url()}}));
+    let server = scene.serve().await;
+    let (lobby, noisy) = (scene.chat.group("lobby"), scene.chat.other_bot("Noisy"));
+    scene.bo.say("hello");
+    let greeting = scene.bo.dm().next().await;
+    scene.settled().await;
+
+    proxy.go_down();
+    scene.ana.mention(&lobby, "one");
+    (0..5150).for_each(|_| drop(noisy.say_in(&lobby, "beep")));
+    server.logged("will be read from history").await;
+    scene.ana.mention(&lobby, "two");
+    // Baton has never seen this chat.
+    scene.eve.say("first");
+    scene.eve.say("second");
+    // Events come in order, so by this answer Baton has had all of the above.
+    scene.bo.press_data(&greeting, "nothing").answer().await;
+    proxy.come_back();
+
+    scene.eve.dm().shows("second").await;
+    scene.ana.mention(&lobby, "three");
+    lobby.shows("three").await;
+    assert_eq!(lobby.texts(), ["You said: one", "You said: two", "You said: three"]);
+    assert_eq!(scene.eve.dm().texts(), ["You said: first", "You said: second"]);
 }
 
 #[tokio::test]

@@ -8,8 +8,9 @@ use baton_engine::text::{clean, shorten};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::Desk;
+use super::{Desk, Origin};
 use crate::chat::pace::{insist, persist};
+use crate::chat::text::Document;
 
 /// The most that Telegram lets a bot download.
 const FILE_BYTES: usize = 20 << 20;
@@ -30,6 +31,13 @@ pub struct RemoteFile {
 }
 
 impl Desk {
+    /// Only a conversation's messages hold files, and whoever sends one with anything else must know.
+    pub fn decline_files(&self, origin: &Origin, files: &[RemoteFile]) {
+        if !files.is_empty() {
+            self.answer(origin, Document::markdown(&self.phrases().file_not_kept));
+        }
+    }
+
     /// A file that cannot be copied is still listed, with the reason.
     pub(super) async fn keep_files(
         &self,

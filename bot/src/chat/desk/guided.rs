@@ -106,6 +106,7 @@ impl Desk {
         if !heard.replied.as_ref().map_or(heard.origin.is_direct, |replied| replied.id == prompt.id) {
             return false;
         }
+        self.decline_files(&heard.origin, &heard.files);
         let fault = if heard.text.trim().is_empty() {
             Some(self.phrases().form_reply.clone())
         } else {

@@ -73,6 +73,7 @@ impl Desk {
         let (origin, comment) = (&heard.origin, TaskAction::Comment(heard.text.clone()));
         insist(|| self.engine().act_once(task, origin.actor(), comment.clone(), Some(origin.once()))).await?;
         self.answer(origin, Document::markdown(&self.phrases().commented_by_reply));
+        self.decline_files(origin, &heard.files);
         Ok(())
     }
 

@@ -12,8 +12,8 @@ use serde::de::IgnoredAny;
 use serenity::all::{
     ActionRowComponent, ApplicationId, ChannelId, CommandInteraction, ComponentInteraction, CreateActionRow,
     CreateInputText, CreateInteractionResponse as Response, CreateInteractionResponseFollowup,
-    CreateInteractionResponseMessage, CreateModal, EditInteractionResponse, InputTextStyle, InteractionId, LightMethod,
-    Member, ModalInteraction, PartialChannel, Route, User,
+    CreateInteractionResponseMessage, CreateModal, EditInteractionResponse, InputTextStyle, Interaction, InteractionId,
+    LightMethod, Member, ModalInteraction, PartialChannel, Route, User,
 };
 use tokio::time::timeout;
 use tracing::warn;
@@ -100,9 +100,14 @@ pub async fn on_press(discord: Arc<Discord>, desk: Arc<Desk>, press: ComponentIn
         Ok(other) => other.text().unwrap_or_default().to_owned(),
         Err(_) => phrases.try_again.clone(),
     };
-    let content = Document::plain(&shorten(&text, 900)).write(&DiscordMarkup::MESSAGE);
-    let message = CreateInteractionResponseMessage::new().content(content).ephemeral(true).allowed_mentions(no_pings());
-    exchange.respond(&Response::Message(message)).await;
+    exchange.respond_privately(&text).await;
+}
+
+/// Too much is waiting already.
+pub async fn turn_away(discord: Arc<Discord>, desk: Arc<Desk>, interaction: Interaction) {
+    let (application_id, interaction_id) = (interaction.application_id(), interaction.id());
+    let exchange = Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned() };
+    exchange.respond_privately(&desk.phrases().try_again).await;
 }
 
 pub async fn on_submit(discord: Arc<Discord>, desk: Arc<Desk>, modal: ModalInteraction) {
@@ -123,6 +128,13 @@ impl Exchange {
         if let Err(error) = self.discord.api.write::<IgnoredAny>(LightMethod::Post, route, response).await {
             warn!("Discord did not take the response to an interaction: {}", error.failure);
         }
+    }
+
+    async fn respond_privately(&self, text: &str) {
+        let content = Document::plain(&shorten(text, 900)).write(&DiscordMarkup::MESSAGE);
+        let message =
+            CreateInteractionResponseMessage::new().content(content).ephemeral(true).allowed_mentions(no_pings());
+        self.respond(&Response::Message(message)).await;
     }
 
     async fn acknowledge_and_tell(&self, reaction: impl Future<Output = Reaction>) {

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, Interaction, PartialCurrentApplicationInfo, Route};
+use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
 use tokio::sync::mpsc::unbounded_channel;
 use tokio::time::sleep;
 use tokio_util::task::AbortOnDropHandle;
-use tracing::{error, warn};
+use tracing::warn;
 
+use super::Discord;
+use super::backlog::Backlog;
 use super::gateway::{self, BAD_TOKEN, Plan, Signal};
 use super::messages::Reader;
-use super::{Discord, interactions};
 use crate::chat::desk::Desk;
-use crate::chat::lanes::Lanes;
 use crate::chat::pace::{backoff, persist};
 use crate::chat::platform::Failure;
 
@@ -25,7 +25,7 @@ const SHARDS_REFUSED: &str =
 pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
     let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
     let _cursors = AbortOnDropHandle::new(tokio::spawn(reader.clone().keep_cursors()));
-    let (mut lanes, mut refused_shards) = (Lanes::new(), None);
+    let (mut backlog, mut refused_shards) = (Backlog::new(discord.clone(), desk.clone(), reader.clone()), None);
     loop {
         let plan = match plan(&discord, &desk).await {
             Ok(plan) if refused_shards == Some(plan.shards) => return SHARDS_REFUSED.into(),
@@ -45,30 +45,19 @@ pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
             let signal = tokio::select! {
                 signal = signals.recv() => signal,
                 Some((channel, done)) = to_visit.recv() => {
-                    lanes.push(channel, reader.clone().visit(channel, done));
+                    backlog.add_visit(channel, done);
                     continue;
                 }
-                ended = lanes.next() => {
-                    ended.unwrap_or_else(|| error!("a Discord event could not be handled, and is skipped"));
-                    continue;
-                }
+                () = backlog.clear_one() => continue,
             };
-            let (discord, desk) = (discord.clone(), desk.clone());
             match signal {
                 Some(Signal::Ready(ready)) => {
                     let _ = discord.application.set(ready.application.id);
                     reader.begin_session(ready.user.id);
                     _sweep = Some(AbortOnDropHandle::new(tokio::spawn(reader.clone().sweep(visits.clone()))));
                 }
-                Some(Signal::Message(message)) => lanes.push(message.channel_id, reader.clone().on_message(*message)),
-                Some(Signal::Interaction(interaction)) => match *interaction {
-                    Interaction::Command(command) => {
-                        lanes.push(command.channel_id, interactions::on_command(discord, desk, command))
-                    }
-                    Interaction::Component(press) => _ = tokio::spawn(interactions::on_press(discord, desk, press)),
-                    Interaction::Modal(modal) => _ = tokio::spawn(interactions::on_submit(discord, desk, modal)),
-                    _ => {}
-                },
+                Some(Signal::Message(message)) => backlog.add_message(*message),
+                Some(Signal::Interaction(interaction)) => backlog.add_interaction(*interaction),
                 Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Connected(connected)) => desk.set_connected(connected),
                 Some(Signal::Fatal(fault)) => return fault,

@@ -16,8 +16,8 @@ use parking_lot::Mutex;
 use serde::Deserialize;
 use serde_json::Value;
 use serenity::all::{
-    ActionRowComponent, ButtonKind, Channel, ChannelId, ChannelType, LightMethod, Message, MessageId, MessageType,
-    Route, ThreadsData, UserId,
+    ActionRowComponent, ButtonKind, Channel, ChannelId, ChannelType, GuildId, LightMethod, Message, MessageId,
+    MessageType, Route, ThreadsData, UserId,
 };
 use tokio::sync::{mpsc::UnboundedSender, oneshot};
 use tracing::warn;
@@ -53,6 +53,14 @@ struct Progress {
     has_cursor: bool,
 }
 
+/// Where a run of messages begins for which there was no room in memory.
+pub struct Gap {
+    session: u64,
+    channel: ChannelId,
+    guild: Option<GuildId>,
+    first: MessageId,
+}
+
 impl Reader {
     pub fn new(discord: Arc<Discord>, desk: Arc<Desk>) -> Self {
         Self {
@@ -68,15 +76,35 @@ impl Reader {
     pub fn on_message(self: Arc<Self>, message: Message) -> impl Future<Output = ()> {
         // A message may wait its turn into the next session, and says nothing of the gap before that one.
         let session = self.session.load(Ordering::Relaxed);
-        async move {
-            let channel = message.channel_id;
-            let progress = self.catch_up(session, channel, Some(message.id)).await;
-            let is_direct = message.guild_id.is_none();
-            if !progress.has_cursor && (is_direct || self.involves_bot(&message) || self.is_listed(channel).await) {
-                self.begin_cursor(&channel.to_string(), message.id.get() - 1).await;
-                remember(&self.channels, channel, Progress { has_cursor: true, ..progress });
+        async move { self.take(session, message).await }
+    }
+
+    async fn take(&self, session: u64, message: Message) {
+        let channel = message.channel_id;
+        let progress = self.catch_up(session, channel, Some(message.id)).await;
+        let is_direct = message.guild_id.is_none();
+        if !progress.has_cursor && (is_direct || self.involves_bot(&message) || self.is_listed(channel).await) {
+            self.begin_cursor(&channel.to_string(), message.id.get() - 1).await;
+            remember(&self.channels, channel, Progress { has_cursor: true, ..progress });
+        }
+        self.read(message, Some(is_direct)).await;
+    }
+
+    pub fn gap_from(&self, first: &Message) -> Gap {
+        let session = self.session.load(Ordering::Relaxed);
+        Gap { session, channel: first.channel_id, guild: first.guild_id, first: first.id }
+    }
+
+    /// Takes the messages from the gap's first to `last` as if the gateway had just brought them.
+    pub async fn fill(&self, gap: Gap, last: MessageId) {
+        let mut after = Some(gap.first.get() - 1);
+        while let Some(cursor) = after {
+            let messages;
+            (messages, after) = self.page(gap.channel, cursor, Some(last.get() + 1)).await;
+            for mut message in messages {
+                message.guild_id = gap.guild;
+                self.take(gap.session, message).await;
             }
-            self.read(message, Some(is_direct)).await;
         }
     }
 
@@ -98,21 +126,27 @@ impl Reader {
         let stored = self.cursor(&channel.to_string()).await;
         let mut after = stored;
         while let Some(cursor) = after {
-            let page = persist(u32::MAX, || self.history(channel, cursor)).await.unwrap_or_else(|failure| {
-                warn!(%channel, "cannot catch up on a Discord channel: {failure}");
-                Vec::new()
-            });
-            let newest =
-                page.iter().map(|(id, _)| *id).max().filter(|newest| page.len() == PAGE && newest.get() > cursor);
-            after = newest.filter(|newest| before.is_none_or(|before| *newest < before)).map(MessageId::get);
-            for (_, message) in page.into_iter().filter(|(id, _)| before.is_none_or(|before| *id < before)) {
-                match message {
-                    Some(message) => self.read(message, None).await,
-                    None => warn!(%channel, "skipped a Discord message of an unknown shape"),
-                }
+            let messages;
+            (messages, after) = self.page(channel, cursor, before.map(MessageId::get)).await;
+            for message in messages {
+                self.read(message, None).await;
             }
         }
         remember(&self.channels, channel, Progress { session, has_cursor: stored.is_some() })
+    }
+
+    /// The next messages between `cursor` and `before`, and where to go on from if there may be more.
+    async fn page(&self, channel: ChannelId, cursor: u64, before: Option<u64>) -> (Vec<Message>, Option<u64>) {
+        let mut page = persist(u32::MAX, || self.history(channel, cursor)).await.unwrap_or_else(|failure| {
+            warn!(%channel, "cannot catch up on a Discord channel: {failure}");
+            Vec::new()
+        });
+        page.retain(|(id, _)| before.is_none_or(|before| id.get() < before));
+        let next = page.last().map(|(id, _)| id.get()).filter(|newest| page.len() == PAGE && *newest > cursor);
+        if page.iter().any(|(_, message)| message.is_none()) {
+            warn!(%channel, "skipped a Discord message of an unknown shape");
+        }
+        (page.into_iter().filter_map(|(_, message)| message).collect(), next)
     }
 
     /// The page after `cursor`, oldest first.

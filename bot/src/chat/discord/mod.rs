@@ -1,6 +1,7 @@
 //! Discord, on serenity.
 
 mod api;
+mod backlog;
 mod checkup;
 mod commands;
 mod gateway;

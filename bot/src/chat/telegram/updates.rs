@@ -103,6 +103,7 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message) {
             let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
             // A bare command in a group may be another bot's.
             if origin.is_direct || is_named || desk.has_command(&name) {
+                desk.decline_files(&origin, &files);
                 desk.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
             }
         }

@@ -35,6 +35,13 @@ pub(crate) async fn claim(
     Ok(claimed.rows_affected() == 1)
 }
 
+pub(crate) async fn is_held(db: &PgPool, platform: Platform) -> sqlx::Result<bool> {
+    sqlx::query_scalar("select exists (select from platform_leases where platform = $1 and expires_at > now())")
+        .bind(platform)
+        .fetch_one(db)
+        .await
+}
+
 pub(crate) async fn release(db: &PgPool, platform: Platform, holder: i32) -> sqlx::Result<()> {
     let release = sqlx::query("delete from platform_leases where platform = $1 and holder = $2");
     release.bind(platform).bind(holder).execute(db).await.map(drop)
