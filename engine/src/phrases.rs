@@ -78,6 +78,7 @@ phrases! {
     card_handed_back: "☑️ Handed back by {name} on {surface}, {time}",
     card_expired: "⌛ Not decided in time, {time}",
     card_cancelled: "🚫 Cancelled, {time}",
+    card_withdrawn: "↪️ This task is with somebody else now.",
     card_asked_by: "Asked by",
     card_priority: "Priority: {priority}",
     card_due: "Due {time}",

@@ -116,7 +116,9 @@ impl From<&reqwest012::Error> for Failure {
     /// The error's own text holds the address, and an address can hold a token.
     fn from(error: &reqwest012::Error) -> Self {
         match error.status() {
-            Some(status) if status.is_client_error() => Self::Refused(format!("the server answered {status}")),
+            Some(status) if status.is_client_error() && !matches!(status.as_u16(), 408 | 429) => {
+                Self::Refused(format!("the server answered {status}"))
+            }
             Some(status) => Self::Passing(format!("the server answered {status}")),
             None if error.is_timeout() => Self::Passing("the server did not answer in time".into()),
             None if error.is_connect() => Self::Passing("the server could not be reached".into()),

@@ -64,7 +64,7 @@ pub struct Consignment {
     pub id: i64,
     pub destination: Destination,
     pub conversation: ConversationId,
-    /// `None` if a newer Baton wrote it.
+    /// `None` if it or its task is damaged, or a newer Baton wrote it.
     pub errand: Option<Errand>,
     pub queued_at: DateTime<Utc>,
     /// Whether more rows wait behind it.
@@ -154,9 +154,23 @@ impl Delivery {
     pub async fn next_for(&self, destinations: &[String]) -> Result<Vec<Consignment>> {
         let mut consignments = sql::outbox::heads(self.db(), self.platform, self.holder, destinations).await?;
         let ids: Vec<_> = consignments.iter().filter_map(Consignment::task_id).collect();
-        let tasks = store::tasks::by_ids(self.db(), &ids).await?;
+        let tasks = match store::tasks::by_ids(self.db(), &ids).await {
+            Err(error) if is_unreadable(&error) => return self.with_tasks_one_by_one(consignments).await,
+            tasks => tasks?,
+        };
         for consignment in &mut consignments {
             consignment.task = tasks.iter().find(|task| Some(task.id) == consignment.task_id()).cloned();
+        }
+        Ok(consignments)
+    }
+
+    /// A task that cannot be read must cost its own card and no other.
+    async fn with_tasks_one_by_one(&self, mut consignments: Vec<Consignment>) -> Result<Vec<Consignment>> {
+        for consignment in &mut consignments {
+            match store::tasks::by_ids(self.db(), consignment.task_id().as_slice()).await {
+                Err(error) if is_unreadable(&error) => consignment.errand = None,
+                found => consignment.task = found?.pop(),
+            }
         }
         Ok(consignments)
     }
@@ -170,8 +184,8 @@ impl Delivery {
     }
 
     /// Notes what has been sent of a row that is not settled yet, or of a draft.
-    pub async fn record(&self, showing: &Showing) -> Result<()> {
-        sql::outbox::settle(self.db(), &[], &[showing]).await?;
+    pub async fn record(&self, showings: &[Showing]) -> Result<()> {
+        sql::outbox::settle(self.db(), &[], &Vec::from_iter(showings)).await?;
         Ok(())
     }
 
@@ -239,6 +253,10 @@ impl Delivery {
     pub async fn record_move(&self, old: &Chat, new: &Chat) -> Result<()> {
         Ok(sql::memory::record_move(self.db(), &old.to_string(), &new.to_string()).await?)
     }
+}
+
+fn is_unreadable(error: &sqlx::Error) -> bool {
+    matches!(error, sqlx::Error::ColumnDecode { .. })
 }
 
 impl Consignment {

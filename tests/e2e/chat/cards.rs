@@ -15,6 +15,7 @@ on_both_platforms!(
     reminders_and_deadlines_show,
     an_escalated_task_that_expires_ends_on_every_card,
     an_excluded_members_channel_gets_only_a_link,
+    those_who_lose_a_task_are_left_a_link,
 );
 
 async fn a_users_text_cannot_pass_for_the_cards_own(platform: Platform) {
@@ -190,4 +191,42 @@ async fn cards_follow_a_group_that_becomes_a_supergroup() {
         scene.eve.say("Refund 900");
         has(&supergroup.next().await.text, "Refund of 900");
     }
+}
+
+async fn those_who_lose_a_task_are_left_a_link(platform: Platform) {
+    for channel in [true, false] {
+        let scene = Scene::new(platform, REFUND).await;
+        let channels = Vec::from_iter(channel.then(|| scene.staff.address()));
+        let managers = json!({"members": [scene.bo.account()], "channels": channels});
+        let legal = json!({"members": [scene.cy.account()]});
+        scene.project.configure(json!({"roles": {"billing-managers": managers, "legal": legal}}));
+        let token = scene.web_manager().await;
+        let server = scene.serve().await;
+        let (api, bos) = (server.api(&token), scene.bo.dm());
+        let room = if channel { &scene.staff } else { &bos };
+        scene.ana.say("Refund 300");
+        let card = room.next().await;
+
+        act(&api, &api.open_tasks(1).await[0], "reassign", json!({"role": "legal"})).await;
+        scene.cy.press(&scene.cy.dm().next().await, "Approve").answer().await;
+        scene.cy.dm().shows("Approved by Cy").await;
+        scene.settled().await;
+        let left = room.edited(&card, |card| card.buttons.is_empty()).await.text;
+        assert!(left.contains("somebody else") && !left.contains("Refund") && !left.contains("Approved"), "{left}");
+    }
+}
+
+#[tokio::test]
+async fn a_discord_role_counts_on_a_linked_telegram_account() {
+    let scene = Scene::new(Platform::Telegram, REFUND).await;
+    let discord = scene.with_other_platform().await;
+    let role = discord.chat.discord_role();
+    discord.bo.set_discord_roles(&[&role]);
+    scene.set_managers(&[role], &[scene.staff.address(), discord.staff.address()]);
+    scene.project.user_token("Bo", &["--link", &scene.bo.account(), "--link", &discord.bo.account()]).await;
+    let _server = scene.serve().await;
+    let card = scene.ask_for_refund().await;
+
+    has(&scene.cy.press(&card, "Approve").answer().await, "don't have the role");
+    has(&scene.bo.press(&card, "Approve").answer().await, "Done");
 }

@@ -145,3 +145,14 @@ async fn the_comment_button_asks_for_the_text(platform: Platform) {
     let api = server.api(&token);
     assert_eq!(timeline(&api, &api.open_tasks(1).await[0]).await["activity"][0]["text"], "Seen\u{FFFD}it");
 }
+
+#[tokio::test]
+async fn an_answer_that_no_form_takes_goes_to_no_pipeline() {
+    let scene = Scene::new(Platform::Telegram, &with_form()).await;
+    let _server = scene.serve().await;
+    let card = scene.ask_for_refund().await;
+    scene.bo.press(&card, "Comment");
+    scene.cy.reply(&scene.staff.next().await, "a private note");
+    has(&scene.staff.next().await.text, "not meant for you");
+    assert_eq!(scene.count("messages where author = 'user'").await, 1);
+}

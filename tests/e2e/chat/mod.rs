@@ -27,5 +27,6 @@ mod forms;
 mod listening;
 mod replies;
 mod scene;
+mod secrets;
 mod sending;
 mod staff;

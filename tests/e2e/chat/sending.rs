@@ -1,7 +1,7 @@
 //! Sends that are paced, refused, delayed or cut off.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{Fault, Platform};
+use baton_testkit::baton::{Server, until};
+use baton_testkit::chat::{Draft, Fault, Platform, Room};
 
 use super::scene::{ECHO, REFUND, Scene, has, task_pipeline};
 
@@ -10,6 +10,9 @@ on_both_platforms!(
     sends_are_paced_under_the_platforms_limits,
     a_broken_send_is_repeated_and_shows_no_token,
     a_card_that_gets_through_is_no_longer_a_problem,
+    a_reply_to_what_the_client_library_cannot_parse_is_sent_once,
+    an_unreadable_task_costs_only_its_own_card,
+    a_message_that_has_waited_out_downtime_survives_a_failure,
     a_card_whose_send_is_repeated_after_the_decision_is_closed,
 );
 
@@ -123,4 +126,43 @@ async fn a_card_that_gets_through_is_no_longer_a_problem(platform: Platform) {
     scene.closed(&card).await;
     scene.settled().await;
     assert_eq!(scene.count("undelivered").await, 0);
+}
+
+async fn a_reply_to_what_the_client_library_cannot_parse_is_sent_once(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let _server = scene.serve().await;
+    let lobby = scene.chat.group("lobby");
+    scene.ana.send(&lobby, Draft::new("half ").mentioning_bot().with_lone_surrogate());
+    lobby.next().await;
+    scene.settled().await;
+    assert_eq!(lobby.texts(), ["You said: half \u{FFFD}"]);
+}
+
+/// Has Ana's request queue one row for `room`, and runs `change` on the database while Baton is down.
+async fn restart_with_a_changed_row(scene: &Scene, room: &Room, change: &'static str) -> Server {
+    let mut server = scene.serve().await;
+    scene.chat.fail(room, Fault::ServerError, usize::MAX);
+    scene.ana.say("Refund 300");
+    server.logged("cannot send").await;
+    server.kill().await;
+    sqlx::query(change).execute(&mut scene.project.database().connect().await).await.unwrap();
+    scene.chat.fail(room, Fault::ServerError, 2);
+    server.restart().await;
+    server
+}
+
+async fn an_unreadable_task_costs_only_its_own_card(platform: Platform) {
+    let scene = Scene::new(platform, REFUND).await;
+    let _server = restart_with_a_changed_row(&scene, &scene.staff, "update tasks set body = '{}'").await;
+    until("it to be reported", async || scene.count("undelivered where cause like '%damaged%'").await == 1).await;
+    scene.chat.connected().await;
+    scene.eve.say("Refund 900");
+    has(&scene.staff.next().await.text, "Refund of 900");
+}
+
+async fn a_message_that_has_waited_out_downtime_survives_a_failure(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let aged = "update outbox set created_at = now() - interval '3 days'";
+    let _server = restart_with_a_changed_row(&scene, &scene.ana.dm(), aged).await;
+    assert_eq!(scene.ana.dm().next().await.text, "You said: Refund 300");
 }

@@ -61,6 +61,13 @@ impl Artist<'_> {
         Post { body: self.fitted(look, |room| self.body(room)), look, buttons: self.buttons(), ..Post::default() }
     }
 
+    /// In place of the card, for readers who may no longer see the task.
+    pub fn withdrawn(&self) -> Post {
+        let look = Look::Card(Tone::Neutral);
+        let body = |_| Document::plain(&self.phrases.card_withdrawn).text("\n").then(&Document::markdown(&self.link));
+        Post { body: self.fitted(look, body), look, ..Post::default() }
+    }
+
     pub fn notice(&self, notice: &TaskNotice) -> Post {
         let phrases = self.phrases;
         let (words, shows_title) = match notice {

@@ -163,7 +163,7 @@ impl Drafts {
         let destination = Destination::Chat(stream.chat.clone());
         let shown = self.outlet.send(&destination, &post, &format!("{:x}", rand::random::<u64>())).await?;
         let (conversation, subject) = (stream.conversation, Subject::Draft(stream.call));
-        let showing = Showing { conversation, subject, destination, parts: vec![shown.clone()], drawn: None };
+        let showing = [Showing { conversation, subject, destination, parts: vec![shown.clone()], drawn: None }];
         let _ = insist(|| delivery.record(&showing)).await;
         Ok(shown)
     }

@@ -6,7 +6,7 @@ use baton_engine::Phrases;
 use baton_engine::chat::{Author, Destination};
 use baton_engine::delivery::{Consignment, Errand, Letter, Showing, Shown, Subject};
 use baton_engine::outbox::{Options, OutgoingMessage, Parcel, TaskNotice};
-use baton_engine::people::Member;
+use baton_engine::people::{Actor, Member};
 use baton_engine::task::Task;
 use baton_engine::text::shorten;
 
@@ -28,7 +28,7 @@ struct Trip<'a> {
 pub async fn run(outlet: &Outlet, drafts: &Drafts, row: &Consignment) -> Outcome {
     let trip = Trip { outlet, row };
     let parcel = match &row.errand {
-        None => return Err(Failure::Refused("a newer Baton queued it, and this one cannot read it".into())),
+        None => return Err(Failure::Refused("it cannot be read: it is damaged, or a newer Baton wrote it".into())),
         Some(Errand::DiscardDraft(call)) => {
             trip.delete(&row.shown).await?;
             return Ok(vec![trip.showing(Subject::Draft(*call), Vec::new(), None)]);
@@ -64,17 +64,21 @@ impl Trip<'_> {
         let mut parts = self.row.shown.clone();
         let done = if message.replaces.is_some() { 0 } else { parts.len() };
         parts.extend(draft.filter(|_| parts.is_empty()));
+        // Once the first part is written over the draft, that is no draft to be discarded any more.
+        let showings = |parts, labels| -> Vec<_> {
+            let spent_draft = message.draft.map(|call| self.showing(Subject::Draft(call), Vec::new(), None));
+            [self.showing(subject, parts, labels)].into_iter().chain(spent_draft).collect()
+        };
         for (index, post) in posts.iter().enumerate().skip(done) {
             let shown = self.put(parts.get(index), post, index).await?;
             parts.splice(index..parts.len().min(index + 1), [shown]);
             if index + 1 < posts.len() {
-                let so_far = self.showing(subject, parts.clone(), None);
+                let so_far = showings(parts.clone(), None);
                 let _ = insist(|| self.outlet.delivery.record(&so_far)).await;
             }
         }
         self.delete(&parts.split_off(posts.len().min(parts.len()))).await?;
-        let spent_draft = message.draft.map(|call| self.showing(Subject::Draft(call), Vec::new(), None));
-        Ok([self.showing(subject, parts, labels)].into_iter().chain(spent_draft).collect())
+        Ok(showings(parts, labels))
     }
 
     /// Takes the buttons away, and shows which was chosen.
@@ -97,14 +101,16 @@ impl Trip<'_> {
 
     async fn card(&self, task: &Task) -> Outcome {
         let settings = self.outlet.engine.settings();
-        let mut post = self.artist(task, &settings.phrases).card();
+        let artist = self.artist(task, &settings.phrases);
+        let is_withdrawn = !self.row.shown.is_empty() && !self.may_still_see(task).await;
+        let mut post = if is_withdrawn { artist.withdrawn() } else { artist.card() };
         let mut hasher = DefaultHasher::new();
         format!("{post:?}").hash(&mut hasher);
         let drawn = Some(hasher.finish().to_string());
         let shown = match self.row.shown.first() {
             // Several changes in a row are all drawn by the first of their rows.
             Some(_) if drawn == self.row.drawn => return Ok(Vec::new()),
-            Some(shown) if !task.is_open() => match self.outlet.platform.edit(shown, &post).await {
+            Some(shown) if is_withdrawn || !task.is_open() => match self.outlet.platform.edit(shown, &post).await {
                 Ok(()) => shown.clone(),
                 Err(Failure::Gone) => return Ok(Vec::new()),
                 Err(Failure::Moved(_)) => self.put(None, &post, 0).await?,
@@ -118,6 +124,21 @@ impl Trip<'_> {
         // A send may be a repeat, which the platform answers with the card as it was first drawn.
         let drawn = drawn.filter(|_| self.row.shown.first() == Some(&shown));
         Ok(vec![self.showing(Subject::Card(task.id), vec![shown], drawn)])
+    }
+
+    /// A card stays where it was posted, while the task may be handed on and its readers may lose their role.
+    async fn may_still_see(&self, task: &Task) -> bool {
+        let engine = &self.outlet.engine;
+        match &self.row.destination {
+            Destination::Direct(account) => {
+                task.is_visible_to(&engine.standing(&Actor::account(account.clone(), String::new(), None)).await)
+            }
+            Destination::Chat(chat) => {
+                let (settings, here) = (engine.settings(), self.outlet.current(chat));
+                let roles = task.roles.iter().filter_map(|role| settings.roles.get(role));
+                roles.flat_map(|role| &role.channels).any(|channel| self.outlet.current(channel) == here)
+            }
+        }
     }
 
     async fn notice(&self, task: &Task, notice: &TaskNotice) -> Outcome {

@@ -37,6 +37,8 @@ const IN_FLIGHT: usize = 512;
 const RESCAN: Duration = Duration::from_secs(1);
 /// After failing for this long, a row is reported as undelivered, and lets the next one have a go.
 const GIVE_UP: TimeDelta = TimeDelta::days(1);
+/// That day may have been downtime, so it must also have failed this often in a row: about eight minutes' worth.
+const LEAST_FAILURES: u32 = 40;
 
 /// The destinations that are being sent to, are resting, or await settling; and whether each has more rows.
 #[derive(Default)]
@@ -129,9 +131,10 @@ impl Courier {
         for consignment in insist(|| self.outlet.delivery.next_for(&destinations)).await? {
             let destination = consignment.destination.to_string();
             self.busy.0.lock().insert(destination.clone(), consignment.has_more);
-            self.sending.spawn(
-                attempt(self.outlet.clone(), self.drafts.clone(), consignment).map(|outcome| (destination, outcome)),
-            );
+            let is_last_try = Utc::now() - consignment.queued_at > GIVE_UP
+                && self.failures.get(&destination).is_some_and(|failures| *failures >= LEAST_FAILURES);
+            let attempt = attempt(self.outlet.clone(), self.drafts.clone(), consignment, is_last_try);
+            self.sending.spawn(attempt.map(|outcome| (destination, outcome)));
         }
         Ok(())
     }
@@ -185,8 +188,13 @@ impl Courier {
 }
 
 /// An error means that the row stays, to be tried again.
-async fn attempt(outlet: Arc<Outlet>, drafts: Arc<Drafts>, consignment: Consignment) -> Result<Settlement, Failure> {
-    let (id, is_old) = (consignment.id, Utc::now() - consignment.queued_at > GIVE_UP);
+async fn attempt(
+    outlet: Arc<Outlet>,
+    drafts: Arc<Drafts>,
+    consignment: Consignment,
+    is_last_try: bool,
+) -> Result<Settlement, Failure> {
+    let id = consignment.id;
     // A process that wakes from a freeze must not carry on with what its successor has done since.
     let lapsed = poll_fn(|_| if outlet.delivery.holds_lease() { Poll::Pending } else { Poll::Ready(()) });
     let outcome = tokio::select! {
@@ -196,7 +204,7 @@ async fn attempt(outlet: Arc<Outlet>, drafts: Arc<Drafts>, consignment: Consignm
     };
     let cause = match outcome {
         Ok(Ok(showings)) => return Ok(Settlement { id, showings, refusal: None }),
-        Ok(Err(Failure::Passing(why))) if is_old => format!("{why}, for more than a day"),
+        Ok(Err(Failure::Passing(why))) if is_last_try => format!("{why}, for more than a day"),
         Ok(Err(failure @ (Failure::Wait(_) | Failure::Passing(_) | Failure::BadToken))) => return Err(failure),
         Ok(Err(failure)) => failure.to_string(),
         Err(_) => "a fault in Baton broke off the send".to_owned(),

@@ -64,12 +64,10 @@ impl Desk {
         let missing = if file.size > FILE_BYTES as u64 {
             format!("it is larger than {} MiB", FILE_BYTES >> 20)
         } else {
-            let download = async {
-                let turn = self.downloads.acquire().await;
-                persist(TRIES, || self.outlet.platform.download(file, FILE_BYTES)).await.map(|bytes| (bytes, turn))
-            };
-            match timeout(DEADLINE, download).await {
-                Ok(Ok((bytes, _turn))) => {
+            // Waiting for a turn is no fault of this file's, so its time starts afterwards.
+            let _turn = self.downloads.acquire().await;
+            match timeout(DEADLINE, persist(TRIES, || self.outlet.platform.download(file, FILE_BYTES))).await {
+                Ok(Ok(bytes)) => {
                     return insist(|| self.engine().keep_attachment(conversation, &id, &name, &media_type, &bytes))
                         .await;
                 }

@@ -137,9 +137,11 @@ impl Desk {
 
     /// Says whether there was a form to cancel.
     pub(super) async fn cancel_form(&self, origin: &Origin) -> bool {
-        let Some(mut progress) = self.forms.get(origin).filter(|progress| progress.prompt.is_some()) else {
-            return false;
-        };
+        let Some(mut progress) = self.forms.get(origin) else { return false };
+        if progress.prompt.is_none() {
+            // Delivered again, the `/cancel` that closed the form must not go on to cancel a run.
+            return progress.taken.contains(&origin.id);
+        }
         self.withdraw(progress.prompt.take());
         self.keep(origin, progress).await;
         true

@@ -8,12 +8,14 @@ use baton_engine::task::TaskAction;
 use baton_engine::text::clean;
 use baton_engine::{ConversationId, TaskId};
 
-use super::{Action, Desk, Origin, RemoteFile};
+use super::{Action, Arguments, Desk, Origin, RemoteFile};
 use crate::chat::pace::insist;
 use crate::chat::text::Document;
 
 /// An album's parts come together, so few need to be remembered.
 const ALBUMS: usize = 256;
+/// A message with such a link is a secret, which no run may be told of.
+const SIGN_IN_PATH: &str = "/sign-in/link/";
 
 pub struct Heard {
     pub origin: Origin,
@@ -36,16 +38,25 @@ pub struct Replied {
 enum About {
     Task(TaskId),
     Message(ConversationId, i64),
+    /// A question of a form that is over, or is somebody else's.
+    Form,
 }
 
 impl Desk {
     pub async fn hear(self: &Arc<Self>, heard: Heard) {
+        // Pasted on Discord, the command is plain text, and its code must not reach a pipeline.
+        if let ["/link", code] = heard.text.split_whitespace().take(3).collect::<Vec<_>>()[..]
+            && (self.is_addressed(&heard) || self.is_listed(&heard.origin.speaker.chat))
+        {
+            return self.typed_command(heard.origin.clone(), "link", Arguments::Line(code.to_owned())).await;
+        }
         if self.take_as_form_answer(&heard).await {
             return;
         }
         let outcome = match self.about(&heard).await {
             Some(About::Task(task)) => self.comment_by_reply(&heard, task).await,
             Some(About::Message(conversation, seq)) => self.pass_on(&heard, Some((conversation, seq))).await,
+            Some(About::Form) => return self.answer(&heard.origin, Document::markdown(&self.phrases().stale_button)),
             None => self.pass_on(&heard, None).await,
         };
         if let Err(error) = outcome {
@@ -57,8 +68,10 @@ impl Desk {
     async fn about(&self, heard: &Heard) -> Option<About> {
         let replied = heard.replied.as_ref().filter(|replied| replied.is_ours)?;
         // A card says what it is, even in the moment before it has been noted down.
-        if let Some(Action::Task(task, _)) = replied.button.as_ref().and_then(|data| data.parse().ok()) {
-            return Some(About::Task(task));
+        match replied.button.as_ref().and_then(|data| data.parse().ok()) {
+            Some(Action::Task(task, _)) => return Some(About::Task(task)),
+            Some(Action::Step { .. }) => return Some(About::Form),
+            _ => {}
         }
         let chat = self.outlet.platform.as_sent_to(&heard.origin.speaker.chat);
         match insist(|| self.delivery().subject_of(&chat, &replied.id)).await.ok()?? {
@@ -82,10 +95,11 @@ impl Desk {
         let mut incoming = self.incoming(origin, Content::Message(Utterance::default()));
         let conversation = incoming.speaker.conversation();
         let seq = replied.filter(|(of, _)| *of == conversation).map(|(_, seq)| seq);
+        let quoted = heard.replied.as_ref().filter(|replied| !replied.text.contains(SIGN_IN_PATH));
         let mut utterance = Utterance {
             text: heard.text.clone(),
             addressed: self.is_addressed(heard),
-            replied_to: heard.replied.as_ref().map(|replied| RepliedTo { text: clean(replied.text.clone()), seq }),
+            replied_to: quoted.map(|replied| RepliedTo { text: clean(replied.text.clone()), seq }),
             attachments: Vec::new(),
             in_album: heard.album.is_some(),
         };

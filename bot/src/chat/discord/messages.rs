@@ -81,8 +81,15 @@ impl Reader {
 
     async fn take(&self, session: u64, message: Message) {
         let channel = message.channel_id;
-        let progress = self.catch_up(session, channel, Some(message.id)).await;
         let is_direct = message.guild_id.is_none();
+        // It may have come before the sweep has found its thread.
+        if !is_direct
+            && self.progress(session, channel).is_none()
+            && let Some(since) = self.start_of_listed_thread(channel).await
+        {
+            self.ensure_cursor(channel, since).await;
+        }
+        let progress = self.catch_up(session, channel, Some(message.id)).await;
         if !progress.has_cursor && (is_direct || self.involves_bot(&message) || self.is_listed(channel).await) {
             self.begin_cursor(&channel.to_string(), message.id.get() - 1).await;
             remember(&self.channels, channel, Progress { has_cursor: true, ..progress });
@@ -119,9 +126,20 @@ impl Reader {
         self.catch_up(self.session.load(Ordering::Relaxed), channel, None).await;
     }
 
+    /// `None` until the channel is caught up in this session.
+    fn progress(&self, session: u64, channel: ChannelId) -> Option<Progress> {
+        self.channels.lock().get(&channel).filter(|progress| progress.session >= session).copied()
+    }
+
+    async fn start_of_listed_thread(&self, channel: ChannelId) -> Option<u64> {
+        let parent = persist(TRIES, || self.discord.place(channel)).await.ok()?.parent;
+        let listed = parent.filter(|parent| self.desk.is_listed(&address(*parent, None)))?;
+        self.cursor(&threads_of(listed)).await
+    }
+
     async fn catch_up(&self, session: u64, channel: ChannelId, before: Option<MessageId>) -> Progress {
-        if let Some(progress) = self.channels.lock().get(&channel).filter(|progress| progress.session >= session) {
-            return *progress;
+        if let Some(progress) = self.progress(session, channel) {
+            return progress;
         }
         let stored = self.cursor(&channel.to_string()).await;
         let mut after = stored;
@@ -189,7 +207,7 @@ impl Reader {
         } else {
             channels.insert(channel_id);
         }
-        let threads = format!("threads of {channel_id}");
+        let threads = threads_of(channel_id);
         let Some(since) = self.cursor(&threads).await else {
             let now = (Utc::now().timestamp_millis() - SNOWFLAKE_EPOCH) << 22;
             self.begin_cursor(&threads, now as u64).await;
@@ -300,6 +318,11 @@ impl Reader {
         let mentions_bot = message.mentions.iter().any(|user| is_me(user.id));
         Heard { origin, text: text.trim().to_owned(), mentions_bot, replied, files: files.collect(), album: None }
     }
+}
+
+/// The name of the cursor from which a listed channel's threads are read.
+fn threads_of(channel: ChannelId) -> String {
+    format!("threads of {channel}")
 }
 
 fn first_button(message: &Message) -> Option<String> {

@@ -74,6 +74,35 @@ impl Telegram {
         }
         outcome
     }
+
+    /// Sends or edits. Telegram has the last word on addresses and markup, so what it refuses is tried
+    /// without link buttons, and then as plain text.
+    async fn write<R: IntoFuture<Output = Result<Message, RequestError>>>(
+        &self,
+        chat: ChatId,
+        post: &Post,
+        request: impl Fn(String, Option<ParseMode>, Option<InlineKeyboardMarkup>) -> R,
+    ) -> Result<MessageId, RequestError> {
+        let html = |buttons| request(post.body.write(&TelegramHtml), Some(ParseMode::Html), buttons);
+        let mut outcome = self.in_turn(chat, html(keyboard(post))).await;
+        if outcome.as_ref().is_err_and(is_about_formatting) {
+            let unlinked = keyboard(&without_links(post));
+            if unlinked != keyboard(post) {
+                outcome = self.in_turn(chat, html(unlinked.clone())).await;
+            }
+            if outcome.as_ref().is_err_and(is_about_formatting) {
+                outcome = self.in_turn(chat, request(plain(post), None, unlinked)).await;
+            }
+        }
+        outcome.map(|message| message.id).or_else(|error| written_anyway(&error).ok_or(error))
+    }
+}
+
+/// The answer repeats the message that was replied to, which teloxide may be unable to read.
+fn written_anyway(error: &RequestError) -> Option<MessageId> {
+    let RequestError::InvalidJson { raw, .. } = error else { return None };
+    let answer: serde_json::Value = super::json::parse(raw)?;
+    answer["result"]["message_id"].as_i64()?.try_into().ok().map(MessageId)
 }
 
 #[async_trait]
@@ -122,35 +151,31 @@ impl Platform for Telegram {
             Destination::Direct(account) => Chat { platform: account.platform, id: account.id.clone(), thread: None },
         };
         let id = chat_id(&chat)?;
-        let mut request = self.bot.send_message(id, post.body.write(&TelegramHtml)).parse_mode(ParseMode::Html);
-        request.message_thread_id = topic(&chat);
-        request.reply_markup = keyboard(post).map(Into::into);
-        request.link_preview_options = previews(post);
         let answered = post.reply_to.as_ref().filter(|_| !id.is_user()).and_then(|message| message.parse().ok());
-        request.reply_parameters =
-            answered.map(|message| ReplyParameters::new(MessageId(message)).allow_sending_without_reply());
-        let mut sent = self.in_turn(id, request.clone()).await;
-        if sent.as_ref().is_err_and(is_about_formatting) {
-            (request.text, request.parse_mode) = (plain(post), None);
-            request.reply_markup = keyboard(&without_links(post)).map(Into::into);
-            sent = self.in_turn(id, request).await;
-        }
-        Ok(Shown { chat, id: sent.map_err(failure)?.id.to_string() })
+        let request = |text, parse_mode, buttons: Option<InlineKeyboardMarkup>| {
+            let mut request = self.bot.send_message(id, text);
+            request.parse_mode = parse_mode;
+            request.message_thread_id = topic(&chat);
+            request.reply_markup = buttons.map(Into::into);
+            request.link_preview_options = previews(post);
+            request.reply_parameters =
+                answered.map(|message| ReplyParameters::new(MessageId(message)).allow_sending_without_reply());
+            request
+        };
+        let sent = self.write(id, post, request).await.map_err(failure)?;
+        Ok(Shown { chat, id: sent.to_string() })
     }
 
     async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure> {
         let (chat, message) = (chat_id(&shown.chat)?, message_id(shown)?);
-        let mut request =
-            self.bot.edit_message_text(chat, message, post.body.write(&TelegramHtml)).parse_mode(ParseMode::Html);
-        request.reply_markup = Some(keyboard(post).unwrap_or_default());
-        request.link_preview_options = previews(post);
-        let mut edited = self.in_turn(chat, request.clone()).await;
-        if edited.as_ref().is_err_and(is_about_formatting) {
-            (request.text, request.parse_mode) = (plain(post), None);
-            request.reply_markup = Some(keyboard(&without_links(post)).unwrap_or_default());
-            edited = self.in_turn(chat, request).await;
-        }
-        match edited {
+        let request = |text, parse_mode, buttons: Option<InlineKeyboardMarkup>| {
+            let mut request = self.bot.edit_message_text(chat, message, text);
+            request.parse_mode = parse_mode;
+            request.reply_markup = Some(buttons.unwrap_or_default());
+            request.link_preview_options = previews(post);
+            request
+        };
+        match self.write(chat, post, request).await {
             Err(RequestError::Api(error)) if description(&error).contains("message is not modified") => Ok(()),
             other => other.map(drop).map_err(failure),
         }
@@ -208,7 +233,6 @@ fn previews(post: &Post) -> Option<LinkPreviewOptions> {
     })
 }
 
-/// Telegram has the last word on markup and addresses, and a plain message is better than none.
 fn is_about_formatting(error: &RequestError) -> bool {
     let RequestError::Api(error) = error else { return false };
     ["entities", "ENTITIES", "URL"].iter().any(|word| description(error).contains(word))

@@ -95,7 +95,7 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message) {
         id: message.id.to_string(),
         sent_at: message.date,
         is_direct: message.chat.is_private(),
-        roles: Some(Vec::new()),
+        roles: None,
     };
     match command(&text, me).filter(|_| message.forward_origin().is_none()) {
         Some((_, false, _)) => {}
@@ -125,7 +125,7 @@ async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuer
             id: format!("press {}", press.id),
             sent_at: Utc::now(),
             is_direct: message.chat().is_private(),
-            roles: Some(Vec::new()),
+            roles: None,
         };
         let mut reaction = match press.from.id.is_anonymous() || press.from.id.is_channel() {
             true => Reaction::Refused(desk.phrases().anonymous.clone()),

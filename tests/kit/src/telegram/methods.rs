@@ -219,6 +219,11 @@ fn send_message(world: &mut World, request: &Value) -> Outcome {
     read_buttons(&mut message, request)?;
     message.wire = updates::envelope(world, BOT, room);
     message.id = message.wire["message_id"].as_i64().unwrap_or_default();
+    if let Some(id) = message.reply_to {
+        let mut replied = world.rooms[&room].messages[&id].wire.clone();
+        replied.as_object_mut().and_then(|fields| fields.remove("reply_to_message"));
+        message.wire["reply_to_message"] = replied;
+    }
     Ok(store(world, message, request))
 }
 

@@ -1,0 +1,27 @@
+//! Sign-in links and link codes reach no pipeline.
+
+use baton_testkit::chat::Platform;
+
+use super::scene::{ECHO, Scene, has};
+
+on_both_platforms!(a_reply_to_a_sign_in_link_does_not_quote_it, a_pasted_link_command_is_a_command);
+
+async fn a_reply_to_a_sign_in_link_does_not_quote_it(platform: Platform) {
+    let scene = Scene::new(platform, &ECHO.replace("{{ input }}", "{{ input }} {{ context_info | tojson }}")).await;
+    let _server = scene.serve().await;
+    scene.bo.command(&scene.staff, "login", &[]).await;
+    let link = scene.bo.dm().next().await;
+    has(&link.text, "/sign-in/link/");
+
+    scene.bo.reply(&link, "this does not open");
+    let echo = scene.bo.dm().next().await.text;
+    assert!(echo.contains("does not open") && !echo.contains("signs you in"), "{echo}");
+}
+
+async fn a_pasted_link_command_is_a_command(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let _server = scene.serve().await;
+    scene.ana.say("/link ABCDEFGH");
+    has(&scene.ana.dm().next().await.text, "wrong or has expired");
+    assert_eq!(scene.count("messages").await, 0);
+}
