@@ -154,23 +154,12 @@ impl Delivery {
     pub async fn next_for(&self, destinations: &[String]) -> Result<Vec<Consignment>> {
         let mut consignments = sql::outbox::heads(self.db(), self.platform, self.holder, destinations).await?;
         let ids: Vec<_> = consignments.iter().filter_map(Consignment::task_id).collect();
-        let tasks = match store::tasks::by_ids(self.db(), &ids).await {
-            Err(error) if is_unreadable(&error) => return self.with_tasks_one_by_one(consignments).await,
-            tasks => tasks?,
-        };
+        let tasks = store::tasks::by_ids(self.db(), &ids).await?;
         for consignment in &mut consignments {
-            consignment.task = tasks.iter().find(|task| Some(task.id) == consignment.task_id()).cloned();
-        }
-        Ok(consignments)
-    }
-
-    /// A task that cannot be read must cost its own card and no other.
-    async fn with_tasks_one_by_one(&self, mut consignments: Vec<Consignment>) -> Result<Vec<Consignment>> {
-        for consignment in &mut consignments {
-            match store::tasks::by_ids(self.db(), consignment.task_id().as_slice()).await {
-                Err(error) if is_unreadable(&error) => consignment.errand = None,
-                found => consignment.task = found?.pop(),
-            }
+            let Some(id) = consignment.task_id() else { continue };
+            consignment.task = tasks.iter().find(|task| task.id == id).cloned();
+            // A task is never removed ahead of its rows, so one that is missing could not be read.
+            consignment.errand.take_if(|_| consignment.task.is_none());
         }
         Ok(consignments)
     }
@@ -253,10 +242,6 @@ impl Delivery {
     pub async fn record_move(&self, old: &Chat, new: &Chat) -> Result<()> {
         Ok(sql::memory::record_move(self.db(), &old.to_string(), &new.to_string()).await?)
     }
-}
-
-fn is_unreadable(error: &sqlx::Error) -> bool {
-    matches!(error, sqlx::Error::ColumnDecode { .. })
 }
 
 impl Consignment {
