@@ -69,6 +69,7 @@ phrases! {
     sent_directly: "I've sent it to you in a direct message.",
     cannot_send_directly: "I can't write to you directly. Please open a chat with me, and ask again there.",
     link_code: "The code from your own profile page. Never enter one that somebody gave you",
+    link_in_group: "A code that others can read no longer works. Get a new one, and send it to me in a direct message.",
     linked: "This account now counts as {name}.",
 
     card_open: "⏳ Waiting for {roles}",

@@ -170,6 +170,7 @@ impl Desk {
             }
             Command::Start => Ok(Some(self.help(&phrases.welcome))),
             Command::Help => Ok(Some(self.help(&phrases.help))),
+            Command::Link if !private && !origin.is_direct => self.void_link_code(&entries).await.map(Some),
             _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
             Command::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
             Command::Tasks => self.tasks(origin, private).await.map(Some),
@@ -253,6 +254,15 @@ impl Desk {
         };
         let name = insist(|| self.engine().redeem_link_code(&actor, code)).await?;
         Ok(Document::plain(&Phrases::fill(&phrases.linked, &[("name", &name)])))
+    }
+
+    /// Everybody in the group has read the code, and any of them could use it.
+    async fn void_link_code(&self, entries: &Entries) -> baton_engine::Result<Document> {
+        if let Some(Entry::Text(line)) = entries.get("code") {
+            let code = line.split_whitespace().next().unwrap_or_default();
+            insist(|| self.engine().void_link_code(code)).await?;
+        }
+        Ok(Document::markdown(&self.phrases().link_in_group))
     }
 
     /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
