@@ -9,7 +9,7 @@ use crate::{
     error::{Refusal, Result},
     ids,
     people::Standing,
-    pipeline::Entry,
+    pipeline::{CommandTrigger, Entries, Entry},
     store::inbox::timeline as rows,
     task::Task,
 };
@@ -55,7 +55,7 @@ impl Engine {
         let speaker = customer(admin)?;
         let content = match text.trim() {
             "" => return Err(Refusal::Invalid("The message is empty.".into()).into()),
-            text => match self.command_in(text) {
+            text => match self.command_in(text)? {
                 Some(command) => Content::Command { command, private: false },
                 None => Content::Message(Utterance { text: text.to_owned(), addressed: true, ..Utterance::default() }),
             },
@@ -64,26 +64,48 @@ impl Engine {
         self.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
     }
 
-    fn command_in(&self, text: &str) -> Option<UserCommand> {
-        let mut words = text.strip_prefix('/')?.split_whitespace();
-        Some(match words.next()? {
-            "status" => UserCommand::Status,
-            "cancel" => UserCommand::Cancel,
-            "new" => UserCommand::New,
-            "human" => UserCommand::Human,
-            name if self.catalog().commands().any(|(_, command)| command.name == name) => {
-                // A value runs up to the next `name=`.
-                let mut pairs: Vec<(&str, Vec<&str>)> = Vec::new();
-                for word in words {
-                    match word.split_once('=') {
-                        Some((field, value)) => pairs.push((field, vec![value])),
-                        None => pairs.last_mut().into_iter().for_each(|(_, value)| value.push(word)),
-                    }
-                }
-                let entries = pairs.into_iter().map(|(field, value)| (field.to_owned(), Entry::Text(value.join(" "))));
-                UserCommand::Pipeline { name: name.to_owned(), entries: entries.collect() }
-            }
-            _ => return None,
-        })
+    /// How to write each command that works in a test chat, the pipelines' first.
+    pub fn test_chat_commands(&self) -> Vec<String> {
+        let own = ["/status", "/cancel", "/new", "/human"].map(String::from);
+        self.catalog().commands().map(|(_, command)| usage(command)).chain(own).collect()
     }
+
+    fn command_in(&self, text: &str) -> Result<Option<UserCommand>, Refusal> {
+        let mut words = text.strip_prefix('/').unwrap_or_default().split_whitespace();
+        let (name, catalog) = (words.next().unwrap_or_default(), self.catalog());
+        let added = catalog.commands().map(|(_, command)| command).find(|command| command.name == name);
+        Ok(Some(match (name, added) {
+            ("status", _) => UserCommand::Status,
+            ("cancel", _) => UserCommand::Cancel,
+            ("new", _) => UserCommand::New,
+            ("human", _) => UserCommand::Human,
+            (_, Some(command)) => {
+                let misspelt = || Refusal::Invalid(format!("Write it as {}", usage(command)));
+                UserCommand::Pipeline { name: name.to_owned(), entries: named_values(words).ok_or_else(misspelt)? }
+            }
+            ("help", None) => {
+                let commands = self.test_chat_commands().join(", ");
+                return Err(Refusal::Invalid(format!("The commands that work here are {commands}")));
+            }
+            _ => return Ok(None),
+        }))
+    }
+}
+
+/// `/refund amount=…`
+fn usage(command: &CommandTrigger) -> String {
+    let fields: String = command.form.iter().map(|field| format!(" {field}=…")).collect();
+    format!("/{}{fields}", command.name)
+}
+
+/// A value runs up to the next `name=`. `None` if a word comes before any name.
+fn named_values<'a>(words: impl Iterator<Item = &'a str>) -> Option<Entries> {
+    let mut pairs: Vec<(&str, Vec<&str>)> = Vec::new();
+    for word in words {
+        match word.split_once('=') {
+            Some((field, value)) => pairs.push((field, vec![value])),
+            None => pairs.last_mut()?.1.push(word),
+        }
+    }
+    Some(pairs.into_iter().map(|(field, value)| (field.to_owned(), Entry::Text(value.join(" ")))).collect())
 }

@@ -36,6 +36,7 @@ struct TryPage {
     chat: TestChat,
     /// The pipelines that a message or a command starts, with their descriptions.
     offers: Vec<(String, String)>,
+    commands: String,
 }
 
 async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
@@ -50,7 +51,8 @@ async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
     });
     let offers = offers.collect();
     let chat = app.engine.test_chat(&visitor.standing).await?;
-    render(&TryPage { frame: Frame::new(&app, &visitor, "try").await?, chat, offers })
+    let commands = app.engine.test_chat_commands().join(", ");
+    render(&TryPage { frame: Frame::new(&app, &visitor, "try").await?, chat, offers, commands })
 }
 
 async fn say(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {

@@ -3,7 +3,7 @@
 use baton_testkit::{
     baton::{Project, until},
     browser::{Browser, Device, Page},
-    chat::{FakeChat, Platform},
+    chat::{Draft, FakeChat, Platform},
 };
 use serde_json::json;
 
@@ -211,6 +211,20 @@ async fn a_draft_outlasts_an_error_page_but_not_signing_out() {
     team.change("Bo", json!({ "disabled": true })).await;
     page.see("text=Sign in to Baton").await;
     until("the drafts to go", async || page.evaluate("sessionStorage.length").await == 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn no_words_of_the_note_box_are_cut_off_on_a_laptop() {
+    let (team, browser) = (Team::start().await, Browser::launch());
+    let task = team.ask(&team.telegram.user("Ana"), Draft::new("Refund of 5")).await;
+    let cut_off = "[...document.querySelectorAll('.composer footer > *')]
+        .filter((part) => part.scrollWidth > part.clientWidth).map((part) => part.outerHTML)";
+    for width in [1280, 1440] {
+        let page = team.page(&browser, Device { width, ..Device::DESKTOP }, "Bo").await;
+        open(&team, &page, &task).await;
+        assert_eq!(page.evaluate(cut_off).await, json!([]), "at {width} px");
+    }
 }
 
 /// The page's forms do not leave until `release()`.

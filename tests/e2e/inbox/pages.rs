@@ -103,3 +103,20 @@ async fn a_run_is_started_once_from_its_form() {
         .iter()
         .for_each(|part| has(&page, part));
 }
+
+#[tokio::test]
+async fn try_it_says_how_its_commands_are_written() {
+    let borrow = "
+triggers: [{ type: command, name: borrow, form: [item, days] }]
+inputs: { item: { type: string }, days: { type: integer } }
+entry_point: lend
+nodes: [{ name: lend, type: terminal, text: 'The {{ item }} is yours for {{ days }} days' }]";
+    let team = Team::with(async |project| _ = project.pipeline("borrow", borrow)).await;
+    let (maya, usage) = (team.session("Maya").await, "/borrow item=… days=…");
+    has(&maya.page("/try").await, usage);
+    for words in ["/borrow drill 5", "/help"] {
+        has(&html(maya.post("/try", &[("text", words)]).await, 422), usage);
+    }
+    maya.post("/try", &[("text", "/borrow item=big drill days=5")]).await.expect(303);
+    has(&maya.page("/try").await, "The big drill is yours for 5 days");
+}
