@@ -10,7 +10,7 @@ use super::{init, print, serve};
 use crate::config::{self, Config};
 
 /// Its database is kept from one start to the next. Its other files are written afresh.
-const FOLDER: &str = ".baton/demo";
+pub(super) const FOLDER: &str = ".baton/demo";
 const ADMIN: &str = "admin";
 
 pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
@@ -21,7 +21,13 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     for either_place in ["assistant.yaml", "welcome.yaml"] {
         let _ = std::fs::remove_file(folder.join(config::PIPELINES).join(either_place));
     }
-    init::write(&init::example_project(folder)?)?;
+    let mut files = init::example_project(folder)?;
+    // So that other commands print links to the right place.
+    if let Some(address) = args.listen {
+        let usual = Config::default().web.listen.to_string();
+        files.iter_mut().for_each(|(_, text)| *text = text.replace(&usual, &address.to_string()));
+    }
+    init::write(&files)?;
 
     let config_file = folder.join(config::FILE_NAME);
     let config = Config::read(&config_file)?;

@@ -129,8 +129,14 @@ impl Global {
         if self.has_config() {
             return Ok(read(self.config_file())?);
         }
-        let advice = "there is no baton.yaml here; name one with --config, or start a project with `baton init`";
-        Some(Config::default()).filter(|config| config.pipelines.is_dir()).context(advice)
+        Some(Config::default()).filter(|config| config.pipelines.is_dir()).with_context(|| {
+            match Path::new(demo::FOLDER).join(config::FILE_NAME) {
+                demo if demo.exists() => {
+                    format!("there is no baton.yaml here; for the demo, add `--config {}`", demo.display())
+                }
+                _ => "there is no baton.yaml here; name one with --config, or start a project with `baton init`".into(),
+            }
+        })
     }
 }
 

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{Context, ensure};
 use baton_engine::inbox::{By, NewPerson, PersonChange};
 use baton_engine::people::Person;
+use baton_engine::pipeline::read_sources;
 use baton_engine::{Engine, PersonId, yaml};
 use clap::Subcommand;
 
@@ -75,6 +76,7 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
     };
     with_engine(&config, async |engine| match command {
         UserCommand::Add { name, grants: Grants { roles, admin, accounts, .. } } => {
+            warn_of_unknown_roles(engine, &config, &roles);
             let has_password = password.is_some();
             let id = engine.add_person(By::CommandLine, NewPerson { name, roles, admin, accounts, password }).await?;
             print(format_args!("Added {}", describe(engine, id)?))?;
@@ -89,6 +91,7 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
                 );
             }
             roles.retain(|role| !removed_roles.contains(role));
+            warn_of_unknown_roles(engine, &config, &grants.roles);
             roles.extend(grants.roles);
             let change = PersonChange { roles: Some(roles), admin: grants.admin.then_some(true), disabled };
             engine.change_person(By::CommandLine, id, change).await?;
@@ -135,6 +138,17 @@ pub(super) fn named(engine: &Engine, name: &str) -> anyhow::Result<Person> {
     })
 }
 
+/// Any name is a role once somebody holds it, so a slip would otherwise go unseen.
+fn warn_of_unknown_roles(engine: &Engine, config: &Config, roles: &[String]) {
+    let (directory, (pipelines, _)) = (engine.directory(), read_sources(&config.pipelines));
+    let known = directory.role_names();
+    let is_known = |role: &str| known.contains(role) || pipelines.iter().any(|pipeline| pipeline.text.contains(role));
+    for role in roles.iter().filter(|role| !is_known(role)) {
+        let hint = yaml::did_you_mean(role, known.iter().copied()).map(|hint| format!("; {hint}")).unwrap_or_default();
+        eprintln!("warning: no pipeline, configuration or other person has the role `{role}`{hint}");
+    }
+}
+
 /// `Ann (roles: admins, billing; accounts: telegram:1001)`
 fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
     let person = engine.known_person(id)?;
@@ -149,5 +163,8 @@ fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
 
 async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
     let path = engine.sign_in_link(By::CommandLine, id).await?;
+    if config.web.public_url.is_none() {
+        eprintln!("This link goes by `web.listen`. If the inbox is reached elsewhere, set `web.public_url`.");
+    }
     Ok(print(format_args!("{}{path}", config.web.base_url()))?)
 }

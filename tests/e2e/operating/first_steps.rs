@@ -16,6 +16,9 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     let link = demo.sign_in_link().await;
     assert_eq!(demo.api("").get(link.strip_prefix(demo.url()).unwrap()).await.status, 200);
     let token = project.run(&[&DEMO[..], &["token", "create", "admin"]].concat()).await.success();
+    assert!(project.run(&["user", "list"]).await.failure(1).contains(&DEMO.join(" ")));
+    let slip = project.run(&[&DEMO[..], &["user", "add", "Cy", "--role", "biling-managers"]].concat()).await;
+    assert!(slip.stderr.contains("did you mean `billing-managers`?"), "{slip:?}");
     assert_eq!(demo.terminate().await, Some(0));
 
     let (telegram, model) = (FakeChat::start(Platform::Telegram).await, FakeModel::start().await);
@@ -60,8 +63,7 @@ async fn people_and_tokens_count_at_once_while_serving() {
     bo.decide(&run["task_id"], "approve").await.expect(200);
 
     project.run(&["user", "edit", "Bo", "--disabled", "true"]).await.success();
-    until("Bo's token to stop working", async || bo.get("/api/v1/me").await.status == 401)
-        .await;
+    until("Bo's token to stop working", async || bo.get("/api/v1/me").await.status == 401).await;
     assert_eq!(project.run(&["user", "list"]).await.success().lines().count(), 2);
 }
 

@@ -37,7 +37,7 @@ const BACKLOG: u32 = 4096;
 pub struct Args {
     /// The inbox's address, in place of `web.listen`
     #[arg(long, value_name = "ADDRESS:PORT", env = "BATON_LISTEN")]
-    listen: Option<SocketAddr>,
+    pub(super) listen: Option<SocketAddr>,
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
