@@ -56,7 +56,10 @@ pub async fn sizes(machine: &Machine) {
     let copies: String = (1..10).map(|copy| format!("copy{copy}: ballast, ")).collect();
     let tenfold = chain(10).replacen("updates: { ", &format!("updates: {{ {copies}"), 1);
     let rig = machine
-        .serve(&[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger), ("fan", FAN), ("tenfold", &tenfold)], json!({}))
+        .serve(
+            &[("chain", &chain(10)), ("chain500", &large), ("chain5000", &larger), ("fan", FAN), ("tenfold", &tenfold)],
+            json!({}),
+        )
         .await;
     // A request holds at most 2 MiB, so the larger state is made by the run itself.
     let row = |number: usize| json!({ "id": number, "name": uuid::Uuid::new_v4(), "note": "x".repeat(30) });

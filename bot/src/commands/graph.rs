@@ -11,7 +11,9 @@ use super::{Global, print};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The pipeline
     file: PathBuf,
+    /// What to print
     #[arg(long, value_enum, default_value_t = Format::Markdown)]
     format: Format,
 }

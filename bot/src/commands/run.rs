@@ -8,7 +8,7 @@ use baton_engine::{
     calls::LiveCaller,
     check::check_paths,
     javascript::Workers,
-    pipeline::{Entry, Pipeline},
+    pipeline::{Entries, Entry, Pipeline, Trigger},
     postgres::Postgres,
     task::{Ballot, Task},
 };
@@ -78,6 +78,9 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     } else {
         print(format_args!("\n{status}: {}", path.join(" → ")))?;
     }
+    if status == RunStatus::Waiting && !args.json {
+        eprintln!("To go further, answer a task with --decide OUTCOME, or a question with another --input TEXT.");
+    }
     error.iter().for_each(|error| eprintln!("error: {error}"));
     Ok(if status == RunStatus::Failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
@@ -95,10 +98,11 @@ struct Player {
 impl Player {
     /// Goes on until the run ends, or waits for something that was not supplied.
     async fn play(&mut self, pipeline: &Pipeline, state: Vec<(String, Entry)>) -> anyhow::Result<RunView> {
+        let state = self.with_required_inputs(pipeline, state.into_iter().collect()).await?;
         let hears_messages = pipeline.header.triggers.iter().any(|trigger| trigger.kind() == "message");
         let input = if hears_messages { self.next_input().await? } else { self.inputs.pop_front() };
         let (pipeline, speaker) = (pipeline.name.clone(), Some(self.rehearsal.customer.clone()));
-        let request = StartRun { pipeline, input, state: state.into_iter().collect(), speaker, ..StartRun::default() };
+        let request = StartRun { pipeline, input, state, speaker, ..StartRun::default() };
         let id = self.rehearsal.engine.start_run(request).await.map_err(blame_the_call)?.id;
         loop {
             let run = self.rehearsal.settle(id).await?;
@@ -120,6 +124,20 @@ impl Player {
                 return Ok(run);
             }
         }
+    }
+
+    /// Adds what a slash command would not have started without.
+    async fn with_required_inputs(&self, pipeline: &Pipeline, mut state: Entries) -> anyhow::Result<Entries> {
+        let header = &pipeline.header;
+        let [Trigger::Command(command)] = &header.triggers[..] else { return Ok(state) };
+        for (name, input) in command.form.iter().filter_map(|name| header.inputs.get_key_value(name)) {
+            if input.required && input.key.default.is_none() && !state.contains_key(name) {
+                let typed = self.ask(input.label.clone().unwrap_or_else(|| name.clone())).await?;
+                let typed = typed.ok_or_else(|| WrongCall(format!("`{name}` is required; pass --set {name}=VALUE")))?;
+                state.insert(name.clone(), Entry::Text(typed));
+            }
+        }
+        Ok(state)
     }
 
     async fn answer(&mut self, question: OpenQuestion) -> anyhow::Result<bool> {

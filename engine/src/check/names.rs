@@ -48,6 +48,7 @@ impl Checker<'_> {
         let is_own = |path: &[String]| path != ["agent"];
         for (path, template) in outline.templates.iter().filter(|(path, _)| is_own(path)) {
             self.check_template(&self.at(node, path), template, &locals);
+            self.check_not_cut_short(&self.at(node, path));
         }
         for (path, template) in &outline.secret_templates {
             let pointer = self.at(node, path);
@@ -97,6 +98,16 @@ impl Checker<'_> {
     pub(super) fn check_template(&mut self, pointer: &str, template: &Template, locals: &[&str]) {
         self.check_syntax(pointer, template.syntax_error());
         self.found.extend(self.unknown_reads(pointer, template.reads(), locals));
+    }
+
+    /// In `text: Order #5 shipped`, YAML takes all from the `#` on for a comment.
+    fn check_not_cut_short(&mut self, pointer: &str) {
+        let (source, span) = (self.document.source(), self.document.span(pointer));
+        let is_plain = !source[span.start..].starts_with(['"', '\'', '|', '>']);
+        let comment = source[span.end..].strip_prefix(" #");
+        if is_plain && comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric)) {
+            self.warn(pointer, "the text ends here, because ` #` begins a comment; put it in quotes to keep the rest");
+        }
     }
 
     fn check_script(&mut self, pointer: &str, script: &Script) {

@@ -171,3 +171,12 @@ proptest! {
         prop_assert_eq!(report.pipelines.len() < 2, report.diagnostics.to_string().lines().any(|line| line.starts_with("error")));
     }
 }
+
+#[test]
+fn text_that_a_comment_cuts_short_is_pointed_out() {
+    for (text, warnings) in [("Order #5 shipped", 1), ("'Order #5 shipped'", 0), ("Shipped # for now", 0)] {
+        let text = format!("entry_point: a\nnodes:\n  - name: a\n    type: terminal\n    text: {text}\n");
+        let report = super::check_sources(vec![crate::pipeline::Source { file: "a.yaml".into(), text }], None);
+        assert_eq!(report.diagnostics.len(), warnings, "{}", report.diagnostics);
+    }
+}

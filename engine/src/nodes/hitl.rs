@@ -83,7 +83,11 @@ impl Roles {
             let index = index.to_string();
             let path = if matches!(self, Self::One(_)) { path.to_vec() } else { [path, &[&index]].concat() };
             outliner.template(&path, role);
-            role.as_literal().iter().for_each(|role| outliner.role(&path, role));
+            match role.as_literal().map(str::trim) {
+                Some("") => outliner.fault(&path, "name a role"),
+                Some(role) => outliner.role(&path, role),
+                None => {}
+            }
         }
     }
 

@@ -171,7 +171,9 @@ impl Loader<'_> {
                 fault.message.starts_with("unknown key") && fault.span == self.document.key_span(&child(pointer, key))
             };
             match keys.iter().find(is_about) {
-                Some(key) => fault.suggesting(key, all_fields()),
+                Some(key) => {
+                    fault.suggesting(key, all_fields().into_iter().filter(|field| !keys.iter().any(|it| it == field)))
+                }
                 None => fault,
             }
         }));

@@ -23,7 +23,7 @@ pub(super) fn publish(engine: &Engine, written: Written, began: Instant) {
                 engine.events.set(written.now);
             }
             // The error may quote what a user wrote, so it stays in the database.
-            if run.status == RunStatus::Failed {
+            if run.status == RunStatus::Failed && run.ended_at == Some(written.now) {
                 tracing::warn!(run = %run.id, pipeline = run.pipeline.name, node = run.node, "a run failed");
             } else {
                 tracing::debug!(run = %run.id, pipeline = run.pipeline.name, node = run.node, status = %run.status, "a run moved");

@@ -44,7 +44,14 @@ pub(super) fn fill(document: &mut Document, lenient: bool) -> Result<Diagnostics
 }
 
 fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
-    let span = error.location().map_or(0..0, |location| bytes(&location));
+    // A syntax error is placed by characters alone.
+    let span = error.location().map_or(0..0, |location| match location.span().byte_offset() {
+        Some(_) => bytes(&location),
+        None => {
+            let at = document.source.char_indices().nth(location.span().offset() as usize);
+            at.map_or(document.source.len()..document.source.len(), |(at, letter)| at..at + letter.len_utf8())
+        }
+    });
     if error.budget_breach().is_some() {
         let help = format!("the limits are {MAX_DEPTH} levels and {MAX_NODES} keys and values, with aliases expanded");
         return document.error_at(span, "this file is too large or too deeply nested").with_help(help);
@@ -59,8 +66,8 @@ fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
         fault.with_help("remove the Markdown fence around the YAML")
     } else if let Some(at) = document.source.find(":\u{A0}") {
         document.error_at(at + 1..at + 3, "this is a no-break space; YAML needs an ordinary one after `:`")
-    } else if line.contains(": {{") || line.matches(": ").count() > 1 {
-        fault.with_help("put a value in quotes if it starts with `{{` or has `: ` in it")
+    } else if line.contains(": {{") || line.contains(": *") || line.matches(": ").count() > 1 {
+        fault.with_help("put a value in quotes if it starts with `{{` or `*`, or has `: ` in it")
     } else {
         fault
     }

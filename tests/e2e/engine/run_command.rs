@@ -60,11 +60,16 @@ nodes:
 async fn mistakes_and_failures_have_their_own_exit_statuses() {
     let project = project();
     project.pipeline("broken", "entry_point: it\nnodes: [{ name: it, type: code, code: { code: 'throw new Error(`no luck`)' }, transition: END }]");
+    let borrow = "triggers: [{ type: command, name: borrow, form: [days] }]
+inputs: { days: { type: integer, required: true } }
+nodes: [{ name: it, type: initial, transition: END }]";
+    project.pipeline("borrow", borrow);
     let refund = ["run", "pipelines/refund.yaml", "--input", "refund 500"];
     for (arguments, status, message) in [
         ([&refund[..], &["--set", "amount=-1"]].concat(), 2, "Amount must be at least 0."),
         ([&refund[..], &["--set", "amount"]].concat(), 2, "KEY=JSON"),
         ([&refund[..], &["--decide", "maybe"]].concat(), 2, "approve, reject"),
+        (vec!["run", "pipelines/borrow.yaml"], 2, "pass --set days=VALUE"),
         (vec!["run", "pipelines/missing.yaml"], 1, "missing.yaml"),
         (vec!["run", "pipelines/broken.yaml"], 1, "no luck"),
     ] {

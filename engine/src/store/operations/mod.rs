@@ -13,9 +13,6 @@ use crate::ids::ConversationId;
 /// A transaction during which the commit loops leave these conversations alone.
 async fn locking(pool: &PgPool, conversations: &[ConversationId]) -> sqlx::Result<PgTransaction<'static>> {
     let mut change = pool.begin().await?;
-    sqlx::query(lock_conversations!("select unnest($1::uuid[])"))
-        .bind(conversations)
-        .execute(&mut *change)
-        .await?;
+    sqlx::query(lock_conversations!("select unnest($1::uuid[])")).bind(conversations).execute(&mut *change).await?;
     Ok(change)
 }
