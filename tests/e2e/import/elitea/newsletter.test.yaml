@@ -10,8 +10,8 @@ tests:
       - user: edit
       - bot: Send the new draft.
       - user: Mine
-      - tool: { name: Mail_Room.post_issue, arguments: { body: Mine, subject: It's about bees, urgent: false }, result: Issue 12 }
-      - bot: Issue 12
+      - tool: { name: Mail_Room.post_issue, arguments: { body: Mine, subject: It's about bees, urgent: false }, result: Edition 12 }
+      - bot: Edition 12
       - expect: { status: completed }
   - name: a tool's failure becomes its result
     steps:
