@@ -1,4 +1,4 @@
-//! The one loop that changes runs. It takes all the commands that are waiting, commits them together, and
+//! The one loop that changes runs. It takes the commands that are waiting, commits them together, and
 //! only then answers their callers, so the more there are, the less each costs.
 
 use std::{
@@ -23,7 +23,10 @@ use crate::{
     },
 };
 
-const BATCH: usize = 256;
+/// Between these sizes a batch takes half of what waits, so that one half's callers are answered, and can come
+/// again, while the database works on the other's.
+const SMALL_BATCH: usize = 64;
+const LARGEST_BATCH: usize = 256;
 /// So that a flood in one conversation does not fill the batch.
 const BATCH_PER_CONVERSATION: usize = 32;
 /// Past this, the connection is taken to have gone silent.
@@ -78,7 +81,8 @@ pub(super) async fn run(engine: Engine, db: PgConnection, mut queue: mpsc::Recei
 fn take_batch(waiting: &mut VecDeque<Envelope>) -> Vec<Envelope> {
     let (mut batch, mut passed_over) = (Vec::new(), Vec::new());
     let mut counts = HashMap::<_, usize>::new();
-    while batch.len() < BATCH
+    let size = waiting.len().div_ceil(2).clamp(SMALL_BATCH, LARGEST_BATCH);
+    while batch.len() < size
         && let Some(envelope) = waiting.pop_front()
     {
         let count = counts.entry(envelope.target).or_default();
