@@ -23,8 +23,8 @@ use crate::{
     },
 };
 
-/// Between these sizes a batch takes half of what waits, so that one half's callers are answered, and can come
-/// again, while the database works on the other's.
+/// Between these sizes a batch takes half of what waits, so that the first half's callers are answered while
+/// the database works on the second's.
 const SMALL_BATCH: usize = 64;
 const LARGEST_BATCH: usize = 256;
 /// So that a flood in one conversation does not fill the batch.
