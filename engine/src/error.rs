@@ -54,4 +54,8 @@ impl Refusal {
     pub(crate) fn no_such(what: &str) -> Self {
         Self::NotFound(what.to_owned())
     }
+
+    pub(crate) fn too_long(what: &str, most_bytes: usize) -> Self {
+        Self::Invalid(format!("The {what} is longer than {} KiB.", most_bytes >> 10))
+    }
 }

@@ -26,6 +26,7 @@ pub mod people;
 mod phrases;
 pub mod pipeline;
 pub mod postgres;
+mod run_status;
 mod runtime;
 mod settings;
 mod store;
@@ -38,8 +39,9 @@ pub use self::{
     error::{Error, Refusal, Result},
     ids::{CallId, ConversationId, EventId, PersonId, RunId, TaskId},
     machine::{RunProgress, RunView},
-    nodes::{RunStatus, Step},
+    nodes::Step,
     phrases::Phrases,
+    run_status::RunStatus,
     runtime::{Acted, Changes, Counters, Draft, Engine, OpenQuestion, StartRun, Survey, Webhook},
     settings::{Settings, UserLimits},
     store::runs::TracedStep,

@@ -6,8 +6,9 @@ use super::{Call, CallResult, Conversation, Job, Run, Signal, Waiting, World};
 use crate::{
     calls::{Failure, FailureKind, Request},
     ids::{CallId, RunId},
-    nodes::{CallOrder, Step, TaskKind, TaskOrder, Wake},
+    nodes::{CallOrder, Step, TaskOrder, Wake},
     people::ADMINS,
+    task::TaskKind,
 };
 
 const DEFAULT_ATTEMPTS: u8 = 3;
@@ -100,7 +101,7 @@ impl Conversation {
             return None;
         }
         let first = match retry.and_then(|retry| retry.backoff.as_ref()) {
-            Some(backoff) => backoff.resolve(&self.view_before_launch(run, world)).ok()?,
+            Some(backoff) => backoff.resolve(&self.view_of(run, world)).ok()?,
             None => DEFAULT_BACKOFF,
         };
         let doubled = first.saturating_mul(2u32.saturating_pow(call.failures.into()));

@@ -6,15 +6,16 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Command, Effects, Halt, Need, Receipt, Reply, Run, Ticket, Waiting, World, run::is_default};
+use super::{Command, Effects, Halt, Need, Receipt, Reply, Run, Ticket, Waiting, World, memory::is_default};
 use crate::{
     chat::{Destination, Message, Received, Speaker, Utterance},
     error::Refusal,
     expression::Name,
     ids::{CallId, ConversationId, RunId, TaskId},
-    nodes::{RunStatus, Wake},
+    nodes::Wake,
     outbox::Parcel,
     pipeline::Node,
+    run_status::RunStatus,
     task::{Task, TaskAction},
 };
 
@@ -201,6 +202,16 @@ impl Conversation {
         };
         let task = self.task(task)?;
         Ok(Reply::Task(Box::new(task.clone()), self.runs.get(&task.run_id).map(|run| run.progress())))
+    }
+
+    pub fn unsaved_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.values().map(Box::as_ref).filter(|run| run.unsaved.row)
+    }
+
+    /// The changed tasks that are `new`, or else those that are stored already.
+    pub fn unsaved_tasks(&self, new: bool) -> impl Iterator<Item = &Task> {
+        let wanted = self.changed_tasks.iter().filter(move |id| self.new_tasks.contains(id) == new);
+        wanted.filter_map(|id| self.tasks.get(id))
     }
 
     pub(super) fn run(&self, id: RunId) -> Result<&Run, Refusal> {

@@ -28,6 +28,13 @@ pub(crate) struct Effects {
     pub silenced: bool,
 }
 
+impl Effects {
+    /// The new calls, but for those that were cancelled in the same batch.
+    pub fn live_calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(|call| !self.cancelled_calls.contains(&call.id))
+    }
+}
+
 /// One try at something outside the process. It is stored before it leaves.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Call {

@@ -1,7 +1,7 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
 use super::{Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
-use crate::{ids::RunId, nodes::RunStatus};
+use crate::{ids::RunId, run_status::RunStatus};
 
 impl Conversation {
     /// Ends the run as failed, whatever its routes say.

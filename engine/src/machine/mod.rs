@@ -6,32 +6,53 @@
 
 mod acting;
 mod calling;
+mod children;
 mod command;
 mod conversation;
 mod deciding;
 mod effects;
 mod ending;
 mod listening;
+mod memory;
+mod outside_state;
+mod report;
 mod run;
 mod speaking;
 mod starting;
 mod steering;
 mod stepping;
+mod takeover;
 mod tasks;
 mod timers;
+mod triggering;
 mod user_commands;
 
-use std::{collections::HashMap, sync::Arc};
+use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
 
-pub use self::run::{RunProgress, RunView};
-pub(crate) use self::{command::*, conversation::*, effects::*, run::*, starting::outside_state};
+pub use self::report::{RunProgress, RunView};
+use self::{
+    command::Ticket,
+    conversation::{Job, Signal, Unheard},
+    effects::Effects,
+    memory::{Ending, Memory},
+    run::Unsaved,
+};
+pub(crate) use self::{
+    command::{CallResult, Command, Receipt, Reply, Start, Steering},
+    conversation::{Conversation, ConversationMemory, Record},
+    effects::{Call, Event},
+    memory::Waiting,
+    outside_state::outside_state,
+    run::Run,
+    takeover::takeover_bundle,
+};
 use crate::{
     error::Refusal,
     ids::{ConversationId, RunId, TaskId},
     people::Directory,
-    pipeline::{Bundle, Catalog, Pipeline, Source},
+    pipeline::Catalog,
     settings::Settings,
 };
 
@@ -82,14 +103,4 @@ impl From<Need> for Halt {
     fn from(need: Need) -> Self {
         Self::Needs(need)
     }
-}
-
-/// The built-in pipeline behind `/human` and the inbox's "Take over".
-pub(crate) fn takeover_bundle() -> &'static Arc<Bundle> {
-    static BUNDLE: std::sync::LazyLock<Arc<Bundle>> = std::sync::LazyLock::new(|| {
-        let source = Source { file: "takeover.yaml".into(), text: include_str!("takeover.yaml").into() };
-        let pipeline = Pipeline::from_stored(source).expect("the built-in pipeline is valid");
-        Arc::new(Bundle::new(vec![Arc::new(pipeline)]))
-    });
-    &BUNDLE
 }

@@ -17,13 +17,6 @@ const EDITABLE_ELSEWHERE: usize = 100;
 /// A user who cannot be served is told so at most this often.
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
-impl Author {
-    /// Whether models and `messages` see what they write.
-    pub(crate) fn is_in_history(self) -> bool {
-        matches!(self, Self::User | Self::Bot | Self::Staff)
-    }
-}
-
 impl Conversation {
     /// Adds a user's message to the transcript.
     pub(super) fn file(&mut self, utterance: Utterance, at: DateTime<Utc>) {

@@ -7,9 +7,10 @@ use crate::{
     activity::Activity,
     error::Refusal,
     ids::RunId,
-    nodes::{Fault, RunStatus, Wake},
+    nodes::{Fault, Wake},
     people::Actor,
     pipeline::Entry,
+    run_status::RunStatus,
 };
 
 fn conflict(message: impl Into<String>) -> Halt {

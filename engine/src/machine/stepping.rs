@@ -8,8 +8,9 @@ use serde_json::json;
 use super::{Conversation, Event, Job, Run, Signal, Waiting, World, run::current_step};
 use crate::{
     ids::{CallId, EventId, RunId},
-    nodes::{ChildEnd, Fault, Next, Outcome, RunStatus, Sleep, Surroundings, View, Visit, Wake},
+    nodes::{ChildEnd, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake},
     pipeline::END,
+    run_status::RunStatus,
     task::TaskStatus,
     text,
 };
@@ -92,6 +93,15 @@ impl Conversation {
             signed_for: Vec::new(),
         }));
         acted
+    }
+
+    /// For expressions that are evaluated outside any node's visit.
+    pub(super) fn view_of<'a>(&'a self, run: &'a Run, world: &World) -> View<'a> {
+        let (speaker, now) = (self.record.speaker.as_ref(), world.now);
+        let transcript = self.transcript.as_deref().unwrap_or_default();
+        let around =
+            Surroundings { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript, now };
+        View { state: &run.state, reserved: &run.memory.reserved, around }
     }
 
     fn follow(&mut self, run: &mut Run, next: Next, world: &mut World) -> Result<(), Fault> {

@@ -7,7 +7,7 @@ use crate::{
     activity::Activity,
     chat::Destination,
     ids::TaskId,
-    nodes::{Notice, RunStatus, TaskOrder},
+    nodes::{Notice, TaskOrder},
     outbox::{Parcel, TaskNotice},
     people::{ADMINS, Directory, Identity, Surface, Who},
     task::{Escalation, Reminder, Task, TaskKind, TaskStatus},
@@ -15,11 +15,6 @@ use crate::{
 };
 
 impl Conversation {
-    /// The open task by which staff hold the conversation.
-    pub(super) fn takeover(&self) -> Option<&Task> {
-        self.tasks.values().find(|task| task.kind == TaskKind::Takeover && task.is_open())
-    }
-
     pub(super) fn open_task(&mut self, run: &mut Run, order: TaskOrder, world: &World) -> TaskId {
         let now = world.now;
         let mut task = Task {
@@ -71,15 +66,6 @@ impl Conversation {
         self.announce(&mut task, &roles, world);
         self.save(task);
         id
-    }
-
-    fn silence_others(&mut self, taker: &Run) {
-        self.effects.silenced = true;
-        let lineage: Vec<_> = std::iter::successors(taker.parent, |id| self.runs.get(id)?.parent).collect();
-        for run in self.runs.values_mut().filter(|run| run.status == RunStatus::Running && !lineage.contains(&run.id)) {
-            run.memory.overtaken = true;
-            run.unsaved.row = true;
-        }
     }
 
     /// Adds cards for `roles`, and alerts admins if too few people can decide.

@@ -7,9 +7,10 @@ use crate::{
     chat::{UserCommand, Utterance},
     error::Refusal,
     ids::RunId,
-    nodes::{RunStatus, admit},
+    nodes::admit,
     people::{Standing, Surface},
     pipeline::{Entries, Entry, Field},
+    run_status::RunStatus,
     text,
 };
 
@@ -92,12 +93,6 @@ impl Conversation {
         self.record.memory.kept.clear();
         self.record.changed = true;
         self.transcript = None;
-    }
-
-    pub(super) fn start_takeover(&mut self, role: &str, world: &mut World) -> RunId {
-        let (user, state) = (self.speaker_standing(&[], world), Map::from_iter([("role".to_owned(), role.into())]));
-        let run = self.make_root(RunId::fresh(), takeover_bundle(), "command", user.as_ref(), state, world);
-        self.launch(run, Admission::Granted, self.surface(), world)
     }
 
     fn start_on_command(

@@ -2,13 +2,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{
-    Behaviour, Card, Fault, Next, Notice, Outcome, Overlay, Priority, TaskKind, TaskOrder, Visit, Wake, sendable,
-};
+use super::{Behaviour, Card, Fault, Next, Notice, Outcome, Overlay, TaskOrder, Visit, Wake, sendable};
 use crate::{
     expression::{Expression, Scope, Template},
     limits,
     pipeline::{DurationTemplate, NodeHeader, Outliner},
+    task::{Priority, TaskKind},
     text,
 };
 

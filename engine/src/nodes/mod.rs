@@ -1,12 +1,9 @@
-//! The node types. Each file holds one type's fields, checks and behaviour.
-//!
-//! A node is pure. It reads and writes the run through a [`Visit`], and says what should happen [`Next`];
-//! if that means waiting, the machine later resumes it with a [`Wake`].
+//! The node types. Each file holds one type's fields, checks and behaviour; [`contract`] is what they all build on.
 
 mod ask;
-mod blackboard;
 mod code;
 mod consult;
+mod contract;
 mod decision;
 mod emit_event;
 mod guardrail;
@@ -14,7 +11,6 @@ mod hitl;
 mod http;
 mod initial;
 mod r#loop;
-mod orders;
 mod parallel;
 mod prompt;
 mod router;
@@ -24,24 +20,17 @@ mod subprocess;
 mod terminal;
 mod tool;
 mod transform;
-mod visit;
 mod wait;
 
-use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde_json::{Map, Value};
-
+pub use self::contract::Step;
 pub(crate) use self::{
-    blackboard::*,
+    contract::{
+        Behaviour, CallOrder, Card, ChildEnd, ChildOrder, EventFilter, Fault, Next, NodeType, NodeTypeVisitor, Notice,
+        Outcome, Outgoing, Overlay, Question, Reserved, Sleep, Surroundings, TaskOrder, Verdict, View, Visit, Wake,
+        admit, evaluate_all, fit_to_store, items, sendable, weigh,
+    },
     emit_event::{event_payload, valid_event_name},
-    orders::*,
-    visit::*,
 };
-pub use self::{
-    orders::{Priority, RunStatus, TaskKind},
-    visit::Step,
-};
-use crate::pipeline::Outliner;
 
 /// A new node type is one new file, and one line here.
 pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
@@ -64,29 +53,4 @@ pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
     visitor.visit::<subprocess::Subprocess>("subprocess");
     visitor.visit::<parallel::Parallel>("parallel");
     visitor.visit::<terminal::Terminal>("terminal");
-}
-
-pub(crate) trait Behaviour: std::fmt::Debug + Send + Sync {
-    /// Declares what the node reads, writes and names, and what is wrong with its fields.
-    fn outline(&self, outliner: &mut Outliner);
-
-    fn enter(&self, visit: &mut Visit) -> Outcome;
-
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
-        wake.unhandled(visit)
-    }
-
-    /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.
-    fn reword(&self, _visit: &Visit, _edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
-        Ok(None)
-    }
-}
-
-/// A behaviour with its own YAML fields.
-pub(crate) trait NodeType: Behaviour + DeserializeOwned + JsonSchema + 'static {}
-
-impl<T: Behaviour + DeserializeOwned + JsonSchema + 'static> NodeType for T {}
-
-pub(crate) trait NodeTypeVisitor {
-    fn visit<T: NodeType>(&mut self, kind: &'static str);
 }

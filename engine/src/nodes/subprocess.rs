@@ -2,10 +2,11 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Behaviour, ChildEnd, ChildOrder, Fault, Next, Outcome, RunStatus, Visit, Wake, evaluate_all};
+use super::{Behaviour, ChildEnd, ChildOrder, Fault, Next, Outcome, Visit, Wake, evaluate_all};
 use crate::{
     expression::{Expression, Scope},
     pipeline::{ChildUse, Outliner},
+    run_status::RunStatus,
 };
 
 /// Runs another pipeline as a durable child, in the same conversation.

@@ -1,10 +1,11 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Behaviour, Next, Outcome, RunStatus, Visit, fit_to_store};
+use super::{Behaviour, Next, Outcome, Visit, fit_to_store};
 use crate::{
     expression::{Expression, Template},
     pipeline::Outliner,
+    run_status::RunStatus,
 };
 
 /// Ends the run.

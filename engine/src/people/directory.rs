@@ -2,68 +2,14 @@
 
 use std::{
     collections::{BTreeSet, HashMap},
-    fmt,
-    str::FromStr,
     sync::Arc,
 };
 
 use indexmap::IndexMap;
-use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use super::{Actor, Identity, Who};
-use crate::{
-    chat::{Account, Chat},
-    ids::PersonId,
-    names::serde_as_text,
-};
-
-/// The built-in role that being an admin grants.
-pub const ADMINS: &str = "admins";
-
-pub type Roles = IndexMap<String, RoleSettings>;
-
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct RoleSettings {
-    pub members: Vec<Member>,
-    /// Where its cards are posted. With none, they go to its members' direct messages.
-    pub channels: Vec<Chat>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Member {
-    Account(Account),
-    /// Everybody who holds this Discord role.
-    DiscordRole(String),
-}
-
-impl fmt::Display for Member {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Account(account) => account.fmt(formatter),
-            Self::DiscordRole(id) => write!(formatter, "discord_role:{id}"),
-        }
-    }
-}
-
-impl FromStr for Member {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let member = match text.strip_prefix("discord_role:") {
-            Some(id) => id.parse::<std::num::NonZeroU64>().ok().map(|id| Self::DiscordRole(id.to_string())),
-            None => text.parse().ok().map(Self::Account),
-        };
-        member.ok_or_else(|| {
-            format!(
-                "`{text}` is not a member; write `discord:ID`, `telegram:ID` or `discord_role:ID`, with the numeric id"
-            )
-        })
-    }
-}
-
-serde_as_text!(Member);
+use super::{ADMINS, Actor, Identity, Member, Roles, Standing, Who};
+use crate::{chat::Account, ids::PersonId};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Person {
@@ -76,32 +22,8 @@ pub struct Person {
     pub accounts: Vec<Account>,
 }
 
-/// What somebody counts as, at one moment.
-#[derive(Clone, Debug)]
-pub struct Standing {
-    /// The person, if the account is linked to one.
-    pub who: Who,
-    pub roles: BTreeSet<String>,
-    /// Every identity of theirs, as text: the person and each account.
-    pub identities: Vec<String>,
-    /// Every way that `exclude` may name them, in lower case: identities, bare ids and name.
-    pub aliases: Vec<String>,
-    pub admin: bool,
-    pub disabled: bool,
-}
-
-impl Standing {
-    pub fn is(&self, identity: &Identity) -> bool {
-        self.who.identity == *identity || self.identities.contains(&identity.to_string())
-    }
-
-    pub fn holds_any(&self, roles: &[String]) -> bool {
-        roles.iter().any(|role| self.roles.contains(role))
-    }
-}
-
 /// Tokens are random, so a fast hash protects them.
-pub fn token_hash(token: &str) -> Vec<u8> {
+pub(crate) fn token_hash(token: &str) -> Vec<u8> {
     Sha256::digest(token).to_vec()
 }
 

@@ -1,4 +1,6 @@
-use std::{fmt, str::FromStr};
+//! The ways of naming somebody, and what they count as.
+
+use std::{collections::BTreeSet, fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
@@ -84,6 +86,30 @@ impl Actor {
 
     pub fn account(account: Account, name: String, platform_roles: Option<Vec<String>>) -> Self {
         Self { surface: account.platform.into(), identity: Identity::Account(account), name, platform_roles }
+    }
+}
+
+/// What somebody counts as, at one moment.
+#[derive(Clone, Debug)]
+pub struct Standing {
+    /// The person, if the account is linked to one.
+    pub who: Who,
+    pub roles: BTreeSet<String>,
+    /// Every identity of theirs, as text: the person and each account.
+    pub identities: Vec<String>,
+    /// Every way that `exclude` may name them, in lower case: identities, bare ids and name.
+    pub aliases: Vec<String>,
+    pub admin: bool,
+    pub disabled: bool,
+}
+
+impl Standing {
+    pub fn is(&self, identity: &Identity) -> bool {
+        self.who.identity == *identity || self.identities.contains(&identity.to_string())
+    }
+
+    pub fn holds_any(&self, roles: &[String]) -> bool {
+        roles.iter().any(|role| self.roles.contains(role))
     }
 }
 

@@ -2,8 +2,11 @@
 
 mod directory;
 mod identity;
+mod roles;
 
+pub(crate) use self::directory::token_hash;
 pub use self::{
-    directory::{ADMINS, Directory, Member, Person, RoleSettings, Roles, Standing, token_hash},
-    identity::{Actor, Identity, PlatformRoles, Surface, Who},
+    directory::{Directory, Person},
+    identity::{Actor, Identity, PlatformRoles, Standing, Surface, Who},
+    roles::{ADMINS, Member, RoleSettings, Roles},
 };

@@ -35,8 +35,7 @@ impl Engine {
         if let Content::Message(utterance) = &mut incoming.content {
             utterance.text = text::clean(std::mem::take(&mut utterance.text));
             if utterance.text.len() > limits::MESSAGE_BYTES {
-                let refusal =
-                    Refusal::Invalid(format!("The message is longer than {} KiB.", limits::MESSAGE_BYTES >> 10));
+                let refusal = Refusal::too_long("message", limits::MESSAGE_BYTES);
                 return Either::Left(std::future::ready(Err(refusal.into())));
             }
         }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
-use futures::future::{join_all, try_join_all};
+use futures::future::{Either, join_all, try_join_all};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -12,7 +12,7 @@ use super::{
     service::{self, Alarm, Service},
 };
 use crate::{
-    error::{Refusal, Result},
+    error::{Error, Refusal, Result},
     ids::EventId,
     machine::{Command, Event, Reply, Start, outside_state},
     pipeline::{Bundle, Catalog, Entry, Trigger},
@@ -121,26 +121,29 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     for event in &new_events {
         // Starts come first, so that one with a `key` still finds the run that this event is about to end.
         for start in starts(&catalog, event) {
-            queued.push(futures::future::Either::Left(engine.queue_start(start).await));
+            queued.push(Either::Left(engine.queue_start(start).await));
         }
         let payload = Arc::new(event.payload.clone());
         while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
             loop {
                 for waiter in &page {
-                    queued.push(futures::future::Either::Right(wake(engine, *waiter, event.id, payload.clone()).await));
+                    queued.push(Either::Right(wake(engine, *waiter, event.id, payload.clone()).await));
                 }
                 let Some(last) = page.get(PAGE - 1) else { break };
                 let next = [Search { after: last.run_id.0, ..search }];
                 page = find_waiters(engine, &next).await?.concat();
-                try_join_all(queued.drain(..)).await?;
+                committed(queued.drain(..)).await?;
             }
         }
     }
-    // A command that could not be committed has been logged, and its run failed: it must not hold up the queue.
-    if join_all(queued).await.iter().any(|reply| matches!(reply, Err(crate::Error::Stopped))) {
-        return Err(crate::Error::Stopped);
-    }
+    committed(queued).await?;
     Ok(events::settle_events(pool, &new_events.iter().map(|event| event.id).collect::<Vec<_>>()).await?)
+}
+
+/// A command that could not be committed has been logged, and its run failed: it must not hold up the queue.
+async fn committed(commands: impl IntoIterator<Item: Future<Output = Result<Reply>>>) -> Result<()> {
+    let stopped = join_all(commands).await.iter().any(|reply| matches!(reply, Err(Error::Stopped)));
+    if stopped { Err(Error::Stopped) } else { Ok(()) }
 }
 
 /// At most one run of each pipeline. A webhook trigger answers only to a request that bore its signature.

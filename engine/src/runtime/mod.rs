@@ -16,6 +16,8 @@ mod schedules;
 mod service;
 mod tasks;
 mod timers;
+mod webhooks;
+mod writer;
 
 use std::{ops::Deref, sync::Arc, time::Duration};
 
@@ -28,10 +30,10 @@ pub use self::{
     bus::{Changes, Draft},
     conversations::OpenQuestion,
     counters::Counters,
-    emitting::Webhook,
     rehearsal::Survey,
     runs::StartRun,
     tasks::Acted,
+    webhooks::Webhook,
 };
 use self::{commit_loop::Envelope, service::Alarm};
 use crate::{

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use super::{Changes, Draft, Engine, calls};
-use crate::{nodes::RunStatus, store::batch::Written};
+use crate::{run_status::RunStatus, store::batch::Written};
 
 pub(super) fn publish(engine: &Engine, written: Written, began: Instant) {
     engine.adopt_directory(written.directory);

@@ -1,11 +1,12 @@
 //! What a pipeline's own tests need of the engine, on a throwaway database.
 
-use hmac::{Hmac, KeyInit, Mac};
-use sha2::Sha256;
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
 use url::Url;
 use uuid::Uuid;
 
-use super::{Engine, Webhook};
+use super::Engine;
 use crate::{
     chat::Message,
     error::{Error, Result},
@@ -32,6 +33,18 @@ impl Engine {
         Ok(url.into())
     }
 
+    /// Waits until nothing is left to do at the clock's present time, and says when there next will be,
+    /// schedules aside.
+    pub async fn idle(&self) -> Result<Option<DateTime<Utc>>> {
+        loop {
+            let next = rehearsal::next_work(&self.pool).await?;
+            if next.is_none_or(|next| next > self.clock.now()) {
+                return Ok(next);
+            }
+            let _ = tokio::time::timeout(Duration::from_millis(5), self.changes().recv()).await;
+        }
+    }
+
     pub async fn survey(&self) -> Result<Survey> {
         let pool = &self.pool;
         let (runs, open_tasks) = (rehearsal::root_runs(pool).await?, rehearsal::open_tasks(pool).await?);
@@ -41,13 +54,5 @@ impl Engine {
     /// Whether any call is yet to be answered. When the engine is idle, it is one that waits to be tried again.
     pub async fn has_calls(&self) -> Result<bool> {
         Ok(rehearsal::has_calls(&self.pool).await?)
-    }
-}
-
-impl Webhook<'_> {
-    /// The `X-Hub-Signature-256` that a sender gives.
-    pub fn sign(secret: &str, body: &[u8]) -> String {
-        let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-        format!("sha256={}", hex::encode(mac.chain_update(body).finalize().into_bytes()))
     }
 }

@@ -11,9 +11,9 @@ use crate::{
     ids::RunId,
     limits,
     machine::{Command, Reply, RunProgress, RunView, Start, Steering, outside_state},
-    nodes::RunStatus,
     people::Actor,
     pipeline::{Entries, Pipeline},
+    run_status::RunStatus,
     store::{self, batch::Target, runs::TracedStep},
     text,
 };
@@ -41,9 +41,7 @@ impl Engine {
             .get(&pipeline)
             .ok_or_else(|| Refusal::no_such(&format!("pipeline `{}`", text::shorten(&pipeline, 128))))?;
         if input.as_ref().is_some_and(|input| input.len() > limits::MESSAGE_BYTES) {
-            return Err(
-                Refusal::Invalid(format!("The input is longer than {} KiB.", limits::MESSAGE_BYTES >> 10)).into()
-            );
+            return Err(Refusal::too_long("input", limits::MESSAGE_BYTES).into());
         }
         let asker = || actor.as_ref().map(|actor| actor.identity.to_string()).unwrap_or_default();
         let start = Start {

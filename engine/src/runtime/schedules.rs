@@ -57,7 +57,7 @@ impl Service for Schedules {
                 let start =
                     Start { once, key: schedule.key.clone(), ..Start::new(bundle, "schedule", Default::default()) };
                 engine.queue_start(start).await.await?;
-                store::timers::note_slot(pool, id, slot).await?;
+                store::schedules::note_slot(pool, id, slot).await?;
                 *last = slot;
             }
             upcoming.extend(schedule.next_slot(*last));
@@ -77,7 +77,7 @@ impl Engine {
 
 async fn last_slots(engine: &Engine, catalog: &Catalog) -> Result<HashMap<Uuid, DateTime<Utc>>> {
     let ids: Vec<_> = schedules(catalog).iter().map(|(id, ..)| *id).collect();
-    Ok(store::timers::adopt_schedules(&engine.service_pool, &ids, engine.clock.now()).await?.into_iter().collect())
+    Ok(store::schedules::adopt(&engine.service_pool, &ids, engine.clock.now()).await?.into_iter().collect())
 }
 
 /// The latest slot after `last` that has come. It looks back in widening steps, as an outage may span millions.

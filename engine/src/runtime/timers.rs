@@ -1,6 +1,6 @@
 //! Waking the conversations in which something is due.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::collections::BTreeSet;
 
 use chrono::{DateTime, Utc};
 
@@ -48,19 +48,5 @@ impl Service for Timers {
         }
         let woke_any = futures::future::join_all(wakes).await.iter().any(Result::is_ok);
         Ok(if woke_any { Some(now) } else { soonest.iter().map(|(_, at)| *at).filter(|at| *at > now).min() })
-    }
-}
-
-impl Engine {
-    /// Waits until nothing is left to do at the clock's present time, and says when there next will be,
-    /// schedules aside. It scans what is pending, so it is for tests and throwaway databases.
-    pub async fn idle(&self) -> Result<Option<DateTime<Utc>>> {
-        loop {
-            let next = store::timers::next_work(&self.pool).await?;
-            if next.is_none_or(|next| next > self.clock.now()) {
-                return Ok(next);
-            }
-            let _ = tokio::time::timeout(Duration::from_millis(5), self.changes().recv()).await;
-        }
     }
 }

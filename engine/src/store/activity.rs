@@ -2,35 +2,27 @@
 
 use sqlx::PgExecutor;
 
-use super::rows::{Rows, row};
+use super::statement::{Document, Statement, text};
 use crate::activity::Activity;
 
 pub(crate) async fn append(db: impl PgExecutor<'_>, entry: &Activity) -> sqlx::Result<()> {
-    let mut rows = rows();
-    push(&mut rows, entry);
-    rows.write(db).await
+    let mut statement = Statement::default();
+    insert(&mut statement, [entry]);
+    statement.run(db).await
 }
 
-pub(super) fn rows() -> Rows {
-    Rows::new(
-        "insert into activity (at, conversation_id, run_id, task_id, action, actor, actor_name, surface, text, detail)
-         select at, conversation_id, run_id, task_id, action, actor, actor_name, surface, text, detail
-         from json_populate_recordset(null::activity, $1::json)",
-    )
-}
-
-pub(super) fn push(rows: &mut Rows, entry: &Activity) {
-    let by = entry.by.as_ref();
-    rows.push(row! {
-        at: entry.at,
-        conversation_id: entry.conversation,
-        run_id: entry.run,
-        task_id: entry.task,
-        action: entry.action,
-        actor: by.map(|(who, _)| &who.identity),
-        actor_name: by.map(|(who, _)| &who.name),
-        surface: by.map(|(_, surface)| surface),
-        text: &entry.text,
-        detail: &entry.detail,
-    });
+pub(super) fn insert<'a>(statement: &mut Statement, entries: impl IntoIterator<Item = &'a Activity>) {
+    statement
+        .rows(entries)
+        .column("at", |entry| entry.at)
+        .column("conversation_id", |entry| entry.conversation)
+        .column("run_id", |entry| entry.run)
+        .column("task_id", |entry| entry.task)
+        .column("action", |entry| entry.action)
+        .column("actor", |entry| entry.by.as_ref().map(|(who, _)| text(&who.identity)))
+        .column("actor_name", |entry| entry.by.as_ref().map(|(who, _)| text(&who.name)))
+        .column("surface", |entry| entry.by.as_ref().map(|(_, surface)| surface.as_str()))
+        .column("text", |entry| entry.text.as_ref().map(text))
+        .column("detail", |entry| (!entry.detail.is_null()).then_some(Document(&entry.detail)))
+        .insert_into("activity");
 }

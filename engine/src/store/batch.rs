@@ -101,7 +101,7 @@ pub(crate) async fn write(
     for run in conversations.iter_mut().flat_map(|conversation| conversation.runs.values_mut()) {
         run.prepare_to_store();
     }
-    let leased = write::conversations(db, &conversations, now, context.room_for_calls).await?;
+    let leased = write::changes(db, &conversations, now, context.room_for_calls).await?;
     Ok(Written { replies, conversations, leased, now, directory })
 }
 

@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use sqlx::{PgConnection, PgExecutor};
 use uuid::Uuid;
 
-use super::rows::{Rows, row};
+use super::statement::{Document, Statement};
 use crate::pipeline::{Bundle, Pipeline, Source};
 
 /// Every saved edit makes a new definition. Past this many, those that nothing else holds are dropped.
@@ -20,15 +20,15 @@ pub(crate) struct Definitions {
 impl Definitions {
     /// Must come before any run of them starts.
     pub async fn store(&self, db: impl PgExecutor<'_>, bundles: &[Arc<Bundle>]) -> sqlx::Result<()> {
-        let mut rows = Rows::new(
-            "insert into definitions (id, sources)
-             select id, sources from json_populate_recordset(null::definitions, $1::json) order by id on conflict do nothing",
-        );
-        for bundle in bundles {
-            rows.push(row! { id: bundle.id, sources: bundle.sources() });
-            self.keep(bundle);
-        }
-        rows.write(db).await
+        bundles.iter().for_each(|bundle| self.keep(bundle));
+        let mut statement = Statement::default();
+        statement
+            .rows(bundles)
+            .column("id", |bundle| bundle.id)
+            .column("sources", |bundle| Document(bundle.sources()))
+            // In one order, or two processes that start together could deadlock.
+            .insert_or("definitions", "order by id on conflict do nothing");
+        statement.run(db).await
     }
 
     /// The inner error says why the stored definition cannot be read.

@@ -5,20 +5,22 @@ use serde_json::Value;
 use sqlx::PgPool;
 use uuid::Uuid;
 
-use super::rows::{Rows, row};
+use super::{
+    runs::Moved,
+    statement::{Document, Statement, text},
+};
 use crate::{
     ids::{self, ConversationId, EventId, RunId},
-    machine::{Event, Run},
+    machine::Event,
     nodes::EventFilter,
     pipeline::Kind,
-    text,
 };
 
 /// Values are compared as text, so that the id `42` in a webhook finds the run that holds `"42"`.
 fn term(name: &str, key: &str, value: &Value) -> Uuid {
     let mut value = Kind::Number.admit(value.clone()).unwrap_or_else(|_| value.clone());
     value.sort_all_objects();
-    ids::derive(&[name, key, &text::plain(&value)])
+    ids::derive(&[name, key, &crate::text::plain(&value)])
 }
 
 fn fingerprint(name: &str, terms: &[Uuid]) -> Uuid {
@@ -31,59 +33,57 @@ pub(crate) fn fingerprint_of(event: &Event, keys: &[String]) -> Option<Uuid> {
     Some(fingerprint(&event.name, &terms.collect::<Option<Vec<_>>>()?))
 }
 
-pub(super) fn rows() -> Rows {
-    Rows::new(
-        "insert into events (id, emitted_at, origin, requester, depth, name, signed_for, terms, payload)
-         select id, emitted_at, origin, requester, depth, name, signed_for, terms, payload from json_populate_recordset(null::events, $1::json)
-         on conflict do nothing",
-    )
+/// Leaves out an event whose id is stored.
+pub(super) fn insert<'a>(statement: &mut Statement, events: impl IntoIterator<Item = &'a Event>) {
+    statement
+        .rows(events)
+        .column("id", |event| event.id)
+        .column("emitted_at", |event| event.emitted_at)
+        .column("origin", |event| event.origin)
+        .column("requester", |event| event.requester.as_ref().map(Document))
+        .column("depth", |event| event.depth)
+        .column("name", |event| text(&event.name))
+        .list("signed_for", "text[]", |event| &event.signed_for)
+        .list("terms", "uuid[]", |event| {
+            event.payload.as_object().into_iter().flatten().map(|(key, value)| term(&event.name, key, value))
+        })
+        .column("payload", |event| Document(&event.payload))
+        .insert_or("events", "on conflict do nothing");
 }
 
-pub(super) fn push(rows: &mut Rows, event: &Event) {
-    let entries = event.payload.as_object().into_iter().flatten();
-    rows.push(row! {
-        id: event.id,
-        emitted_at: event.emitted_at,
-        origin: event.origin,
-        requester: &event.requester,
-        depth: event.depth,
-        name: &event.name,
-        signed_for: &event.signed_for,
-        terms: entries.map(|(key, value)| term(&event.name, key, value)).collect::<Vec<_>>(),
-        payload: &event.payload,
-    });
+pub(crate) async fn append(pool: &PgPool, event: &Event) -> sqlx::Result<()> {
+    let mut statement = Statement::default();
+    insert(&mut statement, [event]);
+    statement.run(pool).await
 }
 
-/// Does nothing if an event with its id is stored.
-pub(crate) async fn insert(pool: &PgPool, event: &Event) -> sqlx::Result<()> {
-    let mut rows = rows();
-    push(&mut rows, event);
-    rows.write(pool).await
-}
-
-pub(super) fn wait_rows() -> Rows {
-    Rows::new(
-        "insert into waits (run_id, conversation_id, fingerprint, since, visit, pending, name, keys, terms)
-         select run_id, conversation_id, fingerprint, since, visit, true, name, keys, terms
-         from json_populate_recordset(null::waits, $1::json)
-         on conflict (run_id) do update set
-             fingerprint = excluded.fingerprint, visit = excluded.visit, pending = true,
-             name = excluded.name, keys = excluded.keys, terms = excluded.terms",
-    )
-}
-
-pub(super) fn push_wait(rows: &mut Rows, conversation: ConversationId, run: &Run, filter: &EventFilter) {
-    let terms: Vec<_> = filter.matching.iter().map(|(key, value)| term(&filter.name, key, value)).collect();
-    rows.push(row! {
-        run_id: run.id,
-        conversation_id: conversation,
-        fingerprint: fingerprint(&filter.name, &terms),
-        since: run.started_at,
-        visit: run.memory.visit,
-        name: &filter.name,
-        keys: filter.matching.keys().collect::<Vec<_>>(),
-        terms: &terms,
-    });
+/// For the runs that began or stopped waiting for an event.
+pub(super) fn write_waits(statement: &mut Statement, moved: &[Moved]) {
+    let changed = || moved.iter().filter(|(_, run)| run.unsaved.subscription);
+    let terms = |filter: &EventFilter| -> Vec<_> {
+        filter.matching.iter().map(|(key, value)| term(&filter.name, key, value)).collect()
+    };
+    statement
+        .rows(changed().filter_map(|(home, run)| Some((home, run, run.awaited_event()?))))
+        .column("run_id", |(_, run, _)| run.id)
+        .column("conversation_id", |(home, ..)| home)
+        .column("fingerprint", |(.., filter)| fingerprint(&filter.name, &terms(filter)))
+        .column("since", |(_, run, _)| run.started_at)
+        .column("visit", |(_, run, _)| run.memory.visit as i32)
+        .column("pending", |_| true)
+        .column("name", |(.., filter)| text(&filter.name))
+        .list("keys", "text[]", |(.., filter)| filter.matching.keys())
+        .list("terms", "uuid[]", |(.., filter)| terms(filter))
+        .insert_or(
+            "waits",
+            "on conflict (run_id) do update set
+                 fingerprint = excluded.fingerprint, visit = excluded.visit, pending = true,
+                 name = excluded.name, keys = excluded.keys, terms = excluded.terms",
+        );
+    statement
+        .rows(changed().filter(|(_, run)| run.awaited_event().is_none()))
+        .column("run_id", |(_, run)| run.id)
+        .feed("delete from waits where run_id = any(array(select run_id from new))");
 }
 
 #[derive(Clone, Copy, sqlx::FromRow)]

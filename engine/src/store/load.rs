@@ -1,19 +1,18 @@
 //! Reading what a batch's commands need, for all of its conversations at once.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use sqlx::{FromRow, PgConnection, Row, ValueRef, postgres::PgRow, types::Json};
+use sqlx::{FromRow, PgConnection, Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;
 
-use super::{definitions::Definitions, tasks};
+use super::{calls, conversations::RecordRow, definitions::Definitions, receipts, tasks};
 use crate::{
-    chat::Speaker,
-    ids::{CallId, ConversationId, RunId, TaskId},
-    machine::{Command, Conversation, ConversationMemory, KeyHolder, Receipt, Record, Run, takeover_bundle},
-    nodes::RunStatus,
+    ids::{ConversationId, RunId, TaskId},
+    machine::{Command, Conversation, KeyHolder, Run, takeover_bundle},
     pipeline::Bundle,
+    run_status::RunStatus,
     task::Task,
 };
 
@@ -62,8 +61,29 @@ pub(super) async fn conversations(
             row.join(conversation, bundle);
         }
     }
-    receipts(db, conversations, commands).await?;
-    take_finished_calls(db, conversations, commands).await
+    with_proofs(db, conversations, commands).await
+}
+
+/// Finds which commands were applied before, and which calls' results still count.
+async fn with_proofs(
+    db: &mut PgConnection,
+    conversations: &mut Conversations,
+    commands: &[(ConversationId, &Command)],
+) -> sqlx::Result<()> {
+    let homes: HashMap<_, _> =
+        commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
+    for (receipt, run) in receipts::find(db, homes.keys()).await? {
+        conversations[&homes[&receipt]].receipts.insert(receipt, run);
+    }
+    let finished = commands.iter().filter_map(|(home, command)| match command {
+        Command::CallFinished(result) => Some(((result.call.id, result.attempt), *home)),
+        _ => None,
+    });
+    let homes: HashMap<_, _> = finished.collect();
+    for lease in calls::take_finished(db, homes.keys().copied()).await? {
+        conversations[&homes[&lease]].leased_calls.insert(lease);
+    }
+    Ok(())
 }
 
 /// Reads the conversations' own rows and their open tasks into them, and gives their active runs.
@@ -105,33 +125,6 @@ fn is_set(row: &PgRow, column: &str) -> sqlx::Result<bool> {
 }
 
 #[derive(sqlx::FromRow)]
-struct RecordRow {
-    last_seq: i64,
-    history_start: i64,
-    gathering_until: Option<DateTime<Utc>>,
-    chat: Option<String>,
-    user_id: Option<String>,
-    user_name: Option<String>,
-    conversation_memory: Json<ConversationMemory>,
-}
-
-impl From<RecordRow> for Record {
-    fn from(row: RecordRow) -> Self {
-        let speaker =
-            |chat: String| Some(Speaker { chat: chat.parse().ok()?, user_id: row.user_id?, user_name: row.user_name? });
-        Self {
-            speaker: row.chat.and_then(speaker),
-            last_seq: row.last_seq,
-            history_start: row.history_start,
-            wake_at: row.gathering_until,
-            memory: row.conversation_memory.0,
-            is_stored: true,
-            changed: false,
-        }
-    }
-}
-
-#[derive(sqlx::FromRow)]
 struct RunRow {
     id: RunId,
     conversation_id: ConversationId,
@@ -154,7 +147,7 @@ struct RunRow {
 }
 
 impl RunRow {
-    fn join(self, conversation: &mut Conversation, bundle: Result<std::sync::Arc<Bundle>, String>) {
+    fn join(self, conversation: &mut Conversation, bundle: Result<Arc<Bundle>, String>) {
         let stand_in = takeover_bundle();
         let mut run = Run {
             id: self.id,
@@ -192,61 +185,6 @@ impl RunRow {
             Err(reason) => conversation.adopt_unreadable(run, &reason),
         }
     }
-}
-
-async fn receipts(
-    db: &mut PgConnection,
-    conversations: &mut Conversations,
-    commands: &[(ConversationId, &Command)],
-) -> sqlx::Result<()> {
-    let wanted: HashMap<_, _> =
-        commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
-    if wanted.is_empty() {
-        return Ok(());
-    }
-    let (scopes, keys): (Vec<_>, Vec<_>) = wanted.keys().map(|receipt| (receipt.scope, receipt.key)).unzip();
-    let found: Vec<(Uuid, Uuid, Option<RunId>)> = sqlx::query_as(
-        "select scope, key, run_id from unnest($1::uuid[], $2::uuid[]) wanted (scope, key) join receipts using (scope, key)",
-    )
-    .bind(scopes)
-    .bind(keys)
-    .fetch_all(db)
-    .await?;
-    for (scope, key, run) in found {
-        let receipt = Receipt { scope, key };
-        wanted.get(&receipt).and_then(|home| conversations.get_mut(home)).map(|it| it.receipts.insert(receipt, run));
-    }
-    Ok(())
-}
-
-/// Removes the calls that have come back. One that has been leased again since stays, and its result is ignored.
-async fn take_finished_calls(
-    db: &mut PgConnection,
-    conversations: &mut Conversations,
-    commands: &[(ConversationId, &Command)],
-) -> sqlx::Result<()> {
-    let finished = commands.iter().filter_map(|(home, command)| match command {
-        Command::CallFinished(result) => Some(((result.call.id, result.attempt), *home)),
-        _ => None,
-    });
-    let finished: HashMap<_, _> = finished.collect();
-    if finished.is_empty() {
-        return Ok(());
-    }
-    let (ids, attempts): (Vec<_>, Vec<_>) = finished.keys().copied().unzip();
-    let taken: Vec<(CallId, i32)> = sqlx::query_as(
-        "delete from calls using unnest($1::uuid[], $2::integer[]) finished (id, attempt)
-         where calls.id = finished.id and calls.attempt = finished.attempt
-         returning calls.id, calls.attempt",
-    )
-    .bind(ids)
-    .bind(attempts)
-    .fetch_all(db)
-    .await?;
-    for lease in taken {
-        finished.get(&lease).and_then(|home| conversations.get_mut(home)).map(|it| it.leased_calls.insert(lease));
-    }
-    Ok(())
 }
 
 pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str) -> sqlx::Result<Option<KeyHolder>> {

@@ -1,12 +1,27 @@
-//! Reading transcripts, and keeping attachments.
+//! Transcripts and their attachments.
 
 use sqlx::PgExecutor;
 use uuid::Uuid;
 
+use super::statement::{Document, Statement, text};
 use crate::{
     chat::{Attachment, Message},
     ids::ConversationId,
 };
+
+pub(super) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item = &'a Message>) {
+    statement
+        .rows(messages)
+        .column("conversation_id", |message| message.conversation_id)
+        .column("seq", |message| message.seq)
+        .column("at", |message| message.at)
+        .column("run_id", |message| message.run_id)
+        .column("author", |message| message.author.as_str())
+        .column("name", |message| message.name.as_ref().map(text))
+        .column("text", |message| text(&message.text))
+        .column("attachments", |message| Document(&message.attachments))
+        .insert_into("messages");
+}
 
 /// The `newest` messages that models see, of those after `span.0` and up to `span.1`; oldest first.
 pub(crate) async fn history(

@@ -1,5 +1,6 @@
 //! Queries for pipelines' own tests. They read whole tables, which suits only a throwaway database.
 
+use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, PgPool};
 
 use super::runs::view_columns;
@@ -32,4 +33,19 @@ pub(crate) async fn sent_messages(pool: &PgPool) -> sqlx::Result<Vec<Message>> {
 
 pub(crate) async fn has_calls(pool: &PgPool) -> sqlx::Result<bool> {
     sqlx::query_scalar("select exists (select from calls)").fetch_one(pool).await
+}
+
+/// When the engine next has something to do of its own accord; in the past if it has now.
+pub(crate) async fn next_work(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc>>> {
+    sqlx::query_scalar(
+        "select least(
+             (select min(wake_at) from runs),
+             (select min(wake_at) from conversations),
+             (select min(not_before) from calls),
+             (select min(emitted_at) from events where pending),
+             (select min(since) from waits where pending)
+         )",
+    )
+    .fetch_one(pool)
+    .await
 }

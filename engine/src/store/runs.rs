@@ -1,15 +1,63 @@
-//! Reading runs and their traces.
+//! Runs and their traces.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
 use sqlx::{PgExecutor, types::Json};
 use uuid::Uuid;
 
+use super::statement::{Document, Rows, Statement, text};
 use crate::{
     ids::{ConversationId, RunId},
-    machine::{RunProgress, RunView, Waiting},
+    machine::{Run, RunProgress, RunView, Waiting},
     nodes::Step,
 };
+
+/// A run whose row must be written, with its conversation.
+pub(super) type Moved<'a> = (ConversationId, &'a Run);
+
+pub(super) fn insert(statement: &mut Statement, moved: &[Moved]) {
+    changeable(statement.rows(moved.iter().copied().filter(|(_, run)| run.unsaved.is_new)))
+        .column("conversation_id", |(home, _)| home)
+        .column("definition_id", |(_, run)| run.bundle.id)
+        .column("parent_id", |(_, run)| run.parent)
+        .column("started_at", |(_, run)| run.started_at)
+        .column("version", |(_, run)| run.pipeline.version as i32)
+        .column("pipeline", |(_, run)| text(&run.pipeline.name))
+        .column("key", |(_, run)| run.key.as_ref().map(text))
+        .insert_into("runs");
+}
+
+pub(super) fn update(statement: &mut Statement, moved: &[Moved]) {
+    changeable(statement.rows(moved.iter().copied().filter(|(_, run)| !run.unsaved.is_new))).feed(
+        "update runs set
+             task_id = new.task_id, ended_at = new.ended_at, wake_at = new.wake_at, status = new.status,
+             node = new.node, error = new.error,
+             state = coalesce(new.state, runs.state), memory = coalesce(new.memory, runs.memory)
+         from new where runs.id = new.id",
+    );
+}
+
+fn changeable<'s, 'r>(rows: Rows<'s, Moved<'r>>) -> Rows<'s, Moved<'r>> {
+    rows.column("id", |(_, run)| run.id)
+        .column("task_id", |(_, run)| run.task_id)
+        .column("ended_at", |(_, run)| run.ended_at)
+        .column("wake_at", |(_, run)| run.wake_at)
+        .column("status", |(_, run)| run.status.as_str())
+        .column("node", |(_, run)| text(&run.node))
+        .column("error", |(_, run)| run.error.as_ref().map(text))
+        .column("state", |(_, run)| run.unsaved.state.then_some(Document(&run.state)))
+        .column("memory", |(_, run)| (!run.unsaved.unreadable).then_some(Document(&run.memory)))
+}
+
+pub(super) fn append_traces(statement: &mut Statement, moved: &[Moved], now: DateTime<Utc>) {
+    statement
+        .rows(moved.iter().map(|(_, run)| run).filter(|run| !run.unsaved.trace.is_empty() && !run.unsaved.unreadable))
+        .column("run_id", |run| run.id)
+        .column("at", |_| now)
+        .column("part", |run| run.memory.parts)
+        .column("steps", |run| Document(&run.unsaved.trace))
+        .insert_into("traces");
+}
 
 /// The columns of a [`RunView`], for `concat!`ing into a query on `runs`.
 macro_rules! view_columns {

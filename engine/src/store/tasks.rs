@@ -2,7 +2,7 @@
 
 use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, types::Json};
 
-use super::rows::{Rows, row};
+use super::statement::{Document, Rows, Statement, text};
 use crate::{ids::TaskId, task::Task};
 
 /// Reads the columns `body`, `title` and `instructions`.
@@ -22,54 +22,43 @@ pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Res
     Ok(rows.fetch_all(db).await?.iter().filter_map(|row| Task::from_row(row).ok()).collect())
 }
 
-pub(super) fn new_rows() -> Rows {
-    Rows::new(
-        "insert into tasks (id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue,
-                            pipeline, kind, status, roles, excluded, mentioned, requester, assigned_to, claimed_by,
-                            decided_by, outcome, title, instructions, body)
-         select id, run_id, conversation_id, opened_at, due_at, closed_at, priority, stranded, overdue,
-                pipeline, kind, status, roles, excluded, mentioned, requester, assigned_to, claimed_by,
-                decided_by, outcome, title, instructions, body
-         from json_populate_recordset(null::tasks, $1::json)",
-    )
+pub(super) fn insert<'a>(statement: &mut Statement, tasks: impl IntoIterator<Item = &'a Task>) {
+    changeable(statement.rows(tasks))
+        .column("run_id", |task| task.run_id)
+        .column("conversation_id", |task| task.conversation_id)
+        .column("opened_at", |task| task.opened_at)
+        .column("due_at", |task| task.due_at)
+        .column("pipeline", |task| text(&task.pipeline))
+        .column("kind", |task| task.kind.as_str())
+        .list("excluded", "text[]", |task| &task.excluded)
+        .column("requester", |task| task.requester.as_ref().map(|who| text(&who.identity)))
+        .insert_into("tasks");
 }
 
-/// For tasks that are stored already.
-pub(super) fn rows() -> Rows {
-    Rows::new(
-        "update tasks set
-             closed_at = new.closed_at, priority = new.priority, stranded = new.stranded, overdue = new.overdue,
-             status = new.status, roles = new.roles, mentioned = new.mentioned, assigned_to = new.assigned_to,
-             claimed_by = new.claimed_by, decided_by = new.decided_by, outcome = new.outcome, title = new.title,
-             instructions = new.instructions, body = new.body
-         from json_populate_recordset(null::tasks, $1::json) new where tasks.id = new.id",
-    )
+pub(super) fn update<'a>(statement: &mut Statement, tasks: impl IntoIterator<Item = &'a Task>) {
+    changeable(statement.rows(tasks)).update("tasks");
 }
 
-pub(super) fn push(rows: &mut Rows, task: &Task) {
-    rows.push(row! {
-        id: task.id,
-        run_id: task.run_id,
-        conversation_id: task.conversation_id,
-        opened_at: task.opened_at,
-        due_at: task.due_at,
-        closed_at: task.closed_at,
-        priority: task.priority as i16,
-        stranded: task.stranded,
-        overdue: task.overdue_since.is_some(),
-        pipeline: &task.pipeline,
-        kind: task.kind,
-        status: task.status,
-        roles: &task.roles,
-        excluded: &task.excluded,
-        mentioned: &task.mentioned,
-        requester: task.requester.as_ref().map(|who| &who.identity),
-        assigned_to: task.assigned_to.as_ref().map(|who| &who.identity),
-        claimed_by: task.holder(),
-        decided_by: task.decision().map(|vote| &vote.by.identity),
-        outcome: task.decision().map(|vote| &vote.outcome),
-        title: &task.title,
-        instructions: &task.instructions,
-        body: task,
-    });
+pub(super) async fn overwrite(db: impl PgExecutor<'_>, tasks: &[Task]) -> sqlx::Result<()> {
+    let mut statement = Statement::default();
+    update(&mut statement, tasks);
+    statement.run(db).await
+}
+
+fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
+    rows.column("id", |task| task.id)
+        .column("closed_at", |task| task.closed_at)
+        .column("priority", |task| task.priority as i16)
+        .column("stranded", |task| task.stranded)
+        .column("overdue", |task| task.overdue_since.is_some())
+        .column("status", |task| task.status.as_str())
+        .list("roles", "text[]", |task| &task.roles)
+        .list("mentioned", "uuid[]", |task| &task.mentioned)
+        .column("assigned_to", |task| task.assigned_to.as_ref().map(|who| text(&who.identity)))
+        .column("claimed_by", |task| task.holder().map(text))
+        .column("decided_by", |task| task.decision().map(|vote| text(&vote.by.identity)))
+        .column("outcome", |task| task.decision().map(|vote| text(&vote.outcome)))
+        .column("title", |task| text(&task.title))
+        .column("instructions", |task| text(&task.instructions))
+        .column("body", Document)
 }

@@ -1,6 +1,7 @@
 //! A task: a question for staff, and the one rule of who may see and decide it.
 
 mod audience;
+mod handover;
 
 use std::time::Duration;
 
@@ -8,7 +9,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::audience::direct_destination;
-pub use crate::nodes::{Priority, TaskKind};
+pub use self::handover::Handover;
 use crate::{
     chat::Destination,
     error::Refusal,
@@ -26,6 +27,29 @@ named_enum! {
         Expired = "expired",
         /// Its run stopped waiting for it.
         Cancelled = "cancelled",
+    }
+}
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Priority {
+        Low = "low",
+        #[default]
+        Normal = "normal",
+        High = "high",
+        Urgent = "urgent",
+    }
+}
+
+named_enum! {
+    pub enum TaskKind {
+        Approval = "approval",
+        /// A model's tool call, whose arguments are the form.
+        ToolCall = "tool_call",
+        /// A call that may or may not have taken effect.
+        UnknownOutcome = "unknown_outcome",
+        /// Staff hold the conversation until they hand it back.
+        Takeover = "takeover",
     }
 }
 

@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 use crate::{
     calls::ToolCall,
     limits,
-    nodes::{Next, TaskKind, TaskOrder},
+    nodes::{Next, TaskOrder},
     pipeline::{Field, Kind},
+    task::TaskKind,
 };
 
 /// `declared` is the form of a tool that is a pipeline.

@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::{approval, toolset::Toolset};
 use crate::{
     calls::{Answer, Exchange, ModelAnswer, ToolCall, ToolName, ToolRequest},
-    nodes::{ChildEnd, ChildOrder, Fault, Next, RunStatus, Verdict, Visit, Wake, tool},
+    nodes::{ChildEnd, ChildOrder, Fault, Next, Verdict, Visit, Wake, tool},
+    run_status::RunStatus,
     text,
 };
 

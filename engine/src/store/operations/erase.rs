@@ -192,14 +192,13 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
     }
 
     let read = "select body, title, instructions from tasks where conversation_id = any($1)";
-    let mut emptied = tasks::rows();
-    for mut task in sqlx::query_as::<_, Task>(read).bind(conversations).fetch_all(&mut *change).await? {
+    let mut emptied: Vec<Task> = sqlx::query_as(read).bind(conversations).fetch_all(&mut *change).await?;
+    for task in &mut emptied {
         (task.title, task.instructions, task.form) = (ERASED.to_owned(), String::new(), Vec::new());
         task.requester.iter_mut().for_each(|requester| ERASED.clone_into(&mut requester.name));
         task.votes.iter_mut().for_each(|vote| vote.comment = None);
-        tasks::push(&mut emptied, &task);
     }
-    emptied.write(&mut *change).await?;
+    tasks::overwrite(&mut *change, &emptied).await?;
     redraw_cards(&mut change, conversations).await?;
     change.commit().await.map(|()| true)
 }

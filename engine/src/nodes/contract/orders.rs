@@ -1,4 +1,4 @@
-//! What nodes and the machine say to each other.
+//! What a node orders, and what it is woken with.
 
 use std::time::Duration;
 
@@ -10,49 +10,10 @@ use super::Visit;
 use crate::{
     calls::{Answer, Failure, FailureKind, Request},
     expression::{EvalError, Scope},
-    names::named_enum,
     pipeline::Field,
+    run_status::RunStatus,
+    task::{Priority, TaskKind},
 };
-
-named_enum! {
-    pub enum RunStatus {
-        Running = "running",
-        Waiting = "waiting",
-        Completed = "completed",
-        Rejected = "rejected",
-        Failed = "failed",
-        Cancelled = "cancelled",
-    }
-}
-
-impl RunStatus {
-    pub fn is_active(self) -> bool {
-        matches!(self, Self::Running | Self::Waiting)
-    }
-}
-
-named_enum! {
-    #[derive(Default)]
-    pub enum Priority {
-        Low = "low",
-        #[default]
-        Normal = "normal",
-        High = "high",
-        Urgent = "urgent",
-    }
-}
-
-named_enum! {
-    pub enum TaskKind {
-        Approval = "approval",
-        /// A model's tool call, whose arguments are the form.
-        ToolCall = "tool_call",
-        /// A call that may or may not have taken effect.
-        UnknownOutcome = "unknown_outcome",
-        /// Staff hold the conversation until they hand it back.
-        Takeover = "takeover",
-    }
-}
 
 /// Why a node could not do its job. It leaves by the trigger `error`.
 #[derive(Clone, Debug, PartialEq)]

@@ -4,12 +4,11 @@ use std::{borrow::Cow, time::Duration};
 
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{Fault, Reserved, Surroundings, View, admit, fit_to_store, weigh, weigh_entries};
+use super::{Fault, Reserved, Step, Surroundings, View, admission::weigh_entries, admit, fit_to_store, weigh};
 use crate::{
-    calls::Usage,
     chat::Destination,
     expression::{Expression, Scope, Template},
     limits,
@@ -17,50 +16,6 @@ use crate::{
     pipeline::{Bundle, Field, Node},
     text,
 };
-
-/// What one visit did, in the trace. A visit that waits is stored in several parts, which [`Step::absorb`] joins.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
-#[serde(default)]
-pub struct Step {
-    pub visit: u32,
-    pub node: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub trigger: Option<String>,
-    /// The keys that it changed, with their new values.
-    #[serde(skip_serializing_if = "Map::is_empty")]
-    #[schema(value_type = Object)]
-    pub changes: Map<String, Value>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub logs: Vec<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub error: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    #[schema(value_type = Option<Object>)]
-    pub usage: Option<Usage>,
-    /// Milliseconds spent in calls.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub call_ms: Option<u64>,
-}
-
-impl Step {
-    pub(crate) fn absorb(&mut self, later: Step) {
-        self.trigger = later.trigger.or(self.trigger.take());
-        self.reasoning = later.reasoning.or(self.reasoning.take());
-        self.error = later.error.or(self.error.take());
-        self.changes.extend(later.changes);
-        self.logs.extend(later.logs);
-        if let Some(more) = later.usage {
-            let usage = self.usage.get_or_insert_default();
-            usage.input_tokens += more.input_tokens;
-            usage.output_tokens += more.output_tokens;
-        }
-        if let Some(more) = later.call_ms {
-            *self.call_ms.get_or_insert(0) += more;
-        }
-    }
-}
 
 /// A message for the machine to store and send.
 pub(crate) struct Outgoing {

@@ -1,0 +1,36 @@
+//! Values for a run's state that come from outside.
+
+use serde_json::{Map, Value};
+
+use crate::{
+    error::Refusal,
+    nodes::admit,
+    pipeline::{Entry, Field, FieldFault, Header},
+};
+
+/// Each key must be declared, and an input must keep its rules.
+pub(crate) fn outside_state(
+    header: &Header,
+    entries: impl IntoIterator<Item = (String, Entry)>,
+) -> Result<Map<String, Value>, Refusal> {
+    let defaults = || header.keys().filter_map(|(name, key)| Some((name.clone(), key.default.clone()?)));
+    let (mut state, mut faults) = (Map::new(), Vec::new());
+    for (name, entry) in entries {
+        let fault = |message: String| FieldFault { field: name.clone(), message };
+        let field = match (header.inputs.get(&name), header.state.get(&name)) {
+            (Some(input), _) => {
+                let field = Field::of(&name, input, &defaults().collect::<Map<_, _>>());
+                // Options that come from the state are not known until the run has filled it.
+                let options = field.options.clone().filter(|it| input.options_from.is_none() || !it.is_empty());
+                Ok(Field { required: false, options, ..field })
+            }
+            (None, Some(key)) => Ok(Field::plain(&name, key.kind, Value::Null)),
+            (None, None) => Err(fault(format!("The pipeline declares no key `{name}`."))),
+        };
+        match field.and_then(|field| admit(header, &name, field.accept(&entry)?).map_err(fault)) {
+            Ok(value) => _ = state.insert(name, value),
+            Err(fault) => faults.push(fault),
+        }
+    }
+    if faults.is_empty() { Ok(state) } else { Err(Refusal::Fields(faults)) }
+}

@@ -1,0 +1,107 @@
+//! Which pipeline a message starts, and whether its sender may start it.
+
+use std::sync::Arc;
+
+use serde_json::Map;
+
+use super::{
+    Conversation, Need, Run, World,
+    listening::{MOST_GATHERED, together},
+    starting::Admission,
+};
+use crate::{
+    chat::Utterance,
+    ids::RunId,
+    limits,
+    people::Standing,
+    pipeline::{Bundle, MessageTrigger, Trigger},
+};
+
+enum Match<'a> {
+    Found(&'a Arc<Bundle>, &'a MessageTrigger, Box<Run>),
+    Forbidden,
+    Nothing,
+}
+
+impl Conversation {
+    pub(super) fn start_on_message(&mut self, world: &mut World) -> Result<bool, Need> {
+        let unheard = &self.record.memory.unheard;
+        let (count, heard) = (unheard.len(), together(unheard));
+        let Some(last) = unheard.last() else { return Ok(false) };
+        let Some(standing) = self.speaker_standing(&last.platform_roles, world) else { return Ok(false) };
+        let phrases = &world.settings.phrases;
+        let refusal = match self.matching_trigger(&heard, &standing, world)? {
+            Match::Nothing => &phrases.nothing_listens,
+            Match::Forbidden => &phrases.not_allowed,
+            Match::Found(bundle, trigger, mut run) => {
+                let quiet_at = trigger.debounce.map(|debounce| last.at + debounce.0);
+                if let Some(time) = quiet_at.filter(|time| *time > world.now && count < MOST_GATHERED) {
+                    return Ok(self.gather_until(time));
+                }
+                if !self.has_too_many_tasks(bundle, &standing, world)? {
+                    let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
+                    self.take_unheard(count);
+                    if matches!(admission, Admission::Joins(_)) && heard.addressed {
+                        self.notify(&phrases.already_in_progress, None, world);
+                    }
+                    self.launch(*run, admission, self.surface(), world);
+                    return Ok(true);
+                }
+                &phrases.too_many_tasks
+            }
+        };
+        if self.take_unheard(count).addressed {
+            self.warn(refusal, world);
+        }
+        Ok(true)
+    }
+
+    /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
+    fn matching_trigger<'w>(
+        &self,
+        heard: &Utterance,
+        standing: &Standing,
+        world: &World<'w>,
+    ) -> Result<Match<'w>, Need> {
+        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Ok(Match::Nothing) };
+        let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
+            Trigger::Message(trigger) => Some((bundle, trigger)),
+            _ => None,
+        });
+        let in_place = |trigger: &MessageTrigger| {
+            let listed = trigger.chats.iter().any(|listed| listed.covers(chat));
+            (trigger.platforms.is_empty() || trigger.platforms.contains(&chat.platform))
+                && (listed || (trigger.chats.is_empty() && heard.addressed))
+        };
+        let mut candidates: Vec<_> = triggers.filter(|(_, trigger)| in_place(trigger)).collect();
+        candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
+        let mut best = Match::Nothing;
+        for (bundle, trigger) in candidates {
+            trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
+            let input = Map::from_iter([("input".to_owned(), heard.text.clone().into())]);
+            let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(standing), input, world);
+            run.memory.reserved.note(heard);
+            match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
+                Ok(false) => {}
+                Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),
+                Ok(true) if trigger.allow.is_empty() || standing.holds_any(&trigger.allow) => {
+                    return Ok(Match::Found(bundle, trigger, Box::new(run)));
+                }
+                Ok(true) => best = Match::Forbidden,
+            }
+        }
+        Ok(best)
+    }
+
+    pub(super) fn has_too_many_tasks(&self, bundle: &Bundle, user: &Standing, world: &World) -> Result<bool, Need> {
+        let is_full = self.active_runs().count() >= limits::ACTIVE_RUNS_PER_CONVERSATION;
+        if is_full || !bundle.opens_tasks() {
+            return Ok(is_full);
+        }
+        let elsewhere = self.open_tasks_elsewhere.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?;
+        let is_on_its_way = |run: &Run| run.bundle.opens_tasks() && run.memory.reserved.hitl_decisions.is_empty();
+        let counts = |run: &&Run| run.task_id.is_some() || is_on_its_way(run);
+        let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();
+        Ok(elsewhere + here >= world.settings.limits.open_tasks_per_user as usize)
+    }
+}

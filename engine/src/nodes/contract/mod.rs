@@ -1,0 +1,53 @@
+//! What every node type has to work with, and must provide.
+//!
+//! A node is pure. It reads and writes the run through a [`Visit`], and says what should happen [`Next`];
+//! if that means waiting, the machine later resumes it with a [`Wake`].
+
+mod admission;
+mod orders;
+mod reserved;
+mod step;
+mod view;
+mod visit;
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+pub use self::step::Step;
+pub(crate) use self::{
+    admission::{admit, fit_to_store, weigh},
+    orders::{
+        CallOrder, Card, ChildEnd, ChildOrder, EventFilter, Fault, Next, Notice, Outcome, Question, Sleep, TaskOrder,
+        Verdict, Wake,
+    },
+    reserved::Reserved,
+    view::{Overlay, Surroundings, View},
+    visit::{Outgoing, Visit, evaluate_all, items, sendable},
+};
+use crate::pipeline::Outliner;
+
+pub(crate) trait Behaviour: std::fmt::Debug + Send + Sync {
+    /// Declares what the node reads, writes and names, and what is wrong with its fields.
+    fn outline(&self, outliner: &mut Outliner);
+
+    fn enter(&self, visit: &mut Visit) -> Outcome;
+
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+        wake.unhandled(visit)
+    }
+
+    /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.
+    fn reword(&self, _visit: &Visit, _edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
+        Ok(None)
+    }
+}
+
+/// A behaviour with its own YAML fields.
+pub(crate) trait NodeType: Behaviour + DeserializeOwned + JsonSchema + 'static {}
+
+impl<T: Behaviour + DeserializeOwned + JsonSchema + 'static> NodeType for T {}
+
+pub(crate) trait NodeTypeVisitor {
+    fn visit<T: NodeType>(&mut self, kind: &'static str);
+}

@@ -1,0 +1,73 @@
+//! What a call in flight may ask of the engine.
+
+use bytes::Bytes;
+use uuid::Uuid;
+
+use crate::{
+    calls::{CallContext, Failure, Image, Said},
+    chat::Author,
+    machine::Call,
+    runtime::{Draft, Engine, service},
+    store,
+};
+
+pub(super) struct Context<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call,
+}
+
+/// An outage never fails a run, so a call waits for the database as the commit loop does.
+async fn patiently<T, F: Future<Output = sqlx::Result<T>>>(read: impl Fn() -> F) -> Result<T, Failure> {
+    loop {
+        match read().await {
+            Err(error) if store::connection::is_transient(&error) => tokio::time::sleep(service::POLL).await,
+            result => return result.map_err(|error| Failure::not_done(format!("the database failed: {error}"))),
+        }
+    }
+}
+
+#[async_trait::async_trait]
+impl CallContext for Context<'_> {
+    fn idempotency_key(&self) -> String {
+        self.call.idempotency_key.to_string()
+    }
+
+    fn pipeline(&self) -> &str {
+        &self.call.pipeline
+    }
+
+    fn node(&self) -> &str {
+        &self.call.node
+    }
+
+    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
+        let (pool, call) = (&self.engine.service_pool, self.call);
+        let messages = patiently(|| store::messages::history(pool, call.conversation_id, call.history, newest)).await?;
+        let said = messages.into_iter().map(|message| Said {
+            from_user: message.author == Author::User,
+            content: message.text,
+            images: (message.attachments.into_iter())
+                .filter(|attachment| attachment.media_type.starts_with("image/") && attachment.missing.is_none())
+                .map(|attachment| Image { id: attachment.id, media_type: attachment.media_type })
+                .collect(),
+        });
+        Ok(said.collect())
+    }
+
+    async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure> {
+        let read = || store::messages::attachment_bytes(&self.engine.service_pool, self.call.conversation_id, id);
+        Ok(patiently(read).await?.map(Bytes::from))
+    }
+
+    async fn tokens_today(&self) -> Result<u64, Failure> {
+        let today = self.engine.clock.now().date_naive();
+        Ok(patiently(|| store::tokens::used_on(&self.engine.service_pool, today)).await? as u64)
+    }
+
+    fn draft(&self, text_so_far: &str) {
+        if let Some(chat) = self.call.chat.clone() {
+            let (call, conversation) = (self.call.id, self.call.conversation_id);
+            self.engine.bus.draft(Draft::Text { call, conversation, chat, text: text_so_far.into() });
+        }
+    }
+}
