@@ -11,9 +11,12 @@ mod outline;
 pub mod schema;
 mod trigger;
 
+use std::sync::OnceLock;
+
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 pub use self::{
     agent::*,
@@ -22,7 +25,7 @@ pub use self::{
     field::{Entries, Entry, Field, FieldFault},
     keys::{Input, Key, Kind, RESERVED_KEYS, is_reserved},
     load::*,
-    node::{Node, NodeHeader, Position, Retry},
+    node::{Node, NodeHeader, Position, Retry, is_rejection},
     outline::{ChildUse, Outline, Outliner, Path},
     trigger::*,
 };
@@ -60,6 +63,8 @@ pub struct Header {
     pub finally: Option<String>,
     /// The most steps between two waits for a person, event or timer. Default: 1,000.
     pub max_steps: Option<u32>,
+    #[serde(skip)]
+    defaults: OnceLock<Map<String, Value>>,
 }
 
 impl Header {
@@ -70,6 +75,12 @@ impl Header {
 
     pub fn keys(&self) -> impl Iterator<Item = (&String, &Key)> {
         self.state.iter().chain(self.inputs.iter().map(|(name, input)| (name, &input.key)))
+    }
+
+    /// The state with which a run begins: each key that has a default.
+    pub fn defaults(&self) -> &Map<String, Value> {
+        let default = |(name, key): (&String, &Key)| Some((name.clone(), key.kind.admit(key.default.clone()?).ok()?));
+        self.defaults.get_or_init(|| self.keys().filter_map(default).collect())
     }
 }
 

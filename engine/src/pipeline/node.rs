@@ -7,6 +7,11 @@ use serde::Deserialize;
 use super::{DurationTemplate, Header, Outline, Outliner};
 use crate::nodes::Behaviour;
 
+/// The refusals that a person, a model or a check can give. The others come only from the runtime.
+pub fn is_rejection(trigger: &str) -> bool {
+    matches!(trigger, "reject" | "fail")
+}
+
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct NodeHeader {
@@ -38,12 +43,12 @@ impl NodeHeader {
 
     /// Refusals never take the fallback `transition`.
     pub fn is_refusal(&self, trigger: &str) -> bool {
-        matches!(trigger, "reject" | "fail") || self.is_runtime_trigger(trigger)
+        is_rejection(trigger) || self.is_runtime_trigger(trigger)
     }
 
     /// Triggers that only the runtime gives: never a button, never a model's choice.
     pub fn is_runtime_trigger(&self, trigger: &str) -> bool {
-        let renamed = trigger == self.timeout_trigger() && !matches!(trigger, "reject" | "fail");
+        let renamed = trigger == self.timeout_trigger() && !is_rejection(trigger);
         renamed || matches!(trigger, "timeout" | "error")
     }
 

@@ -1,6 +1,6 @@
 //! What a `prompt` node lets its model call, and on what terms.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     calls::{ToolCall, ToolName, ToolOffer},
@@ -98,9 +98,8 @@ impl<'a> Toolset<'a> {
 /// A model fills what anyone outside may: the pipeline's `inputs`, and `input` if it reads that.
 fn form_of(pipeline: &Pipeline) -> Vec<Field> {
     let header = &pipeline.header;
-    let defaults: Map<_, _> =
-        header.keys().filter_map(|(name, key)| Some((name.clone(), key.default.clone()?))).collect();
-    let mut form: Vec<_> = header.inputs.iter().map(|(name, input)| Field::of(name, input, &defaults)).collect();
+    let mut form: Vec<_> =
+        header.inputs.iter().map(|(name, input)| Field::of(name, input, header.defaults())).collect();
     let mut outlines = pipeline.nodes.values().map(|node| &node.outline);
     let reads_input = outlines.any(|it| it.evaluates("input") || it.reads.iter().any(|(_, key)| key == "input"));
     if reads_input && !header.inputs.contains_key("input") {
