@@ -16,10 +16,10 @@ mod scratch;
 mod server;
 #[cfg(test)]
 mod tests;
+mod waiting;
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use cluster::Cluster;
 pub use owner::Purpose;
@@ -28,8 +28,8 @@ pub use programs::Programs;
 use scratch::Scratch;
 use server::{Durability, Server};
 
-/// How often to look again while waiting for another process.
-const POLL: Duration = Duration::from_millis(10);
+/// The log target of this module, whose messages say why a command is slow to start.
+pub const LOG_TARGET: &str = module_path!();
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -38,6 +38,11 @@ pub enum Error {
          postgresql-server` or `brew install postgresql@17`), or set `database.url` in baton.yaml."
     )]
     NotInstalled(String),
+    #[error(
+        "BATON_POSTGRES_BIN names {0}, which has no `postgres` of version 15 or newer that Baton can run. Name the \
+         folder that has it, or unset the variable."
+    )]
+    NotInChosenFolder(PathBuf),
     #[error(
         "the database in {folder} was made by PostgreSQL {major}, which is not installed.\nInstall that version, or \
          set BATON_POSTGRES_BIN to the folder of its programs. To change version, use `baton backup` and `baton restore`."

@@ -2,12 +2,13 @@
 
 use std::fs::{File, TryLockError};
 use std::io::Write;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
 use super::cluster::Cluster;
-use super::{Error, POLL, cannot};
+use super::waiting::Wait;
+use super::{Error, cannot};
 
 /// How long to wait for another command to finish with the database, or for a starting `serve` to bring it up.
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -37,7 +38,7 @@ struct Owner {
 pub(super) async fn claim(cluster: &Cluster, purpose: Purpose) -> Result<Claim, Error> {
     let path = cluster.folder().join("owner.lock");
     let mut file = File::options().append(true).create(true).open(&path).map_err(cannot("open", &path))?;
-    let deadline = Instant::now() + PATIENCE;
+    let mut wait = Wait::on("another Baton process, which has the database");
     loop {
         match file.try_lock() {
             Ok(()) => {
@@ -53,7 +54,7 @@ pub(super) async fn claim(cluster: &Cluster, purpose: Purpose) -> Result<Claim, 
         if serving && purpose == Purpose::Command && cluster.is_ready() {
             return Ok(Claim::Attached);
         }
-        if (serving && purpose == Purpose::Serve) || Instant::now() > deadline {
+        if (serving && purpose == Purpose::Serve) || wait.elapsed() > PATIENCE {
             let owner = match owner {
                 Some(Owner { pid, purpose: Purpose::Serve }) => format!("`baton serve` (process {pid})"),
                 Some(Owner { pid, purpose: Purpose::Command }) => format!("another Baton command (process {pid})"),
@@ -61,7 +62,7 @@ pub(super) async fn claim(cluster: &Cluster, purpose: Purpose) -> Result<Claim, 
             };
             return Err(Error::InUse { folder: cluster.folder().to_owned(), owner });
         }
-        tokio::time::sleep(POLL).await;
+        tokio::time::sleep(wait.next_pause()).await;
     }
 }
 

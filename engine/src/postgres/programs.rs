@@ -5,7 +5,8 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::cluster::{Account, Cluster, command};
-use super::{Error, blocking, download};
+use super::download::{self, Download};
+use super::{Error, blocking};
 
 /// The oldest version that Baton's SQL is tested on.
 const OLDEST_MAJOR_VERSION: u32 = 15;
@@ -45,10 +46,13 @@ impl Programs {
         if let Some(programs) = found.into_iter().filter(suits).min_by_key(|programs| Reverse(programs.major)) {
             return Ok(programs);
         }
-        if let Some(major) = made_by.filter(|major| *major != download::MAJOR_VERSION) {
+        if let Some(major) = made_by.filter(|major| *major != download::MAJOR_VERSION || chosen_folder().is_some()) {
             return Err(Error::OtherMajorVersion { folder: cluster.folder().to_owned(), major });
         }
-        let folder = download::fetch(&download::mirror(), &download::cache()).await?;
+        if let Some(folder) = chosen_folder() {
+            return Err(Error::NotInChosenFolder(folder));
+        }
+        let folder = Download::from_environment().fetch().await?;
         Self::inspect(&folder, "postgres", account).ok_or_else(|| {
             Error::NotInstalled(format!("the copy downloaded to {} does not run on this system.", folder.display()))
         })
@@ -69,9 +73,13 @@ fn installed(program: &str, account: Option<Account>) -> Vec<Programs> {
     search_path().iter().filter_map(|folder| Programs::inspect(folder, program, account)).collect()
 }
 
+fn chosen_folder() -> Option<PathBuf> {
+    std::path::absolute(env::var_os("BATON_POSTGRES_BIN")?).ok()
+}
+
 fn search_path() -> Vec<PathBuf> {
-    if let Some(folder) = env::var_os("BATON_POSTGRES_BIN") {
-        return std::path::absolute(folder).into_iter().collect();
+    if let Some(folder) = chosen_folder() {
+        return vec![folder];
     }
     let packages = PACKAGE_FOLDERS.iter().flat_map(|(parent, prefix)| versions_in(Path::new(parent), prefix));
     let path = env::var_os("PATH").unwrap_or_default();

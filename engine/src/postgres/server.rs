@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Stdio};
 use std::sync::Arc;
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use parking_lot::Mutex;
 
 use super::cluster::Cluster;
-use super::{Error, POLL, Programs, cannot};
+use super::waiting::Wait;
+use super::{Error, Programs, cannot};
 
 /// Becomes the server, leaving behind a watcher that signals it once our end of standard input closes, which the
 /// system sees to however Baton ends.
@@ -134,11 +135,12 @@ impl Launcher {
         let mut process = shell.stdin(Stdio::piped()).stderr(log).spawn().map_err(cannot("run", &postgres))?;
 
         // No deadline: recovery takes as long as it takes, and a server that cannot start exits.
+        let mut wait = Wait::on("Postgres to start, which takes longer after a crash");
         while !self.cluster.is_ready() {
             if !matches!(process.try_wait(), Ok(None)) {
                 return Err(Error::Failed { program: "Postgres", output: last_lines(&self.log) });
             }
-            thread::sleep(POLL);
+            thread::sleep(wait.next_pause());
         }
         Ok(process)
     }
@@ -147,13 +149,13 @@ impl Launcher {
     fn outlast_previous_server(&self) -> Result<File, Error> {
         let folder = self.cluster.folder();
         let server_folder = self.cluster.open_server_folder()?;
-        let started = Instant::now();
+        let mut wait = Wait::on("the previous Postgres to stop");
         let mut asked_to_stop = false;
         loop {
             match server_folder.try_lock() {
                 Ok(()) => return Ok(server_folder),
                 Err(TryLockError::Error(cause)) => return Err(cannot("lock", folder)(cause)),
-                Err(TryLockError::WouldBlock) if started.elapsed() > PREVIOUS_SERVER_PATIENCE => {
+                Err(TryLockError::WouldBlock) if wait.elapsed() > PREVIOUS_SERVER_PATIENCE => {
                     let owner = format!("a Postgres that will not stop (see {})", self.cluster.pid_file().display());
                     return Err(Error::InUse { folder: folder.to_owned(), owner });
                 }
@@ -163,7 +165,7 @@ impl Launcher {
             if !asked_to_stop && self.cluster.is_ready() {
                 asked_to_stop = self.cluster.server_pid().is_some_and(|pid| kill(pid, Signal::SIGINT).is_ok());
             }
-            thread::sleep(POLL);
+            thread::sleep(wait.next_pause());
         }
     }
 

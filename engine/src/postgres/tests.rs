@@ -8,6 +8,8 @@ use sqlx::{Connection, PgConnection};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 
+use super::download::Download;
+use super::waiting::POLL;
 use super::*;
 
 async fn ask(postgres: &Postgres, query: &'static str) -> String {
@@ -70,23 +72,19 @@ fn archive() -> Vec<u8> {
     Command::new("tar").args(["czf", "-", "postgresql"]).current_dir(&folder).output().unwrap().stdout
 }
 
-async fn mirror(archive: Vec<u8>, checksum: Option<String>) -> String {
+/// Answers one request, with `archive` or else with 404, and then is down.
+async fn mirror(archive: Option<Vec<u8>>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
-    let path = format!("/{}/{}", download::VERSION, download::archive_name());
+    let wanted = format!("GET /{}/{} ", download::VERSION, download::archive_name());
     tokio::spawn(async move {
-        while let Ok((mut stream, _)) = listener.accept().await {
-            let mut lines = BufReader::new(&mut stream).lines();
-            let request = lines.next_line().await.unwrap().unwrap();
-            while lines.next_line().await.unwrap().is_some_and(|line| !line.is_empty()) {}
-            let (status, body) = match (request.split(' ').nth(1).unwrap().strip_prefix(&path), &checksum) {
-                (Some(""), _) => (200, archive.as_slice()),
-                (Some(".sha256"), Some(checksum)) => (200, checksum.as_bytes()),
-                _ => (404, &[][..]),
-            };
-            let head = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
-            stream.write_all(&[head.as_bytes(), body].concat()).await.unwrap();
-        }
+        let (mut stream, _) = listener.accept().await.unwrap();
+        let mut lines = BufReader::new(&mut stream).lines();
+        let request = lines.next_line().await.unwrap().unwrap();
+        while lines.next_line().await.unwrap().is_some_and(|line| !line.is_empty()) {}
+        let (status, body) = archive.filter(|_| request.starts_with(&wanted)).map_or((404, vec![]), |it| (200, it));
+        let head = format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\nconnection: close\r\n\r\n", body.len());
+        stream.write_all(&[head.as_bytes(), &body].concat()).await.unwrap();
     });
     url
 }
@@ -94,16 +92,25 @@ async fn mirror(archive: Vec<u8>, checksum: Option<String>) -> String {
 #[tokio::test]
 async fn a_download_is_kept_only_if_it_matches_its_checksum() {
     let cache = tempfile::tempdir().unwrap();
-    let archive = archive();
-    for (checksum, complaint) in [(None, "404"), (Some("0".repeat(64)), "does not match its checksum")] {
-        let refusal = download::fetch(&mirror(archive.clone(), checksum).await, cache.path()).await.unwrap_err();
-        let refusal = refusal.to_string();
+    let wrong = Some("0".repeat(64));
+    for (archive, checksum, complaint) in [
+        (None, wrong.clone(), "404"),
+        (Some(archive()), wrong, "does not match its checksum"),
+        (Some(archive()), None, "knows of no download"),
+    ] {
+        let download = Download { mirror: mirror(archive).await, checksum, cache: cache.path().into() };
+        let refusal = download.fetch().await.unwrap_err().to_string();
         assert!(refusal.contains(complaint) && refusal.contains("apt install postgresql"), "{refusal}");
         assert_eq!(cache.path().read_dir().unwrap().count(), 0);
     }
+}
 
-    let checksum = format!("{}  {}\n", hex::encode(Sha256::digest(&archive)), download::archive_name());
-    let folder = download::fetch(&mirror(archive, Some(checksum)).await, cache.path()).await.unwrap();
-    assert!(Programs::inspect(&folder, "postgres", None).is_some());
-    assert_eq!(download::fetch(&mirror(vec![], None).await, cache.path()).await.unwrap(), folder);
+#[tokio::test]
+async fn commands_that_start_together_download_once() {
+    let (cache, archive) = (tempfile::tempdir().unwrap(), archive());
+    let checksum = Some(hex::encode(Sha256::digest(&archive)));
+    let download = Download { mirror: mirror(Some(archive)).await, checksum, cache: cache.path().join("baton") };
+    let (first, second) = tokio::try_join!(download.fetch(), download.fetch()).unwrap();
+    assert_eq!(first, second);
+    assert!(Programs::inspect(&first, "postgres", None).is_some());
 }
