@@ -66,10 +66,7 @@ impl Archiver {
     async fn run(mut self, program: &'static str, mode: &str, input: Stdio, output: Stdio) -> Result<(), ArchiveError> {
         let mut command = Command::new(self.programs.path(program));
         // Other users can read a process's arguments, but not its environment.
-        if let Some(password) = self.url.password() {
-            command.env("PGPASSWORD", &*percent_decode_str(password).decode_utf8_lossy());
-            let _ = self.url.set_password(None);
-        }
+        command.envs(take_password(&mut self.url).map(|password| ("PGPASSWORD", password)));
         command.args([mode, "--no-owner", "--no-privileges", "--no-password", "--dbname", self.url.as_str()]);
         let failed = |output: String| ArchiveError::Failed { program, output };
         let process = command.stdin(input).stdout(output).stderr(Stdio::piped()).kill_on_drop(true).spawn();
@@ -78,6 +75,34 @@ impl Archiver {
             Ok(())
         } else {
             Err(failed(String::from_utf8_lossy(&ended.stderr).trim().to_owned()))
+        }
+    }
+}
+
+/// A URL can give its password before the host, or as a parameter.
+fn take_password(url: &mut Url) -> Option<String> {
+    let decoded = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let before_host = url.password().map(decoded);
+    let _ = url.set_password(None);
+    let parameter = url.query_pairs().find(|(name, _)| name == "password").map(|(_, value)| value.into_owned());
+    let others = url.query().map(|query| Vec::from_iter(query.split('&').filter(|it| !it.starts_with("password="))));
+    let others = others.map(|pairs| pairs.join("&")).filter(|query| !query.is_empty());
+    url.set_query(others.as_deref());
+    parameter.or(before_host)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_password_is_left_in_the_arguments() {
+        for given in
+            ["postgres://ann:p%40ss@db/baton?host=%2Fa%20b", "postgres://ann@db/baton?password=p%40ss&host=%2Fa%20b"]
+        {
+            let mut url = Url::parse(given).unwrap();
+            assert_eq!(take_password(&mut url).as_deref(), Some("p@ss"));
+            assert_eq!(url.as_str(), "postgres://ann@db/baton?host=%2Fa%20b");
         }
     }
 }
