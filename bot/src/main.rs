@@ -15,8 +15,5 @@ use clap::Parser;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    commands::Cli::parse().run().unwrap_or_else(|error| {
-        eprintln!("error: {}", commands::explain(&error));
-        ExitCode::from(if error.is::<commands::WrongCall>() { 2 } else { 1 })
-    })
+    commands::Cli::parse().run()
 }

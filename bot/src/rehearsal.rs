@@ -2,9 +2,10 @@
 //! `baton test` share.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use baton_engine::{
-    Engine, OpenQuestion, Result, RunId, Settings, TaskId,
+    Engine, OpenQuestion, Result, RunId, RunStatus, RunView, Settings, TaskId,
     calls::Caller,
     chat::{Account, Author, Chat, Content, Incoming, Message, Platform, Received, Speaker, Utterance},
     people::{Actor, Member},
@@ -21,17 +22,8 @@ pub struct Rehearsal {
 }
 
 impl Rehearsal {
+    /// Starts the engine, which is open but idle.
     pub async fn begin(
-        database_url: &str,
-        settings: Settings,
-        pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>,
-        caller: Arc<dyn Caller>,
-    ) -> Result<Self> {
-        Self::on(Engine::open(database_url, settings).await?, pipelines, caller).await
-    }
-
-    /// Starts an engine that is open already.
-    pub async fn on(
         engine: Engine,
         pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>,
         caller: Arc<dyn Caller>,
@@ -97,14 +89,14 @@ impl Rehearsal {
     }
 
     /// Waits until the run has ended or is waiting, and nothing else is due.
-    pub async fn settle(&self, run: RunId) -> Result<baton_engine::RunView> {
+    pub async fn settle(&self, run: RunId) -> Result<RunView> {
         loop {
             self.engine.idle().await?;
             let view = self.engine.run(run).await?;
-            if view.status != baton_engine::RunStatus::Running {
+            if view.status != RunStatus::Running {
                 return Ok(view);
             }
-            self.engine.settled(run, std::time::Duration::from_secs(1)).await?;
+            self.engine.settled(run, Duration::from_secs(1)).await?;
         }
     }
 }

@@ -9,24 +9,34 @@ use baton_engine::Engine;
 use baton_engine::operations::Archiver;
 use baton_engine::postgres::Purpose;
 
+use super::arguments::{Global, existing_file};
 use super::database::Database;
-use super::{Global, print};
+use super::output::print;
+use crate::config::Needs;
 
 #[derive(clap::Args)]
-pub struct Args {
-    /// The backup
+pub struct BackupArgs {
+    /// The file to write, which must be new
+    file: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct RestoreArgs {
+    /// A file that `baton backup` wrote
+    #[arg(value_parser = existing_file())]
     file: PathBuf,
 }
 
 /// The file appears only once it is whole, and only its owner can read it.
-pub async fn backup(Args { file }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let config = global.config_without_services()?;
+pub async fn backup(BackupArgs { file }: BackupArgs, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config(Needs::Database)?;
     ensure!(!file.exists(), "{} exists already; name a new file", file.display());
     let cannot_write = || format!("cannot write {}", file.display());
     let folder = Path::new(".").join(&file).with_file_name("");
     let draft = tempfile::Builder::new().prefix(".baton-backup-").tempfile_in(folder).with_context(cannot_write)?;
 
     let database = Database::open(&config, Purpose::Command).await?;
+    tracing::info!("copying the database");
     Archiver::connect(database.url()).await?.dump(Stdio::from(draft.reopen()?)).await?;
     database.close().await;
     draft.as_file().sync_all().with_context(cannot_write)?;
@@ -35,11 +45,12 @@ pub async fn backup(Args { file }: Args, global: &Global) -> anyhow::Result<Exit
     Ok(ExitCode::SUCCESS)
 }
 
-pub async fn restore(Args { file }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let config = global.config_without_services()?;
+pub async fn restore(RestoreArgs { file }: RestoreArgs, global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config(Needs::Database)?;
     let backup = File::open(&file).with_context(|| format!("cannot read {}", file.display()))?;
 
     let database = Database::open(&config, Purpose::Command).await?;
+    tracing::info!("filling the database");
     Archiver::connect(database.url()).await?.restore(Stdio::from(backup)).await?;
     // Opening it brings an older backup's schema up to date, and refuses a newer one's.
     Engine::open(database.url(), config.settings()).await?.stop().await;

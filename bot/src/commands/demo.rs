@@ -6,8 +6,9 @@ use std::process::ExitCode;
 use baton_engine::Engine;
 use baton_engine::inbox::{By, NewPerson};
 
-use super::{init, print, serve};
-use crate::config::{self, Config};
+use super::output::print;
+use super::{init, serve};
+use crate::config::{self, Config, Needs};
 
 /// Its database is kept from one start to the next. Its other files are written afresh.
 pub(super) const FOLDER: &str = ".baton/demo";
@@ -21,16 +22,10 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     for either_place in ["assistant.yaml", "welcome.yaml"] {
         let _ = std::fs::remove_file(folder.join(config::PIPELINES).join(either_place));
     }
-    let mut files = init::example_project(folder)?;
-    // So that other commands print links to the right place.
-    if let Some(address) = args.listen {
-        let usual = Config::default().web.listen.to_string();
-        files.iter_mut().for_each(|(_, text)| *text = text.replace(&usual, &address.to_string()));
-    }
-    init::write(&files)?;
+    init::write(&init::example_project(folder)?)?;
 
     let config_file = folder.join(config::FILE_NAME);
-    let config = Config::read(&config_file)?;
+    let config = Config::read(&config_file, Needs::Everything)?;
     let roles = config.roles.keys().cloned().collect();
     let chat_advice = if config.discord.is_some() || config.telegram.is_some() {
         "To approve from chat, open People, admin, Link an account, and send the bot the `/link` that it shows.\n\

@@ -8,15 +8,13 @@ use baton_engine::check::check_paths;
 use baton_engine::javascript::Workers;
 use baton_engine::pipeline::Catalog;
 
-use super::{Global, print};
+use super::arguments::Global;
+use super::output::print;
 use crate::chat::{self, Finding, Verdict};
-use crate::config::Config;
+use crate::config::{Config, Needs};
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let config = global.config()?;
+pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
+    let config = global.config(Needs::Everything)?;
     let (pipelines, catalog) = check_pipelines(&config);
     let listed: Vec<_> = catalog.listed_chats().cloned().collect();
     let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
@@ -28,7 +26,9 @@ pub async fn run(_: Args, global: &Global) -> anyhow::Result<ExitCode> {
         Ok(found) => Finding::new(Verdict::Fine, probe.subject, found),
         Err(fault) => Finding::new(Verdict::Fault, probe.subject, fault),
     });
-    let findings: Vec<_> = [pipelines].into_iter().chain(platforms).chain(services).collect();
+    let forgotten = config.forgotten_sections(global.config_file());
+    let forgotten = forgotten.into_iter().map(|(section, advice)| Finding::new(Verdict::Note, section, advice));
+    let findings: Vec<_> = [pipelines].into_iter().chain(platforms).chain(services).chain(forgotten).collect();
     for Finding { verdict, subject, words } in &findings {
         let verdict = match verdict {
             Verdict::Fine => "ok",
@@ -47,13 +47,11 @@ pub async fn run(_: Args, global: &Global) -> anyhow::Result<ExitCode> {
 fn check_pipelines(config: &Config) -> (Finding, Catalog) {
     let report = check_paths(std::slice::from_ref(&config.pipelines), Some(&config.surroundings()));
     let pipelines: Vec<_> = report.pipelines.into_iter().map(Arc::new).collect();
-    let finding = match report.diagnostics.has_errors() {
-        false => Finding::new(Verdict::Fine, "pipelines", format!("{} loaded", pipelines.len())),
-        true => Finding::new(
-            Verdict::Fault,
-            "pipelines",
-            format!("`baton check {}` shows what is wrong", config.pipelines.display()),
-        ),
+    let advice = "`baton check` shows what is wrong";
+    let (verdict, words) = match (report.diagnostics.has_errors(), report.diagnostics.is_empty()) {
+        (true, _) => (Verdict::Fault, advice.to_owned()),
+        (false, false) => (Verdict::Note, format!("{} loaded, with warnings; {advice}", pipelines.len())),
+        (false, true) => (Verdict::Fine, format!("{} loaded", pipelines.len())),
     };
-    (finding, Catalog::new(&pipelines))
+    (Finding::new(verdict, "pipelines", words), Catalog::new(&pipelines))
 }

@@ -8,21 +8,28 @@ use baton_engine::Engine;
 use baton_engine::operations::Erased;
 use baton_engine::people::Identity;
 
+use super::arguments::{Global, WrongCall};
 use super::database::with_engine;
-use super::{Global, print, user};
+use super::output::print;
+use super::user;
+use crate::config::Needs;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A person's name, or a chat account such as telegram:1001. Their linked accounts go with them
     who: String,
-    /// Do not ask first
+    /// Do not ask first. Needed when there is no terminal
     #[arg(long)]
     yes: bool,
 }
 
 pub async fn run(Args { who, yes }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    let config = global.config_without_services()?;
-    if !yes && io::stdin().is_terminal() {
+    let config = global.config(Needs::Database)?;
+    if !yes {
+        ensure!(
+            io::stdin().is_terminal(),
+            WrongCall("erasing cannot be undone, and there is no terminal to ask on; add --yes".into())
+        );
         eprint!("Cancel the requests of {who}, and erase everything they wrote, for good? [y/N] ");
         let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
         ensure!(answer.trim().eq_ignore_ascii_case("y"), "nothing was erased");

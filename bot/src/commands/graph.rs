@@ -7,11 +7,13 @@ use baton_engine::graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table
 use baton_engine::pipeline::{Draft, Pipeline, Source};
 use indexmap::IndexSet;
 
-use super::{Global, print};
+use super::arguments::existing_file;
+use super::output::print;
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The pipeline
+    #[arg(value_parser = existing_file())]
     file: PathBuf,
     /// What to print
     #[arg(long, value_enum, default_value_t = Format::Markdown)]
@@ -22,7 +24,9 @@ pub struct Args {
 enum Format {
     /// The Mermaid flowchart and the state table, to paste into a page
     Markdown,
+    /// The flowchart alone
     Mermaid,
+    /// A picture, to save with `> graph.svg`
     Svg,
     /// Each key, its type, and the nodes that write and read it
     Table,
@@ -30,7 +34,7 @@ enum Format {
     Json,
 }
 
-pub async fn run(args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     // A picture helps to mend a faulty pipeline, so it only has to be readable.
     let pipeline = match Source::read(&args.file).and_then(Draft::load) {
         Ok(Draft { pipeline, faults, .. }) if faults.is_empty() && !pipeline.nodes.is_empty() => pipeline,

@@ -3,17 +3,18 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::check::count;
-use super::{Global, print};
+use super::arguments::existing_file;
+use super::output::{count, print};
 use crate::import::{Imported, import};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A Chain Nodes workflow, or an ELITEA pipeline as YAML or as its Markdown export
+    #[arg(value_parser = existing_file())]
     file: PathBuf,
 }
 
-pub async fn run(args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Imported { yaml, problems, notes } = match import(&args.file) {
         Ok(imported) => imported,
         Err(faults) => {

@@ -6,21 +6,14 @@ use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 
-use super::print;
-use crate::config::{self, Environment};
+use super::output::print;
+use crate::config::{self, Environment, OPTIONAL_SECTIONS};
 
 const CONFIG: &str = include_str!("../../../examples/demo/baton.yaml");
 const REFUND: &str = include_str!("../../../examples/demo/pipelines/refund.yaml");
 const REFUND_TESTS: &str = include_str!("../../../examples/demo/pipelines/refund.test.yaml");
 const WELCOME: &str = include_str!("../../../examples/demo/pipelines/welcome.yaml");
 const ASSISTANT: &str = include_str!("../../../examples/demo/assistant.yaml");
-
-/// The sections that are commented out, and the variables that call for each.
-const OPTIONAL_SECTIONS: [(&str, &[&str]); 3] = [
-    ("discord", &["DISCORD_TOKEN"]),
-    ("telegram", &["TELEGRAM_BOT_TOKEN"]),
-    ("providers", &["OPENAI_API_KEY", "OPENAI_BASE_URL"]),
-];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,7 +35,9 @@ pub fn run(Args { folder }: Args) -> anyhow::Result<ExitCode> {
     print(format_args!(
         "Wrote a project to {}. From that folder:\n\n  \
          baton user add NAME --admin --role billing-managers   # prints a sign-in link\n  \
-         baton serve",
+         baton serve\n\n\
+         Edit the files in pipelines/, and try them with `baton check`, `baton run FILE` and `baton test`.\n\
+         To go live, put a bot's token in .env, turn its line on in baton.yaml, and run `baton doctor`.",
         folder.display()
     ))?;
     Ok(ExitCode::SUCCESS)

@@ -2,12 +2,9 @@
 
 use std::process::ExitCode;
 
-use super::{Global, print};
+use super::output::print;
 
-#[derive(clap::Args)]
-pub struct Args {}
-
-pub async fn run(_args: Args, _global: &Global) -> anyhow::Result<ExitCode> {
+pub fn run() -> anyhow::Result<ExitCode> {
     print(format_args!("{:#}", baton_engine::pipeline::schema::schema()))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,51 +5,58 @@ use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
 use baton_engine::inbox::{By, NewPerson, PersonChange};
-use baton_engine::people::Person;
+use baton_engine::people::{ADMINS, Person};
 use baton_engine::pipeline::read_sources;
 use baton_engine::{Engine, PersonId, yaml};
 use clap::Subcommand;
 
+use super::address;
+use super::arguments::Global;
 use super::database::with_engine;
-use super::{Global, print};
-use crate::config::Config;
+use super::output::print;
+use crate::config::{Config, Needs};
 
 #[derive(Subcommand)]
 pub enum UserCommand {
     /// Add a person. Without a password, print a one-time sign-in link
     Add {
+        /// What to call them. They sign in by this name
         name: String,
         #[command(flatten)]
         grants: Grants,
     },
-    /// Give a person more roles or accounts, or a new password
+    /// Change a person's roles, accounts or password, or disable them
     Edit {
+        /// The person, as `baton user list` shows them
         name: String,
         #[command(flatten)]
         grants: Grants,
-        /// Take a role away
+        /// Take a role away. `admins` undoes --admin
         #[arg(long = "remove-role", value_name = "ROLE")]
         removed_roles: Vec<String>,
         /// Stop them signing in and deciding, or let them again
-        #[arg(long, value_name = "true|false")]
+        #[arg(long, value_name = "true|false", hide_possible_values = true)]
         disabled: Option<bool>,
     },
     /// Print a fresh one-time sign-in link
     #[command(alias = "link")]
-    Login { name: String },
+    Login {
+        /// The person, as `baton user list` shows them
+        name: String,
+    },
     /// List everybody, with their roles and accounts
     List,
 }
 
 #[derive(clap::Args)]
 pub struct Grants {
-    /// A role to give them
+    /// A role to give them. May be repeated
     #[arg(long = "role", value_name = "ROLE")]
     roles: Vec<String>,
     /// Let them see everything and manage people. It does not let them decide other roles' tasks
     #[arg(long)]
     admin: bool,
-    /// A chat account of theirs, such as telegram:1001
+    /// A chat account of theirs, such as telegram:1001, which the bot's /whoami shows. May be repeated
     #[arg(long = "link", value_name = "PLATFORM:ID")]
     accounts: Vec<String>,
     /// Read their password from the first line of standard input
@@ -61,21 +68,26 @@ pub struct Grants {
 pub enum TokenCommand {
     /// Print an API token that acts as a person. It is shown this once
     Create {
+        /// The person, as `baton user list` shows them
         name: String,
         /// What it is for, as the inbox will show
-        #[arg(long, default_value = "")]
+        #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
         label: String,
     },
 }
 
 pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCode> {
-    let config = global.config_without_services()?;
+    let config = global.config(Needs::Database)?;
     let password = match &command {
         UserCommand::Add { grants, .. } | UserCommand::Edit { grants, .. } => grants.password()?,
         _ => None,
     };
     with_engine(&config, async |engine| match command {
         UserCommand::Add { name, grants: Grants { roles, admin, accounts, .. } } => {
+            ensure!(
+                engine.directory().named(&name).is_none(),
+                "somebody is already called {name}; `baton user edit` changes them, and `baton user login` prints a link"
+            );
             warn_of_unknown_roles(engine, &config, &roles);
             let has_password = password.is_some();
             let id = engine.add_person(By::CommandLine, NewPerson { name, roles, admin, accounts, password }).await?;
@@ -84,7 +96,7 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
         }
         UserCommand::Edit { name, grants, removed_roles, disabled } => {
             let Person { id, mut roles, .. } = named(engine, &name)?;
-            for role in &removed_roles {
+            for role in removed_roles.iter().filter(|role| *role != ADMINS) {
                 ensure!(
                     roles.contains(role),
                     "no admin gave {name} the role `{role}`; look under `roles` in baton.yaml"
@@ -93,7 +105,9 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
             roles.retain(|role| !removed_roles.contains(role));
             warn_of_unknown_roles(engine, &config, &grants.roles);
             roles.extend(grants.roles);
-            let change = PersonChange { roles: Some(roles), admin: grants.admin.then_some(true), disabled };
+            let demoted = removed_roles.iter().any(|role| role == ADMINS);
+            let admin = (grants.admin || demoted).then_some(!demoted);
+            let change = PersonChange { roles: Some(roles), admin, disabled };
             engine.change_person(By::CommandLine, id, change).await?;
             for account in &grants.accounts {
                 engine.link_account(id, account).await?;
@@ -105,6 +119,9 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
         }
         UserCommand::Login { name } => print_sign_in_link(engine, &config, named(engine, &name)?.id).await,
         UserCommand::List => {
+            if engine.directory().people().next().is_none() {
+                eprintln!("There is nobody yet; `baton user add NAME --admin` adds the first person.");
+            }
             engine.directory().people().try_for_each(|person| Ok(print(describe(engine, person.id)?)?))
         }
     })
@@ -115,14 +132,14 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
 pub async fn token(TokenCommand::Create { name, label }: TokenCommand, global: &Global) -> anyhow::Result<ExitCode> {
     let create =
         async |engine: &Engine| Ok(engine.create_token(By::CommandLine, named(engine, &name)?.id, &label).await?);
-    print(with_engine(&global.config_without_services()?, create).await?)?;
+    print(with_engine(&global.config(Needs::Database)?, create).await?)?;
     Ok(ExitCode::SUCCESS)
 }
 
 impl Grants {
     fn password(&self) -> anyhow::Result<Option<String>> {
         let first_line = || std::io::stdin().lock().lines().next().transpose().ok().flatten();
-        self.password_stdin.then(|| first_line().context("standard input has no password on it")).transpose()
+        self.password_stdin.then(|| first_line().context("standard input has no password on it; pipe one in, or leave out --password-stdin to get a sign-in link")).transpose()
     }
 }
 
@@ -163,8 +180,13 @@ fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
 
 async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
     let path = engine.sign_in_link(By::CommandLine, id).await?;
-    if config.web.public_url.is_none() {
-        eprintln!("This link goes by `web.listen`. If the inbox is reached elsewhere, set `web.public_url`.");
+    let mut web = config.web.clone();
+    match address::in_use(&config.data_dir) {
+        Some(address) => web.listen = address,
+        None if web.public_url.is_none() => {
+            eprintln!("Open this while `baton serve` runs. If the inbox is reached elsewhere, set `web.public_url`.");
+        }
+        None => {}
     }
-    Ok(print(format_args!("{}{path}", config.web.base_url()))?)
+    Ok(print(format_args!("{}{path}", web.base_url()))?)
 }

@@ -37,6 +37,10 @@ impl Environment {
         std::env::var(name).ok().filter(filled).or_else(|| self.file.get(name).cloned().filter(filled))
     }
 
+    pub fn is_in_file(&self, name: &str) -> bool {
+        self.file.get(name).is_some_and(|value| !value.is_empty())
+    }
+
     /// Expands every value. An optional key whose whole value comes to nothing, as `${NAME:-}` can, is left out.
     pub fn fill_in(&self, document: &mut Document) -> Result<(), Diagnostics> {
         let mut left_out = Vec::new();

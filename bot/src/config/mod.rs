@@ -24,10 +24,36 @@ use crate::chat::{DiscordSettings, TelegramSettings};
 pub const FILE_NAME: &str = "baton.yaml";
 pub const PIPELINES: &str = "pipelines";
 
-/// The sections that hold tokens for other services.
-const SERVICES: [&str; 5] = ["discord", "telegram", "providers", "mcp", "secrets"];
 /// The sections that `baton serve` follows while it runs.
 const RELOADABLE: [&str; 4] = ["roles", "support_role", "limits", "phrases"];
+
+/// The sections that the example project has commented out, and the variables that call for each.
+pub const OPTIONAL_SECTIONS: [(&str, &[&str]); 3] = [
+    ("discord", &["DISCORD_TOKEN"]),
+    ("telegram", &["TELEGRAM_BOT_TOKEN"]),
+    ("providers", &["OPENAI_API_KEY", "OPENAI_BASE_URL"]),
+];
+
+/// What a command uses. Other sections that hold secrets are not read, so their variables need not be set.
+#[derive(Clone, Copy)]
+pub enum Needs {
+    Everything,
+    Database,
+    /// Models, tools and HTTP services.
+    Calls,
+    Files,
+}
+
+impl Needs {
+    fn includes(self, section: &str) -> bool {
+        match section {
+            "discord" | "telegram" => matches!(self, Self::Everything),
+            "providers" | "mcp" | "secrets" => matches!(self, Self::Everything | Self::Calls),
+            "database" => matches!(self, Self::Everything | Self::Database),
+            _ => true,
+        }
+    }
+}
 
 /// It holds secrets, so it has no `Debug`.
 #[derive(Clone, Deserialize)]
@@ -86,19 +112,11 @@ impl Default for Config {
 }
 
 impl Config {
-    pub fn read(file: &Path) -> Result<Self, Faults> {
-        Self::from_document(Document::read(file)?, file)
-    }
-
-    pub fn read_without_services(file: &Path) -> Result<Self, Faults> {
+    pub fn read(file: &Path, needs: Needs) -> Result<Self, Faults> {
         let mut document = Document::read(file)?;
         if let Value::Object(sections) = document.value_mut() {
-            sections.retain(|name, _| !SERVICES.contains(&name.as_str()));
+            sections.retain(|name, _| needs.includes(name));
         }
-        Self::from_document(document, file)
-    }
-
-    fn from_document(mut document: Document, file: &Path) -> Result<Self, Faults> {
         Environment::read(&dotenv_beside(file))?.fill_in(&mut document)?;
         let mut config: Self = document.deserialize("")?;
         let faults = config.faults(&document);
@@ -143,6 +161,18 @@ impl Config {
         (self.roles, self.support_role) = (changed.roles, changed.support_role);
         (self.limits, self.phrases) = (changed.limits, changed.phrases);
         (adopted, others)
+    }
+
+    /// Each section that is off although the `.env` beside `file` has its variable, with what to do about it.
+    pub fn forgotten_sections(&self, file: &Path) -> Vec<(&'static str, String)> {
+        let environment = Environment::read(&dotenv_beside(file)).unwrap_or_default();
+        let off = OPTIONAL_SECTIONS.into_iter().filter(|(section, _)| !self.sections.contains_key(*section));
+        off.filter_map(|(section, variables)| {
+            let variable = variables.iter().find(|name| environment.is_in_file(name))?;
+            let file = file.display();
+            Some((section, format!(".env has {variable}, but {file} has no `{section}:`; add it, or remove its `#`")))
+        })
+        .collect()
     }
 
     pub fn settings(&self) -> Settings {

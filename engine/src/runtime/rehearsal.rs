@@ -28,9 +28,14 @@ impl Engine {
     pub async fn create_sibling_database(url: &str) -> Result<String> {
         let name = format!("test_{}", Uuid::new_v4().simple());
         rehearsal::create_database(url, &name).await?;
-        let mut url = Url::parse(url).map_err(|error| Error::Internal(format!("the database's URL: {error}")))?;
+        let mut url = parse(url)?;
         url.set_path(&name);
         Ok(url.into())
+    }
+
+    /// Removes the `sibling` that [`Self::create_sibling_database`] made beside `url`.
+    pub async fn drop_sibling_database(url: &str, sibling: &str) -> Result<()> {
+        Ok(rehearsal::drop_database(url, parse(sibling)?.path().trim_start_matches('/')).await?)
     }
 
     /// Waits until nothing is left to do at the clock's present time, and says when there next will be,
@@ -55,4 +60,8 @@ impl Engine {
     pub async fn has_calls(&self) -> Result<bool> {
         Ok(rehearsal::has_calls(&self.pool).await?)
     }
+}
+
+fn parse(url: &str) -> Result<Url> {
+    Url::parse(url).map_err(|error| Error::Internal(format!("the database's URL: {error}")))
 }

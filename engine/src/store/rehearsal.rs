@@ -7,8 +7,16 @@ use super::runs::view_columns;
 use crate::{chat::Message, machine::RunView, task::Task};
 
 pub(crate) async fn create_database(server_url: &str, name: &str) -> sqlx::Result<()> {
+    on_server(server_url, format!("create database {name}")).await
+}
+
+pub(crate) async fn drop_database(server_url: &str, name: &str) -> sqlx::Result<()> {
+    on_server(server_url, format!("drop database {name} with (force)")).await
+}
+
+async fn on_server(server_url: &str, statement: String) -> sqlx::Result<()> {
     let mut connection = PgConnection::connect(server_url).await?;
-    connection.execute(AssertSqlSafe(format!("create database {name}"))).await?;
+    connection.execute(AssertSqlSafe(statement)).await?;
     connection.close().await
 }
 

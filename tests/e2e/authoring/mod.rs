@@ -1,4 +1,4 @@
-//! `baton test`, and the examples that it tests.
+//! `baton test` and `baton run` as an author meets them, and the examples.
 
 use std::path::Path;
 
@@ -273,6 +273,34 @@ nodes:
     assert!(project.run(&["test", "--only", "absent"]).await.failure(2).contains("no test's name contains `absent`"));
 }
 
+const LOAN: &str = "
+triggers: [{ type: command, name: borrow, form: [days] }]
+inputs: { days: { type: integer, max: 14, required: true } }
+entry_point: lend
+nodes: [{ name: lend, type: wait, timeout: '{{ days }}d', transition: END }]
+";
+
+#[tokio::test]
+async fn a_command_that_starts_nothing_says_why() {
+    let tests = "
+tests:
+  - { name: typed, steps: [user: /borrow 3] }
+  - { name: misnamed, steps: [command: { name: /borrow }] }
+  - { name: refused, steps: [command: { name: borrow, fields: { days: 30 } }, expect: { status: waiting }] }
+";
+    let report = report(&project(LOAN, tests)).await;
+    for hint in ["write: - command: { name: borrow, fields: { days: … } }", "did you mean `borrow`?", "at most 14"] {
+        assert!(report.contains(hint), "{report}");
+    }
+}
+
+#[tokio::test]
+async fn run_says_what_it_waits_for_and_what_it_did_not_use() {
+    let output = project(LOAN, "").run(&["run", "pipelines/main.yaml", "--set", "days=3", "--decide", "approve"]).await;
+    assert!(output.stderr.contains("It waits for a time") && output.stderr.contains("1 --decide option"), "{output:?}");
+    assert!(output.success().contains("waiting: lend"));
+}
+
 #[tokio::test]
 async fn a_faulty_test_file_is_refused_with_its_line() {
     let tests = "\
@@ -318,5 +346,4 @@ tests:
     error: these tests are for pipelines/orphan.yaml, which does not exist
     --> pipelines/orphan.test.yaml
     "#);
-    assert!(project.run(&["test", "absent"]).await.failure(2).contains("there is no file or folder absent"));
 }

@@ -70,7 +70,7 @@ nodes: [{ name: it, type: initial, transition: END }]";
         ([&refund[..], &["--set", "amount"]].concat(), 2, "KEY=JSON"),
         ([&refund[..], &["--decide", "maybe"]].concat(), 2, "approve, reject"),
         (vec!["run", "pipelines/borrow.yaml"], 2, "pass --set days=VALUE"),
-        (vec!["run", "pipelines/missing.yaml"], 1, "missing.yaml"),
+        (vec!["run", "pipelines/missing.yaml"], 2, "missing.yaml"),
         (vec!["run", "pipelines/broken.yaml"], 1, "no luck"),
     ] {
         let said = project.run(&arguments).await.failure(status);

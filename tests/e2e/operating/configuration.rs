@@ -38,9 +38,17 @@ async fn each_fault_is_named_with_its_place_and_quotes_no_secret() {
 async fn a_folder_that_is_no_project_is_left_alone() {
     let project = project();
     assert!(project.run(&["serve"]).await.failure(1).contains("`baton init`"));
-    assert!(project.run(&["user", "list", "--config", "missing.yaml"]).await.failure(1).contains("missing.yaml"));
     project.run(&["serve", "--no-such-option"]).await.failure(2);
     assert_eq!(project.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
+async fn naming_a_file_that_is_not_there_is_a_wrong_call() {
+    let project = project();
+    for command in ["check", "run", "test", "graph", "import", "restore", "user list --config", "check --config"] {
+        let args: Vec<_> = command.split(' ').chain(["missing.yaml"]).collect();
+        assert!(project.run(&args).await.failure(2).contains("missing.yaml"), "{command}");
+    }
 }
 
 #[tokio::test]
@@ -84,6 +92,23 @@ async fn paths_and_dotenv_are_found_beside_the_file_however_it_was_saved() {
 async fn people_are_managed_without_the_bots_tokens() {
     let project = project().with_database().await;
     project.configure(json!({"telegram": {"token": "${BATON_TEST_UNSET}"}})).admin_token().await;
+}
+
+#[tokio::test]
+async fn pipelines_are_tried_without_the_bots_tokens_or_its_database() {
+    let project = project();
+    let unset = "${BATON_TEST_UNSET}";
+    project.configure(json!({"telegram": {"token": unset}, "database": {"url": unset}, "roles": {"managers": {}}}));
+    project.pipeline("approval", APPROVAL).run(&["check"]).await.success();
+    project.run(&["run", "pipelines/approval.yaml"]).await.success();
+}
+
+#[tokio::test]
+async fn a_wrong_folder_of_postgres_programs_is_named_and_nothing_is_downloaded() {
+    let project = project();
+    let run = project.pipeline("approval", APPROVAL).command(&["run", "pipelines/approval.yaml"]);
+    let run = run.env("BATON_POSTGRES_BIN", "pipelines").env("BATON_POSTGRES_MIRROR", "no mirror");
+    assert!(run.output().await.failure(1).contains("BATON_POSTGRES_BIN names"));
 }
 
 #[tokio::test]

@@ -64,7 +64,9 @@ async fn a_customer_and_then_a_manager_are_erased() {
     let (before, file) = (dump(&project).await.to_lowercase(), hex::encode("stripes"));
     assert!(["zebra", "anastasia", &file, "marmalade"].iter().all(|words| before.contains(words)));
 
-    let report = project.run(&["erase", &ana.account()]).await.success();
+    let unconfirmed = project.command(&["erase", &ana.account()]).stdin("n\n").output().await;
+    assert!(unconfirmed.failure(2).contains("add --yes"));
+    let report = project.run(&["erase", "--yes", &ana.account()]).await.success();
     assert!(report.contains("own conversations: 1") && report.contains("runs cancelled: 1"), "{report}");
     staff.until(|cards| cards.iter().all(|card| !card.text.contains("zebra") && card.labels().is_empty())).await;
     let assert_gone = async |words: &str| {
@@ -77,7 +79,7 @@ async fn a_customer_and_then_a_manager_are_erased() {
     }
     assert_eq!(count(&project, "messages where text like '%kettle%'").await, 2);
 
-    project.run(&["erase", "bo"]).await.success();
+    project.run(&["erase", "--yes", "bo"]).await.success();
     assert_gone("marmalade").await;
     until("Bo's token to stop working", async || bo.get("/api/v1/me").await.status == 401).await;
     let decisions = "activity where action = 'decided' and actor_name = 'Bo' and detail ->> 'outcome' = 'approve'";
@@ -87,5 +89,5 @@ async fn a_customer_and_then_a_manager_are_erased() {
     // Somebody who was erased is served like anybody new.
     ana.say("A giraffe this time");
     staff.shows("A giraffe this time").await;
-    assert!(project.run(&["erase", "telegram:424242"]).await.failure(1).contains("no such person"));
+    assert!(project.run(&["erase", "--yes", "telegram:424242"]).await.failure(1).contains("no such person"));
 }

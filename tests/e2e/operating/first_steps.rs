@@ -48,15 +48,61 @@ async fn init_writes_a_project_that_passes_its_checks_and_overwrites_nothing() {
     assert_eq!(std::fs::read_to_string(project.path().join("pipelines/refund.yaml")).unwrap(), "mine");
 }
 
+/// The steps of docs/discord.md and docs/telegram.md.
+async fn from_no_bot_to_a_first_approval(platform: Platform, variables: [&str; 2]) {
+    let (project, chat) = (project(), FakeChat::start(platform).await);
+    let edit_config = |from: &str, to: &str| {
+        let config = std::fs::read_to_string(project.path().join("baton.yaml")).unwrap();
+        assert!(config.contains(from), "{config}");
+        project.write("baton.yaml", config.replace(from, to));
+    };
+    project.run(&["init"]).await.success();
+    project.write(".env", format!("{}={}\n{}={}\n", variables[0], chat.token(), variables[1], chat.url()));
+    let findings = project.run(&["doctor"]).await.success();
+    assert!(findings.contains(&format!(".env has {}", variables[0])), "{findings}");
+    edit_config(&format!("# {}:", platform.name()), &format!("{}:", platform.name()));
+    let findings = project.run(&["doctor"]).await.success();
+    assert!(findings.contains("https://") && !findings.contains(".env has"), "{findings}");
+
+    let server = project.serve().await;
+    let (maria, ana, staff) = (chat.user("Maria"), chat.user("Ana"), chat.group("staff"));
+    chat.offers_command("whoami").await;
+    maria.command(&staff, "whoami", &[]).await;
+    let ids = staff.shows(&maria.account()).await;
+    assert!(ids.text.contains(&staff.address()), "{}", ids.text);
+    let role = json!({"members": [maria.account()], "channels": [staff.address()]});
+    edit_config("billing-managers: { members: [] }", &format!("billing-managers: {role}"));
+    server.logged("reloaded the configuration").await;
+
+    ana.say("Refund 300");
+    let press = maria.press(&staff.shows("Refund of 300").await, "Approve");
+    match platform {
+        Platform::Discord => _ = press.modal().await.submit(&[]),
+        Platform::Telegram => _ = maria.reply(&staff.shows("Now: 300").await, "300"),
+    }
+    ana.dm().shows("Your refund of 300 is approved.").await;
+}
+
+#[tokio::test]
+async fn the_discord_guide_leads_to_a_first_approval() {
+    from_no_bot_to_a_first_approval(Platform::Discord, ["DISCORD_TOKEN", "DISCORD_API_URL"]).await;
+}
+
+#[tokio::test]
+async fn the_telegram_guide_leads_to_a_first_approval() {
+    from_no_bot_to_a_first_approval(Platform::Telegram, ["TELEGRAM_BOT_TOKEN", "TELEGRAM_API_URL"]).await;
+}
+
 #[tokio::test]
 async fn people_and_tokens_count_at_once_while_serving() {
     let project = project().with_database().await;
-    let server = project.pipeline("approval", APPROVAL).serve().await;
+    let mut server = project.pipeline("approval", APPROVAL).serve().await;
     let admin = server.api(&project.admin_token().await);
     let run = admin.start("approval", json!({})).await;
 
     let added = project.run(&["user", "add", "Bo", "--link", "telegram:7"]).await.success();
-    assert!(added.contains("Bo (roles: none; accounts: telegram:7)") && added.contains("/sign-in/link/"), "{added}");
+    assert!(added.contains("Bo (roles: none; accounts: telegram:7)"), "{added}");
+    assert!(added.contains(&format!("{}/sign-in/link/", server.url())), "{added}");
     let bo = server.api(&project.token("bo").await);
     assert_eq!(bo.decide(&run["task_id"], "approve").await.status, 403);
     project.run(&["user", "edit", "Bo", "--role", "managers"]).await.success();
@@ -65,6 +111,12 @@ async fn people_and_tokens_count_at_once_while_serving() {
     project.run(&["user", "edit", "Bo", "--disabled", "true"]).await.success();
     until("Bo's token to stop working", async || bo.get("/api/v1/me").await.status == 401).await;
     assert_eq!(project.run(&["user", "list"]).await.success().lines().count(), 2);
+    let demoted = project.run(&["user", "edit", "admin", "--remove-role", "admins"]).await.success();
+    assert!(demoted.contains("roles: none"), "{demoted}");
+
+    server.kill().await;
+    let link = project.run(&["user", "login", "admin"]).await.success();
+    assert!(link.starts_with("http://127.0.0.1:8080/"), "{link}");
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::Context;
+use anyhow::anyhow;
 use axum::Extension;
 use axum::serve::ListenerExt;
 use baton_engine::Engine;
@@ -23,10 +23,12 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 use self::reload::Reloader;
+use super::address;
+use super::arguments::Global;
 use super::database::Database;
-use super::{Global, print};
+use super::output::print;
 use crate::chat;
-use crate::config::Config;
+use crate::config::{Config, Needs};
 
 /// How long requests that have begun may take to finish when Baton stops.
 const REQUEST_GRACE: Duration = Duration::from_secs(5);
@@ -36,12 +38,17 @@ const BACKLOG: u32 = 4096;
 #[derive(clap::Args)]
 pub struct Args {
     /// The inbox's address, in place of `web.listen`
-    #[arg(long, value_name = "ADDRESS:PORT", env = "BATON_LISTEN")]
-    pub(super) listen: Option<SocketAddr>,
+    #[arg(long, value_name = "ADDRESS:PORT", env = "BATON_LISTEN", value_parser = socket_address)]
+    listen: Option<SocketAddr>,
+}
+
+fn socket_address(text: &str) -> Result<SocketAddr, &'static str> {
+    text.parse()
+        .map_err(|_| "write an IP address and a port: 127.0.0.1:8080 for this machine only, 0.0.0.0:8080 for all")
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    serve(args, global.config()?, global.config_file(), async |_, _| Ok(())).await
+    serve(args, global.config(Needs::Everything)?, global.config_file(), async |_, _| Ok(())).await
 }
 
 /// Serves until a signal. `welcome` gets the engine and the inbox's address, once both are ready.
@@ -54,12 +61,16 @@ pub(super) async fn serve(
     baton_engine::operations::raise_open_file_limit();
     // What can be found wrong at once comes before the database, which may have to be made.
     let reloader = Reloader::read(config_file, &config)?;
-    let address = args.listen.unwrap_or(config.web.listen);
-    let listener = listen(address)
-        .with_context(|| format!("cannot listen on {address}; choose another address with --listen or `web.listen`"))?;
-    config.web.listen = listener.local_addr()?;
+    let wanted = args.listen.unwrap_or(config.web.listen);
+    let listener = listen(wanted).map_err(|error| {
+        anyhow!("cannot listen on {wanted}: {error}; choose another address with --listen or `web.listen`")
+    })?;
+    let configured = std::mem::replace(&mut config.web.listen, listener.local_addr()?);
+    config.forgotten_sections(config_file).iter().for_each(|(_, advice)| tracing::warn!("{advice}"));
 
     let database = Database::open(&config, Purpose::Serve).await?;
+    // Only links that other commands print depend on it, so a folder that cannot be written stops nothing.
+    let _note = (config.web.listen != configured).then(|| address::announce(&config.data_dir, config.web.listen));
     let engine = Engine::open(database.url(), config.settings()).await?;
     let reloading = reloader.start(&engine).await?;
     let stopping = stop_on_signal()?;
@@ -73,6 +84,9 @@ pub(super) async fn serve(
     let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
     let web = tokio::spawn(web.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
     welcome(&engine, &config.web.base_url()).await?;
+    if engine.directory().people().next().is_none() {
+        tracing::info!("nobody has been added to the inbox yet; `baton user add NAME --admin` prints a sign-in link");
+    }
     print(format_args!("Baton is listening on http://{}", config.web.listen))?;
 
     let pruning = OptionFuture::from(config.retention.map(|retention| engine.keep_pruning(retention.0)));

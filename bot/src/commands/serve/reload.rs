@@ -12,7 +12,7 @@ use baton_engine::check::{Report, Surroundings, check_sources};
 use baton_engine::pipeline::{Source, read_sources};
 use baton_engine::yaml::{self, Diagnostic, Diagnostics};
 
-use crate::config::{self, Config};
+use crate::config::{self, Config, Needs};
 
 /// A change counts once two readings agree, so that a file is never taken while an editor is replacing it.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -112,7 +112,7 @@ impl Reloader {
         if !is_readable && self.applied.configuration[0].is_none() {
             return;
         }
-        match Config::read(&self.config_file) {
+        match Config::read(&self.config_file, Needs::Everything) {
             Ok(changed) => {
                 let (adopted, needing_restart) = self.config.adopt(changed);
                 if !adopted.is_empty() {

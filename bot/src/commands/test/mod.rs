@@ -6,7 +6,6 @@ mod file;
 mod play;
 mod script;
 
-use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -15,17 +14,17 @@ use std::time::Instant;
 use anyhow::Context;
 use baton_engine::check::check_paths;
 use baton_engine::javascript::Workers;
-use baton_engine::pipeline::Pipeline;
+use baton_engine::pipeline::{CommandTrigger, Pipeline, Trigger};
 use baton_engine::postgres::Postgres;
 use baton_engine::yaml::{Diagnostic, Diagnostics, Document};
 use futures::StreamExt;
 
 use self::file::TestFile;
 use self::play::Failed;
-use super::check::count;
-use super::{Global, WrongCall, print};
+use super::arguments::{Global, WrongCall, existing_path};
+use super::output::{count, in_colour, print};
 
-/// Each test has an engine with a dozen connections, and Postgres allows a hundred.
+/// Each test has an engine of its own, with a dozen connections, each of which is a process.
 const TESTS_AT_ONCE: usize = 4;
 
 /// A link may lead back to its own folder.
@@ -34,7 +33,7 @@ const MAX_FOLDER_DEPTH: usize = 8;
 #[derive(clap::Args)]
 pub struct Args {
     /// Tests (`*.test.yaml`), their pipelines, or folders [default: the configuration's folder of pipelines]
-    #[arg(value_name = "PATH")]
+    #[arg(value_name = "PATH", value_parser = existing_path())]
     paths: Vec<PathBuf>,
     /// Run only the tests whose name contains this
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
@@ -48,11 +47,8 @@ struct Suite {
     pipelines: Vec<Arc<Pipeline>>,
 }
 
-pub async fn run(Args { mut paths, only }: Args, global: &Global) -> anyhow::Result<ExitCode> {
-    if paths.is_empty() {
-        paths.push(pipelines_folder(global)?);
-    }
-    let colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+pub async fn run(Args { paths, only }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    let (paths, colour) = (global.or_pipelines_folder(paths)?, in_colour());
     let (mut suites, mut unreadable) = (Vec::new(), 0);
     for path in test_files(&paths)? {
         match Suite::read(&path) {
@@ -115,6 +111,14 @@ impl Suite {
         Ok(Self { document, file, pipelines: report.pipelines.into_iter().map(Arc::new).collect() })
     }
 
+    /// The slash commands that the pipelines add.
+    fn commands(&self) -> impl Iterator<Item = &CommandTrigger> {
+        self.pipelines.iter().flat_map(|pipeline| &pipeline.header.triggers).filter_map(|trigger| match trigger {
+            Trigger::Command(command) => Some(command),
+            _ => None,
+        })
+    }
+
     fn report(&self, test: usize, Failed { step, mismatch }: Failed, colour: bool) -> String {
         let place = format!("/tests/{test}/steps/{step}");
         let heading = format!("{}: {}", self.file.tests[test].name, mismatch.message);
@@ -126,14 +130,6 @@ impl Suite {
     }
 }
 
-/// Tests need no tokens, so the configuration's are not looked at.
-fn pipelines_folder(global: &Global) -> anyhow::Result<PathBuf> {
-    if global.config.is_none() && !global.config_file().exists() {
-        return Ok(global.config().map_err(|_| WrongCall("name the tests to run, or their folder".into()))?.pipelines);
-    }
-    Ok(crate::config::Config::read_without_services(global.config_file())?.pipelines)
-}
-
 fn is_test_file(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     !name.starts_with('.') && (name.ends_with(".test.yaml") || name.ends_with(".test.yml"))
@@ -142,7 +138,6 @@ fn is_test_file(path: &Path) -> bool {
 fn test_files(paths: &[PathBuf]) -> anyhow::Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     for path in paths {
-        anyhow::ensure!(path.exists(), WrongCall(format!("there is no file or folder {}", path.display())));
         if path.is_dir() {
             search(path, 0, &mut files).with_context(|| format!("cannot read the folder {}", path.display()))?;
         } else if is_test_file(path) {

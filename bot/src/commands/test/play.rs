@@ -7,13 +7,13 @@ use baton_engine::chat::{Chat, Content, Platform, Speaker, UserCommand};
 use baton_engine::javascript::Workers;
 use baton_engine::pipeline::{Entries, Entry, Trigger};
 use baton_engine::task::{Ballot, TaskAction};
-use baton_engine::{Engine, Error, Settings, StartRun, Webhook};
+use baton_engine::{Engine, Error, Settings, StartRun, Webhook, yaml};
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::compare::{Mismatch, Verdict};
-use super::file::{Decision, Event, Step, Test, UserMessage, Wait};
+use super::file::{Command, Decision, Event, Step, Test, UserMessage, Wait};
 use super::script::Script;
 use super::{Suite, checks};
 use crate::rehearsal::{Rehearsal, addressed};
@@ -48,16 +48,19 @@ pub async fn play(
     server_url: &str,
     workers: &Workers,
 ) -> anyhow::Result<Result<(), Failed>> {
-    let engine = Engine::open(&Engine::create_sibling_database(server_url).await?, settings(suite)).await?;
+    let database = Engine::create_sibling_database(server_url).await?;
+    let engine = Engine::open(&database, settings(suite)).await?;
     engine.clock().stop_at(BEGINNING);
     let script = Arc::new(Script::new(workers.clone(), suite.file.secrets.clone()));
-    let rehearsal = Rehearsal::on(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
+    let rehearsal = Rehearsal::begin(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
     let mut play = Play { suite, rehearsal, script, unread: 0 };
     let result = match play.steps(&test.steps).await {
         Ok(()) => Ok(()),
         Err(Failed { step, mismatch }) => Err(Failed { step, mismatch: play.with_whereabouts(mismatch).await? }),
     };
     play.rehearsal.engine.stop().await;
+    // Each takes about 8 MB of the temporary folder, which is often memory.
+    Engine::drop_sibling_database(server_url, &database).await?;
     Ok(result)
 }
 
@@ -112,11 +115,7 @@ impl Play<'_> {
             Step::Expect(outcome) => return checks::outcome(outcome, &engine.survey().await?),
 
             Step::User(message) => self.write(message).await?,
-            Step::Command(given) => {
-                let command = UserCommand::Pipeline { name: given.name.clone(), entries: entries(&given.fields) };
-                let speaker = self.speaker(given.person.as_deref(), None);
-                self.rehearsal.send_as(speaker, Content::Command { command, private: false }).await?;
-            }
+            Step::Command(given) => self.command(given).await?,
             Step::Start(start) => {
                 let (pipeline, speaker) = (self.suite.pipelines[0].name.clone(), Some(self.speaker(None, None)));
                 let (input, state) = (start.input.clone(), entries(&start.state));
@@ -174,6 +173,14 @@ impl Play<'_> {
     }
 
     async fn write(&self, UserMessage { text, person, chat }: &UserMessage) -> Verdict {
+        let slashed = text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
+        if let Some(trigger) = self.suite.commands().find(|trigger| Some(trigger.name.as_str()) == slashed) {
+            let (name, fields) = (&trigger.name, Vec::from_iter(trigger.form.iter().map(|it| format!("{it}: …"))));
+            let fields =
+                if fields.is_empty() { String::new() } else { format!(", fields: {{ {} }}", fields.join(", ")) };
+            let mismatch = Mismatch::new(format!("`/{name}` is a command, which has a step of its own"));
+            return Err(mismatch.with("write", format!("- command: {{ name: {name}{fields} }}")));
+        }
         let command = |command| Content::Command { command, private: false };
         let content = match text.as_str() {
             "/status" => command(UserCommand::Status),
@@ -183,6 +190,19 @@ impl Play<'_> {
             text => addressed(text),
         };
         self.rehearsal.send_as(self.speaker(person.as_deref(), chat.as_ref()), content).await?;
+        Ok(())
+    }
+
+    async fn command(&self, Command { name, fields, person }: &Command) -> Verdict {
+        let names = || self.suite.commands().map(|trigger| trigger.name.as_str());
+        if !names().any(|known| known == name) {
+            let usual = || "`/status`, `/cancel`, `/new` and `/human` go in a `user` step".to_owned();
+            let help = yaml::did_you_mean(name, names()).unwrap_or_else(usual);
+            return Err(Mismatch::new(format!("the pipeline has no command `{name}`")).with("help", help));
+        }
+        let command = UserCommand::Pipeline { name: name.clone(), entries: entries(fields) };
+        let speaker = self.speaker(person.as_deref(), None);
+        self.rehearsal.send_as(speaker, Content::Command { command, private: false }).await?;
         Ok(())
     }
 
@@ -196,7 +216,11 @@ impl Play<'_> {
             None => self.rehearsal.decide(task, ballot).await.map(drop),
             Some(name) => {
                 // A misspelt name would be refused too, and pass for the refusal that the test is about.
-                let stranger = || Mismatch::new(format!("`{name}` is not listed under `people`"));
+                let stranger = || {
+                    Mismatch::new(format!(
+                        "`{name}` is not listed under `people`; add `people: {{ {name}: [ROLE] }}` to this file"
+                    ))
+                };
                 let person = self.rehearsal.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
                 engine.act(task, person, TaskAction::Decide(ballot)).await.map(drop)
             }
@@ -213,7 +237,11 @@ impl Play<'_> {
 
     async fn with_whereabouts(&self, mut mismatch: Mismatch) -> baton_engine::Result<Mismatch> {
         let engine = &self.rehearsal.engine;
-        let Some(run) = engine.survey().await?.runs.pop() else {
+        let mut survey = engine.survey().await?;
+        let Some(run) = survey.runs.pop() else {
+            // What the user was told is usually the reason.
+            let told = survey.sent.pop().filter(|_| mismatch.details.is_empty()).map(|message| message.text);
+            mismatch.details.extend(told.map(|text| ("bot said", text)));
             return Ok(mismatch.with("path", "no run has started"));
         };
         mismatch = mismatch.with("path", format!("{} ({})", run.path.join(" → "), run.status));

@@ -9,8 +9,9 @@ use tokio::time::timeout;
 
 use super::{DEADLINE, Server};
 
-/// A developer's own tokens must never lead a test to a real service.
-const WITHHELD: &[&str] = &["DISCORD_", "TELEGRAM_", "OPENAI_", "DATABASE_URL", "BATON_CONFIG", "BATON_LISTEN"];
+/// A developer's own tokens must never lead a test to a real service, nor their settings change what it sees.
+const WITHHELD: &[&str] =
+    &["DISCORD_", "TELEGRAM_", "OPENAI_", "DATABASE_URL", "BATON_CONFIG", "BATON_LISTEN", "BATON_LOG"];
 
 #[derive(Clone)]
 pub struct Invocation {

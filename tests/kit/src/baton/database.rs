@@ -1,11 +1,10 @@
 //! An empty database for each test, on one server that ends with the test process.
 
+use baton_engine::Engine;
 use baton_engine::postgres::Postgres;
 use parking_lot::Mutex;
-use sqlx::{AssertSqlSafe, Connection, PgConnection};
+use sqlx::{Connection, PgConnection};
 use tokio::sync::OnceCell;
-use url::Url;
-use uuid::Uuid;
 
 static SERVER: OnceCell<Postgres> = OnceCell::const_new();
 
@@ -13,30 +12,22 @@ static SERVER: OnceCell<Postgres> = OnceCell::const_new();
 static FINISHED: Mutex<Vec<String>> = Mutex::new(Vec::new());
 
 pub struct TestDatabase {
-    name: String,
-    url: Url,
+    url: String,
 }
 
 impl TestDatabase {
     pub async fn new() -> Self {
         let start = async || Postgres::throwaway().await.unwrap_or_else(|error| panic!("{error}"));
         let server = SERVER.get_or_init(start).await;
-        let name = format!("test_{}", Uuid::new_v4().simple());
         let finished = std::mem::take(&mut *FINISHED.lock());
-        let removals = finished.iter().map(|name| format!("DROP DATABASE {name} WITH (FORCE)"));
-        let statements: Vec<_> = removals.chain([format!("CREATE DATABASE {name}")]).collect();
-
-        let mut connection = PgConnection::connect(server.url()).await.expect("the test server takes connections");
-        for statement in statements {
-            sqlx::raw_sql(AssertSqlSafe(statement)).execute(&mut connection).await.expect("the test server obeys");
+        for url in finished {
+            Engine::drop_sibling_database(server.url(), &url).await.expect("the test server obeys");
         }
-        let mut url = Url::parse(server.url()).expect("the server's URL is valid");
-        url.set_path(&name);
-        Self { name, url }
+        Self { url: Engine::create_sibling_database(server.url()).await.expect("the test server obeys") }
     }
 
     pub fn url(&self) -> &str {
-        self.url.as_str()
+        &self.url
     }
 
     /// For looking behind the product's back.
@@ -47,6 +38,6 @@ impl TestDatabase {
 
 impl Drop for TestDatabase {
     fn drop(&mut self) {
-        FINISHED.lock().push(std::mem::take(&mut self.name));
+        FINISHED.lock().push(std::mem::take(&mut self.url));
     }
 }

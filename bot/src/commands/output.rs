@@ -1,0 +1,28 @@
+//! How commands word and print what they have to say.
+
+use std::fmt::Display;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+
+/// A line of results. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
+pub fn print(text: impl Display) -> io::Result<()> {
+    writeln!(io::stdout(), "{text}").or_else(|error| match error.kind() {
+        ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
+}
+
+/// An error with its causes, leaving out any that the one before already quotes.
+pub fn explain(error: &anyhow::Error) -> String {
+    let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|cause, earlier| earlier.contains(cause.as_str()));
+    causes.join(": ")
+}
+
+/// Whether results are printed in colour.
+pub fn in_colour() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none()
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
