@@ -50,6 +50,22 @@ async fn add_person(stage: &Stage, name: &str, accounts: &[&str]) -> PersonId {
 }
 
 #[tokio::test]
+async fn a_role_whose_name_looks_like_sql_stays_one_name() {
+    let file = "state: { role: string }\nentry_point: review\n\
+                nodes: [{ name: review, type: hitl, assignee: '{{ role }}', exclude: role, transition: END }]";
+    let stage = Stage::new(&[("odd", file)]).await;
+    for role in [r#"a","managers"#, r"back\", "{x}, NULL", "null", "ключ\nкод"] {
+        stage.start("odd", json!({ "role": role })).await;
+        assert_eq!(
+            stage
+                .column("select unnest(roles) from tasks where id = (select id from tasks order by id desc limit 1)")
+                .await,
+            [role]
+        );
+    }
+}
+
+#[tokio::test]
 async fn twenty_decisions_at_once_in_two_processes_make_one() {
     let stage = Stage::new(&[("refund", REFUND)]).await;
     let other = stage.second_process().await;
