@@ -5,7 +5,7 @@ create table outbox (
     id bigint generated always as identity primary key,
     platform text not null,
     -- `discord:4004`, `telegram:-1005/17`, or `@discord:2002` for direct messages.
-    destination text not null,
+    destination text not null check (destination > ''),
     conversation_id uuid not null,
     parcel json not null,
     created_at timestamptz not null default now()
@@ -68,11 +68,20 @@ create table guided_forms (
 -- How far each channel has been read, on a platform that keeps nothing for a bot that is away.
 create table channel_cursors (
     platform text not null,
+    -- Its id; or a name, for a mark that is not one channel's.
     channel text not null,
     last_message bigint not null,
     updated_at timestamptz not null default now(),
     primary key (platform, channel)
 ) with (fillfactor = 80);
+
+-- Updates that were slow to be handled, as the platform sent them. Each row goes as soon as it has been.
+create table parked_updates (
+    platform text not null,
+    id bigint not null,
+    body text not null,
+    primary key (platform, id)
+);
 
 -- Telegram groups that became supergroups.
 create table chat_moves (
@@ -86,3 +95,9 @@ create table platform_leases (
     holder integer not null,
     expires_at timestamptz not null
 ) with (fillfactor = 10);
+
+-- A number or an id out of a parcel, or null. A cast that failed on one damaged row would fail its whole query.
+create function as_bigint(text) returns bigint language sql immutable
+    as $$ select case when $1 ~ '^[0-9]+$' and length($1) <= 18 then $1::bigint end $$;
+create function as_uuid(text) returns uuid language sql immutable
+    as $$ select case when $1 ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then $1::uuid end $$;

@@ -13,8 +13,8 @@ use tracing::{error, info, warn};
 
 use super::desk::Desk;
 use super::outlet::Outlet;
-use super::pace::{backoff, persist};
 use super::platform::Platform;
+use super::retry::{backoff, persist};
 use super::{AdapterState, courier};
 
 const RENEWAL: Duration = Duration::from_secs(1);

@@ -4,16 +4,20 @@
 //! [`desk`], which hands it to the engine; what the engine has to say is carried by the [`courier`]. Both run in
 //! the one process that holds the platform's lease.
 
+mod action;
 mod adapter;
+mod card;
 mod checkup;
 mod courier;
 mod desk;
 mod discord;
+mod http;
 mod json;
 mod lanes;
 mod outlet;
 mod pace;
 mod platform;
+mod retry;
 mod settings;
 mod telegram;
 mod text;

@@ -10,8 +10,8 @@ use baton_engine::delivery::{Delivery, Shown};
 use parking_lot::RwLock;
 use tracing::info;
 
-use super::pace::{insist, persist};
 use super::platform::{Failure, Look, Platform, Post};
+use super::retry::{insist, persist};
 use super::text::Document;
 
 /// What is not in the outbox is tried this many times, and then given up.

@@ -8,7 +8,7 @@ use baton_engine::delivery::Delivery;
 use tokio::time::sleep;
 use tracing::warn;
 
-const LOOK_INTERVAL: Duration = Duration::from_secs(5);
+const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// The messages stay in the outbox, for whichever process next has the token.

@@ -1,4 +1,5 @@
-//! What a platform refused to take. Whoever shows these, or acts on them, checks who is asking.
+//! What a platform refused to take, and what waits for a platform that no process is connected to.
+//! Whoever shows these, or acts on them, checks who is asking.
 
 use chrono::{DateTime, Utc};
 use serde::Serialize;
@@ -44,7 +45,7 @@ impl Engine {
         Ok(sql::count(&self.pool, most).await?)
     }
 
-    /// Puts it back at the end of its chat's queue.
+    /// Puts it back at the end of its chat's queue, unless it still waits there.
     pub async fn retry_delivery(&self, id: i64) -> Result<ConversationId> {
         self.take_undelivered(id, true).await
     }

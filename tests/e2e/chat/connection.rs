@@ -1,10 +1,10 @@
 //! Connecting, losing the connection, and sharing a platform between processes.
 
-use baton_testkit::baton::{DatabaseProxy, Server, until};
-use baton_testkit::chat::Platform;
+use baton_testkit::baton::{Server, until};
+use baton_testkit::chat::{Draft, Platform};
 use serde_json::json;
 
-use super::scene::{Cast, ECHO, Scene, has, readiness, task_pipeline};
+use super::scene::{Cast, ECHO, Scene, echo_in, has, readiness, task_pipeline};
 
 on_both_platforms!(
     a_bad_token_says_what_to_change_and_the_rest_keeps_running,
@@ -50,7 +50,16 @@ async fn one_process_holds_the_platform_and_another_takes_over(platform: Platfor
     first.restart().await;
     is(&first, platform, "standby").await;
     scene.settled().await;
+    let mut db = scene.project.database().connect().await;
+    let frozen: i32 = sqlx::query_scalar("select holder from platform_leases").fetch_one(&mut db).await.unwrap();
     second.freeze();
+    // Its lease is cut short, to save the wait. A renewal may still be on its way.
+    until("the first to take over", async || {
+        let expire = sqlx::query("update platform_leases set expires_at = now() where holder = $1").bind(frozen);
+        expire.execute(&mut db).await.unwrap().rows_affected() == 0
+    })
+    .await;
+    is(&first, platform, "connected").await;
     echoes(&scene, "after a freeze").await;
     second.thaw();
     is(&second, platform, "standby").await;
@@ -87,43 +96,29 @@ async fn messages_for_a_platform_without_a_token_are_reported_and_kept(platform:
     let scene = Scene::new(other, &task_pipeline("title: Look", "Done")).await;
     let tokenless = Cast::on(platform).await;
     scene.set_managers(&[scene.bo.account()], &[tokenless.staff.address()]);
+    let token = scene.project.admin_token().await;
     let mut server = scene.serve().await;
-    scene.ana.say("please");
-    has(&server.logged(&format!("Set {}.token", platform.name())).await, &tokenless.staff.address());
+    let admin = server.api(&token);
+    let problems = async || admin.get("/api/v1/problems").await.expect(200)["undelivered"].as_array().unwrap().clone();
+    for (user, count) in [(&scene.ana, 1), (&scene.eve, 2)] {
+        user.say("please");
+        until("the card to be listed", async || problems().await.len() == count).await;
+    }
+    let (listed, remedy) = (problems().await, format!("{}.token", platform.name()));
+    has(listed[0]["cause"].as_str().unwrap(), &remedy);
+    has(&server.logged(&remedy).await, &tokenless.staff.address());
+
+    let engine = baton_engine::Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
+    engine.dismiss_delivery(listed[0]["id"].as_i64().unwrap()).await.unwrap();
+    engine.retry_delivery(listed[1]["id"].as_i64().unwrap()).await.unwrap();
+    assert_eq!(engine.undelivered_count(10).await.unwrap(), 1);
+    engine.stop().await;
 
     scene.project.configure(tokenless.chat.config());
     server.restart().await;
-    has(&tokenless.staff.next().await.text, "Look");
-}
-
-#[tokio::test]
-async fn discord_messages_that_find_no_room_in_an_outage_are_read_from_history() {
-    let scene = Scene::new(Platform::Discord, ECHO).await;
-    let proxy = DatabaseProxy::start(scene.project.database().url()).await;
-    scene.project.configure(json!({"database": {"url": proxy.url()}}));
-    let server = scene.serve().await;
-    let (lobby, noisy) = (scene.chat.group("lobby"), scene.chat.other_bot("Noisy"));
-    scene.bo.say("hello");
-    let greeting = scene.bo.dm().next().await;
+    has(&tokenless.staff.next().await.text, "Ana");
     scene.settled().await;
-
-    proxy.go_down();
-    scene.ana.mention(&lobby, "one");
-    (0..5150).for_each(|_| drop(noisy.say_in(&lobby, "beep")));
-    server.logged("will be read from history").await;
-    scene.ana.mention(&lobby, "two");
-    // Baton has never seen this chat.
-    scene.eve.say("first");
-    scene.eve.say("second");
-    // Events come in order, so by this answer Baton has had all of the above.
-    scene.bo.press_data(&greeting, "nothing").answer().await;
-    proxy.come_back();
-
-    scene.eve.dm().shows("second").await;
-    scene.ana.mention(&lobby, "three");
-    lobby.shows("three").await;
-    assert_eq!(lobby.texts(), ["You said: one", "You said: two", "You said: three"]);
-    assert_eq!(scene.eve.dm().texts(), ["You said: first", "You said: second"]);
+    assert_eq!((tokenless.staff.sent().len(), problems().await.len()), (1, 0));
 }
 
 #[tokio::test]
@@ -133,7 +128,6 @@ async fn discord_resumes_a_broken_session_on_every_shard() {
     let _server = scene.serve().await;
 
     scene.chat.drop_gateway();
-    // Neither chat is known yet, so only a replay can bring these.
     scene.ana.say("on shard 0");
     scene.eve.mention(&scene.staff, "on shard 1");
     has(&scene.ana.dm().next().await.text, "on shard 0");
@@ -142,38 +136,34 @@ async fn discord_resumes_a_broken_session_on_every_shard() {
 }
 
 #[tokio::test]
-async fn discord_catches_up_on_a_listed_channel_and_its_new_threads() {
-    let scene = Scene::new(Platform::Discord, ECHO).await;
-    scene.project.pipeline(
-        "main",
-        &ECHO.replace("type: message", &format!("type: message, chats: ['{}']", scene.staff.address())),
-    );
-    let old_post = scene.staff.thread("an old post");
-    scene.eve.say_in(&scene.staff, "before Baton's time");
-    scene.eve.say_in(&old_post, "before Baton's time");
-    let mut server = scene.serve().await;
-    until("the channel to be noted", async || scene.count("channel_cursors").await == 2).await;
-
-    server.kill().await;
-    scene.ana.say_in(&scene.staff, "while it was away");
-    let post = scene.staff.thread("a new post");
-    scene.eve.say_in(&post, "in a new thread");
-    server.restart().await;
-    assert_eq!(scene.staff.next().await.text, "You said: while it was away");
-    assert_eq!(post.next().await.text, "You said: in a new thread");
-    scene.ana.say_in(&old_post, "now");
-    assert_eq!(old_post.next().await.text, "You said: now");
-}
-
-#[tokio::test]
 async fn a_missing_intent_on_discord_is_explained_and_not_retried() {
-    let scene =
-        Scene::new(Platform::Discord, &ECHO.replace("type: message", "type: message, chats: ['discord:1']")).await;
+    let scene = Scene::new(Platform::Discord, &echo_in("discord:1")).await;
     scene.chat.set_reads_everything(false);
     let server = scene.project.serve().await;
     server.logged("Switch on Message Content Intent").await;
     is(&server, Platform::Discord, "failed").await;
     assert_eq!(scene.chat.identifies(), 1);
+}
+
+/// Some things are known only from serenity's log, and the level that the user sets must not hide those.
+async fn serve_quietly(scene: &Scene) -> Server {
+    let server = scene.project.command(&["serve"]).env("BATON_LOG", "error").serve().await;
+    is(&server, Platform::Discord, "connected").await;
+    server
+}
+
+#[tokio::test]
+async fn a_discord_event_that_serenity_drops_is_read_from_its_log() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let _server = serve_quietly(&scene).await;
+    let dm = scene.ana.dm();
+    // So that nothing else can bring it.
+    scene.chat.deny_history(&dm);
+    scene.ana.send(&dm, Draft::new("half ").with_lone_surrogate());
+    assert_eq!(dm.next().await.text, "You said: half \u{FFFD}");
+    // A press brings its message along, and this one quotes the half pair.
+    scene.ana.send(&scene.staff, Draft::new("half ").mentioning_bot().with_lone_surrogate());
+    has(&scene.ana.press_data(&scene.staff.next().await, "nothing").answer().await, "no longer open");
 }
 
 #[tokio::test]
@@ -182,12 +172,22 @@ async fn a_fatal_close_on_discord_is_explained_and_not_retried() {
         [(4004, "refuses the bot token"), (4010, "number of shards"), (4012, "Upgrade Baton"), (4013, "for good")]
     {
         let scene = Scene::new(Platform::Discord, ECHO).await;
-        let server = scene.serve().await;
+        let server = serve_quietly(&scene).await;
         scene.chat.close_gateway(code);
         server.logged(advice).await;
         is(&server, Platform::Discord, "failed").await;
         assert_eq!(scene.chat.identifies(), 1);
     }
+}
+
+#[tokio::test]
+async fn discord_is_connected_afresh_when_it_says_that_the_session_is_void() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let server = scene.serve().await;
+    scene.chat.close_gateway(4003);
+    scene.eve.mention(&scene.staff, "meanwhile");
+    server.logged("has ended the session").await;
+    has(&scene.staff.next().await.text, "meanwhile");
 }
 
 #[tokio::test]

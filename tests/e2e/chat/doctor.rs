@@ -3,7 +3,7 @@
 use baton_testkit::chat::Platform;
 use serde_json::json;
 
-use super::scene::{ECHO, REFUND, Scene, has};
+use super::scene::{ECHO, REFUND, Scene, echo_in, has};
 
 on_both_platforms!(it_names_each_fault_and_its_remedy);
 
@@ -27,9 +27,7 @@ async fn a_sound_project_passes_and_gets_the_invite_link() {
 async fn it_names_each_fault_and_its_remedy(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
     let (listed, unknown) = (scene.chat.group("listed"), format!("{}:42", platform.name()));
-    scene
-        .project
-        .pipeline("main", &ECHO.replace("type: message", &format!("type: message, chats: ['{}']", listed.address())));
+    scene.project.pipeline("main", &echo_in(&listed.address()));
     scene.set_managers(&[scene.bo.account()], &[scene.staff.address(), unknown.clone()]);
     scene.staff.set_closed(true);
     scene.chat.set_reads_everything(false);

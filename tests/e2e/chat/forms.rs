@@ -94,6 +94,7 @@ async fn a_tasks_form_is_guided_replies_on_telegram_and_survives_a_kill() {
     assert_eq!(method.labels(), ["card", "voucher", "Keep", "Cancel"]);
 
     scene.chat.drained().await;
+    scene.settled().await;
     server.restart().await;
     ready(&server).await;
     scene.bo.press(&method, "voucher");

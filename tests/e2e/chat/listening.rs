@@ -5,7 +5,7 @@ use baton_testkit::chat::{Draft, Platform};
 use baton_testkit::model::{Gate, Reply};
 use serde_json::json;
 
-use super::scene::{ASSISTANT, ECHO, REFUND, Scene, has, ready};
+use super::scene::{ASSISTANT, ECHO, REFUND, Scene, echo_in, has, ready};
 
 on_both_platforms!(
     in_a_group_it_answers_mentions_and_replies_only,
@@ -30,7 +30,7 @@ async fn in_a_group_it_answers_mentions_and_replies_only(platform: Platform) {
     scene.chat.other_bot("Other").mention(&lobby, "beep");
     let asked = scene.ana.mention(&lobby, "hello");
     let answer = lobby.next().await;
-    assert_eq!((answer.text.as_str(), answer.reply_to), ("You said: hello", Some(asked.id)));
+    assert_eq!((answer.text.as_str(), answer.reply_to, answer.pings.len()), ("You said: hello", Some(asked.id), 0));
     scene.eve.reply(&answer, "me too");
     assert_eq!(lobby.next().await.text, "You said: me too");
 
@@ -45,9 +45,7 @@ async fn in_a_group_it_answers_mentions_and_replies_only(platform: Platform) {
 async fn a_listed_chat_and_its_threads_are_heard_in_full(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
     let help = scene.chat.group("help");
-    scene
-        .project
-        .pipeline("main", &ECHO.replace("type: message", &format!("type: message, chats: ['{}']", help.address())));
+    scene.project.pipeline("main", &echo_in(&help.address()));
     let _server = scene.serve().await;
 
     scene.ana.say_in(&help, "anybody?");

@@ -19,6 +19,7 @@ macro_rules! on_both_platforms {
 mod approving;
 mod attachments;
 mod cards;
+mod catching_up;
 mod commands;
 mod connection;
 mod doctor;

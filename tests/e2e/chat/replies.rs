@@ -96,6 +96,8 @@ async fn a_draft_left_by_a_kill_is_cleared_away(platform: Platform) {
     scene.ana.say("A story");
     until("the draft to be noted", async || scene.count("shown").await == 1).await;
 
+    server.kill().await;
+    scene.execute("update calls set leased_until = now()").await;
     server.restart().await;
     scene.ana.dm().until(|messages| messages.len() == 1 && messages[0].text == "The whole story.").await;
 }

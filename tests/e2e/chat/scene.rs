@@ -13,6 +13,11 @@ entry_point: echo
 nodes: [{name: echo, type: send, text: 'You said: {{ input }}', transition: END}]
 ";
 
+/// [`ECHO`] for every message in the chat with this address.
+pub fn echo_in(address: &str) -> String {
+    ECHO.replace("type: message", &format!("type: message, chats: ['{address}']"))
+}
+
 /// A pipeline that opens a task for `billing-managers` with these fields, and then says `afterwards`.
 pub fn task_pipeline(fields: &str, afterwards: &str) -> String {
     format!(
@@ -122,6 +127,11 @@ impl Scene {
         server
     }
 
+    /// Changes the database behind Baton's back.
+    pub async fn execute(&self, statement: &'static str) {
+        sqlx::query(statement).execute(&mut self.project.database().connect().await).await.unwrap();
+    }
+
     pub async fn count(&self, rows: &'static str) -> i64 {
         let mut db = self.project.database().connect().await;
         sqlx::query_scalar(sqlx::AssertSqlSafe(format!("select count(*) from {rows}")))
@@ -132,7 +142,7 @@ impl Scene {
 
     /// Waits until nothing is left to do or to send, after which what has not been said never will be.
     pub async fn settled(&self) {
-        let work = "(select from outbox union all select from calls) work";
+        let work = "(select from outbox union all select from calls union all select from parked_updates) work";
         until("the outbox to empty", async || self.count(work).await == 0).await;
     }
 }

@@ -12,6 +12,7 @@ on_both_platforms!(
     a_card_that_gets_through_is_no_longer_a_problem,
     a_reply_to_what_the_client_library_cannot_parse_is_sent_once,
     an_unreadable_task_costs_only_its_own_card,
+    damaged_rows_are_undelivered_and_block_nothing,
     a_message_that_has_waited_out_downtime_survives_a_failure,
     a_card_whose_send_is_repeated_after_the_decision_is_closed,
 );
@@ -67,10 +68,11 @@ async fn sends_are_paced_under_the_platforms_limits(platform: Platform) {
 
 async fn a_broken_send_is_repeated_and_shows_no_token(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
-    let server = scene.project.command(&["serve"]).env("RUST_LOG", "trace").serve().await;
+    let server = scene.project.command(&["serve"]).env("BATON_LOG", "trace").serve().await;
     scene.chat.connected().await;
     scene.chat.fail(&scene.ana.dm(), Fault::Drop, 2);
-    scene.chat.fail(&scene.bo.dm(), Fault::ServerError, 1);
+    // After a 500, teloxide sleeps for ten seconds.
+    scene.chat.fail(&scene.bo.dm(), if platform == Platform::Discord { Fault::ServerError } else { Fault::Drop }, 1);
     scene.chat.fail(&scene.eve.dm(), Fault::DropAfterwards, 1);
     for user in [&scene.ana, &scene.bo, &scene.eve] {
         user.say("private words");
@@ -141,12 +143,12 @@ async fn a_reply_to_what_the_client_library_cannot_parse_is_sent_once(platform: 
 /// Has Ana's request queue one row for `room`, and runs `change` on the database while Baton is down.
 async fn restart_with_a_changed_row(scene: &Scene, room: &Room, change: &'static str) -> Server {
     let mut server = scene.serve().await;
-    scene.chat.fail(room, Fault::ServerError, usize::MAX);
+    scene.chat.fail(room, Fault::Drop, usize::MAX);
     scene.ana.say("Refund 300");
     server.logged("cannot send").await;
     server.kill().await;
-    sqlx::query(change).execute(&mut scene.project.database().connect().await).await.unwrap();
-    scene.chat.fail(room, Fault::ServerError, 2);
+    scene.execute(change).await;
+    scene.chat.fail(room, Fault::Drop, 2);
     server.restart().await;
     server
 }
@@ -160,9 +162,52 @@ async fn an_unreadable_task_costs_only_its_own_card(platform: Platform) {
     has(&scene.staff.next().await.text, "Refund of 900");
 }
 
+async fn damaged_rows_are_undelivered_and_block_nothing(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let token = scene.project.admin_token().await;
+    let damage = r#"
+        insert into outbox (platform, destination, conversation_id, parcel)
+        select platform, damaged.* from outbox, lateral (values
+            ('nowhere', conversation_id, parcel),
+            (' ' || destination, conversation_id, parcel),
+            (destination, conversation_id, '{"message": {"seq": "x"}}'::json),
+            (destination, conversation_id, '{"card": {"task": "x"}}'::json)) damaged"#;
+    let server = restart_with_a_changed_row(&scene, &scene.ana.dm(), damage).await;
+    scene.chat.connected().await;
+    scene.ana.say("next");
+    scene.ana.dm().shows("next").await;
+    scene.settled().await;
+
+    assert_eq!(scene.ana.dm().texts(), ["You said: Refund 300", "You said: next"]);
+    let problems = server.api(&token).get("/api/v1/problems").await.expect(200)["undelivered"].take();
+    assert_eq!(problems.to_string().matches("is damaged").count(), 4, "{problems}");
+    assert!(!server.logs().contains("starts again"));
+}
+
 async fn a_message_that_has_waited_out_downtime_survives_a_failure(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
     let aged = "update outbox set created_at = now() - interval '3 days'";
     let _server = restart_with_a_changed_row(&scene, &scene.ana.dm(), aged).await;
     assert_eq!(scene.ana.dm().next().await.text, "You said: Refund 300");
+}
+
+#[tokio::test]
+async fn on_discord_an_answer_that_may_not_be_a_reply_is_sent_plain() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let _server = scene.serve().await;
+    scene.chat.deny_history(&scene.staff);
+    scene.ana.mention(&scene.staff, "hello");
+    let answer = scene.staff.next().await;
+    assert_eq!((answer.text.as_str(), answer.reply_to), ("You said: hello", None));
+}
+
+#[tokio::test]
+async fn a_card_for_a_locked_discord_thread_is_undelivered() {
+    let scene = Scene::new(Platform::Discord, REFUND).await;
+    let thread = scene.staff.thread("refunds");
+    scene.set_managers(&[scene.bo.account()], &[thread.address()]);
+    scene.chat.lock(&thread);
+    let _server = scene.serve().await;
+    scene.ana.say("Refund 300");
+    until("it to be reported", async || scene.count("undelivered where cause like '%locked%'").await == 1).await;
 }

@@ -19,8 +19,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Busy;
 use crate::chat::outlet::Outlet;
-use crate::chat::pace::{Pacer, Rate, insist};
+use crate::chat::pace::{Pacer, Rate};
 use crate::chat::platform::{Failure, Look, Post};
+use crate::chat::retry::insist;
 use crate::chat::text::Document;
 
 /// An answer that comes sooner than these needs no indicator, and no draft.

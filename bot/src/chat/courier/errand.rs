@@ -10,12 +10,12 @@ use baton_engine::people::{Actor, Member};
 use baton_engine::task::Task;
 use baton_engine::text::shorten;
 
-use super::card::Artist;
 use super::drafts::Drafts;
-use crate::chat::desk::Action;
+use crate::chat::action::Action;
+use crate::chat::card::Artist;
 use crate::chat::outlet::Outlet;
-use crate::chat::pace::insist;
 use crate::chat::platform::{Button, Failure, Look, Post, Tone};
+use crate::chat::retry::insist;
 use crate::chat::text::Document;
 
 type Outcome = Result<Vec<Showing>, Failure>;

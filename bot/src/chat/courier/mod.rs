@@ -3,7 +3,6 @@
 //! A chat that must wait only rests; its rows are not read again until it is its turn. A row is settled
 //! before the next one for its chat is read, so a kill can repeat at most one message in each.
 
-mod card;
 mod drafts;
 mod errand;
 
@@ -25,11 +24,10 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-pub use self::card::{Artist, label};
 use self::drafts::Drafts;
 use super::outlet::Outlet;
-use super::pace::{LONGEST_PAUSE, backoff, insist};
 use super::platform::Failure;
+use super::retry::{LONGEST_PAUSE, backoff, insist};
 
 /// Rows being sent at once. Both platforms' rate limits are reached long before.
 const IN_FLIGHT: usize = 512;

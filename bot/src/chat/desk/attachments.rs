@@ -9,7 +9,7 @@ use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{Desk, Origin};
-use crate::chat::pace::{insist, persist};
+use crate::chat::retry::{insist, persist};
 use crate::chat::text::Document;
 
 /// The most that Telegram lets a bot download.

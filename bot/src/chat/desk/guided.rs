@@ -18,10 +18,10 @@ use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::action::Step;
-use super::{Action, Desk, Form, Heard, Origin, Reaction};
-use crate::chat::pace::{briefly, insist};
+use super::{Desk, Form, Heard, Origin, Reaction};
+use crate::chat::action::{Action, Step};
 use crate::chat::platform::{Button, Look, Post, Tone};
+use crate::chat::retry::{briefly, insist};
 use crate::chat::text::Document;
 
 /// A form left alone for this long is dropped, so that it cannot swallow a later message.

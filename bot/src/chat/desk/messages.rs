@@ -8,8 +8,9 @@ use baton_engine::task::TaskAction;
 use baton_engine::text::clean;
 use baton_engine::{ConversationId, TaskId};
 
-use super::{Action, Arguments, Desk, Origin, RemoteFile};
-use crate::chat::pace::insist;
+use super::{Arguments, Desk, Origin, RemoteFile};
+use crate::chat::action::Action;
+use crate::chat::retry::insist;
 use crate::chat::text::Document;
 
 /// An album's parts come together, so few need to be remembered.

@@ -2,10 +2,10 @@
 //!
 //! Each call returns once what it was given is committed, so a platform may then confirm it.
 
-mod action;
 mod attachments;
 mod commands;
 mod guided;
+mod menu;
 mod messages;
 mod presses;
 
@@ -24,9 +24,9 @@ use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tracing::{debug, error};
 
-pub use self::action::{Action, Deed};
 pub use self::attachments::RemoteFile;
-pub use self::commands::{Arguments, Offer};
+pub use self::commands::Arguments;
+pub use self::menu::Offer;
 pub use self::messages::{Heard, Replied};
 pub use self::presses::{Form, Reaction};
 use super::AdapterState;

@@ -12,9 +12,10 @@ use baton_engine::pipeline::{Entries, Entry, Field, Kind};
 use baton_engine::task::{Ballot, Task, TaskAction};
 use serde_json::Value;
 
-use super::{Action, Deed, Desk, Origin};
-use crate::chat::courier::{Artist, label};
-use crate::chat::pace::insist;
+use super::{Desk, Origin};
+use crate::chat::action::{Action, Deed};
+use crate::chat::card::{Artist, label};
+use crate::chat::retry::insist;
 
 /// The one field of a comment or a reply.
 const TEXT: &str = "text";

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
 use url::Url;
 
+use crate::chat::http::{http_client, read_at_most};
 use crate::chat::pace::{Pacer, Rate};
-use crate::chat::platform::{Failure, http_client, read_at_most};
+use crate::chat::platform::Failure;
 use crate::chat::{DiscordSettings, json};
 
 /// Discord allows 50 requests a second, interactions aside.
@@ -23,6 +24,7 @@ const DISCORD_HOSTS: [&str; 3] = [".discord.gg", ".discordapp.com", ".discordapp
 
 pub const UNKNOWN_CHANNEL: u32 = 10003;
 pub const ARCHIVED_THREAD: u32 = 50083;
+pub const REPLY_NEEDS_HISTORY: u32 = 160_002;
 
 pub struct Api {
     client: reqwest012::Client,

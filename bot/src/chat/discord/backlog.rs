@@ -7,12 +7,14 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
+use futures::FutureExt;
 use parking_lot::Mutex;
 use serenity::all::{ChannelId, Interaction, Message};
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::Semaphore;
 use tracing::{error, warn};
 
-use super::messages::Reader;
+use super::reader::Reader;
+use super::sweep::Visit;
 use super::{Discord, interactions};
 use crate::chat::desk::Desk;
 use crate::chat::lanes::Lanes;
@@ -34,6 +36,7 @@ pub struct Backlog {
     open_gaps: Arc<Mutex<HashMap<ChannelId, Arc<AtomicU64>>>>,
     gap_turns: Arc<Semaphore>,
     interactions: Arc<Semaphore>,
+    newest: u64,
     warned_at: Option<Instant>,
 }
 
@@ -47,11 +50,13 @@ impl Backlog {
             open_gaps: Arc::default(),
             gap_turns: Arc::new(Semaphore::new(GAPS_AT_ONCE)),
             interactions: Arc::new(Semaphore::new(WAITING_INTERACTIONS)),
+            newest: 0,
             warned_at: None,
         }
     }
 
     pub fn add_message(&mut self, message: Message) {
+        self.newest = self.newest.max(message.id.get());
         if let Some(last) = self.open_gaps.lock().get(&message.channel_id) {
             last.fetch_max(message.id.get(), Ordering::Relaxed);
             return;
@@ -68,7 +73,7 @@ impl Backlog {
             self.warned_at = Some(Instant::now());
             warn!("{WAITING_MESSAGES} Discord messages are waiting, so further ones will be read from history");
         }
-        let (channel, gap) = (first.channel_id, self.reader.gap_from(first));
+        let (channel, arrival) = (first.channel_id, self.reader.arrival_of(first));
         let last = Arc::new(AtomicU64::new(first.id.get()));
         self.open_gaps.lock().insert(channel, last.clone());
         let (reader, open_gaps, turns) = (self.reader.clone(), self.open_gaps.clone(), self.gap_turns.clone());
@@ -81,7 +86,7 @@ impl Backlog {
                 }
                 last.load(Ordering::Relaxed)
             };
-            Box::pin(reader.fill(gap, last.into())).await;
+            Box::pin(reader.fill(arrival, last.into())).await;
         });
     }
 
@@ -95,7 +100,9 @@ impl Backlog {
             Interaction::Command(command) => {
                 // Later messages must not overtake it by joining a gap ahead of it.
                 self.open_gaps.lock().remove(&command.channel_id);
-                self.lanes.push(command.channel_id, holding(place, interactions::on_command(discord, desk, command)));
+                let (channel, caught_up) = (command.channel_id, self.reader.clone().before_command(&command));
+                let handled = interactions::on_command(discord, desk, command);
+                self.lanes.push(channel, holding(place, caught_up.then(|()| handled)));
             }
             Interaction::Component(press) => {
                 tokio::spawn(holding(place, interactions::on_press(discord, desk, press)));
@@ -107,8 +114,14 @@ impl Backlog {
         }
     }
 
-    pub fn add_visit(&mut self, channel: ChannelId, done: oneshot::Sender<()>) {
-        self.lanes.push(channel, self.reader.clone().visit(channel, done));
+    pub fn add_visit(&mut self, (channel, done): Visit) {
+        let reader = self.reader.clone();
+        self.lanes.push(channel, holding(done, async move { reader.visit(channel).await }));
+    }
+
+    /// The id of the newest message, if nothing is waiting.
+    pub fn handled_up_to(&self) -> Option<u64> {
+        self.lanes.is_empty().then_some(self.newest)
     }
 
     /// Waits for an event to have been handled, which frees its room.
@@ -117,6 +130,6 @@ impl Backlog {
     }
 }
 
-async fn holding<T>(_place: T, work: impl Future<Output = ()>) {
+async fn holding<T>(_held: T, work: impl Future<Output = ()>) {
     work.await;
 }

@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::StreamExt;
+use serde::Deserialize;
+use serde_json::Value;
 use serenity::all::{
     ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, Interaction, Message, RawEventHandler, Ready,
     ShardManager, ShardManagerOptions,
@@ -16,12 +18,12 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::subscriber::with_default;
 
-use super::salvage;
+use super::{messages, salvage};
 
 /// With a shard down for this long, start over: the address or the day's allowance may have changed.
 const OUTAGE: Duration = Duration::from_secs(60);
 /// Shards may identify one every five seconds.
-const START_OF_A_SHARD: Duration = Duration::from_secs(6);
+pub const START_OF_A_SHARD: Duration = Duration::from_secs(6);
 
 pub const BAD_TOKEN: &str = "Discord refuses the bot token. \
     Reset it under Bot at https://discord.com/developers/applications and set discord.token";
@@ -35,11 +37,28 @@ pub enum Signal {
     Interaction(Box<Interaction>),
     /// An event of this name could not be read.
     Unreadable(String),
+    /// An event was lost, and nothing is known of it.
+    Missed,
+    /// Discord has ended a session, which serenity would notice only at its next heartbeat.
+    SessionVoid,
     /// Discord wants another number of shards.
     WrongShards,
     /// Whether every shard is connected.
     Connected(bool),
     Fatal(String),
+}
+
+impl Signal {
+    /// Makes what it can of an event that serenity could not read.
+    pub fn of_raw(name: &str, data: Value) -> Option<Self> {
+        let signal = match name {
+            "MESSAGE_CREATE" => messages::parse(data).map(|message| Self::Message(Box::new(message))),
+            "INTERACTION_CREATE" => Interaction::deserialize(data).ok().map(|it| Self::Interaction(Box::new(it))),
+            "READY" => None,
+            _ => return None,
+        };
+        Some(signal.unwrap_or_else(|| Self::Unreadable(name.to_owned())))
+    }
 }
 
 pub struct Plan {
@@ -67,12 +86,9 @@ impl RawEventHandler for Relay {
             Event::Ready(event) => Signal::Ready(Box::new(event.ready)),
             Event::MessageCreate(event) => Signal::Message(Box::new(event.message)),
             Event::InteractionCreate(event) => Signal::Interaction(Box::new(event.interaction)),
-            Event::Unknown(event) => match &*event.kind {
-                "MESSAGE_CREATE" if let Some(message) = salvage::message(event.value) => {
-                    Signal::Message(Box::new(message))
-                }
-                "MESSAGE_CREATE" | "READY" | "INTERACTION_CREATE" => Signal::Unreadable(event.kind),
-                _ => return,
+            Event::Unknown(event) => match Signal::of_raw(&event.kind, event.value) {
+                Some(signal) => signal,
+                None => return,
             },
             _ => return,
         });

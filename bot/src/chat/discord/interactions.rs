@@ -20,8 +20,9 @@ use tracing::warn;
 
 use super::payload::no_pings;
 use super::{Discord, DiscordMarkup, address, commands};
-use crate::chat::desk::{Action, Desk, Form, Origin, Reaction};
-use crate::chat::pace::persist;
+use crate::chat::action::Action;
+use crate::chat::desk::{Desk, Form, Origin, Reaction};
+use crate::chat::retry::persist;
 use crate::chat::text::Document;
 
 /// Of the three seconds that Discord allows for a first response, the share in which a form must load.

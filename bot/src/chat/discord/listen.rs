@@ -1,21 +1,23 @@
 //! Connects to the gateway, for as long as it takes, and deals out its events.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
 use tokio::sync::mpsc::unbounded_channel;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::Discord;
 use super::backlog::Backlog;
-use super::gateway::{self, BAD_TOKEN, Plan, Signal};
-use super::messages::Reader;
+use super::gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal};
+use super::reader::Reader;
+use super::sweep::Sweeper;
 use crate::chat::desk::Desk;
-use crate::chat::pace::{backoff, persist};
 use crate::chat::platform::Failure;
+use crate::chat::retry::{backoff, persist};
 
 /// Identifies that are kept in hand, since serenity reconnects without asking how many are left.
 const RESERVE: u64 = 25;
@@ -24,7 +26,7 @@ const SHARDS_REFUSED: &str =
 
 pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
     let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
-    let _cursors = AbortOnDropHandle::new(tokio::spawn(reader.clone().keep_cursors()));
+    let (mut cursors, (visits, mut to_visit)) = (None, unbounded_channel());
     let (mut backlog, mut refused_shards) = (Backlog::new(discord.clone(), desk.clone(), reader.clone()), None);
     loop {
         let plan = match plan(&discord, &desk).await {
@@ -32,20 +34,28 @@ pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
             Ok(plan) => plan,
             Err(fault) => return fault,
         };
-        let shards = plan.shards;
+        if cursors.is_none() {
+            let mut noted = HashSet::new();
+            reader.note_beginnings(&mut noted).await;
+            cursors = Some(AbortOnDropHandle::new(tokio::spawn(reader.clone().keep_cursors(noted))));
+        }
+        let (shards, connected_at) = (plan.shards, Instant::now());
         let mut signals = match gateway::connect(plan) {
             Ok(signals) => signals,
             Err(error) => {
                 return format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit");
             }
         };
-        let (visits, mut to_visit) = unbounded_channel();
-        let mut _sweep = None;
+        let mut sweeper = Sweeper::new(discord.clone(), reader.clone(), visits.clone(), shards);
+        let mut is_connected = false;
         loop {
+            if let Some(newest) = backlog.handled_up_to().filter(|_| is_connected) {
+                sweeper.note_all_handled(newest);
+            }
             let signal = tokio::select! {
                 signal = signals.recv() => signal,
-                Some((channel, done)) = to_visit.recv() => {
-                    backlog.add_visit(channel, done);
+                Some(visit) = to_visit.recv() => {
+                    backlog.add_visit(visit);
                     continue;
                 }
                 () = backlog.clear_one() => continue,
@@ -53,16 +63,29 @@ pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
             match signal {
                 Some(Signal::Ready(ready)) => {
                     let _ = discord.application.set(ready.application.id);
-                    reader.begin_session(ready.user.id);
-                    _sweep = Some(AbortOnDropHandle::new(tokio::spawn(reader.clone().sweep(visits.clone()))));
+                    reader.set_me(ready.user.id);
+                    sweeper.on_ready(&ready);
+                }
+                Some(Signal::Missed) => {
+                    warn!("a Discord event could not be read, so history is searched for it");
+                    sweeper.start_over();
                 }
                 Some(Signal::Message(message)) => backlog.add_message(*message),
                 Some(Signal::Interaction(interaction)) => backlog.add_interaction(*interaction),
                 Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
-                Some(Signal::Connected(connected)) => desk.set_connected(connected),
+                Some(Signal::Connected(connected)) => {
+                    is_connected = connected;
+                    desk.set_connected(connected);
+                }
                 Some(Signal::Fatal(fault)) => return fault,
                 Some(Signal::WrongShards) => {
                     refused_shards = Some(shards);
+                    break;
+                }
+                Some(Signal::SessionVoid) => {
+                    warn!("Discord has ended the session, and Baton connects afresh");
+                    // However often this happens, it must not use up the day's allowance at once.
+                    sleep(START_OF_A_SHARD.saturating_sub(connected_at.elapsed())).await;
                     break;
                 }
                 None => break,

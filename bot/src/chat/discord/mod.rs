@@ -4,14 +4,18 @@ mod api;
 mod backlog;
 mod checkup;
 mod commands;
+mod cursors;
 mod gateway;
+mod history;
 mod interactions;
 mod listen;
 mod markup;
 mod messages;
 mod payload;
+mod reader;
 mod roles;
 mod salvage;
+mod sweep;
 
 use std::collections::HashMap;
 use std::str::FromStr;
@@ -28,7 +32,7 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serenity::all::{ApplicationId, Channel, ChannelId, EditThread, GuildId, LightMethod, MessageId, Route, UserId};
 
-use self::api::{ARCHIVED_THREAD, Api, UNKNOWN_CHANNEL};
+use self::api::{ARCHIVED_THREAD, Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
 pub use self::markup::DiscordMarkup;
 pub use self::roles::DiscordRoles;
 use super::DiscordSettings;
@@ -163,6 +167,9 @@ impl Platform for Discord {
                 Err(Failure::Refused(_)) => Err(error.failure),
                 Err(other) => Err(other),
             },
+            Err(error) if error.code == REPLY_NEEDS_HISTORY => {
+                Ok(self.post(channel, &Post { reply_to: None, ..post.clone() }, nonce).await?)
+            }
             outcome => Ok(outcome?),
         }
     }

@@ -12,8 +12,8 @@ use serenity::all::{RoleId, Route};
 use tracing::warn;
 
 use super::{Discord, channel_of, parse_id};
-use crate::chat::pace::persist;
 use crate::chat::platform::Failure;
+use crate::chat::retry::persist;
 
 /// Every process has one, since a decision on the web can be made in any of them.
 pub struct DiscordRoles {

@@ -4,8 +4,9 @@ use baton_engine::chat::Chat;
 use teloxide::prelude::*;
 use teloxide::types::{ChatMemberKind, Me};
 
+use super::errors::failure;
 use super::poll::WEBHOOK_SET;
-use super::{BAD_TOKEN, Telegram, chat_id, failure};
+use super::{BAD_TOKEN, Telegram, chat_id};
 use crate::chat::checkup::{Finding, Needs, Verdict};
 use crate::chat::platform::Failure;
 

@@ -1,7 +1,10 @@
 //! Telegram, on teloxide.
 
 mod checkup;
+mod errors;
+mod intake;
 mod markup;
+mod payload;
 mod poll;
 mod updates;
 
@@ -13,28 +16,28 @@ use baton_engine::chat::{self, Chat, Destination};
 use baton_engine::delivery::Shown;
 use baton_engine::text::shorten;
 use chrono::{DateTime, Utc};
+use teloxide::RequestError;
 use teloxide::net::Download;
 use teloxide::prelude::*;
 use teloxide::types::{
-    BotCommand, ChatAction, FileId, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, MessageId,
-    ParseMode, ReplyParameters, ThreadId,
+    BotCommand, ChatAction, FileId, InlineKeyboardMarkup, MessageId, ParseMode, ReplyParameters, ThreadId,
 };
-use teloxide::{ApiError, RequestError};
 
+use self::errors::{failure, is_about_formatting, is_not_modified, written_anyway};
 pub use self::markup::TelegramHtml;
+use self::payload::{keyboard, plain, previews, without_links};
 use super::TelegramSettings;
 use super::checkup::{Finding, Needs};
 use super::desk::{Desk, Offer, RemoteFile};
+use super::http::{http_client, read_at_most};
 use super::pace::{Pacer, Rate};
-use super::platform::{Button, Failure, Look, Platform, Post, http_client, read_at_most};
+use super::platform::{Failure, Look, Platform, Post};
 use super::text::Markup;
 
 /// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a group.
 const OVERALL: Rate = Rate(30, Duration::from_secs(1));
 const PRIVATE_CHAT: Rate = Rate(3, Duration::from_secs(3));
 const GROUP: Rate = Rate(20, Duration::from_secs(60));
-/// What a row of buttons can show on a phone.
-const ROW_CHARACTERS: usize = 32;
 
 const BAD_TOKEN: &str = "Telegram refuses the bot token. Get the current one from @BotFather and set telegram.token";
 
@@ -96,13 +99,6 @@ impl Telegram {
         }
         outcome.map(|message| message.id).or_else(|error| written_anyway(&error).ok_or(error))
     }
-}
-
-/// The answer repeats the message that was replied to, which teloxide may be unable to read.
-fn written_anyway(error: &RequestError) -> Option<MessageId> {
-    let RequestError::InvalidJson { raw, .. } = error else { return None };
-    let answer: serde_json::Value = super::json::parse(raw)?;
-    answer["result"]["message_id"].as_i64()?.try_into().ok().map(MessageId)
 }
 
 #[async_trait]
@@ -176,7 +172,7 @@ impl Platform for Telegram {
             request
         };
         match self.write(chat, post, request).await {
-            Err(RequestError::Api(error)) if description(&error).contains("message is not modified") => Ok(()),
+            Err(error) if is_not_modified(&error) => Ok(()),
             other => other.map(drop).map_err(failure),
         }
     }
@@ -207,69 +203,4 @@ fn topic(chat: &Chat) -> Option<ThreadId> {
 
 fn address(chat: ChatId, topic: Option<ThreadId>) -> Chat {
     Chat { platform: chat::Platform::Telegram, id: chat.to_string(), thread: topic.map(|topic| topic.to_string()) }
-}
-
-fn keyboard(post: &Post) -> Option<InlineKeyboardMarkup> {
-    let button = |button: &Button| match button {
-        Button::Press { label, data, .. } => InlineKeyboardButton::callback(label, data),
-        Button::Link { label, url } => InlineKeyboardButton::url(label, url.clone()),
-    };
-    let mut rows = Vec::new();
-    for group in &post.buttons {
-        let buttons: Vec<_> = group.iter().map(button).collect();
-        let widest = buttons.iter().map(|button| button.text.chars().count()).max().unwrap_or(0);
-        rows.extend(buttons.chunks((ROW_CHARACTERS / widest.max(1)).clamp(1, 3)).map(<[_]>::to_vec));
-    }
-    (!rows.is_empty()).then(|| InlineKeyboardMarkup::new(rows))
-}
-
-fn previews(post: &Post) -> Option<LinkPreviewOptions> {
-    (post.look != Look::Reply).then_some(LinkPreviewOptions {
-        is_disabled: true,
-        url: None,
-        prefer_small_media: false,
-        prefer_large_media: false,
-        show_above_text: false,
-    })
-}
-
-fn is_about_formatting(error: &RequestError) -> bool {
-    let RequestError::Api(error) = error else { return false };
-    ["entities", "ENTITIES", "URL"].iter().any(|word| description(error).contains(word))
-}
-
-/// With the full-width at sign, which mentions nobody.
-fn plain(post: &Post) -> String {
-    post.body.as_str().replace('@', "＠")
-}
-
-fn without_links(post: &Post) -> Post {
-    let mut post = post.clone();
-    post.buttons.iter_mut().for_each(|group| group.retain(|button| matches!(button, Button::Press { .. })));
-    post
-}
-
-fn description(error: &ApiError) -> String {
-    if let ApiError::Unknown(text) = error { text.clone() } else { error.to_string() }
-}
-
-fn failure(error: RequestError) -> Failure {
-    match error {
-        RequestError::RetryAfter(pause) => Failure::Wait(pause.duration()),
-        RequestError::MigrateToChatId(chat) => Failure::Moved(address(chat, None)),
-        RequestError::Network(error) => Failure::from(&*error),
-        RequestError::InvalidJson { .. } | RequestError::Io(_) => {
-            Failure::Passing("Telegram's answer was unreadable".into())
-        }
-        RequestError::Api(ApiError::InvalidToken) => Failure::BadToken,
-        RequestError::Api(
-            ApiError::MessageToEditNotFound | ApiError::MessageToDeleteNotFound | ApiError::MessageIdInvalid,
-        ) => Failure::Gone,
-        RequestError::Api(error) => match description(&error).split_once(": ") {
-            Some(("Bad Request" | "Forbidden" | "Unauthorized", why)) => {
-                Failure::Refused(format!("Telegram says: {why}"))
-            }
-            _ => Failure::Passing(format!("Telegram says: {}", description(&error))),
-        },
-    }
 }

@@ -18,7 +18,7 @@ use crate::chat::desk::{Arguments, Desk, Heard, Origin, Reaction, RemoteFile, Re
 const ANSWER_CHARACTERS: usize = 200;
 
 /// The parts of a message that Baton cannot do without.
-const ESSENTIALS: [&str; 16] = [
+const ESSENTIALS: [&str; 18] = [
     "message_id",
     "message_thread_id",
     "is_topic_message",
@@ -26,6 +26,7 @@ const ESSENTIALS: [&str; 16] = [
     "chat",
     "from",
     "sender_chat",
+    "forward_origin",
     "reply_to_message",
     "forum_topic_created",
     "text",
@@ -34,17 +35,19 @@ const ESSENTIALS: [&str; 16] = [
     "photo",
     "document",
     "video",
+    "audio",
     "voice",
 ];
 
 /// teloxide reads a message with any part that is newer than it, such as a formatted date, as an empty one.
-pub fn parse(mut raw: Value) -> Option<Update> {
+pub fn parse(raw: &Value) -> Option<Update> {
     let read = |raw: &Value| {
         serde_json::from_str::<Update>(&raw.to_string()).ok().filter(|it| !matches!(it.kind, UpdateKind::Error(_)))
     };
     let is_empty =
         |update: &Update| matches!(&update.kind, UpdateKind::Message(it) if matches!(it.kind, MessageKind::Empty {}));
-    read(&raw).filter(|update| !is_empty(update)).or_else(|| {
+    read(raw).filter(|update| !is_empty(update)).or_else(|| {
+        let mut raw = raw.clone();
         for place in ["/message", "/callback_query/message"] {
             raw.pointer_mut(place).into_iter().for_each(keep_essentials);
         }

@@ -22,7 +22,7 @@ pub struct Document {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Style {
+struct Style {
     block: Block,
     bold: bool,
     italic: bool,
@@ -32,7 +32,7 @@ pub struct Style {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub enum Block {
+enum Block {
     #[default]
     Prose,
     Heading(usize),

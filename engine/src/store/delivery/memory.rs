@@ -132,3 +132,24 @@ pub(crate) async fn record_move(db: &PgPool, old: &str, new: &str) -> sqlx::Resu
         .await
         .map(drop)
 }
+
+pub(crate) async fn park_updates(db: &PgPool, platform: Platform, updates: &[(i64, String)]) -> sqlx::Result<()> {
+    let (ids, bodies): (Vec<_>, Vec<_>) = updates.iter().map(|(id, body)| (*id, body.as_str())).unzip();
+    sqlx::query("insert into parked_updates select $1, * from unnest($2::bigint[], $3::text[]) on conflict do nothing")
+        .bind(platform)
+        .bind(ids)
+        .bind(bodies)
+        .execute(db)
+        .await
+        .map(drop)
+}
+
+pub(crate) async fn parked_updates(db: &PgPool, platform: Platform) -> sqlx::Result<Vec<(i64, String)>> {
+    let parked = sqlx::query_as("select id, body from parked_updates where platform = $1 order by id");
+    parked.bind(platform).fetch_all(db).await
+}
+
+pub(crate) async fn forget_updates(db: &PgPool, platform: Platform, ids: &[i64]) -> sqlx::Result<()> {
+    let forget = sqlx::query("delete from parked_updates where platform = $1 and id = any($2)");
+    forget.bind(platform).bind(ids).execute(db).await.map(drop)
+}

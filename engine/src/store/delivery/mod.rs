@@ -1,4 +1,4 @@
-//! The tables of `migrations/0002`.
+//! The outbox, and the other tables of the chat adapters.
 
 pub(crate) mod lease;
 pub(crate) mod memory;

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use sqlx::{PgPool, Row, postgres::PgRow, types::Json};
 
 use crate::{
-    chat::Platform,
+    chat::{Destination, Platform},
     delivery::{Consignment, Settlement, Showing, Subject},
     ids::{CallId, ConversationId},
 };
@@ -36,12 +36,13 @@ pub(crate) async fn destinations(db: &PgPool, platform: Platform) -> sqlx::Resul
     .await
 }
 
+/// Also gives the ids of the rows that have no valid address.
 pub(crate) async fn heads(
     db: &PgPool,
     platform: Platform,
     holder: i32,
     destinations: &[String],
-) -> sqlx::Result<Vec<Consignment>> {
+) -> sqlx::Result<(Vec<Consignment>, Vec<i64>)> {
     // The comparison of rows can be served by `outbox_by_destination` alone, so no plan walks the primary key.
     let rows = sqlx::query(
         "select head.*, parts.shown, parts.drawn,
@@ -58,11 +59,11 @@ pub(crate) async fn heads(
          from unnest($3::text[]) wanted,
          lateral (select id, destination, conversation_id, parcel, created_at from outbox
                   where destination > '' and (destination, id) > (wanted, 0) order by destination, id limit 1) head,
-         lateral (select (parcel #>> '{message,seq}')::bigint as sent, (parcel #>> '{close_question,seq}')::bigint as closed) named,
+         lateral (select as_bigint(parcel #>> '{message,seq}') as sent, as_bigint(parcel #>> '{close_question,seq}') as closed) named,
          lateral (select json_agg(json_build_object('chat', chat, 'id', message_id) order by part) as shown, max(drawn) as drawn
                   from shown
                   where conversation_id = head.conversation_id and destination = head.destination
-                    and subject = coalesce('message ' || coalesce((parcel #>> '{message,replaces}')::bigint, named.sent, named.closed),
+                    and subject = coalesce('message ' || coalesce(as_bigint(parcel #>> '{message,replaces}'), named.sent, named.closed),
                                            'card ' || (parcel #>> '{card,task}'), 'draft ' || (parcel ->> 'discard_draft'))) parts
          where head.destination = wanted and exists (select from platform_leases where platform = $1 and holder = $2)",
     )
@@ -71,19 +72,24 @@ pub(crate) async fn heads(
     .bind(destinations)
     .fetch_all(db)
     .await?;
-    rows.iter().map(consignment).collect()
+    let (mut consignments, mut unaddressed) = (Vec::new(), Vec::new());
+    for row in &rows {
+        let written: &str = row.try_get("destination")?;
+        match written.parse().ok().filter(|it: &Destination| it.platform() == platform && it.to_string() == written) {
+            Some(destination) => consignments.push(consignment(row, destination)?),
+            None => unaddressed.push(row.try_get("id")?),
+        }
+    }
+    Ok((consignments, unaddressed))
 }
 
-fn consignment(row: &PgRow) -> sqlx::Result<Consignment> {
+fn consignment(row: &PgRow, destination: Destination) -> sqlx::Result<Consignment> {
     fn json<T: serde::de::DeserializeOwned>(row: &PgRow, column: &str) -> Option<T> {
         row.try_get(column).ok().map(|Json(value)| value)
     }
     Ok(Consignment {
         id: row.try_get("id")?,
-        destination: row
-            .try_get::<&str, _>("destination")?
-            .parse()
-            .map_err(|why: String| sqlx::Error::Decode(why.into()))?,
+        destination,
         conversation: row.try_get("conversation_id")?,
         errand: json(row, "parcel"),
         queued_at: row.try_get("created_at")?,
@@ -126,7 +132,7 @@ pub(crate) async fn settle(
          settled as (select * from json_to_recordset($1::json) it (id bigint, cause text)),
          taken as (
              delete from outbox where id = any (array(select id from settled))
-             returning *, (parcel #>> '{card,task}')::uuid as card),
+             returning *, as_uuid(parcel #>> '{card,task}') as card),
          refusals as (select * from settled where cause is not null),
          refused as (
              insert into undelivered (id, platform, destination, conversation_id, parcel, card, cause)

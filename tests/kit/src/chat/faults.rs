@@ -9,6 +9,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 
+use super::Shared;
 use super::world::World;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +17,7 @@ pub enum Fault {
     /// A 429 that asks for this many seconds. Coming back sooner counts as a refusal.
     TooManyRequests(u64),
     Forbidden,
+    /// teloxide sleeps for ten seconds after this.
     ServerError,
     /// No answer, ever.
     Hang,
@@ -35,13 +37,18 @@ impl World {
         }
         Some(*fault)
     }
+}
 
-    pub(crate) fn download(&mut self, file: Option<i64>) -> Response {
-        if self.broken_downloads > 0 {
-            self.broken_downloads -= 1;
+impl Shared {
+    pub(crate) async fn download(&self, file: Option<i64>) -> Response {
+        let changed = self.lock().signal(None);
+        self.watch(&changed, |world| (!world.downloads_stall).then_some(())).await;
+        let mut world = self.lock();
+        if world.broken_downloads > 0 {
+            world.broken_downloads -= 1;
             return broken_connection();
         }
-        match file.and_then(|id| self.files.get(&id)) {
+        match file.and_then(|id| world.files.get(&id)) {
             Some(bytes) => bytes.clone().into_response(),
             None => StatusCode::NOT_FOUND.into_response(),
         }

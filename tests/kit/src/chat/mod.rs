@@ -171,7 +171,7 @@ impl FakeChat {
         self.shared.lock().reads_everything = on;
     }
 
-    /// While down, every request gets a 502 and the gateway is closed.
+    /// While down, Discord answers 502 and closes its gateway, and connections to Telegram break.
     pub fn set_down(&self, down: bool) {
         let mut world = self.shared.lock();
         world.down = down;
@@ -189,6 +189,13 @@ impl FakeChat {
     /// The next `times` downloads break off halfway.
     pub fn break_downloads(&self, times: usize) {
         self.shared.lock().broken_downloads = times;
+    }
+
+    /// While set, a download gets no answer.
+    pub fn stall_downloads(&self, stall: bool) {
+        let mut world = self.shared.lock();
+        world.downloads_stall = stall;
+        world.changed.notify_waiters();
     }
 
     /// From now on no attachment can be downloaded, as when its link has expired.

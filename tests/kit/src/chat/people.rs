@@ -22,6 +22,7 @@ pub struct Draft {
     pub(crate) files: Vec<File>,
     pub(crate) newer: bool,
     pub(crate) twice: bool,
+    pub(crate) garbled: bool,
     pub(crate) anonymous: bool,
 }
 
@@ -65,6 +66,11 @@ impl Draft {
     /// The platform delivers it twice.
     pub fn delivered_twice(self) -> Self {
         Self { twice: true, ..self }
+    }
+
+    /// Discord's gateway brings it as a compressed frame that cannot be read. History has it whole.
+    pub fn garbled(self) -> Self {
+        Self { garbled: true, ..self }
     }
 
     /// As a Telegram group's anonymous admin, or through a Discord webhook.

@@ -27,11 +27,12 @@ pub(crate) struct World {
     pub reads_everything: bool,
     pub down: bool,
     pub broken_downloads: usize,
+    pub downloads_stall: bool,
     pub overall: Window,
     pub changed: Arc<Notify>,
     pub discord: discord::State,
     pub telegram: telegram::State,
-    last_id: i64,
+    pub last_id: i64,
 }
 
 pub(crate) struct Person {
@@ -102,6 +103,7 @@ impl World {
             reads_everything: true,
             down: false,
             broken_downloads: 0,
+            downloads_stall: false,
             overall: Window::default(),
             changed: Arc::default(),
             discord: discord::State::default(),

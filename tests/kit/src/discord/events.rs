@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, listeners};
+use super::gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, Outgoing, listeners};
 use super::{APPLICATION, GUILD};
 use crate::chat::world::{ActKind, BOT, Kind, World};
 use crate::chat::{Draft, Message};
@@ -29,7 +29,7 @@ pub(super) fn member(world: &World, id: i64) -> Value {
 
 pub(super) fn channel(world: &World, id: i64) -> Value {
     let place = &world.rooms[&id];
-    let last = place.messages.keys().next_back().map(i64::to_string);
+    let last = place.messages.values().rfind(|message| !message.private).map(|message| message.id.to_string());
     let mut channel = json!({"id": id.to_string(), "type": 0, "last_message_id": last});
     if let Kind::Direct { user: other } = place.kind {
         (channel["type"], channel["recipients"]) = (json!(1), json!([user(world, other)]));
@@ -38,8 +38,8 @@ pub(super) fn channel(world: &World, id: i64) -> Value {
     (channel["guild_id"], channel["name"]) = (json!(GUILD.to_string()), json!(place.name));
     if let Kind::Thread { parent } = place.kind {
         (channel["type"], channel["parent_id"]) = (json!(11), json!(parent.to_string()));
-        let archived = world.discord.archived.contains(&id);
-        channel["thread_metadata"] = json!({"archived": archived, "auto_archive_duration": 1440, "locked": false});
+        let (archived, locked) = (world.discord.archived.contains(&id), world.discord.locked.contains(&id));
+        channel["thread_metadata"] = json!({"archived": archived, "auto_archive_duration": 1440, "locked": locked});
     } else if place.closed {
         let send_messages = (1_u64 << 11).to_string();
         channel["permission_overwrites"] =
@@ -73,7 +73,8 @@ pub(super) fn without_content(world: &World, message: &Message) -> Value {
     let mut wire = message.wire.clone();
     let mentioned = wire["mentions"].as_array().is_some_and(|mentions| !mentions.is_empty());
     if !(mentioned || message.author == BOT || world.rooms[&message.room].is_direct()) {
-        (wire["content"], wire["attachments"]) = (json!(""), json!([]));
+        wire["content"] = json!("");
+        ["attachments", "embeds", "components"].into_iter().for_each(|part| wire[part] = json!([]));
     }
     wire
 }
@@ -117,8 +118,10 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
     });
     message.wire["attachments"] = attachments.collect();
     world.discord.archived.remove(&room);
-    for _ in 0..=u8::from(draft.twice) {
-        announce(world, &message);
+    if draft.garbled {
+        listeners(world, room).for_each(|session| session.send(Outgoing::Garbage));
+    } else {
+        (0..=u8::from(draft.twice)).for_each(|_| announce(world, &message));
     }
     world.put(message.clone());
     message

@@ -28,6 +28,8 @@ pub(super) struct Session {
 
 pub(super) enum Outgoing {
     Text(Utf8Bytes),
+    /// Not the zlib stream that a binary frame should be.
+    Garbage,
     Close(u16),
 }
 
@@ -52,7 +54,8 @@ impl Session {
 /// The sessions that hear about `room`.
 pub(super) fn listeners(world: &mut World, room: i64) -> impl Iterator<Item = &mut Session> {
     let shard = if world.rooms[&room].is_direct() { 0 } else { (GUILD as u64 >> 22) % world.discord.shards() };
-    world.discord.sessions.values_mut().filter(move |session| session.shard == shard)
+    let is_visible = !world.discord.hidden.contains(&room);
+    world.discord.sessions.values_mut().filter(move |session| is_visible && session.shard == shard)
 }
 
 pub(super) async fn serve(shared: Shared, mut socket: WebSocket) {
@@ -69,6 +72,7 @@ pub(super) async fn serve(shared: Shared, mut socket: WebSocket) {
                     break;
                 }
             }
+            Some(Outgoing::Garbage) => drop(socket.send(Frame::Binary(vec![0xFF; 8].into())).await),
             Some(Outgoing::Close(code)) => {
                 let _ = socket.send(Frame::Close(Some(CloseFrame { code, reason: "".into() }))).await;
                 break;

@@ -7,7 +7,7 @@ mod rest;
 mod rules;
 
 use std::collections::{HashMap, HashSet};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
@@ -38,6 +38,10 @@ pub(crate) struct State {
     deferred: HashMap<i64, bool>,
     originals: HashMap<i64, i64>,
     archived: HashSet<i64>,
+    locked: HashSet<i64>,
+    /// Where the bot lacks View Channel, and where it lacks Read Message History.
+    hidden: HashSet<i64>,
+    without_history: HashSet<i64>,
     members_unavailable: bool,
 }
 
@@ -91,6 +95,28 @@ impl FakeChat {
 
     pub fn archive(&self, thread: &Room) {
         self.shared.lock().discord.archived.insert(thread.id());
+    }
+
+    /// Archives a thread, so that only a moderator can open it again.
+    pub fn lock(&self, thread: &Room) {
+        self.archive(thread);
+        self.shared.lock().discord.locked.insert(thread.id());
+    }
+
+    /// Takes View Channel from the bot. The server still lists the channel.
+    pub fn hide(&self, channel: &Room) {
+        self.shared.lock().discord.hidden.insert(channel.id());
+    }
+
+    /// Takes Read Message History from the bot.
+    pub fn deny_history(&self, channel: &Room) {
+        self.shared.lock().discord.without_history.insert(channel.id());
+    }
+
+    /// Later ids say that they were made this much later.
+    pub fn pass_time(&self, time: Duration) {
+        let mut world = self.shared.lock();
+        world.last_id = world.next_id() + ((time.as_millis() as i64) << 22);
     }
 
     /// While set, asking for a member's roles fails.

@@ -37,7 +37,7 @@ async fn connect(State(shared): State<Shared>, upgrade: WebSocketUpgrade) -> Res
 }
 
 async fn download(State(shared): State<Shared>, Path(id): Path<i64>) -> Response {
-    shared.lock().download(Some(id))
+    shared.download(Some(id)).await
 }
 
 struct Call<'a> {
@@ -142,6 +142,7 @@ impl Call<'_> {
             self.header("x-ratelimit-bucket", "messages");
             self.header("x-ratelimit-limit", limit);
             self.header("x-ratelimit-remaining", remaining);
+            self.header("x-ratelimit-reset", (chrono::Utc::now() + reset).timestamp_millis() as f64 / 1000.0);
             self.header("x-ratelimit-reset-after", reset.as_secs_f64());
             admitted.map_err(|wait| self.too_many(wait, false, true))?;
         }
@@ -167,6 +168,10 @@ impl Call<'_> {
             ("POST", ["users", "@me", "channels"]) => {
                 let user = body["recipient_id"].as_str().and_then(|id| world.people.get(&id.parse().ok()?));
                 Ok(events::channel(world, user.ok_or(Refusal::new(400, 50033, "Invalid Recipient(s)"))?.direct))
+            }
+            ("GET", ["guilds", _, "channels"]) => {
+                let groups = world.rooms.iter().filter(|(_, place)| place.kind == Kind::Group);
+                Ok(groups.map(|(id, _)| events::channel(world, *id)).collect())
             }
             ("GET", ["guilds", _, "threads", "active"]) => {
                 let threads = world.rooms.iter().filter(|(_, place)| matches!(place.kind, Kind::Thread { .. }));
@@ -201,9 +206,12 @@ impl Call<'_> {
             ))
         };
         match (self.method, path) {
+            _ if world.discord.hidden.contains(&room) => Err(Refusal::new(403, 50001, "Missing Access")),
             ("GET", []) => Ok(events::channel(world, room)),
+            ("GET", ["messages"]) if world.discord.without_history.contains(&room) => Ok(json!([])),
             ("GET", ["messages"]) => self.history(world, room),
             _ if world.rooms[&room].closed => Err(forbidden(world, room)),
+            _ if world.discord.locked.contains(&room) => Err(Refusal::new(400, 160_005, "Thread is locked")),
             ("POST", ["messages"]) => create_message(world, room, &self.body),
             ("POST", ["typing"]) => {
                 world.show_typing(room);
@@ -267,9 +275,15 @@ fn create_message(world: &mut World, room: i64, request: &Value) -> Outcome {
     }
     let reference = &request["message_reference"];
     let reply_to = reference["message_id"].as_str().and_then(|id| id.parse().ok());
+    if reply_to.is_some() && world.discord.without_history.contains(&room) {
+        return Err(Refusal::new(400, 160_002, "Cannot reply without permission to read message history"));
+    }
     let mut message = events::blank(world, BOT, room, reply_to);
     rules::require(message.reply_to == reply_to || reference["fail_if_not_exists"] == false, "message_reference")?;
     rules::apply(&mut message, request)?;
+    if request["allowed_mentions"].is_null() || request["allowed_mentions"]["replied_user"] == true {
+        message.pings.extend(message.wire["referenced_message"]["author"]["id"].as_str().map(str::to_owned));
+    }
     world.discord.nonces.extend(nonce.map(|nonce| (nonce, (message.id, Instant::now()))));
     world.discord.archived.remove(&room);
     events::announce(world, &message);

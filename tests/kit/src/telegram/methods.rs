@@ -18,6 +18,8 @@ use crate::chat::{Button, Fault, Message, Shared, broken_connection};
 
 const DOWNLOAD_LIMIT: usize = 20 * 1024 * 1024;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(15);
+/// Stands for a broken connection, since after a 502 teloxide would keep the test waiting for ten seconds.
+const DOWN: u16 = 0;
 
 pub(super) type Outcome = Result<Value, Refusal>;
 
@@ -32,6 +34,10 @@ pub(super) struct Refusal {
 impl Refusal {
     pub fn new(code: u16, description: &str) -> Self {
         Self { code, description: description.to_owned(), parameters: None, is_mistake: false }
+    }
+
+    pub fn down() -> Self {
+        Self::new(DOWN, "")
     }
 
     fn bad(description: &str) -> Self {
@@ -55,7 +61,7 @@ pub(crate) fn routes() -> Router<Shared> {
 
 async fn download(State(shared): State<Shared>, Path((bot, path)): Path<(String, String)>) -> Response {
     let file = path.strip_prefix("files/").and_then(|id| id.parse().ok());
-    shared.lock().download(file.filter(|_| bot.strip_prefix("bot") == Some(TOKEN)))
+    shared.download(file.filter(|_| bot.strip_prefix("bot") == Some(TOKEN))).await
 }
 
 async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, String)>, body: Bytes) -> Response {
@@ -63,7 +69,7 @@ async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, S
     let request: Value = serde_json::from_slice(&body).unwrap_or_default();
     let mut fault = None;
     let outcome = if shared.lock().down {
-        Err(Refusal::new(502, "Bad Gateway"))
+        Err(Refusal::down())
     } else if bot.strip_prefix("bot") != Some(TOKEN) {
         Err(Refusal::new(401, "Unauthorized"))
     } else if method == "getupdates" {
@@ -73,6 +79,7 @@ async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, S
         admit(world, &method, &request, &mut fault).and_then(|()| perform(world, &method, &request))
     };
     match fault {
+        _ if outcome.as_ref().is_err_and(|refusal| refusal.code == DOWN) => return broken_connection(),
         Some(Fault::Hang) => return std::future::pending().await,
         Some(Fault::Drop | Fault::DropAfterwards) => return broken_connection(),
         _ => {}

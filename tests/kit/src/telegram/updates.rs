@@ -12,6 +12,7 @@ use crate::chat::{Draft, Message, Shared};
 /// The user that every anonymous group admin appears as.
 pub(super) const ANONYMOUS_ADMIN: i64 = 1_087_968_824;
 const PRESS_RETENTION: Duration = Duration::from_secs(150);
+const MESSAGE_RETENTION: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) fn user(world: &World, id: i64) -> Value {
     let person = &world.people[&id];
@@ -173,7 +174,7 @@ pub(super) async fn get_updates(shared: &Shared, request: &Value) -> Outcome {
     let found = shared.watch(&arrived, |world| {
         let state = &mut world.telegram;
         if world.down {
-            return Some(Err(Refusal::new(502, "Bad Gateway")));
+            return Some(Err(Refusal::down()));
         }
         if state.last_poll != poll {
             state.conflicts += 1;
@@ -198,11 +199,10 @@ fn begin_poll(world: &mut World, request: &Value) -> Result<(u64, std::sync::Arc
     }
     // An offset far beyond the queue is ignored.
     let offset = request["offset"].as_i64().filter(|offset| *offset <= state.last_update + 10).unwrap_or(0);
-    let expired =
-        |at: &Instant, update: &Value| update.get("callback_query").is_some() && at.elapsed() > PRESS_RETENTION;
-    while state.queue.front().is_some_and(|(id, at, update)| *id < offset || expired(at, update)) {
-        state.queue.pop_front();
-    }
+    state.queue.retain(|(id, at, update)| {
+        let retention = if update.get("callback_query").is_some() { PRESS_RETENTION } else { MESSAGE_RETENTION };
+        *id >= offset && at.elapsed() < retention
+    });
     state.last_poll += 1;
     state.waiting_polls += 1;
     state.wake();

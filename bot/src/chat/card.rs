@@ -10,9 +10,9 @@ use baton_engine::task::{Priority, Task, TaskKind, TaskStatus, Vote};
 use baton_engine::text::shorten;
 use url::Url;
 
-use crate::chat::desk::{Action, Deed};
-use crate::chat::platform::{Button, Look, Platform, Post, Tone};
-use crate::chat::text::Document;
+use super::action::{Action, Deed};
+use super::platform::{Button, Look, Platform, Post, Tone};
+use super::text::Document;
 
 /// With one row for the other buttons, this fills a Discord message.
 const OUTCOMES: usize = 20;

@@ -1,0 +1,244 @@
+//! A channel's messages, in order and without gaps.
+//!
+//! Discord keeps nothing for a bot that is away. So in a new session, a channel's history is read before any newer
+//! message of it is handled. Baton follows a channel, with a cursor of its own, from the first message there that
+//! concerns it. Any other channel is searched for such a message, from a cursor that they all share.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use baton_engine::delivery::CATCH_UP;
+use parking_lot::Mutex;
+use serenity::all::{ChannelId, CommandInteraction, GuildId, Message, MessageId, UserId};
+use tracing::{debug, warn};
+
+use super::cursors::{self, Cursor, Cursors};
+use super::history::History;
+use super::{Discord, Place, address, channel_of, messages, remember};
+use crate::chat::desk::Desk;
+use crate::chat::platform::Failure;
+use crate::chat::retry::persist;
+
+/// A cursor that lags only makes messages arrive twice, and those are handled once.
+const CURSOR_INTERVAL: Duration = Duration::from_millis(500);
+
+pub struct Reader {
+    discord: Arc<Discord>,
+    desk: Arc<Desk>,
+    pub cursors: Cursors,
+    me: OnceLock<UserId>,
+    /// Counts the gateway's sessions. An event that is lost begins a new one too.
+    session: AtomicU64,
+    /// The latest session in which every server has been searched.
+    swept: AtomicU64,
+    channels: Mutex<HashMap<ChannelId, Progress>>,
+}
+
+#[derive(Clone, Copy)]
+struct Progress {
+    /// The session in which the channel was caught up.
+    session: u64,
+    is_followed: bool,
+}
+
+/// Where and when something came in. It may wait its turn into the next session, and says nothing of the gap
+/// before that one.
+#[derive(Clone, Copy)]
+pub struct Arrival {
+    session: u64,
+    channel: ChannelId,
+    guild: Option<GuildId>,
+    id: u64,
+}
+
+impl Reader {
+    pub fn new(discord: Arc<Discord>, desk: Arc<Desk>) -> Self {
+        Self {
+            discord,
+            cursors: Cursors::new(desk.delivery().clone()),
+            desk,
+            me: OnceLock::new(),
+            session: AtomicU64::new(0),
+            swept: AtomicU64::new(0),
+            channels: Mutex::default(),
+        }
+    }
+
+    /// Notes when Baton first connected, and when a trigger first listed each channel. What is older is left alone.
+    pub async fn note_beginnings(&self, noted: &mut HashSet<Cursor>) {
+        let listed = self.desk.listed_chats();
+        let listed = listed.iter().filter_map(|chat| channel_of(chat).ok()).map(Cursor::Listed);
+        let fresh: Vec<_> =
+            listed.chain([Cursor::FirstStart, Cursor::Servers]).filter(|cursor| noted.insert(*cursor)).collect();
+        for cursor in fresh {
+            self.cursors.get_or_begin(cursor).await;
+        }
+    }
+
+    pub async fn keep_cursors(self: Arc<Self>, mut noted: HashSet<Cursor>) {
+        loop {
+            tokio::time::sleep(CURSOR_INTERVAL).await;
+            self.note_beginnings(&mut noted).await;
+            self.cursors.save().await;
+        }
+    }
+
+    pub fn set_me(&self, me: UserId) {
+        let _ = self.me.set(me);
+    }
+
+    /// From now on every channel may have a gap.
+    pub fn begin_session(&self) -> u64 {
+        self.session.fetch_add(1, Ordering::Relaxed) + 1
+    }
+
+    pub fn note_swept(&self, session: u64) {
+        self.swept.fetch_max(session, Ordering::Relaxed);
+    }
+
+    pub fn is_swept(&self) -> bool {
+        self.swept.load(Ordering::Relaxed) == self.session.load(Ordering::Relaxed)
+    }
+
+    /// Where the search of a channel that is not followed begins.
+    pub async fn search_from(&self, cursor: Cursor) -> u64 {
+        self.cursors.get_or_begin(cursor).await.max(cursors::now() - cursors::span(CATCH_UP))
+    }
+
+    pub fn arrival_of(&self, message: &Message) -> Arrival {
+        let session = self.session.load(Ordering::Relaxed);
+        Arrival { session, channel: message.channel_id, guild: message.guild_id, id: message.id.get() }
+    }
+
+    pub fn on_message(self: Arc<Self>, message: Message) -> impl Future<Output = ()> {
+        let arrival = self.arrival_of(&message);
+        async move { self.take(arrival, &message).await }
+    }
+
+    /// Earlier messages come before a command, and later ones may be its user's answers.
+    pub fn before_command(self: Arc<Self>, command: &CommandInteraction) -> impl Future<Output = ()> + use<> {
+        let session = self.session.load(Ordering::Relaxed);
+        let arrival = Arrival { session, channel: command.channel_id, guild: command.guild_id, id: command.id.get() };
+        async move {
+            let mut progress = self.catch_up_to(arrival).await;
+            self.follow(arrival.channel, arrival.id, &mut progress).await;
+        }
+    }
+
+    /// Takes the messages from `first` to `last` as if the gateway had just brought them.
+    pub async fn fill(&self, first: Arrival, last: MessageId) {
+        let mut history = History::new(first.channel, Some(first.id - 1), last.get() + 1);
+        let filled = async {
+            while let Some(page) = history.next_page(&self.discord.api).await? {
+                for message in &page {
+                    self.take(Arrival { id: message.id.get(), ..first }, message).await;
+                }
+            }
+            Ok::<_, Failure>(())
+        };
+        if let Err(failure) = filled.await {
+            warn!(channel = %first.channel, "cannot read the Discord messages that found no room: {failure}");
+        }
+    }
+
+    /// The sweep's call on one channel.
+    pub async fn visit(&self, channel: ChannelId) {
+        self.catch_up(self.session.load(Ordering::Relaxed), channel, Some(Cursor::Servers), u64::MAX).await;
+    }
+
+    async fn take(&self, arrival: Arrival, message: &Message) {
+        let Arrival { channel, guild, id, .. } = arrival;
+        let mut progress = self.catch_up_to(arrival).await;
+        let place = match guild {
+            Some(_) => self.place(channel).await.unwrap_or(Place { guild, parent: None }),
+            None => Place::default(),
+        };
+        if self.is_for_bot(message, place) || self.desk.is_listed(&address(channel, place.parent)) {
+            self.follow(channel, id, &mut progress).await;
+        }
+        self.read(message, place, progress).await;
+    }
+
+    async fn catch_up_to(&self, Arrival { session, channel, guild, id }: Arrival) -> Progress {
+        let search = match guild {
+            // Discord does not list a bot's direct chats, so no sweep has found this one.
+            None => Some(Cursor::FirstStart),
+            Some(_) => (self.swept.load(Ordering::Relaxed) < session).then_some(Cursor::Servers),
+        };
+        self.catch_up(session, channel, search, id).await
+    }
+
+    /// Reads from the channel's cursor, or if it has none from `search`.
+    async fn catch_up(&self, session: u64, channel: ChannelId, search: Option<Cursor>, before: u64) -> Progress {
+        if let Some(progress) = self.channels.lock().get(&channel).filter(|progress| progress.session >= session) {
+            return *progress;
+        }
+        let own = self.cursors.get(Cursor::Channel(channel)).await;
+        let after = match (own, search) {
+            (None, Some(cursor)) => Some(self.search_from(cursor).await),
+            _ => own,
+        };
+        let mut progress = Progress { session, is_followed: own.is_some() };
+        match self.read_history(channel, History::new(channel, after, before), &mut progress).await {
+            Ok(()) => {}
+            Err(failure) if progress.is_followed => warn!(%channel, "cannot catch up on a Discord channel: {failure}"),
+            // A server lists the channels that are hidden from the bot too.
+            Err(failure) => debug!(%channel, "cannot search a Discord channel: {failure}"),
+        }
+        remember(&self.channels, channel, progress)
+    }
+
+    async fn read_history(
+        &self,
+        channel: ChannelId,
+        mut history: History,
+        progress: &mut Progress,
+    ) -> Result<(), Failure> {
+        while let Some(page) = history.next_page(&self.discord.api).await? {
+            let place = self.place(channel).await?;
+            let listed_since = self.listed_since(channel, place).await;
+            for message in &page {
+                let id = message.id.get();
+                if self.is_for_bot(message, place) || listed_since.map_or(progress.is_followed, |since| id > since) {
+                    self.follow(channel, id, progress).await;
+                    self.read(message, place, *progress).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn listed_since(&self, channel: ChannelId, place: Place) -> Option<u64> {
+        let here = address(channel, place.parent);
+        let listed = self.desk.listed_chats().into_iter().find(|listed| listed.covers(&here))?;
+        Some(self.cursors.get_or_begin(Cursor::Listed(channel_of(&listed).ok()?)).await)
+    }
+
+    async fn place(&self, channel: ChannelId) -> Result<Place, Failure> {
+        persist(u32::MAX, || self.discord.place(channel)).await
+    }
+
+    fn is_for_bot(&self, message: &Message, place: Place) -> bool {
+        place.guild.is_none() || self.me.get().is_some_and(|me| messages::involves(message, *me))
+    }
+
+    /// The cursor is stored before `first` is handled, so that a kill cannot lose that.
+    async fn follow(&self, channel: ChannelId, first: u64, progress: &mut Progress) {
+        if !progress.is_followed {
+            self.cursors.begin(Cursor::Channel(channel), first - 1).await;
+            progress.is_followed = true;
+            remember(&self.channels, channel, *progress);
+        }
+    }
+
+    async fn read(&self, message: &Message, place: Place, progress: Progress) {
+        if let Some(heard) = messages::heard(message, place, self.me.get().copied().unwrap_or_default()) {
+            self.desk.hear(heard).await;
+        }
+        if progress.is_followed {
+            self.cursors.advance(Cursor::Channel(message.channel_id), message.id.get());
+        }
+    }
+}

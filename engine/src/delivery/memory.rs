@@ -1,0 +1,80 @@
+//! What a chat adapter must remember across a restart.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::Delivery;
+use crate::{chat::Chat, error::Result, ids::ConversationId, store::delivery as sql};
+
+/// How far back an adapter looks for chats in which it may have missed something.
+pub const CATCH_UP: Duration = Duration::from_secs(30 * 24 * 3600);
+/// For this long after a question, what its user says in a group is the answer, even without a mention.
+const ATTENTION: Duration = Duration::from_secs(300);
+
+impl Delivery {
+    /// Whether staff hold the conversation, or the bot has just asked its user something.
+    pub async fn is_listening(&self, conversation: ConversationId) -> Result<bool> {
+        let since = self.engine.clock().now() - ATTENTION;
+        Ok(match sql::memory::attention(self.db(), conversation, since).await? {
+            (true, _) => true,
+            (false, is_recent) => is_recent && self.engine.open_question(conversation).await?.is_some(),
+        })
+    }
+
+    pub async fn anchor(&self, conversation: ConversationId) -> Result<Option<String>> {
+        Ok(sql::memory::anchor(self.db(), conversation).await?)
+    }
+
+    pub async fn set_anchor(&self, conversation: ConversationId, message: Option<&str>) -> Result<()> {
+        Ok(sql::memory::set_anchor(self.db(), conversation, message).await?)
+    }
+
+    /// Forgets the forms that have been left alone for `life`, and gives the others.
+    pub async fn guided_forms(&self, life: Duration) -> Result<Vec<(ConversationId, Value)>> {
+        Ok(sql::memory::guided_forms(self.db(), self.platform, life).await?)
+    }
+
+    pub async fn keep_guided_form(&self, conversation: ConversationId, mut progress: Value) -> Result<()> {
+        crate::text::clean_value(&mut progress);
+        Ok(sql::memory::keep_guided_form(self.db(), self.platform, conversation, progress).await?)
+    }
+
+    pub async fn cursor(&self, channel: &str) -> Result<Option<i64>> {
+        Ok(sql::memory::cursor(self.db(), self.platform, channel).await?)
+    }
+
+    /// A cursor never moves back.
+    pub async fn advance_cursors(&self, cursors: &[(String, i64)]) -> Result<()> {
+        Ok(sql::memory::advance_cursors(self.db(), self.platform, cursors).await?)
+    }
+
+    /// The channels with a cursor that has moved lately, the latest first.
+    pub async fn recent_channels(&self) -> Result<Vec<String>> {
+        Ok(sql::memory::recent_channels(self.db(), self.platform, CATCH_UP).await?)
+    }
+
+    /// Each chat that has moved, and where to.
+    pub async fn moves(&self) -> Result<Vec<(Chat, Chat)>> {
+        let moves = sql::memory::moves(self.db()).await?;
+        Ok(moves.iter().filter_map(|(old, new)| old.parse().ok().zip(new.parse().ok())).collect())
+    }
+
+    pub async fn record_move(&self, old: &Chat, new: &Chat) -> Result<()> {
+        Ok(sql::memory::record_move(self.db(), &old.to_string(), &new.to_string()).await?)
+    }
+
+    /// Keeps updates that are not handled yet, by their ids, so that the platform may forget them.
+    pub async fn park_updates(&self, updates: &[(i64, String)]) -> Result<()> {
+        Ok(sql::memory::park_updates(self.db(), self.platform, updates).await?)
+    }
+
+    /// Oldest first.
+    pub async fn parked_updates(&self) -> Result<Vec<(i64, String)>> {
+        Ok(sql::memory::parked_updates(self.db(), self.platform).await?)
+    }
+
+    pub async fn forget_updates(&self, ids: &[i64]) -> Result<()> {
+        Ok(sql::memory::forget_updates(self.db(), self.platform, ids).await?)
+    }
+}
