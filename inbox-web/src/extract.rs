@@ -9,7 +9,10 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
-use crate::problem::{Answer, Problem};
+use crate::{
+    problem::{Answer, Problem},
+    server::READ_TIMEOUT,
+};
 
 pub struct Path<T>(pub T);
 
@@ -45,13 +48,20 @@ pub fn query_without(uri: &Uri, names: &[&str]) -> String {
     }
 }
 
+async fn in_time<T>(reading: impl Future<Output = T>) -> Answer<T> {
+    tokio::time::timeout(READ_TIMEOUT, reading).await.map_err(|_| {
+        let detail = format!("The body did not arrive within {} seconds. Send it again.", READ_TIMEOUT.as_secs());
+        Problem::new(StatusCode::REQUEST_TIMEOUT, detail)
+    })
+}
+
 pub struct Form<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Form<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        let form = axum::Form::from_request(request, state).await;
+        let form = in_time(axum::Form::from_request(request, state)).await?;
         Ok(Self(form.map_err(|error| Problem::new(error.status(), error.body_text()))?.0))
     }
 }
@@ -62,7 +72,7 @@ impl<S: Send + Sync> FromRequest<S> for RawBody {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        Bytes::from_request(request, state).await.map(Self).map_err(|error| match error.status() {
+        in_time(Bytes::from_request(request, state)).await?.map(Self).map_err(|error| match error.status() {
             status @ StatusCode::PAYLOAD_TOO_LARGE => {
                 Problem::new(status, format!("The body is larger than {} MiB.", crate::BODY_BYTES >> 20))
             }

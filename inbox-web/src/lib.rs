@@ -9,15 +9,16 @@ mod pages;
 mod present;
 mod problem;
 mod security;
+mod server;
 mod settings;
 
 use std::{ops::Deref, sync::Arc};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware};
-use baton_engine::Engine;
+use baton_engine::{Engine, editing::Folder};
 use tokio_util::sync::CancellationToken;
 
-pub use self::settings::WebSettings;
+pub use self::{server::serve, settings::WebSettings};
 
 /// A request is held in memory whole. This leaves room for the largest event or message, with its escapes.
 const BODY_BYTES: usize = 2 << 20;
@@ -28,6 +29,7 @@ struct App(Arc<Shared>);
 struct Shared {
     engine: Engine,
     settings: WebSettings,
+    pipelines: Folder,
     presence: pages::Presence,
     shutdown: CancellationToken,
 }
@@ -40,9 +42,15 @@ impl Deref for App {
     }
 }
 
-/// Serve it with `ConnectInfo<SocketAddr>`. `shutdown` ends the streams of live pages, which never end by themselves.
-pub fn router(engine: Engine, settings: WebSettings, shutdown: CancellationToken) -> Router {
-    let app = App(Arc::new(Shared { engine, settings, presence: pages::Presence::default(), shutdown }));
+impl App {
+    fn pipeline_names(&self) -> Vec<String> {
+        self.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect()
+    }
+}
+
+/// The routes for [`serve`]. `shutdown` ends the streams of live pages, which never end by themselves.
+pub fn router(engine: Engine, settings: WebSettings, pipelines: Folder, shutdown: CancellationToken) -> Router {
+    let app = App(Arc::new(Shared { engine, settings, pipelines, presence: pages::Presence::default(), shutdown }));
     pages::routes(&app)
         .merge(api::routes())
         .layer(DefaultBodyLimit::max(BODY_BYTES))

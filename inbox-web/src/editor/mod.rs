@@ -12,7 +12,7 @@ mod view;
 
 use askama::Template;
 use axum::{
-    Extension, Router,
+    Router,
     extract::FromRequestParts,
     http::request::Parts,
     routing::{get, post},
@@ -37,15 +37,14 @@ pub fn routes() -> Router<App> {
         .route("/pipelines/try", post(trial::chat))
 }
 
-/// The folder that the server added to the router as an extension.
+/// The folder of pipelines, with the roles and secrets as they are now.
 struct Pipelines(Folder);
 
 impl FromRequestParts<App> for Pipelines {
     type Rejection = Problem;
 
-    async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
-        let Extension(folder) = Extension::from_request_parts(parts, app).await.map_err(|_| Problem::not_found())?;
-        Ok(Self(app.engine.folder_now(&folder)))
+    async fn from_request_parts(_: &mut Parts, app: &App) -> Answer<Self> {
+        Ok(Self(app.engine.folder_now(&app.pipelines)))
     }
 }
 

@@ -10,8 +10,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::anyhow;
-use axum::Extension;
-use axum::serve::ListenerExt;
 use baton_engine::Engine;
 use baton_engine::calls::LiveCaller;
 use baton_engine::editing::Folder;
@@ -77,12 +75,10 @@ pub(super) async fn serve(
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
     let chat = chat::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
 
-    let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), stopping.clone())
-        .layer(Extension(Folder::new(config.pipelines.clone(), config.surroundings())))
+    let pipelines = Folder::new(config.pipelines.clone(), config.surroundings());
+    let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), pipelines, stopping.clone())
         .merge(probes::router(&engine, chat.status()));
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-    let web = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>());
-    let web = tokio::spawn(web.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
+    let web = tokio::spawn(baton_inbox_web::serve(listener, routes, stopping.clone()));
     welcome(&engine, &config.web.base_url()).await?;
     if engine.directory().people().next().is_none() {
         tracing::info!("nobody has been added to the inbox yet; `baton user add NAME --admin` prints a sign-in link");

@@ -56,7 +56,7 @@ impl Queue {
         Ok(Self {
             page: app.engine.tasks(standing, &listing.query()).await?,
             query: query_without(&visitor.uri, &["before"]),
-            pipelines: app.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect(),
+            pipelines: app.pipeline_names(),
             has_no_role: standing.roles.is_empty(),
             roles,
             listing,
