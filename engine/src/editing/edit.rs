@@ -7,6 +7,7 @@ use super::{
     exits::{ROUTE_TARGET, ROUTES},
     fields::{gone, update},
     lines::{as_shown, as_written},
+    renaming::{check_key_rename, check_node_rename},
     rewrite::rewrite,
     shape::Shape,
     sketch::{probe, sketch},
@@ -59,6 +60,11 @@ pub enum Edit {
         node: String,
         text: String,
     },
+    /// Sets a node's `position`, or with none, leaves its place to the layout.
+    Move {
+        node: String,
+        to: Option<(i32, i32)>,
+    },
     MakeEntry {
         node: String,
     },
@@ -84,6 +90,8 @@ pub struct Edited {
     pub node: Option<String>,
     /// The pointer to what was added, and is still to be filled in.
     pub added: Option<String>,
+    /// Something else that the edit changes, which whoever made it must be told.
+    pub notice: Option<String>,
 }
 
 pub fn can_start(kind: &str) -> bool {
@@ -98,10 +106,10 @@ pub fn can_be_shown_keys(kind: &str) -> bool {
 pub fn apply(text: &str, edit: &Edit) -> Result<Edited, Refusal> {
     let shown = as_shown(text);
     let draft = sketch("", &shown).map_err(|_| invalid("The YAML cannot be read. Mend it first, or undo."))?;
-    let mut work = Work { value: draft.document.value().clone(), draft: &draft, node: None, added: None };
+    let mut work = Work { value: draft.document.value().clone(), draft: &draft, node: None, added: None, notice: None };
     work.carry_out(edit)?;
     let edited = rewrite(&shown, draft.document.value(), &work.value)?;
-    Ok(Edited { text: as_written(&edited, text), node: work.node, added: work.added })
+    Ok(Edited { text: as_written(&edited, text), node: work.node, added: work.added, notice: work.notice })
 }
 
 fn invalid(message: impl Into<String>) -> Refusal {
@@ -126,6 +134,7 @@ struct Work<'a> {
     value: Value,
     node: Option<String>,
     added: Option<String>,
+    notice: Option<String>,
 }
 
 impl<'a> Work<'a> {
@@ -146,6 +155,10 @@ impl<'a> Work<'a> {
                 self.put(self.place_of(node)?, Value::Null)
             }
             Edit::RenameNode { node, text } => self.rename_node(node, text.trim()),
+            Edit::Move { node, to } => {
+                let position = to.map(|(x, y)| json!({ "x": x, "y": y }));
+                self.put(&child(self.place_of(node)?, "position"), position.unwrap_or_default())
+            }
             Edit::MakeEntry { node } => self.make_entry(node),
             Edit::Connect { node, field, text, to } => self.connect(node, field, text.as_deref(), to),
             Edit::Show { node, key, on } => self.show(node, key, *on),
@@ -204,6 +217,9 @@ impl<'a> Work<'a> {
     }
 
     fn rename_key(&mut self, at: &str, old: &str, new: &str) -> Result<(), Refusal> {
+        if matches!(at, "/state" | "/inputs") && new.trim() != old {
+            check_key_rename(self.draft, old)?;
+        }
         let map = self.value.pointer_mut(at).and_then(Value::as_object_mut).ok_or_else(gone)?;
         let index = map.keys().position(|key| key == old).ok_or_else(gone)?;
         let value = map.shift_remove(old).unwrap_or_default();
@@ -234,6 +250,9 @@ impl<'a> Work<'a> {
         }
         if new != old && self.draft.pointers.contains_key(new) {
             return Err(invalid(format!("There is already a node called “{}”.", shorten(new, 64))));
+        }
+        if new != old {
+            self.notice = check_node_rename(self.draft, old)?;
         }
         self.node = Some(new.to_owned());
         self.redirect(old, Some(new))?;

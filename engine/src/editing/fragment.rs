@@ -27,6 +27,8 @@ fn block(value: &Value, depth: usize) -> String {
     let is_word = |item: &Value| !item.is_object() && !item.is_array() && flow(item).len() < 32;
     let lines = |lines: Vec<String>| format!("\n{}", lines.concat());
     match value {
+        // Such as a position.
+        Value::Object(map) if map.len() > 1 && map.values().all(Value::is_number) => format!(" {}\n", flow(value)),
         Value::Object(map) if !map.is_empty() => {
             lines(map.iter().map(|(key, value)| format!("{indent}{}:{}", word(key), block(value, depth + 1))).collect())
         }

@@ -9,6 +9,7 @@ mod fields;
 mod folder;
 mod fragment;
 mod lines;
+mod renaming;
 mod rewrite;
 mod saving;
 mod shape;

@@ -146,6 +146,33 @@ fn renaming_a_node_changes_every_reference() {
 }
 
 #[test]
+fn no_rename_silently_changes_what_a_pipeline_does() {
+    let rename = json!({ "do": "rename_node", "node": "answer", "text": "reply" });
+    let notice = |text: &str| apply(text, &serde_json::from_value(rename.clone()).unwrap()).unwrap().notice;
+    let compared = COMMENTED.replace("Done.", "{{ 'Paid' if router_output == 'answer' else 'Done' }}");
+    assert!(refusal(&compared, rename.clone()).contains("quoted in answer, and may be compared with router_output"));
+    assert!(notice(&COMMENTED.replace("Done.", "{{ last_error.node }}")).unwrap().contains("last_error"));
+    assert_eq!(notice(&COMMENTED.replace("'refund'", "'answer'")), None, "nothing gives it a node's name to compare");
+    let chosen =
+        "nodes:\n- {name: sort, type: decision, routes: [], default: answer}\n- {name: answer, type: terminal}\n";
+    assert!(notice(chosen).unwrap().contains("The model in sort"));
+
+    let rename_key = |at, key| json!({ "do": "rename_key", "at": at, "key": key, "text": "other" });
+    assert!(refusal(COMMENTED, rename_key("/state", "category")).contains("written by classify"));
+    let only_read = draft(&edit(COMMENTED, rename_key("/inputs", "amount"))).pipeline.source;
+    assert!(crate::check::check_sources(vec![only_read], None).diagnostics.to_string().contains("`amount`"));
+}
+
+#[test]
+fn a_position_takes_one_line_and_leaves_no_trace() {
+    let place = |text: &str, to: Value| edit(text, json!({ "do": "move", "node": "approval", "to": to }));
+    let moved = place(&place(COMMENTED, json!([1, 2])), json!([-40, 16]));
+    assert_eq!(moved.replace("    position: { x: -40, y: 16 }\n", ""), COMMENTED, "{moved}");
+    assert_ne!(moved, COMMENTED);
+    assert_eq!(place(&moved, Value::Null), COMMENTED);
+}
+
+#[test]
 fn nodes_come_and_go_with_their_blank_line() {
     changes(
         json!({ "do": "add_node", "kind": "router" }),

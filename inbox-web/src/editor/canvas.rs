@@ -7,10 +7,10 @@ use baton_engine::{
     pipeline::Pipeline,
 };
 
-use super::{counted, findings::Findings};
+use super::{counted, findings::Findings, positions::honour_positions};
 
 /// Room for ports, badges and focus rings.
-const MARGIN: f64 = 16.0;
+const MARGIN: f64 = 24.0;
 
 #[derive(Template)]
 #[template(path = "editor/canvas.html")]
@@ -22,11 +22,29 @@ pub struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     pub fn new(pipeline: &'a Pipeline, findings: &'a Findings) -> Self {
-        Self { layout: Layout::of(pipeline), pipeline, findings }
+        let mut layout = Layout::of(pipeline);
+        honour_positions(&mut layout, pipeline);
+        Self { layout, pipeline, findings }
     }
 
-    fn size(&self) -> (f64, f64) {
-        (self.layout.width + 2.0 * MARGIN, self.layout.height + 2.0 * MARGIN)
+    /// The left, top, width and height of all that is drawn.
+    fn view_box(&self) -> String {
+        let Layout { shapes, wires, .. } = &self.layout;
+        let labels =
+            wires.iter().map(|wire| (wire.label_centre, wire.edge.label.as_deref().map_or(0.0, label_width), 0.0));
+        let bends = wires.iter().flat_map(|wire| &wire.points).map(|point| (*point, 0.0, 0.0));
+        let boxes = shapes.iter().map(|shape| (shape.centre, shape.width, shape.height)).chain(labels).chain(bends);
+        let (mut left, mut top, mut right, mut bottom) = (f64::MAX, f64::MAX, f64::MIN, f64::MIN);
+        for (centre, width, height) in boxes {
+            let (across, down) = (width / 2.0 + MARGIN, height / 2.0 + MARGIN);
+            (left, right) = (left.min(centre.x - across), right.max(centre.x + across));
+            (top, bottom) = (top.min(centre.y - down), bottom.max(centre.y + down));
+        }
+        format!("{left} {top} {} {}", right - left, bottom - top)
+    }
+
+    fn has_position(&self, shape: &Shape) -> bool {
+        self.pipeline.nodes.get(&shape.name).is_some_and(|node| node.header.position.is_some())
     }
 
     fn leads_on(&self, shape: &Shape) -> bool {

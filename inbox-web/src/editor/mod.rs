@@ -7,6 +7,7 @@ mod findings;
 mod form;
 mod panel;
 mod picker;
+mod positions;
 mod trial;
 mod view;
 

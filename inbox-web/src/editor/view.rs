@@ -58,6 +58,7 @@ pub struct View {
     findings: String,
     marks: Vec<Mark>,
     dialog: Option<String>,
+    notice: Option<String>,
     /// What the ids of the controls that are to be filled in next start with.
     focus: Option<String>,
 }
@@ -90,6 +91,7 @@ impl View {
     fn apply(&mut self, edit: &Edit) -> Answer<Option<String>> {
         let edited = editing::apply(&self.text, edit)?;
         self.text = edited.text;
+        self.notice = edited.notice;
         self.node = edited.node.clone().or(self.node.take());
         // A new route has a condition to be filled in, on the node that it leaves.
         if let (Edit::Connect { node, .. }, Some(_)) = (edit, &edited.added) {

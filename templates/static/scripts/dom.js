@@ -22,7 +22,11 @@ export const all = (selector, root = document) => [.../** @type {NodeListOf<HTML
  */
 export const around = (event, selector) => (event.target instanceof Element ? event.target.closest(selector) : null);
 
-/** @param {string} text */
+const READING_MS_A_LETTER = 70;
+
+/** @param {string} text A long one stays for longer. */
 export function toast(text) {
-  one("#toast")?.replaceChildren(Object.assign(document.createElement("p"), { className: "toast passing", textContent: text }));
+  const shown = Object.assign(document.createElement("p"), { className: "toast passing", textContent: text });
+  shown.style.animationDuration = `max(4s, ${text.length * READING_MS_A_LETTER}ms)`;
+  one("#toast")?.replaceChildren(shown);
 }

@@ -1,7 +1,7 @@
-// The graph that the server drew: selecting, zooming, panning, and pulling a wire from a port.
+// The graph that the server drew: selecting, zooming, panning, moving a node, and pulling a wire from a port.
 
 import { all, around, one } from "./dom.js";
-import { part, send, session } from "./editor-session.js";
+import { enqueue, part, send, session } from "./editor-session.js";
 
 const [LEAST_ZOOM, MOST_ZOOM] = [0.1, 2];
 /** A large graph opens no smaller than can be read. */
@@ -116,6 +116,7 @@ function drag(start, move, drop) {
     canvas.classList.remove("is-pulling");
     one("#pulled")?.removeAttribute("d");
     one(".aimed")?.classList.remove("aimed");
+    one(".step[style]", canvas)?.removeAttribute("style");
   };
   addEventListener("pointermove", (event) => {
     hasMoved ||= Math.hypot(event.x - start.x, event.y - start.y) > DRAG_PIXELS;
@@ -157,6 +158,39 @@ function pull(start, from, field) {
   });
 }
 
+/**
+ * Gives a node a position.
+ * @param {HTMLElement} step
+ * @param {number} dx
+ * @param {number} dy
+ */
+export function moveBy(step, dx, dy) {
+  const { node, x, y } = step.dataset;
+  const to = [Math.round(Number(x) + dx), Math.round(Number(y) + dy)];
+  // A key may be pressed again before the graph has been redrawn.
+  Object.assign(step.dataset, { x: to[0], y: to[1] });
+  send({ edit: { do: "move", node, to } }, `move ${node}`);
+}
+
+/**
+ * @param {PointerEvent} start
+ * @param {HTMLElement} step
+ */
+function carry(start, step) {
+  /** @param {PointerEvent} event */
+  const follow = (event) => {
+    const [dx, dy] = [(event.x - start.x) / zoom, (event.y - start.y) / zoom];
+    step.style.translate = `${dx}px ${dy}px`;
+    return [dx, dy];
+  };
+  drag(start, follow, (event) => {
+    const [dx, dy] = follow(event);
+    moveBy(step, dx, dy);
+    // It waits where it was dropped until the graph is redrawn, and goes back if the edit is refused.
+    enqueue(async () => step.removeAttribute("style"));
+  });
+}
+
 export function watchCanvas() {
   canvas.addEventListener("pointerdown", (start) => {
     if (start.button !== 0) return;
@@ -166,6 +200,8 @@ export function watchCanvas() {
     // A press on a scroll bar, or a finger, scrolls by itself.
     const isOnBar = start.target === canvas && (start.offsetX > canvas.clientWidth || start.offsetY > canvas.clientHeight);
     if (start.pointerType !== "mouse" || isOnBar) return;
+    const step = around(start, ".step");
+    if (step) return carry(start, step);
     drag(start, (event) => canvas.scrollTo(scrollLeft + start.x - event.x, scrollTop + start.y - event.y));
   });
   canvas.addEventListener("wheel", (event) => {

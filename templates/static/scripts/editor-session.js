@@ -24,6 +24,7 @@ import { one, toast } from "./dom.js";
  * @property {string} findings
  * @property {Mark[]} marks
  * @property {string | null} dialog
+ * @property {string | null} notice
  * @property {string | null} focus
  */
 

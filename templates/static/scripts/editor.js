@@ -1,7 +1,7 @@
 // The flow editor's commands and keys. What a pipeline may hold, and what an edit does to it, only the server knows.
 
 import { around, one, toast } from "./dom.js";
-import { canvas, draw, fit, neighbour, selected, showSelection, watchCanvas, zoomBy } from "./editor-canvas.js";
+import { canvas, draw, fit, moveBy, neighbour, selected, showSelection, watchCanvas, zoomBy } from "./editor-canvas.js";
 import { dialog, showDialog, showMenu, watchDialogs } from "./editor-dialog.js";
 import { focusField, showPanel, watchPanel } from "./editor-panel.js";
 import { enqueue, isUnsaved, part, post, send, session, travel, yaml } from "./editor-session.js";
@@ -9,6 +9,8 @@ import { goToLine, showSource, watchSource } from "./editor-source.js";
 import { showPath, watchTrial } from "./editor-trial.js";
 
 const ZOOM_STEP = 1.25;
+/** The spacing of the dots behind the graph. */
+const MOVE_STEP = 16;
 
 /** @type {string | null | undefined} The field to focus once the panel has it. */
 let wanted;
@@ -22,6 +24,7 @@ session.show = (view, step, isLatest) => {
   if (view.findings !== findings) part("findings").innerHTML = findings = view.findings;
   showSource(view);
   if (step.edit?.do === "remove_node") toast(`Deleted ${step.edit.node}. Whatever led to it now leads to END.`);
+  if (view.notice) toast(view.notice);
   wanted = view.focus ?? step.focus ?? wanted;
   // A form that is about to change again would only flicker.
   if (isLatest) {
@@ -84,6 +87,7 @@ const commands = {
   connect: onNode((from) => selected()?.hasAttribute("data-leads-on") && send({ pick: "node", from })),
   entry: onNode((node) => send({ edit: { do: "make_entry", node } })),
   delete: onNode((node) => send({ edit: { do: "remove_node", node } })),
+  unplace: onNode((node) => send({ edit: { do: "move", node, to: null } })),
   rename: onNode((node) => {
     if (session.tab === "node" && one("#panel [data-of]")?.dataset.of === node) return focusField("node-name");
     turnTo("node");
@@ -127,7 +131,10 @@ function actionOf(event) {
   }
   if (key === "escape") return one(":popover-open") ? undefined : () => canvas.focus();
   if (event.altKey || around(event, "input:not([type=radio], [type=checkbox]), textarea, select")) return undefined;
-  if (event.target === canvas && key in ARROWS) return () => select(neighbour(...ARROWS[key]));
+  if (event.target === canvas && key in ARROWS) {
+    const [[dx, dy], step] = [ARROWS[key], event.shiftKey && selected()];
+    return () => (step ? moveBy(step, dx * MOVE_STEP, dy * MOVE_STEP) : select(neighbour(dx, dy)));
+  }
   const tab = /^\d$/.test(key) && one(`.tabs label:nth-child(${key}) input`);
   if (tab) return () => (tab.focus(), tab.click());
   const isOnNode = event.target === canvas || (around(event, "#node-menu") && key !== "enter");

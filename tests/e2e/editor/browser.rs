@@ -239,6 +239,23 @@ async fn the_graph_and_the_forms_follow_the_yaml_and_the_yaml_follows_them() {
 
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
+async fn a_node_is_moved_by_mouse_and_keys_and_put_back() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    let editor = Editor::open(&studio, Device::DESKTOP, "refund").await;
+    editor.drag(&format!("{} .name", node("approval")), "#end").await;
+    let dropped = read(&editor.yaml().await)["nodes"][2]["position"].take();
+    editor.see(&format!("{}[data-x='{}'][data-y='{}']", node("approval"), dropped["x"], dropped["y"])).await;
+
+    editor.push(&format!("{} .name", node("approval"))).await;
+    editor.keys(&["<Shift+ArrowLeft"]).await;
+    assert_eq!(read(&editor.yaml().await)["nodes"][2]["position"]["x"], dropped["x"].as_i64().unwrap() - 16);
+    editor.keys(&["m"]).await;
+    editor.push("role=menuitem[name='Place automatically']").await;
+    assert_eq!(editor.yaml().await, REFUND);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
 async fn a_node_among_five_hundred_is_found_and_renamed() {
     let long = long_pipeline(500);
     let studio = Studio::with(&[("long", &long)]).await;

@@ -4,7 +4,7 @@ use std::{fs::Permissions, os::unix::fs::PermissionsExt};
 
 use baton_engine::pipeline::schema;
 use baton_testkit::{
-    baton::{Reply, eventually},
+    baton::{Reply, eventually, until},
     browser::Session,
 };
 use reqwest::Method;
@@ -187,4 +187,14 @@ async fn what_a_file_says_stays_text_in_every_part_of_the_page() {
         has(&view["panel"], "&#62;&#60;i&#62;");
         assert!(!view.to_string().contains("<i>"), "{view}");
     }
+}
+
+#[tokio::test]
+async fn a_role_that_is_added_to_the_configuration_is_known_without_a_restart() {
+    let studio = Studio::with(&[]).await;
+    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("billing-managers", "auditors")).await;
+    has(&desk.view(json!({})).await["findings"], "auditors");
+    studio.project.configure(json!({ "roles": { "auditors": {} } }));
+    let is_known = async || desk.view(json!({})).await["findings"].to_string().contains("No problems");
+    until("the editor to know the role", is_known).await;
 }
