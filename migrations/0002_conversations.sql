@@ -39,7 +39,7 @@ create table messages (
     seq bigint not null,
     at timestamptz not null,
     run_id uuid,
-    -- user, bot, staff, notice or elsewhere
+    -- user, bot, staff, notice, command or elsewhere
     author text not null,
     name text,
     text text not null,

@@ -49,6 +49,11 @@ pub enum Content {
         command: UserCommand,
         private: bool,
     },
+    /// From a test chat, where no platform shows the `line` that was typed, so the transcript does.
+    TypedCommand {
+        command: UserCommand,
+        line: String,
+    },
     /// A press on option `index` of the question that is message `seq`.
     Choice {
         run: RunId,

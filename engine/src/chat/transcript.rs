@@ -16,6 +16,8 @@ named_enum! {
         Staff = "staff",
         /// One of the bot's fixed phrases. Models and `messages` do not see these.
         Notice = "notice",
+        /// A command that was typed in a test chat. Models and `messages` do not see these either.
+        Command = "command",
         /// Sent by a `send` node to another chat.
         Elsewhere = "elsewhere",
     }

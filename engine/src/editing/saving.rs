@@ -1,6 +1,4 @@
-//! Saving a pipeline, and trying the version that was saved. Both are for admins.
-
-use std::{path::Path, time::Duration};
+//! Saving a pipeline, which is for admins.
 
 use serde_json::json;
 
@@ -9,18 +7,13 @@ use super::{
     folder::{changed_meanwhile, version},
 };
 use crate::{
-    Engine, RunView, StartRun,
+    Engine,
     activity::Activity,
     error::{Error, Refusal, Result},
-    inbox::{require_admin, test_customer},
+    inbox::require_admin,
     people::{Standing, Surface},
-    pipeline::Source,
     store,
 };
-
-/// Many times what the server takes to notice that a file has changed.
-const RELOAD_PATIENCE: Duration = Duration::from_secs(10);
-const RELOAD_POLL: Duration = Duration::from_millis(100);
 
 impl Folder {
     /// The bytes that saving `text` over `version` of `file` would write, and how they differ; or why it cannot be.
@@ -40,7 +33,7 @@ impl Folder {
 }
 
 impl Engine {
-    /// `folder`, with the roles and secrets as they are now.
+    /// `folder`, with the roles and secrets as they are now. Providers and tool servers change only at a restart.
     pub fn folder_now(&self, folder: &Folder) -> Folder {
         let mut folder = folder.clone();
         folder.surroundings.roles = self.directory().role_names().into_iter().map(str::to_owned).collect();
@@ -79,24 +72,5 @@ impl Engine {
             })
         });
         save.await.map_err(|error| Error::Internal(error.to_string()))?
-    }
-
-    /// Starts the pipeline that is being served from `saved`, whatever its triggers, in the admin's test chat.
-    pub async fn try_pipeline(&self, admin: &Standing, saved: &Source, input: String) -> Result<RunView> {
-        let speaker = test_customer(admin)?;
-        let is_saved = |source: &Source| source.text == saved.text && Path::new(&source.file).ends_with(&saved.file);
-        let served = async {
-            loop {
-                let catalog = self.catalog();
-                match catalog.bundles().find(|bundle| is_saved(&bundle.root().source)) {
-                    Some(bundle) => break bundle.root().name.clone(),
-                    None => tokio::time::sleep(RELOAD_POLL).await,
-                }
-            }
-        };
-        let pipeline = tokio::time::timeout(RELOAD_PATIENCE, served).await.map_err(|_| {
-            Refusal::Conflict("The saved file is not being served: it has errors, or there is a higher version.".into())
-        })?;
-        self.start_run(StartRun { pipeline, input: Some(input), speaker: Some(speaker), ..StartRun::default() }).await
     }
 }

@@ -1,21 +1,29 @@
 //! Each admin's own chat with the bot, in which they speak as a customer who is nobody in particular.
 
+use std::{path::Path, time::Duration};
+
 use uuid::Uuid;
 
 use super::{require_admin, timeline::MESSAGES_AT_ONCE};
 use crate::{
-    Engine,
+    Engine, RunView, StartRun,
     chat::{Chat, Content, Incoming, Message, Platform, Received, Speaker, UserCommand, Utterance},
     error::{Refusal, Result},
     ids,
     people::Standing,
-    pipeline::{CommandTrigger, Entries, Entry},
+    pipeline::{CommandTrigger, Entries, Entry, Source},
     store::inbox::timeline as rows,
     task::Task,
+    text,
 };
 
 /// Open tasks are among a conversation's newest.
 const TASKS_LOOKED_AT: i64 = 10;
+/// Of a command's line, only this much is kept to be shown.
+const LONGEST_COMMAND: usize = 2_000;
+/// Many times what the server takes to notice that a file has changed.
+const RELOAD_PATIENCE: Duration = Duration::from_secs(10);
+const RELOAD_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug)]
 pub struct TestChat {
@@ -56,12 +64,34 @@ impl Engine {
         let content = match text.trim() {
             "" => return Err(Refusal::Invalid("The message is empty.".into()).into()),
             text => match self.command_in(text)? {
-                Some(command) => Content::Command { command, private: false },
+                Some(command) => Content::TypedCommand {
+                    command,
+                    line: text::shorten(&text::clean(text.to_owned()), LONGEST_COMMAND),
+                },
                 None => Content::Message(Utterance { text: text.to_owned(), addressed: true, ..Utterance::default() }),
             },
         };
         let (id, sent_at) = (Uuid::new_v4().to_string(), self.clock().now());
         self.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+    }
+
+    /// Starts the pipeline that is being served from `saved`, whatever its triggers, in the admin's test chat.
+    pub async fn try_pipeline(&self, admin: &Standing, saved: &Source, input: String) -> Result<RunView> {
+        let speaker = customer(admin)?;
+        let is_saved = |source: &Source| source.text == saved.text && Path::new(&source.file).ends_with(&saved.file);
+        let served = async {
+            loop {
+                let catalog = self.catalog();
+                match catalog.bundles().find(|bundle| is_saved(&bundle.root().source)) {
+                    Some(bundle) => break bundle.root().name.clone(),
+                    None => tokio::time::sleep(RELOAD_POLL).await,
+                }
+            }
+        };
+        let pipeline = tokio::time::timeout(RELOAD_PATIENCE, served).await.map_err(|_| {
+            Refusal::Conflict("The saved file is not being served: it has errors, or there is a higher version.".into())
+        })?;
+        self.start_run(StartRun { pipeline, input: Some(input), speaker: Some(speaker), ..StartRun::default() }).await
     }
 
     /// How to write each command that works in a test chat, the pipelines' first.

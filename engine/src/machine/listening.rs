@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Conversation, Halt, Need, Run, Signal, Unheard, Waiting, World};
 use crate::{
-    chat::{Content, Incoming, Received, Speaker, Utterance},
+    chat::{Content, Incoming, Received, Speaker, UserCommand, Utterance},
     ids::RunId,
     nodes::{Reserved, Wake},
     people::{Identity, Standing},
@@ -40,6 +40,16 @@ impl Conversation {
                     (_, true) => {}
                 }
                 Ok(Received::Answered(answer.unwrap_or_else(|| world.settings.phrases.command_started.clone())))
+            }
+            Content::TypedCommand { command, line } => {
+                let before = self.record.last_seq;
+                let answer = self.obey(command, &incoming.platform_roles, world)?;
+                // A command that starts a run has been filed as its input, and `/new` leaves a clean chat.
+                if self.record.last_seq == before && !matches!(command, UserCommand::New) {
+                    self.file_command(line, world.now);
+                }
+                answer.iter().for_each(|answer| self.notify(answer, None, world));
+                Ok(answer.map_or(Received::Stored, Received::Answered))
             }
             Content::Choice { run, seq, index } => Ok(self.choose(*run, *seq, *index, world)),
         }

@@ -24,6 +24,11 @@ impl Conversation {
         self.append(Message { attachments: utterance.attachments, ..message });
     }
 
+    pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
+        let message = self.next_message(Author::Command, line.to_owned(), None, at);
+        self.append(message);
+    }
+
     /// Stores and sends what a node said.
     pub(super) fn speak(&mut self, run: &Run, outgoing: Outgoing, draft: Option<CallId>, world: &World) {
         let Outgoing { seq, text, to, replaces, from_model } = outgoing;

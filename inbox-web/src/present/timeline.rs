@@ -79,7 +79,7 @@ pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered]) -> Vec<
 
 fn message(task: &Task, message: &Message, user: &str) -> Item {
     let what = match message.author {
-        Author::User => What::User(user.to_owned()),
+        Author::User | Author::Command => What::User(user.to_owned()),
         Author::Staff => What::Staff(message.name.clone().unwrap_or_default()),
         Author::Bot | Author::Notice | Author::Elsewhere => What::Bot,
     };
