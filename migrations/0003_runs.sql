@@ -43,6 +43,8 @@ create index runs_failed on runs (id)
     where status = 'failed' and parent_id is null and dismissed_end is distinct from ended_at;
 -- The list of runs, by one of the rarer statuses.
 create index runs_unfinished on runs (status, id) where status in ('rejected', 'failed', 'cancelled');
+-- The list of runs, by pipeline.
+create index runs_by_pipeline on runs (pipeline, id);
 -- A run's children.
 create index runs_by_parent on runs (parent_id, id) where parent_id is not null;
 

@@ -46,8 +46,10 @@ create index tasks_singled_out on tasks (id) where status = 'open'
     and (claimed_by is not null or assigned_to is not null or stranded or kind in ('takeover', 'unknown_outcome'));
 -- Mentions.
 create index tasks_mentioning on tasks using gin (mentioned) with (fastupdate = off) where mentioned <> '{}';
--- Earlier requests, a run's tasks, and who may read a message.
+-- Earlier requests, and a run's tasks.
 create index tasks_by_conversation on tasks (conversation_id, id);
+-- Who may not read a conversation's messages and runs.
+create index tasks_excluding on tasks (conversation_id) where excluded <> '{}';
 -- Search.
 create index tasks_by_word on tasks using gin (words) with (gin_pending_list_limit = 512);
 
@@ -70,6 +72,9 @@ create table activity (
 );
 -- A task's timeline.
 create index activity_by_task on activity (task_id, id) where task_id is not null;
+-- The audit log, by person; and by action, but for the commonest, which is soon found without.
+create index activity_by_actor on activity (actor, id) where actor is not null;
+create index activity_by_action on activity (action, id) where action <> 'decided';
 -- Search, in comments.
 create index activity_by_word on activity using gin (search_words(text)) with (fastupdate = off) where text is not null;
 

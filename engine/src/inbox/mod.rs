@@ -23,7 +23,7 @@ pub use self::{
     passwords::SignIn,
     people::{By, NewPerson, PersonChange, Token},
     problems::{Problems, Remedy},
-    runs::{RunQuery, RunRow},
+    runs::{RunQuery, RunRow, VisibleRun},
     tasks::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View, queue_position},
     test_chat::TestChat,
     timeline::{Customer, Timeline},

@@ -8,7 +8,7 @@ use axum::{
 };
 use baton_engine::{
     RunId, RunView, StartRun, TracedStep,
-    inbox::{Page, RunQuery},
+    inbox::{Page, RunQuery, VisibleRun},
     people::Surface,
 };
 use serde::Deserialize;
@@ -16,7 +16,11 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{PATIENCE, Wait, caller::Admin, entries, header};
+use super::{
+    PATIENCE, Wait,
+    caller::{Admin, Caller},
+    entries, header,
+};
 use crate::{
     App,
     extract::{JsonBody, Path, Query},
@@ -50,7 +54,7 @@ struct NewRun {
 /// Answers once the run is committed. The caller counts as the one who asked, and so cannot decide its tasks.
 #[utoipa::path(post, path = "/api/v1/runs", tag = "runs", request_body = NewRun,
     params(Wait, ("Idempotency-Key" = Option<String>, Header, description = "A repeat gives the first run")),
-    responses((status = 201, description = "The run", body = RunView)))]
+    responses((status = 201, description = "The run", body = VisibleRun)))]
 async fn start_run(
     State(app): State<App>,
     Admin(caller): Admin,
@@ -58,93 +62,108 @@ async fn start_run(
     headers: HeaderMap,
     JsonBody(new): JsonBody<NewRun>,
 ) -> Answer {
+    let idempotency_key = header(&headers, "idempotency-key")?.map(str::to_owned);
+    let may_be_a_repeat = idempotency_key.is_some();
     let request = StartRun {
         pipeline: new.pipeline,
         input: new.input,
         state: entries(new.state),
         actor: Some(caller.actor()),
         speaker: None,
-        idempotency_key: header(&headers, "idempotency-key")?.map(str::to_owned),
+        idempotency_key,
     };
     let run = settle(&app, app.engine.start_run(request).await?, wait).await?;
-    Ok((StatusCode::CREATED, [(LOCATION, format!("/api/v1/runs/{}", run.id))], run).into_response())
+    let location = [(LOCATION, format!("/api/v1/runs/{}", run.id))];
+    // A new run has got no further than its first task, and holds what the caller's own request made of it.
+    let run = match may_be_a_repeat {
+        true => app.engine.visible_run(&caller.standing(&app).await, run).await?,
+        false => VisibleRun { run, withheld: false },
+    };
+    Ok((StatusCode::CREATED, location, Json(run)).into_response())
 }
 
-async fn settle(app: &App, run: RunView, Wait { wait }: Wait) -> Answer<Json<RunView>> {
-    Ok(Json(if wait { app.engine.settled_run(run, PATIENCE).await? } else { run }))
+async fn settle(app: &App, run: RunView, Wait { wait }: Wait) -> Answer<RunView> {
+    Ok(if wait { app.engine.settled_run(run, PATIENCE).await? } else { run })
+}
+
+async fn show(app: &App, caller: &Caller, run: RunView, wait: Wait) -> Answer<Json<VisibleRun>> {
+    let run = settle(app, run, wait).await?;
+    Ok(Json(app.engine.visible_run(&caller.standing(app).await, run).await?))
 }
 
 /// List runs, newest first, children included
 #[utoipa::path(get, path = "/api/v1/runs", tag = "runs", params(RunQuery),
-    responses((status = 200, description = "A page of runs", body = Page<RunView>)))]
+    responses((status = 200, description = "A page of runs", body = Page<VisibleRun>)))]
 async fn list_runs(
     State(app): State<App>,
     Admin(caller): Admin,
     Query(query): Query<RunQuery>,
-) -> Answer<Json<Page<RunView>>> {
+) -> Answer<Json<Page<VisibleRun>>> {
     Ok(Json(app.engine.runs(&caller.standing(&app).await, &query).await?))
 }
 
 /// Read a run
 #[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "runs", params(("id" = RunId, Path), Wait),
-    responses((status = 200, description = "The run", body = RunView)))]
+    responses((status = 200, description = "The run", body = VisibleRun)))]
 async fn read_run(
     State(app): State<App>,
-    _: Admin,
+    Admin(caller): Admin,
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
-) -> Answer<Json<RunView>> {
-    settle(&app, app.engine.run(id).await?, wait).await
+) -> Answer<Json<VisibleRun>> {
+    show(&app, &caller, app.engine.run(id).await?, wait).await
 }
 
 /// Read each step's changes, reasoning, time and tokens
 #[utoipa::path(get, path = "/api/v1/runs/{id}/steps", tag = "runs", params(("id" = RunId, Path)),
     responses((status = 200, description = "Every step, in order", body = Page<TracedStep>)))]
-async fn read_steps(State(app): State<App>, _: Admin, Path(id): Path<RunId>) -> Answer<Json<Page<TracedStep>>> {
-    let steps = app.engine.trace(id).await?;
-    if steps.is_empty() {
-        app.engine.run(id).await?;
-    }
-    Ok(Json(Page::whole(steps)))
+async fn read_steps(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path(id): Path<RunId>,
+) -> Answer<Json<Page<TracedStep>>> {
+    Ok(Json(Page::whole(app.engine.visible_steps(&caller.standing(&app).await, id).await?)))
 }
 
 /// Change the state by a JSON merge patch
 ///
 /// Refused with 409 while a task is open on the run.
 #[utoipa::path(patch, path = "/api/v1/runs/{id}/state", tag = "runs", params(("id" = RunId, Path), Wait),
-    request_body = Object, responses((status = 200, description = "The run", body = RunView)))]
+    request_body = Object, responses((status = 200, description = "The run", body = VisibleRun)))]
 async fn patch_state(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
     JsonBody(patch): JsonBody<Map<String, Value>>,
-) -> Answer<Json<RunView>> {
-    settle(&app, app.engine.patch_run(id, patch, Some(caller.actor())).await?, wait).await
+) -> Answer<Json<VisibleRun>> {
+    app.engine.check_not_excluded(&caller.standing(&app).await, id).await?;
+    show(&app, &caller, app.engine.patch_run(id, patch, Some(caller.actor())).await?, wait).await
 }
 
 /// Cancel a run, with its children and tasks
 #[utoipa::path(post, path = "/api/v1/runs/{id}/cancel", tag = "runs", params(("id" = RunId, Path), Wait),
-    responses((status = 200, description = "The run", body = RunView)))]
+    responses((status = 200, description = "The run", body = VisibleRun)))]
 async fn cancel_run(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
-) -> Answer<Json<RunView>> {
-    settle(&app, app.engine.cancel_run(id, Some(caller.actor())).await?, wait).await
+) -> Answer<Json<VisibleRun>> {
+    app.engine.check_not_excluded(&caller.standing(&app).await, id).await?;
+    show(&app, &caller, app.engine.cancel_run(id, Some(caller.actor())).await?, wait).await
 }
 
 /// Retry a failed run from the node that failed
 #[utoipa::path(post, path = "/api/v1/runs/{id}/retry", tag = "runs", params(("id" = RunId, Path), Wait),
-    responses((status = 200, description = "The run", body = RunView)))]
+    responses((status = 200, description = "The run", body = VisibleRun)))]
 async fn retry_run(
     State(app): State<App>,
     Admin(caller): Admin,
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
-) -> Answer<Json<RunView>> {
-    settle(&app, app.engine.retry_run(id, Some(caller.actor())).await?, wait).await
+) -> Answer<Json<VisibleRun>> {
+    show(&app, &caller, app.engine.retry_run(id, Some(caller.actor())).await?, wait).await
 }
 
 /// Take a failed run off the list of problems

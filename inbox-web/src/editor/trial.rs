@@ -68,6 +68,7 @@ pub async fn chat(
             engine.try_pipeline(admin, &saved, input).await?
         }
     };
+    let run = engine.visible_run(admin, run).await?.run;
     let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: &run })?;
     Ok(Json(Progress { run: run.id, is_active: run.status.is_active(), status: run.status, path: run.path, chat }))
 }

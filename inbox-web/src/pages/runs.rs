@@ -8,7 +8,7 @@ use axum::{
 };
 use baton_engine::{
     RunId, RunStatus, RunView, StartRun, TracedStep,
-    inbox::{Page, RunQuery, RunRow},
+    inbox::{Page, RunQuery, RunRow, VisibleRun},
     task::Task,
 };
 use chrono::{DateTime, TimeDelta, Utc};
@@ -48,10 +48,6 @@ fn duration(started: &DateTime<Utc>, ended: &Option<DateTime<Utc>>, clock: &Cloc
     span(ended.unwrap_or(clock.now) - *started)
 }
 
-fn pipeline_names(app: &App) -> Vec<String> {
-    app.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect()
-}
-
 #[derive(Template)]
 #[template(path = "runs/list.html")]
 struct ListPage {
@@ -63,7 +59,7 @@ struct ListPage {
 
 async fn list(State(app): State<App>, visitor: Visitor, Query(query): Query<RunQuery>) -> Answer {
     let page = app.engine.run_rows(&visitor.standing, &query).await?;
-    render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: pipeline_names(&app) })
+    render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: app.pipeline_names() })
 }
 
 #[derive(Template)]
@@ -71,6 +67,7 @@ async fn list(State(app): State<App>, visitor: Visitor, Query(query): Query<RunQ
 struct RunPage {
     frame: Frame,
     run: RunView,
+    withheld: bool,
     steps: Vec<TracedStep>,
     steps_left_out: usize,
     tokens: i64,
@@ -102,6 +99,10 @@ impl RunPage {
 async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
     let (engine, viewer) = (&app.engine, &visitor.standing);
     let (run, mut steps, pipeline) = tokio::try_join!(engine.run(id), engine.trace(id), engine.pinned_pipeline(id))?;
+    let VisibleRun { run, withheld } = engine.visible_run(viewer, run).await?;
+    if withheld {
+        steps.clear();
+    }
     let tokens =
         steps.iter().filter_map(|it| it.step.usage.as_ref()).map(|it| it.input_tokens + it.output_tokens).sum::<u64>();
     let steps_left_out = steps.drain(..steps.len().saturating_sub(STEPS_SHOWN)).count();
@@ -112,12 +113,14 @@ async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -
         children: engine.run_rows(viewer, &RunQuery { parent: Some(id), ..RunQuery::default() }).await?,
         tokens: tokens.cast_signed(),
         run,
+        withheld,
         steps,
         steps_left_out,
     })
 }
 
 async fn cancel(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    app.engine.check_not_excluded(&visitor.standing, id).await?;
     app.engine.cancel_run(id, Some(visitor.actor())).await?;
     Ok(done(&format!("/runs/{id}"), "Cancelled"))
 }

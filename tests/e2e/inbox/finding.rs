@@ -120,6 +120,33 @@ async fn an_excluded_person_sees_the_task_nowhere() {
 }
 
 #[tokio::test]
+async fn an_excluded_admin_sees_where_the_run_stands_but_not_what_it_holds_and_cannot_end_it() {
+    let team = Team::start().await;
+    team.change("Bo", json!({ "admin": true })).await;
+    let (bo, pages) = (team.api("Bo").await, team.session("Bo").await);
+    let task = team.ask(&team.telegram.user("Anastasia"), Draft::new("Refund of 77 without Bo, who was rude")).await;
+    let run = format!("/runs/{}", text(&team.task(&task).await["run_id"]));
+    let api = format!("/api/v1{run}");
+    has(&team.admin.get(&api).await.expect(200).to_string(), "who was rude");
+
+    let seen = bo.get(&api).await.expect(200);
+    assert_eq!(json!([seen["status"], seen["withheld"], seen["state"]]), json!(["waiting", true, {}]));
+    assert_eq!(bo.get("/api/v1/runs").await.expect(200)["items"], json!([seen]));
+    bo.get(&format!("{api}/steps")).await.expect(403);
+    bo.patch(&format!("{api}/state"), json!({ "amount": 1 })).await.expect(403);
+    bo.post(&format!("{api}/cancel"), json!({})).await.expect(403);
+    pages.post(&format!("{run}/cancel"), &[]).await.expect(403);
+    has(&pages.page(&run).await, "excludes you");
+    for path in [&run, "/runs"] {
+        let page = pages.page(path).await;
+        assert!(["rude", "Anastasia", "Looked for"].iter().all(|words| !page.contains(words)), "{path} shows it");
+    }
+
+    let other = team.admin.start("refund", json!({ "amount": 5 })).await;
+    assert_eq!(bo.get(&format!("/api/v1/runs/{}", text(&other["id"]))).await.expect(200), other);
+}
+
+#[tokio::test]
 async fn a_closed_task_does_not_go_on_showing_the_conversation() {
     let team = Team::start().await;
     let (bo, ana) = (team.api("Bo").await, team.telegram.user("Ana"));
@@ -141,6 +168,13 @@ async fn the_audit_log_is_filtered_and_exported_whole_and_harmless() {
     let by_bo = format!("/api/v1/audit?limit=1&person={}", team.person("Bo").await);
     assert_eq!(column(&team.admin, &by_bo, "action").await, ["decided", "claimed"]);
     assert_eq!(column(&team.admin, &by_bo, "surface").await, ["api", "api"]);
+
+    let listed =
+        async |filters: String| column(&team.admin, &format!("/api/v1/audit?limit=1&{filters}"), "action").await;
+    assert_eq!(listed(format!("task={task}")).await, ["decided", "claimed"]);
+    assert_eq!(listed(format!("person={}&action=claimed", team.person("Bo").await)).await, ["claimed"]);
+    assert_eq!(listed("action=person_added".into()).await, ["person_added"; 4]);
+    assert_eq!(listed("action=decided".into()).await, ["decided"]);
 
     let filler = "insert into activity (at, action) select now(), 'filler' from generate_series(1, 1200)";
     sqlx::query(filler).execute(&mut team.project.database().connect().await).await.unwrap();

@@ -13,6 +13,12 @@ fn all_of<'a>(conditions: impl IntoIterator<Item = (bool, &'a str)>) -> String {
     conditions.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, condition)| [" and ", condition]).collect()
 }
 
+/// The condition and the order that read the newest rows with `value` in `column` from an index on `(column, id)`.
+/// Given `=`, the planner reads back through the whole table instead if the value is common, however long ago that was.
+fn newest_with(column: &str, value: &str) -> (String, String) {
+    (format!("{column} between {value} and {value}"), format!("{column} desc, id desc"))
+}
+
 fn cleaned(text: &Option<String>) -> Option<String> {
     text.clone().map(crate::text::clean)
 }

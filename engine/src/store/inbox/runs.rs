@@ -1,13 +1,16 @@
 //! Lists of runs.
 
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, FromRow, PgExecutor, postgres::PgRow};
 
-use super::{all_of, cleaned};
+use super::{all_of, cleaned, newest_with};
 use crate::{
     RunStatus, RunView,
-    ids::RunId,
+    ids::{ConversationId, RunId},
     inbox::{RunQuery, RunRow},
+    people::Standing,
     store::runs::view_columns,
 };
 
@@ -42,7 +45,7 @@ pub(crate) async fn rows(
     most: usize,
     now: DateTime<Utc>,
 ) -> sqlx::Result<Vec<RunRow>> {
-    let columns = "id, pipeline, status, node, error, parent_id, started_at, ended_at,
+    let columns = "id, pipeline, status, node, error, parent_id, conversation_id, started_at, ended_at,
                    (select user_name from conversations where id = runs.conversation_id)";
     list(db, columns, query, after, most, now).await
 }
@@ -57,20 +60,35 @@ async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
 ) -> sqlx::Result<Vec<T>> {
     // Written out, because the planner must see the status to choose a partial index.
     let status = query.status.map(|status| format!("status = '{status}'")).unwrap_or_default();
+    let (of_pipeline, pipeline_order) = newest_with("pipeline", "$3");
+    let order = if query.pipeline.is_some() { &*pipeline_order } else { "id desc" };
     let filters = all_of([
         (query.status.is_some(), &*status),
         (query.status == Some(RunStatus::Waiting), "ended_at is null"),
         (query.status == Some(RunStatus::Running), AT_WORK),
         (query.problems, IS_PROBLEM),
-        (after.is_some(), "id < $2"),
-        (query.pipeline.is_some(), "pipeline = $3"),
+        (after.is_some(), if query.pipeline.is_some() { "(pipeline, id) < ($3, $2)" } else { "id < $2" }),
+        (query.pipeline.is_some(), &*of_pipeline),
         (query.parent.is_some(), "parent_id = $4"),
     ]);
     let select = sqlx::query_as(AssertSqlSafe(format!(
-        "select {columns} from (select * from runs where true {filters} order by id desc limit $1) runs order by id desc"
+        "select {columns} from (select * from runs where true {filters} order by {order} limit $1) runs order by id desc"
     )));
     let select = select.bind(most as i64).bind(after).bind(cleaned(&query.pipeline)).bind(query.parent);
     select.bind(now).fetch_all(db).await
+}
+
+/// Those of the conversations in which a task excludes `viewer`.
+pub(crate) async fn barred(
+    db: impl PgExecutor<'_>,
+    viewer: &Standing,
+    conversations: Vec<ConversationId>,
+) -> sqlx::Result<HashSet<ConversationId>> {
+    let select = sqlx::query_scalar(
+        "select asked from unnest($1::uuid[]) asked
+         where exists (select from tasks where conversation_id = asked and excluded <> '{}' and excluded && $2 offset 0)",
+    );
+    Ok(select.bind(conversations).bind(&viewer.aliases).fetch_all(db).await?.into_iter().collect())
 }
 
 pub(crate) async fn count_problems(db: impl PgExecutor<'_>, most: i64) -> sqlx::Result<i64> {

@@ -18,7 +18,8 @@ fn is_barred(conversation: &str, aliases: &str) -> String {
     format!(
         "exists (
              select from tasks barred
-             where barred.conversation_id = {conversation} and barred.excluded && {aliases} and {} offset 0
+             where barred.conversation_id = {conversation} and barred.excluded <> '{{}}'
+               and barred.excluded && {aliases} and {} offset 0
          )",
         covers("barred.closed_at", "barred.run_id"),
     )
