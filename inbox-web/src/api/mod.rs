@@ -1,11 +1,15 @@
 //! The JSON API under `/api/v1`, and webhooks. A route is registered with its documentation, so the two cannot differ.
 
-mod admin;
+mod audit;
 mod caller;
 mod events;
+mod overview;
 mod people;
+mod pipelines;
+mod problems;
 mod runs;
 mod tasks;
+mod test_chat;
 
 use std::time::Duration;
 
@@ -48,7 +52,11 @@ pub fn routes() -> Router<App> {
         .merge(tasks::routes())
         .merge(events::routes())
         .merge(people::routes())
-        .merge(admin::routes())
+        .merge(pipelines::routes())
+        .merge(problems::routes())
+        .merge(test_chat::routes())
+        .merge(audit::routes())
+        .merge(overview::routes())
         .split_for_parts();
     describe_what_all_share(&mut document);
     router.route("/api/v1/openapi.json", get(async move || Json(document))).method_not_allowed_fallback(async || {

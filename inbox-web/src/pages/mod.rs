@@ -16,7 +16,7 @@ use askama::Template;
 use axum::{
     Router,
     extract::{Request, State},
-    http::StatusCode,
+    http::{StatusCode, Uri},
     middleware::{self, Next},
     response::{Html, IntoResponse, Redirect, Response},
     routing::get,
@@ -49,8 +49,18 @@ pub fn routes(app: &App) -> Router<App> {
     signed_in
         .merge(sign_in::routes())
         .route("/static/{version}/{name}", get(assets::serve))
-        .fallback(async || Problem::not_found())
+        .fallback(no_such_route)
         .layer(middleware::from_fn_with_state(app.clone(), guard))
+}
+
+async fn no_such_route(uri: Uri) -> Problem {
+    match uri.path().starts_with("/api/") {
+        true => Problem::new(
+            StatusCode::NOT_FOUND,
+            "There is nothing at this address. /api/v1/openapi.json lists the routes.",
+        ),
+        false => Problem::not_found(),
+    }
 }
 
 #[derive(Template)]

@@ -4,7 +4,7 @@ use baton_engine::{
     pipeline::{Entries, Entry, Field, FieldFault, Kind, Pipeline},
     text,
 };
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// Keeps the fields' names apart from the form's own.
 const PREFIX: &str = "field.";
@@ -47,9 +47,7 @@ impl Posted {
 
 /// The form that starts a pipeline: its inputs, with their defaults.
 pub fn input_fields(pipeline: &Pipeline) -> Vec<Field> {
-    let defaults = pipeline.header.keys().filter_map(|(name, key)| Some((name.clone(), key.default.clone()?)));
-    let defaults: Map<_, _> = defaults.collect();
-    pipeline.header.inputs.iter().map(|(name, input)| Field::of(name, input, &defaults)).collect()
+    pipeline.header.inputs.iter().map(|(name, input)| Field::of(name, input, pipeline.header.defaults())).collect()
 }
 
 pub enum Widget {

@@ -1,6 +1,9 @@
 //! Where a task stands, in a few words.
 
-use baton_engine::task::{Task, TaskKind, TaskStatus};
+use baton_engine::{
+    pipeline::is_rejection,
+    task::{Task, TaskKind, TaskStatus},
+};
 use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
@@ -9,14 +12,10 @@ use super::{
     label, mark,
 };
 
-pub fn is_refusal(outcome: &str) -> bool {
-    matches!(outcome, "reject" | "fail")
-}
-
 pub fn outcome_mark(outcome: &str) -> Mark {
     match outcome {
         "approve" | "done" => mark("done", "good"),
-        _ if is_refusal(outcome) => mark("refused", "bad"),
+        _ if is_rejection(outcome) => mark("refused", "bad"),
         _ => mark("done", "accent"),
     }
 }
@@ -48,6 +47,14 @@ pub fn state(task: &Task) -> String {
         _ if !task.is_open() => label(task.status.as_str()),
         (None, Some(holder)) => format!("Claimed by {}", holder.name),
         (None, None) => "Unclaimed".into(),
+    }
+}
+
+/// "is with Bo", "is waiting for billing"
+pub fn whereabouts(task: &Task) -> String {
+    match &task.claimed_by {
+        Some(holder) => format!("is with {}", holder.name),
+        None => format!("is waiting for {}", task.roles.join(" or ")),
     }
 }
 

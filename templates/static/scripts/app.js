@@ -1,7 +1,7 @@
 // Every page works without these scripts; they add live updates, keys and drafts.
 
 import { watchComposers } from "./composer.js";
-import { one } from "./dom.js";
+import { one, toast } from "./dom.js";
 import { keepDrafts } from "./drafts.js";
 import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
@@ -10,12 +10,21 @@ import { watchNavigation } from "./page.js";
 // The server writes every time in this zone.
 document.cookie = `baton_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
 
+/** Browsers lend the clipboard only to pages that came over TLS or from this machine. */
+function offerCopying() {
+  const button = one("[data-copies]");
+  if (!button || !isSecureContext) return;
+  button.hidden = false;
+  button.onclick = () => navigator.clipboard.writeText(one(button.dataset.copies ?? "")?.textContent ?? "").then(() => toast("Copied"));
+}
+
 if (document.body.classList.contains("app")) {
   keepDrafts();
   watchNavigation();
   watchComposers();
   watchKeys();
   stayLive();
+  offerCopying();
 } else if (one("[data-signs-in]")) {
   // Whoever signs in next must not find somebody else's drafts.
   sessionStorage.clear();

@@ -1,10 +1,14 @@
 //! Runs, decisions, events and webhooks over HTTP.
 
-use baton_testkit::baton::Reply;
+use baton_testkit::baton::{DEADLINE, Reply};
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::Method;
 use serde_json::json;
 use sha2::Sha256;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use super::team::{Team, act, column, has, items, text};
 
@@ -74,12 +78,32 @@ async fn bad_requests_get_problem_details() {
         (Method::GET, "/api/v1/tasks?after=open.99999999999.00000000-0000-0000-0000-000000000000", "", 422, "`next`"),
         (Method::GET, "/api/v1/runs/7", "", 404, "nothing"),
         (Method::GET, "/api/v1/runs/00000000-0000-0000-0000-000000000000", "", 404, "no such run"),
-        (Method::GET, "/api/v1/nope", "", 404, "nothing"),
+        (Method::GET, "/api/v1/nope", "", 404, "openapi.json"),
         (Method::DELETE, "/api/v1/runs", "", 405, "method"),
     ] {
         let problem = Reply::to(team.admin.request(method, path).body(body.to_owned())).await.expect(status);
         assert_eq!(problem["status"], status);
         has(&text(&problem["detail"]), words);
+    }
+}
+
+#[tokio::test]
+#[ignore = "waits for 75 seconds"]
+async fn long_running_a_request_whose_body_stalls_is_given_up() {
+    let team = Team::start().await;
+    let answer_to = async |path: &str| {
+        let mut stream = TcpStream::connect(team.server.url().trim_start_matches("http://")).await.unwrap();
+        let form = "Content-Type: application/x-www-form-urlencoded";
+        stream
+            .write_all(format!("POST {path} HTTP/1.1\r\n{form}\r\nContent-Length: 9\r\n\r\na").as_bytes())
+            .await
+            .unwrap();
+        let mut answer = String::new();
+        tokio::time::timeout(2 * DEADLINE, stream.read_to_string(&mut answer)).await.expect("it is closed").unwrap();
+        answer
+    };
+    for answer in futures::future::join_all(["/sign-in", "/hooks/paid"].map(answer_to)).await {
+        has(&answer, "HTTP/1.1 408");
     }
 }
 
@@ -106,6 +130,8 @@ async fn a_repeated_start_gives_the_first_run_and_lists_are_paged() {
     team.admin.post(&format!("/api/v1/runs/{}/cancel", ids[1]), json!({})).await.expect(200);
     assert_eq!(column(&team.admin, "/api/v1/runs?limit=1", "id").await, [&*ids[2], &ids[1], &ids[0]]);
     assert_eq!(column(&team.admin, "/api/v1/runs?limit=1&status=waiting", "id").await, [&*ids[2], &ids[0]]);
+    team.admin.start("access", json!({})).await;
+    assert_eq!(column(&team.admin, "/api/v1/runs?limit=1&pipeline=refund", "id").await, [&*ids[2], &ids[1], &ids[0]]);
     assert_eq!(column(&team.admin, "/api/v1/tasks?status=cancelled", "run_id").await, [&*ids[1]]);
 }
 

@@ -1,6 +1,7 @@
 //! The pages' forms, without a browser.
 
 use baton_testkit::{baton::DEADLINE, chat::Draft};
+use regex::Regex;
 use reqwest::Method;
 use serde_json::json;
 
@@ -35,6 +36,20 @@ async fn a_form_from_before_a_colleagues_edit_neither_counts_nor_undoes_it() {
     let fields = [("outcome", "approve"), ("revision", "1"), ("field.amount", "900")];
     let page = html(team.session("Bo").await.post(&format!("/tasks/{task}/decision"), &fields).await, 409);
     ["has changed since", "value=\"500\"", "1 of 2"].iter().for_each(|part| has(&page, part));
+}
+
+#[tokio::test]
+async fn the_reassign_menu_offers_only_what_will_be_accepted() {
+    let team = Team::start().await;
+    let (one_vote, two_votes) = (team.refund(5).await, team.refund(900).await);
+    let option = Regex::new(r#"<option value="(?:person|role):[^>]+>([^<]+)"#).unwrap();
+    let offered = async |name: &str, task: &str| {
+        let page = team.session(name).await.page(&format!("/tasks/{task}")).await;
+        option.captures_iter(&page).map(|found| found[1].to_owned()).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(offered("Bo", &one_vote).await, "Cy Eve admins billing leads mods", "Maya asked for it");
+    assert_eq!(offered("Bo", &two_votes).await, "Cy billing");
+    assert_eq!(offered("Maya", &two_votes).await, "Bo Cy Eve admins billing leads mods");
 }
 
 #[tokio::test]
@@ -119,4 +134,25 @@ nodes: [{ name: lend, type: terminal, text: 'The {{ item }} is yours for {{ days
     }
     maya.post("/try", &[("text", "/borrow item=big drill days=5")]).await.expect(303);
     has(&maya.page("/try").await, "The big drill is yours for 5 days");
+}
+
+#[tokio::test]
+async fn try_it_shows_each_command_once_before_its_answer() {
+    let borrow = "
+triggers: [{ type: command, name: borrow, form: [days] }]
+inputs: { days: { type: integer } }
+entry_point: lend
+nodes: [{ name: lend, type: terminal, text: '{{ messages | length }} heard' }]";
+    let team = Team::with(async |project| _ = project.pipeline("borrow", borrow)).await;
+    let maya = team.session("Maya").await;
+    for command in ["/new", "/status", "/borrow days=many", "/borrow days=5"] {
+        maya.post("/try", &[("text", command)]).await.expect(303);
+    }
+    let (page, bubble) = (maya.page("/try").await, Regex::new("You: </span>([^<]+)").unwrap());
+    let own: Vec<_> = bubble.captures_iter(&page).map(|found| found[1].to_owned()).collect();
+    assert_eq!(own, ["/status", "/borrow days=many", "/borrow 5"]);
+    let chat = team.admin.get("/api/v1/test-chat").await.expect(200);
+    let authors: Vec<_> = chat["messages"].as_array().unwrap().iter().map(|message| text(&message["author"])).collect();
+    assert_eq!(authors, ["notice", "command", "notice", "command", "notice", "user", "bot"]);
+    has(&page, ">1 heard");
 }

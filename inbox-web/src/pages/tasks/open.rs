@@ -3,7 +3,14 @@
 use std::collections::BTreeSet;
 
 use askama::filters::Safe;
-use baton_engine::{PersonId, Refusal, TaskId, chat::Platform, inbox::Customer, people::Standing, task::Task};
+use baton_engine::{
+    PersonId, Refusal, TaskId,
+    chat::Platform,
+    inbox::Customer,
+    people::Standing,
+    pipeline::is_rejection,
+    task::{Handover, Task},
+};
 
 use crate::{
     App,
@@ -11,7 +18,7 @@ use crate::{
     present::{
         self,
         form::{self, Control, Posted},
-        task::{is_live_chat, is_refusal},
+        task::is_live_chat,
         timeline::{self, File, Item},
     },
     problem::{Answer, Problem},
@@ -34,10 +41,9 @@ pub struct OpenTask {
     pub hindrance: Option<String>,
     pub own_vote: Option<String>,
     pub holds: bool,
-    pub may_reassign: bool,
     /// Others who have it open.
     pub viewers: BTreeSet<String>,
-    /// Those to whom it can be handed, and the roles.
+    /// The people and the roles to whom the visitor may hand it.
     pub candidates: Vec<(PersonId, String)>,
     pub roles: Vec<String>,
     /// Those who can be mentioned, as JSON.
@@ -65,15 +71,18 @@ impl OpenTask {
         // A task can be decided without these, so a run that cannot be read does not hide it.
         let (run, pipeline) = tokio::join!(engine.run(task.run_id), engine.pinned_pipeline(task.run_id));
         let (run, pipeline) = (run.ok(), pipeline.ok().flatten().filter(|_| !is_live_chat(&task)));
+        let drawing = pipeline.zip(run.as_ref()).map(|(pipeline, run)| present::drawing(&pipeline, run));
+        let run = match run.filter(|_| viewer.admin) {
+            Some(run) => Some(engine.visible_run(viewer, run).await?),
+            None => None,
+        };
 
         let directory = engine.directory();
         let others = directory.people().filter(|person| person.id != visitor.id && !person.disabled);
         let others: Vec<(PersonId, Standing)> = others.map(|it| (it.id, engine.known_standing(it.id))).collect();
         let colleagues: Vec<_> =
             others.iter().filter(|(_, it)| task.is_visible_to(it)).map(|(_, it)| &it.who.name).collect();
-        let could_decide = |other: &Standing| {
-            Task { assigned_to: Some(other.who.clone()), ..task.clone() }.check_decider(other).is_ok()
-        };
+        let may_hand = |to: Handover| task.check_handover(&to, viewer, &directory).is_ok();
         let present = app.presence.viewers(id);
 
         let check = task.check_decider(viewer);
@@ -91,9 +100,8 @@ impl OpenTask {
             earlier_messages: timeline.earlier,
             customer: timeline.customer,
             related,
-            drawing: pipeline.zip(run.as_ref()).map(|(pipeline, run)| present::drawing(&pipeline, run)),
-            raw_state: run.filter(|_| viewer.admin).map(|run| present::json(&run.state)),
-            may_reassign: task.is_open() && (check.is_ok() || viewer.admin),
+            drawing,
+            raw_state: run.filter(|it| !it.withheld).map(|it| present::json(&it.run.state)),
             hindrance: check.err().filter(|_| task.is_open()).map(|refusal| match refusal {
                 Refusal::NotAllowed => format!("Only {} can decide this.", task.roles.join(" or ")),
                 other => other.to_string(),
@@ -103,10 +111,15 @@ impl OpenTask {
             viewers: others.iter().filter(|(id, _)| present.contains(id)).map(|(_, it)| it.who.name.clone()).collect(),
             candidates: others
                 .iter()
-                .filter(|(_, it)| could_decide(it))
+                .filter(|(id, _)| may_hand(Handover::Person(*id)))
                 .map(|(id, it)| (*id, it.who.name.clone()))
                 .collect(),
-            roles: directory.role_names().into_iter().map(str::to_owned).collect(),
+            roles: directory
+                .role_names()
+                .into_iter()
+                .map(str::to_owned)
+                .filter(|role| may_hand(Handover::Role(role.clone())))
+                .collect(),
             colleagues: serde_json::json!(colleagues).to_string(),
             once: uuid::Uuid::new_v4(),
             task,
@@ -115,6 +128,10 @@ impl OpenTask {
 
     pub fn may_decide(&self) -> bool {
         self.task.is_open() && self.hindrance.is_none()
+    }
+
+    pub fn may_reassign(&self) -> bool {
+        !self.candidates.is_empty() || !self.roles.is_empty()
     }
 
     pub fn may_reply(&self) -> bool {
@@ -137,7 +154,7 @@ impl OpenTask {
     /// The main button is Approve, or else the first. Repeating a call that may have worked is never suggested.
     pub fn button_class(&self, outcome: &str) -> &'static str {
         match outcome {
-            _ if is_refusal(outcome) => "danger",
+            _ if is_rejection(outcome) => "danger",
             "approve" => "primary",
             "retry" => "",
             _ if self.task.outcomes.iter().any(|it| it == "approve") => "",

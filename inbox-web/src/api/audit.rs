@@ -1,0 +1,30 @@
+//! The audit log, for admins.
+
+use axum::{Json, extract::State};
+use baton_engine::inbox::{AuditEntry, AuditQuery, Page};
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::caller::Admin;
+use crate::{App, download, extract::Query, problem::Answer};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(read_audit_log)).routes(routes!(export_audit_log))
+}
+
+/// Read the audit log, newest first
+#[utoipa::path(get, path = "/api/v1/audit", tag = "audit", params(AuditQuery),
+    responses((status = 200, description = "A page of entries", body = Page<AuditEntry>)))]
+async fn read_audit_log(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Query(query): Query<AuditQuery>,
+) -> Answer<Json<Page<AuditEntry>>> {
+    Ok(Json(app.engine.audit_log(&caller.standing(&app).await, &query).await?))
+}
+
+/// Export the audit log
+#[utoipa::path(get, path = "/api/v1/audit.csv", tag = "audit", params(AuditQuery),
+    responses((status = 200, description = "Every entry that fits the filters", content_type = "text/csv")))]
+async fn export_audit_log(State(app): State<App>, Admin(caller): Admin, Query(query): Query<AuditQuery>) -> Answer {
+    download::audit_log(app.engine.clone(), caller.standing(&app).await, query).await
+}

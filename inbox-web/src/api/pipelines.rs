@@ -1,0 +1,36 @@
+//! The pipelines being served, for admins.
+
+use axum::{Json, extract::State};
+use baton_engine::{inbox::Page, pipeline::Field};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::caller::Admin;
+use crate::{App, present::form::input_fields};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_pipelines))
+}
+
+#[derive(Serialize, ToSchema)]
+struct PipelineView {
+    name: String,
+    version: u32,
+    description: Option<String>,
+    inputs: Vec<Field>,
+}
+
+/// List the pipelines being served
+#[utoipa::path(get, path = "/api/v1/pipelines", tag = "runs",
+    responses((status = 200, description = "Each pipeline's highest version", body = Page<PipelineView>)))]
+async fn list_pipelines(State(app): State<App>, _: Admin) -> Json<Page<PipelineView>> {
+    let catalog = app.engine.catalog();
+    let pipelines = catalog.bundles().map(|bundle| bundle.root()).map(|pipeline| PipelineView {
+        name: pipeline.name.clone(),
+        version: pipeline.version,
+        description: pipeline.header.description.clone(),
+        inputs: input_fields(pipeline),
+    });
+    Json(Page::whole(pipelines.collect()))
+}

@@ -1,0 +1,47 @@
+//! What needs an admin: stuck tasks, failed runs and undelivered messages.
+
+use axum::{Json, extract::State, http::StatusCode};
+use baton_engine::{
+    delivery::Undelivered,
+    inbox::{Remedy, RunRow},
+    people::Surface,
+};
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::{router::OpenApiRouter, routes};
+
+use super::{caller::Admin, tasks::TaskView};
+use crate::{App, extract::Path, problem::Answer};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(read_problems)).routes(routes!(mend_delivery))
+}
+
+#[derive(Serialize, ToSchema)]
+struct ProblemsView {
+    /// Calls whose outcome is unknown, and tasks that too few people can decide.
+    tasks: Vec<TaskView>,
+    runs: Vec<RunRow>,
+    undelivered: Vec<Undelivered>,
+}
+
+/// Read what needs an admin
+#[utoipa::path(get, path = "/api/v1/problems", tag = "problems",
+    responses((status = 200, description = "Up to 100 of each kind", body = ProblemsView)))]
+async fn read_problems(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<ProblemsView>> {
+    let problems = app.engine.problems(&caller.standing(&app).await).await?;
+    let tasks = problems.tasks.into_iter().map(TaskView::from).collect();
+    Ok(Json(ProblemsView { tasks, runs: problems.runs, undelivered: problems.undelivered }))
+}
+
+/// Retry or dismiss an undelivered message
+#[utoipa::path(post, path = "/api/v1/deliveries/{id}/{remedy}", tag = "problems",
+    params(("id" = i64, Path), ("remedy" = inline(Remedy), Path)), responses((status = 204, description = "Done")))]
+async fn mend_delivery(
+    State(app): State<App>,
+    Admin(caller): Admin,
+    Path((id, remedy)): Path<(i64, Remedy)>,
+) -> Answer<StatusCode> {
+    app.engine.mend_delivery(&caller.standing(&app).await, Surface::Api, id, remedy).await?;
+    Ok(StatusCode::NO_CONTENT)
+}
