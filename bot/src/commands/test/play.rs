@@ -59,8 +59,8 @@ pub async fn play(
         Err(Failed { step, mismatch }) => Err(Failed { step, mismatch: play.with_whereabouts(mismatch).await? }),
     };
     play.rehearsal.engine.stop().await;
-    // Each takes about 8 MB of the temporary folder, which is often memory.
-    Engine::drop_sibling_database(server_url, &database).await?;
+    // Each takes about 8 MB of the temporary folder, which is often memory. One that stays goes with the server.
+    let _ = Engine::drop_sibling_database(server_url, &database).await;
     Ok(result)
 }
 

@@ -21,7 +21,8 @@ impl TestDatabase {
         let server = SERVER.get_or_init(start).await;
         let finished = std::mem::take(&mut *FINISHED.lock());
         for url in finished {
-            Engine::drop_sibling_database(server.url(), &url).await.expect("the test server obeys");
+            // Postgres gives up if a busy machine is slow to end the connections. One that stays goes with the server.
+            let _ = Engine::drop_sibling_database(server.url(), &url).await;
         }
         Self { url: Engine::create_sibling_database(server.url()).await.expect("the test server obeys") }
     }
