@@ -16,6 +16,7 @@ pub mod graph;
 mod ids;
 pub mod inbox;
 pub mod javascript;
+pub mod json;
 pub mod limits;
 mod machine;
 mod names;

@@ -4,7 +4,6 @@ use axum::{
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, Uri, request::Parts},
 };
-use baton_engine::calls::mend_json;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -93,7 +92,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
             Problem::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}."))
         };
         let text = str::from_utf8(&bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
-        let parsed = serde_json::from_str(text).or_else(|_| serde_json::from_str(&mend_json(text)));
+        let parsed = baton_engine::json::parse(text);
         parsed.map(Self).map_err(|error| match error.is_data() {
             true => Problem::invalid(format!("The body does not fit this route: {error}.")),
             false => malformed(&error),

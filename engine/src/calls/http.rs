@@ -6,8 +6,9 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use super::secrets::Secrets;
-use super::{Failure, FailureKind, HttpAnswer, HttpRequest, json, network};
+use super::{Failure, FailureKind, HttpAnswer, HttpRequest, network};
 use crate::expression::Template;
+use crate::json;
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 

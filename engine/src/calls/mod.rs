@@ -6,7 +6,6 @@
 mod caller;
 mod failure;
 mod http;
-mod json;
 mod live;
 mod mcp;
 mod model;
@@ -17,7 +16,9 @@ mod settings;
 
 pub use caller::{CallContext, Caller};
 pub use failure::{Failure, FailureKind};
-pub use json::{mend as mend_json, objects_in};
 pub use live::{LiveCaller, Probe};
-pub use request::*;
+pub use request::{
+    Answer, Ending, Exchange, History, HttpAnswer, HttpRequest, Image, ModelAnswer, ModelRequest, Request, Said,
+    ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
+};
 pub use settings::{CallSettings, McpServerSettings, ProviderSettings};

@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 
 use super::{CallOrder, Fault, Next, Outcome, Visit};
 use crate::{
-    calls::{self, Ending, Exchange, History, ModelAnswer, ModelRequest, Request, Said},
+    calls::{Ending, Exchange, History, ModelAnswer, ModelRequest, Request, Said},
     expression::{Expression, Scope},
+    json,
     pipeline::{Agent, Entry, Field, Header, Kind, Outliner},
     text,
 };
@@ -174,7 +175,7 @@ impl Shape {
             return Err("The answer was cut short, so it must be briefer.".into());
         }
         // An example or a first attempt may come before the answer, and a remark after it.
-        let mut readings = calls::objects_in(&answer.text).into_iter().rev().map(|object| self.fill(object));
+        let mut readings = json::objects_in(&answer.text).into_iter().rev().map(|object| self.fill(object));
         let last = readings.next().unwrap_or_else(|| Err("The answer held no JSON object.".into()));
         last.or_else(|fault| readings.find_map(Result::ok).ok_or(fault))
     }
@@ -205,7 +206,7 @@ pub(super) fn reason_in(answer: &ModelAnswer) -> Option<String> {
 }
 
 pub(super) fn text_in(answer: &ModelAnswer, field: &str) -> Option<String> {
-    calls::objects_in(&answer.text).iter().rev().find_map(|object| object.get(field).map(text::plain))
+    json::objects_in(&answer.text).iter().rev().find_map(|object| object.get(field).map(text::plain))
 }
 
 pub(super) fn described(name: &str, kind: Kind, description: &str) -> Field {

@@ -11,7 +11,8 @@ use rmcp::transport::streamable_http_client::{HttpStatusError, StreamableHttpErr
 use sse_stream::{Sse, SseByteStream};
 use url::Url;
 
-use crate::calls::{json, network};
+use crate::calls::network;
+use crate::json;
 
 /// As much as rmcp's own transports take in one message.
 const MAX_LINE_BYTES: usize = 16 << 20;
@@ -70,7 +71,7 @@ impl Transport<RoleClient> for LegacySse {
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
             let data = self.events.next().await?.data.unwrap_or_default();
-            if let Some(message) = json::parse(&data).and_then(|message| serde_json::from_value(message).ok()) {
+            if let Ok(message) = json::parse(&data) {
                 return Some(message);
             }
         }

@@ -13,8 +13,8 @@ use serde_json::Value;
 
 use self::server::Server;
 use super::network::{MAX_REPLY_BYTES, too_large};
-use super::{Failure, McpServerSettings, ToolAnswer, ToolRequest, json};
-use crate::text;
+use super::{Failure, McpServerSettings, ToolAnswer, ToolRequest};
+use crate::{json, text};
 
 /// The key of `_meta` under which a server gets a call's idempotency key.
 const IDEMPOTENCY_KEY: &str = "baton/idempotency-key";
@@ -55,7 +55,10 @@ fn answer(whom: &str, result: CallToolResult) -> Result<ToolAnswer, Failure> {
     let mut value = result.structured_content.unwrap_or_else(|| {
         let text = result.content.iter().map(block_text).collect::<Vec<_>>().join("\n");
         // Only a list or an object is taken for JSON: an id or a postcode stays the text that it is.
-        json::parse(&text).filter(|value| value.is_object() || value.is_array()).unwrap_or(Value::String(text))
+        json::parse::<Value>(&text)
+            .ok()
+            .filter(|value| value.is_object() || value.is_array())
+            .unwrap_or(Value::String(text))
     });
     if value.to_string().len() > MAX_REPLY_BYTES {
         return Err(too_large(whom));

@@ -15,7 +15,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::fit::Fit;
-use crate::calls::{Failure, FailureKind, ModelRequest, ProviderSettings, json, network};
+use crate::calls::{Failure, FailureKind, ModelRequest, ProviderSettings, network};
+use crate::json;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -95,7 +96,7 @@ impl Provider {
         let request = network::client()?.get(url).bearer_auth(key).timeout(PROBE_TIMEOUT).build();
         let request = request.map_err(|error| network::failure(&self.whom, &error))?;
         let response = send(&self.whom, request).await.map_err(|refusal| refusal.failure)?;
-        let list = json::parse(&network::read_body(&self.whom, response).await?).ok_or_else(|| self.foreign())?;
+        let list: Value = json::parse(&network::read_body(&self.whom, response).await?).map_err(|_| self.foreign())?;
         let models: Vec<_> =
             list["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str()).collect();
         let Some(wanted) = &self.settings.model else { return Ok(format!("{} models", models.len())) };
@@ -108,7 +109,7 @@ impl Provider {
     }
 
     fn read_chunk(&self, chunk: &RawValue) -> Result<Value, Failure> {
-        let chunk = json::parse(chunk.get()).ok_or_else(|| self.foreign())?;
+        let chunk: Value = json::parse(chunk.get()).map_err(|_| self.foreign())?;
         if chunk["error"].is_null() {
             return Ok(chunk);
         }
@@ -152,7 +153,7 @@ async fn send(whom: &str, mut request: Request) -> Result<Response, Refusal> {
         404 => " (check its `base_url` and `model`)",
         _ => "",
     };
-    let said = json::parse(&body).and_then(|body| error_message(&body)).unwrap_or_else(|| body.clone());
+    let said = json::parse(&body).ok().and_then(|body| error_message(&body)).unwrap_or_else(|| body.clone());
     let failure = Failure { message: format!("{whom} answered {status}{advice}: {said}"), kind };
     // llama.cpp and Ollama answer 500 to some requests that they cannot take.
     Err(Refusal { failure, complaint: if matches!(status, 400 | 422 | 500) { body } else { String::new() } })

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::calls::mcp::Servers;
-use crate::calls::{Failure, ToolCall, ToolName, ToolOffer, json};
-use crate::text;
+use crate::calls::{Failure, ToolCall, ToolName, ToolOffer};
+use crate::{json, text};
 
 /// OpenAI's limits.
 const MAX_TOOLS: usize = 128;
