@@ -10,7 +10,7 @@ use crate::{
     limits,
     nodes::{Fault, Verdict, Wake, fit_to_store},
     people::{Standing, Surface},
-    pipeline::{Field, FieldFault},
+    pipeline::{Field, FieldFault, is_rejection},
     task::{Ballot, Task, TaskStatus, Vote},
 };
 
@@ -36,7 +36,7 @@ impl Conversation {
         }
         let comment = ballot.comment.as_deref().filter(|comment| !comment.trim().is_empty());
         let comment = comment.map(|comment| written(comment, limits::COMMENT_BYTES)).transpose()?;
-        let refuses = matches!(&**outcome, "reject" | "fail");
+        let refuses = is_rejection(outcome);
         let fields = Field::fill(&task.form, &ballot.fields, !refuses).map_err(Refusal::Fields)?;
 
         let edits = edit_form(&mut task, &fields)?;

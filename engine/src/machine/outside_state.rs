@@ -13,13 +13,12 @@ pub(crate) fn outside_state(
     header: &Header,
     entries: impl IntoIterator<Item = (String, Entry)>,
 ) -> Result<Map<String, Value>, Refusal> {
-    let defaults = || header.keys().filter_map(|(name, key)| Some((name.clone(), key.default.clone()?)));
     let (mut state, mut faults) = (Map::new(), Vec::new());
     for (name, entry) in entries {
         let fault = |message: String| FieldFault { field: name.clone(), message };
         let field = match (header.inputs.get(&name), header.state.get(&name)) {
             (Some(input), _) => {
-                let field = Field::of(&name, input, &defaults().collect::<Map<_, _>>());
+                let field = Field::of(&name, input, header.defaults());
                 // Options that come from the state are not known until the run has filled it.
                 let options = field.options.clone().filter(|it| input.options_from.is_none() || !it.is_empty());
                 Ok(Field { required: false, options, ..field })

@@ -148,9 +148,8 @@ pub(super) fn new_run(
     reserved: Reserved,
     world: &World,
 ) -> Run {
-    let defaults = pipeline.header.keys().filter_map(|(name, key)| Some((name.clone(), key.default.clone()?)));
     // A run that no message started has an empty `input`, so that text functions work on it.
-    let state = [("input".to_owned(), "".into())].into_iter().chain(defaults);
+    let state = [("input".to_owned(), "".into())].into_iter().chain(pipeline.header.defaults().clone());
     Run {
         id,
         parent: None,

@@ -8,7 +8,7 @@ use super::{Engine, events::inputs_from};
 use crate::{
     error::{Refusal, Result},
     ids::{self, EventId},
-    limits,
+    json, limits,
     pipeline::Trigger,
 };
 
@@ -44,7 +44,7 @@ impl Engine {
         if webhook.body.len() > limits::EVENT_BYTES {
             return Err(Refusal::Invalid(format!("The body is larger than {} MiB.", limits::EVENT_BYTES >> 20)).into());
         }
-        let payload: Map<_, _> = serde_json::from_slice(webhook.body)
+        let payload: Map<_, _> = json::parse(&String::from_utf8_lossy(webhook.body))
             .map_err(|error| Refusal::Invalid(format!("The body must be a JSON object: {error}.")))?;
         let payload = payload.into();
         named.retain(|(_, trigger)| trigger.start != Some(false));
