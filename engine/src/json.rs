@@ -30,6 +30,23 @@ pub(crate) fn whole(number: f64) -> Option<i64> {
     (number.fract() == 0.0 && number.abs() <= MAX_SAFE_INTEGER as f64).then_some(number as i64)
 }
 
+/// Equality that takes 1 and 1.0 for the same number.
+pub(crate) fn same(left: &Value, right: &Value) -> bool {
+    match (left, right) {
+        (Value::Number(_), Value::Number(_)) if left != right => {
+            left.as_f64().and_then(whole).is_some_and(|left| right.as_f64() == Some(left as f64))
+        }
+        (Value::Array(left), Value::Array(right)) => {
+            left.len() == right.len() && left.iter().zip(right).all(|(left, right)| same(left, right))
+        }
+        (Value::Object(left), Value::Object(right)) => {
+            left.len() == right.len()
+                && left.iter().all(|(key, left)| right.get(key).is_some_and(|right| same(left, right)))
+        }
+        _ => left == right,
+    }
+}
+
 /// The objects in a model's answer, bare or among prose and code fences. An answer that ends inside one has none.
 pub(crate) fn objects_in(answer: &str) -> Vec<Map<String, Value>> {
     let answer = text::clean(answer.to_owned());
@@ -102,6 +119,12 @@ mod tests {
         let parsed =
             parse::<Value>(r#"[123456789012345678901, "a\" 123456789012345678901", 0.500000000000000000000, -7]"#);
         assert_eq!(parsed.ok(), Some(json!(["123456789012345678901", "a\" 123456789012345678901", 0.5, -7])));
+    }
+
+    #[test]
+    fn a_whole_float_is_the_same_as_its_integer_and_no_id_is() {
+        assert!(same(&json!({ "a": [1.0, 2.5] }), &json!({ "a": [1, 2.5] })));
+        assert!(!same(&json!(1497549923779084388_u64), &json!(1497549923779084388.0)));
     }
 
     #[test]

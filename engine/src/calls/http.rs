@@ -13,20 +13,10 @@ use crate::json;
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
 impl HttpRequest {
-    /// The name by which templates read secrets.
-    pub const SECRETS: &str = "secrets";
-
     /// The names of the secrets that it reads, those in the URL first.
     pub fn secrets(&self) -> Vec<String> {
         let sources = [&self.url].into_iter().chain(self.headers.values());
-        sources.flat_map(|source| Self::secrets_in(&Template::new(source))).collect()
-    }
-
-    pub fn secrets_in(template: &Template) -> Vec<String> {
-        let mentions = template.reads().iter().filter(|read| read.name == Self::SECRETS);
-        let keys = mentions
-            .map(|mention| template.source()[mention.span.end..].trim_start_matches(['.', '[', '"', '\'', ' ']));
-        keys.map(|key| key.chars().take_while(|c| c.is_alphanumeric() || matches!(c, '_' | '-')).collect()).collect()
+        sources.flat_map(|source| Vec::from_iter(Template::new(source).secrets().map(str::to_owned))).collect()
     }
 
     /// The URL and the headers, with these values for the secrets.
@@ -38,7 +28,7 @@ impl HttpRequest {
             )));
         }
         let mut scope = self.values.clone();
-        scope.insert(Self::SECRETS.into(), secrets.into());
+        scope.insert(Template::SECRETS.into(), secrets.into());
 
         let url = Template::new(&self.url).render_url(&scope).map_err(|error| Failure::permanent(error.to_string()))?;
         let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
@@ -91,9 +81,7 @@ pub(super) async fn send(
 
     // A filter may have turned a secret into something that would not be recognised.
     let mut secrets = secrets.clone();
-    for (name, _) in
-        request.headers.iter().filter(|(_, source)| !HttpRequest::secrets_in(&Template::new(source)).is_empty())
-    {
+    for (name, _) in request.headers.iter().filter(|(_, source)| Template::new(source).secrets().next().is_some()) {
         secrets.add_credential(headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default());
     }
 

@@ -8,6 +8,8 @@ use indexmap::IndexMap;
 use rhai::{Dynamic, ImmutableString};
 use serde_json::Value;
 
+use crate::json::whole;
+
 /// A value, or the end of a sentence that says why there is none.
 pub(super) type Outcome<T = Datum> = Result<T, String>;
 
@@ -15,8 +17,6 @@ pub(super) type Outcome<T = Datum> = Result<T, String>;
 const MAX_WEIGHT: usize = 8 << 20;
 /// What each value counts for besides its text.
 pub(super) const ITEM_WEIGHT: usize = 16;
-/// Up to here, a float holds every whole number.
-const EXACT_FLOATS: f64 = (1u64 << 53) as f64;
 
 #[derive(Clone, Debug)]
 pub(super) enum Datum {
@@ -41,11 +41,6 @@ pub(super) struct Weighed<T> {
 
 pub(super) fn ensure_fits(weight: usize) -> Outcome<()> {
     if weight > MAX_WEIGHT { Err(format!("it builds a value of more than {} MiB", MAX_WEIGHT >> 20)) } else { Ok(()) }
-}
-
-/// A float that is a whole number, as that number.
-pub(super) fn whole(number: f64) -> Option<i64> {
-    (number.fract() == 0.0 && number.abs() <= EXACT_FLOATS).then_some(number as i64)
 }
 
 impl Datum {
@@ -125,6 +120,7 @@ impl Datum {
     pub fn integer(&self) -> Outcome<i128> {
         match self {
             Self::Int(number) => Ok(*number),
+            Self::Float(number) if number.fract() == 0.0 => Err("the number is too long to keep its digits".into()),
             Self::Float(_) => Err("expected a whole number, found a fraction".into()),
             other => other.mismatch("a whole number"),
         }
@@ -175,9 +171,10 @@ impl Datum {
     pub fn order(&self, other: &Self) -> Outcome<Ordering> {
         match (self, other) {
             (Self::Int(left), Self::Int(right)) => Ok(left.cmp(right)),
-            (Self::Int(_) | Self::Float(_), Self::Int(_) | Self::Float(_)) => {
-                Ok(self.number()?.total_cmp(&other.number()?))
-            }
+            // As a float, a long id would equal its neighbours.
+            (Self::Int(left), Self::Float(right)) if right.fract() == 0.0 => Ok(left.cmp(&(*right as i128))),
+            (Self::Float(_), Self::Int(_)) => other.order(self).map(Ordering::reverse),
+            (Self::Int(_) | Self::Float(_), Self::Float(right)) => Ok(self.number()?.total_cmp(right)),
             (Self::Text(left), Self::Text(right)) => Ok(left.cmp(right)),
             (Self::Time(_) | Self::Text(_), Self::Time(_) | Self::Text(_)) => Ok(self.time()?.cmp(&other.time()?)),
             _ => Err(format!("{} cannot be ordered against {}", self.kind(), other.kind())),

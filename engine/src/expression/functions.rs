@@ -11,6 +11,8 @@ use serde_json::Value;
 
 use super::datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits};
 use super::operators::{add, find, object, shift, slice};
+use super::parse_duration;
+use crate::json;
 
 /// Arguments that were left out are `nil`.
 pub(super) type Run = fn(&[Datum; 3]) -> Outcome;
@@ -96,7 +98,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("string", "string(value)", 1..=1, |[value, ..]| Ok(Datum::string(value.display()))),
     function("int", "int(value)", 1..=1, |[value, ..]| match value {
         Datum::Time(time) => Ok(Datum::Int(time.timestamp().into())),
-        value => rounded(&to_number(value)?, f64::trunc),
+        value => rounded(&to_number(value)?, f64::trunc)?.integer().map(Datum::Int),
     }),
     function("float", "float(value)", 1..=1, |[value, ..]| to_number(value)),
     function("type", "type(value)", 1..=1, |[value, ..]| {
@@ -104,7 +106,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("toJSON", "toJSON(value)", 1..=1, |[value, ..]| Ok(Datum::string(value.to_json().to_string()))),
     function("fromJSON", "fromJSON(text)", 1..=1, |[text, ..]| {
-        let value: Value = serde_json::from_str(text.text()?).map_err(|error| format!("it is not JSON: {error}"))?;
+        let value: Value = json::parse(text.text()?).map_err(|error| format!("it is not JSON: {error}"))?;
         Ok(Datum::from(&value))
     }),
     function("abs", "abs(number)", 1..=1, |[number, ..]| match number {
@@ -114,9 +116,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     function("floor", "floor(number)", 1..=1, |[number, ..]| rounded(number, f64::floor)),
     function("ceil", "ceil(number)", 1..=1, |[number, ..]| rounded(number, f64::ceil)),
     function("round", "round(number, decimals?)", 1..=2, |[number, decimals, _]| {
-        let decimals = if matches!(decimals, Datum::Nil) { 0 } else { decimals.integer()?.clamp(0, 15) };
-        let scale = 10f64.powi(decimals as i32);
-        rounded(number, |number| (number * scale).round() / scale)
+        round(number, if matches!(decimals, Datum::Nil) { 0 } else { decimals.integer()? })
     }),
     function("min", "min(a, b…) or min(list)", 1..=1, |[list, ..]| extreme(list, Ordering::Less)),
     function("max", "max(a, b…) or max(list)", 1..=1, |[list, ..]| extreme(list, Ordering::Greater)),
@@ -152,7 +152,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         value => value.time().map(Datum::Time),
     }),
     function("duration", "duration(text)", 1..=1, |[text, ..]| {
-        let duration = humantime::parse_duration(text.text()?).map_err(|_| "it is not a duration like 90s or 2h30m")?;
+        let duration = parse_duration(text.text()?).ok_or("it is not a duration like 90s or 2h30m")?;
         Datum::float(duration.as_secs_f64())
     }),
     function("formatDate", "formatDate(time, format, timezone?)", 2..=3, |[time, format, zone]| {
@@ -181,6 +181,17 @@ fn to_number(value: &Datum) -> Outcome {
 
 fn rounded(number: &Datum, round: impl Fn(f64) -> f64) -> Outcome {
     if matches!(number, Datum::Int(_)) { Ok(number.clone()) } else { Datum::float(round(number.number()?)) }
+}
+
+/// Rounds the decimal that people see, halves away from zero. Scaling the float would take 1.005 down to 1.
+pub(super) fn round(number: &Datum, decimals: i128) -> Outcome {
+    let decimals = decimals.clamp(-30, 30) as i32;
+    if let Datum::Int(number) = number {
+        let unit = 10i128.pow(decimals.min(0).unsigned_abs());
+        return Datum::int(Some((number + number.signum() * (unit / 2)) / unit * unit));
+    }
+    let move_point = |number: f64, places: i32| format!("{number}e{places}").parse().unwrap_or(number);
+    Datum::float(move_point(move_point(number.number()?, decimals).round(), -decimals))
 }
 
 fn extreme(list: &Datum, wanted: Ordering) -> Outcome {

@@ -34,13 +34,22 @@ const SYMBOLS: [&str; 35] = [
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^([0-9][0-9_]*(\.[0-9]+)?|\.[0-9]+)([eE][+-]?[0-9]+)?").expect("a valid pattern"));
 
+/// A date, a postcode or a phone number, which would pass for arithmetic or lose its zeros.
+static UNQUOTED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^(?:[0-9]{4}-[0-9]{2}-[0-9]{2}\b|0[0-9]+)").expect("a valid pattern"));
+
 pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
     let mut tokens = Vec::new();
     let mut rest = source.trim_start();
     while let Some(first) = rest.chars().next() {
         let start = source.len() - rest.len();
         let fault = |message: &str, length: usize| SyntaxError::new(message, start..start + length);
-        let (kind, length) = if let Some(number) = NUMBER.find(rest) {
+        let (kind, length) = if let Some(text) = UNQUOTED.find(rest).map(|found| found.as_str()) {
+            return Err(fault(
+                &format!("this is not a number; as text it needs quotes of its own: \"'{text}'\""),
+                text.len(),
+            ));
+        } else if let Some(number) = NUMBER.find(rest) {
             (read_number(number.as_str()).map_err(|message| fault(message, number.len()))?, number.len())
         } else if first.is_alphabetic() || first == '_' {
             (Kind::Word, rest.find(|next: char| !next.is_alphanumeric() && next != '_').unwrap_or(rest.len()))

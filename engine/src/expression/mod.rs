@@ -7,7 +7,6 @@ mod code;
 mod datum;
 mod functions;
 mod interpreter;
-mod jinja;
 mod lexer;
 mod operators;
 mod parser;
@@ -19,6 +18,7 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::{DateTime, Utc};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -78,6 +78,12 @@ impl EvalError {
     fn new(kind: &str, source: &str, reason: &str) -> Self {
         Self(format!("The {kind} `{}` failed: {reason}.", shorten(source.trim(), 80)))
     }
+}
+
+/// Reads a duration such as `2h30m`. To humantime `5M` is five months, which its author is unlikely to mean.
+pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
+    let is_ambiguous = text.split(|next: char| !next.is_alphabetic()).any(|unit| unit == "M");
+    humantime::parse_duration(text.trim()).ok().filter(|_| !is_ambiguous)
 }
 
 /// The two names by which the state itself goes.

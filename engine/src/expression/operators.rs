@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
-use chrono::TimeDelta;
+use chrono::{Datelike, TimeDelta};
 use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
 
@@ -51,6 +51,10 @@ pub(super) static OPERATORS: &[Function] = &[
     }),
     operator("at", 2, |[value, key, _]| at(value, key)),
     operator("slice", 3, |[value, from, to]| slice(value, from, to)),
+    operator("optional_slice", 3, |[value, from, to]| match value {
+        Datum::Nil => Ok(Datum::Nil),
+        value => slice(value, from, to),
+    }),
     operator("sort_pairs", 1, |[pairs, ..]| {
         let pairs = pairs.items()?.iter().filter_map(|pair| pair.items().ok()?.first_chunk());
         sort(pairs.map(|[key, item]| (key, item)).collect())
@@ -127,7 +131,8 @@ fn subtract(left: &Datum, right: &Datum) -> Outcome {
 pub(super) fn shift(time: &Datum, seconds: f64) -> Outcome {
     let time = time.time()?;
     let shifted = TimeDelta::try_milliseconds((seconds * 1000.0) as i64).and_then(|by| time.checked_add_signed(by));
-    shifted.map(Datum::Time).ok_or_else(|| "the time is out of range".into())
+    let shifted = shifted.filter(|time| (0..=9999).contains(&time.year()));
+    shifted.map(Datum::Time).ok_or_else(|| "the time is out of range; numbers are seconds, not milliseconds".into())
 }
 
 /// Nothing is found in `nil`.
@@ -140,6 +145,7 @@ fn contains(whole: &Datum, part: &Datum) -> Outcome<bool> {
         Datum::Nil => Ok(false),
         Datum::Text(text) => Ok(text.as_str().contains(part.text()?)),
         Datum::List(list) => Ok(list.items.contains(part)),
+        Datum::Map(_) if matches!(part, Datum::Nil) => Ok(false),
         Datum::Map(map) => Ok(map.items.contains_key(&part.display())),
         other => other.mismatch("a list, an object or a string to search"),
     }

@@ -312,7 +312,7 @@ impl<'a> Parser<'a> {
         let from = if self.peek().text == ":" { Code::leaf("()") } else { self.expression(0)? };
         let code = if self.eat(":") {
             let to = if self.peek().text == "]" { Code::leaf("()") } else { self.expression(0)? };
-            Code::call("slice", &[value, from, to])
+            Code::call(if getter == "get" { "optional_slice" } else { "slice" }, &[value, from, to])
         } else {
             Code::call(getter, &[value, from])
         };

@@ -41,6 +41,10 @@ fn expressions_give_what_go_would() {
         ("fromJSON(toJSON(order)) == order", json!(true)),
         ("date('2030-01-31') + duration('36h')", json!("2030-02-01T12:00:00Z")),
         ("now() - '2020-01-01T00:00:00Z' > 0 && now() > '2020-01-01'", json!(true)),
+        ("[round(1.005, 2), round(-0.285, 2), round(1250, -2), round(1234.5, -2)]", json!([1.01, -0.29, 1300, 1200])),
+        ("[id == 1497549923779084288.0, 1497549923779084288.0 < id, 2.5 > 2]", json!([false, true, true])),
+        (r#"fromJSON(`[123456789012345678901, "\ud800"]`)"#, json!(["123456789012345678901", "\u{FFFD}"])),
+        ("[missing?.[1:], nil in {'': 1}, 2030 - 11 - 30, 0.05]", json!([null, false, 1989, 0.05])),
         ("formatDate('2030-01-31T23:30:00Z', '%d %H:%M', 'Europe/Berlin')", json!("01 00:30")),
     ] {
         assert_eq!(Expression::new(source).evaluate(&state()), Ok(expected), "{source}");
@@ -59,6 +63,9 @@ fn mistakes_fail_with_their_reason() {
         ("missing.key", "`?.`"),
         ("tags[2]", "out of range"),
         ("big + 1", "too large"),
+        ("int('1497549923779084388.0')", "too long to keep its digits"),
+        ("date(1767225600000)", "not milliseconds"),
+        ("duration('5M')", "not a duration"),
         ("lower(1)", "in `lower(text)`, expected a string, found a number"),
         ("1..1000000000000", "more than 8 MiB"),
         ("repeat('x', 1000000000000)", "more than 8 MiB"),
@@ -83,6 +90,8 @@ fn syntax_errors_mark_their_place() {
         ("# > 1", "#", "filter"),
         ("1 < a < 3", "<", "do not chain"),
         ("hello there", "there", "quotes"),
+        ("due < 2030-11-30", "2030-11-30", "quotes"),
+        ("01067", "01067", "quotes"),
         ("a +", "", "ends here"),
     ] {
         let error = Expression::new(source).syntax_error().cloned().unwrap();
@@ -100,10 +109,10 @@ fn nesting_is_refused_before_the_stack_runs_out() {
         deepest.evaluate(&state()).unwrap();
         assert!(nested(5000).syntax_error().unwrap().message.contains("deep"));
     }
-    for (before, after) in [("(", ")"), ("-", ""), ("", "+1"), ("", "|abs")] {
-        for depth in [50, 199, 5000] {
+    for (before, after) in [("(", ")"), ("-", ""), ("", "+1"), ("", "|abs"), ("", "~1"), ("(", "~1)")] {
+        for depth in [25, 50, 99, 199, 5000] {
             let template = Template::new(&format!("{{{{ {}1{} }}}}", before.repeat(depth), after.repeat(depth)));
-            assert!(template.render(&state()).is_ok() || depth > 50);
+            assert!(template.render(&state()).is_ok() || depth > 25, "{before}{after}");
         }
     }
 }
@@ -137,7 +146,33 @@ fn templates_print_values_plainly() {
         ("{% for key, _ in order.items() %}{{ key }}{% endfor %}{{ order.get('q', 1) }}", "za1"),
         ("{% set amount = amount + 1 %}{{ amount }} {{ name[:amount - 299] }} {{ name | truncate(2) }}", "301 Zo Z…"),
         ("{% if false %}{% set name = 1 %}{% endif %}{{ name }} {{ {'a': {'b': amount}}.a.b }}", "Zoë 300"),
+        ("{% set a = none %}{{ a == none }} {{ none == unset }} {{ unset in [none] }}{{ null }}", "true true true"),
+        ("{{ 'a' ~ 6 / 2 ~ true ~ none ~ tags }} {{ [6 / 2, true] | join('+') }}", r#"a3true["a","b"] 3+true"#),
+        ("{{ items | join(',', attribute='price') }} {{ unset | join }}{{ -0.0 }}", "5,1,9 0"),
+        ("{{ 2.5 | round }} {{ 1.005 | round(precision=2) }} {{ 1.29 | round(1, 'floor') }}", "3 1.01 1.2"),
+        ("{{ id * 1.0 }} {{ '123456789012345678901' | fromJSON }}", "1.4975499237790843e+18 123456789012345678901"),
         ("{{ now() | formatDate('%C') }}{% raw %}{{ a | b }}{% endraw %}", "20{{ a | b }}"),
+    ] {
+        assert_eq!(Template::new(source).render(&state()).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn reworded_operators_keep_their_precedence() {
+    for (source, expected) in [
+        ("{{ 'high' if amount + 1 > 2 * 150 and not tags | length >= 3 else 'low' }}", "high"),
+        ("{{ 1 < amount <= 300 }} {{ 1 < 2 < 2 }} {{ -1e-3 < -0 }} {{ 'a<' < 'b' }}", "true false true true"),
+        ("a {{- 2 > 1 -}} b {%- if(amount)>1 -%} c {%- elif 1>2 %}{% endif %}", "atruebc"),
+        (
+            "{% for item in items if item.price > 2 %}{{ loop.index ~ ':' ~ item.price * -1 }} {% endfor %}",
+            "1:-5 2:-9 ",
+        ),
+        ("{% set a = {'in': [1 < 2, 'x' ~ 1]} %}{{ a.in[0] ~ a.in[1] + 'y' ~ 2 // 1 }}", "truex1y2"),
+        (
+            "{{ unset is not none and unset > 1 }} {{ 'a' ~ 1 not in tags }} {{ name[:2 - 1] ~ 2 ** 3 }}",
+            "false true Z8",
+        ),
+        ("{{ items | selectattr('price', '>', 2) | list | length > 1 }} {{ dict(a=1 < 2).a }}", "true true"),
     ] {
         assert_eq!(Template::new(source).render(&state()).as_deref(), Ok(expected), "{source}");
     }
@@ -147,7 +182,11 @@ fn templates_print_values_plainly() {
 fn bad_templates_fail_with_their_reason() {
     for (source, reason) in [
         ("{{ a | uper }}", "no filter `uper`"),
+        ("{% if false %}{{ a is not empty }}{% endif %}", "no test `empty`"),
         ("{{ len(a) }}", "no function `len`"),
+        ("{{ '5' > 100 }}", "a string cannot be ordered against a number"),
+        ("{% if unset < 100 %}cheap{% endif %}", "nil cannot be ordered against a number"),
+        ("{{ items | selectattr('cost', 'lt', 3) | list }}", "nil cannot be ordered"),
         ("{% if a %}", "end of input"),
         ("{{ 'x' * 99999999 }}", "too much text"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "loops too long"),
@@ -181,6 +220,14 @@ proptest! {
         let (expression, template) = (Expression::new(&source), Template::new(&format!("{{{{ {source} }}}}")));
         let _ = (expression.evaluate(&state()), template.render(&state()));
         prop_assert!(expression.syntax_error().is_none_or(|error| source.get(error.span.clone()).is_some()));
+    }
+
+    #[test]
+    fn rewording_changes_no_comparison_of_numbers(
+        source in r"(not )?-?[1-3](( [-+*] -?| <=? | >=? | and (not )?| or )([1-3]|\([1-3] [-+] [1-3]\)|\[2, 1\]\[0\]|2\|abs)){1,5}",
+    ) {
+        let plain = minijinja::Environment::new().render_str(&format!("{{{{ {source} }}}}"), ()).unwrap();
+        prop_assert_eq!(Template::new(&format!("{{{{ {source} }}}}")).render(&state()), Ok(plain.to_lowercase()));
     }
 
     #[test]

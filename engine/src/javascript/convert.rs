@@ -1,14 +1,15 @@
 //! JSON to JavaScript and back, refusing what would be changed silently on the way.
 
+use std::collections::HashSet;
+
 use rquickjs::function::This;
 use rquickjs::object::Property;
 use rquickjs::{Array, BigInt, Coerced, Ctx, Exception, Function, IntoJs, Object, Result, Type, Value};
 use serde_json::{Map, Number, Value as Json};
 
+use crate::json::{MAX_SAFE_INTEGER, whole};
 use crate::text::clean;
 
-/// JavaScript's `Number.MAX_SAFE_INTEGER`.
-const MAX_SAFE_INTEGER: u64 = (1 << 53) - 1;
 /// Deeper than any real data and within what serde_json reads back. It is how a cycle shows, too.
 const MAX_DEPTH: usize = 100;
 /// All that is read back from one job, counting each value as [`VALUE_BYTES`] and its text.
@@ -56,17 +57,34 @@ pub(super) fn to_text(value: &Value<'_>) -> Result<String> {
     text.map(clean)
 }
 
+/// The state that a script left in `bb`, having been `given` another.
+pub(super) fn read_state(bb: &Object<'_>, given: &Map<String, Json>) -> Result<Map<String, Json>> {
+    let mut reader = Reader::default();
+    given.values().for_each(|value| reader.note_long_floats(value));
+    reader.read_entries(bb, 0)
+}
+
 /// Reads values out of JavaScript.
 #[derive(Default)]
-pub(super) struct Reader {
+struct Reader {
     /// The state key being read, for messages.
     key: String,
     bytes: usize,
+    /// The bits of the floats beyond 2^53 that the state held already, and so are not ids that the script rounded.
+    long_floats: HashSet<u64>,
 }
 
 impl Reader {
-    pub fn read_state(&mut self, bb: &Object<'_>) -> Result<Map<String, Json>> {
-        self.read_entries(bb, 0)
+    fn note_long_floats(&mut self, value: &Json) {
+        match value {
+            Json::Number(number) if number.is_f64() => {
+                let long = number.as_f64().filter(|number| number.abs() > MAX_SAFE_INTEGER as f64);
+                self.long_floats.extend(long.map(f64::to_bits));
+            }
+            Json::Array(items) => items.iter().for_each(|item| self.note_long_floats(item)),
+            Json::Object(entries) => entries.values().for_each(|value| self.note_long_floats(value)),
+            _ => {}
+        }
     }
 
     fn refuse<T>(&self, ctx: &Ctx<'_>, reason: &str) -> Result<T> {
@@ -103,7 +121,7 @@ impl Reader {
                 Some(number) => number.into(),
                 None => return self.refuse(ctx, "holds a BigInt of more than 64 bits; store it as a string"),
             },
-            Type::String => {
+            Type::String | Type::Exception => {
                 let text = to_text(value)?;
                 self.bytes += text.len();
                 text.into()
@@ -113,7 +131,7 @@ impl Reader {
                 let length: u32 = array.get("length")?;
                 (0..length).map(|index| self.read(&array.get(index)?, depth + 1)).collect::<Result<_>>()?
             }
-            Type::Object | Type::Exception | Type::Proxy => self.read_object(&value.get()?, depth)?,
+            Type::Object | Type::Proxy => self.read_object(&value.get()?, depth)?,
             other => return self.refuse(ctx, &format!("holds a {other}, which state cannot store")),
         };
         if self.bytes > MAX_BYTES {
@@ -128,8 +146,8 @@ impl Reader {
         } else if number.is_infinite() {
             self.refuse(ctx, "holds Infinity; was something divided by zero?")
         } else if number.abs() <= MAX_SAFE_INTEGER as f64 {
-            Ok(if number.fract() == 0.0 { (number as i64).into() } else { number.into() })
-        } else if number.abs() < u64::MAX as f64 {
+            Ok(whole(number).map_or(number.into(), Json::from))
+        } else if number.abs() < u64::MAX as f64 && !self.long_floats.contains(&number.to_bits()) {
             self.refuse(ctx, "holds a number too long to keep its digits; use a string or a BigInt")
         } else {
             Ok(number.into())
@@ -137,29 +155,29 @@ impl Reader {
     }
 
     fn read_object<'js>(&mut self, object: &Object<'js>, depth: usize) -> Result<Json> {
+        let ctx = object.ctx();
         if let Some(to_json) = object.get::<_, Value<'js>>("toJSON")?.as_function() {
-            return self.read(&to_json.call((This(object.clone()),))?, depth + 1);
+            return match self.read(&to_json.call((This(object.clone()),))?, depth + 1)? {
+                Json::Null if class_of(object)? == "Date" => self.refuse(ctx, "holds an invalid Date"),
+                json => Ok(json),
+            };
         }
-        let entries = self.read_entries(object, depth)?;
-        // A Map or a Set has no properties, and would be stored as `{}`.
-        if entries.is_empty() && object.get::<_, Value<'js>>("forEach")?.is_function() {
-            return self.refuse(object.ctx(), "holds a Map or a Set; use `[...set]` or `Object.fromEntries(map)`");
+        // What these hold is in no property, so they would be stored as `{}`.
+        match class_of(object)?.as_str() {
+            "Object" => self.read_entries(object, depth).map(Json::from),
+            "Map" | "Set" => self.refuse(ctx, "holds a Map or a Set; use `[...set]` or `Object.fromEntries(map)`"),
+            class => self.refuse(ctx, &format!("holds a {class}; store text, a number, an array or a plain object")),
         }
-        Ok(entries.into())
     }
 }
 
-/// Equality that takes 1 and 1.0 for the same number, as JavaScript does.
-pub(super) fn same(left: &Json, right: &Json) -> bool {
-    match (left, right) {
-        (Json::Number(left), Json::Number(right)) if left.is_f64() || right.is_f64() => left.as_f64() == right.as_f64(),
-        (Json::Array(left), Json::Array(right)) => {
-            left.len() == right.len() && left.iter().zip(right).all(|(left, right)| same(left, right))
-        }
-        (Json::Object(left), Json::Object(right)) => {
-            left.len() == right.len()
-                && left.iter().all(|(key, left)| right.get(key).is_some_and(|right| same(left, right)))
-        }
-        _ => left == right,
+/// `Object` for plain objects and a script's own classes, else the name of the built-in class.
+fn class_of<'js>(object: &Object<'js>) -> Result<String> {
+    let plain = Object::new(object.ctx().clone())?;
+    if object.type_of() == Type::Object && object.get_prototype() == plain.get_prototype() {
+        return Ok("Object".to_owned());
     }
+    let to_string: Function<'js> = plain.get("toString")?;
+    let tag: String = to_string.call((This(object.clone()),))?;
+    Ok(tag.trim_start_matches("[object ").trim_end_matches(']').to_owned())
 }

@@ -10,8 +10,9 @@ use rquickjs::function::Rest;
 use rquickjs::{Context, Ctx, Exception, Function, Object, Result, Runtime, Value};
 use serde_json::Value as Json;
 
-use super::convert::{Reader, same, to_object, to_text};
+use super::convert::{read_state, to_object, to_text};
 use super::{Finished, Job};
+use crate::json::same;
 use crate::text::shorten;
 
 /// Room for any state several times over, yet a full pool of workers stays near a gigabyte.
@@ -116,6 +117,18 @@ fn install_console<'js>(ctx: &Ctx<'js>) -> Result<Rc<RefCell<Vec<String>>>> {
     Ok(logs)
 }
 
+/// With no trigger the run goes on by `done`, which is not what `return false` or `{ triger: 'reject' }` meant.
+fn stray_result(returned: &Value<'_>) -> Option<String> {
+    match returned.as_object().filter(|_| !returned.is_promise() && !returned.is_array()) {
+        Some(object) => {
+            let stray = object.keys::<String>().flatten().find(|key| key != "trigger" && key != "reasoning")?;
+            Some(format!("the key `{stray}`"))
+        }
+        None if returned.is_undefined() || returned.is_null() => None,
+        None => Some(format!("a value of type {}", returned.type_name())),
+    }
+}
+
 fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> Result<Finished> {
     let logs = install_console(ctx)?;
     ctx.globals().set("bb", to_object(ctx, &job.bb)?)?;
@@ -127,15 +140,15 @@ fn run<'js>(ctx: &Ctx<'js>, job: &Job) -> Result<Finished> {
         _ => Result::Ok(None),
     };
     let (trigger, reasoning) = (field("trigger")?, field("reasoning")?);
-    if returned.is_string() || returned.is_promise() {
-        let message = format!("it returns a {}; return nothing, or `{{ trigger: '…' }}`", returned.type_name());
+    if let Some(what) = trigger.is_none().then(|| stray_result(&returned)).flatten() {
+        let message = format!("it returns {what}; write to `bb`, and return nothing or `{{ trigger: '…' }}`");
         return Err(Exception::throw_type(ctx, &message));
     }
 
     let Some(bb) = ctx.globals().get::<_, Value<'js>>("bb")?.into_object() else {
         return Err(Exception::throw_type(ctx, "`bb` is no longer an object"));
     };
-    let mut writes = Reader::default().read_state(&bb)?;
+    let mut writes = read_state(&bb, &job.bb)?;
     for key in job.bb.keys() {
         if !writes.contains_key(key) {
             writes.insert(key.clone(), Json::Null);

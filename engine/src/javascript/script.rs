@@ -26,7 +26,7 @@ impl Script {
     }
 
     pub fn syntax_error(&self) -> Option<SyntaxError> {
-        let thrown = Sandbox::new().ok()?.syntax_error(&self.0)?;
+        let Some(thrown) = Sandbox::new().ok()?.syntax_error(&self.0) else { return self.rounded_literal() };
         let (line, column) = thrown.position.unwrap_or((1, 1));
         let before: usize = self.0.split_inclusive('\n').take(line.saturating_sub(1)).map(str::len).sum();
         let end = self.0.trim_end().len();
@@ -36,6 +36,16 @@ impl Script {
         }
         let start = self.0.floor_char_boundary((before + column.saturating_sub(1)).min(end));
         Some(SyntaxError { message: thrown.message.trim_start_matches("SyntaxError: ").to_owned(), span: start..start })
+    }
+
+    /// JavaScript would read such an id as a nearby number, which then equals the wrong ones.
+    fn rounded_literal(&self) -> Option<SyntaxError> {
+        let is_rounded = |token: &Token<'_>| {
+            let is_fraction = self.0[..token.span.start].ends_with('.');
+            !is_fraction && token.text.parse::<u64>().is_ok_and(|number| number as f64 as u64 != number)
+        };
+        let Token { text, span } = tokenize(&self.0).into_iter().find(is_rounded)?;
+        Some(SyntaxError { message: format!("JavaScript would round this number; write '{text}' or {text}n"), span })
     }
 
     /// The keys that it reads by name.

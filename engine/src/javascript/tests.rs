@@ -6,7 +6,9 @@ use super::*;
 use crate::expression::Name;
 
 fn run(code: &str) -> Result<Finished, String> {
-    let bb = json!({"n": 2.0, "id": 1497549923779084388u64, "list": [1], "gone": "x", "kept": {"__proto__": 1}});
+    let bb = json!({
+        "n": 2.0, "id": 1497549923779084388u64, "list": [1], "gone": "x", "kept": {"__proto__": 1, "mass": 1.5e17},
+    });
     let job = Job { code: code.to_owned(), bb: serde_json::from_value(bb).unwrap(), timeout: Duration::MAX };
     Sandbox::new().unwrap().run(&job)
 }
@@ -14,11 +16,12 @@ fn run(code: &str) -> Result<Finished, String> {
 #[test]
 fn only_what_changed_comes_back() {
     let code = r"bb.list.push(bb.n / 4); delete bb.gone; bb.next = bb.id + 1n; bb.text = 'a\0\ud800'; bb.day = new Date(0);
+        try { throw new RangeError('no') } catch (error) { bb.error = error }
         console.log('n is', bb.n, { a: 1 }); return { trigger: 'go', reasoning: typeof fetch + typeof setTimeout }";
     let finished = run(code).unwrap();
     let expected = json!({
         "list": [1, 0.5], "gone": null, "next": 1497549923779084389u64, "text": "a\u{FFFD}\u{FFFD}",
-        "day": "1970-01-01T00:00:00.000Z",
+        "day": "1970-01-01T00:00:00.000Z", "error": "RangeError: no",
     });
     assert_eq!(Value::from(finished.writes), expected);
     assert_eq!((finished.trigger.unwrap(), finished.reasoning.unwrap()), ("go".into(), "undefinedundefined".into()));
@@ -40,7 +43,12 @@ fn faults_say_what_went_wrong() {
         ("const all = []; for (;;) all.push('x'.repeat(1e6) + all.length, new Array(1e5).fill(1))", "out of memory"),
         ("(function again() { again() })()", "stack"),
         ("Promise.resolve().then(() => bb.x = 1)", "asynchronous"),
-        ("return 'done'", "returns a string"),
+        ("bb.x = /a/", "holds a RegExp"),
+        ("bb.x = new Map().keys()", "holds a Map Iterator"),
+        ("bb.x = new Date('soon')", "invalid Date"),
+        ("return 'done'", "returns a value of type string"),
+        ("return false", "returns a value of type bool"),
+        ("return { triger: 'reject', reasoning: 'no' }", "returns the key `triger`"),
     ] {
         let error = run(code).unwrap_err();
         assert!(error.contains(expected), "{code}: {error}");
@@ -54,6 +62,8 @@ fn syntax_is_checked_without_running() {
     for code in ["let a = );", "bb.a = 1;\nlet a = );"] {
         assert_eq!(Script::new(code).syntax_error().unwrap().span.start, code.find(')').unwrap());
     }
+    assert!(Script::new("bb.id == 1497549923779084388").syntax_error().unwrap().message.contains("round"));
+    assert_eq!(Script::new("[1497549923779084388n, '1497549923779084388', 3.14159265358979323]").syntax_error(), None);
     assert!(Script::new("if (a) {\n").syntax_error().unwrap().message.contains("left open"));
 }
 

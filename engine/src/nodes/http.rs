@@ -112,7 +112,7 @@ impl Http {
     /// Each secret appears as its name.
     fn summary(&self, visit: &Visit, request: &HttpRequest) -> Result<String, Fault> {
         let names: Value = request.secrets().into_iter().map(|name| (name.clone(), name)).collect();
-        let url = self.http.url.render(&Overlay(&Map::from_iter([(HttpRequest::SECRETS.into(), names)]), visit))?;
+        let url = self.http.url.render(&Overlay(&Map::from_iter([(Template::SECRETS.into(), names)]), visit))?;
         let body = request.json.as_ref().map(|json| format!(" with {json}")).unwrap_or_default();
         Ok(text::shorten(&format!("{} {url}{body}", request.method), SUMMARY_CHARS))
     }

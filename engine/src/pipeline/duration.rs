@@ -5,16 +5,16 @@ use std::time::Duration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::expression::{Scope, Template};
+use crate::expression::{Scope, Template, parse_duration};
 
 /// Far enough for any process, and near enough that date arithmetic cannot overflow.
 const LONGEST: Duration = Duration::from_secs(100 * 365 * 24 * 3600);
 
 fn parse(text: &str) -> Result<Duration, String> {
-    match humantime::parse_duration(text.trim()) {
-        Ok(duration) if duration <= LONGEST => Ok(duration),
-        Ok(_) => Err(format!("`{text}` is longer than 100 years")),
-        Err(_) => Err(format!("`{text}` is not a duration; write one like `90s`, `2h30m` or `3d`")),
+    match parse_duration(text) {
+        Some(duration) if duration <= LONGEST => Ok(duration),
+        Some(_) => Err(format!("`{text}` is longer than 100 years")),
+        None => Err(format!("`{text}` is not a duration; write one like `90s`, `2h30m` or `3d`")),
     }
 }
 

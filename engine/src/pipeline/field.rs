@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Input, Kind};
-use crate::{expression::Scope, text};
+use crate::{expression::Scope, json::same, text};
 
 /// An input with its options resolved and its current value, as a person sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -166,7 +166,11 @@ impl Field {
             return Err(format!("must be at most {max}{unit}"));
         }
         let chosen = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        if let Some(options) = self.options.as_ref().filter(|options| !chosen.iter().all(|one| options.contains(one))) {
+        if let Some(options) = self
+            .options
+            .as_ref()
+            .filter(|options| !chosen.iter().all(|one| options.iter().any(|option| same(one, option))))
+        {
             return Err(format!("must be one of: {}", options.iter().map(text::plain).collect::<Vec<_>>().join(", ")));
         }
         match (&self.pattern, value) {

@@ -7,9 +7,9 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, value::MapAccessDeserializer},
 };
-use serde_json::Value;
+use serde_json::{Number, Value};
 
-use crate::{names::named_enum, text::shorten};
+use crate::{json, names::named_enum, text::shorten};
 
 /// The keys that the runtime owns: nodes may read them, and never declare or write them.
 pub const RESERVED_KEYS: &[&str] = &[
@@ -48,9 +48,6 @@ named_enum! {
     }
 }
 
-/// Floats hold every whole number up to here, and not all beyond.
-const EXACT_FLOATS: f64 = 9_007_199_254_740_992.0;
-
 impl Kind {
     pub fn of(value: &Value) -> Option<Self> {
         match value {
@@ -77,12 +74,7 @@ impl Kind {
 
     /// The value, if it has this type. `nil` has every type, and `3.0` becomes `3`.
     pub fn admit(self, value: Value) -> Result<Value, String> {
-        let value = match value.as_f64() {
-            Some(float) if value.is_f64() && float.fract() == 0.0 && float.abs() <= EXACT_FLOATS => {
-                (float as i64).into()
-            }
-            _ => value,
-        };
+        let value = value.as_f64().and_then(json::whole).map_or(value, Value::from);
         match Self::of(&value) {
             Some(Self::Number) if self == Self::Integer && !value.is_f64() => Ok(value),
             Some(kind) if kind != self && self != Self::Any => {
@@ -98,7 +90,7 @@ impl Kind {
         let trimmed = text.trim();
         match self {
             Self::String => Ok(text.into()),
-            Self::Any => Ok(serde_json::from_str(trimmed).unwrap_or_else(|_| text.into())),
+            Self::Any => Ok(json::parse(trimmed).unwrap_or_else(|_| text.into())),
             Self::Number | Self::Integer => self.admit(parse_number(trimmed)?).map_err(|_| fault()),
             Self::Boolean => match &*trimmed.to_lowercase() {
                 "true" | "yes" | "y" | "on" | "1" => Ok(true.into()),
@@ -106,7 +98,7 @@ impl Kind {
                 _ => Err("must be yes or no".into()),
             },
             Self::List | Self::Object => {
-                let value = serde_json::from_str(trimmed).map_err(|error| format!("{}, in JSON ({error})", fault()))?;
+                let value = json::parse(trimmed).map_err(|error| format!("{}, in JSON ({error})", fault()))?;
                 self.admit(value)
             }
         }
@@ -114,11 +106,11 @@ impl Kind {
 }
 
 fn parse_number(text: &str) -> Result<Value, String> {
-    if let Ok(whole) = text.parse::<i64>() {
+    if let Some(whole) = text.parse().ok().and_then(Number::from_i128) {
         return Ok(whole.into());
     }
     match text.parse::<f64>() {
-        Ok(float) if float.abs() <= EXACT_FLOATS => Ok(float.into()),
+        Ok(float) if float.abs() <= json::MAX_SAFE_INTEGER as f64 => Ok(float.into()),
         Ok(float) if float.is_finite() => Err("has too many digits to be kept exactly".into()),
         // Whether 1,234 is a thousand or one depends on who wrote it.
         _ if text.contains(',') => Err("must be a number without commas, such as 1234.5".into()),

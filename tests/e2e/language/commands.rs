@@ -55,7 +55,7 @@ async fn a_file_is_checked_with_its_children_and_not_its_other_neighbours() {
     project.pipeline("invoice-auditor", include_str!("../../pipelines/invoice-auditor.yaml"));
     assert_eq!(check().await.success(), "Checked 2 pipelines: all fine.\n");
     assert!(project.run(&["check", "pipelines"]).await.stdout.ends_with("Checked 3 pipelines: 1 error.\n"));
-    assert!(project.run(&["check", "absent.yaml"]).await.stdout.contains("cannot read this file"));
+    assert!(project.run(&["check", "absent.yaml"]).await.failure(2).contains("there is no such file or folder"));
 }
 
 #[tokio::test]
@@ -106,4 +106,15 @@ async fn graph_draws_a_pipeline_and_lists_its_state() {
 async fn the_published_schema_is_the_one_that_the_code_gives() {
     let is_current = project().run(&["schema"]).await.success() == include_str!("../../../docs/pipeline.schema.json");
     assert!(is_current, "run `cargo run -q -- schema > docs/pipeline.schema.json`");
+}
+
+#[tokio::test]
+async fn an_option_is_met_however_its_number_is_written() {
+    let project = project();
+    let pipeline = "
+inputs: { rate: { type: number, options: [1.0, 2.5] } }
+nodes: [{ name: a, type: initial, transition: END }]
+";
+    project.pipeline("rates", pipeline);
+    project.run(&["run", "pipelines/rates.yaml", "--set", "rate=1"]).await.success();
 }

@@ -1,15 +1,17 @@
 //! The Jinja environment that every template shares: its limits, its filters, and how values print.
 
+use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use indexmap::IndexMap;
-use minijinja::value::{Enumerator, Object, ValueKind};
+use minijinja::value::{Enumerator, Kwargs, Object, Rest, StringInput, ValueKind};
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::datum::{Datum, whole};
-use super::functions::format_date;
+use crate::expression::datum::Datum;
+use crate::expression::functions;
+use crate::json::{self, whole};
 use crate::text::shorten;
 
 /// One instruction or 64 bytes each: some milliseconds and about 20 MB, since a batch waits for every render.
@@ -23,6 +25,15 @@ pub(super) const EMPTY_VALUE: &str = "\u{1}";
 const URL_MODE: &str = "url mode";
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
+type OrderTest = (&'static [&'static str], fn(Ordering) -> bool);
+
+const ORDER_TESTS: [OrderTest; 4] = [
+    (&["<", "lt", "lessthan"], Ordering::is_lt),
+    (&["<=", "le"], Ordering::is_le),
+    (&[">", "gt", "greaterthan"], Ordering::is_gt),
+    (&[">=", "ge"], Ordering::is_ge),
+];
+
 pub(super) type Context = BTreeMap<String, Value>;
 
 static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
@@ -33,20 +44,33 @@ static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_formatter(print);
     environment.set_unknown_method_callback(call_method);
-    environment.add_test("none", |value: &Value| value.is_none() || value.is_undefined());
+    for name in ["none", "nil"] {
+        environment.add_test(name, |value: &Value| value.is_none() || value.is_undefined());
+    }
+    for (names, holds) in ORDER_TESTS {
+        for name in names {
+            environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {
+                order(state, left, right).map(holds)
+            });
+        }
+    }
+    environment.add_filter("ordered", ordered);
+    environment.add_filter("join", join);
+    environment.add_filter("round", round);
     environment.add_filter("string", display);
     environment.add_filter("truncate", |text: String, length: Option<usize>| shorten(&text, length.unwrap_or(255)));
     environment.add_filter("wordcount", |text: String| text.split_whitespace().count());
     environment.add_filter("fromJSON", |text: String| {
-        let value = serde_json::from_str(&text).map(|value| from_json(&value));
-        value.map_err(|error| Error::new(ErrorKind::InvalidOperation, format!("the text is not JSON: {error}")))
+        json::parse(&text)
+            .map(|value| from_json(&value))
+            .map_err(|error| fault(format!("the text is not JSON: {error}")))
     });
     environment.add_filter("length", length);
     environment.add_filter("count", length);
     environment.add_filter("formatDate", |time: String, format: String, zone: Option<String>| {
-        format_date(&Datum::string(time), &Datum::string(format), &zone.map_or(Datum::Nil, Datum::string))
+        functions::format_date(&Datum::string(time), &Datum::string(format), &zone.map_or(Datum::Nil, Datum::string))
             .map(|text| text.display())
-            .map_err(|reason| Error::new(ErrorKind::InvalidOperation, reason))
+            .map_err(fault)
     });
     environment
 });
@@ -57,6 +81,22 @@ pub(super) fn environment() -> Environment<'static> {
 
 pub(super) fn is_filter(name: &str) -> bool {
     minijinja::tests::is_filter(&SHARED.empty_state(), name)
+}
+
+pub(super) fn is_test(name: &str) -> bool {
+    minijinja::tests::is_test(&SHARED.empty_state(), name)
+}
+
+pub(super) fn describe(error: &Error) -> String {
+    match (error.kind(), error.detail()) {
+        (ErrorKind::OutOfFuel, _) => "it loops too long or makes too much text".to_owned(),
+        (_, Some(detail)) => detail.to_owned(),
+        (kind, None) => kind.to_string(),
+    }
+}
+
+fn fault(reason: String) -> Error {
+    Error::new(ErrorKind::InvalidOperation, reason)
 }
 
 pub(super) fn url_mode(first_value_is_configured: bool) -> Context {
@@ -98,19 +138,77 @@ fn length(value: &Value) -> Result<usize, Error> {
     if value.is_undefined() { Ok(0) } else { minijinja::filters::length(value) }
 }
 
+/// As in an expression, only two numbers or two strings have an order.
+fn order(state: &State, left: &Value, right: &Value) -> Result<Ordering, Error> {
+    let name = |value: &Value| match value.kind() {
+        ValueKind::Undefined | ValueKind::None => "nil".to_owned(),
+        kind => format!("a {kind}"),
+    };
+    if left.kind() != right.kind() || !matches!(left.kind(), ValueKind::Number | ValueKind::String) {
+        return Err(fault(format!("{} cannot be ordered against {}", name(left), name(right))));
+    }
+    state.consume_fuel(left.as_str().map_or(0, str::len) as u64 / 64)?;
+    Ok(left.cmp(right))
+}
+
+/// What `a < b <= c` is reworded to call, with each operator before its right side.
+fn ordered(state: &mut State, mut left: Value, Rest(chain): Rest<Value>) -> Result<bool, Error> {
+    for link in chain.chunks_exact(2) {
+        if !state.perform_test(link[0].as_str().unwrap_or_default(), &[left, link[1].clone()])? {
+            return Ok(false);
+        }
+        left = link[1].clone();
+    }
+    Ok(true)
+}
+
+/// Joins items as they print.
+fn join(
+    state: &mut State,
+    items: &Value,
+    joiner: Option<StringInput<'_>>,
+    attribute: Option<&str>,
+    options: Kwargs,
+) -> Result<Value, Error> {
+    let items = match attribute.is_some() || options.has("attribute") {
+        true => items.clone(),
+        false => state.apply_filter("map", &[items.clone(), "string".into()])?,
+    };
+    minijinja::filters::join(state, &items, joiner, attribute, options)
+}
+
+/// Rounds as an expression does, so that a card and the payment behind it show the same amount.
+fn round(number: Value, decimals: Option<i32>, method: Option<&str>, options: Kwargs) -> Result<Value, Error> {
+    let decimals = decimals.or(options.get("precision")?);
+    let Some(datum) = to_number(&number).filter(|_| method.is_none() && !options.has("method")) else {
+        return minijinja::filters::round(number, decimals, method, options);
+    };
+    options.assert_all_used()?;
+    functions::round(&datum, decimals.unwrap_or(0).into()).map(|rounded| from_json(&rounded.to_json())).map_err(fault)
+}
+
+fn to_number(value: &Value) -> Option<Datum> {
+    match value.is_integer() {
+        true => Datum::int(value.clone().try_into().ok()).ok(),
+        false => Datum::float(value.clone().try_into().ok().filter(|_| value.is_number())?).ok(),
+    }
+}
+
 /// Values print as they do in an expression's `string()`: collections as JSON, and no `.0`, `None` or `True`.
 fn display(state: &mut State, value: &Value) -> Result<String, Error> {
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => String::new(),
         ValueKind::Bool => value.is_true().to_string(),
-        ValueKind::Number => {
-            let number = value.to_string();
-            number.strip_suffix(".0").unwrap_or(&number).to_owned()
-        }
+        // Written out, a float beyond 2^53 would show digits that it does not have.
+        ValueKind::Number => match to_number(value) {
+            Some(Datum::Float(number)) if number.fract() != 0.0 => number.to_string(),
+            Some(number) => number.display(),
+            None => value.to_string(),
+        },
         ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
             // The filter pays for its work, but escapes for HTML.
-            let json = state.apply_filter("tojson", std::slice::from_ref(value))?.to_string();
-            serde_json::from_str::<serde_json::Value>(&json).map_or(json, |value| Datum::from(&value).display())
+            let text = state.apply_filter("tojson", std::slice::from_ref(value))?.to_string();
+            json::parse::<serde_json::Value>(&text).map_or(text, |value| Datum::from(&value).display())
         }
         _ => value.to_string(),
     })
