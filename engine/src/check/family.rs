@@ -31,7 +31,7 @@ impl Member {
     }
 
     fn children(&self) -> impl Iterator<Item = &ChildUse> {
-        self.draft.iter().flat_map(|draft| draft.pipeline.children())
+        self.draft.iter().flat_map(Draft::nodes_to_check).flat_map(|node| &node.outline.children)
     }
 }
 
@@ -52,7 +52,7 @@ pub(super) fn adopt_children(members: &mut Vec<Member>, neighbours: impl FnOnce(
 impl Checker<'_> {
     /// `own` is this pipeline's place among the members. A clash is reported at the later of the two.
     pub(super) fn check_among(&mut self, members: &[Member], own: usize) {
-        for node in self.pipeline.nodes.values() {
+        for node in self.draft.nodes_to_check() {
             node.outline.children.iter().for_each(|call| self.check_child(node, call, members));
             for (path, name) in &node.outline.toolboxes {
                 if !members.iter().any(|member| member.name == *name) {

@@ -21,10 +21,12 @@ impl<'a> Checker<'a> {
         for (path, target, _) in outline.targets.iter().filter(|(_, target, _)| target != END) {
             self.expect_node(&self.at(node, path), target, Some(END));
         }
-        if !self.is_whole(node) {
+        let remnant = self.draft.remnants.get(&header.name);
+        if remnant.is_some_and(|remnant| remnant.may_lack_exits) {
             return;
         }
-        if header.on_timeout.is_some() && header.timeout.is_none() && outline.takes_timeout && !outline.takes_retry {
+        let has_no_timeout = header.timeout.is_none() && remnant.is_none();
+        if header.on_timeout.is_some() && has_no_timeout && outline.takes_timeout && !outline.takes_retry {
             self.warn(&child(&pointer, "on_timeout"), "this never happens, because the node has no `timeout`");
         }
         if outline.targets.is_empty() && !outline.ends && !may_be_refused(node) {
@@ -57,7 +59,7 @@ impl<'a> Checker<'a> {
 
     fn expect_node(&mut self, pointer: &str, name: &str, also: Option<&str>) {
         if !self.draft.pointers.contains_key(name) {
-            let known = self.pipeline.nodes.keys().map(String::as_str).chain(also);
+            let known = self.draft.nodes_to_check().map(|node| node.header.name.as_str()).chain(also);
             self.found.push(self.document.error(pointer, format!("there is no node `{name}`")).suggesting(name, known));
         }
     }

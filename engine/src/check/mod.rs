@@ -14,7 +14,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
 
 use crate::pipeline::{Draft, Node, Pipeline, Source, is_pipeline_file, read_sources};
-use crate::yaml::{Diagnostic, Diagnostics, Document, Severity, child};
+use crate::yaml::{Diagnostic, Diagnostics, Document, Severity, child, did_you_mean};
 
 /// What a configuration offers, by name.
 #[derive(Clone, Debug, Default)]
@@ -128,24 +128,17 @@ impl<'a> Checker<'a> {
     fn check_alone(&mut self) {
         self.check_declarations();
         self.check_triggers();
-        for node in self.pipeline.nodes.values() {
+        for node in self.draft.nodes_to_check() {
             if self.found.len() >= MAX_FINDINGS && self.found.has_errors() {
                 let message = format!("stopped looking after {} findings", self.found.len());
                 return self.found.push(Diagnostic::in_file(self.document.file(), message));
             }
             self.check_names(node);
             self.check_exits(node);
-            if self.is_whole(node) {
-                node.outline.faults.iter().for_each(|(path, fault)| self.error(&self.at(node, path), fault));
-                node.outline.warnings.iter().for_each(|(path, warning)| self.warn(&self.at(node, path), warning));
-            }
+            node.outline.faults.iter().for_each(|(path, fault)| self.error(&self.at(node, path), fault));
+            node.outline.warnings.iter().for_each(|(path, warning)| self.warn(&self.at(node, path), warning));
         }
         self.check_flow();
-    }
-
-    /// What a damaged node seems to lack may only have been left out, and has been reported already.
-    fn is_whole(&self, node: &Node) -> bool {
-        !self.draft.damaged.contains(&self.at(node, &[]))
     }
 
     /// The pointer to a place in a node.
@@ -174,8 +167,14 @@ impl<'a> Checker<'a> {
         };
         if !known.contains(name) {
             let finding = self.document.error(pointer, format!("the configuration has no {noun} `{name}`"));
-            let finding =
-                finding.with_help(format!("add it under `{key}`")).suggesting(name, known.iter().map(String::as_str));
+            let advice = match section {
+                Section::Roles => format!("add `{name}: {{}}` under `{key}` in baton.yaml"),
+                _ => format!("add `{name}` under `{key}` in baton.yaml"),
+            };
+            let finding = finding.with_help(match did_you_mean(name, known.iter().map(String::as_str)) {
+                Some(suggestion) => format!("{suggestion}\nor {advice}"),
+                None => advice,
+            });
             self.unconfigured.push(finding.clone().into_warning());
             self.found.push(finding.into_warning());
         }

@@ -2,18 +2,12 @@
 
 use std::collections::BTreeSet;
 use std::ops::Range;
-use std::sync::LazyLock;
-
-use regex::Regex;
-use serde_json::Value;
 
 use super::{Checker, Section};
 use crate::expression::{Expression, Name, SyntaxError, Template};
 use crate::javascript::Script;
 use crate::pipeline::{Draft, Node, RESERVED_KEYS, is_reserved};
 use crate::yaml::{Diagnostic, closest};
-
-static SECRET: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\bsecrets\.(\w+)").expect("a valid pattern"));
 
 /// The keys that are built in, declared or written.
 pub(super) fn known_keys(draft: &Draft) -> BTreeSet<String> {
@@ -24,15 +18,16 @@ pub(super) fn known_keys(draft: &Draft) -> BTreeSet<String> {
     keys.extend(
         ["state", "inputs"].iter().filter_map(|part| written[part].as_object()).flat_map(|part| part.keys().cloned()),
     );
-    for outline in draft.pipeline.nodes.values().map(|node| &node.outline) {
+    for outline in draft.nodes_to_check().map(|node| &node.outline) {
         keys.extend(outline.writes.iter().map(|(_, key)| key.clone()));
         keys.extend(outline.scripts.iter().flat_map(|(_, script)| script.writes()).map(|key| key.name));
     }
-    // A node that could not be read may write any key that it names.
-    let is_left_out =
-        |node: &&Value| !node["name"].as_str().is_some_and(|name| draft.pipeline.nodes.contains_key(name));
-    for node in draft.damaged.iter().filter_map(|pointer| written.pointer(pointer)).filter(is_left_out) {
-        keys.extend(node.to_string().split(|next: char| !next.is_alphanumeric() && next != '_').map(str::to_owned));
+    // What could not be read of a node may write any key that it names.
+    let unread =
+        draft.damaged.iter().filter(|pointer| !draft.remnants.keys().any(|name| draft.pointers[name] == **pointer));
+    let lost = draft.remnants.values().flat_map(|remnant| &remnant.lost);
+    for part in unread.filter_map(|pointer| written.pointer(pointer)).chain(lost) {
+        keys.extend(part.to_string().split(|next: char| !next.is_alphanumeric() && next != '_').map(str::to_owned));
     }
     keys
 }
@@ -48,16 +43,12 @@ impl Checker<'_> {
         let is_own = |path: &[String]| path != ["agent"];
         for (path, template) in outline.templates.iter().filter(|(path, _)| is_own(path)) {
             self.check_template(&self.at(node, path), template, &locals);
-            self.check_not_cut_short(&self.at(node, path));
+            self.check_quotes(&self.at(node, path), template);
         }
         for (path, template) in &outline.secret_templates {
             let pointer = self.at(node, path);
-            self.check_template(&pointer, template, &[&locals[..], &["secrets"]].concat());
-            if template.reads().iter().any(|read| read.name == "secrets") {
-                SECRET
-                    .captures_iter(template.source())
-                    .for_each(|secret| self.expect_configured(&pointer, Section::Secrets, &secret[1]));
-            }
+            self.check_template(&pointer, template, &[&locals[..], &[Template::SECRETS]].concat());
+            template.secrets().for_each(|secret| self.expect_configured(&pointer, Section::Secrets, secret));
         }
         for (path, script) in &outline.scripts {
             self.check_script(&self.at(node, path), script);
@@ -69,6 +60,7 @@ impl Checker<'_> {
             let pointer = self.at(node, path);
             let span =
                 if path.last() == Some(key) { self.document.key_span(&pointer) } else { self.document.span(&pointer) };
+            self.check_not_a_path(span.clone(), key);
             self.check_write(span, key);
         }
         let configured = [
@@ -100,9 +92,14 @@ impl Checker<'_> {
         self.found.extend(self.unknown_reads(pointer, template.reads(), locals));
     }
 
-    /// In `text: Order #5 shipped`, YAML takes all from the `#` on for a comment.
-    fn check_not_cut_short(&mut self, pointer: &str) {
+    /// Without quotes, YAML takes `+4930123456` and `1.10` for numbers, and the end of `Order #5` for a comment.
+    fn check_quotes(&mut self, pointer: &str, template: &Template) {
         let (source, span) = (self.document.source(), self.document.span(pointer));
+        let is_number = self.document.value().pointer(pointer).is_some_and(|value| value.is_number());
+        if is_number && source[span.clone()] != *template.source() {
+            return self
+                .error(pointer, format!("YAML reads this as the number {}; put it in quotes", template.source()));
+        }
         let is_plain = !source[span.start..].starts_with(['"', '\'', '|', '>']);
         let comment = source[span.end..].strip_prefix(" #");
         if is_plain && comment.is_some_and(|comment| comment.starts_with(char::is_alphanumeric)) {
@@ -137,6 +134,16 @@ impl Checker<'_> {
         }
     }
 
+    /// Written to, `order.total` would be a new key with a dot in its name, and `order` would stay as it was.
+    fn check_not_a_path(&mut self, span: Range<usize>, key: &str) {
+        let help = match key.split_once('.').filter(|_| self.pipeline.header.key(key).is_none()) {
+            Some(("bb" | "blackboard", name)) => format!("write `{name}`"),
+            Some((outer, _)) if self.keys.contains(outer) => format!("write all of `{outer}`, or use a `code` node"),
+            _ => return,
+        };
+        self.found.push(self.document.error_at(span, format!("`{key}` is not the name of a key")).with_help(help));
+    }
+
     fn unknown_reads(&self, pointer: &str, reads: &[Name], locals: &[&str]) -> Vec<Diagnostic> {
         let mut seen = BTreeSet::new();
         let span = |read: &Name| self.document.span_within(pointer, read.span.clone());
@@ -151,7 +158,7 @@ impl Checker<'_> {
         if is_reserved(key) || self.keys.contains(key) || locals.contains(&key) {
             return None;
         }
-        if key == "secrets" {
+        if key == Template::SECRETS {
             return Some(self.document.error_at(span(), "`secrets` works only in the URL and headers of a request"));
         }
         let known = self.keys.iter().map(String::as_str).chain(locals.iter().copied()).chain(["true", "false", "nil"]);

@@ -52,12 +52,72 @@ nodes:
   - name: c #! name: `assignee` is missing
     type: hitl
     timeout: soon #! soon: not a duration
+    transition: END
   - name: d
     type: router
     routes:
       - { when: amount > 1, too: a } #! too: did you mean `to`?
     default: [a] #! default: expected text, found a list
   - { name: a, type: terminal } #! a: the first is on line 8
+",
+    );
+}
+
+#[test]
+fn a_bad_field_hides_none_of_its_nodes_other_faults() {
+    expect(
+        r#"
+entry_point: a
+nodes:
+  - name: a #! name: `assignee` is missing
+    type: hitl
+    title: "{{ amuont }}" #! amuont: nothing declares
+    priority: severe #! severe: urgent
+    transition: nowhere #! nowhere: no node
+  - name: b #! b: no way out
+    type: http
+    http: { uri: "https://example.com/", json: nada } #! uri: did you mean `url`? #! nada: nothing declares
+    timeout: 5M #! 5M: not a duration
+  - name: c
+    type: router
+    routes:
+      - { whn: true, to: a } #! whn: did you mean `when`?
+      - { when: nope, to: gone } #! nope: nothing declares #! gone: no node
+    default: END
+    retry: {} #! retry: does nothing
+  - { name: d, type: wait, conditon: true, on_condition: go, transitions: { go: END } } #! conditon: `condition`
+  - { name: e, type: tool, transition: END } #! name: `tool` is missing
+  - { name: f, type: subprocess, subprocess: { nmae: x }, transition: END } #! nmae: did you mean `name`?
+"#,
+    );
+    expect(
+        "\
+entry_point: a
+nodes:
+  - name: a
+    type: script
+    colour: red #! colour: unknown key
+    script: { trigger: \"'on'\" } #! on: has no route
+    transitions: { off: END }
+  - { name: b, type: terminal, text: +4930123456 } #! b: unreachable #! +4930123456: put it in quotes
+",
+    );
+}
+
+#[test]
+fn other_products_words_lead_to_ours() {
+    expect(
+        "\
+state:
+  size: { type: string, options: [S, M] } #! options: move `size` from `state` to `inputs`
+edges: [] #! edges: in its `transition`
+entry_point: a
+nodes:
+  - { name: a, type: approval, transition: gone } #! approval: did you mean `hitl`? #! gone: no node
+  - { name: b, type: n8n-nodes-base.httpRequest } #! n8n-nodes-base.httpRequest: did you mean `http`?
+  - { name: c, type: child_workflow } #! child_workflow: did you mean `subprocess`?
+  - { name: d, type: webhook } #! webhook: under `triggers`
+  - { name: e, type: prompt, prompt: Hi, next: a } #! prompt: did you mean `instructions`? #! next: `transition`
 ",
     );
 }
@@ -79,6 +139,8 @@ nodes:
       trigger: "amount > 1 ? 'hihg' : 'low'" #! hihg: did you mean `high`?
       updates:
         output: 1 #! output: cannot be written
+        bb.total: 1 #! bb.total: write `total`
+        amount.net: 1 #! amount.net: write all of `amount`
         kind: refund #! refund: write "'refund'"
         twice: "amount * * 2" #! *: expected a value
     transitions: { high: b, low: b }
@@ -122,7 +184,7 @@ state: { total: number }
 nodes: [{ name: a, type: initial, transition: END }]";
     let parent = "\
 triggers:
-  - { type: message, allow: [admins, staf] } #? type: wins by its name #? staf: did you mean `staff`?
+  - { type: message, allow: [admins, staf] } #? type: wins by its name #? staf: add `staf: {}` under `roles`
   - { type: command, name: pay } #! pay: has the command
   - { type: command, name: help, form: [x] } #! help: built in #! x: not declared
 entry_point: a
@@ -176,7 +238,7 @@ proptest! {
 fn text_that_a_comment_cuts_short_is_pointed_out() {
     for (text, warnings) in [("Order #5 shipped", 1), ("'Order #5 shipped'", 0), ("Shipped # for now", 0)] {
         let text = format!("entry_point: a\nnodes:\n  - name: a\n    type: terminal\n    text: {text}\n");
-        let report = super::check_sources(vec![crate::pipeline::Source { file: "a.yaml".into(), text }], None);
+        let report = check_sources(sources(&[("a", &text)]), None);
         assert_eq!(report.diagnostics.len(), warnings, "{}", report.diagnostics);
     }
 }

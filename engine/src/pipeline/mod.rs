@@ -1,11 +1,14 @@
 //! A pipeline as its author wrote it: state, triggers and nodes.
 
+mod advice;
 mod agent;
 mod catalog;
+mod draft;
 mod duration;
 mod field;
+mod files;
 mod keys;
-mod load;
+mod loader;
 mod node;
 mod outline;
 pub mod schema;
@@ -19,15 +22,17 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 pub use self::{
-    agent::*,
+    agent::{Agent, ToolGrant},
     catalog::{Bundle, Catalog},
+    draft::Draft,
     duration::{DurationTemplate, FixedDuration},
     field::{Entries, Entry, Field, FieldFault},
+    files::{is_pipeline_file, pipeline_files, read_sources},
     keys::{Input, Key, Kind, RESERVED_KEYS, is_reserved},
-    load::*,
+    loader::UNCONVERTED,
     node::{Node, NodeHeader, Position, Retry, is_rejection},
     outline::{ChildUse, Outline, Outliner, Path},
-    trigger::*,
+    trigger::{CommandTrigger, Cron, EventTrigger, MessageTrigger, ScheduleTrigger, Timezone, Trigger, WebhookTrigger},
 };
 
 /// The target that ends a run.
@@ -95,7 +100,7 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// Fills in the defaults. Whether the result makes sense is for the checker to say.
-    pub fn assemble(source: Source, header: Header, nodes: impl IntoIterator<Item = Node>) -> Self {
+    fn assemble(source: Source, header: Header, nodes: impl IntoIterator<Item = Node>) -> Self {
         let stem = std::path::Path::new(&source.file).file_stem().unwrap_or_default().to_string_lossy();
         Self {
             name: header.name.clone().unwrap_or_else(|| stem.into_owned()),

@@ -79,6 +79,10 @@ pub(super) fn node_fields(kind: &str) -> Vec<&'static str> {
     node_schema(kind).map(|node| keys(&node["properties"])).unwrap_or_default()
 }
 
+pub(super) fn input_fields() -> Vec<&'static str> {
+    keys(&SCHEMA["$defs"]["Input"]["anyOf"][1]["properties"])
+}
+
 pub(super) fn top_level_fields() -> Vec<&'static str> {
     keys(&SCHEMA["properties"])
 }

@@ -3,10 +3,12 @@
 //! A place in a document is a JSON pointer, such as `/nodes/3/transition`; the whole of it is `""`.
 
 mod diagnostic;
+mod fault;
 mod parse;
+mod reader;
+mod salvage;
 #[cfg(test)]
 mod tests;
-mod typed;
 
 use std::collections::HashMap;
 use std::fmt::Display;
@@ -19,6 +21,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 pub use self::diagnostic::{Diagnostic, Diagnostics, Severity, closest, did_you_mean};
+pub(crate) use self::salvage::{Incomplete, Salvage};
 
 /// Several times the size of a pipeline of a thousand nodes.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
@@ -125,14 +128,9 @@ impl Document {
 
     /// The value at `pointer` as a `T`, or every fault in it. Nothing at all reads as an empty map or list.
     pub fn deserialize<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Diagnostics> {
-        let mut faults = Diagnostics::default();
         let value = self.value.pointer(pointer).cloned().unwrap_or_default();
-        self.salvage(pointer, value, &mut faults).filter(|_| faults.is_empty()).ok_or(faults)
-    }
-
-    /// Reads `value`, which was written at `pointer`, leaving out and reporting each part that does not fit.
-    pub fn salvage<T: DeserializeOwned>(&self, pointer: &str, value: Value, faults: &mut Diagnostics) -> Option<T> {
-        typed::salvage(self, pointer, value, faults)
+        let Salvage { typed, faults, .. } = self.salvage(pointer, value, Incomplete::Dropped);
+        typed.filter(|_| faults.is_empty()).ok_or(faults)
     }
 
     /// The place of the pointer, or else of its nearest ancestor, which is marked by its key.

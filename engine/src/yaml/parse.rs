@@ -8,6 +8,7 @@ use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::{DuplicateKeyPolicy, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
+use super::salvage::MAX_FAULTS;
 use super::{Diagnostic, Diagnostics, Document, Place, child};
 use crate::text::clean;
 
@@ -67,7 +68,11 @@ fn describe(document: &Document, error: &serde_saphyr::Error) -> Diagnostic {
     } else if let Some(at) = document.source.find(":\u{A0}") {
         document.error_at(at + 1..at + 3, "this is a no-break space; YAML needs an ordinary one after `:`")
     } else if line.contains(": {{") || line.contains(": *") || line.matches(": ").count() > 1 {
-        fault.with_help("put a value in quotes if it starts with `{{` or `*`, or has `: ` in it")
+        fault.with_help(
+            "check the indentation, and put a value in quotes if it starts with `{{` or `*`, or has `: ` in it",
+        )
+    } else if message.contains("mapping values are not allowed") {
+        fault.with_help("check the indentation of this line")
     } else {
         fault
     }
@@ -128,7 +133,7 @@ impl Builder<'_> {
             (Node::Map(entries), None) if !entries.is_empty() => bytes(&entries[0].0.defined),
             _ => written,
         };
-        let is_digits = |text: &str| text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || b"+-_".contains(&byte));
         if matches!(&node.value, Node::Scalar(value) if value.is_f64())
             && self.document.source.get(span.clone()).is_some_and(is_digits)
         {
@@ -141,7 +146,7 @@ impl Builder<'_> {
 
     fn repeated(&mut self, pointer: &str, span: Range<usize>, name: &str) {
         let Some(earlier) = self.places.get(pointer).and_then(|place| place.key.clone()) else { return };
-        if self.faults.len() < super::typed::MAX_FAULTS {
+        if self.faults.len() < MAX_FAULTS {
             let fault = self.document.error_at(span, format!("duplicate key `{name}`"));
             let line = self.document.error_at(earlier, "").line;
             self.faults.push(if self.lenient {
@@ -153,7 +158,7 @@ impl Builder<'_> {
     }
 
     fn refuse(&mut self, span: Range<usize>, message: &str) {
-        if self.faults.len() < super::typed::MAX_FAULTS {
+        if self.faults.len() < MAX_FAULTS {
             self.faults.push(self.document.error_at(span, message));
         }
     }

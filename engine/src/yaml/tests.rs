@@ -28,11 +28,13 @@ fn bad_files_are_refused_with_their_place() {
     for (source, expected) in [
         ("a: 1\nb: 2\na: 3", "f.yaml:3:1: duplicate"),
         ("a:\n  text: {{ name }}", "needs quotes"),
+        ("a: 1\n b: 2", "indentation"),
         ("a: b: c", "in quotes"),
         ("a: é\nb: é\nc: Note: hi", "f.yaml:3:"),
         ("\u{FEFF}a: é\r\nb: é\r\nc: Note: hi\r\n", "f.yaml:3:"),
         ("a:\n\tb: 1", "not tabs"),
         ("id: 123456789012345678901234567890", "f.yaml:1:5: this number is too long"),
+        ("id: +123_456789012345678901234567890", "too long"),
         (&"[".repeat(10_000), "f.yaml:1:"),
         (&format!("a0: &a0 x\n{bomb}"), "too large"),
         (&"#".repeat(MAX_FILE_BYTES + 1), "larger than 4 MiB"),
