@@ -12,6 +12,7 @@ use serde_json::{Map, Value, json};
 use super::keys::Keys;
 use super::original::{FROM_ENVIRONMENT, Original, Part};
 use super::text::{slug, words};
+use super::walk::reachable;
 
 pub struct Node {
     /// All but its name. Null ones are not written.
@@ -20,6 +21,15 @@ pub struct Node {
     pub origin: String,
     /// Nothing leads to it, so it is written as a comment.
     pub is_unreachable: bool,
+}
+
+impl Node {
+    fn targets(&self) -> Vec<String> {
+        let by_trigger = self.fields["transitions"].as_object().into_iter().flat_map(Map::values);
+        let by_route = self.fields["routes"].as_array().into_iter().flatten().map(|route| &route["to"]);
+        let all = by_trigger.chain(by_route).chain([&self.fields["transition"], &self.fields["default"]]);
+        all.filter_map(Value::as_str).map(str::to_owned).collect()
+    }
 }
 
 pub struct Conversion<'a> {
@@ -205,19 +215,8 @@ impl<'a> Conversion<'a> {
     }
 
     fn set_aside_unreachable(&mut self) {
-        let (mut reached, mut pending) = (HashSet::new(), vec![self.entry_point.as_str()]);
-        while let Some(name) = pending.pop() {
-            if let Some(Node { fields, .. }) = self.nodes.get(name).filter(|_| reached.insert(name.to_owned())) {
-                let by_trigger = fields["transitions"].as_object().into_iter().flat_map(Map::values);
-                let by_route = fields["routes"].as_array().into_iter().flatten().map(|route| &route["to"]);
-                pending.extend(
-                    by_trigger
-                        .chain(by_route)
-                        .chain([&fields["transition"], &fields["default"]])
-                        .filter_map(Value::as_str),
-                );
-            }
-        }
+        let targets = |name: &str| self.nodes.get(name).map(Node::targets).unwrap_or_default();
+        let reached = reachable(vec![self.entry_point.clone()], targets);
         for (name, node) in self.nodes.iter_mut().filter(|(name, _)| !reached.contains(*name)) {
             node.is_unreachable = true;
             let message = format!("nothing leads to `{name}`, so it is kept as a comment");

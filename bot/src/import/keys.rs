@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
 use super::original::Dialect;
+use super::text::some_of;
 
 pub struct Keys {
     dialect: Dialect,
@@ -120,7 +121,7 @@ impl Keys {
         let section = |is_input: bool| {
             let keys = self.declared.iter().filter(|(_, key)| key.is_input == is_input);
             let declarations: Map<_, _> = keys.map(|(name, key)| (name.clone(), key.fields.clone())).collect();
-            Some(declarations).filter(|declarations| !declarations.is_empty())
+            some_of(declarations)
         };
         json!({ "state": section(false), "inputs": section(true) })
     }

@@ -11,6 +11,7 @@ mod original;
 #[cfg(test)]
 mod tests;
 mod text;
+mod walk;
 mod writer;
 
 use std::path::Path;

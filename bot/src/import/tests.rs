@@ -31,12 +31,13 @@ proptest! {
         let mut value = Original::parse(path, fixture).unwrap().document.value().clone();
         for (place, replacement, is_odd) in edits {
             let all = pointers(&value, "");
-            let new = if is_odd { replacement.get(&odd) } else { value.pointer(replacement.get::<String>(&all)).unwrap() }.clone();
+            let other_part = value.pointer(replacement.get::<String>(&all)).unwrap();
+            let new = if is_odd { replacement.get(&odd) } else { other_part }.clone();
             *value.pointer_mut(place.get::<String>(&all)).unwrap() = new;
         }
         let Ok(Imported { yaml, problems, .. }) = convert(path, &format!("{value:#}")) else { return Ok(()) };
         let source = Source { file: "imported.yaml".into(), text: yaml.clone() };
-
-        prop_assert_eq!(check_sources(vec![source], None).diagnostics.has_errors(), !problems.is_empty(), "{}\n{}", problems, yaml);
+        let is_refused = check_sources(vec![source], None).diagnostics.has_errors();
+        prop_assert_eq!(is_refused, !problems.is_empty(), "{}\n{}", problems, yaml);
     }
 }

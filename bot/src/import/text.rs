@@ -44,9 +44,13 @@ pub fn merged(mut fields: Value, more: Value) -> Value {
     fields
 }
 
-/// A list, or nothing to write if it is empty.
-pub fn some_of(items: Vec<String>) -> Option<Vec<String>> {
-    Some(items).filter(|items| !items.is_empty())
+/// A list or a map, or nothing to write if it is empty.
+pub fn some_of<T>(items: T) -> Option<T>
+where
+    for<'a> &'a T: IntoIterator,
+{
+    let has_some = (&items).into_iter().next().is_some();
+    has_some.then_some(items)
 }
 
 /// Whether a text has `word` as a whole word.

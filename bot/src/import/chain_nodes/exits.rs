@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::{State, Workflow};
 use crate::import::conversion::Conversion;
 use crate::import::original::Part;
+use crate::import::text::some_of;
 
 /// Their engine takes the triggers of each list for the same one.
 const APPROVALS: [&str; 12] = [
@@ -119,7 +120,7 @@ impl Exits {
     /// As `transitions` and `transition`.
     pub fn into_fields(mut self) -> Value {
         let fallback = self.0.shift_remove("");
-        json!({ "transitions": Some(self.0).filter(|routes| !routes.is_empty()), "transition": fallback })
+        json!({ "transitions": some_of(self.0), "transition": fallback })
     }
 }
 
@@ -165,7 +166,10 @@ impl<'a> Workflow<'a, '_> {
         if guarded == 0 {
             return default;
         }
-        let route = |transition: &&Transition<'a>| json!({ "when": transition.guard.as_ref().and_then(|guard| self.expression(guard)), "to": target(transition) });
+        let route = |transition: &&Transition<'a>| {
+            let when = transition.guard.as_ref().and_then(|guard| self.expression(guard));
+            json!({ "when": when, "to": target(transition) })
+        };
         let routes: Vec<_> = transitions[..guarded].iter().map(route).collect();
         let name = format!("{}.{}", state.name, if trigger.is_empty() { "guards" } else { trigger });
         self.out.add_helper(

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use super::State;
 use crate::import::conversion::Conversion;
+use crate::import::text::some_of;
+use crate::import::walk::reachable;
 
 pub fn put_in_sequence(out: &mut Conversion<'_>, states: &mut [State<'_>]) {
     let forks = states.iter().enumerate().flat_map(|(state, it)| {
@@ -60,17 +62,12 @@ fn branches(
         }
         branches.push((start.clone(), members));
     }
-    Some(branches).filter(|branches| !branches.is_empty())
+    some_of(branches)
 }
 
 /// The states that can be reached from `start` without going past `join`.
 fn before(states: &[State<'_>], start: &str, join: &str) -> HashSet<String> {
-    let (mut reached, mut pending) = (HashSet::new(), vec![start]);
-    while let Some(name) = pending.pop() {
-        if reached.insert(name.to_owned()) && name != join {
-            pending
-                .extend(states.iter().filter(|state| state.name == name).flat_map(State::targets).map(String::as_str));
-        }
-    }
-    reached
+    reachable(vec![start.to_owned()], |name| {
+        states.iter().filter(|state| state.name == name && name != join).flat_map(State::targets).cloned().collect()
+    })
 }

@@ -17,7 +17,7 @@ use serde_json::{Map, Value, json};
 use self::exits::Transition;
 use super::conversion::Conversion;
 use super::original::Part;
-use super::text::{merged, regex, slug, verbatim};
+use super::text::{merged, regex, slug, some_of, verbatim};
 
 struct State<'a> {
     part: Part<'a>,
@@ -68,12 +68,14 @@ pub fn convert(out: &mut Conversion<'_>) {
         workflow.out.add(&state.name, &state.part, Value::Null);
         let fields = workflow.state(state, &states, written);
         let position = state.part.get("position");
-        let position = position.exists().then(|| json!({ "x": position.get("x").value.as_f64().unwrap_or(0.0), "y": position.get("y").value.as_f64().unwrap_or(0.0) }));
+        let coordinate = |axis| position.get(axis).value.as_f64().unwrap_or(0.0);
+        let position = position.exists().then(|| json!({ "x": coordinate("x"), "y": coordinate("y") }));
         let description = state.part.get("description").text();
         let mut fields = merged(fields, json!({ "description": description, "position": position }));
         if !workflow.preparation.is_empty() {
             let itself = workflow.out.add_helper(&format!("{}.task", state.name), &state.part, fields);
-            fields = json!({ "type": "script", "script": { "updates": std::mem::take(&mut workflow.preparation) }, "transition": itself });
+            let updates = std::mem::take(&mut workflow.preparation);
+            fields = json!({ "type": "script", "script": { "updates": updates }, "transition": itself });
         }
         workflow.out.add(&state.name, &state.part, fields);
     }
@@ -114,7 +116,8 @@ impl<'a> Workflow<'a, '_> {
             let default = written.get("default").take();
             let fits = kind.parse().is_ok_and(|kind: Kind| kind.admit(default.clone()).is_ok());
             let key = self.out.keys.declare(name).1;
-            key.fields = json!({ "type": if fits { kind } else { "any" }, "default": default, "description": written.get("description").text() });
+            let (kind, description) = (if fits { kind } else { "any" }, written.get("description").text());
+            key.fields = json!({ "type": kind, "default": default, "description": description });
             key.is_input = written.get("required").is_true();
             written.get("is_output");
             if has_webhook && !key.is_input {
@@ -196,7 +199,7 @@ impl<'a> Workflow<'a, '_> {
         }
         triggers
             .extend((!self.platforms.is_empty()).then(|| json!({ "type": "message", "platforms": self.platforms })));
-        self.out.header["triggers"] = Some(triggers).filter(|triggers| !triggers.is_empty()).into();
+        self.out.header["triggers"] = some_of(triggers).into();
     }
 
     fn entry(&mut self, states: &[State<'a>]) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::exits::{Exits, is_approval, is_rejection};
 use super::{State, Workflow};
-use crate::import::text::{mentions, merged, regex};
+use crate::import::text::{mentions, merged, regex, some_of};
 
 impl<'a> Workflow<'a, '_> {
     pub(super) fn script(&mut self, state: &State<'a>, all: &[State<'a>]) -> Value {
@@ -37,7 +37,7 @@ impl<'a> Workflow<'a, '_> {
             updates.keys().filter(|key| sources().any(|source| reads(source, key)) && is_new(key)).cloned().collect();
         let (later, first): (IndexMap<_, _>, IndexMap<_, _>) =
             updates.clone().into_iter().partition(|(_, source)| needed.iter().any(|key| reads(source, key)));
-        let node = |trigger: Option<String>, updates: IndexMap<String, String>| json!({ "type": "script", "script": { "trigger": trigger, "updates": Some(updates).filter(|it| !it.is_empty()) } });
+        let node = |trigger: Option<String>, updates: IndexMap<String, String>| json!({ "type": "script", "script": { "trigger": trigger, "updates": some_of(updates) } });
         if needed.is_empty() {
             return merged(node(trigger, updates), exits.into_fields());
         }
@@ -112,11 +112,12 @@ impl<'a> Workflow<'a, '_> {
         merged(fields, exits.into_fields())
     }
 
-    /// Their code can also leave by calling `trigger(name)`, and return `blackboard_updates`.
+    /// Their code can also leave by calling `trigger(name)`, return `blackboard_updates`, and return what nobody reads.
     fn with_their_calls(&mut self, source: String) -> String {
         let (calls_trigger, returns_updates) =
             (regex(r"\btrigger\s*\(").is_match(&source), source.contains("blackboard_updates"));
-        if !calls_trigger && !returns_updates {
+        let returns_other = regex(r"\breturn[ \t]*[^\s;}]").is_match(&source) && !mentions(&source, "trigger");
+        if !calls_trigger && !returns_updates && !returns_other {
             return source;
         }
         // Indenting would change a template literal that spans lines.
@@ -143,10 +144,12 @@ impl<'a> Workflow<'a, '_> {
             lines.push(if renamed.is_empty() {
                 "Object.assign(bb, returned?.blackboard_updates);".to_owned()
             } else {
-                format!("for (const [key, value] of Object.entries(returned?.blackboard_updates ?? {{}})) bb[{}[key] ?? key] = value;", json!(renamed))
+                let updates = "Object.entries(returned?.blackboard_updates ?? {})";
+                format!("for (const [key, value] of {updates}) bb[{}[key] ?? key] = value;", json!(renamed))
             });
         }
-        format!("{}\nreturn returned;\n", lines.join("\n"))
+        lines.push("return { trigger: returned?.trigger, reasoning: returned?.reasoning };\n".to_owned());
+        lines.join("\n")
     }
 }
 

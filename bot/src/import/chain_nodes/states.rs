@@ -7,7 +7,7 @@ use super::exits::Exits;
 use super::{State, Workflow, chat_key, version};
 use crate::import::keys::Keys;
 use crate::import::original::Part;
-use crate::import::text::{literal, merged};
+use crate::import::text::{literal, merged, some_of};
 
 /// How long they let a `hitl` or a `wait` last.
 pub const DEFAULT_WAIT: &str = "24h";
@@ -32,7 +32,8 @@ impl<'a> Workflow<'a, '_> {
             "initial" => {
                 let target = self.first_that_fits(state, "", &state.transitions.iter().collect::<Vec<_>>());
                 let is_first = self.out.entry_point == state.name;
-                json!({ "type": if is_first { "initial" } else { "script" }, "script": (!is_first).then(Map::new), "transition": target })
+                let (kind, script) = if is_first { ("initial", None) } else { ("script", Some(Map::new())) };
+                json!({ "type": kind, "script": script, "transition": target })
             }
             "code" => self.code(state),
             "subprocess" | "skill_call" => self.subprocess(state),
@@ -60,7 +61,7 @@ impl<'a> Workflow<'a, '_> {
             schema.iter().filter(|(_, key)| key.get("is_output").is_true()).map(|(name, _)| (*name).to_owned());
         let output: IndexMap<_, _> =
             listed.chain(marked).map(|name| (name.clone(), self.out.keys.read(&name))).collect();
-        json!({ "type": "terminal", "output": Some(output).filter(|output| !output.is_empty()) })
+        json!({ "type": "terminal", "output": some_of(output) })
     }
 
     fn wait(&mut self, state: &State<'a>) -> Value {
@@ -170,8 +171,8 @@ impl<'a> Workflow<'a, '_> {
         let subprocess = json!({
             "name": self.out.child(&reference, &written).0,
             "version": version(&call.either("process_version", "version")),
-            "inputs": Some(inputs).filter(|inputs| !inputs.is_empty()),
-            "outputs": Some(outputs).filter(|outputs| !outputs.is_empty()),
+            "inputs": some_of(inputs),
+            "outputs": some_of(outputs),
         });
         let failures = [("error", on_failure.clone()), ("reject", on_failure), ("timeout", on_timeout)];
         merged(
@@ -242,7 +243,8 @@ impl<'a> Workflow<'a, '_> {
         let failures = [("error", on_error.clone()), ("timeout", exits.find("timeout").or(on_error))];
         let tool =
             json!({ "server": self.server(&action.get("mcp_server"), &server), "name": tool, "arguments": arguments });
-        let fields = json!({ "type": "tool", "tool": tool, "output": output, "timeout": self.duration(&state.part.get("timeout")) });
+        let timeout = self.duration(&state.part.get("timeout"));
+        let fields = json!({ "type": "tool", "tool": tool, "output": output, "timeout": timeout });
         merged(fields, self.only_exit(state, &exits, next, failures))
     }
 

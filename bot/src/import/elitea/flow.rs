@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::{Graph, Node, clean};
 use crate::import::text::mentions;
+use crate::import::walk::reachable;
 
 impl<'a> Graph<'a, '_> {
     /// Every node that any field of `node` names, and `END`. It may be more than the node can go to.
@@ -35,18 +36,12 @@ impl<'a> Graph<'a, '_> {
         Some(if self.nodes.iter().any(|node| node.name == name && node.kind == "end") { END.to_owned() } else { name })
     }
 
-    /// The `pending` nodes and all that can follow them, going on only through the nodes that `passes` accepts.
-    pub(super) fn following(&self, mut pending: Vec<String>, passes: impl Fn(&Node<'a>) -> bool) -> HashSet<String> {
-        let mut reached = HashSet::new();
-        while let Some(name) = pending.pop() {
-            if let Some(next) =
-                self.nodes.iter().find(|next| next.name == name && !reached.contains(&name) && passes(next))
-            {
-                pending.extend(self.successors(next));
-            }
-            reached.insert(name);
-        }
-        reached
+    /// The nodes in `starts` and all that can follow them, going on only through the nodes that `passes` accepts.
+    pub(super) fn following(&self, starts: Vec<String>, passes: impl Fn(&Node<'a>) -> bool) -> HashSet<String> {
+        reachable(starts, |name| {
+            let node = self.nodes.iter().find(|node| node.name == name && passes(node));
+            node.map(|node| self.successors(node)).unwrap_or_default()
+        })
     }
 
     /// Whether one of these nodes, or any that can follow, may read `input` or `messages`.

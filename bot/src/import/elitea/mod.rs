@@ -112,7 +112,8 @@ impl<'a> Graph<'a, '_> {
         let schedule = Some(trigger.get("schedule")).filter(|it| it.value.is_object()).unwrap_or(trigger.clone());
         let trigger = match kind.as_deref() {
             Some("schedule") => {
-                json!({ "type": "schedule", "cron": schedule.get("cron").text(), "timezone": schedule.get("timezone").text() })
+                let (cron, timezone) = (schedule.get("cron").text(), schedule.get("timezone").text());
+                json!({ "type": "schedule", "cron": cron, "timezone": timezone })
             }
             Some("webhook") => self.out.webhook(&trigger, &name),
             Some("chat_message") | None => json!({ "type": "message" }),

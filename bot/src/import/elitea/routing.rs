@@ -12,9 +12,8 @@ pub const CONTINUE: &str = "_Send any message to continue._";
 
 /// The template that shows a value as they do: text as it is, and the rest as JSON in a fence.
 fn show(value: &str) -> String {
-    format!(
-        "{{% if {value} is string %}}{{{{ {value} }}}}{{% elif {value} is not none %}}```json\n{{{{ {value} }}}}\n```{{% endif %}}"
-    )
+    let printed = format!("{{{{ {value} }}}}");
+    format!("{{% if {value} is string %}}{printed}{{% elif {value} is not none %}}```json\n{printed}\n```{{% endif %}}")
 }
 
 /// What a node has made.
@@ -179,7 +178,10 @@ impl<'a> Graph<'a, '_> {
     }
 
     pub(super) fn decision(&mut self, node: &Node<'a>, decision: &Part<'a>) -> Value {
-        let route = |route: &Part<'a>| json!({ "about": verbatim(&route.text().unwrap_or_default()), "to": self.branch(route) });
+        let route = |route: &Part<'a>| {
+            let about = verbatim(&route.text().unwrap_or_default());
+            json!({ "about": about, "to": self.branch(route) })
+        };
         let routes: Vec<_> = decision.get("nodes").items().iter().map(route).collect();
         let mut input = decision.either("decisional_inputs", "input").texts();
         if input.is_empty() {
@@ -220,7 +222,8 @@ impl<'a> Graph<'a, '_> {
             );
             return json!({ "type": "send", "text": paragraphs(closing), "transition": END });
         }
-        json!({ "type": "ask", "text": paragraphs(closing.or(Some(CONTINUE.to_owned()))), "transition": self.next(node, None) })
+        let text = paragraphs(closing.or(Some(CONTINUE.to_owned())));
+        json!({ "type": "ask", "text": text, "transition": self.next(node, None) })
     }
 
     /// There, it is the user who decides, so this is a question with buttons and not a task for staff.

@@ -252,7 +252,7 @@ impl<'a> Graph<'a, '_> {
         }
         let answer = self.answer_in(if joins_messages { &[] } else { &outputs });
         let next = self.then(node, updates, &answer, joins_messages);
-        let call = json!({ "server": self.server_with(node, &tool), "name": tool, "arguments": Some(arguments).filter(|it| !it.is_empty()) });
+        let call = json!({ "server": self.server_with(node, &tool), "name": tool, "arguments": some_of(arguments) });
         let mut fields =
             json!({ "type": "tool", "tool": call, "output": output, "timeout": TOOL_TIMEOUT, "transition": next });
 
@@ -329,7 +329,7 @@ impl<'a> Graph<'a, '_> {
         }
         outputs.iter().filter(|(_, source)| *source == "output").for_each(|(key, _)| self.untype(key));
         let next = self.then(node, Updates::new(), &Answer { value: "result".to_owned(), is_text: false }, true);
-        let call = json!({ "name": name, "inputs": inputs, "outputs": Some(outputs).filter(|it| !it.is_empty()) });
+        let call = json!({ "name": name, "inputs": inputs, "outputs": some_of(outputs) });
         json!({ "type": "subprocess", "subprocess": call, "transition": next })
     }
 
@@ -353,6 +353,7 @@ impl<'a> Graph<'a, '_> {
         };
         let output = if first == "messages" { self.new_key("note") } else { self.out.keys.written(first) };
         let (template, answer) = (self.jinja(&template), self.answer_in(std::slice::from_ref(&output)));
-        json!({ "type": "transform", "template": template, "output": output, "transition": self.then(node, cleaned, &answer, first == "messages") })
+        let next = self.then(node, cleaned, &answer, first == "messages");
+        json!({ "type": "transform", "template": template, "output": output, "transition": next })
     }
 }
