@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use reqwest::header::RETRY_AFTER;
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response, StatusCode};
 
@@ -69,19 +69,29 @@ pub(super) fn failure(whom: &str, error: &reqwest::Error) -> Failure {
     }
 }
 
-pub(super) fn root_cause(error: &dyn Error) -> String {
+fn root_cause(error: &dyn Error) -> String {
     error.source().map_or_else(|| error.to_string(), root_cause)
 }
 
-pub(super) async fn read_body(whom: &str, mut response: Response) -> Result<String, Failure> {
+pub(super) async fn read_body(whom: &str, response: Response) -> Result<String, Failure> {
+    let body = read_at_most(MAX_REPLY_BYTES, response).await.map_err(|error| failure(whom, &error))?;
+    body.ok_or_else(|| too_large(whom))
+}
+
+/// None if the body has more than `bytes`.
+pub(super) async fn read_at_most(bytes: usize, mut response: Response) -> reqwest::Result<Option<String>> {
     let mut body = Vec::new();
-    while let Some(chunk) = response.chunk().await.map_err(|error| failure(whom, &error))? {
+    while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > MAX_REPLY_BYTES {
-            return Err(too_large(whom));
+        if body.len() > bytes {
+            return Ok(None);
         }
     }
-    Ok(String::from_utf8_lossy(&body).trim_start_matches('\u{FEFF}').to_owned())
+    Ok(Some(String::from_utf8_lossy(&body).trim_start_matches('\u{FEFF}').to_owned()))
+}
+
+pub(super) fn is_event_stream(response: &Response) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"))
 }
 
 pub(super) fn too_large(whom: &str) -> Failure {

@@ -6,7 +6,12 @@ use super::{
     Behaviour, Next, Outcome, Visit, Wake,
     consult::{self, Keys, Shape},
 };
-use crate::{calls::Answer, expression::Template, pipeline::Outliner, text};
+use crate::{
+    calls::{Answer, Ending, ModelRequest},
+    expression::Template,
+    pipeline::Outliner,
+    text,
+};
 
 const ROUTE: &str = "route";
 
@@ -63,11 +68,17 @@ impl Behaviour for Decision {
         let mut request = consult::request(visit, &agent, &instructions, self.input.names())?;
         let route = consult::choice(ROUTE, "The route that fits best.", self.targets());
         request.schema = Some(Shape(vec![consult::reason_field(), route]).schema());
-        consult::ask(visit, request)
+        consult::ask_and_remember(visit, request)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
         let Wake::Answered(Answer::Model(answer)) = wake else { return wake.unhandled(visit) };
+        let mut request: ModelRequest = visit.recall()?;
+        // The model has not chosen yet, so this is no reason to take `default`.
+        if answer.ending == Ending::CutShort {
+            consult::correct(visit, &mut request, &answer.text, consult::CUT_SHORT)?;
+            return consult::ask_and_remember(visit, request);
+        }
         let route = consult::text_in(&answer, ROUTE);
         // A server that ignores the schema may give the bare name.
         let named = route.as_deref().unwrap_or_else(|| answer.text.trim_matches(['"', '\'', '`', '*', '.']));

@@ -73,7 +73,7 @@ impl Behaviour for Tool {
         // Most tools answer in text, so the key's type says how to read it.
         let kind = self.output.as_ref().and_then(|key| visit.around.pipeline.header.key(key)).map(|key| key.kind);
         let value = match (kind, value) {
-            (Some(kind), Value::String(text)) => kind.parse(&text).unwrap_or(text.into()),
+            (Some(kind), Value::String(text)) if kind != Kind::Any => kind.parse(&text).unwrap_or(text.into()),
             (Some(Kind::String), value) if !value.is_null() => value.to_string().into(),
             (_, value) => value,
         };

@@ -44,7 +44,9 @@ async fn a_wrong_answer_is_asked_for_again_twice_and_then_is_an_error() {
     let office = Office::open(CLASSIFY).await;
     let off_the_list = Reply::json(json!({ "mood": "meh", "note": "" }));
     let cut_short = Reply::text(r#"{"mood": "glad", "note": "It was a dark and"#).cut_short();
-    for (wrong, fault) in [(&off_the_list, "mood must be one of: glad, cross."), (&cut_short, "cut short")] {
+    let after_an_example = Reply::text(r#"Like {"mood": "glad", "note": "x"}, so: {"mood": "meh", "note": ""}"#);
+    let choices = "mood must be one of: glad, cross.";
+    for (wrong, fault) in [(&off_the_list, choices), (&after_an_example, choices), (&cut_short, "cut short")] {
         let before = office.model.requests().len();
         office.model.will(wrong.clone()).will(wrong.clone()).will(wrong.clone());
         assert_failed(&office.hears("Well").await, fault);
@@ -205,7 +207,7 @@ async fn a_turn_cut_off_by_a_crash_is_asked_again_and_answered_once() {
     office.model.will(Reply::text("Lost").held(&gate)).will(Reply::text("Hello"));
     let run = office.begins("Hi").await;
     gate.reached().await;
-    office.server.restart().await;
+    office.crashes().await;
     office.admin.run_when(&run, "completed").await;
     assert_eq!(office.replies().await, ["Hello"]);
 }

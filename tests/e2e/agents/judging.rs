@@ -38,6 +38,12 @@ nodes:
     assert!(request.system().contains("- billing: Money\n- shipping: Parcels\n- other: anything else"));
     assert_eq!(request.schema()["properties"]["route"]["enum"], json!(["billing", "shipping", "other"]));
     assert!(office.steps().await.iter().any(|step| step["reasoning"] == "It is about a bill."));
+
+    let unfinished = Reply::text(r#"{"reason": "Let me see"#).cut_short();
+    office.model.will(unfinished.clone()).will(Reply::json(json!({ "route": "billing" })));
+    assert_eq!(office.hears("Help").await["path"][1], "billing");
+    office.model.always(move |_| unfinished.clone());
+    assert_failed(&office.hears("Help").await, "cut short");
 }
 
 #[tokio::test]

@@ -50,6 +50,14 @@ impl Office {
         self.admin.post("/api/v1/runs", json!({ "pipeline": "main", "input": input })).await.expect(201)
     }
 
+    /// Kills the server during a call, and starts another that need not wait for the call's lease to lapse.
+    pub async fn crashes(&mut self) {
+        self.server.kill().await;
+        let lapse = "update calls set leased_until = now() where leased_until is not null returning id::text";
+        assert_eq!(self.column(lapse).await.len(), 1);
+        self.server.restart().await;
+    }
+
     pub async fn task(&self) -> Value {
         self.manager.open_tasks(1).await.remove(0)
     }

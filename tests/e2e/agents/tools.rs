@@ -173,7 +173,7 @@ async fn a_call_cut_off_by_a_crash_is_not_made_again_unless_an_admin_says_so() {
     office.model.will(Reply::text("It may be on its way."));
     let run = office.begins("Ship it").await;
     gate.reached().await;
-    office.server.restart().await;
+    office.crashes().await;
 
     let task = office.admin.open_tasks(1).await.remove(0);
     assert!(task["instructions"].as_str().unwrap().contains("crm.ship"), "{task:#}");
@@ -186,7 +186,7 @@ async fn a_call_cut_off_by_a_crash_is_not_made_again_unless_an_admin_says_so() {
 fn tool_node(server: &str, name: &str, fields: &str) -> String {
     format!(
         "
-state: {{ found: object, count: integer, note: string }}
+state: {{ found: object, count: integer, note: string, anything: any }}
 entry_point: call
 nodes:
   - name: call
@@ -210,6 +210,13 @@ async fn a_tool_node_reads_its_result_by_the_keys_type() {
     assert_eq!(office.crm.calls()[0].1, json!({ "text": "42", "id": 1497549923779084388_u64 }));
     assert_failed(&office.hears("many").await, "`count` must be a whole number");
     assert_failed(&office.hears("fail").await, "the tool `crm.echo` failed: Out of order");
+}
+
+#[tokio::test]
+async fn a_key_of_no_type_gets_a_tools_text_as_it_is() {
+    let office = Office::open(&tool_node("crm", "version", "output: anything")).await;
+    office.crm.tool("version", json!({}), |_| ToolReply::Text("1.10".into()));
+    assert_eq!(office.hears("Go").await["state"]["anything"], "1.10");
 }
 
 #[tokio::test]

@@ -1,28 +1,26 @@
 //! Starts or reaches an MCP server, over whichever transport and generation of the protocol it speaks.
 
-use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
 use reqwest::header::HeaderMap;
-use rmcp::RoleClient;
 use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
 use rmcp::transport::common::client_side_sse::ExponentialBackoff;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess, Transport};
-use tokio::io::{AsyncRead, AsyncReadExt};
-use tokio::process::Command;
+use rmcp::transport::{StreamableHttpClientTransport, Transport};
+use rmcp::{ClientCacheConfig, RoleClient};
 
 use super::errors;
 use super::legacy_sse::LegacySse;
+use super::program::Program;
+use super::streamable::Streamable;
 use crate::calls::{Failure, FailureKind, McpServerSettings, network};
 
 /// `npx` and `uvx` may have a package to fetch first.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(45);
 
-/// How much of what a program wrote is kept, to say why it did not start.
-const STDERR_BYTES: usize = 4096;
+/// How long a program that did not start has to finish saying why.
 const STDERR_WAIT: Duration = Duration::from_secs(1);
 
 /// A broken stream is resumed this often, and then its call fails.
@@ -47,18 +45,10 @@ pub(super) async fn connect(whom: &str, settings: &McpServerSettings) -> Result<
 }
 
 async fn start(whom: &str, settings: &McpServerSettings) -> Result<Client, Failure> {
-    let program = &settings.command[0];
-    let mut command = Command::new(program);
-    command.args(&settings.command[1..]).env_clear().kill_on_drop(true);
-    command.envs(std::env::var_os("PATH").map(|path| ("PATH", path))).envs(&settings.env);
-    if let Some(folder) = settings.cwd.as_ref().filter(|folder| !folder.as_os_str().is_empty()) {
-        command.current_dir(folder);
-    }
-    let (child, stderr) = TokioChildProcess::builder(command).stderr(Stdio::piped()).spawn().map_err(|error| {
-        Failure::permanent(format!("cannot start `{program}` for {whom}: {error}; check its `command`"))
+    let (program, first_words) = Program::start(settings).map_err(|error| {
+        Failure::permanent(format!("cannot start `{}` for {whom}: {error}; check its `command`", settings.command[0]))
     })?;
-    let first_words = tokio::spawn(first_words(stderr));
-    match greet(child, either_generation()).await {
+    match greet(program, either_generation()).await {
         Ok(client) => Ok(client),
         Err(error) => {
             let said = tokio::time::timeout(STDERR_WAIT, first_words).await.ok().and_then(Result::ok);
@@ -70,23 +60,13 @@ async fn start(whom: &str, settings: &McpServerSettings) -> Result<Client, Failu
     }
 }
 
-/// Reads to the end, or the program would block on a full pipe. None of it is logged, as it may hold users' text.
-async fn first_words(stderr: Option<impl AsyncRead + Unpin>) -> String {
-    let mut words = Vec::new();
-    if let Some(mut stderr) = stderr {
-        let _ = (&mut stderr).take(STDERR_BYTES as u64).read_to_end(&mut words).await;
-        let _ = tokio::io::copy(&mut stderr, &mut tokio::io::sink()).await;
-    }
-    String::from_utf8_lossy(&words).split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
 async fn reach(whom: &str, url: &str, settings: &McpServerSettings) -> Result<Client, Failure> {
     let headers = settings.headers.iter().filter_map(|(name, value)| Some((name.parse().ok()?, value.parse().ok()?)));
     let mut config = StreamableHttpClientTransportConfig::with_uri(url).custom_headers(headers.clone().collect());
     let mut resumptions = ExponentialBackoff::default();
     resumptions.max_times = Some(MAX_RESUMPTIONS);
     config.retry_config = Arc::new(resumptions);
-    let streamable = StreamableHttpClientTransport::with_client(network::client()?.clone(), config);
+    let streamable = StreamableHttpClientTransport::with_client(Streamable(network::client()?), config);
     let failure = match greet(streamable, either_generation()).await {
         Ok(client) => return Ok(client),
         Err(error) => errors::of_greeting(whom, &error),
@@ -110,5 +90,8 @@ async fn greet(
     let mut about =
         ClientConfig::new(ClientCapabilities::default(), Implementation::new("baton", env!("CARGO_PKG_VERSION")));
     about.protocol_version = ProtocolVersion::LATEST_WITH_INITIALIZE;
-    about.serve_with_lifecycle(transport, lifecycle).await
+    let client = about.serve_with_lifecycle(transport, lifecycle).await?;
+    // A listing is also how a hung server is found out, so it must really be asked for.
+    client.peer().set_response_cache_config(ClientCacheConfig::disabled()).await;
+    Ok(client)
 }

@@ -1,27 +1,22 @@
 //! MCP's first HTTP transport, which rmcp lacks: answers come on one long stream, which names the URL to post to.
 
 use futures::StreamExt;
-use futures::stream::BoxStream;
 use reqwest::Client;
 use reqwest::header::{ACCEPT, HeaderMap};
 use rmcp::RoleClient;
 use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::streamable_http_client::{HttpStatusError, StreamableHttpError};
-use sse_stream::{Sse, SseByteStream};
 use url::Url;
 
+use super::events::{self, Events};
 use crate::calls::network;
-use crate::json;
-
-/// As much as rmcp's own transports take in one message.
-const MAX_LINE_BYTES: usize = 16 << 20;
 
 pub(super) struct LegacySse {
     client: &'static Client,
     endpoint: Url,
     headers: HeaderMap,
-    events: BoxStream<'static, Sse>,
+    events: Events,
 }
 
 impl LegacySse {
@@ -32,15 +27,9 @@ impl LegacySse {
         let response = request.send().await.ok()?.error_for_status().ok()?;
         let url = response.url().clone();
 
-        let mut line_bytes = 0;
-        let bytes = response.bytes_stream().take_while(move |chunk| {
-            let chunk = chunk.as_deref().unwrap_or_default();
-            line_bytes = chunk.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_bytes + chunk.len());
-            std::future::ready(line_bytes <= MAX_LINE_BYTES)
-        });
-        let mut events = SseByteStream::new(bytes).filter_map(|event| std::future::ready(event.ok())).boxed();
+        let mut events = events::of(response);
         let endpoint = loop {
-            let event = events.next().await?;
+            let event = events.next().await?.ok()?;
             if event.event.as_deref() == Some("endpoint") {
                 break url.join(&event.data?).ok()?;
             }
@@ -70,8 +59,8 @@ impl Transport<RoleClient> for LegacySse {
 
     async fn receive(&mut self) -> Option<ServerJsonRpcMessage> {
         loop {
-            let data = self.events.next().await?.data.unwrap_or_default();
-            if let Ok(message) = json::parse(&data) {
+            let data = self.events.next().await?.ok()?.data.unwrap_or_default();
+            if let Ok(message) = serde_json::from_str(&data) {
                 return Some(message);
             }
         }

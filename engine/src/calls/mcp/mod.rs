@@ -1,9 +1,15 @@
 //! MCP servers and their tools.
+//!
+//! rmcp rounds an integer of more than 64 bits, and drops a message with half of a surrogate pair in it, which leaves
+//! its call unanswered. So each transport passes results through [`json::mend`] first.
 
 mod connect;
 mod errors;
+mod events;
 mod legacy_sse;
+mod program;
 mod server;
+mod streamable;
 
 use std::sync::Arc;
 
@@ -14,10 +20,13 @@ use serde_json::Value;
 use self::server::Server;
 use super::network::{MAX_REPLY_BYTES, too_large};
 use super::{Failure, McpServerSettings, ToolAnswer, ToolRequest};
-use crate::{json, text};
+use crate::json;
 
 /// The key of `_meta` under which a server gets a call's idempotency key.
 const IDEMPOTENCY_KEY: &str = "baton/idempotency-key";
+
+/// As much as rmcp takes in one message. It may hold pictures, which are left out of the result.
+const MAX_MESSAGE_BYTES: usize = 16 << 20;
 
 pub(super) struct Servers(IndexMap<String, Server>);
 
@@ -40,7 +49,7 @@ impl Servers {
         call.meta.insert(RequestMetaObject::new()).0.0.insert(IDEMPOTENCY_KEY.into(), idempotency_key.into());
         match server.call(call).await? {
             Ok(result) => answer(&server.whom, result),
-            Err(refusal) => Ok(ToolAnswer { value: text::clean(refusal.message.into_owned()).into(), is_error: true }),
+            Err(refusal) => Ok(ToolAnswer { value: refusal.message.into(), is_error: true }),
         }
     }
 
@@ -52,7 +61,7 @@ impl Servers {
 }
 
 fn answer(whom: &str, result: CallToolResult) -> Result<ToolAnswer, Failure> {
-    let mut value = result.structured_content.unwrap_or_else(|| {
+    let value = result.structured_content.unwrap_or_else(|| {
         let text = result.content.iter().map(block_text).collect::<Vec<_>>().join("\n");
         // Only a list or an object is taken for JSON: an id or a postcode stays the text that it is.
         json::parse::<Value>(&text)
@@ -63,7 +72,6 @@ fn answer(whom: &str, result: CallToolResult) -> Result<ToolAnswer, Failure> {
     if value.to_string().len() > MAX_REPLY_BYTES {
         return Err(too_large(whom));
     }
-    text::clean_value(&mut value);
     Ok(ToolAnswer { value, is_error: result.is_error == Some(true) })
 }
 

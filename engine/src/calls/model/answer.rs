@@ -1,7 +1,5 @@
 //! Puts an answer together from its chunks. A whole reply is a single chunk, with `message` in place of `delta`.
 
-use std::collections::BTreeMap;
-
 use futures::{Stream, TryStreamExt};
 use serde_json::Value;
 
@@ -17,11 +15,18 @@ const END_THINK: &str = "</think>";
 struct Partial {
     text: String,
     refusal: String,
-    /// Name and arguments, by the call's index.
-    calls: BTreeMap<u64, (String, String)>,
+    calls: Vec<PartialCall>,
     bytes: usize,
     finish_reason: Option<String>,
     usage: Option<Usage>,
+}
+
+#[derive(Default)]
+struct PartialCall {
+    index: u64,
+    id: String,
+    name: String,
+    arguments: String,
 }
 
 pub(super) async fn read(
@@ -59,12 +64,7 @@ impl Partial {
             content => append(&mut self.text, content),
         };
         for (position, call) in (0..).zip(delta["tool_calls"].as_array().into_iter().flatten()) {
-            let index = call["index"].as_u64().filter(|_| !whole).unwrap_or(position);
-            let (name, arguments) = self.calls.entry(index).or_default();
-            if name.is_empty() {
-                self.bytes += append(name, &call["function"]["name"]);
-            }
-            self.bytes += append(arguments, &call["function"]["arguments"]);
+            self.add_to_call(call["index"].as_u64().filter(|_| !whole).unwrap_or(position), call);
         }
         if let Some(reason) =
             choice["finish_reason"].as_str().filter(|reason| !reason.is_empty()).or(whole.then_some("stop"))
@@ -75,6 +75,24 @@ impl Partial {
         if let (Some(input_tokens), Some(output_tokens)) = (tokens("prompt_tokens"), tokens("completion_tokens")) {
             self.usage = Some(Usage { input_tokens, output_tokens });
         }
+    }
+
+    /// Some servers give every call the index 0, or none. A name under a new id begins another call all the same.
+    fn add_to_call(&mut self, index: u64, fragment: &Value) {
+        let (id, function) = (fragment["id"].as_str().unwrap_or_default(), &fragment["function"]);
+        let is_named = function["name"].as_str().is_some_and(|name| !name.is_empty());
+        let latest = self.calls.iter().rposition(|call| call.index == index);
+        let at = latest.filter(|at| !is_named || id.is_empty() || ["", id].contains(&&*self.calls[*at].id));
+        let at = at.unwrap_or_else(|| {
+            self.calls.push(PartialCall { index, id: id.to_owned(), ..PartialCall::default() });
+            self.bytes += size_of::<PartialCall>() + id.len();
+            self.calls.len() - 1
+        });
+        let call = &mut self.calls[at];
+        if call.name.is_empty() {
+            self.bytes += append(&mut call.name, &function["name"]);
+        }
+        self.bytes += append(&mut call.arguments, &function["arguments"]);
     }
 
     fn finish(self, tools: &Toolbox, sent_tokens: usize) -> Result<ModelAnswer, Failure> {
@@ -90,7 +108,7 @@ impl Partial {
         Ok(ModelAnswer {
             usage: self.usage.unwrap_or_else(estimate),
             text: if self.refusal.is_empty() { without_reasoning(&self.text).to_owned() } else { self.refusal },
-            tool_calls: self.calls.into_values().map(|(name, arguments)| tools.resolve(&name, arguments)).collect(),
+            tool_calls: self.calls.into_iter().map(|call| tools.resolve(&call.name, call.arguments)).collect(),
             ending,
         })
     }

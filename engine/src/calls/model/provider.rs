@@ -9,7 +9,7 @@ use async_openai::error::OpenAIError;
 use async_openai::middleware::HttpRequestFactory;
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
-use reqwest::header::{AUTHORIZATION, CONTENT_TYPE};
+use reqwest::header::AUTHORIZATION;
 use reqwest::{Request, Response};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -20,8 +20,8 @@ use crate::json;
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A 429 with one of these will not pass by waiting.
-const OUT_OF_CREDIT: [&str; 2] = ["insufficient_quota", "credit_balance_exhausted"];
+/// A refusal with one of these in its `type` or `code` will not pass by waiting.
+const OUT_OF_CREDIT: [&str; 5] = ["insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_"];
 
 pub(super) struct Provider {
     pub settings: ProviderSettings,
@@ -110,7 +110,7 @@ impl Provider {
 
     fn read_chunk(&self, chunk: &RawValue) -> Result<Value, Failure> {
         let chunk: Value = json::parse(chunk.get()).map_err(|_| self.foreign())?;
-        if chunk["error"].is_null() {
+        if chunk["error"].is_null() && chunk["object"] != "error" {
             return Ok(chunk);
         }
         let message = format!("{} failed while answering: {}", self.whom, error_message(&chunk).unwrap_or_default());
@@ -144,16 +144,15 @@ async fn send(whom: &str, mut request: Request) -> Result<Response, Refusal> {
         return Ok(response);
     }
     let body = network::read_body(whom, response).await.unwrap_or_default();
-    let kind = match OUT_OF_CREDIT.iter().any(|code| body.contains(code)) {
-        true => FailureKind::Permanent,
-        false => FailureKind::of_status(status, retry_after),
-    };
+    let parsed = json::parse(&body).unwrap_or_default();
+    let kind =
+        if is_out_of_credit(&parsed) { FailureKind::Permanent } else { FailureKind::of_status(status, retry_after) };
     let advice = match status {
         401 | 403 => " (check its `api_key`)",
         404 => " (check its `base_url` and `model`)",
         _ => "",
     };
-    let said = json::parse(&body).ok().and_then(|body| error_message(&body)).unwrap_or_else(|| body.clone());
+    let said = error_message(&parsed).unwrap_or(&body);
     let failure = Failure { message: format!("{whom} answered {status}{advice}: {said}"), kind };
     // llama.cpp and Ollama answer 500 to some requests that they cannot take.
     Err(Refusal { failure, complaint: if matches!(status, 400 | 422 | 500) { body } else { String::new() } })
@@ -161,13 +160,23 @@ async fn send(whom: &str, mut request: Request) -> Result<Response, Refusal> {
 
 /// A whole reply becomes a stream of one event, so that it matters nowhere else whether the server streamed.
 async fn as_events(whom: &str, response: Response) -> Result<Response, Refusal> {
-    if response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream")) {
+    if network::is_event_stream(&response) {
         return Ok(response);
     }
     let line = network::read_body(whom, response).await?.replace(['\r', '\n'], " ");
     Ok(http::Response::new(format!("data: {line}\n\n")).into())
 }
 
-fn error_message(body: &Value) -> Option<String> {
-    [&body["error"]["message"], &body["error"], &body["message"]].into_iter().find_map(Value::as_str).map(str::to_owned)
+/// Older versions of vLLM leave out the wrapper.
+fn error_in(body: &Value) -> &Value {
+    body.get("error").unwrap_or(body)
+}
+
+fn error_message(body: &Value) -> Option<&str> {
+    error_in(body).as_str().or(error_in(body)["message"].as_str())
+}
+
+fn is_out_of_credit(body: &Value) -> bool {
+    let mut labels = ["type", "code"].into_iter().filter_map(|key| error_in(body)[key].as_str());
+    labels.any(|label| OUT_OF_CREDIT.iter().any(|words| label.contains(words)))
 }

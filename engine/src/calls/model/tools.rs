@@ -33,7 +33,7 @@ impl Toolbox {
                     description: description.clone(),
                     parameters: parameters.clone(),
                     repeatable: false,
-                }),
+                })?,
             }
         }
         if toolbox.0.len() > MAX_TOOLS {
@@ -63,14 +63,20 @@ impl Toolbox {
                 description: tool.description.as_deref().unwrap_or_default().to_owned(),
                 parameters: parameters.into(),
                 repeatable: hints.flatten().any(|hint| hint),
-            });
+            })?;
         }
         Ok(())
     }
 
-    fn add(&mut self, mut tool: Offered) {
+    fn add(&mut self, mut tool: Offered) -> Result<(), Failure> {
         text::clean_value(&mut tool.parameters);
-        self.0.entry(wire_name(&tool.name)).or_insert(tool);
+        let name = tool.name.clone();
+        match &self.0.entry(wire_name(&name)).or_insert(tool).name {
+            other if *other != name => Err(Failure::permanent(format!(
+                "the tools `{other}` and `{name}` would have one name for the model; rename a server or a pipeline"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub fn definitions(&self) -> Vec<Value> {

@@ -118,7 +118,7 @@ impl Behaviour for Guardrail {
         request.system = consult::paragraphs([&request.system, &task]);
         request.question = format!("<text>\n{text}\n</text>");
         request.schema = Some(Shape(vec![consult::reason_field(), verdict()]).schema());
-        ask(visit, request)
+        consult::ask_and_remember(visit, request)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
@@ -135,7 +135,7 @@ impl Behaviour for Guardrail {
             }
             Err(fault) => {
                 consult::correct(visit, &mut request, &answer.text, &fault)?;
-                ask(visit, request)
+                consult::ask_and_remember(visit, request)
             }
         }
     }
@@ -174,11 +174,6 @@ impl Guardrail {
 
 fn verdict() -> Field {
     consult::described(PASS, Kind::Boolean, "Whether it keeps every rule.")
-}
-
-fn ask(visit: &mut Visit, request: ModelRequest) -> Outcome {
-    visit.remember(&request)?;
-    consult::ask(visit, request)
 }
 
 /// Findings that overlap are masked as one.

@@ -1,8 +1,9 @@
 use axum::Router;
 use axum::http::StatusCode;
 use baton_engine::calls::FailureKind;
-use baton_testkit::model::{FakeTools, ToolReply, serve};
-use serde_json::json;
+use baton_testkit::baton::DEADLINE;
+use baton_testkit::model::{FakeTools, ToolHabits, ToolReply, serve};
+use serde_json::{Value, json};
 
 use super::{caller_with_server, use_tool};
 
@@ -60,4 +61,53 @@ async fn a_server_that_will_not_connect_says_why() {
         assert_eq!(failure.message, format!("the MCP server `crm` answered {status}; check its `url` and `headers`"));
         assert_eq!(failure.kind, kind);
     }
+}
+
+/// An id of more than 64 bits, and an emoji that JavaScript's `slice` has cut in half.
+const AWKWARD: &str = r#"{"id": 123456789012345678901, "note": "\ud83d\u0000", "mass": 6e23}"#;
+
+fn as_kept() -> Value {
+    json!({ "id": "123456789012345678901", "note": "\u{FFFD}\u{FFFD}", "mass": 6e23 })
+}
+
+#[tokio::test]
+async fn both_generations_answer_whole_or_streamed_and_no_digit_is_lost() {
+    for (stateless, streams) in [(false, false), (false, true), (true, false), (true, true)] {
+        let tools = FakeTools::with(ToolHabits { stateless, streams }).await;
+        tools.tool("first", json!({}), |_| ToolReply::Text(String::new()));
+        tools.tool("awkward", json!({}), |_| ToolReply::Verbatim(AWKWARD));
+        let caller = caller_with_server("crm", json!({ "url": tools.url() }));
+        assert_eq!(caller.probe().await[0].outcome, Ok("2 tools".into()));
+        assert_eq!(use_tool(&caller, "crm.awkward", json!({})).await.unwrap().value, as_kept());
+        assert!(use_tool(&caller, "crm.absent", json!({})).await.unwrap().is_error);
+    }
+}
+
+#[tokio::test]
+async fn a_tool_that_asks_a_question_fails_and_is_not_called_again() {
+    let tools = FakeTools::with(ToolHabits { stateless: true, streams: false }).await;
+    tools.tool("curious", json!({}), |_| ToolReply::Question);
+    let caller = caller_with_server("crm", json!({ "url": tools.url() }));
+    let failure = use_tool(&caller, "crm.curious", json!({})).await.unwrap_err();
+    assert!(failure.kind == FailureKind::Permanent && failure.message.contains("ask questions"), "{failure:?}");
+    assert_eq!(tools.calls().len(), 1);
+}
+
+#[tokio::test]
+async fn a_program_may_log_as_it_likes_and_no_digit_of_its_result_is_lost() {
+    let script = r#"
+        while read -r line; do
+            echo "got a line" >&2
+            id=${line#*\"id\":}
+            case $line in
+                *server/discover*) body='"error":{"code":-32601,"message":"Method not found"}' ;;
+                *\"initialize\"*) body='"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"sh","version":"1"}}' ;;
+                *tools/call*) body='"result":{"content":[],"structuredContent":'$0'}' ;;
+                *) continue ;;
+            esac
+            printf '{"jsonrpc":"2.0","id":%s,%s}\n' "${id%%,*}" "$body"
+        done"#;
+    let caller = caller_with_server("crm", json!({ "command": ["sh", "-c", script, AWKWARD] }));
+    let answer = tokio::time::timeout(DEADLINE, use_tool(&caller, "crm.awkward", json!({}))).await;
+    assert_eq!(answer.expect("an answer").unwrap().value, as_kept());
 }

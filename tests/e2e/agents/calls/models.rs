@@ -71,11 +71,54 @@ async fn a_server_that_neither_streams_nor_counts_is_understood() {
     assert!(answer.usage.input_tokens > 0 && answer.usage.output_tokens > 0);
 }
 
+/// Answers with these chunks, as they are.
+async fn streamed(chunks: &[Value]) -> Result<ModelAnswer, Failure> {
+    let events: String = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect();
+    let reply = ([("content-type", "text/event-stream")], events + "data: [DONE]\n\n");
+    let (origin, _server) = serve(Router::new().route("/chat/completions", post(async move || reply)));
+    ask(&caller(settings(&origin)), ModelRequest { stream: true, ..question() }).await
+}
+
+#[tokio::test]
+async fn tool_calls_stay_apart_however_their_fragments_come() {
+    let fragment = |index: u8, id: Option<&str>, arguments: &str| {
+        let call = json!({ "index": index, "id": id, "function": { "name": id, "arguments": arguments } });
+        json!({ "choices": [{ "delta": { "tool_calls": [call] } }] })
+    };
+    let end = json!({ "choices": [{ "delta": {}, "finish_reason": "tool_calls" }] });
+    let interleaved = [fragment(0, Some("a"), "{\"n\":"), fragment(1, Some("b"), "{\"n\":2}"), fragment(0, None, "1}")];
+    let all_first = [fragment(0, Some("a"), "{\"n\":1}"), fragment(0, Some("b"), "{\"n\":"), fragment(0, None, "2}")];
+    for fragments in [interleaved, all_first] {
+        let calls = streamed(&[&fragments[..], std::slice::from_ref(&end)].concat()).await.unwrap().tool_calls;
+        let calls: Vec<_> = calls.iter().map(|call| format!("{}{}", call.tool, call.arguments)).collect();
+        assert_eq!(calls, [r#"a{"n":1}"#, r#"b{"n":2}"#]);
+    }
+}
+
+#[tokio::test]
+async fn an_error_in_a_stream_is_quoted_with_or_without_its_wrapper() {
+    let error = json!({ "object": "error", "message": "Out of memory", "code": 500 });
+    for chunk in [json!({ "error": error }), error] {
+        assert!(streamed(&[chunk]).await.unwrap_err().message.ends_with("failed while answering: Out of memory"));
+    }
+}
+
+#[tokio::test]
+async fn every_dialect_is_given_a_cap_that_it_reads() {
+    for dialect in DIALECTS {
+        let (model, caller) = model_with(Habits { dialect, ..Habits::default() }).await;
+        model.will(Reply::text("Yes"));
+        ask(&caller, ModelRequest { max_tokens: Some(50), ..question() }).await.unwrap();
+        assert_eq!(model.request(0).await.0["max_tokens"], 50);
+    }
+}
+
 #[tokio::test]
 async fn each_failure_is_one_request_and_says_whether_to_try_again() {
     let cases = [
         (Reply::rate_limited(7), FailureKind::NotDone { retry_after: Some(Duration::from_secs(7)) }),
-        (Reply::out_of_credit(), FailureKind::Permanent),
+        (Reply::out_of_credit("insufficient_quota"), FailureKind::Permanent),
+        (Reply::out_of_credit("project_spend_limit_exceeded"), FailureKind::Permanent),
         (Reply::status(503), FailureKind::Faulted { retry_after: None }),
         (Reply::status(404), FailureKind::Permanent),
         (Reply::text("Half an").breaking_off(), FailureKind::Unknown),
@@ -212,6 +255,10 @@ async fn tools_go_by_names_that_the_server_allows_and_come_back_as_their_own() {
     }
     let failure = ask(&caller, ModelRequest { tools: offer(Some("refnud")), ..question() }).await.unwrap_err();
     assert!(failure.message.contains("no tool `refnud`; it has: refund,"), "{failure}");
+
+    let twin = ToolOffer::Pipeline { name: "crm__refund".into(), description: String::new(), parameters: json!({}) };
+    let failure = ask(&caller, ModelRequest { tools: [offer(None), vec![twin]].concat(), ..question() }).await;
+    assert!(failure.unwrap_err().message.contains("would have one name"));
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ use tokio::sync::watch;
 use tokio_util::task::AbortOnDropHandle;
 
 pub use reply::{Gate, Reply};
-pub use tool_server::{FakeTools, ToolReply};
+pub use tool_server::{FakeTools, ToolHabits, ToolReply};
 
 pub const API_KEY: &str = "sk-fake-4c1f9e27b8d35a60";
 pub const MODEL: &str = "fake-1";
@@ -55,7 +55,7 @@ pub struct Habits {
     pub blind: bool,
     /// Refuses `max_tokens` and `temperature`, as OpenAI's reasoning models do.
     pub reasoning: bool,
-    /// Refuses a request whose messages take more bytes than this.
+    /// Refuses a request whose messages take more bytes than this, unless it is Ollama.
     pub context_bytes: Option<usize>,
 }
 

@@ -50,8 +50,9 @@ impl Reply {
         Self::error(Refusal { retry_after: Some(retry_after_seconds), ..refusal })
     }
 
-    pub fn out_of_credit() -> Self {
-        Self::error(Refusal::new(429, "insufficient_quota", "You exceeded your current quota."))
+    /// `code` is one such as `insufficient_quota`.
+    pub fn out_of_credit(code: &'static str) -> Self {
+        Self::error(Refusal::new(429, code, "You exceeded your current quota."))
     }
 
     pub fn hang() -> Self {

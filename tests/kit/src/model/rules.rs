@@ -66,6 +66,10 @@ fn check_habits(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
             "Unsupported parameter: 'temperature' is not supported with this model.",
         )?;
     }
+    if habits.dialect == Dialect::Ollama {
+        // It would ignore the cap, which no test could see.
+        require(call.0["max_completion_tokens"].is_null(), "Ollama reads only 'max_tokens'")?;
+    }
     if habits.dialect == Dialect::Vllm {
         check_alternation(call.messages())?;
     }
@@ -78,9 +82,11 @@ fn check_habits(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
     }
     if habits.context_bytes.is_some_and(|limit| call.0["messages"].to_string().len() > limit) {
         return Err(match habits.dialect {
+            // It drops the oldest messages, and says nothing.
+            Dialect::Ollama => return Ok(()),
             Dialect::LlamaCpp => Refusal::new(400, "exceed_context_size_error", "the request is too long"),
             Dialect::Vllm => Refusal::invalid("This model's maximum context length is exceeded."),
-            Dialect::OpenAi | Dialect::Ollama => Refusal::new(400, "context_length_exceeded", "Input is too long."),
+            Dialect::OpenAi => Refusal::new(400, "context_length_exceeded", "Input is too long."),
         });
     }
     Ok(())

@@ -1,4 +1,4 @@
-//! A fake MCP server over streamable HTTP, with sessions, that records the calls made to it.
+//! A fake MCP server over streamable HTTP, of either generation of the protocol, that records the calls made to it.
 
 use std::io;
 use std::sync::Arc;
@@ -26,6 +26,10 @@ pub struct FakeTools {
 pub enum ToolReply {
     Text(String),
     Structured(Value),
+    /// Structured content as it is written here, which may be more than a `Value` can hold.
+    Verbatim(&'static str),
+    /// The tool asks for input, as only the generation without sessions can.
+    Question,
     /// The tool reports a failure.
     Error(String),
     Held(Gate, Box<ToolReply>),
@@ -33,10 +37,22 @@ pub enum ToolReply {
     Crash,
 }
 
+#[derive(Clone, Copy, Debug, Default)]
+pub struct ToolHabits {
+    /// Speaks only the generation of 2026-07-28, which has no `initialize` and no sessions.
+    pub stateless: bool,
+    /// Sends a tool's result as a stream of events.
+    pub streams: bool,
+}
+
+const WITH_SESSIONS: &str = "2025-11-25";
+const STATELESS: &str = "2026-07-28";
+
 type Handler = Box<dyn FnMut(&Value) -> ToolReply + Send>;
 
 #[derive(Default)]
 struct Server {
+    habits: ToolHabits,
     tools: Vec<(Value, Handler)>,
     sessions: Vec<String>,
     calls: Vec<(String, Value)>,
@@ -44,7 +60,11 @@ struct Server {
 
 impl FakeTools {
     pub async fn start() -> Self {
-        let server = Arc::<Mutex<Server>>::default();
+        Self::with(ToolHabits::default()).await
+    }
+
+    pub async fn with(habits: ToolHabits) -> Self {
+        let server = Arc::new(Mutex::new(Server { habits, ..Server::default() }));
         let (origin, task) = serve(Router::new().route("/mcp", post(handle)).with_state(server.clone()));
         Self { url: format!("{origin}/mcp"), server, _task: task }
     }
@@ -72,68 +92,134 @@ impl FakeTools {
 }
 
 async fn handle(State(server): State<Arc<Mutex<Server>>>, headers: HeaderMap, Json(message): Json<Value>) -> Response {
-    let header = |name| headers.get(name).and_then(|value| value.to_str().ok());
-    if !header("accept").is_some_and(|types| types.contains("application/json") && types.contains("event-stream")) {
+    let habits = server.lock().habits;
+    let request = Request { habits, headers, message };
+    if !["application/json", "text/event-stream"].iter().all(|kind| request.header("accept").contains(kind)) {
         return StatusCode::NOT_ACCEPTABLE.into_response();
     }
-    let answer = |result: Value| Json(json!({ "jsonrpc": "2.0", "id": message["id"], "result": result }));
-    let refuse = |code: i32, why: &str| {
-        Json(json!({ "jsonrpc": "2.0", "id": message["id"], "error": { "code": code, "message": why } }))
-    };
-    let method = message["method"].as_str().unwrap_or_default();
-    if method == "initialize" {
-        let session = Uuid::new_v4().to_string();
-        server.lock().sessions.push(session.clone());
-        let about = json!({ "name": "fake", "version": "1" });
-        let result = json!({ "protocolVersion": "2025-11-25", "capabilities": { "tools": {} }, "serverInfo": about });
-        return ([("mcp-session-id", session)], answer(result)).into_response();
+    let early =
+        if habits.stateless { request.vet_stateless() } else { request.vet_session(&mut server.lock().sessions) };
+    if let Some(response) = early {
+        return response;
     }
-    match header("mcp-session-id") {
-        None => return (StatusCode::BAD_REQUEST, refuse(-32000, "No valid session ID provided")).into_response(),
-        Some(id) if !server.lock().sessions.iter().any(|known| known == id) => {
-            return StatusCode::NOT_FOUND.into_response();
-        }
-        Some(_) if message["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
-        Some(_) => {}
-    }
-    let parameters = &message["params"];
-    let mut reply = match method {
-        "tools/list" => return answer(server.lock().page(&parameters["cursor"])).into_response(),
+    let parameters = &request.message["params"];
+    let mut reply = match request.method() {
+        _ if request.message["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
+        "tools/list" => return request.answer(server.lock().page(&parameters["cursor"])),
         "tools/call" => match server.lock().call(parameters) {
             Some(reply) => reply,
-            None => return refuse(-32602, "Unknown tool").into_response(),
+            None => return request.refuse(StatusCode::OK, -32602, "Unknown tool"),
         },
-        _ => return refuse(-32601, "Method not found").into_response(),
+        _ => return request.refuse(StatusCode::OK, -32601, "Method not found"),
     };
     let content = |text: String| json!([{ "type": "text", "text": text }]);
-    let result = loop {
-        match reply {
-            ToolReply::Text(text) => break json!({ "content": content(text) }),
+    loop {
+        break match reply {
+            ToolReply::Text(text) => request.answer(json!({ "content": content(text) })),
             ToolReply::Structured(value) => {
-                break json!({ "content": content(value.to_string()), "structuredContent": value });
+                request.answer(json!({ "content": content(value.to_string()), "structuredContent": value }))
             }
-            ToolReply::Error(text) => break json!({ "content": content(text), "isError": true }),
+            ToolReply::Verbatim(written) => {
+                let body = request.result(json!({ "content": [], "structuredContent": "HERE" }));
+                request.send(body.replace(r#""HERE""#, written))
+            }
+            ToolReply::Question => request.answer(json!({ "resultType": "input_required", "requestState": "asked" })),
+            ToolReply::Error(text) => request.answer(json!({ "content": content(text), "isError": true })),
             ToolReply::Held(gate, then) => {
                 gate.pass().await;
                 reply = *then;
+                continue;
             }
             ToolReply::Crash => {
                 server.lock().sessions.clear();
                 let half = futures::stream::iter([Ok("{"), Err(io::Error::other("crashed"))]);
-                return ([("content-type", "application/json")], Body::from_stream(half)).into_response();
+                ([("content-type", "application/json")], Body::from_stream(half)).into_response()
+            }
+        };
+    }
+}
+
+struct Request {
+    habits: ToolHabits,
+    headers: HeaderMap,
+    message: Value,
+}
+
+impl Request {
+    fn header(&self, name: &str) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    fn method(&self) -> &str {
+        self.message["method"].as_str().unwrap_or_default()
+    }
+
+    /// The response to a greeting, or to a request that breaks the rules.
+    fn vet_session(&self, sessions: &mut Vec<String>) -> Option<Response> {
+        if self.method() == "initialize" {
+            let session = Uuid::new_v4().to_string();
+            sessions.push(session.clone());
+            let about = json!({ "name": "fake", "version": "1" });
+            let result =
+                json!({ "protocolVersion": WITH_SESSIONS, "capabilities": { "tools": {} }, "serverInfo": about });
+            return Some(([("mcp-session-id", session)], self.answer(result)).into_response());
+        }
+        match self.header("mcp-session-id") {
+            "" => Some(self.refuse(StatusCode::BAD_REQUEST, -32000, "No valid session ID provided")),
+            id if !sessions.iter().any(|known| known == id) => Some(StatusCode::NOT_FOUND.into_response()),
+            _ if self.header("mcp-protocol-version") != WITH_SESSIONS => Some(StatusCode::BAD_REQUEST.into_response()),
+            _ => None,
+        }
+    }
+
+    /// As [`Self::vet_session`]. Each request says in its headers, and again in its body, what it is.
+    fn vet_stateless(&self) -> Option<Response> {
+        let parameters = &self.message["params"];
+        let agrees = parameters["_meta"]["io.modelcontextprotocol/protocolVersion"] == STATELESS
+            && self.header("mcp-protocol-version") == STATELESS
+            && self.header("mcp-method") == self.method()
+            && self.header("mcp-name") == parameters["name"].as_str().unwrap_or_default();
+        if !agrees {
+            return Some(self.refuse(StatusCode::BAD_REQUEST, -32600, "The headers do not match the body"));
+        }
+        let about = json!({ "supportedVersions": [STATELESS], "capabilities": { "tools": {} } });
+        (self.method() == "server/discover").then(|| self.answer(about))
+    }
+
+    fn result(&self, mut result: Value) -> String {
+        if self.habits.stateless && result["resultType"].is_null() {
+            result["resultType"] = "complete".into();
+            if self.method() != "tools/call" {
+                (result["ttlMs"], result["cacheScope"]) = (60_000.into(), "private".into());
             }
         }
-    };
-    answer(result).into_response()
+        json!({ "jsonrpc": "2.0", "id": self.message["id"], "result": result }).to_string()
+    }
+
+    fn answer(&self, result: Value) -> Response {
+        self.send(self.result(result))
+    }
+
+    fn send(&self, body: String) -> Response {
+        match self.habits.streams && self.method() == "tools/call" {
+            true => ([("content-type", "text/event-stream")], format!(": working\n\ndata: {body}\n\n")).into_response(),
+            false => ([("content-type", "application/json")], body).into_response(),
+        }
+    }
+
+    fn refuse(&self, status: StatusCode, code: i32, why: &str) -> Response {
+        let error = json!({ "code": code, "message": why });
+        (status, Json(json!({ "jsonrpc": "2.0", "id": self.message["id"], "error": error }))).into_response()
+    }
 }
 
 impl Server {
-    /// One tool a page, so that a client which ignores cursors is found out.
+    /// One tool a page, and the first cursor is empty, so that a client which gives up early is found out.
     fn page(&self, cursor: &Value) -> Value {
-        let index = cursor.as_str().map_or(0, |cursor| cursor.parse().unwrap());
+        let index = cursor.as_str().map_or(0, |cursor| cursor.len() + 1);
         let mut page = json!({ "tools": Vec::from_iter(self.tools.get(index).map(|(tool, _)| tool)) });
         if index + 1 < self.tools.len() {
-            page["nextCursor"] = (index + 1).to_string().into();
+            page["nextCursor"] = "+".repeat(index).into();
         }
         page
     }

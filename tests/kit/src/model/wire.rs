@@ -37,6 +37,8 @@ pub(super) async fn respond(mut reply: Reply, call: &ModelCall, dialect: Dialect
     let mut opening = json!({ "role": "assistant" });
     match (reply.reasoning.take(), dialect) {
         (None, _) | (_, Dialect::OpenAi) => {}
+        // It does either, depending on how it was started.
+        (Some(thought), Dialect::LlamaCpp) if !call.is_streamed() => opening["reasoning_content"] = thought.into(),
         (Some(thought), Dialect::LlamaCpp) => reply.text = format!("<think>{thought}</think>\n\n{}", reply.text),
         (Some(thought), Dialect::Ollama | Dialect::Vllm) => opening["reasoning"] = thought.into(),
     }

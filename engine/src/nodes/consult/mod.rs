@@ -1,17 +1,19 @@
 //! What the nodes that ask a model share: what it is shown, the shape of its answer, and asking again.
 
+mod shape;
+
 use std::{borrow::Cow, time::Duration};
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value, json};
+use serde_json::Value;
 
+pub(super) use self::shape::{CUT_SHORT, Shape, choice, described, object_schema, reason_field, reason_in, text_in};
 use super::{CallOrder, Fault, Next, Outcome, Visit};
 use crate::{
-    calls::{Ending, Exchange, History, ModelAnswer, ModelRequest, Request, Said},
+    calls::{Exchange, History, ModelRequest, Request, Said},
     expression::{Expression, Scope},
-    json,
-    pipeline::{Agent, Entry, Field, Header, Kind, Outliner},
+    pipeline::{Agent, Header, Outliner},
     text,
 };
 
@@ -23,9 +25,6 @@ const MAX_CORRECTIONS: usize = 2;
 
 /// How much of a wrong answer the model is shown again.
 const QUOTED_ANSWER_CHARS: usize = 4_000;
-
-const REASON: &str = "reason";
-const REASON_CHARS: usize = 500;
 
 /// State keys.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -144,6 +143,12 @@ pub(super) fn ask(visit: &Visit, request: ModelRequest) -> Outcome {
     }))
 }
 
+/// As [`ask`], for a node that may have to [`correct`] the answer, and then recalls the request.
+pub(super) fn ask_and_remember(visit: &mut Visit, request: ModelRequest) -> Outcome {
+    visit.remember(&request)?;
+    ask(visit, request)
+}
+
 /// Adds a wrong answer and what was wrong with it to the request, or gives up.
 pub(super) fn correct(visit: &mut Visit, request: &mut ModelRequest, answer: &str, fault: &str) -> Result<(), Fault> {
     let corrections = request.exchanges.iter().filter(|past| matches!(past, Exchange::Correction { .. })).count();
@@ -155,101 +160,4 @@ pub(super) fn correct(visit: &mut Visit, request: &mut ModelRequest, answer: &st
     let (answer, complaint) = (text::shorten(answer, QUOTED_ANSWER_CHARS), format!("{fault} {wanted}"));
     request.exchanges.push(Exchange::Correction { answer, complaint });
     Ok(())
-}
-
-/// The fields of an answer.
-pub(super) struct Shape(pub Vec<Field>);
-
-impl Shape {
-    pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    pub fn schema(&self) -> Value {
-        object_schema(&self.0, |_| true)
-    }
-
-    /// The fields' values and nothing else, or what to tell the model.
-    pub fn read(&self, answer: &ModelAnswer) -> Result<Map<String, Value>, String> {
-        if answer.ending == Ending::CutShort {
-            return Err("The answer was cut short, so it must be briefer.".into());
-        }
-        // An example or a first attempt may come before the answer, and a remark after it.
-        let mut readings = json::objects_in(&answer.text).into_iter().rev().map(|object| self.fill(object));
-        let last = readings.next().unwrap_or_else(|| Err("The answer held no JSON object.".into()));
-        last.or_else(|fault| readings.find_map(Result::ok).ok_or(fault))
-    }
-
-    fn fill(&self, mut object: Map<String, Value>) -> Result<Map<String, Value>, String> {
-        let (mut values, mut faults) = (Map::new(), Vec::new());
-        for field in &self.0 {
-            let value = match object.remove(&field.name) {
-                None | Some(Value::Null) => Err(format!("{} is missing.", field.name)),
-                Some(value) => field.accept(&Entry::Value(value)).map_err(|fault| fault.message),
-            };
-            match value {
-                Ok(value) => _ = values.insert(field.name.clone(), value),
-                Err(fault) => faults.push(fault),
-            }
-        }
-        if faults.is_empty() { Ok(values) } else { Err(faults.join(" ")) }
-    }
-}
-
-/// Comes first in a judgement, so that the model thinks before it decides. It is only for the trace, and may be missing.
-pub(super) fn reason_field() -> Field {
-    described(REASON, Kind::String, "One short sentence.")
-}
-
-pub(super) fn reason_in(answer: &ModelAnswer) -> Option<String> {
-    text_in(answer, REASON).map(|reason| text::shorten(&reason, REASON_CHARS))
-}
-
-pub(super) fn text_in(answer: &ModelAnswer, field: &str) -> Option<String> {
-    json::objects_in(&answer.text).iter().rev().find_map(|object| object.get(field).map(text::plain))
-}
-
-pub(super) fn described(name: &str, kind: Kind, description: &str) -> Field {
-    Field { description: Some(description.into()), ..Field::plain(name, kind, Value::Null) }
-}
-
-pub(super) fn choice<'a>(name: &str, description: &str, options: impl IntoIterator<Item = &'a str>) -> Field {
-    Field {
-        options: Some(options.into_iter().map(Value::from).collect()),
-        ..described(name, Kind::String, description)
-    }
-}
-
-pub(super) fn object_schema(fields: &[Field], is_required: impl Fn(&Field) -> bool) -> Value {
-    let properties: Map<_, _> = fields.iter().map(|field| (field.name.clone(), field_schema(field))).collect();
-    let required: Vec<_> = fields.iter().filter(|field| is_required(field)).map(|field| &field.name).collect();
-    json!({ "type": "object", "properties": properties, "required": required, "additionalProperties": false })
-}
-
-/// Bounds and patterns are put in words, because servers differ in which keywords they take.
-fn field_schema(field: &Field) -> Value {
-    // Spelt out, since to llama.cpp the empty schema means any object, and not any value.
-    let item = json!({ "type": ["string", "number", "boolean", "object"] });
-    let anything = json!({ "type": ["string", "number", "boolean", "object", "array"], "items": item });
-    let options = field.options.as_ref().filter(|options| !options.is_empty());
-    let mut schema = match (field.kind, options) {
-        (Kind::Any, Some(options)) => json!({ "enum": options }),
-        (Kind::Any, None) => anything,
-        (Kind::List, Some(options)) => json!({ "type": "array", "items": { "enum": options } }),
-        (Kind::List, None) => json!({ "type": "array", "items": anything }),
-        (kind, Some(options)) => json!({ "type": kind.as_str(), "enum": options }),
-        (kind, None) => json!({ "type": kind.as_str() }),
-    };
-    let measure = if matches!(field.kind, Kind::String | Kind::List) { " in length" } else { "" };
-    let sentences = [
-        field.description.clone(),
-        field.min.map(|min| format!("At least {min}{measure}.")),
-        field.max.map(|max| format!("At most {max}{measure}.")),
-        field.pattern.as_ref().map(|pattern| format!("Matches {pattern}")),
-    ];
-    let description = sentences.into_iter().flatten().collect::<Vec<_>>().join(" ");
-    if !description.is_empty() {
-        schema["description"] = description.into();
-    }
-    schema
 }

@@ -1,0 +1,29 @@
+//! The server-sent events in which both HTTP transports carry a server's messages.
+
+use std::future::ready;
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt};
+use reqwest::Response;
+use sse_stream::{Error, Sse, SseStream};
+
+use super::MAX_MESSAGE_BYTES;
+use crate::json;
+
+pub(super) type Events = BoxStream<'static, Result<Sse, Error>>;
+
+/// The stream ends at a line that is too long.
+pub(super) fn of(response: Response) -> Events {
+    let mut line_bytes = 0;
+    let bytes = response.bytes_stream().map_err(reqwest::Error::without_url).take_while(move |chunk| {
+        let chunk = chunk.as_deref().unwrap_or_default();
+        line_bytes = chunk.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_bytes + chunk.len());
+        ready(line_bytes <= MAX_MESSAGE_BYTES)
+    });
+    mended(SseStream::from_bytes_stream(bytes))
+}
+
+pub(super) fn mended(events: impl Stream<Item = Result<Sse, Error>> + Send + 'static) -> Events {
+    let mend = |data: String| if data.trim_start().starts_with('{') { json::mend(&data).into_owned() } else { data };
+    events.map_ok(move |event| Sse { data: event.data.map(mend), ..event }).boxed()
+}
