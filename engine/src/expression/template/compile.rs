@@ -24,7 +24,7 @@ static TAG: LazyLock<Regex> = LazyLock::new(|| {
 });
 /// A string, or a word as group 2 with what came before it as group 1.
 static WORD: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"(?s){STRING}|([.|]|\bis\s+(?:not\b)?)?\s*\b([^\W\d]\w*)")));
+    LazyLock::new(|| regex(&format!(r"(?s){STRING}|\s*([.|]|\bis\s+(?:not\b)?)?\s*\b([^\W\d]\w*)")));
 static OPERATOR: LazyLock<Regex> =
     LazyLock::new(|| regex(&format!(r"(?s){STRING}|([-+*/%~|.(\[]|\b(?:and|or|not|if|is)\b)")));
 static KEY: LazyLock<Regex> = LazyLock::new(|| regex(r#"^\s*(?:\.\s*(\w+)|\[\s*["']([^"'\\]*)["']\s*\])"#));
