@@ -1,4 +1,5 @@
 // Drives Chromium for the Rust tests: one JSON request a line in, one JSON answer a line out.
+// Tests run side by side, so each answer names its page.
 
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
@@ -18,32 +19,32 @@ const executablePath =
     .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
     .find(existsSync);
 if (!executablePath) throw new Error("Install Chromium, or set CHROMIUM to its path.");
-const browser = await chromium.launch({ executablePath });
+const browser = await chromium.launch({
+  executablePath,
+  args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"],
+});
 
-/** @type {Page[]} */
-const pages = [];
-/** @type {string[]} Script errors, breaches of the content security policy, and requests that left loopback. */
-const faults = [];
+/** @type {Map<string, { page: Page, faults: string[] }>} Faults are script errors, breaches of the content security policy, and requests for other hosts. */
+const pages = new Map();
 
 /** @param {import("playwright-core").BrowserContextOptions} options */
 async function open(options) {
   const context = await browser.newContext(options);
   context.setDefaultTimeout(DEADLINE_MS);
-  await context.route(
-    (url) => !["127.0.0.1", "localhost"].includes(url.hostname),
-    (route) => {
-      faults.push(`outside request: ${route.request().url()}`);
-      return route.abort();
-    },
-  );
   const page = await context.newPage();
+  /** @type {string[]} */
+  const faults = [];
   page.on("pageerror", (error) => faults.push(error.message));
   page.on("console", (message) => message.text().includes("Content Security Policy") && faults.push(message.text()));
-  return pages.push(page) - 1;
+  page.on("request", (request) => {
+    if (!["127.0.0.1", "localhost", ""].includes(new URL(request.url()).hostname)) faults.push(`outside request: ${request.url()}`);
+  });
+  return { page, faults };
 }
 
 /** @type {Record<string, (page: Page, ...rest: string[]) => Promise<unknown>>} */
 const actions = {
+  close: (page) => page.context().close(),
   goto: async (page, url) => void (await page.goto(url)),
   url: async (page) => page.url(),
   click: (page, selector) => page.locator(selector).click(),
@@ -63,22 +64,32 @@ const actions = {
   axe: async (page) => {
     await page.evaluate(axe.source);
     /** @type {import("axe-core").AxeResults} */
-    const { violations } = await page.evaluate("axe.run({ preload: false })");
+    const { violations } = await page.evaluate("axe.run({ preload: false, resultTypes: ['violations'] })");
     return violations
       .filter(({ impact }) => impact === "serious" || impact === "critical")
       .flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
   },
 };
 
-for await (const line of createInterface({ input: process.stdin })) {
-  const { action, page, args } = JSON.parse(line);
+/** @param {{ action: string, page: string, args: string[] }} request */
+async function answer({ action, page: id, args }) {
+  const opened = pages.get(id);
   try {
-    const value = action === "open" ? await open(args[0]) : await actions[action](pages[page], ...args);
-    if (faults.length) throw new Error(faults.splice(0).join("\n"));
-    console.log(JSON.stringify({ value }));
+    if (action === "open") return void pages.set(id, await open(JSON.parse(args[0])));
+    if (!opened) throw new Error("This page never opened.");
+    const value = await actions[action](opened.page, ...args);
+    if (opened.faults.length) throw new Error(opened.faults.splice(0).join("\n"));
+    return { value };
   } catch (error) {
-    const shown = await pages[page]?.locator("body").innerText({ timeout: 2000 }).catch(String);
-    console.log(JSON.stringify({ error: `${error}\nThe page at ${pages[page]?.url()} shows:\n${shown}` }));
+    const shown = await opened?.page.locator("body").innerText({ timeout: 2000 }).catch(String);
+    return { error: `${error}\nThe page at ${opened?.page.url()} shows:\n${shown}` };
   }
+}
+
+// The last pages close as the tests end, when nobody reads the answers any more.
+process.stdout.on("error", () => {});
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = JSON.parse(line);
+  void answer(request).then((result) => console.log(JSON.stringify({ page: request.page, ...result })));
 }
 await browser.close();

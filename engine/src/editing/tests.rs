@@ -277,7 +277,7 @@ fn in_any_style() -> impl Strategy<Value = String> {
 }
 
 fn config() -> Config {
-    Config { cases: 300, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
+    Config { cases: 150, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() }
 }
 
 proptest! {

@@ -1,7 +1,7 @@
 //! The editor in a real browser.
 
 use baton_engine::yaml::Document;
-use baton_testkit::browser::{Browser, Device, Page, Session};
+use baton_testkit::browser::{Device, Page, Session};
 use serde_json::{Value, json};
 
 use super::{REFUND, Studio, long_pipeline};
@@ -30,7 +30,7 @@ fn read(text: &str) -> Value {
 
 impl Editor {
     async fn at(studio: &Studio, device: Device, path: &str) -> Self {
-        let (page, url) = (Browser::launch().page(device).await, studio.server.url());
+        let (page, url) = (Page::open(device).await, studio.server.url());
         page.goto(&format!("{url}{}", Session::link_for(&studio.admin, "Maya").await)).await;
         page.click_button("Sign in").await;
         page.see("#queue-title").await;

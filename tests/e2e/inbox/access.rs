@@ -1,6 +1,6 @@
 //! Every route, as a stranger, a member of the wrong role, an assignee and an admin.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use baton_testkit::{baton::Reply, browser::Session, chat::Draft};
 use regex::Regex;
@@ -130,7 +130,8 @@ async fn prepare(team: &Team, request: &str) -> (Method, String) {
 
 /// Without its query and the names of its parameters.
 fn shape(request: &str) -> String {
-    Regex::new(r"\{\w+\}").unwrap().replace_all(request.split('?').next().unwrap(), "{}").into_owned()
+    static PARAMETER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{\w+\}").unwrap());
+    PARAMETER.replace_all(request.split('?').next().unwrap(), "{}").into_owned()
 }
 
 fn is_elsewhere(path: &str) -> bool {

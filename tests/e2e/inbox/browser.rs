@@ -2,7 +2,7 @@
 
 use baton_testkit::{
     baton::{Project, until},
-    browser::{Browser, Device, Page},
+    browser::{Device, Page},
     chat::{Draft, FakeChat, Platform},
 };
 use serde_json::json;
@@ -25,7 +25,7 @@ async fn shows_task(page: &Page, title: &str) {
 async fn the_demos_refund_is_asked_for_in_try_it_and_approved() {
     let project = Project::new(env!("CARGO_BIN_EXE_baton"));
     let server = project.command(&["demo"]).serve().await;
-    let page = Browser::launch().page(Device::DESKTOP).await;
+    let page = Page::open(Device::DESKTOP).await;
     page.goto(&server.sign_in_link().await).await;
     page.click_button("Sign in").await;
     page.click("text=Try it as a customer").await;
@@ -46,7 +46,6 @@ async fn the_demos_refund_is_asked_for_in_try_it_and_approved() {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn a_chat_users_refund_is_approved_after_a_kill_and_every_card_closes() {
-    let browser = Browser::launch();
     for asking_on in [0, 1] {
         let chats = [FakeChat::start(Platform::Discord).await, FakeChat::start(Platform::Telegram).await];
         let rooms = chats.each_ref().map(|chat| chat.group("staff"));
@@ -59,7 +58,7 @@ async fn a_chat_users_refund_is_approved_after_a_kill_and_every_card_closes() {
         })
         .await;
         team.change("Bo", json!({ "roles": ["billing-managers"] })).await;
-        let page = team.page(&browser, Device::DESKTOP, "Bo").await;
+        let page = team.page(Device::DESKTOP, "Bo").await;
         chats[asking_on].connected().await;
 
         ana.say("Refund 300 please");
@@ -91,9 +90,9 @@ async fn a_chat_users_refund_is_approved_after_a_kill_and_every_card_closes() {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn two_people_on_one_task_see_each_other() {
-    let (team, browser) = (Team::start().await, Browser::launch());
+    let team = Team::start().await;
     let task = team.refund(900).await;
-    let (bo, cy) = (team.page(&browser, Device::DESKTOP, "Bo").await, team.page(&browser, Device::DESKTOP, "Cy").await);
+    let (bo, cy) = (team.page(Device::DESKTOP, "Bo").await, team.page(Device::DESKTOP, "Cy").await);
     open(&team, &bo, &task).await;
     open(&team, &cy, &task).await;
     bo.see("text=Cy is here").await;
@@ -132,7 +131,7 @@ async fn two_people_on_one_task_see_each_other() {
 async fn the_queue_is_worked_through_by_keyboard_alone() {
     let team = Team::start().await;
     let tasks = [team.refund(1).await, team.refund(2).await, team.refund(3).await];
-    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    let page = team.page(Device::DESKTOP, "Bo").await;
     page.see(LIVE).await;
     page.press("?").await;
     page.see("role=dialog").await;
@@ -175,7 +174,7 @@ async fn the_queue_is_worked_through_by_keyboard_alone() {
 async fn updates_move_no_row_under_the_pointer_and_keep_a_refused_form() {
     let team = Team::start().await;
     let (first, second) = (team.refund(1).await, team.refund(2).await);
-    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    let page = team.page(Device::DESKTOP, "Bo").await;
     open(&team, &page, &second).await;
     page.fill("role=textbox[name='Amount']", "lots").await;
     page.click_button("Approve").await;
@@ -200,7 +199,7 @@ async fn updates_move_no_row_under_the_pointer_and_keep_a_refused_form() {
 async fn a_draft_outlasts_an_error_page_but_not_signing_out() {
     let team = Team::start().await;
     let (task, forbidden) = (team.refund(1).await, text(&team.admin.start("access", json!({})).await["task_id"]));
-    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    let page = team.page(Device::DESKTOP, "Bo").await;
     open(&team, &page, &task).await;
     page.fill("#text", "Half a thought").await;
     page.goto(&team.url(&format!("/tasks/{forbidden}"))).await;
@@ -216,12 +215,12 @@ async fn a_draft_outlasts_an_error_page_but_not_signing_out() {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn no_words_of_the_note_box_are_cut_off_on_a_laptop() {
-    let (team, browser) = (Team::start().await, Browser::launch());
+    let team = Team::start().await;
     let task = team.ask(&team.telegram.user("Ana"), Draft::new("Refund of 5")).await;
     let cut_off = "[...document.querySelectorAll('.composer footer > *')]
         .filter((part) => part.scrollWidth > part.clientWidth).map((part) => part.outerHTML)";
     for width in [1280, 1440] {
-        let page = team.page(&browser, Device { width, ..Device::DESKTOP }, "Bo").await;
+        let page = team.page(Device { width, ..Device::DESKTOP }, "Bo").await;
         open(&team, &page, &task).await;
         assert_eq!(page.evaluate(cut_off).await, json!([]), "at {width} px");
     }
@@ -232,7 +231,7 @@ async fn no_words_of_the_note_box_are_cut_off_on_a_laptop() {
 async fn a_chat_that_a_colleague_hands_back_stops_offering_a_reply_and_keeps_the_draft() {
     let team = Team::start().await;
     let chat = team.ask(&team.telegram.user("Ana"), Draft::new("/human")).await;
-    let page = team.page(&Browser::launch(), Device::PHONE, "Bo").await;
+    let page = team.page(Device::PHONE, "Bo").await;
     open(&team, &page, &chat).await;
     page.fill("#text", "One moment").await;
     page.see("role=button[name='Send reply']").await;
@@ -254,7 +253,7 @@ const HOLD_FORMS: &str = "{
 async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
     let team = Team::start().await;
     let (first, second) = (team.refund(1).await, team.refund(900).await);
-    let page = team.page(&Browser::launch(), Device::DESKTOP, "Bo").await;
+    let page = team.page(Device::DESKTOP, "Bo").await;
     open(&team, &page, &first).await;
     page.evaluate(HOLD_FORMS).await;
     page.fill("#text", "Looks fine").await;
@@ -285,7 +284,7 @@ async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
 async fn a_cards_link_is_opened_and_decided_on_a_phone() {
     let team = Team::with(async |project| project.add_user("Dee", "correct horse", &["--role", "billing"]).await).await;
     let task = team.refund(120).await;
-    let page = Browser::launch().page(Device::PHONE).await;
+    let page = Page::open(Device::PHONE).await;
     page.goto(&team.url(&format!("/tasks/{task}"))).await;
     page.fill("#name", "Dee").await;
     page.fill("#password", "correct horse").await;
@@ -313,7 +312,7 @@ async fn a_task_is_decided_without_javascript_and_its_fields_keep_their_types() 
     let team = Team::start().await;
     team.change("Bo", json!({ "roles": ["leads"] })).await;
     let run = team.admin.start("access", json!({})).await;
-    let page = team.page(&Browser::launch(), Device { javascript: false, ..Device::DESKTOP }, "Bo").await;
+    let page = team.page(Device { javascript: false, ..Device::DESKTOP }, "Bo").await;
     page.click("a.row").await;
     page.fill("role=textbox[name='Ticket']", "x").await;
     page.click_button("Approve").await;

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use baton_testkit::{
     baton::until,
-    browser::{Browser, Device, Page, Session},
+    browser::{Device, Page, Session},
     chat::Draft,
 };
 use serde_json::json;
@@ -29,14 +29,13 @@ async fn inspect(page: &Page, url: &str, name: &str) -> Vec<String> {
     page.accessibility_faults().await.into_iter().chain(too_wide).map(|fault| format!("{name}: {fault}")).collect()
 }
 
-async fn inspect_all(team: &Team, browser: &Browser, pages: &[(&str, &str)]) {
+async fn inspect_all(team: &Team, pages: &[(&str, &str)]) {
     let mut faults = Vec::new();
     for (look, device) in LOOKS {
-        let page = team.page(browser, device, "Maya").await;
+        let page = team.page(device, "Maya").await;
         for (name, path) in pages {
             faults.extend(inspect(&page, &team.url(path), &format!("{name}-{look}")).await);
         }
-        page.goto("about:blank").await;
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
@@ -57,11 +56,11 @@ async fn empty_pages_are_accessible() {
         ("link", &link),
         ("not-found", "/nothing"),
     ];
-    inspect_all(&team, &Browser::launch(), &pages).await;
+    inspect_all(&team, &pages).await;
 }
 
-async fn receipt(browser: &Browser) -> Vec<u8> {
-    let page = browser.page(Device { width: 240, height: 150, ..Device::DESKTOP }).await;
+async fn receipt() -> Vec<u8> {
+    let page = Page::open(Device { width: 240, height: 150, ..Device::DESKTOP }).await;
     let lines = "<b>RECEIPT 4411</b>%0A%0AHeadphones    420.00%0AShipping       60.00%0A<b>Total EUR     480.00</b>";
     page.goto(&format!(
         "data:text/html,<body bgcolor=floralwhite><pre style='margin:24px;font-size:15px'>{lines}</pre>"
@@ -74,7 +73,7 @@ async fn receipt(browser: &Browser) -> Vec<u8> {
 
 /// A working day's worth of everything. Gives the ids of a half-approved refund, a live chat and a task with every
 /// kind of field.
-async fn fill(team: &Team, browser: &Browser) -> [String; 3] {
+async fn fill(team: &Team) -> [String; 3] {
     team.change("Maya", json!({ "roles": ["billing", "leads"] })).await;
     let bo = team.api("Bo").await;
     let [ana, kai, jonas, priya, tom, noor] =
@@ -85,7 +84,7 @@ async fn fill(team: &Team, browser: &Browser) -> [String; 3] {
     let earlier = team.ask(&noor, Draft::new("A refund of 35, please")).await;
     act(&bo, &earlier, "decision?wait=true", json!({ "outcome": "approve" })).await.expect(200);
     let words = "My headphones arrived with a cracked band. Could I get a refund of 480?";
-    let refund = team.ask(&ana, Draft::new(words).with_file("receipt.png", "image/png", receipt(browser).await)).await;
+    let refund = team.ask(&ana, Draft::new(words).with_file("receipt.png", "image/png", receipt().await)).await;
     let in_inbox = team.session("Bo").await;
     for (form, fields) in [
         ("claim", &[][..]),
@@ -122,8 +121,8 @@ async fn fill(team: &Team, browser: &Browser) -> [String; 3] {
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn full_pages_are_accessible() {
-    let (team, browser) = (Team::start().await, Browser::launch());
-    let [refund, chat, access] = fill(&team, &browser).await;
+    let team = Team::start().await;
+    let [refund, chat, access] = fill(&team).await;
     let done = text(&items(&team.admin.get("/api/v1/tasks?view=done").await.body)[0]["id"]);
     team.admin.post("/api/v1/test-chat", json!({ "text": "Could I get a refund of 80?" })).await.expect(200);
     let pages = [
@@ -145,5 +144,5 @@ async fn full_pages_are_accessible() {
         ("audit", "/audit"),
         ("try", "/try"),
     ];
-    inspect_all(&team, &browser, &pages).await;
+    inspect_all(&team, &pages).await;
 }

@@ -2,7 +2,7 @@
 
 use baton_testkit::{
     baton::{Api, Project, Reply, Server, eventually},
-    browser::{Browser, Device, Page, Session},
+    browser::{Device, Page, Session},
     chat::{Draft, FakeChat, Platform, User},
 };
 use serde_json::{Value, json};
@@ -49,8 +49,8 @@ impl Team {
     }
 
     /// Signs `name` in by a link, in a page of their own.
-    pub async fn page(&self, browser: &Browser, device: Device, name: &str) -> Page {
-        let page = browser.page(device).await;
+    pub async fn page(&self, device: Device, name: &str) -> Page {
+        let page = Page::open(device).await;
         page.goto(&self.url(&Session::link_for(&self.admin, name).await)).await;
         page.click_button("Sign in").await;
         page.see("#queue-title").await;

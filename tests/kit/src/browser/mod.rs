@@ -2,23 +2,16 @@
 //!
 //! Every step panics on a script error, a breach of the content security policy, or a request that leaves loopback.
 
+mod driver;
 mod session;
 
-use std::{path::Path, process::Stdio, sync::Arc};
+use std::path::Path;
 
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::{
-    io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines},
-    process::{ChildStdin, ChildStdout, Command},
-    sync::Mutex,
-};
+use uuid::Uuid;
 
 pub use self::session::Session;
-
-/// The driver closes Chromium and exits when its input closes, which is when the last page is dropped.
-#[derive(Clone)]
-pub struct Browser(Arc<Mutex<(ChildStdin, Lines<BufReader<ChildStdout>>)>>);
 
 /// What a page is looked at with.
 #[derive(Clone, Copy)]
@@ -35,22 +28,19 @@ impl Device {
     pub const PHONE: Self = Self { width: 375, height: 740, touch: true, ..Self::DESKTOP };
 }
 
-impl Browser {
-    pub fn launch() -> Self {
-        let tests = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
-        assert!(tests.join("node_modules").exists(), "run `npm ci` in tests/ first");
-        let mut driver = Command::new("node")
-            .arg(tests.join("browser/driver.js"))
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()
-            .expect("browser tests need Node on PATH");
-        let answers = BufReader::new(driver.stdout.take().unwrap()).lines();
-        Self(Arc::new(Mutex::new((driver.stdin.take().unwrap(), answers))))
-    }
+pub struct Page {
+    id: String,
+}
 
+impl Drop for Page {
+    fn drop(&mut self) {
+        driver::tell(&json!({ "action": "close", "page": self.id, "args": [] }));
+    }
+}
+
+impl Page {
     /// A page with cookies of its own, in Tokyo's time zone so that times in UTC stand out.
-    pub async fn page(&self, device: Device) -> Page {
+    pub async fn open(device: Device) -> Self {
         let options = json!({
             "viewport": { "width": device.width, "height": device.height },
             "hasTouch": device.touch,
@@ -59,29 +49,18 @@ impl Browser {
             "javaScriptEnabled": device.javascript,
             "timezoneId": "Asia/Tokyo",
         });
-        Page { browser: self.clone(), index: self.ask(json!({ "action": "open", "args": [options] })).await }
+        let page = Self { id: Uuid::new_v4().to_string() };
+        page.act::<()>("open", &[&options.to_string()]).await;
+        page
     }
 
-    async fn ask<T: DeserializeOwned>(&self, request: Value) -> T {
-        let (requests, answers) = &mut *self.0.lock().await;
-        requests.write_all(format!("{request}\n").as_bytes()).await.expect("the browser driver has stopped");
-        let line = answers.next_line().await.unwrap().expect("the browser driver has stopped");
-        let mut answer: Value = serde_json::from_str(&line).unwrap();
+    async fn act<T: DeserializeOwned>(&self, action: &str, args: &[&str]) -> T {
+        let request = json!({ "action": action, "page": self.id, "args": args });
+        let mut answer = driver::ask(&request).await;
         if let Some(error) = answer["error"].as_str() {
             panic!("{request} failed: {error}");
         }
         serde_json::from_value(answer["value"].take()).unwrap()
-    }
-}
-
-pub struct Page {
-    browser: Browser,
-    index: usize,
-}
-
-impl Page {
-    async fn act<T: DeserializeOwned>(&self, action: &str, args: &[&str]) -> T {
-        self.browser.ask(json!({ "action": action, "page": self.index, "args": args })).await
     }
 
     pub async fn goto(&self, url: &str) {
