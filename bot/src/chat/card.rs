@@ -5,7 +5,7 @@
 use baton_engine::Phrases;
 use baton_engine::outbox::TaskNotice;
 use baton_engine::people::Surface;
-use baton_engine::pipeline::Field;
+use baton_engine::pipeline::{Field, is_rejection};
 use baton_engine::task::{Priority, Task, TaskKind, TaskStatus, Vote};
 use baton_engine::text::shorten;
 use url::Url;
@@ -46,7 +46,7 @@ fn one_line(text: &str, limit: usize) -> String {
 fn tone(outcome: &str) -> Tone {
     match outcome {
         "approve" => Tone::Good,
-        "reject" | "fail" => Tone::Bad,
+        _ if is_rejection(outcome) => Tone::Bad,
         _ => Tone::Open,
     }
 }
@@ -203,7 +203,7 @@ impl Artist<'_> {
             tone,
         };
         let votes = task.outcomes.iter().take(OUTCOMES).enumerate().map(|(index, outcome)| {
-            let with_form = !task.form.is_empty() && tone(outcome) != Tone::Bad;
+            let with_form = !task.form.is_empty() && !is_rejection(outcome);
             press(
                 &label(outcome, task, phrases),
                 Deed::Vote { revision: task.revision, outcome: index, with_form },

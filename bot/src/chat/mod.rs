@@ -12,7 +12,6 @@ mod courier;
 mod desk;
 mod discord;
 mod http;
-mod json;
 mod lanes;
 mod outlet;
 mod pace;

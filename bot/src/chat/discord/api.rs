@@ -4,16 +4,17 @@
 
 use std::time::Duration;
 
+use baton_engine::json;
 use reqwest012::{Response, StatusCode};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
 use url::Url;
 
+use crate::chat::DiscordSettings;
 use crate::chat::http::{http_client, read_at_most};
 use crate::chat::pace::{Pacer, Rate};
 use crate::chat::platform::Failure;
-use crate::chat::{DiscordSettings, json};
 
 /// Discord allows 50 requests a second, interactions aside.
 const OVERALL: Rate = Rate(50, Duration::from_secs(1));
@@ -121,7 +122,7 @@ impl Api {
         let text = response.text().await.map_err(|error| Failure::from(&error))?;
         if status.is_success() {
             let answer = json::parse(if text.is_empty() { "null" } else { &text });
-            return Ok(answer.ok_or_else(|| Failure::Refused("Discord's answer was unreadable".into()))?);
+            return Ok(answer.map_err(|_| Failure::Refused("Discord's answer was unreadable".into()))?);
         }
         let complaint: Complaint = json::parse(&text).unwrap_or_default();
         if matches!(status.as_u16(), 401 | 403 | 429) {

@@ -1,20 +1,19 @@
 //! Connects to the gateway, for as long as it takes, and deals out its events.
 
-use std::collections::HashSet;
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
 use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
-use tokio::sync::mpsc::unbounded_channel;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::time::{Instant, sleep};
-use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use super::Discord;
 use super::backlog::Backlog;
 use super::gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal};
 use super::reader::Reader;
-use super::sweep::Sweeper;
+use super::sweep::{Sweeper, Visit};
 use crate::chat::desk::Desk;
 use crate::chat::platform::Failure;
 use crate::chat::retry::{backoff, persist};
@@ -24,74 +23,87 @@ const RESERVE: u64 = 25;
 const SHARDS_REFUSED: &str =
     "Discord refuses the number of shards that it recommends. Check discord.api_url, if it is set";
 
-pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> String {
+/// What outlasts a connection.
+struct Listener {
+    discord: Arc<Discord>,
+    desk: Arc<Desk>,
+    reader: Arc<Reader>,
+    backlog: Backlog,
+    visits: UnboundedSender<Visit>,
+    to_visit: UnboundedReceiver<Visit>,
+}
+
+/// Why a connection ended.
+enum Ending {
+    Broken,
+    WrongShards,
+}
+
+/// Ends only on a fault that needs a person.
+pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> Result<Infallible, String> {
+    let mut next = plan(&discord, &desk).await?;
     let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
-    let (mut cursors, (visits, mut to_visit)) = (None, unbounded_channel());
-    let (mut backlog, mut refused_shards) = (Backlog::new(discord.clone(), desk.clone(), reader.clone()), None);
+    let _cursors = reader.keep_cursors().await;
+    let backlog = Backlog::new(discord.clone(), desk.clone(), reader.clone());
+    let (visits, to_visit) = unbounded_channel();
+    let mut listener = Listener { discord, desk, reader, backlog, visits, to_visit };
     loop {
-        let plan = match plan(&discord, &desk).await {
-            Ok(plan) if refused_shards == Some(plan.shards) => return SHARDS_REFUSED.into(),
-            Ok(plan) => plan,
-            Err(fault) => return fault,
-        };
-        if cursors.is_none() {
-            let mut noted = HashSet::new();
-            reader.note_beginnings(&mut noted).await;
-            cursors = Some(AbortOnDropHandle::new(tokio::spawn(reader.clone().keep_cursors(noted))));
+        let shards = next.shards;
+        let ending = listener.serve(next).await?;
+        listener.desk.set_connected(false);
+        next = plan(&listener.discord, &listener.desk).await?;
+        if matches!(ending, Ending::WrongShards) && next.shards == shards {
+            return Err(SHARDS_REFUSED.into());
         }
-        let (shards, connected_at) = (plan.shards, Instant::now());
-        let mut signals = match gateway::connect(plan) {
-            Ok(signals) => signals,
-            Err(error) => {
-                return format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit");
-            }
-        };
-        let mut sweeper = Sweeper::new(discord.clone(), reader.clone(), visits.clone(), shards);
-        let mut is_connected = false;
+    }
+}
+
+impl Listener {
+    async fn serve(&mut self, plan: Plan) -> Result<Ending, String> {
+        let mut sweeper = Sweeper::new(self.discord.clone(), self.reader.clone(), self.visits.clone(), plan.shards);
+        let mut signals = gateway::connect(plan)
+            .map_err(|error| format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit"))?;
+        let (began, mut is_connected) = (Instant::now(), false);
         loop {
-            if let Some(newest) = backlog.handled_up_to().filter(|_| is_connected) {
+            if let Some(newest) = self.backlog.handled_up_to().filter(|_| is_connected) {
                 sweeper.note_all_handled(newest);
             }
             let signal = tokio::select! {
                 signal = signals.recv() => signal,
-                Some(visit) = to_visit.recv() => {
-                    backlog.add_visit(visit);
+                Some(visit) = self.to_visit.recv() => {
+                    self.backlog.add_visit(visit);
                     continue;
                 }
-                () = backlog.clear_one() => continue,
+                () = self.backlog.clear_one() => continue,
             };
             match signal {
                 Some(Signal::Ready(ready)) => {
-                    let _ = discord.application.set(ready.application.id);
-                    reader.set_me(ready.user.id);
+                    let _ = self.discord.application.set(ready.application.id);
+                    self.reader.set_me(ready.user.id);
                     sweeper.on_ready(&ready);
                 }
+                Some(Signal::Message(message)) => self.backlog.add_message(*message),
+                Some(Signal::Interaction(interaction)) => self.backlog.add_interaction(*interaction),
+                Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Missed) => {
                     warn!("a Discord event could not be read, so history is searched for it");
                     sweeper.start_over();
                 }
-                Some(Signal::Message(message)) => backlog.add_message(*message),
-                Some(Signal::Interaction(interaction)) => backlog.add_interaction(*interaction),
-                Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Connected(connected)) => {
                     is_connected = connected;
-                    desk.set_connected(connected);
-                }
-                Some(Signal::Fatal(fault)) => return fault,
-                Some(Signal::WrongShards) => {
-                    refused_shards = Some(shards);
-                    break;
+                    self.desk.set_connected(connected);
                 }
                 Some(Signal::SessionVoid) => {
                     warn!("Discord has ended the session, and Baton connects afresh");
                     // However often this happens, it must not use up the day's allowance at once.
-                    sleep(START_OF_A_SHARD.saturating_sub(connected_at.elapsed())).await;
-                    break;
+                    sleep(START_OF_A_SHARD.saturating_sub(began.elapsed())).await;
+                    return Ok(Ending::Broken);
                 }
-                None => break,
+                Some(Signal::WrongShards) => return Ok(Ending::WrongShards),
+                Some(Signal::Fatal(fault)) => return Err(fault),
+                None => return Ok(Ending::Broken),
             }
         }
-        desk.set_connected(false);
     }
 }
 

@@ -133,7 +133,8 @@ impl Platform for Discord {
     }
 
     async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
-        listen::run(self, desk).await
+        let Err(fault) = listen::run(self, desk).await;
+        fault
     }
 
     async fn offer(&self, offers: &[Offer]) -> Result<(), Failure> {

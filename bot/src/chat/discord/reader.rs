@@ -12,6 +12,7 @@ use std::time::Duration;
 use baton_engine::delivery::CATCH_UP;
 use parking_lot::Mutex;
 use serenity::all::{ChannelId, CommandInteraction, GuildId, Message, MessageId, UserId};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
 use super::cursors::{self, Cursor, Cursors};
@@ -66,22 +67,27 @@ impl Reader {
         }
     }
 
+    /// Saves the cursors as they move, until the handle is dropped.
+    pub async fn keep_cursors(self: &Arc<Self>) -> AbortOnDropHandle<()> {
+        let (reader, mut noted) = (self.clone(), HashSet::new());
+        reader.note_beginnings(&mut noted).await;
+        AbortOnDropHandle::new(tokio::spawn(async move {
+            loop {
+                tokio::time::sleep(CURSOR_INTERVAL).await;
+                reader.note_beginnings(&mut noted).await;
+                reader.cursors.save().await;
+            }
+        }))
+    }
+
     /// Notes when Baton first connected, and when a trigger first listed each channel. What is older is left alone.
-    pub async fn note_beginnings(&self, noted: &mut HashSet<Cursor>) {
+    async fn note_beginnings(&self, noted: &mut HashSet<Cursor>) {
         let listed = self.desk.listed_chats();
         let listed = listed.iter().filter_map(|chat| channel_of(chat).ok()).map(Cursor::Listed);
         let fresh: Vec<_> =
             listed.chain([Cursor::FirstStart, Cursor::Servers]).filter(|cursor| noted.insert(*cursor)).collect();
         for cursor in fresh {
             self.cursors.get_or_begin(cursor).await;
-        }
-    }
-
-    pub async fn keep_cursors(self: Arc<Self>, mut noted: HashSet<Cursor>) {
-        loop {
-            tokio::time::sleep(CURSOR_INTERVAL).await;
-            self.note_beginnings(&mut noted).await;
-            self.cursors.save().await;
         }
     }
 

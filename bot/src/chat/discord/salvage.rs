@@ -6,6 +6,7 @@
 
 use std::fmt::Debug;
 
+use baton_engine::json;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
 use tracing::field::Field;
@@ -14,7 +15,6 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 
 use super::gateway::Signal;
-use crate::chat::json;
 
 /// Every warning of this module is of a frame that was dropped.
 const SOCKET: &str = "serenity::gateway::ws";
@@ -43,7 +43,7 @@ impl<S: Subscriber> Layer<S> for LogReader {
 
 /// The line quotes the frame, unless that was compressed.
 fn dropped_frame(line: &str) -> Option<Signal> {
-    match line.split_once("; text: ").and_then(|(_, frame)| json::parse::<Value>(frame)) {
+    match line.split_once("; text: ").and_then(|(_, frame)| json::parse::<Value>(frame).ok()) {
         Some(mut frame) => Signal::of_raw(frame["t"].take().as_str()?, frame["d"].take()),
         None => Some(Signal::Missed),
     }

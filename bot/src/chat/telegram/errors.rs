@@ -1,10 +1,10 @@
 //! What Telegram's errors mean.
 
+use baton_engine::json;
 use teloxide::types::MessageId;
 use teloxide::{ApiError, RequestError};
 
 use super::address;
-use crate::chat::json;
 use crate::chat::platform::Failure;
 
 pub fn failure(error: RequestError) -> Failure {
@@ -40,7 +40,7 @@ pub fn is_not_modified(error: &RequestError) -> bool {
 /// The answer repeats the message that was replied to, which teloxide may be unable to read.
 pub fn written_anyway(error: &RequestError) -> Option<MessageId> {
     let RequestError::InvalidJson { raw, .. } = error else { return None };
-    let answer: serde_json::Value = json::parse(raw)?;
+    let answer: serde_json::Value = json::parse(raw).ok()?;
     answer["result"]["message_id"].as_i64()?.try_into().ok().map(MessageId)
 }
 

@@ -124,7 +124,8 @@ impl Platform for Telegram {
     }
 
     async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
-        poll::run(self, desk).await
+        let Err(fault) = poll::run(self, desk).await;
+        fault
     }
 
     async fn offer(&self, commands: &[Offer]) -> Result<(), Failure> {

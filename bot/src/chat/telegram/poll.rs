@@ -2,9 +2,11 @@
 //!
 //! Asking from an offset confirms everything before it, and Telegram then forgets that.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use baton_engine::json;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -20,7 +22,6 @@ use super::errors::failure;
 use super::intake::Intake;
 use super::{BAD_TOKEN, Telegram};
 use crate::chat::desk::Desk;
-use crate::chat::json;
 use crate::chat::platform::Failure;
 use crate::chat::retry::{LONGEST_PAUSE, backoff};
 
@@ -30,18 +31,13 @@ pub const WAIT: Duration = Duration::from_secs(30);
 pub const WEBHOOK_SET: &str = "This Telegram bot has a webhook, so another program gets its messages. \
     Give Baton a bot of its own, or remove the webhook with the Bot API's deleteWebhook";
 
-pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> String {
-    let me = match until_answered(&desk, || telegram.bot.get_me().send().map(|me| me.map_err(failure))).await {
-        Ok(me) => Arc::new(me),
-        Err(fault) => return fault,
-    };
-    let mut intake = Intake::resume(telegram.clone(), desk.clone(), me).await;
+/// Ends only on a fault that needs a person.
+pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> Result<Infallible, String> {
+    let me = until_answered(&desk, || telegram.bot.get_me().send().map(|me| me.map_err(failure))).await?;
+    let mut intake = Intake::resume(telegram.clone(), desk.clone(), Arc::new(me)).await;
     let (mut offset, mut wait) = (None, Duration::ZERO);
     loop {
-        let batch = match intake.meanwhile(until_answered(&desk, || fetch(&telegram, offset, wait))).await {
-            Ok(batch) => batch,
-            Err(fault) => return fault,
-        };
+        let batch = intake.meanwhile(until_answered(&desk, || fetch(&telegram, offset, wait))).await?;
         desk.set_connected(true);
         wait = WAIT;
         // Ids start again after an idle week, so no offset outlives the updates that it confirms.
@@ -69,7 +65,7 @@ async fn fetch(telegram: &Telegram, offset: Option<i64>, wait: Duration) -> Resu
     request.offset = offset.and_then(|offset| offset.try_into().ok());
     match JsonRequest::new(telegram.patient.clone(), RawUpdates(request)).await {
         Ok(updates) => Ok(updates),
-        Err(RequestError::InvalidJson { raw, .. }) if let Some(Answer { result }) = json::parse(&raw) => Ok(result),
+        Err(RequestError::InvalidJson { raw, .. }) if let Ok(Answer { result }) = json::parse(&raw) => Ok(result),
         Err(error) => Err(failure(error)),
     }
 }
