@@ -53,7 +53,7 @@ impl From<Fault> for Failure {
 
 impl FailureKind {
     /// What an HTTP status outside 2xx means.
-    pub fn of_status(status: u16, retry_after: Option<Duration>) -> Self {
+    pub(crate) fn of_status(status: u16, retry_after: Option<Duration>) -> Self {
         match status {
             408 | 425 | 429 => Self::NotDone { retry_after },
             // A gateway gave up waiting, and the server behind it may well have finished the work.

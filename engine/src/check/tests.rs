@@ -41,6 +41,7 @@ state:
 triggers:
   - { type: schedule, cron: never } #! never: not a cron schedule
   - { type: message, debounse: 1s } #! debounse: did you mean `debounce`?
+  - { type: command, name: help } #! help: built in
 nodes:
   - name: a
     type: send
@@ -58,7 +59,7 @@ nodes:
     routes:
       - { when: amount > 1, too: a } #! too: did you mean `to`?
     default: [a] #! default: expected text, found a list
-  - { name: a, type: terminal } #! a: the first is on line 8
+  - { name: a, type: terminal } #! a: the first is on line 9
 ",
     );
 }

@@ -1,9 +1,11 @@
 //! What starts a run.
 
+use serde_json::Value;
+
 use super::{Checker, Section};
 use crate::nodes::valid_event_name;
 use crate::pipeline::{CommandTrigger, Trigger};
-use crate::yaml::child;
+use crate::yaml::{Incomplete, child};
 
 /// The commands that every user has.
 const BUILT_IN_COMMANDS: [&str; 6] = ["status", "cancel", "new", "help", "human", "start"];
@@ -13,16 +15,15 @@ const MAX_COMMAND_BYTES: usize = 32;
 const MAX_COMMAND_OPTIONS: usize = 25;
 
 impl<'a> Checker<'a> {
-    /// Each trigger with its pointer. None if one could not be read, which would put the rest out of step.
+    /// Each trigger that could be read, with its pointer.
     pub(super) fn triggers(&self) -> Vec<(String, &'a Trigger)> {
-        let triggers = &self.pipeline.header.triggers;
-        let are_all_read = self.document.value()["triggers"].as_array().is_some_and(|all| all.len() == triggers.len());
-        triggers
-            .iter()
-            .enumerate()
-            .filter(|_| are_all_read)
-            .map(|(index, it)| (child("/triggers", index), it))
-            .collect()
+        let written = self.document.value()["triggers"].as_array().into_iter().flatten().enumerate();
+        let was_read = |trigger: &Value| {
+            self.draft.faults.is_empty()
+                || self.document.salvage::<Trigger>("", trigger.clone(), Incomplete::Dropped).typed.is_some()
+        };
+        let pointers = written.filter(|(_, trigger)| was_read(trigger)).map(|(index, _)| child("/triggers", index));
+        pointers.zip(&self.pipeline.header.triggers).collect()
     }
 
     pub(super) fn check_triggers(&mut self) {

@@ -22,7 +22,7 @@ pub fn is_pipeline_file(path: &Path) -> bool {
 }
 
 /// The pipelines' files in a folder and the folders under it, in the order of their paths.
-pub fn pipeline_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn pipeline_files(folder: &Path) -> std::io::Result<Vec<PathBuf>> {
     fn search(folder: &Path, depth: usize, files: &mut Vec<PathBuf>) -> std::io::Result<()> {
         for entry in folder.read_dir()? {
             let entry = entry?;

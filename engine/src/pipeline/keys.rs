@@ -60,7 +60,7 @@ impl Kind {
         }
     }
 
-    pub fn in_words(self) -> &'static str {
+    pub(crate) fn in_words(self) -> &'static str {
         match self {
             Self::String => "text",
             Self::Number => "a number",

@@ -27,7 +27,7 @@ pub use self::{
     draft::Draft,
     duration::{DurationTemplate, FixedDuration},
     field::{Entries, Entry, Field, FieldFault},
-    files::{is_pipeline_file, pipeline_files, read_sources},
+    files::{is_pipeline_file, read_sources},
     keys::{Input, Key, Kind, RESERVED_KEYS, is_reserved},
     loader::UNCONVERTED,
     node::{Node, NodeHeader, Position, Retry, is_rejection},

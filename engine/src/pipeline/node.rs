@@ -37,7 +37,7 @@ impl NodeHeader {
     pub const FIELDS: &[&str] =
         &["name", "description", "transition", "transitions", "timeout", "on_timeout", "retry", "position"];
 
-    pub fn timeout_trigger(&self) -> &str {
+    pub(crate) fn timeout_trigger(&self) -> &str {
         self.on_timeout.as_deref().unwrap_or("timeout")
     }
 
@@ -47,7 +47,7 @@ impl NodeHeader {
     }
 
     /// Triggers that only the runtime gives: never a button, never a model's choice.
-    pub fn is_runtime_trigger(&self, trigger: &str) -> bool {
+    pub(crate) fn is_runtime_trigger(&self, trigger: &str) -> bool {
         let renamed = trigger == self.timeout_trigger() && !is_rejection(trigger);
         renamed || matches!(trigger, "timeout" | "error")
     }

@@ -64,7 +64,7 @@ pub struct ChildUse {
 
 impl Outline {
     /// Whether an expression, template or script of the node reads `key`.
-    pub fn evaluates(&self, key: &str) -> bool {
+    pub(crate) fn evaluates(&self, key: &str) -> bool {
         let templates = self.templates.iter().chain(&self.secret_templates).map(|(_, template)| template.reads());
         let expressions = self.expressions.iter().chain(self.children.iter().flat_map(|child| &child.outputs));
         let mut names = expressions.map(|(_, expression)| expression.reads()).chain(templates).flatten();

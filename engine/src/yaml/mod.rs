@@ -24,7 +24,7 @@ pub use self::diagnostic::{Diagnostic, Diagnostics, Severity, closest, did_you_m
 pub(crate) use self::salvage::{Incomplete, Salvage};
 
 /// Several times the size of a pipeline of a thousand nodes.
-pub const MAX_FILE_BYTES: usize = 4 << 20;
+const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// The pointer to a key or an index of the value at `parent`.
 pub fn child(parent: &str, step: impl Display) -> String {
@@ -36,7 +36,7 @@ fn split(pointer: &str) -> Option<(&str, String)> {
     pointer.rsplit_once('/').map(|(parent, step)| (parent, step.replace("~1", "/").replace("~0", "~")))
 }
 
-/// Reads a file of UTF-8 text, of at most [`MAX_FILE_BYTES`].
+/// Reads a file of UTF-8 text, unless it is too large.
 pub fn read_text(path: &Path) -> Result<String, Diagnostics> {
     let fault = |message: String| Diagnostic::in_file(&path.display().to_string(), message);
     let mut bytes = Vec::new();
@@ -153,7 +153,7 @@ impl Document {
     }
 
     /// Where the bytes `inner` of the string at `pointer` were written, whatever its quotes and folding.
-    pub fn span_within(&self, pointer: &str, inner: Range<usize>) -> Range<usize> {
+    pub(crate) fn span_within(&self, pointer: &str, inner: Range<usize>) -> Range<usize> {
         let whole = self.span(pointer);
         let text = self.value.pointer(pointer).and_then(Value::as_str);
         text.and_then(|text| parse::locate(&self.source, whole.clone(), text, inner)).unwrap_or(whole)
@@ -173,7 +173,7 @@ impl Document {
         self.error_at(self.key_span(pointer), message)
     }
 
-    pub fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Diagnostic {
+    pub(crate) fn error_at(&self, span: Range<usize>, message: impl Into<String>) -> Diagnostic {
         Diagnostic::at(&self.file, &self.source, span, message.into())
     }
 }

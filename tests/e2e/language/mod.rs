@@ -2,6 +2,7 @@
 
 mod commands;
 mod docs;
+mod ids;
 mod limits;
 
 use baton_testkit::baton::Project;

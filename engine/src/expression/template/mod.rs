@@ -48,7 +48,7 @@ enum Body {
 
 impl Template {
     /// The name by which the URL and headers of a request read secrets.
-    pub const SECRETS: &str = "secrets";
+    pub(crate) const SECRETS: &str = "secrets";
 
     pub fn new(source: &str) -> Self {
         let has_tags = ["{{", "{%", "{#"].iter().any(|opening| source.contains(opening));
@@ -73,7 +73,7 @@ impl Template {
     }
 
     /// The name in each `secrets.NAME`.
-    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn secrets(&self) -> impl Iterator<Item = &str> {
         self.reads().iter().filter(|read| read.name == Self::SECRETS).map(|mention| {
             let rest = self.source()[mention.span.end..].trim_start_matches(['.', '[', '"', '\'', ' ']);
             rest.split(|next: char| !next.is_alphanumeric() && !matches!(next, '_' | '-')).next().unwrap_or_default()
@@ -81,7 +81,7 @@ impl Template {
     }
 
     /// What it renders as, if it has no tags. As everywhere in Jinja, one last newline is dropped.
-    pub fn as_literal(&self) -> Option<&str> {
+    pub(crate) fn as_literal(&self) -> Option<&str> {
         let source = self.source();
         matches!(self.0.body, Ok(Body::Literal)).then(|| source.strip_suffix('\n').unwrap_or(source))
     }
@@ -92,7 +92,7 @@ impl Template {
 
     /// Renders a URL. Every value is percent-encoded, except a `{{ secrets.NAME }}` at the very start, which gives
     /// the scheme and host. A value that would lead to another path, by being empty, `.` or `..`, is an error.
-    pub fn render_url(&self, scope: &dyn Scope) -> Result<String, EvalError> {
+    pub(crate) fn render_url(&self, scope: &dyn Scope) -> Result<String, EvalError> {
         let url = self.render_with(scope, jinja::url_mode(CONFIGURED_START.is_match(self.source())))?;
         let url = url.trim();
         for segment in url.split(['?', '#']).next().unwrap_or_default().split('/') {
