@@ -15,9 +15,6 @@ use crate::{
     store::batch::Target,
 };
 
-/// Between these sizes a batch takes half of what waits, so that the first half's callers are answered while
-/// the database works on the second's.
-const SMALL_BATCH: usize = 64;
 const LARGEST_BATCH: usize = 256;
 /// So that a flood in one conversation does not fill the batch.
 const BATCH_PER_CONVERSATION: usize = 32;
@@ -69,8 +66,7 @@ pub(super) async fn run(engine: Engine, db: PgConnection, mut queue: mpsc::Recei
 fn take_batch(waiting: &mut VecDeque<Envelope>) -> Vec<Envelope> {
     let (mut batch, mut passed_over) = (Vec::new(), Vec::new());
     let mut counts = HashMap::<_, usize>::new();
-    let size = waiting.len().div_ceil(2).clamp(SMALL_BATCH, LARGEST_BATCH);
-    while batch.len() < size
+    while batch.len() < LARGEST_BATCH
         && let Some(envelope) = waiting.pop_front()
     {
         let count = counts.entry(envelope.target).or_default();

@@ -26,6 +26,23 @@ use crate::{
 /// How long one command, and a whole batch, may compute before runs are made to pause between two nodes.
 const COMMAND_SLICE: Duration = Duration::from_millis(20);
 const BATCH_SLICE: Duration = Duration::from_millis(200);
+/// A command's slice lasts at least this many steps, so that a busy machine does not split a short run in two.
+const FEWEST_STEPS: u32 = 32;
+
+/// The time that one command has left.
+struct Slice {
+    batch_ends: Instant,
+    command_ends: Instant,
+    steps: u32,
+}
+
+impl Slice {
+    fn is_spent_after_step(&mut self) -> bool {
+        self.steps += 1;
+        let now = Instant::now();
+        now > self.batch_ends || (self.steps >= FEWEST_STEPS && now > self.command_ends)
+    }
+}
 
 /// What a command names, and so which conversation it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -90,8 +107,8 @@ pub(crate) async fn write(
     for ((target, command), home) in commands.iter().zip(homes) {
         replies.push(match home.and_then(|home| conversations.get_mut(&home)) {
             Some(conversation) => {
-                let until = batch_ends.min(Instant::now() + COMMAND_SLICE);
-                apply(db, conversation, command, &mut world, until).await?
+                let mut slice = Slice { batch_ends, command_ends: Instant::now() + COMMAND_SLICE, steps: 0 };
+                apply(db, conversation, command, &mut world, &mut slice).await?
             }
             None => Err(Refusal::no_such(if matches!(target, Target::Task(_)) { "task" } else { "run" })),
         });
@@ -110,12 +127,12 @@ async fn apply(
     conversation: &mut Conversation,
     command: &Command,
     world: &mut World<'_>,
-    until: Instant,
+    slice: &mut Slice,
 ) -> sqlx::Result<Result<Reply, Refusal>> {
     // An event was emitted before it is delivered, so it comes before a deadline that is due by now.
     if !matches!(command, Command::Event { .. } | Command::Abort { .. }) {
         conversation.fire_timers(world);
-        drain(db, conversation, world, until).await?;
+        drain(db, conversation, world, slice).await?;
     }
     let ticket = loop {
         match conversation.apply(command, world) {
@@ -124,7 +141,7 @@ async fn apply(
             Err(Halt::Needs(need)) => supply(db, conversation, world, need).await?,
         }
     };
-    drain(db, conversation, world, until).await?;
+    drain(db, conversation, world, slice).await?;
     Ok(conversation.conclude(ticket, world))
 }
 
@@ -132,12 +149,12 @@ async fn drain(
     db: &mut PgConnection,
     conversation: &mut Conversation,
     world: &mut World<'_>,
-    until: Instant,
+    slice: &mut Slice,
 ) -> sqlx::Result<()> {
     world.hurry = false;
     loop {
         match conversation.advance(world) {
-            Ok(true) => world.hurry = Instant::now() > until,
+            Ok(true) => world.hurry = slice.is_spent_after_step(),
             Ok(false) => return Ok(()),
             Err(need) => supply(db, conversation, world, need).await?,
         }

@@ -6,6 +6,7 @@ use baton_engine::{
     people::{Actor, Surface},
     task::{Ballot, TaskAction, TaskStatus},
 };
+use baton_testkit::baton::DEADLINE;
 use futures::future::join_all;
 use serde_json::{Value, json};
 
@@ -94,10 +95,12 @@ async fn the_last_two_votes_of_a_quorum_land_together_a_hundred_times() {
     let other = stage.second_process().await;
     let round = async |_| {
         let run = stage.begin("refund", json!({ "amount": 5000 })).await;
-        let task = stage.engine.task(stage.engine.run(run).await.unwrap().task_id.unwrap()).await.unwrap();
+        let task =
+            stage.engine.task(stage.engine.settled(run, DEADLINE).await.unwrap().task_id.unwrap()).await.unwrap();
         stage.vote(&task, 1, "approve").await.unwrap();
         let (second, third) = tokio::join!(stage.vote(&task, 2, "approve"), other.vote(&task, 3, "approve"));
         assert_ne!(second.unwrap().task.is_open(), third.unwrap().task.is_open());
+        stage.engine.settled(run, DEADLINE).await.unwrap();
         let run = stage.engine.run(run).await.unwrap();
         assert_eq!((run.status, &run.state["paid"]), (Completed, &json!(1)));
     };
