@@ -5,6 +5,10 @@
 -- together, and a check for each row would cost more than the row. For the same reason, most indexes that
 -- serve the inbox cover only the rows that a list shows.
 --
+-- The engine's queries are planned once, perhaps on empty tables, where reading a whole index looks as cheap as a
+-- lookup. So an index that could serve one of them badly has a condition, such as `name is not null`, that always
+-- holds and that only its own queries imply.
+--
 -- Values are `json`, not `jsonb`: it keeps the order of keys and every digit, and is cheaper to write.
 
 -- Each process's latest batch. If the connection is lost during a commit, this says whether it went through.

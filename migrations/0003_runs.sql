@@ -37,14 +37,15 @@ create index runs_active on runs (conversation_id) where ended_at is null;
 -- The timer service.
 create index runs_due on runs (wake_at) where wake_at is not null;
 -- One active run for a trigger's key.
-create unique index runs_active_key on runs (pipeline, key) where key is not null and ended_at is null;
+create unique index runs_active_key on runs ((array[pipeline, key]))
+    where key is not null and status in ('running', 'waiting');
 -- Problems.
 create index runs_failed on runs (id)
     where status = 'failed' and parent_id is null and dismissed_end is distinct from ended_at;
 -- The list of runs, by one of the rarer statuses.
 create index runs_unfinished on runs (status, id) where status in ('rejected', 'failed', 'cancelled');
 -- The list of runs, by pipeline.
-create index runs_by_pipeline on runs (pipeline, id);
+create index runs_by_pipeline on runs (pipeline, id) where pipeline is not null;
 -- A run's children.
 create index runs_by_parent on runs (parent_id, id) where parent_id is not null;
 

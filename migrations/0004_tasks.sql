@@ -34,7 +34,7 @@ create table tasks (
     ) stored
 ) with (autovacuum_vacuum_scale_factor = 0.02, autovacuum_vacuum_threshold = 20000);
 -- The limit of open tasks for a user.
-create index tasks_open_by_requester on tasks (requester) where status = 'open';
+create index tasks_open_by_requester on tasks (requester) where requester is not null and closed_at is null;
 -- Open and closed tasks, in the order of their lists. A list steps through the few distinct sets of roles and
 -- reads the head of each that the reader holds, so its cost does not depend on other teams' tasks.
 create index tasks_queue on tasks (roles, (7 - 4 * overdue::integer - priority), id) where status = 'open';
@@ -47,7 +47,7 @@ create index tasks_singled_out on tasks (id) where status = 'open'
 -- Mentions.
 create index tasks_mentioning on tasks using gin (mentioned) with (fastupdate = off) where mentioned <> '{}';
 -- Earlier requests, and a run's tasks.
-create index tasks_by_conversation on tasks (conversation_id, id);
+create index tasks_by_conversation on tasks (conversation_id, id) where conversation_id is not null;
 -- Who may not read a conversation's messages and runs.
 create index tasks_excluding on tasks (conversation_id) where excluded <> '{}';
 -- Search.

@@ -21,7 +21,7 @@ create table events (
 create index events_pending on events (seq) where pending;
 -- A new wait's search for earlier events: with a `match`, and without.
 create index events_by_term on events using gin (terms) with (fastupdate = off);
-create index events_by_name on events (name, emitted_at);
+create index events_by_name on events (name, emitted_at) where name is not null;
 
 create table waits (
     run_id uuid primary key,
@@ -41,7 +41,7 @@ create table waits (
 create index waits_pending on waits (run_id) where pending;
 -- A new event's search: which sets of keys are in use for its name, and then the waits that it matches.
 create index waits_by_keys on waits (name, keys);
-create index waits_by_fingerprint on waits (fingerprint, run_id);
+create index waits_by_fingerprint on waits (fingerprint, run_id) where fingerprint is not null;
 
 -- The latest slot that each schedule has started a run for.
 create table schedules (

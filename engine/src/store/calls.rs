@@ -16,6 +16,17 @@ macro_rules! lease_end {
     };
 }
 
+/// Whether a call is among the leases that `$1` and `$2` name, and is not locked.
+macro_rules! still_held {
+    () => {
+        "id = any(array(
+             select calls.id from unnest($1::uuid[], $2::integer[]) held (id, attempt)
+             join calls on calls.id = any(array[held.id]) and calls.attempt = held.attempt
+             for update of calls skip locked
+         ))"
+    };
+}
+
 /// Stores new calls. Those that are due are leased to this process while it has `room`, and it gives their ids.
 pub(super) fn insert<'a>(
     statement: &mut Statement,
@@ -60,7 +71,7 @@ pub(super) async fn take_finished(
     }
     sqlx::query_as(
         "delete from calls using unnest($1::uuid[], $2::integer[]) finished (id, attempt)
-         where calls.id = finished.id and calls.attempt = finished.attempt
+         where calls.id = any(array[finished.id]) and calls.attempt = finished.attempt
          returning calls.id, calls.attempt",
     )
     .bind(ids)
@@ -94,7 +105,7 @@ pub(crate) async fn claim(
               taken as (select id, true as lapsed from lapsed union all select id, false from due limit $2)
          update calls set attempt = attempt + 1, leased_until = ",
         lease_end!(),
-        " from taken where calls.id = taken.id
+        " from taken where calls.id = any(array[taken.id])
          returning calls.id, run_id, (select conversation_id from runs where id = run_id), attempt, lapsed, body::text",
     ))
     .bind(now)
@@ -112,13 +123,13 @@ pub(crate) async fn next_due(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc>
 pub(crate) async fn renew(pool: &PgPool, leases: Vec<(CallId, i32)>) -> sqlx::Result<Vec<(CallId, i32)>> {
     let (ids, attempts): (Vec<_>, Vec<_>) = leases.into_iter().unzip();
     sqlx::query_as(concat!(
-        "with held as (select * from unnest($1::uuid[], $2::integer[]) held (id, attempt)),
-              renewed as (
-                  update calls set leased_until = ",
+        "with renewed as (update calls set leased_until = ",
         lease_end!(),
-        "         where id = any(array(select id from held join calls using (id, attempt) for update of calls skip locked))
-              )
-         select id, attempt from held where not exists (select from calls where id = held.id and attempt = held.attempt)",
+        " where ",
+        still_held!(),
+        ")
+         select id, attempt from unnest($1::uuid[], $2::integer[]) held (id, attempt)
+         where attempt is distinct from (select attempt from calls where id = held.id)",
     ))
     .bind(ids)
     .bind(attempts)
@@ -129,17 +140,12 @@ pub(crate) async fn renew(pool: &PgPool, leases: Vec<(CallId, i32)>) -> sqlx::Re
 /// Ends the leases now, so that another process need not wait for them to lapse.
 pub(crate) async fn abandon(pool: &PgPool, leases: Vec<(CallId, i32)>) -> sqlx::Result<()> {
     let (ids, attempts): (Vec<_>, Vec<_>) = leases.into_iter().unzip();
-    sqlx::query(
-        "update calls set leased_until = now() where id = any(array(
-             select id from unnest($1::uuid[], $2::integer[]) held (id, attempt) join calls using (id, attempt)
-             for update of calls skip locked
-         ))",
-    )
-    .bind(ids)
-    .bind(attempts)
-    .execute(pool)
-    .await
-    .map(drop)
+    sqlx::query(concat!("update calls set leased_until = now() where ", still_held!()))
+        .bind(ids)
+        .bind(attempts)
+        .execute(pool)
+        .await
+        .map(drop)
 }
 
 pub(crate) async fn discard(pool: &PgPool, id: CallId) -> sqlx::Result<()> {

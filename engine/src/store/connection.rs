@@ -20,6 +20,9 @@ const SESSION: &str =
 
 /// The engine's own queries each look rows up by an index. A plan that was made while a table was
 /// nearly empty would go on scanning it as it grows, so no other kind of plan is left to choose.
+///
+/// A plain join could still walk a whole index, so these queries join by `lateral (… offset 0)`, or by
+/// `id = any(array[…])`, which only a lookup can serve. The test `flat_costs` counts the rows that they read.
 const BY_INDEX_ONLY: &str = "set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
     set plan_cache_mode = force_generic_plan; set default_transaction_isolation = 'read committed'";
 

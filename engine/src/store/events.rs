@@ -128,7 +128,8 @@ pub(crate) async fn settle_waits(pool: &PgPool, searched: &[Waiter]) -> sqlx::Re
     let (runs, visits): (Vec<_>, Vec<_>) = searched.iter().map(|wait| (wait.run_id, wait.visit)).unzip();
     sqlx::query(
         "update waits set pending = false where run_id = any(array(
-             select run_id from unnest($1::uuid[], $2::integer[]) searched (run_id, visit) join waits using (run_id, visit)
+             select waits.run_id from unnest($1::uuid[], $2::integer[]) searched (run_id, visit)
+             join waits on waits.run_id = any(array[searched.run_id]) and waits.visit = searched.visit
              for update of waits skip locked
          ))",
     )

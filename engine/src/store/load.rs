@@ -97,9 +97,9 @@ async fn with_active_runs(
                 conversations.memory as conversation_memory, body, title, instructions, ",
         run_columns!(),
         " from unnest($1::uuid[]) home
-          left join conversations on conversations.id = home
-          left join runs on runs.conversation_id = home and ended_at is null
-          left join tasks on tasks.id = runs.task_id and tasks.run_id = runs.id",
+          left join lateral (select * from conversations where id = home offset 0) conversations on true
+          left join lateral (select * from runs where conversation_id = home and ended_at is null offset 0) runs on true
+          left join lateral (select * from tasks where id = runs.task_id and run_id = runs.id offset 0) tasks on true",
     ));
     let mut runs = Vec::new();
     for row in rows.bind(ids).fetch_all(db).await? {
@@ -189,7 +189,8 @@ impl RunRow {
 
 pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str) -> sqlx::Result<Option<KeyHolder>> {
     sqlx::query_as(
-        "select id, conversation_id, task_id from runs where pipeline = $1 and key = $2 and ended_at is null",
+        "select id, conversation_id, task_id from runs
+         where array[pipeline, key] = array[$1, $2] and key is not null and status in ('running', 'waiting')",
     )
     .bind(pipeline)
     .bind(key)
@@ -204,7 +205,8 @@ pub(super) async fn open_tasks_elsewhere(
 ) -> sqlx::Result<usize> {
     let count = sqlx::query_scalar(
         "select count(*) from (
-             select from tasks where requester = any($1) and status = 'open' and conversation_id <> $2 limit 10000
+             select from tasks where requester = any($1) and closed_at is null and conversation_id is distinct from $2
+             limit 10000
          ) open",
     );
     count.bind(requester).bind(here).fetch_one(db).await.map(|count: i64| count as usize)

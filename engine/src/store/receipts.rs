@@ -16,8 +16,8 @@ pub(super) async fn find(
         return Ok(Vec::new());
     }
     let found: Vec<(Uuid, Uuid, Option<RunId>)> = sqlx::query_as(
-        "select scope, key, run_id
-         from unnest($1::uuid[], $2::uuid[]) wanted (scope, key) join receipts using (scope, key)",
+        "select found.* from unnest($1::uuid[], $2::uuid[]) wanted (scope, key),
+         lateral (select scope, key, run_id from receipts where scope = wanted.scope and key = wanted.key offset 0) found",
     )
     .bind(scopes)
     .bind(keys)

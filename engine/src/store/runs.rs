@@ -33,7 +33,7 @@ pub(super) fn update(statement: &mut Statement, moved: &[Moved]) {
              task_id = new.task_id, ended_at = new.ended_at, wake_at = new.wake_at, status = new.status,
              node = new.node, error = new.error,
              state = coalesce(new.state, runs.state), memory = coalesce(new.memory, runs.memory)
-         from new where runs.id = new.id",
+         from new where runs.id = any(array[new.id])",
     );
 }
 

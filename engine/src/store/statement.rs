@@ -90,11 +90,11 @@ impl<T: Copy> Rows<'_, T> {
         self.feed(&sql);
     }
 
-    /// Sets the other columns, in the rows that the column `id` names.
+    /// Sets the other columns, in the rows that the column `id` names. `BY_INDEX_ONLY` explains the join.
     pub fn update(self, table: &str) {
         let changed = self.names.iter().filter(|name| **name != "id").map(|name| format!("{name} = new.{name}"));
         let changed = changed.collect::<Vec<_>>().join(", ");
-        self.feed(&format!("update {table} set {changed} from new where {table}.id = new.id"));
+        self.feed(&format!("update {table} set {changed} from new where {table}.id = any(array[new.id])"));
     }
 
     /// Adds `sql`, which reads the rows as the table `new`.

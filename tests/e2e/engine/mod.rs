@@ -5,6 +5,7 @@ mod children;
 mod conversations;
 mod deciding;
 mod events;
+mod flat_costs;
 mod flow;
 mod model_check;
 mod run_command;

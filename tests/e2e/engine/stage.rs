@@ -7,7 +7,7 @@ use std::{
 };
 
 use baton_engine::{
-    Acted, Engine, Error, Refusal, RunId, RunStatus, RunView, Settings, StartRun,
+    Acted, Engine, Error, Refusal, RunId, RunStatus, RunView, Settings, StartRun, TaskId,
     calls::{Answer, CallContext, CallSettings, Caller, Failure, HttpAnswer, LiveCaller, ModelAnswer, Request},
     chat::{Author, Content, Incoming, Received, Speaker, UserCommand, Utterance},
     check::check_sources,
@@ -16,7 +16,7 @@ use baton_engine::{
     pipeline::{Entries, Entry, Source},
     task::{Ballot, Task, TaskAction},
 };
-use baton_testkit::baton::{DEADLINE, TestDatabase, until};
+use baton_testkit::baton::{DEADLINE, TestDatabase, eventually, until};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 use uuid::Uuid;
@@ -146,12 +146,17 @@ impl Stage {
 
     /// The newest task that is open.
     pub async fn open_task(&self) -> Task {
-        let id = self.column("select id::text from tasks where status = 'open' order by id desc").await.remove(0);
+        let newest = "select id::text from tasks where status = 'open' order by id desc limit 1";
+        let id = eventually("a task to open", async || self.column(newest).await.pop()).await;
         self.engine.task(id.parse().unwrap()).await.unwrap()
     }
 
     pub async fn vote(&self, task: &Task, by: u32, outcome: &str) -> Result<Acted, Error> {
-        self.engine.act(task.id, staff(by), TaskAction::Decide(Ballot::of(outcome))).await
+        self.vote_on(task.id, by, outcome).await
+    }
+
+    pub async fn vote_on(&self, task: TaskId, by: u32, outcome: &str) -> Result<Acted, Error> {
+        self.engine.act(task, staff(by), TaskAction::Decide(Ballot::of(outcome))).await
     }
 
     pub async fn emit(&self, name: &str, payload: Value) {
