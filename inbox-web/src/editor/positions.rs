@@ -1,7 +1,7 @@
 //! Moves the nodes that have a `position` there. The rest stay where the layout put them, unless that place is taken.
 
 use baton_engine::{
-    graph::{Layout, Point, Shape, Wire},
+    graph::{Layout, Point, Shape, Wire, label_width},
     pipeline::Pipeline,
 };
 
@@ -9,6 +9,8 @@ use baton_engine::{
 const FURTHEST: f64 = 100_000.0;
 /// Between two shapes, and between a shape and a wire that goes round it.
 const GAP: f64 = 22.0;
+/// How many ways are tried for a wire, until its label covers no other.
+const LANES: u8 = 8;
 
 pub fn honour_positions(layout: &mut Layout, pipeline: &Pipeline) {
     let positions: Vec<_> = pipeline.nodes.values().map(|node| node.header.position).collect();
@@ -39,15 +41,27 @@ pub fn honour_positions(layout: &mut Layout, pipeline: &Pipeline) {
         settled.push(index);
     }
 
-    let mut lanes = vec![0.0; shapes.len()];
-    for wire in wires {
-        let (from, by) = (source(wire), shift(shapes, wire.target));
-        if shift(shapes, from) == by {
-            wire.points.iter_mut().chain([&mut wire.label_centre]).for_each(|point| *point = moved(*point, by));
-        } else {
-            (wire.points, wire.label_centre) = route(&shapes[from], &shapes[wire.target], lanes[from]);
-            lanes[from] += GAP;
+    let (kept, broken): (Vec<_>, Vec<_>) =
+        wires.iter_mut().partition(|wire| shift(shapes, source(wire)) == shift(shapes, wire.target));
+    let mut labels = Vec::new();
+    for wire in kept {
+        let by = shift(shapes, wire.target);
+        wire.points.iter_mut().chain([&mut wire.label_centre]).for_each(|point| *point = moved(*point, by));
+        labels.extend(wire.edge.label.as_deref().map(|text| (wire.label_centre, label_width(text))));
+    }
+    for wire in broken {
+        let (from, width) = (&shapes[source(wire)], wire.edge.label.as_deref().map(label_width));
+        for lane in 0..LANES {
+            (wire.points, wire.label_centre) = route(from, &shapes[wire.target], f64::from(lane) * GAP);
+            let Point { x, y } = wire.label_centre;
+            let covers = |(other, its_width): &(Point, f64)| {
+                width.is_some_and(|width| (other.x - x).abs() < width.midpoint(*its_width)) && (other.y - y).abs() < GAP
+            };
+            if !labels.iter().any(covers) {
+                break;
+            }
         }
+        labels.extend(width.map(|width| (wire.label_centre, width)));
     }
 }
 
@@ -66,14 +80,14 @@ fn first_free<'a>(shape: &Shape, others: impl Iterator<Item = &'a Shape>) -> f64
     })
 }
 
-/// The points of a wire from under one shape to the top of another, and the place of its label. `lane` keeps it apart
-/// from the others that leave the same shape.
+/// The points of a wire from under one shape to the top of another, and the place of its label. `lane` moves both
+/// that much further out.
 fn route(from: &Shape, to: &Shape, lane: f64) -> (Vec<Point>, Point) {
     let start = Point { x: from.centre.x, y: from.centre.y + from.height / 2.0 };
     let end = Point { x: to.centre.x, y: to.centre.y - to.height / 2.0 };
     let (below, above) = (start.y + GAP + lane, end.y - GAP / 2.0);
-    if below <= above {
-        let label = Point { x: start.x.midpoint(end.x), y: start.y.midpoint(end.y).max(below) };
+    let label = Point { x: start.x.midpoint(end.x), y: start.y.midpoint(end.y) + lane };
+    if label.y <= above {
         return (vec![start, label, Point { y: above, ..end }, end], label);
     }
     // It has to climb: between the two if there is room, and else round their right side.
@@ -113,5 +127,17 @@ mod tests {
 
         let crowded = place(&format!(", position: {{x: {}, y: {}}}", a.centre.x - 50.0, a.centre.y - 20.0));
         assert!(crowded.shapes[0].centre.x - crowded.shapes[1].centre.x > a.width);
+    }
+
+    #[test]
+    fn two_wires_to_a_moved_node_keep_their_labels_apart() {
+        for position in ["{x: 0, y: 400}", "{x: 400, y: 0}"] {
+            let task = "{name: a, type: hitl, assignee: staff, transitions: {approve: b, reject: b}}";
+            let text = format!("nodes: [{task}, {{name: b, type: terminal, position: {position}}}]");
+            let pipeline = sketch("", &text).unwrap().pipeline;
+            let mut layout = Layout::of(&pipeline);
+            honour_positions(&mut layout, &pipeline);
+            assert!((layout.wires[0].label_centre.y - layout.wires[1].label_centre.y).abs() >= GAP, "{position}");
+        }
     }
 }
