@@ -79,6 +79,8 @@ create table channel_cursors (
 create table parked_updates (
     platform text not null,
     id bigint not null,
+    -- An account, for erasing.
+    sender text,
     body text not null,
     primary key (platform, id)
 );

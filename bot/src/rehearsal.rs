@@ -1,8 +1,7 @@
 //! The real engine on a throwaway database, with a stand-in customer and stand-in staff: what `baton run` and
 //! `baton test` share.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use baton_engine::{
     Engine, OpenQuestion, Result, RunId, RunStatus, RunView, Settings, TaskId,

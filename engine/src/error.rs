@@ -1,6 +1,6 @@
 //! A person's mistake and our own failure are different types.
 
-use crate::{people::Who, pipeline::FieldFault, task::Task};
+use crate::{people::Who, pipeline::FieldFault, postgres::OLDEST_MAJOR_VERSION, task::Task};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -11,6 +11,13 @@ pub enum Error {
     Refused(#[from] Refusal),
     #[error("cannot connect to the database: {0}. Check `database.url`, and that the server is running.")]
     Unreachable(#[source] sqlx::Error),
+    #[error("the database server is PostgreSQL {0}, and Baton needs {OLDEST_MAJOR_VERSION} or newer.")]
+    OldServer(i32),
+    #[error(
+        "the database is encoded in {0}, so it could not hold every message. Make one with \
+         `createdb --encoding UTF8 --locale C --template template0 NAME`, and point `database.url` at it."
+    )]
+    WrongEncoding(String),
     #[error("a newer Baton has used this database (it has migration {0}). Upgrade this one.")]
     NewerSchema(i64),
     #[error("cannot bring the database's schema up to date: {0}")]

@@ -1,7 +1,6 @@
 //! JSON from outside, as servers, models and people really write it.
 
-use std::borrow::Cow;
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::{Captures, Regex};
 use serde::de::{DeserializeOwned, IgnoredAny};
@@ -99,8 +98,7 @@ fn is_long_integer(token: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
+    use proptest::{prelude::*, test_runner::RngSeed};
     use serde_json::json;
 
     use super::*;

@@ -43,7 +43,7 @@ pub use self::{
     nodes::Step,
     phrases::Phrases,
     run_status::RunStatus,
-    runtime::{Acted, Changes, Counters, Draft, Engine, OpenQuestion, StartRun, Survey, Webhook},
+    runtime::{Acted, Changes, Draft, Engine, OpenQuestion, StartRun, Survey, Webhook},
     settings::{Settings, UserLimits},
     store::runs::TracedStep,
 };

@@ -55,4 +55,5 @@ macro_rules! serde_as_text {
     };
 }
 
-pub(crate) use {named_enum, serde_as_text};
+pub(crate) use named_enum;
+pub(crate) use serde_as_text;

@@ -8,7 +8,7 @@ pub fn clean(text: String) -> String {
 }
 
 /// [`clean`] for every string and key in a value.
-pub fn clean_value(value: &mut Value) {
+pub(crate) fn clean_value(value: &mut Value) {
     match value {
         Value::String(text) => *text = clean(std::mem::take(text)),
         Value::Array(items) => items.iter_mut().for_each(clean_value),

@@ -3,8 +3,7 @@
 //! Anybody can send any of these, so none of them is proof of anything. Old messages keep theirs for ever,
 //! so the letters are fixed.
 
-use std::fmt;
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 use baton_engine::{RunId, TaskId};
 

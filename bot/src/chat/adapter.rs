@@ -1,21 +1,25 @@
 //! One platform's life in this process: wait for the lease, serve while it lasts, and hand it on.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use baton_engine::Engine;
-use baton_engine::delivery::{Delivery, Lease};
-use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use baton_engine::{
+    Engine,
+    delivery::{Delivery, Lease},
+};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{error, info, warn};
 
-use super::desk::Desk;
-use super::outlet::Outlet;
-use super::platform::Platform;
-use super::retry::{backoff, persist};
-use super::{AdapterState, courier};
+use super::{
+    AdapterState, courier,
+    desk::Desk,
+    outlet::Outlet,
+    platform::Platform,
+    retry::{backoff, persist},
+};
 
 const RENEWAL: Duration = Duration::from_secs(1);
 /// A standby looks this often, so that little is missed when the holder goes.

@@ -2,17 +2,21 @@
 //!
 //! The first and last lines are always the card's own. Whatever a user may have written is in a quote or in code.
 
-use baton_engine::Phrases;
-use baton_engine::outbox::TaskNotice;
-use baton_engine::people::Surface;
-use baton_engine::pipeline::{Field, is_rejection};
-use baton_engine::task::{Priority, Task, TaskKind, TaskStatus, Vote};
-use baton_engine::text::shorten;
+use baton_engine::{
+    Phrases,
+    outbox::TaskNotice,
+    people::Surface,
+    pipeline::{Field, is_rejection},
+    task::{Priority, Task, TaskKind, TaskStatus, Vote},
+    text::shorten,
+};
 use url::Url;
 
-use super::action::{Action, Deed};
-use super::platform::{Button, Look, Platform, Post, Tone};
-use super::text::Document;
+use super::{
+    action::{Action, Deed},
+    platform::{Button, Look, Platform, Post, Tone},
+    text::Document,
+};
 
 /// With one row for the other buttons, this fills a Discord message.
 const OUTCOMES: usize = 20;

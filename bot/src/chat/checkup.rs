@@ -1,12 +1,11 @@
 //! The chat platforms' part of `baton doctor`. It sends no message.
 
-use baton_engine::chat::{self, Chat};
-use baton_engine::people::{Member, Roles};
+use baton_engine::{
+    chat::{self, Chat},
+    people::{Member, Roles},
+};
 
-use super::discord::Discord;
-use super::platform::Platform;
-use super::telegram::Telegram;
-use super::{DiscordSettings, TelegramSettings};
+use super::{DiscordSettings, TelegramSettings, discord::Discord, platform::Platform, telegram::Telegram};
 
 pub struct Finding {
     pub verdict: Verdict,

@@ -1,10 +1,11 @@
 //! Runs jobs that share a key one after another, and jobs with different keys side by side.
 
-use std::collections::HashMap;
-use std::hash::Hash;
+use std::{collections::HashMap, hash::Hash};
 
-use tokio::sync::oneshot::{self, error::TryRecvError};
-use tokio::task::JoinSet;
+use tokio::{
+    sync::oneshot::{self, error::TryRecvError},
+    task::JoinSet,
+};
 
 /// Dropping it stops its jobs.
 pub struct Lanes<K, T> {

@@ -22,20 +22,21 @@ mod telegram;
 mod text;
 mod unattended;
 
-use std::fmt;
-use std::sync::Arc;
+use std::{fmt, sync::Arc};
 
-use baton_engine::Engine;
-use baton_engine::chat::Platform as Name;
-use tokio::sync::watch;
-use tokio::task::JoinSet;
+use baton_engine::{Engine, chat::Platform as Name};
+use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 
-pub use self::checkup::{Finding, Verdict, check};
-use self::discord::{Discord, DiscordRoles};
-use self::platform::Platform;
-pub use self::settings::{DiscordSettings, TelegramSettings};
-use self::telegram::Telegram;
+pub use self::{
+    checkup::{Finding, Verdict, check},
+    settings::{DiscordSettings, TelegramSettings},
+};
+use self::{
+    discord::{Discord, DiscordRoles},
+    platform::Platform,
+    telegram::Telegram,
+};
 
 /// The running adapters.
 pub struct Chat {

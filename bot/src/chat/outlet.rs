@@ -1,18 +1,20 @@
 //! What the desk and the courier share: the engine, the platform, and the way out to it.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use baton_engine::Engine;
-use baton_engine::TaskId;
-use baton_engine::chat::{Chat, Destination};
-use baton_engine::delivery::{Delivery, Shown};
+use baton_engine::{
+    Engine, TaskId,
+    chat::{Chat, Destination},
+    delivery::{Delivery, Shown},
+};
 use parking_lot::RwLock;
 use tracing::info;
 
-use super::platform::{Failure, Look, Platform, Post};
-use super::retry::{insist, persist};
-use super::text::Document;
+use super::{
+    platform::{Failure, Look, Platform, Post},
+    retry::{insist, persist},
+    text::Document,
+};
 
 /// What is not in the outbox is tried this many times, and then given up.
 const TRIES: u32 = 5;

@@ -1,13 +1,12 @@
 //! Keeps requests under a platform's rate limits.
 
-use std::collections::HashMap;
-use std::hash::Hash;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashMap, hash::Hash, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
-use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot},
+    time::{Instant, sleep, sleep_until, timeout},
+};
 
 use super::retry::LONGEST_PAUSE;
 

@@ -1,18 +1,21 @@
 //! What a chat platform must do. A new platform is one module that implements [`Platform`].
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use baton_engine::chat::{self, Account, Chat, Destination};
-use baton_engine::delivery::Shown;
-use baton_engine::people::{Member, Roles};
+use baton_engine::{
+    chat::{self, Account, Chat, Destination},
+    delivery::Shown,
+    people::{Member, Roles},
+};
 use chrono::{DateTime, Utc};
 use url::Url;
 
-use super::checkup::{Finding, Needs};
-use super::desk::{Desk, Offer, RemoteFile};
-use super::text::{Document, Markup};
+use super::{
+    checkup::{Finding, Needs},
+    desk::{Desk, Offer, RemoteFile},
+    text::{Document, Markup},
+};
 
 #[async_trait]
 pub trait Platform: Send + Sync {

@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use serde::{Deserialize, Deserializer, de::Error};
 use url::Url;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

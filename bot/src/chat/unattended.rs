@@ -2,9 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use baton_engine::Engine;
-use baton_engine::chat::Platform;
-use baton_engine::delivery::Delivery;
+use baton_engine::{Engine, chat::Platform, delivery::Delivery};
 use tokio::time::sleep;
 use tracing::warn;
 

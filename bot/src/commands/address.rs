@@ -2,10 +2,12 @@
 //!
 //! The note is a file that counts only while it is locked, so one that a killed process left misleads nobody.
 
-use std::fs::{self, File, TryLockError};
-use std::io::{self, Write};
-use std::net::SocketAddr;
-use std::path::Path;
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    net::SocketAddr,
+    path::Path,
+};
 
 const FILE_NAME: &str = "address";
 

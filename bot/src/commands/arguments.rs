@@ -8,8 +8,10 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 
 use super::demo;
-use crate::config::{self, Config, Needs};
-use crate::logging;
+use crate::{
+    config::{self, Config, Needs},
+    logging,
+};
 
 /// An error that ends the command with status 2, as an unknown option does. Any other gives 1.
 #[derive(Debug, thiserror::Error)]

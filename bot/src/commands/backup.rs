@@ -1,17 +1,19 @@
 //! `baton backup` and `baton restore`, through Postgres's own `pg_dump` and `pg_restore`.
 
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::process::{ExitCode, Stdio};
+use std::{
+    fs::File,
+    path::{Path, PathBuf},
+    process::{ExitCode, Stdio},
+};
 
 use anyhow::{Context, ensure};
-use baton_engine::Engine;
-use baton_engine::operations::Archiver;
-use baton_engine::postgres::Purpose;
+use baton_engine::{Engine, operations::Archiver, postgres::Purpose};
 
-use super::arguments::{Global, existing_file};
-use super::database::Database;
-use super::output::print;
+use super::{
+    arguments::{Global, existing_file},
+    database::Database,
+    output::print,
+};
 use crate::config::Needs;
 
 #[derive(clap::Args)]

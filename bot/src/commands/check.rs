@@ -1,13 +1,13 @@
 //! `baton check`
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use baton_engine::check::check_paths;
-use baton_engine::pipeline::is_pipeline_file;
+use baton_engine::{check::check_paths, pipeline::is_pipeline_file};
 
-use super::arguments::{Global, existing_path};
-use super::output::{count, explain, in_colour, print};
+use super::{
+    arguments::{Global, existing_path},
+    output::{count, explain, in_colour, print},
+};
 
 #[derive(clap::Args)]
 pub struct Args {

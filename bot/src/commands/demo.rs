@@ -1,13 +1,13 @@
 //! `baton demo`: the example project, served from a folder of its own.
 
-use std::path::Path;
-use std::process::ExitCode;
+use std::{path::Path, process::ExitCode};
 
-use baton_engine::Engine;
-use baton_engine::inbox::{By, NewPerson};
+use baton_engine::{
+    Engine,
+    inbox::{By, NewPerson},
+};
 
-use super::output::print;
-use super::{init, serve};
+use super::{init, output::print, serve};
 use crate::config::{self, Config, Needs};
 
 /// Its database is kept from one start to the next. Its other files are written afresh.

@@ -1,24 +1,24 @@
 //! `baton doctor`: tries everything that the configuration names, and says how to mend what does not work.
 
-use std::process::ExitCode;
-use std::sync::Arc;
+use std::{process::ExitCode, sync::Arc};
 
-use baton_engine::calls::LiveCaller;
-use baton_engine::check::check_paths;
-use baton_engine::javascript::Workers;
-use baton_engine::pipeline::Catalog;
+use baton_engine::{
+    calls::LiveCaller, check::check_paths, javascript::Workers, operations::probe_database, pipeline::Catalog,
+};
 
-use super::arguments::Global;
-use super::output::print;
-use crate::chat::{self, Finding, Verdict};
-use crate::config::{Config, Needs};
+use super::{arguments::Global, output::print};
+use crate::{
+    chat::{self, Finding, Verdict},
+    config::{Config, Needs},
+};
 
 pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     let config = global.config(Needs::Everything)?;
     let (pipelines, catalog) = check_pipelines(&config);
     let listed: Vec<_> = catalog.listed_chats().cloned().collect();
     let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
-    let (platforms, probes) = tokio::join!(
+    let (database, platforms, probes) = tokio::join!(
+        check_database(&config),
         chat::check(config.discord.as_ref(), config.telegram.as_ref(), &config.roles, &listed),
         caller.probe()
     );
@@ -28,7 +28,8 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     });
     let forgotten = config.forgotten_sections(global.config_file());
     let forgotten = forgotten.into_iter().map(|(section, advice)| Finding::new(Verdict::Note, section, advice));
-    let findings: Vec<_> = [pipelines].into_iter().chain(platforms).chain(services).chain(forgotten).collect();
+    let findings: Vec<_> =
+        [pipelines].into_iter().chain(database).chain(platforms).chain(services).chain(forgotten).collect();
     for Finding { verdict, subject, words } in &findings {
         let verdict = match verdict {
             Verdict::Fine => "ok",
@@ -41,6 +42,14 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
         ExitCode::FAILURE
     } else {
         ExitCode::SUCCESS
+    })
+}
+
+/// The private Postgres needs no setting up, so only a configured one is tried.
+async fn check_database(config: &Config) -> Option<Finding> {
+    Some(match probe_database(config.database.url.as_ref()?).await {
+        Ok(major) => Finding::new(Verdict::Fine, "database", format!("PostgreSQL {major}")),
+        Err(error) => Finding::new(Verdict::Fault, "database", error.to_string()),
     })
 }
 

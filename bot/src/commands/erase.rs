@@ -1,17 +1,19 @@
 //! `baton erase`
 
-use std::io::{self, IsTerminal};
-use std::process::ExitCode;
+use std::{
+    io::{self, IsTerminal},
+    process::ExitCode,
+};
 
 use anyhow::ensure;
-use baton_engine::Engine;
-use baton_engine::operations::Erased;
-use baton_engine::people::Identity;
+use baton_engine::{Engine, operations::Erased, people::Identity};
 
-use super::arguments::{Global, WrongCall};
-use super::database::with_engine;
-use super::output::print;
-use super::user;
+use super::{
+    arguments::{Global, WrongCall},
+    database::with_engine,
+    output::print,
+    user,
+};
 use crate::config::Needs;
 
 #[derive(clap::Args)]

@@ -1,14 +1,14 @@
 //! `baton graph`
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use baton_engine::graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table, svg};
-use baton_engine::pipeline::{Draft, Pipeline, Source};
+use baton_engine::{
+    graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table, svg},
+    pipeline::{Draft, Pipeline, Source},
+};
 use indexmap::IndexSet;
 
-use super::arguments::existing_file;
-use super::output::print;
+use super::{arguments::existing_file, output::print};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,10 +1,11 @@
 //! `baton import`
 
-use std::path::PathBuf;
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
-use super::arguments::existing_file;
-use super::output::{count, print};
+use super::{
+    arguments::existing_file,
+    output::{count, print},
+};
 use crate::import::{Imported, import};
 
 #[derive(clap::Args)]

@@ -23,8 +23,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 use tracing::level_filters::LevelFilter;
 
-use self::arguments::{Global, WrongCall};
-use self::output::{explain, print};
+use self::{
+    arguments::{Global, WrongCall},
+    output::{explain, print},
+};
 use crate::logging;
 
 const FIRST_STEPS: &str = "\

@@ -1,7 +1,9 @@
 //! How commands word and print what they have to say.
 
-use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::{
+    fmt::Display,
+    io::{self, ErrorKind, IsTerminal, Write},
+};
 
 /// A line of results. Unlike `println!`, it does not panic when the reader has gone, as `head` does.
 pub fn print(text: impl Display) -> io::Result<()> {

@@ -1,19 +1,18 @@
 //! `baton user` and `baton token`: people, for whoever can reach the database.
 
-use std::io::BufRead;
-use std::process::ExitCode;
+use std::{io::BufRead, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use baton_engine::inbox::{By, NewPerson, PersonChange};
-use baton_engine::people::{ADMINS, Person};
-use baton_engine::pipeline::read_sources;
-use baton_engine::{Engine, PersonId, yaml};
+use baton_engine::{
+    Engine, PersonId,
+    inbox::{By, NewPerson, PersonChange},
+    people::{ADMINS, Person},
+    pipeline::read_sources,
+    yaml,
+};
 use clap::Subcommand;
 
-use super::address;
-use super::arguments::Global;
-use super::database::with_engine;
-use super::output::print;
+use super::{address, arguments::Global, database::with_engine, output::print};
 use crate::config::{Config, Needs};
 
 #[derive(Subcommand)]
@@ -108,13 +107,14 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
             let demoted = removed_roles.iter().any(|role| role == ADMINS);
             let admin = (grants.admin || demoted).then_some(!demoted);
             let change = PersonChange { roles: Some(roles), admin, disabled };
-            engine.change_person(By::CommandLine, id, change).await?;
             for account in &grants.accounts {
                 engine.link_account(id, account).await?;
             }
             if let Some(password) = password {
                 engine.reset_password(id, password).await?;
             }
+            // Last, so that nothing is granted if an account or the password is refused.
+            engine.change_person(By::CommandLine, id, change).await?;
             Ok(print(describe(engine, id)?)?)
         }
         UserCommand::Login { name } => print_sign_in_link(engine, &config, named(engine, &name)?.id).await,

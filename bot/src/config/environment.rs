@@ -1,7 +1,6 @@
 //! `${NAME}` in a value: the environment first, then the `.env` beside the configuration.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::{collections::HashMap, path::Path};
 
 use baton_engine::yaml::{self, Diagnostic, Diagnostics, Document};
 use serde_json::Value;

@@ -2,16 +2,20 @@
 
 mod environment;
 
-use std::fmt;
-use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::{
+    fmt,
+    ops::Deref,
+    path::{Path, PathBuf},
+};
 
-use baton_engine::calls::{CallSettings, McpServerSettings, ProviderSettings};
-use baton_engine::check::Surroundings;
-use baton_engine::people::{ADMINS, Member, RoleSettings, Roles};
-use baton_engine::pipeline::FixedDuration;
-use baton_engine::yaml::{Diagnostic, Diagnostics, Document, child};
-use baton_engine::{Phrases, Settings, UserLimits};
+use baton_engine::{
+    Phrases, Settings, UserLimits,
+    calls::{CallSettings, McpServerSettings, ProviderSettings},
+    check::Surroundings,
+    people::{ADMINS, Member, RoleSettings, Roles},
+    pipeline::FixedDuration,
+    yaml::{Diagnostic, Diagnostics, Document, child},
+};
 use baton_inbox_web::WebSettings;
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;

@@ -1,18 +1,24 @@
 //! The Baton pipeline as it is being built, with the notes and problems met on the way.
 
-use std::cell::OnceCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::{
+    cell::OnceCell,
+    collections::{BTreeSet, HashMap, HashSet},
+};
 
-use baton_engine::pipeline::{END, UNCONVERTED};
-use baton_engine::text::plain;
-use baton_engine::yaml::{Diagnostic, Diagnostics};
+use baton_engine::{
+    pipeline::{END, UNCONVERTED},
+    text::plain,
+    yaml::{Diagnostic, Diagnostics},
+};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::keys::Keys;
-use super::original::{FROM_ENVIRONMENT, Original, Part};
-use super::text::{slug, words};
-use super::walk::reachable;
+use super::{
+    keys::Keys,
+    original::{FROM_ENVIRONMENT, Original, Part},
+    text::{slug, words},
+    walk::reachable,
+};
 
 pub struct Node {
     /// All but its name. Null ones are not written.

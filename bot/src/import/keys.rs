@@ -1,13 +1,14 @@
 //! The state keys of the converted pipeline. Both products let any name be read, and Baton only those it knows.
 
-use baton_engine::expression::{Expression, Name, Template};
-use baton_engine::javascript::Script;
-use baton_engine::pipeline::is_reserved;
+use baton_engine::{
+    expression::{Expression, Name, Template},
+    javascript::Script,
+    pipeline::is_reserved,
+};
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::original::Dialect;
-use super::text::some_of;
+use super::{original::Dialect, text::some_of};
 
 pub struct Keys {
     dialect: Dialect,

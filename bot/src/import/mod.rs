@@ -16,12 +16,16 @@ mod writer;
 
 use std::path::Path;
 
-use baton_engine::check::check_sources;
-use baton_engine::pipeline::{Draft, Source};
-use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+use baton_engine::{
+    check::check_sources,
+    pipeline::{Draft, Source},
+    yaml::{self, Diagnostic, Diagnostics},
+};
 
-use self::conversion::Conversion;
-use self::original::{Dialect, Original};
+use self::{
+    conversion::Conversion,
+    original::{Dialect, Original},
+};
 
 pub struct Imported {
     pub yaml: String,

@@ -1,12 +1,16 @@
 //! The file being imported. It remembers which keys were looked at, so that none is dropped silently.
 
-use std::cell::RefCell;
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::{
+    cell::RefCell,
+    collections::HashSet,
+    path::{Path, PathBuf},
+    sync::LazyLock,
+};
 
-use baton_engine::text::plain;
-use baton_engine::yaml::{self, Diagnostic, Diagnostics, Document, child};
+use baton_engine::{
+    text::plain,
+    yaml::{self, Diagnostic, Diagnostics, Document, child},
+};
 use regex::Regex;
 use serde_json::Value;
 

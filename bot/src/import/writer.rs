@@ -2,13 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use baton_engine::pipeline::UNCONVERTED;
-use baton_engine::text::plain;
+use baton_engine::{pipeline::UNCONVERTED, text::plain};
 use serde_json::{Map, Value, json};
 
-use super::conversion::Conversion;
-use super::original::Dialect;
-use super::text::merged;
+use super::{conversion::Conversion, original::Dialect, text::merged};
 
 /// Fields whose contents are data, in which a null means something.
 const DATA_FIELDS: [&str; 3] = ["default", "options", "original"];

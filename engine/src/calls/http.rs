@@ -1,14 +1,14 @@
 //! The request of an `http` node.
 
-use reqwest::Method;
-use reqwest::header::{ACCEPT, HeaderMap, HeaderName, HeaderValue};
+use reqwest::{
+    Method,
+    header::{ACCEPT, HeaderMap, HeaderName, HeaderValue},
+};
 use serde_json::{Map, Value};
 use url::Url;
 
-use super::secrets::Secrets;
-use super::{Failure, FailureKind, HttpAnswer, HttpRequest, network};
-use crate::expression::Template;
-use crate::json;
+use super::{Failure, FailureKind, HttpAnswer, HttpRequest, network, secrets::Secrets};
+use crate::{expression::Template, json};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 

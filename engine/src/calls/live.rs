@@ -3,10 +3,9 @@
 use async_trait::async_trait;
 use futures::future::{join, join_all};
 
-use super::mcp::Servers;
-use super::model::Models;
-use super::secrets::Secrets;
-use super::{Answer, CallContext, CallSettings, Caller, Failure, Request, http};
+use super::{
+    Answer, CallContext, CallSettings, Caller, Failure, Request, http, mcp::Servers, model::Models, secrets::Secrets,
+};
 use crate::{javascript, text};
 
 /// Enough of a server's complaint to act on.

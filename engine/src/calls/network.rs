@@ -1,13 +1,13 @@
 //! What model, MCP and HTTP calls share: the client, and the meaning of its failures.
 
-use std::error::Error;
-use std::sync::LazyLock;
-use std::time::Duration;
+use std::{error::Error, sync::LazyLock, time::Duration};
 
 use chrono::{DateTime, Utc};
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::redirect::Policy;
-use reqwest::{Client, Response, StatusCode};
+use reqwest::{
+    Client, Response, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+    redirect::Policy,
+};
 
 use super::Failure;
 

@@ -1,7 +1,6 @@
 //! Keeps secrets out of whatever comes back from a server, which may echo what it was sent.
 
-use std::cmp::Reverse;
-use std::sync::LazyLock;
+use std::{cmp::Reverse, sync::LazyLock};
 
 use indexmap::IndexMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};

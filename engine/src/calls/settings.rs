@@ -1,7 +1,6 @@
 //! The sections of the configuration that say where calls go.
 
-use std::fmt;
-use std::path::PathBuf;
+use std::{fmt, path::PathBuf};
 
 use indexmap::IndexMap;
 use serde::Deserialize;

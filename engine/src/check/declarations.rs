@@ -1,8 +1,10 @@
 //! A pipeline's own name, its state keys and inputs, and its agents.
 
 use super::{Checker, Section};
-use crate::pipeline::{Input, Key, Kind, is_reserved};
-use crate::yaml::child;
+use crate::{
+    pipeline::{Input, Key, Kind, is_reserved},
+    yaml::child,
+};
 
 /// Names are indexed, and shown on cards and in addresses.
 pub(super) const MAX_NAME_BYTES: usize = 128;

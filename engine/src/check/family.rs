@@ -1,12 +1,12 @@
 //! Pipelines taken together: parents and their children, and those that would answer the same thing.
 
-use std::collections::HashSet;
-use std::path::Path;
+use std::{collections::HashSet, path::Path};
 
-use super::names::known_keys;
-use super::{Checker, Section};
-use crate::pipeline::{ChildUse, Draft, MessageTrigger, Node, Source, Trigger, is_reserved};
-use crate::yaml::{Diagnostics, child};
+use super::{Checker, Section, names::known_keys};
+use crate::{
+    pipeline::{ChildUse, Draft, MessageTrigger, Node, Source, Trigger, is_reserved},
+    yaml::{Diagnostics, child},
+};
 
 /// One file of those that are checked together.
 pub(super) struct Member {

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Checker;
-use super::declarations::MAX_NAME_BYTES;
-use crate::pipeline::{END, Node};
-use crate::yaml::{child, closest};
+use super::{Checker, declarations::MAX_NAME_BYTES};
+use crate::{
+    pipeline::{END, Node},
+    yaml::{child, closest},
+};
 
 impl<'a> Checker<'a> {
     pub(super) fn check_exits(&mut self, node: &Node) {

@@ -10,11 +10,15 @@ mod names;
 mod tests;
 mod triggers;
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::{Path, PathBuf};
+use std::{
+    collections::{BTreeSet, HashSet},
+    path::{Path, PathBuf},
+};
 
-use crate::pipeline::{Draft, Node, Pipeline, Source, is_pipeline_file, read_sources};
-use crate::yaml::{Diagnostic, Diagnostics, Document, Severity, child, did_you_mean};
+use crate::{
+    pipeline::{Draft, Node, Pipeline, Source, is_pipeline_file, read_sources},
+    yaml::{Diagnostic, Diagnostics, Document, Severity, child, did_you_mean},
+};
 
 /// What a configuration offers, by name.
 #[derive(Clone, Debug, Default)]

@@ -1,13 +1,14 @@
 //! Syntax, and the names that expressions, templates and scripts use.
 
-use std::collections::BTreeSet;
-use std::ops::Range;
+use std::{collections::BTreeSet, ops::Range};
 
 use super::{Checker, Section};
-use crate::expression::{Expression, Name, SyntaxError, Template};
-use crate::javascript::Script;
-use crate::pipeline::{Draft, Node, RESERVED_KEYS, is_reserved};
-use crate::yaml::{Diagnostic, closest};
+use crate::{
+    expression::{Expression, Name, SyntaxError, Template},
+    javascript::Script,
+    pipeline::{Draft, Node, RESERVED_KEYS, is_reserved},
+    yaml::{Diagnostic, closest},
+};
 
 /// The keys that are built in, declared or written.
 pub(super) fn known_keys(draft: &Draft) -> BTreeSet<String> {

@@ -3,9 +3,11 @@
 use serde_json::Value;
 
 use super::{Checker, Section};
-use crate::nodes::valid_event_name;
-use crate::pipeline::{CommandTrigger, Trigger};
-use crate::yaml::{Incomplete, child};
+use crate::{
+    nodes::valid_event_name,
+    pipeline::{CommandTrigger, Trigger},
+    yaml::{Incomplete, child},
+};
 
 /// The commands that every user has.
 const BUILT_IN_COMMANDS: [&str; 6] = ["status", "cancel", "new", "help", "human", "start"];

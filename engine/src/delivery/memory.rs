@@ -5,12 +5,25 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::Delivery;
-use crate::{chat::Chat, error::Result, ids::ConversationId, store::delivery as sql};
+use crate::{
+    chat::{Account, Chat},
+    error::Result,
+    ids::ConversationId,
+    store::delivery as sql,
+};
 
 /// How far back an adapter looks for chats in which it may have missed something.
 pub const CATCH_UP: Duration = Duration::from_secs(30 * 24 * 3600);
 /// For this long after a question, what its user says in a group is the answer, even without a mention.
 const ATTENTION: Duration = Duration::from_secs(300);
+
+/// Something that a platform sent, and that is taking long to handle.
+pub struct SlowUpdate {
+    pub id: i64,
+    pub sender: Option<Account>,
+    /// As the platform sent it.
+    pub body: String,
+}
 
 impl Delivery {
     /// Whether staff hold the conversation, or the bot has just asked its user something.
@@ -64,8 +77,8 @@ impl Delivery {
         Ok(sql::memory::record_move(self.db(), &old.to_string(), &new.to_string()).await?)
     }
 
-    /// Keeps updates that are not handled yet, by their ids, so that the platform may forget them.
-    pub async fn park_updates(&self, updates: &[(i64, String)]) -> Result<()> {
+    /// Keeps updates that are not handled yet, so that the platform may forget them.
+    pub async fn park_updates(&self, updates: &[SlowUpdate]) -> Result<()> {
         Ok(sql::memory::park_updates(self.db(), self.platform, updates).await?)
     }
 

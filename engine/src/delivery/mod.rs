@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 pub use self::{
     lease::Lease,
-    memory::CATCH_UP,
+    memory::{CATCH_UP, SlowUpdate},
     queue::{Consignment, Errand, Letter, Settlement},
     shown::{Showing, Shown, Subject},
     undelivered::Undelivered,

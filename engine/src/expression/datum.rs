@@ -1,7 +1,6 @@
 //! The values that expressions compute with: JSON's, and times. Copies are cheap and maps keep their order.
 
-use std::cmp::Ordering;
-use std::sync::Arc;
+use std::{cmp::Ordering, sync::Arc};
 
 use chrono::{DateTime, NaiveDate, NaiveTime, SecondsFormat, Utc};
 use indexmap::IndexMap;

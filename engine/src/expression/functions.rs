@@ -1,17 +1,16 @@
 //! The functions that an expression may call.
 
-use std::cmp::Ordering;
-use std::collections::HashSet;
-use std::fmt::Write;
-use std::ops::RangeInclusive;
+use std::{cmp::Ordering, collections::HashSet, fmt::Write, ops::RangeInclusive};
 
 use chrono::DateTime;
 use chrono_tz::Tz;
 use serde_json::Value;
 
-use super::datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits};
-use super::operators::{add, find, object, shift, slice};
-use super::parse_duration;
+use super::{
+    datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits},
+    operators::{add, find, object, shift, slice},
+    parse_duration,
+};
 use crate::json;
 
 /// Arguments that were left out are `nil`.

@@ -1,15 +1,16 @@
 //! Compiles and runs the Rhai that the parser writes, under limits.
 
-use std::any::TypeId;
-use std::cell::Cell;
-use std::sync::LazyLock;
+use std::{any::TypeId, cell::Cell, sync::LazyLock};
 
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, OptimizationLevel};
 
-use super::datum::{Datum, Outcome, ensure_fits};
-use super::functions::{FUNCTIONS, Function};
-use super::operators::OPERATORS;
-use super::{Name, Scope, SyntaxError, parser};
+use super::{
+    Name, Scope, SyntaxError,
+    datum::{Datum, Outcome, ensure_fits},
+    functions::{FUNCTIONS, Function},
+    operators::OPERATORS,
+    parser,
+};
 
 /// Expressions run while a batch holds its locks, so each gets a few tens of milliseconds at most.
 const MAX_OPERATIONS: u64 = 500_000;

@@ -1,7 +1,6 @@
 //! Splits an expression into tokens.
 
-use std::ops::Range;
-use std::sync::LazyLock;
+use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 

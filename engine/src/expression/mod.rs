@@ -14,21 +14,16 @@ mod template;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
-use std::fmt;
-use std::ops::Range;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{borrow::Cow, fmt, ops::Range, sync::Arc, time::Duration};
 
 use chrono::{DateTime, Utc};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-use self::datum::Datum;
-use self::interpreter::Program;
 pub(crate) use self::operators::pattern;
 pub use self::template::Template;
+use self::{datum::Datum, interpreter::Program};
 use crate::text::shorten;
 
 /// Where expressions and templates find their names.

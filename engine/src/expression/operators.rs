@@ -1,14 +1,18 @@
 //! What the operators, literals and subscripts of an expression mean.
 
-use std::collections::HashMap;
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashMap,
+    sync::{Arc, LazyLock},
+};
 
 use chrono::{Datelike, TimeDelta};
 use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
 
-use super::datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits};
-use super::functions::{Function, Run, sort};
+use super::{
+    datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits},
+    functions::{Function, Run, sort},
+};
 
 /// Patterns can come from state, so the cache of compiled ones is emptied when it has this many.
 const CACHED_PATTERNS: usize = 256;

@@ -5,10 +5,14 @@
 
 use std::ops::Range;
 
-use super::code::Code;
-use super::functions::{self, Function, LOOPS};
-use super::lexer::{Kind, Token, tokenize};
-use super::{Name, SyntaxError, blackboard_needs_key, is_blackboard, operators};
+use super::{
+    Name, SyntaxError, blackboard_needs_key,
+    code::Code,
+    functions::{self, Function, LOOPS},
+    is_blackboard,
+    lexer::{Kind, Token, tokenize},
+    operators,
+};
 use crate::yaml::closest;
 
 /// Parsing and evaluating recurse, and must fit the stack of any thread.

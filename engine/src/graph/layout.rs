@@ -5,13 +5,15 @@
 
 use std::collections::HashMap;
 
-use layout::adt::dag::NodeHandle;
-use layout::core::base::Orientation::TopToBottom;
-use layout::core::geometry::{self, Position};
-use layout::std_shapes::shapes::{Element, ShapeKind};
-use layout::topo::layout::VisualGraph;
-use layout::topo::optimizer::EdgeCrossOptimizer;
-use layout::topo::placer::Placer;
+use layout::{
+    adt::dag::NodeHandle,
+    core::{
+        base::Orientation::TopToBottom,
+        geometry::{self, Position},
+    },
+    std_shapes::shapes::{Element, ShapeKind},
+    topo::{layout::VisualGraph, optimizer::EdgeCrossOptimizer, placer::Placer},
+};
 use serde::Serialize;
 
 use super::{Edge, caption, edges};

@@ -9,10 +9,12 @@ mod tests;
 
 use serde::Serialize;
 
-pub use self::layout::{Layout, Point, Role, Shape, Wire, label_width};
-pub use self::mermaid::mermaid;
-pub use self::state::{KeyRow, Origin, state_table};
-pub use self::svg::{Progress, svg};
+pub use self::{
+    layout::{Layout, Point, Role, Shape, Wire, label_width},
+    mermaid::mermaid,
+    state::{KeyRow, Origin, state_table},
+    svg::{Progress, svg},
+};
 use crate::pipeline::{END, Path, Pipeline};
 
 /// A way from one node to another, or to `END`.

@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
-use super::layout::{LABEL_HEIGHT, label_width};
-use super::{Layout, Point, Role, Shape, Wire, caption};
+use super::{
+    Layout, Point, Role, Shape, Wire, caption,
+    layout::{LABEL_HEIGHT, label_width},
+};
 use crate::pipeline::END;
 
 const INK: &str = "#1f2937";

@@ -2,13 +2,16 @@
 
 use std::collections::HashSet;
 
-use rquickjs::function::This;
-use rquickjs::object::Property;
-use rquickjs::{Array, BigInt, Coerced, Ctx, Exception, Function, IntoJs, Object, Result, Type, Value};
+use rquickjs::{
+    Array, BigInt, Coerced, Ctx, Exception, Function, IntoJs, Object, Result, Type, Value, function::This,
+    object::Property,
+};
 use serde_json::{Map, Number, Value as Json};
 
-use crate::json::{MAX_SAFE_INTEGER, whole};
-use crate::text::clean;
+use crate::{
+    json::{MAX_SAFE_INTEGER, whole},
+    text::clean,
+};
 
 /// Deeper than any real data and within what serde_json reads back. It is how a cycle shows, too.
 const MAX_DEPTH: usize = 100;

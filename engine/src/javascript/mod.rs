@@ -15,8 +15,10 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-pub use self::script::Script;
-pub use self::workers::{Workers, serve_worker};
+pub use self::{
+    script::Script,
+    workers::{Workers, serve_worker},
+};
 
 /// A function body, and the state that it sees as `bb`.
 #[derive(Serialize, Deserialize, Clone, Debug)]

@@ -1,19 +1,18 @@
 //! A QuickJS runtime that is used once.
 
-use std::cell::RefCell;
-use std::rc::Rc;
-use std::sync::LazyLock;
+use std::{cell::RefCell, rc::Rc, sync::LazyLock};
 
 use regex::Regex;
-use rquickjs::context::EvalOptions;
-use rquickjs::function::Rest;
-use rquickjs::{Context, Ctx, Exception, Function, Object, Result, Runtime, Value};
+use rquickjs::{
+    Context, Ctx, Exception, Function, Object, Result, Runtime, Value, context::EvalOptions, function::Rest,
+};
 use serde_json::Value as Json;
 
-use super::convert::{read_state, to_object, to_text};
-use super::{Finished, Job};
-use crate::json::same;
-use crate::text::shorten;
+use super::{
+    Finished, Job,
+    convert::{read_state, to_object, to_text},
+};
+use crate::{json::same, text::shorten};
 
 /// Room for any state several times over, yet a full pool of workers stays near a gigabyte.
 const MAX_MEMORY: usize = 64 << 20;

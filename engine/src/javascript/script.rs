@@ -1,8 +1,10 @@
 //! What can be told about a script without running it. This goes by its tokens, so computed keys are not seen.
 
-use std::borrow::Cow;
-use std::ops::Range;
-use std::sync::{Arc, LazyLock};
+use std::{
+    borrow::Cow,
+    ops::Range,
+    sync::{Arc, LazyLock},
+};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};

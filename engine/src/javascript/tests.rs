@@ -1,8 +1,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 
-use super::sandbox::Sandbox;
-use super::*;
+use super::{sandbox::Sandbox, *};
 use crate::expression::Name;
 
 fn run(code: &str) -> Result<Finished, String> {

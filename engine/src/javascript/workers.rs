@@ -1,20 +1,23 @@
 //! The pool of worker processes, and the loop that each of them runs. They exchange one line of JSON each way.
 
-use std::io::{self, BufRead, Write};
-use std::os::unix::process::parent_id;
-use std::path::{Path, PathBuf};
-use std::process::Stdio;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    io::{self, BufRead, Write},
+    os::unix::process::parent_id,
+    path::{Path, PathBuf},
+    process::Stdio,
+    sync::Arc,
+    time::Duration,
+};
 
 use parking_lot::Mutex;
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::process::{Child, ChildStdin, ChildStdout, Command};
-use tokio::sync::Semaphore;
-use tokio::time::timeout;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    process::{Child, ChildStdin, ChildStdout, Command},
+    sync::Semaphore,
+    time::timeout,
+};
 
-use super::sandbox::Sandbox;
-use super::{Fault, Finished, Job};
+use super::{Fault, Finished, Job, sandbox::Sandbox};
 
 /// More than there are cores, so that a few endless loops waiting to be killed do not hold up every other script.
 const MAX_WORKERS: usize = 16;

@@ -7,10 +7,14 @@ use sqlx::postgres::PgConnectOptions;
 use tokio::process::Command;
 use url::Url;
 
-use crate::Error;
-use crate::postgres::Programs;
-use crate::store::connection;
-use crate::store::operations::contents::{self, Contents};
+use crate::{
+    Error,
+    postgres::Programs,
+    store::{
+        connection,
+        operations::contents::{self, Contents},
+    },
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ArchiveError {

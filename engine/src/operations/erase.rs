@@ -3,22 +3,24 @@
 //! Copies are found by where they came from, not by searching for the text, which somebody else may have written too.
 //! What leads to a copy is erased after the copy, so an erasure that is cut short can be run again.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use crate::activity::Activity;
-use crate::chat::Platform;
-use crate::error::{Refusal, Result};
-use crate::ids::{ConversationId, EventId};
-use crate::inbox::test_customer;
-use crate::machine::Start;
-use crate::people::{Identity, Standing};
-use crate::store::operations::erase as rows;
-use crate::{Changes, Engine, store};
+use crate::{
+    Changes, Engine,
+    activity::Activity,
+    chat::Platform,
+    error::{Refusal, Result},
+    ids::{ConversationId, EventId},
+    inbox::test_customer,
+    machine::Start,
+    people::{Identity, Standing},
+    store,
+    store::operations::erase as rows,
+};
 
 /// What stands where a name or a text stood.
 pub(crate) const ERASED: &str = "Erased";

@@ -2,14 +2,17 @@
 
 use std::time::Duration;
 
-use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::family::Family;
-use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
-use prometheus_client::registry::Registry;
+use prometheus_client::{
+    encoding::text::encode,
+    metrics::{
+        family::Family,
+        gauge::{ConstGauge, Gauge},
+    },
+    registry::Registry,
+};
 use tokio::time::timeout;
 
-use crate::Engine;
-use crate::store::operations::backlog;
+use crate::{Engine, store::operations::backlog};
 
 /// Well within the time that a probe or a scrape is usually given.
 const PATIENCE: Duration = Duration::from_secs(3);

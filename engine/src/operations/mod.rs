@@ -3,10 +3,14 @@
 mod archive;
 mod erase;
 mod metrics;
+mod probe;
 mod process;
 mod retention;
 
-pub use self::archive::{ArchiveError, Archiver};
 pub(crate) use self::erase::ERASED;
-pub use self::erase::Erased;
-pub use self::process::raise_open_file_limit;
+pub use self::{
+    archive::{ArchiveError, Archiver},
+    erase::Erased,
+    probe::probe_database,
+    process::raise_open_file_limit,
+};

@@ -6,9 +6,7 @@ use chrono::{DateTime, Utc};
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use crate::Engine;
-use crate::error::Result;
-use crate::store::operations::retention as rows;
+use crate::{Engine, error::Result, store::operations::retention as rows};
 
 /// A pass reads through every conversation and event that is kept, so it is made a few times a day at most.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(6 * 3600);

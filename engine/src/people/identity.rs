@@ -108,7 +108,7 @@ impl Standing {
         self.who.identity == *identity || self.identities.contains(&identity.to_string())
     }
 
-    pub fn holds_any(&self, roles: &[String]) -> bool {
+    pub(crate) fn holds_any(&self, roles: &[String]) -> bool {
         roles.iter().any(|role| self.roles.contains(role))
     }
 }

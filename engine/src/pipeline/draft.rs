@@ -4,8 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::{Map, Value};
 
-use super::loader::{Loader, Remnant};
-use super::{Header, Node, Pipeline, Source, advice, schema};
+use super::{
+    Header, Node, Pipeline, Source, advice,
+    loader::{Loader, Remnant},
+    schema,
+};
 use crate::yaml::{Diagnostic, Diagnostics, Document, Incomplete, child};
 
 impl Pipeline {

@@ -6,9 +6,11 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{END, Header, Node, NodeHeader, Outline, Outliner, Path, advice, schema};
-use crate::nodes::{self, Behaviour, Fault, NodeType, NodeTypeVisitor, Outcome, Visit};
-use crate::text::plain;
-use crate::yaml::{Diagnostics, Document, Incomplete, Salvage, child, closest};
+use crate::{
+    nodes::{self, Behaviour, Fault, NodeType, NodeTypeVisitor, Outcome, Visit},
+    text::plain,
+    yaml::{Diagnostics, Document, Incomplete, Salvage, child, closest},
+};
 
 /// The key with which `baton import` marks a node or a file that is not finished.
 pub const UNCONVERTED: &str = "unconverted";

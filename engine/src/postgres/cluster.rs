@@ -1,20 +1,22 @@
 //! A cluster's files, and the account that may touch them.
 
-use std::fs::{self, DirBuilder, File};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, lchown, symlink};
-use std::os::unix::net::UnixStream;
-use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::Arc;
+use std::{
+    fs::{self, DirBuilder, File},
+    io,
+    os::unix::{
+        fs::{DirBuilderExt, MetadataExt, lchown, symlink},
+        net::UnixStream,
+        process::CommandExt,
+    },
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    sync::Arc,
+};
 
 use nix::unistd::{Pid, User, geteuid};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::scratch::Scratch;
-use super::server::Durability;
-use super::{Error, Programs, cannot};
+use super::{Error, Programs, cannot, scratch::Scratch, server::Durability};
 
 const SOCKET: &str = ".s.PGSQL.5432";
 

@@ -18,12 +18,15 @@ mod server;
 mod tests;
 mod waiting;
 
-use std::io;
-use std::path::{Path, PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use cluster::Cluster;
 pub use owner::Purpose;
 use owner::{Claim, Ownership};
+pub(crate) use programs::OLDEST_MAJOR_VERSION;
 pub use programs::Programs;
 use scratch::Scratch;
 use server::{Durability, Server};

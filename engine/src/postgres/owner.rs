@@ -1,14 +1,14 @@
 //! Which process runs the server. The system releases the lock when its holder dies, so it is never stale.
 
-use std::fs::{File, TryLockError};
-use std::io::Write;
-use std::time::Duration;
+use std::{
+    fs::{File, TryLockError},
+    io::Write,
+    time::Duration,
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::cluster::Cluster;
-use super::waiting::Wait;
-use super::{Error, cannot};
+use super::{Error, cannot, cluster::Cluster, waiting::Wait};
 
 /// How long to wait for another command to finish with the database, or for a starting `serve` to bring it up.
 const PATIENCE: Duration = Duration::from_secs(120);

@@ -1,15 +1,19 @@
 //! Finding Postgres's programs on this machine.
 
-use std::cmp::Reverse;
-use std::env;
-use std::path::{Path, PathBuf};
+use std::{
+    cmp::Reverse,
+    env,
+    path::{Path, PathBuf},
+};
 
-use super::cluster::{Account, Cluster, command};
-use super::download::{self, Download};
-use super::{Error, blocking};
+use super::{
+    Error, blocking,
+    cluster::{Account, Cluster, command},
+    download::{self, Download},
+};
 
 /// The oldest version that Baton's SQL is tested on.
-const OLDEST_MAJOR_VERSION: u32 = 15;
+pub(crate) const OLDEST_MAJOR_VERSION: u32 = 15;
 
 /// Where packages put one version each, off the `PATH`: a folder, and how the names of its subfolders start.
 const PACKAGE_FOLDERS: &[(&str, &str)] = &[

@@ -1,18 +1,18 @@
 //! The server process: started, started again if it dies, and stopped when Baton goes.
 
-use std::fs::{self, File, TryLockError};
-use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdin, Stdio};
-use std::sync::Arc;
-use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::{
+    fs::{self, File, TryLockError},
+    path::{Path, PathBuf},
+    process::{Child, ChildStdin, Stdio},
+    sync::Arc,
+    thread::{self, JoinHandle},
+    time::Duration,
+};
 
 use nix::sys::signal::{Signal, kill};
 use parking_lot::Mutex;
 
-use super::cluster::Cluster;
-use super::waiting::Wait;
-use super::{Error, Programs, cannot};
+use super::{Error, Programs, cannot, cluster::Cluster, waiting::Wait};
 
 /// Becomes the server, leaving behind a watcher that signals it once our end of standard input closes, which the
 /// system sees to however Baton ends.

@@ -1,16 +1,14 @@
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-use std::process::Command;
+use std::{fs, os::unix::fs::PermissionsExt, process::Command};
 
 use nix::sys::signal::{Signal, kill};
 use sha2::{Digest, Sha256};
 use sqlx::{Connection, PgConnection};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::{
+    io::{AsyncBufReadExt, AsyncWriteExt, BufReader},
+    net::TcpListener,
+};
 
-use super::download::Download;
-use super::waiting::POLL;
-use super::*;
+use super::{download::Download, waiting::POLL, *};
 
 async fn ask(postgres: &Postgres, query: &'static str) -> String {
     let mut connection = PgConnection::connect(postgres.url()).await.unwrap();

@@ -38,7 +38,7 @@ impl Engine {
         self.queue(target, command).await.await
     }
 
-    pub fn queued_commands(&self) -> usize {
+    pub(crate) fn queued_commands(&self) -> usize {
         limits::QUEUED_COMMANDS - self.commands.capacity()
     }
 }

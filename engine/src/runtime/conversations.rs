@@ -1,7 +1,5 @@
 //! Taking in what users say, and reading it back.
 
-use futures::{FutureExt, future::Either};
-
 use super::{Engine, flood::Verdict};
 use crate::{
     chat::{Attachment, Content, Incoming, Message, Platform, Received, UserCommand},
@@ -24,35 +22,27 @@ pub struct OpenQuestion {
 
 impl Engine {
     /// Returns once what the user did, and all that follows from it without a call, is committed.
-    pub async fn receive(&self, incoming: Incoming) -> Result<Received> {
-        self.queue_incoming(incoming).await.await
-    }
-
-    /// [`Self::receive`] in two steps, so that many can be queued in order and then awaited together.
-    pub async fn queue_incoming(&self, mut incoming: Incoming) -> impl Future<Output = Result<Received>> + use<> {
+    pub async fn receive(&self, mut incoming: Incoming) -> Result<Received> {
         let target = Target::Conversation(incoming.speaker.conversation());
         incoming.speaker.user_name = text::clean(incoming.speaker.user_name);
         if let Content::Message(utterance) = &mut incoming.content {
             utterance.text = text::clean(std::mem::take(&mut utterance.text));
             if utterance.text.len() > limits::MESSAGE_BYTES {
-                let refusal = Refusal::too_long("message", limits::MESSAGE_BYTES);
-                return Either::Left(std::future::ready(Err(refusal.into())));
+                return Err(Refusal::too_long("message", limits::MESSAGE_BYTES).into());
             }
         }
-        let (command, refused) = match (self.screen(&incoming), &incoming.content) {
-            (None, _) => (None, Received::Ignored),
-            (Some(Verdict::Within), _) => (Some(Command::Receive(Box::new(incoming))), Received::Ignored),
+        let command = match (self.screen(&incoming), &incoming.content) {
+            (Some(Verdict::Within), _) => Command::Receive(Box::new(incoming)),
             (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
-                (None, Received::Answered(self.settings().phrases.too_many_messages.clone()))
+                return Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()));
             }
-            (Some(Verdict::FirstOver), _) => (Some(Command::WarnOfFlood(incoming.speaker)), Received::Ignored),
-            (Some(Verdict::Over), _) => (None, Received::Ignored),
+            (Some(Verdict::FirstOver), _) => Command::WarnOfFlood(incoming.speaker),
+            (Some(Verdict::Over) | None, _) => return Ok(Received::Ignored),
         };
-        let Some(command) = command else { return Either::Left(std::future::ready(Ok(refused))) };
-        Either::Right(self.queue(target, command).await.map(|reply| match reply? {
-            Reply::Received(received) => Ok(received),
-            _ => Ok(refused),
-        }))
+        Ok(match self.submit(target, command).await? {
+            Reply::Received(received) => received,
+            _ => Received::Ignored,
+        })
     }
 
     /// Whether the bot would take this in, so that nothing is downloaded for a message that it would not.

@@ -13,7 +13,7 @@ use crate::store::batch::Written;
 /// One label: its name and its value.
 type Label = [(&'static str, &'static str); 1];
 
-pub struct Counters {
+pub(crate) struct Counters {
     pub commands: Counter,
     pub batch_seconds: Histogram,
     pub batch_retries: Counter,

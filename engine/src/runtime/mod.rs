@@ -26,10 +26,10 @@ use sqlx::{PgPool, postgres::PgConnectOptions};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
+pub(crate) use self::counters::Counters;
 pub use self::{
     bus::{Changes, Draft},
     conversations::OpenQuestion,
-    counters::Counters,
     rehearsal::Survey,
     runs::StartRun,
     tasks::Acted,
@@ -97,7 +97,7 @@ impl Engine {
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
         let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
         let options = sqlx::ConnectOptions::disable_statement_logging(options).statement_cache_capacity(STATEMENTS);
-        let mut db = connection::connect(&options).await.map_err(Error::Unreachable)?;
+        let (mut db, _) = connection::connect_if_fit(&options).await?;
         connection::migrate(&mut db).await?;
         store::batch::forget_old_writers(&mut db).await?;
         let definitions = Definitions::default();
@@ -185,7 +185,7 @@ impl Engine {
         &self.clock
     }
 
-    pub fn counters(&self) -> &Counters {
+    pub(crate) fn counters(&self) -> &Counters {
         &self.counters
     }
 }

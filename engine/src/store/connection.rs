@@ -8,7 +8,10 @@ use sqlx::{
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 
-use crate::error::{Error, Result};
+use crate::{
+    error::{Error, Result},
+    postgres::OLDEST_MAJOR_VERSION,
+};
 
 pub(crate) static MIGRATOR: Migrator = sqlx::migrate!("../migrations");
 
@@ -32,6 +35,17 @@ pub(crate) async fn connect(options: &PgConnectOptions) -> sqlx::Result<PgConnec
     let mut connection = connecting.await.map_err(std::io::Error::from)??;
     prepare(&mut connection, true).await?;
     Ok(connection)
+}
+
+/// The first connection, to a server that Baton can work with. It also gives the server's major version.
+pub(crate) async fn connect_if_fit(options: &PgConnectOptions) -> Result<(PgConnection, i32)> {
+    let mut connection = connect(options).await.map_err(Error::Unreachable)?;
+    let traits = "select current_setting('server_version_num')::integer / 10000, current_setting('server_encoding')";
+    match sqlx::query_as::<_, (i32, String)>(traits).fetch_one(&mut connection).await? {
+        (major, _) if major < OLDEST_MAJOR_VERSION.cast_signed() => Err(Error::OldServer(major)),
+        (_, encoding) if encoding != "UTF8" => Err(Error::WrongEncoding(encoding)),
+        (major, _) => Ok((connection, major)),
+    }
 }
 
 /// For pages, lists and commands.

@@ -213,7 +213,7 @@ impl Task {
     }
 
     /// For somebody who comes too late.
-    pub fn closing_words(&self) -> String {
+    pub(crate) fn closing_words(&self) -> String {
         match (self.decision(), self.status) {
             (Some(vote), _) => format!("{} has already decided this: {}.", vote.by.name, vote.outcome),
             (None, TaskStatus::Expired) => "This task's deadline has passed.".into(),

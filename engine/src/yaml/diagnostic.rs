@@ -1,8 +1,10 @@
 //! Findings about a file, shown as a compiler shows them.
 
-use std::fmt;
-use std::ops::{Deref, Range};
-use std::sync::Arc;
+use std::{
+    fmt,
+    ops::{Deref, Range},
+    sync::Arc,
+};
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use serde::Serialize;

@@ -10,12 +10,7 @@ mod salvage;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashMap;
-use std::fmt::Display;
-use std::io::Read;
-use std::ops::Range;
-use std::path::Path;
-use std::sync::Arc;
+use std::{collections::HashMap, fmt::Display, io::Read, ops::Range, path::Path, sync::Arc};
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;

@@ -1,15 +1,12 @@
 //! From text to a value and its places, by serde-saphyr.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::ops::Range;
+use std::{collections::HashMap, fmt, ops::Range};
 
 use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use serde_json::{Map, Value};
 use serde_saphyr::{DuplicateKeyPolicy, Location, MessageFormatter, Spanned, UserMessageFormatter};
 
-use super::salvage::MAX_FAULTS;
-use super::{Diagnostic, Diagnostics, Document, Place, child};
+use super::{Diagnostic, Diagnostics, Document, Place, child, salvage::MAX_FAULTS};
 use crate::text::clean;
 
 /// Far deeper than any pipeline, and within what every recursive reader after this one can take.

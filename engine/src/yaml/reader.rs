@@ -1,7 +1,9 @@
 //! A deserializer over a document's value, which reads it as YAML means it and says where a fault is.
 
-use serde::de::value::{MapAccessDeserializer, StrDeserializer};
-use serde::de::{self, DeserializeOwned, DeserializeSeed, Deserializer, Unexpected, Visitor};
+use serde::de::{
+    self, DeserializeOwned, DeserializeSeed, Deserializer, Unexpected, Visitor,
+    value::{MapAccessDeserializer, StrDeserializer},
+};
 use serde_json::Value;
 
 use super::fault::Fault;

@@ -7,9 +7,12 @@ use std::collections::HashSet;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::fault::{Fault, Kind};
-use super::reader::read;
-use super::{Diagnostics, Document, child, closest, split};
+use super::{
+    Diagnostics, Document, child, closest,
+    fault::{Fault, Kind},
+    reader::read,
+    split,
+};
 
 /// Each fault costs one more reading, and nobody mends more than this at once.
 pub(super) const MAX_FAULTS: usize = 50;

@@ -1,7 +1,9 @@
 //! A server with a fake model, a fake MCP server `crm`, an admin who starts runs and a manager who decides.
 
-use baton_testkit::baton::{Api, Project, Server};
-use baton_testkit::model::{FakeModel, FakeTools};
+use baton_testkit::{
+    baton::{Api, Project, Server},
+    model::{FakeModel, FakeTools},
+};
 use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
 

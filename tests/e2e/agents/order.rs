@@ -1,7 +1,9 @@
 //! `order.yaml`, unchanged, through each of the nine core node types.
 
-use baton_testkit::baton::{Project, until};
-use baton_testkit::model::Reply;
+use baton_testkit::{
+    baton::{Project, until},
+    model::Reply,
+};
 use serde_json::json;
 
 use super::office::Office;

@@ -1,12 +1,13 @@
 //! The `http` node.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
-use axum::Router;
-use axum::body::Body;
-use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::IntoResponse;
+use axum::{
+    Router,
+    body::Body,
+    http::{HeaderMap, StatusCode, Uri},
+    response::IntoResponse,
+};
 use baton_testkit::model::{API_KEY, Reply, serve};
 use parking_lot::Mutex;
 use serde_json::json;

@@ -1,7 +1,9 @@
 //! Who may decide from a card, and that a decision is made once.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{Draft, Platform};
+use baton_testkit::{
+    baton::until,
+    chat::{Draft, Platform},
+};
 use futures::future::join_all;
 use serde_json::json;
 

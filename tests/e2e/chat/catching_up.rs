@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
-use baton_testkit::baton::{DatabaseProxy, until};
-use baton_testkit::chat::{Draft, Platform};
+use baton_testkit::{
+    baton::{DatabaseProxy, until},
+    chat::{Draft, Platform},
+};
 use serde_json::json;
 
 use super::scene::{ECHO, Scene, echo_in};

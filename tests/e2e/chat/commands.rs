@@ -1,7 +1,6 @@
 //! Slash commands.
 
-use baton_testkit::baton::DatabaseProxy;
-use baton_testkit::chat::Platform;
+use baton_testkit::{baton::DatabaseProxy, chat::Platform};
 use serde_json::json;
 
 use super::scene::{ECHO, REFUND, Scene, has};

@@ -1,7 +1,9 @@
 //! Connecting, losing the connection, and sharing a platform between processes.
 
-use baton_testkit::baton::{Server, until};
-use baton_testkit::chat::{Draft, Platform};
+use baton_testkit::{
+    baton::{Server, until},
+    chat::{Draft, Platform},
+};
 use serde_json::json;
 
 use super::scene::{Cast, ECHO, Scene, echo_in, has, readiness, task_pipeline};

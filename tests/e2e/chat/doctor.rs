@@ -18,7 +18,9 @@ async fn a_sound_project_passes_and_gets_the_invite_link() {
     let report = scene.project.run(&["doctor"]).await.success();
     let permissions: u64 = 1 << 10 | 1 << 11 | 1 << 14 | 1 << 16 | 1 << 38;
     has(&report, &format!("&scope=bot+applications.commands&permissions={permissions}\n"));
-    for subject in ["pipelines", "discord", "telegram", &telegram.staff.address(), &role, "provider default"] {
+    for subject in
+        ["pipelines", "database", "discord", "telegram", &telegram.staff.address(), &role, "provider default"]
+    {
         has(&report, &format!("ok     {subject}: "));
     }
     assert_eq!(scene.staff.sent().len() + telegram.staff.sent().len(), 0);

@@ -1,7 +1,9 @@
 //! The other tests prove that Baton breaks no rule. These prove that the fakes would have noticed.
 
-use baton_testkit::baton::Api;
-use baton_testkit::chat::{FakeChat, Platform};
+use baton_testkit::{
+    baton::Api,
+    chat::{FakeChat, Platform},
+};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -1,8 +1,10 @@
 //! Which messages the bot takes, and that each is handled once and in order.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{Draft, Platform};
-use baton_testkit::model::{Gate, Reply};
+use baton_testkit::{
+    baton::until,
+    chat::{Draft, Platform},
+    model::{Gate, Reply},
+};
 use serde_json::json;
 
 use super::scene::{ASSISTANT, ECHO, REFUND, Scene, echo_in, has, ready};

@@ -1,8 +1,10 @@
 //! How the bot's words look: formatted, split, streamed, edited and reworded.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::Platform;
-use baton_testkit::model::{Gate, Reply};
+use baton_testkit::{
+    baton::until,
+    chat::Platform,
+    model::{Gate, Reply},
+};
 use serde_json::json;
 
 use super::scene::{ASSISTANT, ECHO, Scene, has};

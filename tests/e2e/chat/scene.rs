@@ -1,8 +1,10 @@
 //! A project on a fake platform, with the usual cast.
 
-use baton_testkit::baton::{Api, Project, Server, until};
-use baton_testkit::chat::{FakeChat, Message, Platform, Room, User};
-use baton_testkit::model::FakeModel;
+use baton_testkit::{
+    baton::{Api, Project, Server, until},
+    chat::{FakeChat, Message, Platform, Room, User},
+    model::FakeModel,
+};
 use serde_json::{Value, json};
 
 pub const REFUND: &str = include_str!("../../pipelines/refund.yaml");

@@ -1,7 +1,6 @@
 //! Sign-in links and link codes reach no pipeline.
 
-use baton_testkit::browser::Session;
-use baton_testkit::chat::Platform;
+use baton_testkit::{browser::Session, chat::Platform};
 
 use super::scene::{ECHO, Scene, has};
 

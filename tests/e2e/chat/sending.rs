@@ -1,7 +1,9 @@
 //! Sends that are paced, refused, delayed or cut off.
 
-use baton_testkit::baton::{Server, until};
-use baton_testkit::chat::{Draft, Fault, Platform, Room};
+use baton_testkit::{
+    baton::{Server, until},
+    chat::{Draft, Fault, Platform, Room},
+};
 
 use super::scene::{ECHO, REFUND, Scene, has, task_pipeline};
 

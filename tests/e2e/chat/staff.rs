@@ -1,9 +1,11 @@
 //! Signing in, linking accounts, and live conversations.
 
-use baton_testkit::baton::until;
-use baton_testkit::browser::Session;
-use baton_testkit::chat::Platform;
-use baton_testkit::model::{Gate, Reply};
+use baton_testkit::{
+    baton::until,
+    browser::Session,
+    chat::Platform,
+    model::{Gate, Reply},
+};
 use reqwest::Method;
 use serde_json::json;
 

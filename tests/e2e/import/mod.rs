@@ -1,7 +1,9 @@
 //! `baton import`. Each fixture is converted, checked, and run by the `*.test.yaml` beside it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use baton_testkit::baton::Project;
 

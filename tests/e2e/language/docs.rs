@@ -1,12 +1,15 @@
 //! The examples in the docs work, and the reference leaves nothing out.
 
-use std::fs;
-use std::path::Path;
+use std::{fs, path::Path};
 
-use baton_engine::check::check_sources;
-use baton_engine::expression::{Expression, Template};
-use baton_engine::pipeline::schema::{node_schema, node_types, schema};
-use baton_engine::pipeline::{RESERVED_KEYS, Source};
+use baton_engine::{
+    check::check_sources,
+    expression::{Expression, Template},
+    pipeline::{
+        RESERVED_KEYS, Source,
+        schema::{node_schema, node_types, schema},
+    },
+};
 use serde_json::{Map, Value, json};
 
 const PIPELINES: &str = include_str!("../../../docs/pipelines.md");

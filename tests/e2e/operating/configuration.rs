@@ -139,3 +139,15 @@ async fn the_configurations_in_the_docs_are_valid() {
     }
     assert!(checked > 0);
 }
+
+#[tokio::test]
+async fn a_database_that_cannot_hold_every_script_is_refused() {
+    let project = project().with_database().await;
+    let create = "create database latin encoding 'LATIN1' locale 'C' template template0";
+    sqlx::query(create).execute(&mut project.database().connect().await).await.unwrap();
+    let mut url = url::Url::parse(project.database().url()).unwrap();
+    url.set_path("latin");
+    project.pipeline("approval", APPROVAL).configure(serde_json::json!({"database": {"url": url}}));
+    assert!(project.run(&["serve"]).await.failure(1).contains("encoded in LATIN1"));
+    assert!(project.run(&["doctor"]).await.stdout.contains("FAULT  database: the database is encoded in LATIN1"));
+}

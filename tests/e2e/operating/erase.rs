@@ -1,7 +1,9 @@
 //! After `baton erase`, a person's words are in no table, and the decisions are.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{Draft, FakeChat, Platform};
+use baton_testkit::{
+    baton::until,
+    chat::{Draft, FakeChat, Platform},
+};
 use serde_json::json;
 
 use super::{count, dump, project};
@@ -61,6 +63,8 @@ async fn a_customer_and_then_a_manager_are_erased() {
     ana.send(&ana.dm(), Draft::new("The second zebra too").with_file("zebra.txt", "text/plain", "stripes"));
     staff.shows("The second zebra too").await;
     until("each complaint to be tallied", async || count(&project, "runs where pipeline = 'tally'").await == 3).await;
+    let parked = format!("insert into parked_updates values ('telegram', 1, '{}', 'a slow zebra')", ana.account());
+    sqlx::query(sqlx::AssertSqlSafe(parked)).execute(&mut project.database().connect().await).await.unwrap();
     let (before, file) = (dump(&project).await.to_lowercase(), hex::encode("stripes"));
     assert!(["zebra", "anastasia", &file, "marmalade"].iter().all(|words| before.contains(words)));
 

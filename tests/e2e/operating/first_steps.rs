@@ -1,8 +1,10 @@
 //! `demo`, `init`, `user` and `token`.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{FakeChat, Platform};
-use baton_testkit::model::{self, FakeModel};
+use baton_testkit::{
+    baton::until,
+    chat::{FakeChat, Platform},
+    model::{self, FakeModel},
+};
 use serde_json::json;
 
 use super::{APPROVAL, project};

@@ -1,7 +1,9 @@
 //! Retention prunes what is finished, and nothing that is waiting.
 
-use baton_testkit::baton::until;
-use baton_testkit::chat::{FakeChat, Platform};
+use baton_testkit::{
+    baton::until,
+    chat::{FakeChat, Platform},
+};
 use serde_json::json;
 
 use super::{count, dump, project};

@@ -1,8 +1,10 @@
 //! What an operator sees and does while Baton serves.
 
-use baton_testkit::baton::{DatabaseProxy, Server, eventually, until};
-use baton_testkit::chat::{FakeChat, Platform};
-use baton_testkit::model::{self, FakeModel, Gate, Reply};
+use baton_testkit::{
+    baton::{DatabaseProxy, Server, eventually, until},
+    chat::{FakeChat, Platform},
+    model::{self, FakeModel, Gate, Reply},
+};
 use serde_json::{Value, json};
 
 use super::{APPROVAL, count, project};

@@ -3,26 +3,29 @@
 //! A draft is one message, edited at a pace that leaves room for real replies. The committed answer takes its
 //! place; if none comes, it is deleted.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use baton_engine::Draft;
-use baton_engine::chat::{Chat, Destination};
-use baton_engine::delivery::{Showing, Shown, Subject};
-use baton_engine::{CallId, ConversationId};
+use baton_engine::{
+    CallId, ConversationId, Draft,
+    chat::{Chat, Destination},
+    delivery::{Showing, Shown, Subject},
+};
 use parking_lot::Mutex;
-use tokio::sync::{broadcast, watch};
-use tokio::task::JoinSet;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::{broadcast, watch},
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
 use tokio_util::sync::CancellationToken;
 
 use super::Busy;
-use crate::chat::outlet::Outlet;
-use crate::chat::pace::{Pacer, Rate};
-use crate::chat::platform::{Failure, Look, Post};
-use crate::chat::retry::insist;
-use crate::chat::text::Document;
+use crate::chat::{
+    outlet::Outlet,
+    pace::{Pacer, Rate},
+    platform::{Failure, Look, Post},
+    retry::insist,
+    text::Document,
+};
 
 /// An answer that comes sooner than these needs no indicator, and no draft.
 const TICK: Duration = Duration::from_millis(250);

@@ -2,21 +2,25 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use baton_engine::Phrases;
-use baton_engine::chat::{Author, Destination};
-use baton_engine::delivery::{Consignment, Errand, Letter, Showing, Shown, Subject};
-use baton_engine::outbox::{Options, OutgoingMessage, Parcel, TaskNotice};
-use baton_engine::people::{Actor, Member};
-use baton_engine::task::Task;
-use baton_engine::text::shorten;
+use baton_engine::{
+    Phrases,
+    chat::{Author, Destination},
+    delivery::{Consignment, Errand, Letter, Showing, Shown, Subject},
+    outbox::{Options, OutgoingMessage, Parcel, TaskNotice},
+    people::{Actor, Member},
+    task::Task,
+    text::shorten,
+};
 
 use super::drafts::Drafts;
-use crate::chat::action::Action;
-use crate::chat::card::Artist;
-use crate::chat::outlet::Outlet;
-use crate::chat::platform::{Button, Failure, Look, Post, Tone};
-use crate::chat::retry::insist;
-use crate::chat::text::Document;
+use crate::chat::{
+    action::Action,
+    card::Artist,
+    outlet::Outlet,
+    platform::{Button, Failure, Look, Post, Tone},
+    retry::insist,
+    text::Document,
+};
 
 type Outcome = Result<Vec<Showing>, Failure>;
 

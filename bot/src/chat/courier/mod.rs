@@ -6,28 +6,26 @@
 mod drafts;
 mod errand;
 
-use std::collections::HashMap;
-use std::future::poll_fn;
-use std::panic::AssertUnwindSafe;
-use std::sync::Arc;
-use std::task::Poll;
-use std::time::Duration;
+use std::{collections::HashMap, future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll, time::Duration};
 
 use baton_engine::delivery::{Consignment, Settlement};
 use chrono::{TimeDelta, Utc};
 use futures::FutureExt;
 use indexmap::IndexSet;
 use parking_lot::Mutex;
-use tokio::task::JoinSet;
-use tokio::time::{MissedTickBehavior, interval, sleep};
-use tokio_util::sync::CancellationToken;
-use tokio_util::task::AbortOnDropHandle;
+use tokio::{
+    task::JoinSet,
+    time::{MissedTickBehavior, interval, sleep},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::warn;
 
 use self::drafts::Drafts;
-use super::outlet::Outlet;
-use super::platform::Failure;
-use super::retry::{LONGEST_PAUSE, backoff, insist};
+use super::{
+    outlet::Outlet,
+    platform::Failure,
+    retry::{LONGEST_PAUSE, backoff, insist},
+};
 
 /// Rows being sent at once. Both platforms' rate limits are reached long before.
 const IN_FLIGHT: usize = 512;

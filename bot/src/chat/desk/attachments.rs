@@ -2,15 +2,19 @@
 
 use std::time::Duration;
 
-use baton_engine::ConversationId;
-use baton_engine::chat::Attachment;
-use baton_engine::text::{clean, shorten};
+use baton_engine::{
+    ConversationId,
+    chat::Attachment,
+    text::{clean, shorten},
+};
 use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{Desk, Origin};
-use crate::chat::retry::{insist, persist};
-use crate::chat::text::Document;
+use crate::chat::{
+    retry::{insist, persist},
+    text::Document,
+};
 
 /// The most that Telegram lets a bot download.
 const FILE_BYTES: usize = 20 << 20;

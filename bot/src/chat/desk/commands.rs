@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use baton_engine::Phrases;
-use baton_engine::chat::{Content, Destination, Received, UserCommand};
-use baton_engine::pipeline::{Entries, Entry, Field};
-use baton_engine::text::shorten;
+use baton_engine::{
+    Phrases,
+    chat::{Content, Destination, Received, UserCommand},
+    pipeline::{Entries, Entry, Field},
+    text::shorten,
+};
 use indexmap::IndexMap;
 
-use super::guided::Purpose;
-use super::menu::Command;
-use super::{Desk, Origin};
-use crate::chat::retry::{briefly, insist};
-use crate::chat::text::Document;
+use super::{Desk, Origin, guided::Purpose, menu::Command};
+use crate::chat::{
+    retry::{briefly, insist},
+    text::Document,
+};
 
 const TASKS_LISTED: usize = 10;
 

@@ -3,15 +3,15 @@
 //! Progress is stored at every step, so a restart loses nothing. Nothing is done until the last answer is in,
 //! and then the engine checks it all again.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
-use baton_engine::ConversationId;
-use baton_engine::chat::Destination;
-use baton_engine::delivery::{Delivery, Shown};
-use baton_engine::pipeline::{Entries, Entry, Field, Kind};
-use baton_engine::text::{plain, shorten};
+use baton_engine::{
+    ConversationId,
+    chat::Destination,
+    delivery::{Delivery, Shown},
+    pipeline::{Entries, Entry, Field, Kind},
+    text::{plain, shorten},
+};
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -19,10 +19,12 @@ use serde::{Deserialize, Serialize};
 use tracing::warn;
 
 use super::{Desk, Form, Heard, Origin, Reaction};
-use crate::chat::action::{Action, Step};
-use crate::chat::platform::{Button, Look, Post, Tone};
-use crate::chat::retry::{briefly, insist};
-use crate::chat::text::Document;
+use crate::chat::{
+    action::{Action, Step},
+    platform::{Button, Look, Post, Tone},
+    retry::{briefly, insist},
+    text::Document,
+};
 
 /// A form left alone for this long is dropped, so that it cannot swallow a later message.
 const LIFE: Duration = Duration::from_secs(15 * 60);

@@ -1,7 +1,9 @@
 //! Which commands there are.
 
-use baton_engine::pipeline::{Field, Kind};
-use baton_engine::text::shorten;
+use baton_engine::{
+    pipeline::{Field, Kind},
+    text::shorten,
+};
 use indexmap::IndexMap;
 use serde_json::{Map, Value};
 

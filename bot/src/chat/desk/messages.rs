@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use baton_engine::chat::{Content, RepliedTo, Utterance};
-use baton_engine::delivery::Subject;
-use baton_engine::task::TaskAction;
-use baton_engine::text::clean;
-use baton_engine::{ConversationId, TaskId};
+use baton_engine::{
+    ConversationId, TaskId,
+    chat::{Content, RepliedTo, Utterance},
+    delivery::Subject,
+    task::TaskAction,
+    text::clean,
+};
 
 use super::{Arguments, Desk, Origin, RemoteFile};
-use crate::chat::action::Action;
-use crate::chat::retry::insist;
-use crate::chat::text::Document;
+use crate::chat::{action::Action, retry::insist, text::Document};
 
 /// An album's parts come together, so few need to be remembered.
 const ALBUMS: usize = 256;

@@ -9,30 +9,32 @@ mod menu;
 mod messages;
 mod presses;
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use baton_engine::Phrases;
-use baton_engine::Settings;
-use baton_engine::chat::{Account, Chat, Content, Destination, Incoming, Speaker};
-use baton_engine::delivery::Delivery;
-use baton_engine::people::Actor;
-use baton_engine::{Engine, Error};
+use baton_engine::{
+    Engine, Error, Phrases, Settings,
+    chat::{Account, Chat, Content, Destination, Incoming, Speaker},
+    delivery::Delivery,
+    people::Actor,
+};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tracing::{debug, error};
 
-pub use self::attachments::RemoteFile;
-pub use self::commands::Arguments;
-pub use self::menu::Offer;
-pub use self::messages::{Heard, Replied};
-pub use self::presses::{Form, Reaction};
-use super::AdapterState;
-use super::outlet::Outlet;
-use super::pace::{Pacer, Rate};
-use super::text::Document;
+pub use self::{
+    attachments::RemoteFile,
+    commands::Arguments,
+    menu::Offer,
+    messages::{Heard, Replied},
+    presses::{Form, Reaction},
+};
+use super::{
+    AdapterState,
+    outlet::Outlet,
+    pace::{Pacer, Rate},
+    text::Document,
+};
 
 /// Answers that the engine does not count, such as `/help`, cannot be made to flood a chat either.
 const ASIDES: Rate = Rate(20, Duration::from_secs(60));

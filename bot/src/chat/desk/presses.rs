@@ -2,20 +2,21 @@
 
 use std::sync::Arc;
 
-use baton_engine::Error;
-use baton_engine::Phrases;
-use baton_engine::Refusal;
-use baton_engine::TaskId;
-use baton_engine::chat::{Content, Received};
-use baton_engine::delivery::Shown;
-use baton_engine::pipeline::{Entries, Entry, Field, Kind};
-use baton_engine::task::{Ballot, Task, TaskAction};
+use baton_engine::{
+    Error, Phrases, Refusal, TaskId,
+    chat::{Content, Received},
+    delivery::Shown,
+    pipeline::{Entries, Entry, Field, Kind},
+    task::{Ballot, Task, TaskAction},
+};
 use serde_json::Value;
 
 use super::{Desk, Origin};
-use crate::chat::action::{Action, Deed};
-use crate::chat::card::{Artist, label};
-use crate::chat::retry::insist;
+use crate::chat::{
+    action::{Action, Deed},
+    card::{Artist, label},
+    retry::insist,
+};
 
 /// The one field of a comment or a reply.
 const TEXT: &str = "text";

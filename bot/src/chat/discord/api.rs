@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use baton_engine::json;
 use reqwest012::{Response, StatusCode};
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
 use url::Url;
 
-use crate::chat::DiscordSettings;
-use crate::chat::http::{http_client, read_at_most};
-use crate::chat::pace::{Pacer, Rate};
-use crate::chat::platform::Failure;
+use crate::chat::{
+    DiscordSettings,
+    http::{http_client, read_at_most},
+    pace::{Pacer, Rate},
+    platform::Failure,
+};
 
 /// Discord allows 50 requests a second, interactions aside.
 const OVERALL: Rate = Rate(50, Duration::from_secs(1));

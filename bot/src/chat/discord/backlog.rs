@@ -2,10 +2,14 @@
 //!
 //! A message that finds no room is let go, and read from its channel's history when its turn comes.
 
-use std::collections::HashMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -13,11 +17,8 @@ use serenity::all::{ChannelId, Interaction, Message};
 use tokio::sync::Semaphore;
 use tracing::{error, warn};
 
-use super::reader::Reader;
-use super::sweep::Visit;
-use super::{Discord, interactions};
-use crate::chat::desk::Desk;
-use crate::chat::lanes::Lanes;
+use super::{Discord, interactions, reader::Reader, sweep::Visit};
+use crate::chat::{desk::Desk, lanes::Lanes};
 
 /// Each takes several kilobytes. Past this, a channel costs one note of what it has missed, however much that is.
 const WAITING_MESSAGES: usize = 5000;

@@ -5,11 +5,15 @@ use serenity::all::{
     Channel, GuildChannel, Member, PartialCurrentApplicationInfo, PartialGuild, Permissions, Route, User,
 };
 
-use super::gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT};
-use super::listen::has_message_content;
-use super::{Discord, channel_of};
-use crate::chat::checkup::{Finding, Needs, Verdict};
-use crate::chat::platform::Failure;
+use super::{
+    Discord, channel_of,
+    gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
+    listen::has_message_content,
+};
+use crate::chat::{
+    checkup::{Finding, Needs, Verdict},
+    platform::Failure,
+};
 
 /// To see channels, write in them and their threads, draw cards, and reply and catch up.
 const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL

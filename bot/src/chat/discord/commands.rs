@@ -1,7 +1,9 @@
 //! Slash commands with typed options.
 
-use baton_engine::pipeline::{Entry, Field, Kind};
-use baton_engine::text::{plain, shorten};
+use baton_engine::{
+    pipeline::{Entry, Field, Kind},
+    text::{plain, shorten},
+};
 use serenity::all::{CommandData, CommandDataOptionValue, CommandOptionType, CreateCommand, CreateCommandOption};
 
 use crate::chat::desk::{Arguments, Offer};

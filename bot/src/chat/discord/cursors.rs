@@ -1,8 +1,6 @@
 //! How far Baton has read. Each place is a Discord id, which tells the time at which it was made.
 
-use std::collections::HashMap;
-use std::fmt;
-use std::time::Duration;
+use std::{collections::HashMap, fmt, time::Duration};
 
 use baton_engine::delivery::Delivery;
 use chrono::Utc;

@@ -3,8 +3,7 @@
 //! serenity starts a task for each event, which loses their order on a pool of threads. So the shards get a
 //! thread of their own, where tasks run in turn, and where a busy engine cannot delay a heartbeat.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use futures::StreamExt;
@@ -14,8 +13,10 @@ use serenity::all::{
     ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, Interaction, Message, RawEventHandler, Ready,
     ShardManager, ShardManagerOptions,
 };
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::{Instant, sleep, timeout},
+};
 use tracing::subscriber::with_default;
 
 use super::{messages, salvage};

@@ -5,10 +5,8 @@ use serde_json::Value;
 use serenity::all::{ChannelId, LightMethod, Message, MessageId, Route};
 use tracing::warn;
 
-use super::api::Api;
-use super::messages;
-use crate::chat::platform::Failure;
-use crate::chat::retry::persist;
+use super::{api::Api, messages};
+use crate::chat::{platform::Failure, retry::persist};
 
 const PAGE: usize = 100;
 

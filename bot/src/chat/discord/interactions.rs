@@ -1,12 +1,13 @@
 //! Slash commands, presses and modals. Each is acknowledged before the database is asked anything,
 //! but for a press that opens a modal, where the modal must be the acknowledgement.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use baton_engine::chat::Speaker;
-use baton_engine::pipeline::{Entries, Entry, Field, Kind};
-use baton_engine::text::{plain, shorten};
+use baton_engine::{
+    chat::Speaker,
+    pipeline::{Entries, Entry, Field, Kind},
+    text::{plain, shorten},
+};
 use chrono::Utc;
 use serde::de::IgnoredAny;
 use serenity::all::{
@@ -18,12 +19,13 @@ use serenity::all::{
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::payload::no_pings;
-use super::{Discord, DiscordMarkup, address, commands};
-use crate::chat::action::Action;
-use crate::chat::desk::{Desk, Form, Origin, Reaction};
-use crate::chat::retry::persist;
-use crate::chat::text::Document;
+use super::{Discord, DiscordMarkup, address, commands, payload::no_pings};
+use crate::chat::{
+    action::Action,
+    desk::{Desk, Form, Origin, Reaction},
+    retry::persist,
+    text::Document,
+};
 
 /// Of the three seconds that Discord allows for a first response, the share in which a form must load.
 const FORM_DEADLINE: Duration = Duration::from_secs(2);

@@ -1,22 +1,26 @@
 //! Connects to the gateway, for as long as it takes, and deals out its events.
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
-use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
-use tokio::time::{Instant, sleep};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::{Instant, sleep},
+};
 use tracing::warn;
 
-use super::Discord;
-use super::backlog::Backlog;
-use super::gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal};
-use super::reader::Reader;
-use super::sweep::{Sweeper, Visit};
-use crate::chat::desk::Desk;
-use crate::chat::platform::Failure;
-use crate::chat::retry::{backoff, persist};
+use super::{
+    Discord,
+    backlog::Backlog,
+    gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal},
+    reader::Reader,
+    sweep::{Sweeper, Visit},
+};
+use crate::chat::{
+    desk::Desk,
+    platform::Failure,
+    retry::{backoff, persist},
+};
 
 /// Identifies that are kept in hand, since serenity reconnects without asking how many are left.
 const RESERVE: u64 = 25;

@@ -17,29 +17,33 @@ mod roles;
 mod salvage;
 mod sweep;
 
-use std::collections::HashMap;
-use std::str::FromStr;
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::{
+    collections::HashMap,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use async_trait::async_trait;
-use baton_engine::chat::{self, Account, Chat, Destination};
-use baton_engine::delivery::Shown;
-use baton_engine::people::Roles;
+use baton_engine::{
+    chat::{self, Account, Chat, Destination},
+    delivery::Shown,
+    people::Roles,
+};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
-use serde::Deserialize;
-use serde::de::IgnoredAny;
+use serde::{Deserialize, de::IgnoredAny};
 use serenity::all::{ApplicationId, Channel, ChannelId, EditThread, GuildId, LightMethod, MessageId, Route, UserId};
 
 use self::api::{ARCHIVED_THREAD, Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
-pub use self::markup::DiscordMarkup;
-pub use self::roles::DiscordRoles;
-use super::DiscordSettings;
-use super::checkup::{Finding, Needs};
-use super::desk::{Desk, Offer, RemoteFile};
-use super::platform::{Failure, Look, Platform, Post};
-use super::text::Markup;
+pub use self::{markup::DiscordMarkup, roles::DiscordRoles};
+use super::{
+    DiscordSettings,
+    checkup::{Finding, Needs},
+    desk::{Desk, Offer, RemoteFile},
+    platform::{Failure, Look, Platform, Post},
+    text::Markup,
+};
 
 /// A cache this full is emptied: all of it can be asked for again.
 const CACHED: usize = 100_000;

@@ -1,8 +1,6 @@
 //! A post as Discord takes it.
 
-use baton_engine::chat::Platform;
-use baton_engine::people::Member;
-use baton_engine::text::shorten;
+use baton_engine::{chat::Platform, people::Member, text::shorten};
 use serenity::all::{
     ButtonStyle, ChannelId, Colour, CreateActionRow, CreateAllowedMentions, CreateButton, CreateEmbed, CreateMessage,
     EditMessage, Mention, MessageFlags, MessageId, MessageReference, Nonce, RoleId, UserId,

@@ -4,10 +4,14 @@
 //! message of it is handled. Baton follows a channel, with a cursor of its own, from the first message there that
 //! concerns it. Any other channel is searched for such a message, from a cursor that they all share.
 
-use std::collections::{HashMap, HashSet};
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use baton_engine::delivery::CATCH_UP;
 use parking_lot::Mutex;
@@ -15,12 +19,13 @@ use serenity::all::{ChannelId, CommandInteraction, GuildId, Message, MessageId, 
 use tokio_util::task::AbortOnDropHandle;
 use tracing::{debug, warn};
 
-use super::cursors::{self, Cursor, Cursors};
-use super::history::History;
-use super::{Discord, Place, address, channel_of, messages, remember};
-use crate::chat::desk::Desk;
-use crate::chat::platform::Failure;
-use crate::chat::retry::persist;
+use super::{
+    Discord, Place, address, channel_of,
+    cursors::{self, Cursor, Cursors},
+    history::History,
+    messages, remember,
+};
+use crate::chat::{desk::Desk, platform::Failure, retry::persist};
 
 /// A cursor that lags only makes messages arrive twice, and those are handled once.
 const CURSOR_INTERVAL: Duration = Duration::from_millis(500);

@@ -1,19 +1,19 @@
 //! Which Discord roles somebody holds at this moment.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use baton_engine::Engine;
-use baton_engine::chat::{Account, Platform};
-use baton_engine::people::{Member, PlatformRoles, Roles};
+use baton_engine::{
+    Engine,
+    chat::{Account, Platform},
+    people::{Member, PlatformRoles, Roles},
+};
 use serde::Deserialize;
 use serenity::all::{RoleId, Route};
 use tracing::warn;
 
 use super::{Discord, channel_of, parse_id};
-use crate::chat::platform::Failure;
-use crate::chat::retry::persist;
+use crate::chat::{platform::Failure, retry::persist};
 
 /// Every process has one, since a decision on the web can be made in any of them.
 pub struct DiscordRoles {

@@ -9,10 +9,11 @@ use std::fmt::Debug;
 use baton_engine::json;
 use serde_json::Value;
 use tokio::sync::mpsc::UnboundedSender;
-use tracing::field::Field;
-use tracing::{Level, Subscriber};
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+use tracing::{Level, Subscriber, field::Field};
+use tracing_subscriber::{
+    filter::Targets,
+    layer::{Context, Layer, SubscriberExt},
+};
 
 use super::gateway::Signal;
 

@@ -1,22 +1,26 @@
 //! Finds the channels that may have had a message while Baton was away, and has each caught up.
 
-use std::collections::HashSet;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 use futures::StreamExt;
 use serde::Deserialize;
 use serenity::all::{ChannelId, GuildId, MessageId, Ready, Route};
-use tokio::sync::{mpsc::UnboundedSender, oneshot};
-use tokio::time::sleep;
+use tokio::{
+    sync::{mpsc::UnboundedSender, oneshot},
+    time::sleep,
+};
 use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
-use super::Discord;
-use super::cursors::{Cursor, span};
-use super::reader::Reader;
-use crate::chat::platform::Failure;
-use crate::chat::retry::{backoff, persist};
+use super::{
+    Discord,
+    cursors::{Cursor, span},
+    reader::Reader,
+};
+use crate::chat::{
+    platform::Failure,
+    retry::{backoff, persist},
+};
 
 /// Requests at once, which leaves most of the rate limit to replies.
 const AT_ONCE: usize = 4;

@@ -1,14 +1,16 @@
 //! Checks the token, the webhook, privacy mode and each chat.
 
 use baton_engine::chat::Chat;
-use teloxide::prelude::*;
-use teloxide::types::{ChatMemberKind, Me};
+use teloxide::{
+    prelude::*,
+    types::{ChatMemberKind, Me},
+};
 
-use super::errors::failure;
-use super::poll::WEBHOOK_SET;
-use super::{BAD_TOKEN, Telegram, chat_id};
-use crate::chat::checkup::{Finding, Needs, Verdict};
-use crate::chat::platform::Failure;
+use super::{BAD_TOKEN, Telegram, chat_id, errors::failure, poll::WEBHOOK_SET};
+use crate::chat::{
+    checkup::{Finding, Needs, Verdict},
+    platform::Failure,
+};
 
 const PRIVACY: &str =
     "send /setprivacy to @BotFather, choose Disable, and add the bot to the group again; or make it an admin there";

@@ -1,8 +1,7 @@
 //! What Telegram's errors mean.
 
 use baton_engine::json;
-use teloxide::types::MessageId;
-use teloxide::{ApiError, RequestError};
+use teloxide::{ApiError, RequestError, types::MessageId};
 
 use super::address;
 use crate::chat::platform::Failure;

@@ -3,12 +3,18 @@
 //! Telegram shows nothing beyond the hundred oldest updates that are not confirmed. So an update that is slow, such
 //! as one with a download, is parked in the database and confirmed, and holds up only its own conversation.
 
-use std::collections::{HashMap, HashSet};
-use std::panic::AssertUnwindSafe;
-use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    collections::{HashMap, HashSet},
+    panic::AssertUnwindSafe,
+    pin::pin,
+    sync::Arc,
+    time::Duration,
+};
 
+use baton_engine::{
+    chat::{Account, Platform},
+    delivery::SlowUpdate,
+};
 use futures::FutureExt;
 use serde_json::Value;
 use teloxide::types::{ChatId, Me, UserId};
@@ -16,9 +22,7 @@ use tokio::time::sleep;
 use tracing::{error, warn};
 
 use super::{Telegram, updates};
-use crate::chat::desk::Desk;
-use crate::chat::lanes::Lanes;
-use crate::chat::retry::insist;
+use crate::chat::{desk::Desk, lanes::Lanes, retry::insist};
 
 /// An update that takes longer is parked.
 const PATIENCE: Duration = Duration::from_millis(200);
@@ -102,7 +106,15 @@ impl Intake {
 
     /// If the database will not have them, they are waited for instead.
     async fn park(&mut self) {
-        let slow: Vec<_> = self.unsafe_to_confirm.iter().map(|(id, raw)| (*id, raw.to_string())).collect();
+        let slow = self.unsafe_to_confirm.iter().map(|(id, raw)| {
+            let sender = updates::parse(raw).and_then(|update| update.from().map(|user| user.id.to_string()));
+            SlowUpdate {
+                id: *id,
+                sender: sender.map(|id| Account { platform: Platform::Telegram, id }),
+                body: raw.to_string(),
+            }
+        });
+        let slow: Vec<_> = slow.collect();
         match insist(|| self.desk.delivery().park_updates(&slow)).await {
             Ok(()) => self.parked.extend(self.unsafe_to_confirm.drain().map(|(id, _)| id)),
             Err(error) => error!("cannot park slow Telegram updates: {error}"),

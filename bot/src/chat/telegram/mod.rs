@@ -8,31 +8,36 @@ mod payload;
 mod poll;
 mod updates;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
-use baton_engine::chat::{self, Chat, Destination};
-use baton_engine::delivery::Shown;
-use baton_engine::text::shorten;
+use baton_engine::{
+    chat::{self, Chat, Destination},
+    delivery::Shown,
+    text::shorten,
+};
 use chrono::{DateTime, Utc};
-use teloxide::RequestError;
-use teloxide::net::Download;
-use teloxide::prelude::*;
-use teloxide::types::{
-    BotCommand, ChatAction, FileId, InlineKeyboardMarkup, MessageId, ParseMode, ReplyParameters, ThreadId,
+use teloxide::{
+    RequestError,
+    net::Download,
+    prelude::*,
+    types::{BotCommand, ChatAction, FileId, InlineKeyboardMarkup, MessageId, ParseMode, ReplyParameters, ThreadId},
 };
 
-use self::errors::{failure, is_about_formatting, is_not_modified, written_anyway};
 pub use self::markup::TelegramHtml;
-use self::payload::{keyboard, plain, previews, without_links};
-use super::TelegramSettings;
-use super::checkup::{Finding, Needs};
-use super::desk::{Desk, Offer, RemoteFile};
-use super::http::{http_client, read_at_most};
-use super::pace::{Pacer, Rate};
-use super::platform::{Failure, Look, Platform, Post};
-use super::text::Markup;
+use self::{
+    errors::{failure, is_about_formatting, is_not_modified, written_anyway},
+    payload::{keyboard, plain, previews, without_links},
+};
+use super::{
+    TelegramSettings,
+    checkup::{Finding, Needs},
+    desk::{Desk, Offer, RemoteFile},
+    http::{http_client, read_at_most},
+    pace::{Pacer, Rate},
+    platform::{Failure, Look, Platform, Post},
+    text::Markup,
+};
 
 /// Telegram allows about 30 messages a second in all, one a second in a chat, and 20 a minute in a group.
 const OVERALL: Rate = Rate(30, Duration::from_secs(1));

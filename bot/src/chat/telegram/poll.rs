@@ -2,28 +2,28 @@
 //!
 //! Asking from an offset confirms everything before it, and Telegram then forgets that.
 
-use std::convert::Infallible;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use baton_engine::json;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use teloxide::RequestError;
-use teloxide::payloads::GetUpdates;
-use teloxide::prelude::*;
-use teloxide::requests::{JsonRequest, Payload};
-use teloxide::types::AllowedUpdate;
+use teloxide::{
+    RequestError,
+    payloads::GetUpdates,
+    prelude::*,
+    requests::{JsonRequest, Payload},
+    types::AllowedUpdate,
+};
 use tokio::time::sleep;
 use tracing::warn;
 
-use super::errors::failure;
-use super::intake::Intake;
-use super::{BAD_TOKEN, Telegram};
-use crate::chat::desk::Desk;
-use crate::chat::platform::Failure;
-use crate::chat::retry::{LONGEST_PAUSE, backoff};
+use super::{BAD_TOKEN, Telegram, errors::failure, intake::Intake};
+use crate::chat::{
+    desk::Desk,
+    platform::Failure,
+    retry::{LONGEST_PAUSE, backoff},
+};
 
 /// How long Telegram holds a poll open.
 pub const WAIT: Duration = Duration::from_secs(30);

@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use baton_engine::chat::{Chat, Speaker};
-use baton_engine::delivery::Shown;
-use baton_engine::text::shorten;
+use baton_engine::{
+    chat::{Chat, Speaker},
+    delivery::Shown,
+    text::shorten,
+};
 use chrono::Utc;
 use serde_json::Value;
-use teloxide::prelude::*;
-use teloxide::types::{FileMeta, InlineKeyboardButtonKind, Me, MessageEntityKind, MessageKind, UpdateKind, User};
+use teloxide::{
+    prelude::*,
+    types::{FileMeta, InlineKeyboardButtonKind, Me, MessageEntityKind, MessageKind, UpdateKind, User},
+};
 use tracing::debug;
 
 use super::{Telegram, address};

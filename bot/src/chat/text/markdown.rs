@@ -1,7 +1,9 @@
 //! Reads Markdown. What chat cannot show, such as lists and tables, is laid out as text.
 
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::{
+    collections::HashSet,
+    sync::{Arc, LazyLock},
+};
 
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMergeStream};
 use regex::Regex;

@@ -9,8 +9,7 @@ mod split;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
 pub use self::markup::{Mark, Markup};
 

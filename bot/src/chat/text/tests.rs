@@ -1,10 +1,8 @@
 use baton_testkit::telegram::parse_html;
-use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::{prelude::*, test_runner::RngSeed};
 
 use super::{Document, Markup};
-use crate::chat::discord::DiscordMarkup;
-use crate::chat::telegram::TelegramHtml;
+use crate::chat::{discord::DiscordMarkup, telegram::TelegramHtml};
 
 const DISCORD: DiscordMarkup = DiscordMarkup::MESSAGE;
 

@@ -3,25 +3,21 @@
 mod player;
 mod terminal;
 
-use std::path::PathBuf;
-use std::process::ExitCode;
-use std::sync::Arc;
+use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
-use baton_engine::calls::LiveCaller;
-use baton_engine::check::check_paths;
-use baton_engine::javascript::Workers;
-use baton_engine::pipeline::Entry;
-use baton_engine::postgres::Postgres;
-use baton_engine::{Engine, RunStatus, RunView, Settings};
+use baton_engine::{
+    Engine, RunStatus, RunView, Settings, calls::LiveCaller, check::check_paths, javascript::Workers, pipeline::Entry,
+    postgres::Postgres,
+};
 use serde_json::json;
 
-use self::player::Player;
-use self::terminal::Terminal;
-use super::arguments::{Global, existing_file};
-use super::output::{count, print};
-use crate::config::Needs;
-use crate::rehearsal::Rehearsal;
+use self::{player::Player, terminal::Terminal};
+use super::{
+    arguments::{Global, existing_file},
+    output::{count, print},
+};
+use crate::{config::Needs, rehearsal::Rehearsal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -48,7 +44,7 @@ pub struct Args {
 
 fn setting(text: &str) -> Result<(String, Entry), String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=JSON, such as amount=40")?;
-    Ok((key.to_owned(), serde_json::from_str(value).map_or_else(|_| Entry::Text(value.to_owned()), Entry::Value)))
+    Ok((key.to_owned(), baton_engine::json::parse(value).map_or_else(|_| Entry::Text(value.to_owned()), Entry::Value)))
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {

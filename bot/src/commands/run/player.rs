@@ -1,15 +1,15 @@
 //! Plays the user and the approvers of one run.
 
-use std::collections::VecDeque;
-use std::io;
+use std::{collections::VecDeque, io};
 
-use baton_engine::pipeline::{Entries, Field, Pipeline, Trigger};
-use baton_engine::task::{Ballot, Task};
-use baton_engine::{Error, OpenQuestion, Refusal, RunStatus, RunView, StartRun};
+use baton_engine::{
+    Error, OpenQuestion, Refusal, RunStatus, RunView, StartRun,
+    pipeline::{Entries, Field, Pipeline, Trigger},
+    task::{Ballot, Task},
+};
 
 use super::terminal::Terminal;
-use crate::commands::arguments::WrongCall;
-use crate::rehearsal::Rehearsal;
+use crate::{commands::arguments::WrongCall, rehearsal::Rehearsal};
 
 pub struct Player {
     pub rehearsal: Rehearsal,

@@ -3,30 +3,23 @@
 mod probes;
 mod reload;
 
-use std::net::SocketAddr;
-use std::path::Path;
-use std::process::ExitCode;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{net::SocketAddr, path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
-use baton_engine::Engine;
-use baton_engine::calls::LiveCaller;
-use baton_engine::editing::Folder;
-use baton_engine::javascript::Workers;
-use baton_engine::postgres::Purpose;
+use baton_engine::{Engine, calls::LiveCaller, editing::Folder, javascript::Workers, postgres::Purpose};
 use futures::future::OptionFuture;
-use tokio::net::{TcpListener, TcpSocket};
-use tokio::signal::unix::{SignalKind, signal};
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{SignalKind, signal},
+};
 use tokio_util::sync::CancellationToken;
 
 use self::reload::Reloader;
-use super::address;
-use super::arguments::Global;
-use super::database::Database;
-use super::output::print;
-use crate::chat;
-use crate::config::{Config, Needs};
+use super::{address, arguments::Global, database::Database, output::print};
+use crate::{
+    chat,
+    config::{Config, Needs},
+};
 
 /// How long requests that have begun may take to finish when Baton stops.
 const REQUEST_GRACE: Duration = Duration::from_secs(5);

@@ -1,13 +1,16 @@
 //! What supervisors and monitoring ask: `/healthz`, `/readyz` and `/metrics`.
 
-use axum::extract::State;
-use axum::http::header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE};
-use axum::http::{HeaderMap, StatusCode};
-use axum::response::{IntoResponse, Response};
-use axum::routing::get;
-use axum::{Json, Router};
-use baton_engine::Engine;
-use baton_engine::people::Identity;
+use axum::{
+    Json, Router,
+    extract::State,
+    http::{
+        HeaderMap, StatusCode,
+        header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE},
+    },
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use baton_engine::{Engine, people::Identity};
 use serde_json::json;
 
 use crate::chat::{self, AdapterState};

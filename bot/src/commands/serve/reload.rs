@@ -2,15 +2,19 @@
 //!
 //! Files are read and compared, because change notifications miss network folders, containers' mounts and swapped links.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::{bail, ensure};
-use baton_engine::Engine;
-use baton_engine::check::{Report, Surroundings, check_sources};
-use baton_engine::pipeline::{Source, read_sources};
-use baton_engine::yaml::{self, Diagnostic, Diagnostics};
+use baton_engine::{
+    Engine,
+    check::{Report, Surroundings, check_sources},
+    pipeline::{Source, read_sources},
+    yaml::{self, Diagnostic, Diagnostics},
+};
 
 use crate::config::{self, Config, Needs};
 

@@ -1,12 +1,16 @@
 //! The steps that check what has happened.
 
-use baton_engine::chat::{Author, Message};
-use baton_engine::task::Task;
-use baton_engine::{RunStatus, RunView, Survey};
+use baton_engine::{
+    RunStatus, RunView, Survey,
+    chat::{Author, Message},
+    task::Task,
+};
 use serde_json::{Value, json};
 
-use super::compare::{Mismatch, Verdict, containing, contains, same};
-use super::file::{BotMessage, OpenTask, Outcome, Step};
+use super::{
+    compare::{Mismatch, Verdict, containing, contains, same},
+    file::{BotMessage, OpenTask, Outcome, Step},
+};
 
 /// Looks among the messages from `unread` on, and moves `unread` past the one that it finds.
 pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Verdict {

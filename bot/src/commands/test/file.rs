@@ -1,14 +1,15 @@
 //! The format of a `*.test.yaml` file.
 
-use std::num::NonZeroU16;
-use std::time::Duration;
+use std::{num::NonZeroU16, time::Duration};
 
-use baton_engine::RunStatus;
-use baton_engine::chat::{Chat, Destination};
-use baton_engine::expression::Template;
-use baton_engine::pipeline::FixedDuration;
-use baton_engine::task::Priority;
-use baton_engine::yaml::{Diagnostics, Document};
+use baton_engine::{
+    RunStatus,
+    chat::{Chat, Destination},
+    expression::Template,
+    pipeline::FixedDuration,
+    task::Priority,
+    yaml::{Diagnostics, Document},
+};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};

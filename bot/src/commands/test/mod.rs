@@ -6,23 +6,28 @@ mod file;
 mod play;
 mod script;
 
-use std::path::{Path, PathBuf};
-use std::process::ExitCode;
-use std::sync::Arc;
-use std::time::Instant;
+use std::{
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+    time::Instant,
+};
 
 use anyhow::Context;
-use baton_engine::check::check_paths;
-use baton_engine::javascript::Workers;
-use baton_engine::pipeline::{CommandTrigger, Pipeline, Trigger};
-use baton_engine::postgres::Postgres;
-use baton_engine::yaml::{Diagnostic, Diagnostics, Document};
+use baton_engine::{
+    check::check_paths,
+    javascript::Workers,
+    pipeline::{CommandTrigger, Pipeline, Trigger},
+    postgres::Postgres,
+    yaml::{Diagnostic, Diagnostics, Document},
+};
 use futures::StreamExt;
 
-use self::file::TestFile;
-use self::play::Failed;
-use super::arguments::{Global, WrongCall, existing_path};
-use super::output::{count, in_colour, print};
+use self::{file::TestFile, play::Failed};
+use super::{
+    arguments::{Global, WrongCall, existing_path},
+    output::{count, in_colour, print},
+};
 
 /// Each test has an engine of its own, with a dozen connections, each of which is a process.
 const TESTS_AT_ONCE: usize = 4;

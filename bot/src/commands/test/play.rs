@@ -1,21 +1,25 @@
 //! Plays one test on an engine and a database of its own, by a clock that moves only when told to.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use baton_engine::chat::{Chat, Content, Platform, Speaker, UserCommand};
-use baton_engine::javascript::Workers;
-use baton_engine::pipeline::{Entries, Entry, Trigger};
-use baton_engine::task::{Ballot, TaskAction};
-use baton_engine::{Engine, Error, Settings, StartRun, Webhook, yaml};
+use baton_engine::{
+    Engine, Error, Settings, StartRun, Webhook,
+    chat::{Chat, Content, Platform, Speaker, UserCommand},
+    javascript::Workers,
+    pipeline::{Entries, Entry, Trigger},
+    task::{Ballot, TaskAction},
+    yaml,
+};
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::compare::{Mismatch, Verdict};
-use super::file::{Command, Decision, Event, Step, Test, UserMessage, Wait};
-use super::script::Script;
-use super::{Suite, checks};
+use super::{
+    Suite, checks,
+    compare::{Mismatch, Verdict},
+    file::{Command, Decision, Event, Step, Test, UserMessage, Wait},
+    script::Script,
+};
 use crate::rehearsal::{Rehearsal, addressed};
 
 /// Monday 5 January 2026, 00:00 UTC.

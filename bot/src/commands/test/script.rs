@@ -1,18 +1,22 @@
 //! Answers a pipeline's calls from a test's steps. Only JavaScript really runs.
 
 use async_trait::async_trait;
-use baton_engine::calls::{
-    Answer, CallContext, Caller, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer,
-    ModelRequest, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
+use baton_engine::{
+    calls::{
+        Answer, CallContext, Caller, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer,
+        ModelRequest, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
+    },
+    javascript::Workers,
+    text,
 };
-use baton_engine::javascript::Workers;
-use baton_engine::text;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 
-use super::compare::{Mismatch, Verdict, containing, contains, same};
-use super::file::{HttpReply, Mishap, ModelReply, ModelToolCall, Step, ToolReply};
+use super::{
+    compare::{Mismatch, Verdict, containing, contains, same},
+    file::{HttpReply, Mishap, ModelReply, ModelToolCall, Step, ToolReply},
+};
 
 pub struct Script {
     workers: Workers,

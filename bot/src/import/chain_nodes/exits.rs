@@ -5,9 +5,7 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::{State, Workflow};
-use crate::import::conversion::Conversion;
-use crate::import::original::Part;
-use crate::import::text::some_of;
+use crate::import::{conversion::Conversion, original::Part, text::some_of};
 
 /// Their engine takes the triggers of each list for the same one.
 const APPROVALS: [&str; 12] = [

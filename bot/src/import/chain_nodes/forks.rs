@@ -3,9 +3,7 @@
 use std::collections::HashSet;
 
 use super::State;
-use crate::import::conversion::Conversion;
-use crate::import::text::some_of;
-use crate::import::walk::reachable;
+use crate::import::{conversion::Conversion, text::some_of, walk::reachable};
 
 pub fn put_in_sequence(out: &mut Conversion<'_>, states: &mut [State<'_>]) {
     let forks = states.iter().enumerate().flat_map(|(state, it)| {

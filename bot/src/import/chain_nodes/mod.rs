@@ -9,15 +9,16 @@ mod states;
 
 use std::sync::LazyLock;
 
-use baton_engine::expression::Template;
-use baton_engine::pipeline::Kind;
+use baton_engine::{expression::Template, pipeline::Kind};
 use regex::Regex;
 use serde_json::{Map, Value, json};
 
 use self::exits::Transition;
-use super::conversion::Conversion;
-use super::original::Part;
-use super::text::{merged, regex, slug, some_of, verbatim};
+use super::{
+    conversion::Conversion,
+    original::Part,
+    text::{merged, regex, slug, some_of, verbatim},
+};
 
 struct State<'a> {
     part: Part<'a>,

@@ -2,11 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::exits::{Exits, is_approval, is_rejection};
-use super::states::DEFAULT_WAIT;
-use super::{State, Workflow, kind_of};
-use crate::import::original::Part;
-use crate::import::text::{merged, some_of};
+use super::{
+    State, Workflow,
+    exits::{Exits, is_approval, is_rejection},
+    kind_of,
+    states::DEFAULT_WAIT,
+};
+use crate::import::{
+    original::Part,
+    text::{merged, some_of},
+};
 
 impl<'a> Workflow<'a, '_> {
     pub(super) fn hitl(&mut self, state: &State<'a>) -> Value {

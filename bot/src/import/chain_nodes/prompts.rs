@@ -1,17 +1,17 @@
 //! States that run an agent. Their model sees the whole blackboard and may write any of it; ours fills named keys.
 
-use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::{collections::HashSet, sync::LazyLock};
 
-use baton_engine::expression::Expression;
-use baton_engine::javascript::Script;
+use baton_engine::{expression::Expression, javascript::Script};
 use indexmap::IndexSet;
 use regex::Regex;
 use serde_json::{Value, json};
 
 use super::{State, Workflow};
-use crate::import::original::Part;
-use crate::import::text::{mentions, merged, regex, some_of, words};
+use crate::import::{
+    original::Part,
+    text::{mentions, merged, regex, some_of, words},
+};
 
 /// Their model leaves out the keys that it does not change, and ours must give them all.
 const KEEP_VALUES: &str = "Where you have no reason to change a key, give its present value.";

@@ -1,12 +1,13 @@
 //! `script` and `code` states.
 
-use baton_engine::expression::Expression;
-use baton_engine::javascript::Script;
+use baton_engine::{expression::Expression, javascript::Script};
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::exits::{Exits, is_approval, is_rejection};
-use super::{State, Workflow};
+use super::{
+    State, Workflow,
+    exits::{Exits, is_approval, is_rejection},
+};
 use crate::import::text::{mentions, merged, regex, some_of};
 
 impl<'a> Workflow<'a, '_> {

@@ -3,11 +3,12 @@
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::exits::Exits;
-use super::{State, Workflow, chat_key, version};
-use crate::import::keys::Keys;
-use crate::import::original::Part;
-use crate::import::text::{literal, merged, some_of};
+use super::{State, Workflow, chat_key, exits::Exits, version};
+use crate::import::{
+    keys::Keys,
+    original::Part,
+    text::{literal, merged, some_of},
+};
 
 /// How long they let a `hitl` or a `wait` last.
 pub const DEFAULT_WAIT: &str = "24h";

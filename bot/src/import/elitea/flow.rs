@@ -6,8 +6,7 @@ use baton_engine::pipeline::END;
 use serde_json::Value;
 
 use super::{Graph, Node, clean};
-use crate::import::text::mentions;
-use crate::import::walk::reachable;
+use crate::import::{text::mentions, walk::reachable};
 
 impl<'a> Graph<'a, '_> {
     /// Every node that any field of `node` names, and `END`. It may be more than the node can go to.

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Graph, Node};
-use crate::import::original::Part;
-use crate::import::text::{literal, mentions, regex, verbatim};
+use crate::import::{
+    original::Part,
+    text::{literal, mentions, regex, verbatim},
+};
 
 /// The conversation as they put it into text.
 const MESSAGES_IN_TEMPLATE: &str = "{{ messages | map(attribute='content') | join('\\n') }}";

@@ -5,16 +5,17 @@ mod mapping;
 mod routing;
 mod work;
 
-use std::collections::HashMap;
-use std::sync::LazyLock;
+use std::{collections::HashMap, sync::LazyLock};
 
 use baton_engine::pipeline::{END, Kind, is_reserved};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::conversion::Conversion;
-use super::original::{Original, Part};
-use super::text::{merged, regex, slug, some_of};
+use super::{
+    conversion::Conversion,
+    original::{Original, Part},
+    text::{merged, regex, slug, some_of},
+};
 
 /// Their limit on the steps of one turn, unless the file says otherwise.
 const STEP_LIMIT: u64 = 25;

@@ -5,8 +5,10 @@ use indexmap::{IndexMap, IndexSet};
 use serde_json::{Value, json};
 
 use super::{Graph, Node, clean};
-use crate::import::original::Part;
-use crate::import::text::{literal, verbatim};
+use crate::import::{
+    original::Part,
+    text::{literal, verbatim},
+};
 
 pub const CONTINUE: &str = "_Send any message to continue._";
 

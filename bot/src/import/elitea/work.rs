@@ -4,8 +4,7 @@ use baton_engine::pipeline::END;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::routing::Answer;
-use super::{Graph, Node, PLACEHOLDER};
+use super::{Graph, Node, PLACEHOLDER, routing::Answer};
 use crate::import::text::{literal, merged, some_of};
 
 /// How many turns they let a model spend on tools, and for how long a tool may run.

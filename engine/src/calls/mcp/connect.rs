@@ -1,20 +1,19 @@
 //! Starts or reaches an MCP server, over whichever transport and generation of the protocol it speaks.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use reqwest::header::HeaderMap;
-use rmcp::model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion};
-use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService};
-use rmcp::transport::common::client_side_sse::ExponentialBackoff;
-use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, Transport};
-use rmcp::{ClientCacheConfig, RoleClient};
+use rmcp::{
+    ClientCacheConfig, RoleClient,
+    model::{ClientCapabilities, ClientConfig, Implementation, ProtocolVersion},
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
+    transport::{
+        StreamableHttpClientTransport, Transport, common::client_side_sse::ExponentialBackoff,
+        streamable_http_client::StreamableHttpClientTransportConfig,
+    },
+};
 
-use super::errors;
-use super::legacy_sse::LegacySse;
-use super::program::Program;
-use super::streamable::Streamable;
+use super::{errors, legacy_sse::LegacySse, program::Program, streamable::Streamable};
 use crate::calls::{Failure, FailureKind, McpServerSettings, network};
 
 /// `npx` and `uvx` may have a package to fetch first.

@@ -1,10 +1,11 @@
 //! What rmcp's errors say about whether a call was made. Their own wording holds the URL, so it is not used.
 
-use rmcp::ServiceError;
-use rmcp::model::{ErrorCode, ErrorData};
-use rmcp::service::ClientInitializeError;
-use rmcp::transport::DynamicTransportError;
-use rmcp::transport::streamable_http_client::StreamableHttpError;
+use rmcp::{
+    ServiceError,
+    model::{ErrorCode, ErrorData},
+    service::ClientInitializeError,
+    transport::{DynamicTransportError, streamable_http_client::StreamableHttpError},
+};
 
 use crate::calls::{Failure, FailureKind, network};
 

@@ -2,8 +2,7 @@
 
 use std::future::ready;
 
-use futures::stream::BoxStream;
-use futures::{Stream, StreamExt, TryStreamExt};
+use futures::{Stream, StreamExt, TryStreamExt, stream::BoxStream};
 use reqwest::Response;
 use sse_stream::{Error, Sse, SseStream};
 

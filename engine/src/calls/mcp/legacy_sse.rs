@@ -1,12 +1,18 @@
 //! MCP's first HTTP transport, which rmcp lacks: answers come on one long stream, which names the URL to post to.
 
 use futures::StreamExt;
-use reqwest::Client;
-use reqwest::header::{ACCEPT, HeaderMap};
-use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
-use rmcp::transport::streamable_http_client::{HttpStatusError, StreamableHttpError};
+use reqwest::{
+    Client,
+    header::{ACCEPT, HeaderMap},
+};
+use rmcp::{
+    RoleClient,
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    transport::{
+        Transport,
+        streamable_http_client::{HttpStatusError, StreamableHttpError},
+    },
+};
 use url::Url;
 
 use super::events::{self, Events};

@@ -18,8 +18,10 @@ use rmcp::model::{CallToolRequestParams, CallToolResult, ContentBlock, RequestMe
 use serde_json::Value;
 
 use self::server::Server;
-use super::network::{MAX_REPLY_BYTES, too_large};
-use super::{Failure, McpServerSettings, ToolAnswer, ToolRequest};
+use super::{
+    Failure, McpServerSettings, ToolAnswer, ToolRequest,
+    network::{MAX_REPLY_BYTES, too_large},
+};
 use crate::json;
 
 /// The key of `_meta` under which a server gets a call's idempotency key.

@@ -1,23 +1,25 @@
 //! An MCP server that is a program of ours to start, spoken to over its standard input and output.
 
-use std::io;
-use std::process::Stdio;
-use std::time::Duration;
+use std::{io, process::Stdio, time::Duration};
 
-use nix::sys::signal::{Signal, killpg};
-use nix::unistd::Pid;
-use rmcp::RoleClient;
-use rmcp::model::{ClientJsonRpcMessage, ServerJsonRpcMessage};
-use rmcp::transport::Transport;
-use rmcp::transport::async_rw::AsyncRwTransport;
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
-use tokio::task::JoinHandle;
-use tokio::time::timeout;
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
+use rmcp::{
+    RoleClient,
+    model::{ClientJsonRpcMessage, ServerJsonRpcMessage},
+    transport::{Transport, async_rw::AsyncRwTransport},
+};
+use tokio::{
+    io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream},
+    process::{Child, ChildStderr, ChildStdin, ChildStdout, Command},
+    task::JoinHandle,
+    time::timeout,
+};
 
 use super::MAX_MESSAGE_BYTES;
-use crate::calls::McpServerSettings;
-use crate::json;
+use crate::{calls::McpServerSettings, json};
 
 /// How much of what a program wrote is kept, to say why it did not start.
 const STDERR_BYTES: u64 = 4096;

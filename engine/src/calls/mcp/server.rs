@@ -1,18 +1,28 @@
 //! One MCP server's connection, made when it is first needed and again whenever it is lost.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::{Duration, Instant},
+};
 
-use futures::FutureExt;
-use futures::future::{BoxFuture, Shared};
+use futures::{
+    FutureExt,
+    future::{BoxFuture, Shared},
+};
 use parking_lot::Mutex;
-use rmcp::ServiceError;
-use rmcp::model::{CallToolRequestParams, CallToolResult, ErrorData, Tool};
+use rmcp::{
+    ServiceError,
+    model::{CallToolRequestParams, CallToolResult, ErrorData, Tool},
+};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::connect::{Client, connect};
-use super::errors;
+use super::{
+    connect::{Client, connect},
+    errors,
+};
 use crate::calls::{Failure, FailureKind, McpServerSettings};
 
 /// Spares each model turn a listing, and still notices a server's new tools soon.

@@ -1,20 +1,26 @@
 //! The HTTP client under rmcp's streamable transport: its own, except that it reads tools' results itself.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::{collections::HashMap, sync::Arc};
 
-use reqwest::header::{ACCEPT, HeaderName, HeaderValue, RETRY_AFTER};
-use reqwest::{Client, Response, StatusCode};
-use rmcp::model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage};
-use rmcp::transport::common::http_header::HEADER_SESSION_ID;
-use rmcp::transport::streamable_http_client::{
-    HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+use reqwest::{
+    Client, Response, StatusCode,
+    header::{ACCEPT, HeaderName, HeaderValue, RETRY_AFTER},
+};
+use rmcp::{
+    model::{ClientJsonRpcMessage, ClientRequest, JsonRpcMessage},
+    transport::{
+        common::http_header::HEADER_SESSION_ID,
+        streamable_http_client::{
+            HttpStatusError, StreamableHttpClient, StreamableHttpError, StreamableHttpPostResponse,
+        },
+    },
 };
 
-use super::MAX_MESSAGE_BYTES;
-use super::events::{self, Events};
-use crate::calls::network;
-use crate::json;
+use super::{
+    MAX_MESSAGE_BYTES,
+    events::{self, Events},
+};
+use crate::{calls::network, json};
 
 type Headers = HashMap<HeaderName, HeaderValue>;
 type Outcome<T> = Result<T, StreamableHttpError<reqwest::Error>>;

@@ -3,10 +3,11 @@
 use futures::{Stream, TryStreamExt};
 use serde_json::Value;
 
-use super::body::estimate_tokens;
-use super::tools::Toolbox;
-use crate::calls::network::{MAX_REPLY_BYTES, too_large};
-use crate::calls::{CallContext, Ending, Failure, ModelAnswer, Usage};
+use super::{body::estimate_tokens, tools::Toolbox};
+use crate::calls::{
+    CallContext, Ending, Failure, ModelAnswer, Usage,
+    network::{MAX_REPLY_BYTES, too_large},
+};
 
 const THINK: &str = "<think>";
 const END_THINK: &str = "</think>";

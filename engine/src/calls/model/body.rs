@@ -4,11 +4,15 @@
 
 use serde_json::{Value, json};
 
-use super::fit::Fit;
-use super::history::Line;
-use super::tools::{Toolbox, wire_name};
-use crate::calls::{Exchange, ModelRequest};
-use crate::text;
+use super::{
+    fit::Fit,
+    history::Line,
+    tools::{Toolbox, wire_name},
+};
+use crate::{
+    calls::{Exchange, ModelRequest},
+    text,
+};
 
 const MESSAGE_TOKENS: usize = 4;
 const IMAGE_TOKENS: usize = 800;

@@ -1,7 +1,6 @@
 //! The end of the conversation, loaded as the call leaves.
 
-use base64::Engine;
-use base64::prelude::BASE64_STANDARD;
+use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::calls::{CallContext, Failure, History, Image, Said};
 

@@ -9,11 +9,8 @@ mod tools;
 
 use indexmap::IndexMap;
 
-use self::body::Prompt;
-use self::provider::Provider;
-use self::tools::Toolbox;
-use super::mcp::Servers;
-use super::{CallContext, Failure, ModelAnswer, ModelRequest, ProviderSettings};
+use self::{body::Prompt, provider::Provider, tools::Toolbox};
+use super::{CallContext, Failure, ModelAnswer, ModelRequest, ProviderSettings, mcp::Servers};
 
 const DEFAULT_PROVIDER: &str = "default";
 

@@ -1,22 +1,18 @@
 //! One configured server: async-openai, over a transport of ours that neither retries nor loses a refusal's details.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::{collections::HashMap, time::Duration};
 
-use async_openai::Client;
-use async_openai::config::OpenAIConfig;
-use async_openai::error::OpenAIError;
-use async_openai::middleware::HttpRequestFactory;
+use async_openai::{Client, config::OpenAIConfig, error::OpenAIError, middleware::HttpRequestFactory};
 use futures::{Stream, StreamExt};
 use parking_lot::Mutex;
-use reqwest::header::AUTHORIZATION;
-use reqwest::{Request, Response};
-use serde_json::Value;
-use serde_json::value::RawValue;
+use reqwest::{Request, Response, header::AUTHORIZATION};
+use serde_json::{Value, value::RawValue};
 
 use super::fit::Fit;
-use crate::calls::{Failure, FailureKind, ModelRequest, ProviderSettings, network};
-use crate::json;
+use crate::{
+    calls::{Failure, FailureKind, ModelRequest, ProviderSettings, network},
+    json,
+};
 
 const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::calls::mcp::Servers;
-use crate::calls::{Failure, ToolCall, ToolName, ToolOffer};
-use crate::{json, text};
+use crate::{
+    calls::{Failure, ToolCall, ToolName, ToolOffer, mcp::Servers},
+    json, text,
+};
 
 /// OpenAI's limits.
 const MAX_TOOLS: usize = 128;

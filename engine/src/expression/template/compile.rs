@@ -1,13 +1,15 @@
 //! From a template's source to MiniJinja's program, and the state keys that it reads.
 
-use std::collections::BTreeSet;
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use minijinja::Environment;
 use regex::Regex;
 
-use super::jinja::{self, describe};
-use super::{STRING, operators, regex};
+use super::{
+    STRING,
+    jinja::{self, describe},
+    operators, regex,
+};
 use crate::expression::{Name, SyntaxError, blackboard_needs_key, is_blackboard};
 
 /// Jinja's compiler recurses once for each operator in a chain, so a tag's length bounds its use of the stack.

@@ -1,18 +1,23 @@
 //! The Jinja environment that every template shares: its limits, its filters, and how values print.
 
-use std::cmp::Ordering;
-use std::collections::BTreeMap;
-use std::sync::{Arc, LazyLock};
+use std::{
+    cmp::Ordering,
+    collections::BTreeMap,
+    sync::{Arc, LazyLock},
+};
 
 use indexmap::IndexMap;
-use minijinja::value::{Enumerator, Kwargs, Object, Rest, StringInput, ValueKind};
-use minijinja::{AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value};
+use minijinja::{
+    AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
+    value::{Enumerator, Kwargs, Object, Rest, StringInput, ValueKind},
+};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use crate::expression::datum::Datum;
-use crate::expression::functions;
-use crate::json::{self, whole};
-use crate::text::shorten;
+use crate::{
+    expression::{datum::Datum, functions},
+    json::{self, whole},
+    text::shorten,
+};
 
 /// One instruction or 64 bytes each: some milliseconds and about 20 MB, since a batch waits for every render.
 const FUEL: u64 = 300_000;

@@ -4,21 +4,23 @@ mod compile;
 mod jinja;
 mod operators;
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::{Arc, LazyLock};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    fmt,
+    sync::{Arc, LazyLock},
+};
 
 use regex::Regex;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::de::Error as _;
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
-use self::compile::{Jinja, NAME, compile};
-use self::jinja::{EMPTY_VALUE, describe};
-use super::datum::Datum;
-use super::{EvalError, Name, Scope, SyntaxError};
+use self::{
+    compile::{Jinja, NAME, compile},
+    jinja::{EMPTY_VALUE, describe},
+};
+use super::{EvalError, Name, Scope, SyntaxError, datum::Datum};
 
 /// More than any model's prompt needs, and small enough to store with each step.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;

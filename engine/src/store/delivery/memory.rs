@@ -6,7 +6,12 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 use sqlx::PgPool;
 
-use crate::{chat::Platform, ids::ConversationId};
+use crate::{
+    chat::Platform,
+    delivery::SlowUpdate,
+    ids::ConversationId,
+    store::statement::{Statement, text},
+};
 
 pub(crate) async fn subject_of(
     db: &PgPool,
@@ -133,15 +138,16 @@ pub(crate) async fn record_move(db: &PgPool, old: &str, new: &str) -> sqlx::Resu
         .map(drop)
 }
 
-pub(crate) async fn park_updates(db: &PgPool, platform: Platform, updates: &[(i64, String)]) -> sqlx::Result<()> {
-    let (ids, bodies): (Vec<_>, Vec<_>) = updates.iter().map(|(id, body)| (*id, body.as_str())).unzip();
-    sqlx::query("insert into parked_updates select $1, * from unnest($2::bigint[], $3::text[]) on conflict do nothing")
-        .bind(platform)
-        .bind(ids)
-        .bind(bodies)
-        .execute(db)
-        .await
-        .map(drop)
+pub(crate) async fn park_updates(db: &PgPool, platform: Platform, updates: &[SlowUpdate]) -> sqlx::Result<()> {
+    let mut statement = Statement::default();
+    statement
+        .rows(updates)
+        .column("platform", |_| platform.as_str())
+        .column("id", |update| update.id)
+        .column("sender", |update| update.sender.as_ref().map(text))
+        .column("body", |update| &*update.body)
+        .insert_or("parked_updates", "on conflict do nothing");
+    statement.run(db).await
 }
 
 pub(crate) async fn parked_updates(db: &PgPool, platform: Platform) -> sqlx::Result<Vec<(i64, String)>> {

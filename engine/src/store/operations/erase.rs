@@ -1,14 +1,15 @@
 //! Finding and erasing one person's data. It is rare, so it scans where an index would cost every write.
 
 use serde_json::Value;
-use sqlx::types::Json;
-use sqlx::{PgConnection, PgPool};
+use sqlx::{PgConnection, PgPool, types::Json};
 
 use super::locking;
-use crate::ids::{ConversationId, EventId, PersonId, RunId};
-use crate::operations::ERASED;
-use crate::store::tasks;
-use crate::task::Task;
+use crate::{
+    ids::{ConversationId, EventId, PersonId, RunId},
+    operations::ERASED,
+    store::tasks,
+    task::Task,
+};
 
 pub(crate) async fn conversations_of(pool: &PgPool, accounts: &[String]) -> sqlx::Result<Vec<ConversationId>> {
     sqlx::query_scalar("select id from conversations where split_part(chat, ':', 1) || ':' || user_id = any($1)")
@@ -230,6 +231,7 @@ pub(crate) async fn forget(
         "update activity set actor_name = $2 where actor = any($1) and action not in ('voted', 'decided')",
         "update activity set detail = json_build_object('person', json_build_object('identity', detail #> '{person,identity}', 'name', $2))
          where detail #>> '{person,identity}' = any($1)",
+        "delete from parked_updates where sender = any($1)",
         "delete from people where id = $3",
     ] {
         sqlx::query(statement).bind(identities).bind(ERASED).bind(person).execute(&mut *change).await?;

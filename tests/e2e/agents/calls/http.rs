@@ -1,11 +1,12 @@
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
-use axum::body::Body;
-use axum::extract::Path;
-use axum::http::{HeaderMap, Method, StatusCode, Uri};
-use axum::routing::any;
-use axum::{Json, Router};
+use axum::{
+    Json, Router,
+    body::Body,
+    extract::Path,
+    http::{HeaderMap, Method, StatusCode, Uri},
+    routing::any,
+};
 use baton_engine::calls::{Answer, CallSettings, Caller, Failure, FailureKind, HttpRequest, Request};
 use baton_testkit::model::serve;
 use parking_lot::Mutex;

@@ -1,8 +1,9 @@
-use axum::Router;
-use axum::http::StatusCode;
+use axum::{Router, http::StatusCode};
 use baton_engine::calls::FailureKind;
-use baton_testkit::baton::DEADLINE;
-use baton_testkit::model::{FakeTools, ToolHabits, ToolReply, serve};
+use baton_testkit::{
+    baton::DEADLINE,
+    model::{FakeTools, ToolHabits, ToolReply, serve},
+};
 use serde_json::{Value, json};
 
 use super::{caller_with_server, use_tool};

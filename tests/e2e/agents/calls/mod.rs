@@ -6,10 +6,10 @@ mod mcp;
 mod models;
 
 use async_trait::async_trait;
-use baton_engine::calls::{
-    Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest,
+use baton_engine::{
+    calls::{Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest},
+    javascript::Workers,
 };
-use baton_engine::javascript::Workers;
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;

@@ -1,7 +1,6 @@
 use std::time::Duration;
 
-use axum::Router;
-use axum::routing::post;
+use axum::{Router, routing::post};
 use baton_engine::calls::{
     Answer, CallSettings, Caller, Ending, Exchange, Failure, FailureKind, History, Image, LiveCaller, ModelAnswer,
     ModelRequest, ProviderSettings, Request, Said, ToolCall, ToolName, ToolOffer, Usage,

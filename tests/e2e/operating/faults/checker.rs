@@ -1,16 +1,19 @@
 //! Holds the database, and what the fakes saw, to what Baton guarantees.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fmt;
+use std::{
+    collections::{BTreeMap, HashMap},
+    fmt,
+};
 
-use baton_testkit::chat::Message;
-use baton_testkit::model::API_KEY;
+use baton_testkit::{chat::Message, model::API_KEY};
 use indexmap::IndexSet;
 use sqlx::PgConnection;
 
-use super::havoc::Tally;
-use super::load::is_paid;
-use super::rig::{Customer, PRIVATE_WORD, Rig};
+use super::{
+    havoc::Tally,
+    load::is_paid,
+    rig::{Customer, PRIVATE_WORD, Rig},
+};
 
 #[derive(Default)]
 pub struct Verdict {

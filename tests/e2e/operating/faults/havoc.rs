@@ -1,21 +1,17 @@
 //! The faults.
 
-use std::collections::BTreeMap;
-use std::fmt;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use baton_testkit::chat::Fault as ChatFault;
-use baton_testkit::model::Reply;
+use baton_testkit::{chat::Fault as ChatFault, model::Reply};
 use nix::sys::signal::{Signal, kill};
-use rand::Rng;
-use rand::rngs::StdRng;
-use rand::seq::{IndexedRandom, SliceRandom};
-use tokio::task::JoinSet;
-use tokio::time::sleep;
+use rand::{
+    Rng,
+    rngs::StdRng,
+    seq::{IndexedRandom, SliceRandom},
+};
+use tokio::{task::JoinSet, time::sleep};
 
-use super::rig::Rig;
-use super::shop::Fault as ShopFault;
+use super::{rig::Rig, shop::Fault as ShopFault};
 
 const PAUSE: Duration = Duration::from_millis(420);
 /// Longer than every lease.

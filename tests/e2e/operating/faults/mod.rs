@@ -9,17 +9,16 @@ mod load;
 mod rig;
 mod shop;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
-use rand::SeedableRng;
-use rand::rngs::StdRng;
+use rand::{SeedableRng, rngs::StdRng};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use self::checker::Verdict;
-use self::havoc::Tally;
-use self::rig::Rig;
+use self::{checker::Verdict, havoc::Tally, rig::Rig};
 
 const ORDER: &str = include_str!("pipelines/order.yaml");
 /// How long the work may take to come right after the last fault.

@@ -1,13 +1,17 @@
 //! Everything that takes part: Postgres, the servers behind their proxies, the fakes, and the people.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Arc;
-use std::time::Duration;
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+    time::Duration,
+};
 
 use baton_engine::postgres::{Postgres, Purpose};
-use baton_testkit::baton::{Api, DatabaseProxy, Project, Server, eventually};
-use baton_testkit::chat::{FakeChat, Platform, Room, User};
-use baton_testkit::model::{FakeModel, Reply};
+use baton_testkit::{
+    baton::{Api, DatabaseProxy, Project, Server, eventually},
+    chat::{FakeChat, Platform, Room, User},
+    model::{FakeModel, Reply},
+};
 use nix::unistd::Pid;
 use parking_lot::Mutex;
 use serde_json::json;

@@ -1,7 +1,6 @@
 //! A small client of the HTTP API.
 
-use reqwest::header::HeaderMap;
-use reqwest::{Client, Method, RequestBuilder};
+use reqwest::{Client, Method, RequestBuilder, header::HeaderMap};
 use serde_json::{Value, json};
 
 use super::{DEADLINE, eventually};

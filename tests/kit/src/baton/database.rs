@@ -1,7 +1,6 @@
 //! An empty database for each test, on one server that ends with the test process.
 
-use baton_engine::Engine;
-use baton_engine::postgres::Postgres;
+use baton_engine::{Engine, postgres::Postgres};
 use parking_lot::Mutex;
 use sqlx::{Connection, PgConnection};
 use tokio::sync::OnceCell;

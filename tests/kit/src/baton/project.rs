@@ -1,7 +1,9 @@
 //! A project folder, as a user would lay it out.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 
 use baton_engine::yaml::Document;
 use parking_lot::Mutex;

@@ -1,14 +1,19 @@
 //! A loopback proxy in front of Postgres that fails the way networks do.
 
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::{
+    path::PathBuf,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
+    },
+};
 
-use tokio::io::{self, AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream, UnixStream};
-use tokio::sync::Notify;
-use tokio::task::JoinSet;
+use tokio::{
+    io::{self, AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream, UnixStream},
+    sync::Notify,
+    task::JoinSet,
+};
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
 

@@ -8,21 +8,21 @@ mod people;
 mod room;
 pub(crate) mod world;
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use axum::serve::ListenerExt;
 use parking_lot::{Mutex, MutexGuard};
 use serde_json::{Value, json};
-use tokio::net::TcpListener;
-use tokio::sync::Notify;
+use tokio::{net::TcpListener, sync::Notify};
 use tokio_util::task::AbortOnDropHandle;
 
-pub use self::faults::Fault;
 pub(crate) use self::faults::{Window, broken_connection};
-pub use self::people::{Draft, Press, User};
-pub use self::room::{Button, Message, Room};
 use self::world::{BOT, Kind, World};
+pub use self::{
+    faults::Fault,
+    people::{Draft, Press, User},
+    room::{Button, Message, Room},
+};
 use crate::{discord, telegram};
 
 /// Long enough for a loaded machine, and for a lease to pass from a killed process.

@@ -3,8 +3,10 @@
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::world::{ActKind, Kind, LONE_SURROGATE, Person};
-use super::{Message, Platform, Room, Shared};
+use super::{
+    Message, Platform, Room, Shared,
+    world::{ActKind, Kind, LONE_SURROGATE, Person},
+};
 use crate::{discord, telegram};
 
 #[derive(Clone)]

@@ -4,8 +4,10 @@ use std::time::Instant;
 
 use serde_json::Value;
 
-use super::world::{BOT, Kind};
-use super::{Platform, Shared};
+use super::{
+    Platform, Shared,
+    world::{BOT, Kind},
+};
 
 #[derive(Clone, Debug)]
 pub struct Message {

@@ -2,10 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, Outgoing, listeners};
-use super::{APPLICATION, GUILD};
-use crate::chat::world::{ActKind, BOT, Kind, World};
-use crate::chat::{Draft, Message};
+use super::{
+    APPLICATION, GUILD,
+    gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, Outgoing, listeners},
+};
+use crate::chat::{
+    Draft, Message,
+    world::{ActKind, BOT, Kind, World},
+};
 
 pub(super) fn user(world: &World, id: i64) -> Value {
     let person = &world.people[&id];

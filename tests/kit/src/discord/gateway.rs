@@ -8,8 +8,10 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::{APPLICATION, GUILD, TOKEN, events};
-use crate::chat::Shared;
-use crate::chat::world::{BOT, World, to_wire};
+use crate::chat::{
+    Shared,
+    world::{BOT, World, to_wire},
+};
 
 pub(super) const GUILD_MESSAGES: u64 = 1 << 9;
 pub(super) const DIRECT_MESSAGES: u64 = 1 << 12;

@@ -4,11 +4,15 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::events;
-use super::rest::Outcome;
-use super::rules::{self, Refusal, list, require};
-use crate::chat::world::{ActKind, BOT, World};
-use crate::chat::{Press, Shared};
+use super::{
+    events,
+    rest::Outcome,
+    rules::{self, Refusal, list, require},
+};
+use crate::chat::{
+    Press, Shared,
+    world::{ActKind, BOT, World},
+};
 
 const FIRST_RESPONSE: Duration = Duration::from_secs(3);
 const TOKEN_LIFE: Duration = Duration::from_secs(15 * 60);

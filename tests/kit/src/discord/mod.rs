@@ -6,15 +6,19 @@ mod interactions;
 mod rest;
 mod rules;
 
-use std::collections::{HashMap, HashSet};
-use std::time::{Duration, Instant};
+use std::{
+    collections::{HashMap, HashSet},
+    time::{Duration, Instant},
+};
 
 use serde_json::Value;
 
-pub(crate) use self::events::{user_commands, user_presses, user_sends};
 use self::gateway::{Outgoing, Session};
 pub use self::interactions::Modal;
-pub(crate) use self::rest::routes;
+pub(crate) use self::{
+    events::{user_commands, user_presses, user_sends},
+    rest::routes,
+};
 use crate::chat::{FakeChat, Room, User};
 
 pub const TOKEN: &str = "NzAwMDAwMDAwMQ.Gfake0.discord-token_for-the-tests";

@@ -1,20 +1,28 @@
 //! The REST routes that a bot uses, with their rate limits.
 
-use std::collections::HashMap;
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
-use axum::Router;
-use axum::extract::{Path, Query, State, WebSocketUpgrade};
-use axum::http::{HeaderMap, Method, StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{any, get};
+use axum::{
+    Router,
+    extract::{Path, Query, State, WebSocketUpgrade},
+    http::{HeaderMap, Method, StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{any, get},
+};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::rules::{self, Refusal, list};
-use super::{APPLICATION, GUILD, TOKEN, events, gateway, interactions};
-use crate::chat::world::{BOT, Kind, World, to_wire};
-use crate::chat::{Fault, Shared, broken_connection};
+use super::{
+    APPLICATION, GUILD, TOKEN, events, gateway, interactions,
+    rules::{self, Refusal, list},
+};
+use crate::chat::{
+    Fault, Shared, broken_connection,
+    world::{BOT, Kind, World, to_wire},
+};
 
 const NONCE_LIFE: Duration = Duration::from_secs(120);
 const SENDS_PER_CHANNEL: (usize, Duration) = (5, Duration::from_secs(5));

@@ -1,8 +1,6 @@
 //! What Discord accepts in a message, a modal and a command.
 
-use std::collections::HashSet;
-use std::ops::RangeInclusive;
-use std::sync::LazyLock;
+use std::{collections::HashSet, ops::RangeInclusive, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::{Value, json};

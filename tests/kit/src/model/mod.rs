@@ -14,22 +14,20 @@ mod rules;
 mod tool_server;
 mod wire;
 
-use std::collections::VecDeque;
-use std::sync::Arc;
-use std::time::Duration;
+use std::{collections::VecDeque, sync::Arc, time::Duration};
 
-use axum::extract::{DefaultBodyLimit, State};
-use axum::http::HeaderMap;
-use axum::response::Response;
-use axum::routing::{get, post};
-use axum::{Json, Router};
+use axum::{
+    Json, Router,
+    extract::{DefaultBodyLimit, State},
+    http::HeaderMap,
+    response::Response,
+    routing::{get, post},
+};
 use parking_lot::Mutex;
-use serde_json::{Value, json};
-use tokio::net::TcpSocket;
-use tokio::sync::watch;
-use tokio_util::task::AbortOnDropHandle;
-
 pub use reply::{Gate, Reply};
+use serde_json::{Value, json};
+use tokio::{net::TcpSocket, sync::watch};
+use tokio_util::task::AbortOnDropHandle;
 pub use tool_server::{FakeTools, ToolHabits, ToolReply};
 
 pub const API_KEY: &str = "sk-fake-4c1f9e27b8d35a60";

@@ -5,8 +5,7 @@ use std::sync::Arc;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::PATIENCE;
-use super::rules::Refusal;
+use super::{PATIENCE, rules::Refusal};
 
 #[derive(Clone, Default)]
 pub struct Reply {

@@ -2,15 +2,16 @@
 
 use std::io;
 
-use axum::Json;
-use axum::body::Body;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
+use axum::{
+    Json,
+    body::Body,
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
 use futures::{StreamExt, stream};
 use serde_json::{Value, json};
 
-use super::rules::Refusal;
-use super::{Dialect, ModelCall, Reply};
+use super::{Dialect, ModelCall, Reply, rules::Refusal};
 
 pub(super) fn error(dialect: Dialect, refusal: &Refusal) -> Response {
     let Refusal { status, code, message, retry_after } = refusal;

@@ -2,19 +2,25 @@
 
 use std::time::Duration;
 
-use axum::Router;
-use axum::extract::{Path, State};
-use axum::http::{StatusCode, header};
-use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::{
+    Router,
+    extract::{Path, State},
+    http::{StatusCode, header},
+    response::{IntoResponse, Response},
+    routing::{get, post},
+};
 use bytes::Bytes;
 use serde_json::{Value, json};
 
-use super::TOKEN;
-use super::html::{names_in, parse_html};
-use super::updates::{self, chat_of};
-use crate::chat::world::{BOT, Kind, World, to_wire};
-use crate::chat::{Button, Fault, Message, Shared, broken_connection};
+use super::{
+    TOKEN,
+    html::{names_in, parse_html},
+    updates::{self, chat_of},
+};
+use crate::chat::{
+    Button, Fault, Message, Shared, broken_connection,
+    world::{BOT, Kind, World, to_wire},
+};
 
 const DOWNLOAD_LIMIT: usize = 20 * 1024 * 1024;
 const ANSWER_DEADLINE: Duration = Duration::from_secs(15);

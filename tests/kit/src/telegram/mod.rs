@@ -4,18 +4,24 @@ mod html;
 mod methods;
 mod updates;
 
-use std::collections::{HashMap, VecDeque};
-use std::sync::Arc;
-use std::time::Instant;
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+    time::Instant,
+};
 
 use serde_json::{Value, json};
 use tokio::sync::Notify;
 
 pub use self::html::parse_html;
-pub(crate) use self::methods::routes;
-pub(crate) use self::updates::{user_commands, user_presses, user_sends};
-use crate::chat::world::{BOT, Kind, Place};
-use crate::chat::{FakeChat, Room, User};
+pub(crate) use self::{
+    methods::routes,
+    updates::{user_commands, user_presses, user_sends},
+};
+use crate::chat::{
+    FakeChat, Room, User,
+    world::{BOT, Kind, Place},
+};
 
 pub const TOKEN: &str = "7000000001:AAfake-telegram-token_for-the-tests00";
 pub const USERNAME: &str = "baton_test_bot";

@@ -4,10 +4,14 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use super::USERNAME;
-use super::methods::{Outcome, Refusal};
-use crate::chat::world::{BOT, Kind, World};
-use crate::chat::{Draft, Message, Shared};
+use super::{
+    USERNAME,
+    methods::{Outcome, Refusal},
+};
+use crate::chat::{
+    Draft, Message, Shared,
+    world::{BOT, Kind, World},
+};
 
 /// The user that every anonymous group admin appears as.
 pub(super) const ANONYMOUS_ADMIN: i64 = 1_087_968_824;
