@@ -73,7 +73,8 @@ pub(crate) fn mend(json: &str) -> Cow<'_, str> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [
             r"\x00|\\u(?:0000|[dD][89a-fA-F])|[0-9]{19}",
-            r#""(?:[^"\\]|\\.)*"|-?[0-9][0-9.eE+\-]*"#,
+            // A string that is never closed is matched too, or each later quote would start a search to the end.
+            r#""(?:[^"\\]|\\(?s:.))*"?|-?[0-9][0-9.eE+\-]*"#,
             // Pairs and escaped backslashes are matched too, so that neither is taken for the start of a bad escape.
             r"\\\\|\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2})|(\\u(?i:0000|d[89a-f][0-9a-f]{2})|\x00)",
         ]
@@ -117,6 +118,12 @@ mod tests {
         let parsed =
             parse::<Value>(r#"[123456789012345678901, "a\" 123456789012345678901", 0.500000000000000000000, -7]"#);
         assert_eq!(parsed.ok(), Some(json!(["123456789012345678901", "a\" 123456789012345678901", 0.5, -7])));
+    }
+
+    #[test]
+    fn a_long_log_of_escaped_json_is_text() {
+        let log = format!("1234567890123456789 {}", r#"\"1"#.repeat(300_000));
+        assert_eq!(parse_or_text(log.clone()), log);
     }
 
     #[test]

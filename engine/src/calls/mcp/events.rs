@@ -11,13 +11,15 @@ use crate::json;
 
 pub(super) type Events = BoxStream<'static, Result<Sse, Error>>;
 
-/// The stream ends at a line that is too long.
+/// The stream ends at an event that is too long.
 pub(super) fn of(response: Response) -> Events {
-    let mut line_bytes = 0;
+    let (mut event_bytes, mut previous) = (0, b'\n');
     let bytes = response.bytes_stream().map_err(reqwest::Error::without_url).take_while(move |chunk| {
-        let chunk = chunk.as_deref().unwrap_or_default();
-        line_bytes = chunk.iter().rev().position(|byte| *byte == b'\n').unwrap_or(line_bytes + chunk.len());
-        ready(line_bytes <= MAX_MESSAGE_BYTES)
+        for &byte in chunk.iter().flatten().filter(|byte| **byte != b'\r') {
+            event_bytes = if [previous, byte] == *b"\n\n" { 0 } else { event_bytes + 1 };
+            previous = byte;
+        }
+        ready(event_bytes <= MAX_MESSAGE_BYTES)
     });
     mended(SseStream::from_bytes_stream(bytes))
 }

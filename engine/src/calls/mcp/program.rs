@@ -87,16 +87,17 @@ impl Drop for Program {
     }
 }
 
-/// Ends with the output, or at a line that is too long.
+/// A line that is too long is passed on in pieces as it is, and rmcp fails only the call that it answers.
 async fn mend_lines(output: ChildStdout, mut mended: DuplexStream) -> io::Result<()> {
     let mut output = BufReader::new(output);
     loop {
         let mut line = Vec::new();
         (&mut output).take(MAX_MESSAGE_BYTES as u64).read_until(b'\n', &mut line).await?;
-        if !line.ends_with(b"\n") {
-            return Ok(());
+        match line.last() {
+            None => return Ok(()),
+            Some(b'\n') => mended.write_all(json::mend(&String::from_utf8_lossy(&line)).as_bytes()).await?,
+            Some(_) => mended.write_all(&line).await?,
         }
-        mended.write_all(json::mend(&String::from_utf8_lossy(&line)).as_bytes()).await?;
     }
 }
 

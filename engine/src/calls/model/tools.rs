@@ -58,6 +58,7 @@ impl Toolbox {
             let mut parameters = (*tool.input_schema).clone();
             parameters.entry("type").or_insert(json!("object"));
             parameters.entry("properties").or_insert(json!({}));
+            parameters.values_mut().for_each(restore_bounds);
             let hints = tool.annotations.iter().flat_map(|hints| [hints.read_only_hint, hints.idempotent_hint]);
             self.add(Offered {
                 name: ToolName::Mcp { server: server.to_owned(), name: text::clean(tool.name.to_string()) },
@@ -99,6 +100,23 @@ impl Toolbox {
     }
 }
 
+/// Reading turns an integer of more than 64 bits into text, which is right for an id and not for a schema's bound.
+fn restore_bounds(schema: &mut Value) {
+    match schema {
+        Value::Array(items) => items.iter_mut().for_each(restore_bounds),
+        Value::Object(entries) => {
+            for (key, value) in entries {
+                let is_bound = matches!(&**key, "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum");
+                match value.as_str().filter(|_| is_bound).and_then(|bound| bound.parse::<f64>().ok()) {
+                    Some(bound) => *value = bound.into(),
+                    None => restore_bounds(value),
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
 /// `crm.refund` is `crm__refund`. A name that must be changed further ends with a hash, which keeps it apart.
 pub(super) fn wire_name(tool: &ToolName) -> String {
     let plain = match tool {
@@ -112,4 +130,16 @@ pub(super) fn wire_name(tool: &ToolName) -> String {
     let hash = hex::encode(&Sha256::digest(&plain)[..4]);
     let stem = plain.chars().map(|c| if allowed(c) { c } else { '_' }).take(MAX_NAME_LEN - hash.len() - 1);
     format!("{}_{hash}", String::from_iter(stem))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bounds_of_a_64_bit_integer_stay_numbers_as_javascript_prints_them() {
+        let mut schema: Value = json::parse(r#"{"id": {"anyOf": [{"minimum": -9223372036854776000}]}}"#).unwrap();
+        restore_bounds(&mut schema);
+        assert_eq!(schema["id"]["anyOf"][0]["minimum"], i64::MIN as f64);
+    }
 }

@@ -95,7 +95,7 @@ async fn a_tool_that_asks_a_question_fails_and_is_not_called_again() {
 }
 
 #[tokio::test]
-async fn a_program_may_log_as_it_likes_and_no_digit_of_its_result_is_lost() {
+async fn a_program_may_log_or_say_too_much_and_no_digit_of_its_result_is_lost() {
     let script = r#"
         while read -r line; do
             echo "got a line" >&2
@@ -103,12 +103,15 @@ async fn a_program_may_log_as_it_likes_and_no_digit_of_its_result_is_lost() {
             case $line in
                 *server/discover*) body='"error":{"code":-32601,"message":"Method not found"}' ;;
                 *\"initialize\"*) body='"result":{"protocolVersion":"2025-11-25","capabilities":{},"serverInfo":{"name":"sh","version":"1"}}' ;;
+                *tools/call*huge*) body='"result":{"content":[],"padding":"'$(printf '%17000000s' '')'"}' ;;
                 *tools/call*) body='"result":{"content":[],"structuredContent":'$0'}' ;;
                 *) continue ;;
             esac
             printf '{"jsonrpc":"2.0","id":%s,%s}\n' "${id%%,*}" "$body"
         done"#;
     let caller = caller_with_server("crm", json!({ "command": ["sh", "-c", script, AWKWARD] }));
+    let too_much = use_tool(&caller, "crm.huge", json!({})).await.unwrap_err();
+    assert!(too_much.kind == FailureKind::Permanent && too_much.message.contains("ask it for less"), "{too_much:?}");
     let answer = tokio::time::timeout(DEADLINE, use_tool(&caller, "crm.awkward", json!({}))).await;
     assert_eq!(answer.expect("an answer").unwrap().value, as_kept());
 }
