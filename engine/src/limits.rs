@@ -20,6 +20,8 @@ pub(crate) const BRANCHES: usize = 10_000;
 pub(crate) const TRANSCRIPT_MESSAGES: usize = 10_000;
 /// The most options that both chat platforms can show.
 pub const OPTIONS: usize = 25;
+/// A task's outcomes. With one row for the other buttons, they fill a Discord message.
+pub(crate) const OUTCOMES: usize = 20;
 /// A comment on a task.
 pub(crate) const COMMENT_BYTES: usize = 16 << 10;
 /// Commands waiting for the commit loop. Beyond it callers wait, so overload slows intake.

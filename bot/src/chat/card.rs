@@ -18,8 +18,6 @@ use super::{
     text::Document,
 };
 
-/// With one row for the other buttons, this fills a Discord message.
-const OUTCOMES: usize = 20;
 const NAME_CHARACTERS: usize = 64;
 
 pub struct Artist<'a> {
@@ -206,7 +204,7 @@ impl Artist<'_> {
             data: Action::Task(task.id, deed).to_string(),
             tone,
         };
-        let votes = task.outcomes.iter().take(OUTCOMES).enumerate().map(|(index, outcome)| {
+        let votes = task.outcomes.iter().enumerate().map(|(index, outcome)| {
             let with_form = !task.form.is_empty() && !is_rejection(outcome);
             press(
                 &label(outcome, task, phrases),

@@ -64,6 +64,13 @@ impl Checker<'_> {
             self.check_not_a_path(span.clone(), key);
             self.check_write(span, key);
         }
+        let has_no_provider = self.surroundings.is_some_and(|surroundings| surroundings.providers.is_empty());
+        if outline.asks_a_model && outline.providers.is_empty() && has_no_provider {
+            let finding = self
+                .document
+                .error(&self.at(node, &["type".to_owned()]), "the configuration has no model for this node");
+            self.found.push(finding.with_help("add `default` under `providers` in baton.yaml").into_warning());
+        }
         let configured = [
             (Section::Roles, &outline.roles),
             (Section::Providers, &outline.providers),

@@ -32,6 +32,16 @@ fn expect(text: &str) {
 }
 
 #[test]
+fn a_node_that_needs_a_model_is_told_when_there_is_none() {
+    let file = "\
+entry_point: a
+nodes:
+  - { name: a, type: prompt, instructions: Greet, transition: END } #? prompt: under `providers`
+";
+    expect_in(&[("main", file)], Some(&Surroundings::default()));
+}
+
+#[test]
 fn what_cannot_be_read_is_reported_once() {
     expect(
         "\
@@ -41,7 +51,7 @@ state:
 triggers:
   - { type: schedule, cron: never } #! never: not a cron schedule
   - { type: message, debounse: 1s } #! debounse: did you mean `debounce`?
-  - { type: command, name: help } #! help: built in
+  - { type: command, name: tasks } #! tasks: built in
 nodes:
   - name: a
     type: send
@@ -187,7 +197,7 @@ nodes: [{ name: a, type: initial, transition: END }]";
 triggers:
   - { type: message, allow: [admins, staf] } #? type: wins by its name #? staf: add `staf: {}` under `roles`
   - { type: command, name: pay } #! pay: has the command
-  - { type: command, name: help, form: [x] } #! help: built in #! x: not declared
+  - { type: command, name: new, form: [x] } #! new: built in #! x: not declared
 entry_point: a
 nodes:
   - { name: a, type: subprocess, subprocess: { name: chlid }, transition: b } #! chlid: did you mean `child`?

@@ -9,8 +9,8 @@ use crate::{
     yaml::{Incomplete, child},
 };
 
-/// The commands that every user has.
-const BUILT_IN_COMMANDS: [&str; 6] = ["status", "cancel", "new", "help", "human", "start"];
+/// The commands that every user has. A pipeline may take the place of the other two, `/start` and `/help`.
+const BUILT_IN_COMMANDS: [&str; 8] = ["status", "cancel", "new", "human", "tasks", "login", "link", "whoami"];
 /// On both Discord and Telegram.
 const MAX_COMMAND_BYTES: usize = 32;
 /// On Discord.

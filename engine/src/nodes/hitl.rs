@@ -127,8 +127,8 @@ impl Behaviour for Hitl {
         outcomes.iter().for_each(|outcome| outliner.trigger(&[], outcome));
         if outcomes.is_empty() {
             outliner.fault(&[], "the task has no outcome to choose: give the node `transition` or `transitions`");
-        } else if outcomes.len() > limits::OPTIONS {
-            outliner.fault(&["transitions"], format!("a card has room for {} outcomes", limits::OPTIONS));
+        } else if outcomes.len() > limits::OUTCOMES {
+            outliner.fault(&["transitions"], format!("a card has room for {} outcomes", limits::OUTCOMES));
         }
         if outliner.node.timeout_trigger() == "approve" {
             outliner.fault(&["on_timeout"], "a deadline never approves");

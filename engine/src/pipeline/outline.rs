@@ -42,6 +42,7 @@ pub struct Outline {
     /// It waits for the user, who can cancel there.
     pub asks: bool,
     pub opens_tasks: bool,
+    pub asks_a_model: bool,
     /// It goes only where its own fields say, so `transition` and `transitions` mean nothing on it.
     pub routes_itself: bool,
     pub takes_timeout: bool,

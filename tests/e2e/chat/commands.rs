@@ -7,6 +7,7 @@ use super::scene::{ECHO, REFUND, Scene, has};
 
 on_both_platforms!(
     a_pipelines_command_takes_typed_options,
+    a_pipeline_replaces_start_and_a_full_menu_keeps_the_built_in_commands,
     status_cancel_and_new,
     help_and_whoami,
     tasks_are_listed_for_staff_alone
@@ -38,6 +39,23 @@ async fn a_pipelines_command_takes_typed_options(platform: Platform) {
             json!([options[0]["type"], options[0]["required"], options[1]["choices"][0]["name"]]),
             json!([10, true, "broken"])
         );
+    }
+}
+
+async fn a_pipeline_replaces_start_and_a_full_menu_keeps_the_built_in_commands(platform: Platform) {
+    let names = ["start".to_owned()].into_iter().chain((1..=100).map(|number| format!("extra{number}")));
+    let triggers: Vec<_> = names.map(|name| json!({ "type": "command", "name": name })).collect();
+    let greeting = json!({ "name": "greet", "type": "terminal", "text": "You ran {{ input }}." });
+    let pipeline = json!({ "triggers": triggers, "entry_point": "greet", "nodes": [greeting] });
+    let scene = Scene::new(platform, &pipeline.to_string()).await;
+    let _server = scene.serve().await;
+    scene.chat.offers_command("whoami").await;
+    let dm = scene.ana.dm();
+    scene.ana.command(&dm, "start", &[]).await;
+    dm.shows("You ran /start.").await;
+    if platform == Platform::Telegram {
+        scene.ana.say("/extra100");
+        dm.shows("You ran /extra100.").await;
     }
 }
 

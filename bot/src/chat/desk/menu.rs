@@ -38,8 +38,16 @@ pub(super) enum Command {
 }
 
 impl Desk {
-    /// Pipelines' commands come first. They may replace `/start` and `/help`, and no other.
+    /// The menu. The pipelines' commands that it has no room for still work where they can be typed.
     pub fn offers(&self) -> Vec<Offer> {
+        let mut offers = self.all_offers();
+        let added = offers.iter().filter(|offer| offer.kind == Command::Pipeline).count();
+        offers.drain(added - offers.len().saturating_sub(MOST_COMMANDS)..added);
+        offers
+    }
+
+    /// Pipelines' commands come first. They may replace `/start` and `/help`; `baton check` refuses any other clash.
+    fn all_offers(&self) -> Vec<Offer> {
         let (settings, catalog) = (self.engine().settings(), self.engine().catalog());
         let phrases = &settings.phrases;
         let code = Field {
@@ -59,10 +67,7 @@ impl Desk {
             ("link", &phrases.about_link, Command::Link),
             ("whoami", &phrases.about_whoami, Command::WhoAmI),
         ];
-        let is_reserved = |name: &str| {
-            own.iter().any(|(own, _, kind)| *own == name && !matches!(kind, Command::Help | Command::Start))
-        };
-        let added = catalog.commands().filter(|(_, trigger)| !is_reserved(&trigger.name)).map(|(bundle, trigger)| {
+        let added = catalog.commands().map(|(bundle, trigger)| {
             let header = &bundle.root().header;
             let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
             let description = trigger.description.as_ref().or(header.description.as_ref()).cloned().unwrap_or_default();
@@ -78,7 +83,7 @@ impl Desk {
             kind: *kind,
         });
         let mut offers = IndexMap::new();
-        for mut offer in added.take(MOST_COMMANDS - own.len()).chain(own_offers) {
+        for mut offer in added.chain(own_offers) {
             offer.description = offer.description.split_whitespace().collect::<Vec<_>>().join(" ");
             if offer.description.is_empty() {
                 offer.description.clone_from(&offer.name);
@@ -93,7 +98,7 @@ impl Desk {
     }
 
     pub(super) fn offer_named(&self, name: &str) -> Option<Offer> {
-        self.offers().into_iter().find(|offer| offer.name == name)
+        self.all_offers().into_iter().find(|offer| offer.name == name)
     }
 
     pub(super) fn help(&self, opening: &str) -> Document {

@@ -73,6 +73,7 @@ pub(super) fn agent<'a>(pipeline: &'a Header, name: Option<&str>) -> Cow<'a, Age
 
 pub(super) fn outline_agent(outliner: &mut Outliner, name: Option<&str>) {
     outliner.calls_out();
+    outliner.outline.asks_a_model = true;
     let (Some(name), agents) = (name, &outliner.pipeline.agents) else { return };
     let Some(agent) = agents.get(name) else {
         return outliner.fault(&["agent"], format!("there is no agent `{name}`; declare it under `agents`"));
