@@ -113,7 +113,9 @@ async fn neither_command_overwrites_or_leaves_half_of_anything() {
     assert!(unused.run(&["backup", "nothing"]).await.failure(1).contains("nothing to back up"));
 
     let whole = std::fs::read(used.path().join("whole")).unwrap();
-    unused.write("half", &whole[..whole.len() - 200]).write("whole", &whole);
+    // Up to where the first table's compressed rows begin, so that the schema has been made when it fails.
+    let cut = whole.windows(2).position(|bytes| bytes == b"\x78\x9c").unwrap();
+    unused.write("half", &whole[..cut]).write("whole", &whole);
     assert!(unused.run(&["restore", "half"]).await.failure(1).contains("nothing was changed"));
     unused.run(&["restore", "whole"]).await.success();
     unused.serve().await.api(&token).get("/api/v1/me").await.expect(200);
