@@ -46,7 +46,13 @@ impl Lease {
                 }
             };
             let asked_at = Instant::now();
-            let held = sql::claim(&mut connection, platform, holder, TERM).await?;
+            // A holder must learn that another has had a turn, even one that is over, to take up what that left.
+            let was_held = self.delivery.renewed_at.lock().is_some();
+            let held = if was_held {
+                sql::renew(&mut connection, platform, holder, TERM).await?
+            } else {
+                sql::claim(&mut connection, platform, holder, TERM).await?
+            };
             *self.delivery.renewed_at.lock() = held.then_some(asked_at);
             self.connection = Some(connection);
             Ok::<_, sqlx::Error>(held)

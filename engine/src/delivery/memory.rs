@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::Delivery;
@@ -16,6 +17,8 @@ use crate::{
 pub const CATCH_UP: Duration = Duration::from_secs(30 * 24 * 3600);
 /// For this long after a question, what its user says in a group is the answer, even without a mention.
 const ATTENTION: Duration = Duration::from_secs(300);
+/// An answer may seem this much older than its question: clocks differ, and Telegram counts whole seconds.
+const CLOCK_SLACK: Duration = Duration::from_secs(3);
 
 /// Something that a platform sent, and that is taking long to handle.
 pub struct SlowUpdate {
@@ -26,13 +29,16 @@ pub struct SlowUpdate {
 }
 
 impl Delivery {
-    /// Whether staff hold the conversation, or the bot has just asked its user something.
-    pub async fn is_listening(&self, conversation: ConversationId) -> Result<bool> {
-        let since = self.engine.clock().now() - ATTENTION;
-        Ok(match sql::memory::attention(self.db(), conversation, since).await? {
-            (true, _) => true,
-            (false, is_recent) => is_recent && self.engine.open_question(conversation).await?.is_some(),
-        })
+    /// Whether staff hold the conversation, or its open question had just been asked at `sent_at`.
+    pub async fn is_listening(&self, conversation: ConversationId, sent_at: DateTime<Utc>) -> Result<bool> {
+        match sql::memory::is_taken_over(self.db(), conversation).await? {
+            None => return Ok(false),
+            Some(true) => return Ok(true),
+            Some(false) => {}
+        }
+        let Some(question) = self.engine.open_question(conversation).await? else { return Ok(false) };
+        let asked_at = sql::memory::asked_at(self.db(), conversation, question.seq).await?;
+        Ok(asked_at.is_some_and(|at| (at - CLOCK_SLACK..at + ATTENTION).contains(&sent_at)))
     }
 
     pub async fn anchor(&self, conversation: ConversationId) -> Result<Option<String>> {
@@ -77,9 +83,10 @@ impl Delivery {
         Ok(sql::memory::record_move(self.db(), &old.to_string(), &new.to_string()).await?)
     }
 
-    /// Keeps updates that are not handled yet, so that the platform may forget them.
-    pub async fn park_updates(&self, updates: &[SlowUpdate]) -> Result<()> {
-        Ok(sql::memory::park_updates(self.db(), self.platform, updates).await?)
+    /// Keeps updates that are not handled yet, so that the platform may forget them, and says whether it did.
+    /// It does not once the lease has passed on, since the new holder may have read the parked ones already.
+    pub async fn park_updates(&self, updates: &[SlowUpdate]) -> Result<bool> {
+        Ok(sql::memory::park_updates(self.db(), self.platform, self.holder, updates).await?)
     }
 
     /// Oldest first.

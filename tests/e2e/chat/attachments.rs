@@ -1,5 +1,9 @@
 //! Files are copied as they arrive.
 
+use baton_engine::{
+    Engine,
+    delivery::{Delivery, SlowUpdate},
+};
 use baton_testkit::chat::{Draft, Platform};
 use reqwest::Method;
 
@@ -100,4 +104,27 @@ async fn a_stuck_telegram_download_holds_up_only_its_own_conversation_and_surviv
     assert_eq!(dm.texts(), ["You said: stuck 1", "You said: behind it 0", "You said: later 0"]);
     scene.settled().await;
     assert_eq!(scene.count("attachments").await, 1);
+}
+
+#[tokio::test]
+async fn a_slow_telegram_update_is_parked_only_under_the_lease() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    let engine = Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
+    let [old, new] = [(); 2].map(|()| Delivery::new(&engine, baton_engine::chat::Platform::Telegram));
+    let park = async |holder: &Delivery, id| {
+        holder.park_updates(&[SlowUpdate { id, sender: None, body: "{}".into() }]).await.unwrap()
+    };
+    let (mut old_lease, mut new_lease) = (old.lease(), new.lease());
+    assert!(old_lease.claim().await.unwrap() && park(&old, 1).await);
+
+    scene.execute("update platform_leases set expires_at = now()").await;
+    assert!(new_lease.claim().await.unwrap());
+    assert_eq!((park(&old, 2).await, park(&new, 3).await), (false, true));
+    assert_eq!(new.parked_updates().await.unwrap(), [(1, "{}".into()), (3, "{}".into())]);
+
+    // The old holder has slept through the other's turn, and must start again to find what that parked.
+    new_lease.release().await.unwrap();
+    assert_eq!((old_lease.claim().await.unwrap(), old_lease.claim().await.unwrap()), (false, true));
+    drop(old_lease);
+    engine.stop().await;
 }

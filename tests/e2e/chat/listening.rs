@@ -1,5 +1,7 @@
 //! Which messages the bot takes, and that each is handled once and in order.
 
+use std::time::Duration;
+
 use baton_testkit::{
     baton::until,
     chat::{Draft, Platform},
@@ -7,12 +9,13 @@ use baton_testkit::{
 };
 use serde_json::json;
 
-use super::scene::{ASSISTANT, ECHO, REFUND, Scene, echo_in, has, ready};
+use super::scene::{ASSISTANT, ECHO, HOW_MUCH, REFUND, Scene, echo_in, has, ready};
 
 on_both_platforms!(
     in_a_group_it_answers_mentions_and_replies_only,
     a_listed_chat_and_its_threads_are_heard_in_full,
     messages_sent_while_down_or_twice_are_handled_once_in_order,
+    an_answer_is_judged_by_when_it_was_sent,
     a_burst_keeps_its_order,
     quick_messages_and_an_album_wait_for_a_slow_model,
     debounce_gathers_messages,
@@ -79,6 +82,38 @@ async fn messages_sent_while_down_or_twice_are_handled_once_in_order(platform: P
     assert_eq!(thread.next().await.text, "You said: meanwhile");
     assert_eq!(scene.ana.dm().texts(), (0..=121).map(|number| format!("You said: {number}")).collect::<Vec<_>>());
     assert_eq!(scene.count("conversations").await, 2);
+}
+
+async fn an_answer_is_judged_by_when_it_was_sent(platform: Platform) {
+    let scene = Scene::new(platform, HOW_MUCH).await;
+    let mut server = scene.serve().await;
+    let lobby = scene.chat.group("lobby");
+    let say = |minutes_ago, text| {
+        scene.chat.backdate(Duration::from_mins(minutes_ago));
+        scene.ana.say_in(&lobby, text);
+    };
+    scene.ana.mention(&lobby, "refund");
+    lobby.shows("How much?").await;
+    scene.settled().await;
+
+    server.kill().await;
+    scene.execute("update messages set at = at - interval '20 minutes'").await;
+    scene.execute("update conversations set updated_at = updated_at - interval '20 minutes'").await;
+    say(21, "before the question");
+    say(10, "long after it");
+    say(19, "40");
+    server.restart().await;
+    assert_eq!(lobby.shows("Refunding").await.text, "Refunding 40");
+
+    server.kill().await;
+    scene.chat.backdate(Duration::from_mins(9));
+    scene.eve.mention(&lobby, "refund");
+    scene.eve.say_in(&lobby, "12");
+    scene.chat.backdate(Duration::ZERO);
+    server.restart().await;
+    lobby.until(|all| all.len() >= 3).await;
+    scene.eve.say_in(&lobby, "50");
+    lobby.shows("Refunding 50").await;
 }
 
 async fn a_burst_keeps_its_order(platform: Platform) {

@@ -14,6 +14,14 @@ triggers: [{type: message}]
 entry_point: echo
 nodes: [{name: echo, type: send, text: 'You said: {{ input }}', transition: END}]
 ";
+pub const HOW_MUCH: &str = "
+triggers: [{type: message}]
+state: {amount: string}
+entry_point: ask
+nodes:
+  - {name: ask, type: ask, text: How much?, output: amount, transition: tell}
+  - {name: tell, type: send, text: 'Refunding {{ amount }}', transition: END}
+";
 
 /// [`ECHO`] for every message in the chat with this address.
 pub fn echo_in(address: &str) -> String {

@@ -105,7 +105,7 @@ impl Desk {
             in_album: heard.album.is_some(),
         };
         if !utterance.addressed && !self.is_listed(&incoming.speaker.chat) {
-            utterance.addressed = insist(|| self.delivery().is_listening(conversation)).await?;
+            utterance.addressed = insist(|| self.delivery().is_listening(conversation, origin.sent_at)).await?;
         }
         incoming.content = Content::Message(utterance.clone());
         // A message over its user's limit is handed on bare, for the engine to say so.

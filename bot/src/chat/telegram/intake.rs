@@ -116,7 +116,8 @@ impl Intake {
         });
         let slow: Vec<_> = slow.collect();
         match insist(|| self.desk.delivery().park_updates(&slow)).await {
-            Ok(()) => self.parked.extend(self.unsafe_to_confirm.drain().map(|(id, _)| id)),
+            Ok(false) => warn!("slow Telegram updates are not parked, since the lease has passed on"),
+            Ok(true) => self.parked.extend(self.unsafe_to_confirm.drain().map(|(id, _)| id)),
             Err(error) => error!("cannot park slow Telegram updates: {error}"),
         }
     }

@@ -35,6 +35,19 @@ pub(crate) async fn claim(
     Ok(claimed.rows_affected() == 1)
 }
 
+pub(crate) async fn renew(
+    db: &mut PgConnection,
+    platform: Platform,
+    holder: i32,
+    term: Duration,
+) -> sqlx::Result<bool> {
+    let renew = sqlx::query(
+        "update platform_leases set expires_at = clock_timestamp() + make_interval(secs => $3)
+         where platform = $1 and holder = $2",
+    );
+    Ok(renew.bind(platform).bind(holder).bind(term.as_secs_f64()).execute(db).await?.rows_affected() == 1)
+}
+
 pub(crate) async fn is_held(db: &PgPool, platform: Platform) -> sqlx::Result<bool> {
     sqlx::query_scalar("select exists (select from platform_leases where platform = $1 and expires_at > now())")
         .bind(platform)

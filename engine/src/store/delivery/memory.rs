@@ -6,12 +6,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 use sqlx::PgPool;
 
-use crate::{
-    chat::Platform,
-    delivery::SlowUpdate,
-    ids::ConversationId,
-    store::statement::{Statement, text},
-};
+use crate::{chat::Platform, delivery::SlowUpdate, ids::ConversationId, store::statement::text};
 
 pub(crate) async fn subject_of(
     db: &PgPool,
@@ -23,21 +18,24 @@ pub(crate) async fn subject_of(
     found.bind(message).bind(chat).fetch_optional(db).await
 }
 
-/// Whether staff hold the conversation; and whether it has an active run, and has changed after `since`.
-pub(crate) async fn attention(
-    db: &PgPool,
-    conversation: ConversationId,
-    since: DateTime<Utc>,
-) -> sqlx::Result<(bool, bool)> {
-    sqlx::query_as(
-        "select coalesce(bool_or((select kind from tasks where id = runs.task_id) = 'takeover'), false),
-                count(*) > 0 and exists (select from conversations where id = $1 and updated_at > $2)
+/// Whether staff hold the conversation, or `None` if it has no active run.
+pub(crate) async fn is_taken_over(db: &PgPool, conversation: ConversationId) -> sqlx::Result<Option<bool>> {
+    sqlx::query_scalar(
+        "select bool_or((select kind from tasks where id = runs.task_id) is not distinct from 'takeover')
          from runs where conversation_id = $1 and ended_at is null",
     )
     .bind(conversation)
-    .bind(since)
     .fetch_one(db)
     .await
+}
+
+pub(crate) async fn asked_at(
+    db: &PgPool,
+    conversation: ConversationId,
+    seq: i64,
+) -> sqlx::Result<Option<DateTime<Utc>>> {
+    let at = sqlx::query_scalar("select at from messages where conversation_id = $1 and seq = $2");
+    at.bind(conversation).bind(seq).fetch_optional(db).await
 }
 
 pub(crate) async fn anchor(db: &PgPool, conversation: ConversationId) -> sqlx::Result<Option<String>> {
@@ -138,16 +136,26 @@ pub(crate) async fn record_move(db: &PgPool, old: &str, new: &str) -> sqlx::Resu
         .map(drop)
 }
 
-pub(crate) async fn park_updates(db: &PgPool, platform: Platform, updates: &[SlowUpdate]) -> sqlx::Result<()> {
-    let mut statement = Statement::default();
-    statement
-        .rows(updates)
-        .column("platform", |_| platform.as_str())
-        .column("id", |update| update.id)
-        .column("sender", |update| update.sender.as_ref().map(text))
-        .column("body", |update| &*update.body)
-        .insert_or("parked_updates", "on conflict do nothing");
-    statement.run(db).await
+/// Says whether `holder` has the lease. The lock keeps that from passing on until the rows are committed.
+pub(crate) async fn park_updates(
+    db: &PgPool,
+    platform: Platform,
+    holder: i32,
+    updates: &[SlowUpdate],
+) -> sqlx::Result<bool> {
+    sqlx::query_scalar(
+        "with lease as (select platform from platform_leases where platform = $1 and holder = $2 for share),
+              parked as (insert into parked_updates (platform, id, sender, body)
+                         select * from lease, unnest($3::bigint[], $4::text[], $5::text[]) on conflict do nothing)
+         select exists (select from lease)",
+    )
+    .bind(platform)
+    .bind(holder)
+    .bind(Vec::from_iter(updates.iter().map(|update| update.id)))
+    .bind(Vec::from_iter(updates.iter().map(|update| update.sender.as_ref().map(text))))
+    .bind(Vec::from_iter(updates.iter().map(|update| update.body.as_str())))
+    .fetch_one(db)
+    .await
 }
 
 pub(crate) async fn parked_updates(db: &PgPool, platform: Platform) -> sqlx::Result<Vec<(i64, String)>> {

@@ -181,6 +181,11 @@ impl FakeChat {
         }
     }
 
+    /// From now on, messages say that they were sent this long ago.
+    pub fn backdate(&self, by: Duration) {
+        self.shared.lock().backdated = by;
+    }
+
     /// The bot's next `times` sends or edits in `room` meet `fault`.
     pub fn fail(&self, room: &Room, fault: Fault, times: usize) {
         self.shared.lock().room(room.id()).faults = Some((fault, times));

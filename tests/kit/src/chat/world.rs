@@ -3,7 +3,7 @@
 use std::{
     collections::{BTreeMap, HashMap, VecDeque},
     sync::Arc,
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 use bytes::Bytes;
@@ -28,6 +28,7 @@ pub(crate) struct World {
     pub rate_limits: bool,
     pub reads_everything: bool,
     pub down: bool,
+    pub backdated: Duration,
     pub broken_downloads: usize,
     pub downloads_stall: bool,
     pub overall: Window,
@@ -104,6 +105,7 @@ impl World {
             rate_limits: false,
             reads_everything: true,
             down: false,
+            backdated: Duration::ZERO,
             broken_downloads: 0,
             downloads_stall: false,
             overall: Window::default(),

@@ -57,7 +57,8 @@ pub(super) fn blank(world: &mut World, author: i64, room: i64, reply_to: Option<
     let mut message = Message::new(world.next_id(), room, author, "");
     message.wire = json!({
         "id": message.id.to_string(), "channel_id": room.to_string(), "author": user(world, author), "content": "",
-        "timestamp": chrono::Utc::now().to_rfc3339(), "edited_timestamp": null, "tts": false, "pinned": false, "type": 0,
+        "timestamp": (chrono::Utc::now() - world.backdated).to_rfc3339(), "edited_timestamp": null,
+        "tts": false, "pinned": false, "type": 0,
         "mention_everyone": false, "mentions": [], "mention_roles": [], "attachments": [], "embeds": [], "components": [],
     });
     if let Some(replied) = reply_to.and_then(|id| world.rooms[&room].messages.get(&id)) {

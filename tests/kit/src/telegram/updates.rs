@@ -45,7 +45,7 @@ pub(super) fn chat(world: &World, room: i64) -> Value {
 pub(super) fn envelope(world: &mut World, from: i64, room: i64) -> Value {
     let chat_id = chat_of(world, room);
     let id = *world.telegram.last_message.entry(chat_id).and_modify(|last| *last += 1).or_insert(1);
-    let date = chrono::Utc::now().timestamp();
+    let date = (chrono::Utc::now() - world.backdated).timestamp();
     let mut message = json!({"message_id": id, "from": user(world, from), "chat": chat(world, room), "date": date});
     if chat_id != room {
         message["message_thread_id"] = json!(room);
