@@ -8,7 +8,7 @@ use baton_testkit::{
 };
 use serde_json::json;
 
-use super::scene::{ECHO, Scene, echo_in};
+use super::scene::{ECHO, HOW_MUCH, Scene, echo_in};
 
 #[tokio::test]
 async fn a_first_mention_while_down_is_found_and_older_history_is_left_alone() {
@@ -137,4 +137,112 @@ async fn messages_that_find_no_room_in_an_outage_are_read_from_history() {
     lobby.shows("three").await;
     assert_eq!(lobby.texts(), ["You said: one", "You said: two", "You said: three"]);
     assert_eq!(scene.eve.dm().texts(), ["You said: first", "You said: second"]);
+}
+
+#[tokio::test]
+async fn history_that_cannot_be_read_holds_up_no_other_channel_and_is_tried_again() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let mut server = scene.serve().await;
+    server.kill().await;
+    let broken = [200, 403, 404, 500, 500, 500, 500].map(|status| {
+        let room = scene.chat.group("broken");
+        scene.chat.break_history(&room, status);
+        scene.ana.mention(&room, "missed");
+        room
+    });
+    // Threads are visited last.
+    let thread = scene.staff.thread("sound");
+    scene.eve.mention(&thread, "elsewhere");
+    scene.chat.set_listing_fault(Some(403));
+    server.restart().await;
+    server.logged("channels, and will keep trying").await;
+    scene.chat.set_listing_fault(None);
+
+    thread.shows("elsewhere").await;
+    server.logged("history, and will keep trying").await;
+    broken.iter().for_each(|room| scene.chat.mend_history(room));
+    for room in broken {
+        room.shows("missed").await;
+    }
+}
+
+#[tokio::test]
+async fn live_messages_overtake_history_that_cannot_be_read_and_no_cursor_does() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let mut server = scene.serve().await;
+    let rooms @ [known, _] = &["known", "new"].map(|name| scene.chat.group(name));
+    scene.ana.mention(known, "hello");
+    known.next().await;
+    scene.settled().await;
+    server.kill().await;
+    for room in rooms {
+        scene.chat.break_history(room, 403);
+        scene.ana.mention(room, "missed");
+    }
+    server.restart().await;
+    scene.chat.connected().await;
+    rooms.iter().for_each(|room| drop(scene.ana.mention(room, "live")));
+    for room in rooms {
+        assert_eq!(room.next().await.text, "You said: live");
+    }
+    // Cursors are saved together, so once this one is, any that had moved would be.
+    let last = scene.eve.say("elsewhere").id;
+    let mut db = scene.project.database().connect().await;
+    until("the cursors to be saved", async || {
+        let saved = sqlx::query("select from channel_cursors where last_message >= $1").bind(last);
+        saved.fetch_optional(&mut db).await.unwrap().is_some()
+    })
+    .await;
+    scene.settled().await;
+
+    server.kill().await;
+    rooms.iter().for_each(|room| scene.chat.mend_history(room));
+    server.restart().await;
+    for room in rooms {
+        assert_eq!(room.next().await.text, "You said: missed");
+    }
+}
+
+#[tokio::test]
+async fn a_message_that_history_and_the_gateway_both_bring_is_heard_once() {
+    let scene = Scene::new(Platform::Discord, HOW_MUCH).await;
+    let mut server = scene.serve().await;
+    let lobby = scene.chat.group("lobby");
+    server.kill().await;
+    scene.eve.say_in(&lobby, "meanwhile");
+    scene.chat.break_history(&lobby, 500);
+    server.restart().await;
+
+    // They come between a visit's two tries.
+    until("a visit", async || scene.chat.history_requests(&lobby) > 0).await;
+    scene.ana.say_in(&lobby, "hi all");
+    scene.ana.mention(&lobby, "refund");
+    scene.chat.mend_history(&lobby);
+    lobby.shows("How much?").await;
+    scene.ana.say_in(&lobby, "40");
+    assert_eq!(lobby.shows("Refunding").await.text, "Refunding 40");
+}
+
+#[tokio::test]
+async fn a_hidden_channel_is_left_alone_until_it_shows_that_it_is_open() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let mut server = scene.serve().await;
+    let secret = scene.chat.group("secret");
+    server.kill().await;
+    scene.eve.say_in(&secret, "out of sight");
+    scene.chat.hide(&secret);
+    server.restart().await;
+    until("a refusal", async || scene.chat.history_requests(&secret) == 1).await;
+
+    // A frame that cannot be read begins a new sweep, which visits threads last.
+    let thread = scene.staff.thread("side");
+    scene.chat.reveal(&secret);
+    scene.ana.send(&secret, Draft::new("missed").mentioning_bot().garbled());
+    scene.eve.send(&thread, Draft::new("swept").mentioning_bot().garbled());
+    thread.shows("swept").await;
+    assert_eq!(scene.chat.history_requests(&secret), 1);
+
+    scene.ana.mention(&secret, "live");
+    secret.shows("live").await;
+    assert_eq!(secret.texts(), ["You said: missed", "You said: live"]);
 }

@@ -27,6 +27,8 @@ const DISCORD_HOSTS: [&str; 3] = [".discord.gg", ".discordapp.com", ".discordapp
 pub const UNKNOWN_CHANNEL: u32 = 10003;
 pub const ARCHIVED_THREAD: u32 = 50083;
 pub const REPLY_NEEDS_HISTORY: u32 = 160_002;
+/// No such channel or server, no access, and no permission.
+const OUT_OF_REACH: [u32; 4] = [UNKNOWN_CHANNEL, 10004, 50001, 50013];
 
 pub struct Api {
     client: reqwest012::Client,
@@ -89,6 +91,19 @@ impl Api {
         Ok(self.call(LightMethod::Get, route, None, None).await?)
     }
 
+    /// For what must not be missed. It is `Refused` only on Discord's own word, and not for what a proxy may answer.
+    pub async fn read<T: DeserializeOwned>(
+        &self,
+        route: Route<'_>,
+        query: Option<Vec<(&'static str, String)>>,
+    ) -> Result<T, Failure> {
+        self.call(LightMethod::Get, route, None, query).await.map_err(|Error { code, failure }| match failure {
+            Failure::Wait(_) => failure,
+            Failure::Refused(_) if OUT_OF_REACH.contains(&code) => failure,
+            _ => Failure::Passing(failure.to_string()),
+        })
+    }
+
     pub async fn write<T: DeserializeOwned>(
         &self,
         method: LightMethod,
@@ -126,16 +141,21 @@ impl Api {
             return Ok(answer.map_err(|_| Failure::Refused("Discord's answer was unreadable".into()))?);
         }
         let complaint: Complaint = json::parse(&text).unwrap_or_default();
+        let error = if status == StatusCode::TOO_MANY_REQUESTS {
+            let exact = complaint.retry_after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+            let pause = exact.or(retry_after).unwrap_or(Duration::from_secs(1));
+            if let Some(limit) = &limit {
+                self.pacer.hold(if complaint.global { &Limit::Overall } else { limit }, pause);
+            }
+            Failure::Wait(pause).into()
+        } else {
+            Error { code: complaint.code, failure: failure(status, &complaint) }
+        };
+        // This can take minutes, so other requests have been told to hold off first.
         if matches!(status.as_u16(), 401 | 403 | 429) {
             drop(self.pacer.turn(&Limit::Refusals, Some(REFUSALS)).await);
         }
-        if status != StatusCode::TOO_MANY_REQUESTS {
-            return Err(Error { code: complaint.code, failure: failure(status, &complaint) });
-        }
-        let exact = complaint.retry_after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let pause = exact.or(retry_after).unwrap_or(Duration::from_secs(1));
-        limit.iter().for_each(|limit| self.pacer.hold(if complaint.global { &Limit::Overall } else { limit }, pause));
-        Err(Failure::Wait(pause).into())
+        Err(error)
     }
 
     pub async fn download(&self, address: &str, limit: usize) -> Result<Vec<u8>, Failure> {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::Value;
-use serenity::all::{ChannelId, LightMethod, Message, MessageId, Route};
+use serenity::all::{ChannelId, Message, MessageId, Route};
 use tracing::warn;
 
 use super::{api::Api, messages};
@@ -15,21 +15,22 @@ pub struct History {
     /// `None` once all is read.
     after: Option<u64>,
     before: u64,
+    /// For each page.
+    tries: u32,
 }
 
 impl History {
     /// The messages between two ids.
-    pub fn new(channel: ChannelId, after: Option<u64>, before: u64) -> Self {
-        Self { channel, after, before }
+    pub fn new(channel: ChannelId, after: u64, before: u64, tries: u32) -> Self {
+        Self { channel, after: Some(after), before, tries }
     }
 
-    /// Oldest first, or `None` at the end. It waits out an outage, and fails only if Discord refuses.
+    /// Oldest first, or `None` at the end. Of its failures, only `Refused` is final.
     pub async fn next_page(&mut self, api: &Api) -> Result<Option<Vec<Message>>, Failure> {
         let Some(after) = self.after.take() else { return Ok(None) };
         let route = Route::ChannelMessages { channel_id: self.channel };
         let query = vec![("after", after.to_string()), ("limit", PAGE.to_string())];
-        let fetch = || async { Ok(api.call(LightMethod::Get, route, None, Some(query.clone())).await?) };
-        let page: Vec<Value> = persist(u32::MAX, fetch).await?;
+        let page: Vec<Value> = persist(self.tries, || api.read(route, Some(query.clone()))).await?;
 
         let read = |item: Value| Some((MessageId::deserialize(&item["id"]).ok()?.get(), messages::parse(item)));
         let mut page: Vec<_> = page.into_iter().filter_map(read).filter(|(id, _)| *id < self.before).collect();

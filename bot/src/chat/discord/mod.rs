@@ -5,6 +5,7 @@ mod backlog;
 mod checkup;
 mod commands;
 mod cursors;
+mod gaps;
 mod gateway;
 mod history;
 mod interactions;

@@ -3,6 +3,9 @@
 //! Discord keeps nothing for a bot that is away. So in a new session, a channel's history is read before any newer
 //! message of it is handled. Baton follows a channel, with a cursor of its own, from the first message there that
 //! concerns it. Any other channel is searched for such a message, from a cursor that they all share.
+//!
+//! History that cannot be read stays a gap, which the sweep tries again. Live messages then go ahead of it, and no
+//! cursor does.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -22,6 +25,7 @@ use tracing::{debug, warn};
 use super::{
     Discord, Place, address, channel_of,
     cursors::{self, Cursor, Cursors},
+    gaps::{Gap, Gaps},
     history::History,
     messages, remember,
 };
@@ -29,11 +33,16 @@ use crate::chat::{desk::Desk, platform::Failure, retry::persist};
 
 /// A cursor that lags only makes messages arrive twice, and those are handled once.
 const CURSOR_INTERVAL: Duration = Duration::from_millis(500);
+/// How often a page is asked for while a live message waits, which takes about 15 seconds.
+const TRIES_FOR_MESSAGE: u32 = 7;
+/// The sweep comes back.
+const TRIES_FOR_VISIT: u32 = 2;
 
 pub struct Reader {
     discord: Arc<Discord>,
     desk: Arc<Desk>,
     pub cursors: Cursors,
+    pub gaps: Gaps,
     me: OnceLock<UserId>,
     /// Counts the gateway's sessions. An event that is lost begins a new one too.
     session: AtomicU64,
@@ -44,9 +53,11 @@ pub struct Reader {
 
 #[derive(Clone, Copy)]
 struct Progress {
-    /// The session in which the channel was caught up.
+    /// The session in which the channel was last checked for a gap.
     session: u64,
     is_followed: bool,
+    /// The first and last ids that history has covered. The gateway may bring those messages too.
+    covered: Option<(u64, u64)>,
 }
 
 /// Where and when something came in. It may wait its turn into the next session, and says nothing of the gap
@@ -64,6 +75,7 @@ impl Reader {
         Self {
             discord,
             cursors: Cursors::new(desk.delivery().clone()),
+            gaps: Gaps::default(),
             desk,
             me: OnceLock::new(),
             session: AtomicU64::new(0),
@@ -110,7 +122,7 @@ impl Reader {
     }
 
     pub fn is_swept(&self) -> bool {
-        self.swept.load(Ordering::Relaxed) == self.session.load(Ordering::Relaxed)
+        self.swept.load(Ordering::Relaxed) == self.session.load(Ordering::Relaxed) && self.gaps.is_empty()
     }
 
     /// Where the search of a channel that is not followed begins.
@@ -140,28 +152,41 @@ impl Reader {
 
     /// Takes the messages from `first` to `last` as if the gateway had just brought them.
     pub async fn fill(&self, first: Arrival, last: MessageId) {
-        let mut history = History::new(first.channel, Some(first.id - 1), last.get() + 1);
+        self.catch_up_to(first).await;
+        let mut after = first.id - 1;
+        let mut history = History::new(first.channel, after, last.get() + 1, TRIES_FOR_MESSAGE);
         let filled = async {
             while let Some(page) = history.next_page(&self.discord.api).await? {
                 for message in &page {
-                    self.take(Arrival { id: message.id.get(), ..first }, message).await;
+                    after = message.id.get();
+                    self.take(Arrival { id: after, ..first }, message).await;
                 }
             }
             Ok::<_, Failure>(())
         };
         if let Err(failure) = filled.await {
             warn!(channel = %first.channel, "cannot read the Discord messages that found no room: {failure}");
+            if !matches!(failure, Failure::Refused(_)) {
+                self.gaps.open(first.channel, after);
+            }
         }
     }
 
-    /// The sweep's call on one channel.
+    /// The sweep's call on one channel. One that is resting keeps its gap, since it may have been opened to the bot.
     pub async fn visit(&self, channel: ChannelId) {
-        self.catch_up(self.session.load(Ordering::Relaxed), channel, Some(Cursor::Servers), u64::MAX).await;
+        let mut progress =
+            self.look_for_gap(self.session.load(Ordering::Relaxed), channel, Some(Cursor::Servers)).await;
+        if !self.gaps.is_resting(channel) {
+            self.catch_up(channel, None, &mut progress).await;
+        }
     }
 
     async fn take(&self, arrival: Arrival, message: &Message) {
         let Arrival { channel, guild, id, .. } = arrival;
         let mut progress = self.catch_up_to(arrival).await;
+        if progress.covered.is_some_and(|(first, last)| (first..=last).contains(&id)) {
+            return;
+        }
         let place = match guild {
             Some(_) => self.place(channel).await.unwrap_or(Place { guild, parent: None }),
             None => Place::default(),
@@ -178,44 +203,86 @@ impl Reader {
             None => Some(Cursor::FirstStart),
             Some(_) => (self.swept.load(Ordering::Relaxed) < session).then_some(Cursor::Servers),
         };
-        self.catch_up(session, channel, search, id).await
+        let mut progress = self.look_for_gap(session, channel, search).await;
+        if self.gaps.holds_up(channel) {
+            let before = if session < progress.session { u64::MAX } else { id };
+            self.catch_up(channel, Some(before), &mut progress).await;
+        }
+        progress
     }
 
-    /// Reads from the channel's cursor, or if it has none from `search`.
-    async fn catch_up(&self, session: u64, channel: ChannelId, search: Option<Cursor>, before: u64) -> Progress {
-        if let Some(progress) = self.channels.lock().get(&channel).filter(|progress| progress.session >= session) {
-            return *progress;
+    /// Once in a session, opens a gap at the channel's cursor, or if it has none at `search`.
+    async fn look_for_gap(&self, session: u64, channel: ChannelId, search: Option<Cursor>) -> Progress {
+        let earlier = self.channels.lock().get(&channel).copied();
+        if let Some(progress) = earlier.filter(|progress| progress.session >= session) {
+            return progress;
         }
         let own = self.cursors.get(Cursor::Channel(channel)).await;
-        let after = match (own, search) {
-            (None, Some(cursor)) => Some(self.search_from(cursor).await),
-            _ => own,
-        };
-        let mut progress = Progress { session, is_followed: own.is_some() };
-        match self.read_history(channel, History::new(channel, after, before), &mut progress).await {
-            Ok(()) => {}
-            Err(failure) if progress.is_followed => warn!(%channel, "cannot catch up on a Discord channel: {failure}"),
-            // A server lists the channels that are hidden from the bot too.
-            Err(failure) => debug!(%channel, "cannot search a Discord channel: {failure}"),
+        match (own, search) {
+            (Some(after), _) => self.gaps.open(channel, after),
+            (None, Some(cursor)) => self.gaps.open(channel, self.search_from(cursor).await),
+            (None, None) => {}
         }
-        remember(&self.channels, channel, progress)
+        let covered = earlier.and_then(|progress| progress.covered);
+        remember(&self.channels, channel, Progress { session, is_followed: own.is_some(), covered })
+    }
+
+    /// Reads the channel's gap: up to `before` for a live message that is waiting, and to the end for the sweep.
+    async fn catch_up(&self, channel: ChannelId, before: Option<u64>, progress: &mut Progress) {
+        let Some(mut gap) = self.gaps.take(channel) else { return };
+        let history = match before {
+            Some(before) => History::new(channel, gap.after, before, TRIES_FOR_MESSAGE),
+            None => History::new(channel, gap.after, u64::MAX, TRIES_FOR_VISIT),
+        };
+        self.gaps.end_rest(channel);
+        match self.read_history(channel, history, &mut gap, progress).await {
+            Ok(()) => {}
+            Err(Failure::Refused(why)) => {
+                self.gaps.begin_rest(channel);
+                if progress.is_followed {
+                    warn!(%channel, "cannot catch up on a Discord channel: {why}");
+                } else {
+                    // A server lists the channels that are hidden from the bot too.
+                    debug!(%channel, "cannot search a Discord channel: {why}");
+                }
+            }
+            Err(failure) => {
+                gap.failures += 1;
+                gap.is_overtaken |= before.is_some();
+                if gap.failures.is_power_of_two() {
+                    warn!(%channel, "cannot read a Discord channel's history, and will keep trying: {failure}");
+                }
+                self.gaps.put_back(channel, gap);
+            }
+        }
+        remember(&self.channels, channel, *progress);
     }
 
     async fn read_history(
         &self,
         channel: ChannelId,
         mut history: History,
+        gap: &mut Gap,
         progress: &mut Progress,
     ) -> Result<(), Failure> {
         while let Some(page) = history.next_page(&self.discord.api).await? {
-            let place = self.place(channel).await?;
+            // Its history could be read, so no failure here is final.
+            let place = persist(TRIES_FOR_MESSAGE, || self.discord.place(channel)).await;
+            let place = place.map_err(|failure| Failure::Passing(failure.to_string()))?;
             let listed_since = self.listed_since(channel, place).await;
             for message in &page {
                 let id = message.id.get();
-                if self.is_for_bot(message, place) || listed_since.map_or(progress.is_followed, |since| id > since) {
+                if gap.overtakers.contains(&id) {
+                    self.move_cursor(message, *progress);
+                } else if self.is_for_bot(message, place)
+                    || listed_since.map_or(progress.is_followed, |since| id > since)
+                {
                     self.follow(channel, id, progress).await;
                     self.read(message, place, *progress).await;
                 }
+                let (first, last) = progress.covered.unwrap_or((gap.after + 1, id));
+                progress.covered = Some((first, last.max(id)));
+                gap.after = id;
             }
         }
         Ok(())
@@ -227,8 +294,16 @@ impl Reader {
         Some(self.cursors.get_or_begin(Cursor::Listed(channel_of(&listed).ok()?)).await)
     }
 
+    /// Waits out an outage, since a thread's message cannot be given to its conversation without this.
     async fn place(&self, channel: ChannelId) -> Result<Place, Failure> {
-        persist(u32::MAX, || self.discord.place(channel)).await
+        let look_up = |tries| persist(tries, move || self.discord.place(channel));
+        match look_up(TRIES_FOR_MESSAGE).await {
+            Err(failure @ (Failure::Passing(_) | Failure::Wait(_))) => {
+                warn!(%channel, "cannot look up a Discord channel, whose messages wait for that: {failure}");
+                look_up(u32::MAX).await
+            }
+            outcome => outcome,
+        }
     }
 
     fn is_for_bot(&self, message: &Message, place: Place) -> bool {
@@ -238,7 +313,8 @@ impl Reader {
     /// The cursor is stored before `first` is handled, so that a kill cannot lose that.
     async fn follow(&self, channel: ChannelId, first: u64, progress: &mut Progress) {
         if !progress.is_followed {
-            self.cursors.begin(Cursor::Channel(channel), first - 1).await;
+            let after = self.gaps.start_of(channel).unwrap_or(u64::MAX).min(first - 1);
+            self.cursors.begin(Cursor::Channel(channel), after).await;
             progress.is_followed = true;
             remember(&self.channels, channel, *progress);
         }
@@ -248,6 +324,12 @@ impl Reader {
         if let Some(heard) = messages::heard(message, place, self.me.get().copied().unwrap_or_default()) {
             self.desk.hear(heard).await;
         }
+        if !self.gaps.note_handled(message.channel_id, message.id.get()) {
+            self.move_cursor(message, progress);
+        }
+    }
+
+    fn move_cursor(&self, message: &Message, progress: Progress) {
         if progress.is_followed {
             self.cursors.advance(Cursor::Channel(message.channel_id), message.id.get());
         }

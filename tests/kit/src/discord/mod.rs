@@ -47,6 +47,10 @@ pub(crate) struct State {
     hidden: HashSet<i64>,
     without_history: HashSet<i64>,
     members_unavailable: bool,
+    /// The status that a proxy gives for a channel's history, and for the server's list of channels.
+    history_faults: HashMap<i64, u16>,
+    listing_fault: Option<u16>,
+    history_requests: HashMap<i64, usize>,
 }
 
 impl State {
@@ -110,6 +114,28 @@ impl FakeChat {
     /// Takes View Channel from the bot. The server still lists the channel.
     pub fn hide(&self, channel: &Room) {
         self.shared.lock().discord.hidden.insert(channel.id());
+    }
+
+    pub fn reveal(&self, channel: &Room) {
+        self.shared.lock().discord.hidden.remove(&channel.id());
+    }
+
+    /// Requests for the channel's history get this status, and none of Discord's codes.
+    pub fn break_history(&self, channel: &Room, status: u16) {
+        self.shared.lock().discord.history_faults.insert(channel.id(), status);
+    }
+
+    pub fn mend_history(&self, channel: &Room) {
+        self.shared.lock().discord.history_faults.remove(&channel.id());
+    }
+
+    /// Likewise for the server's list of channels.
+    pub fn set_listing_fault(&self, status: Option<u16>) {
+        self.shared.lock().discord.listing_fault = status;
+    }
+
+    pub fn history_requests(&self, channel: &Room) -> usize {
+        self.shared.lock().discord.history_requests.get(&channel.id()).copied().unwrap_or_default()
     }
 
     /// Takes Read Message History from the bot.

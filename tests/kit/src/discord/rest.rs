@@ -177,6 +177,9 @@ impl Call<'_> {
                 let user = body["recipient_id"].as_str().and_then(|id| world.people.get(&id.parse().ok()?));
                 Ok(events::channel(world, user.ok_or(Refusal::new(400, 50033, "Invalid Recipient(s)"))?.direct))
             }
+            ("GET", ["guilds", _, "channels"]) if let Some(status) = world.discord.listing_fault => {
+                Err(Refusal::new(status, 0, "Proxy error"))
+            }
             ("GET", ["guilds", _, "channels"]) => {
                 let groups = world.rooms.iter().filter(|(_, place)| place.kind == Kind::Group);
                 Ok(groups.map(|(id, _)| events::channel(world, *id)).collect())
@@ -205,6 +208,12 @@ impl Call<'_> {
     }
 
     fn perform_in(&self, world: &mut World, room: i64, path: &[&str]) -> Outcome {
+        if let ("GET", ["messages"]) = (self.method, path) {
+            *world.discord.history_requests.entry(room).or_default() += 1;
+            if let Some(status) = world.discord.history_faults.get(&room) {
+                return Err(Refusal::new(*status, 0, "Proxy error"));
+            }
+        }
         let public = |id: &str| {
             let message = id.parse().ok().and_then(|id: i64| world.rooms[&room].messages.get(&id));
             message.filter(|message| !message.private).map(|message| message.id).ok_or(Refusal::new(
