@@ -9,13 +9,14 @@ use baton_testkit::{
 use reqwest::Method;
 use serde_json::json;
 
-use super::scene::{ASSISTANT, REFUND, Scene, act, has, timeline};
+use super::scene::{ASSISTANT, HOW_MUCH, REFUND, Scene, act, has, timeline};
 
 on_both_platforms!(
     a_sign_in_link_comes_directly_and_survives_link_previews,
     an_account_is_linked_with_a_code_from_the_inbox,
     staff_take_over_during_a_model_call_and_hand_back,
     staff_can_reply_from_the_card,
+    a_question_is_open_again_after_a_long_takeover,
 );
 
 async fn a_sign_in_link_comes_directly_and_survives_link_previews(platform: Platform) {
@@ -106,4 +107,20 @@ async fn staff_can_reply_from_the_card(platform: Platform) {
     }
     has(&scene.ana.dm().shows("Hello Ana").await.text, "Bo from the team");
     assert!(!scene.ana.dm().texts().concat().contains("private note"));
+}
+
+async fn a_question_is_open_again_after_a_long_takeover(platform: Platform) {
+    let scene = Scene::new(platform, HOW_MUCH).await;
+    scene.project.configure(json!({"support_role": "billing-managers"}));
+    let (_server, lobby) = (scene.serve().await, scene.chat.group("lobby"));
+    scene.ana.mention(&lobby, "refund");
+    lobby.shows("How much?").await;
+    scene.ana.command(&lobby, "human", &[]).await;
+    let card = scene.staff.next().await;
+    scene.execute("update messages set at = at - interval '20 minutes'").await;
+
+    scene.bo.press(&card, "Hand back").answer().await;
+    lobby.shows("talking to the bot again").await;
+    scene.ana.say_in(&lobby, "40");
+    lobby.shows("Refunding 40").await;
 }

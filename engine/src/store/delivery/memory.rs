@@ -29,12 +29,16 @@ pub(crate) async fn is_taken_over(db: &PgPool, conversation: ConversationId) -> 
     .await
 }
 
+/// A question that staff's takeover held back, or interrupted, counts from when they handed the conversation back.
 pub(crate) async fn asked_at(
     db: &PgPool,
     conversation: ConversationId,
     seq: i64,
 ) -> sqlx::Result<Option<DateTime<Utc>>> {
-    let at = sqlx::query_scalar("select at from messages where conversation_id = $1 and seq = $2");
+    let at = sqlx::query_scalar(
+        "select greatest(at, (select max(closed_at) from tasks where conversation_id = $1 and kind = 'takeover'))
+         from messages where conversation_id = $1 and seq = $2",
+    );
     at.bind(conversation).bind(seq).fetch_optional(db).await
 }
 
