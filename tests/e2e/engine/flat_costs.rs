@@ -85,10 +85,11 @@ async fn check(rounds_before_statistics: Option<u32>) {
     let others =
         "select pid::text from pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()";
     until("the engine's sessions to end", async || stage.column(others).await.is_empty()).await;
+    // The indexes of what is pending hold none of the backlog, and their dead entries vary with the machine's load.
     let reads = stage
         .column(
             "select name || ' ' || reads from (
-                 select indexrelname::text, idx_tup_read from pg_stat_user_indexes
+                 select indexrelname::text, idx_tup_read from pg_stat_user_indexes where indexrelname !~ '_pending$'
                  union all select relname::text, seq_tup_read from pg_stat_user_tables
              ) read (name, reads) order by reads desc limit 5",
         )
