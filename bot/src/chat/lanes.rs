@@ -1,7 +1,12 @@
 //! Runs jobs that share a key one after another, and jobs with different keys side by side.
 
-use std::{collections::HashMap, hash::Hash};
+use std::{
+    collections::HashMap,
+    hash::Hash,
+    panic::{AssertUnwindSafe, resume_unwind},
+};
 
+use futures::FutureExt;
 use tokio::{
     sync::oneshot::{self, error::TryRecvError},
     task::JoinSet,
@@ -9,7 +14,7 @@ use tokio::{
 
 /// Dropping it stops its jobs.
 pub struct Lanes<K, T> {
-    /// Closes when the key's latest job ends.
+    /// Tells when the key's latest job ends.
     tails: HashMap<K, oneshot::Receiver<()>>,
     jobs: JoinSet<T>,
 }
@@ -26,11 +31,15 @@ impl<K: Eq + Hash, T: Send + 'static> Lanes<K, T> {
         let (running, tail) = oneshot::channel();
         let ahead = self.tails.insert(key, tail);
         self.jobs.spawn(async move {
-            let _running = running;
-            if let Some(ahead) = ahead {
-                let _ = ahead.await;
+            // The job ahead was stopped, as this one is about to be. It must not take its place meanwhile.
+            if let Some(ahead) = ahead
+                && ahead.await.is_err()
+            {
+                std::future::pending::<()>().await;
             }
-            job.await
+            let outcome = AssertUnwindSafe(job).catch_unwind().await;
+            let _ = running.send(());
+            outcome.unwrap_or_else(|panic| resume_unwind(panic))
         });
     }
 

@@ -26,6 +26,11 @@ impl Delivery {
         Lease { delivery: self.clone(), connection: None }
     }
 
+    /// Whether the lease is still this process's by the database, where another may take it early after a lost connection.
+    pub async fn confirm_lease(&self) -> Result<bool> {
+        Ok(sql::is_held_by(self.db(), self.platform, self.holder).await?)
+    }
+
     /// Whether the lease is still this process's by its own clock, which runs on through a freeze.
     pub fn holds_lease(&self) -> bool {
         self.renewed_at.lock().is_some_and(|at| at.elapsed() < TERM)

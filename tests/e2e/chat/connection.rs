@@ -238,3 +238,22 @@ async fn telegram_update_ids_may_start_again_lower() {
     echoes(&scene, "low").await;
     scene.chat.drained().await;
 }
+
+#[tokio::test]
+async fn a_deposed_telegram_holder_lets_nothing_overtake_what_its_successor_parked() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    let _server = scene.serve().await;
+    let ana = json!({"id": scene.ana.id(), "is_bot": false, "type": "private", "first_name": "Ana"});
+    let (date, text) = (chrono::Utc::now().timestamp(), "first");
+    let message = json!({"message_id": 900_000, "date": date, "chat": ana, "from": ana, "text": text});
+    let update = json!({"update_id": 0, "message": message});
+    let depose = format!(
+        "with lease as (update platform_leases set holder = holder # 1)
+         insert into parked_updates values ('telegram', 0, null, '{update}')"
+    );
+    scene.execute(depose.leak()).await;
+
+    scene.ana.say("second");
+    scene.ana.dm().shows("second").await;
+    has(&scene.ana.dm().texts()[0], "first");
+}

@@ -22,7 +22,7 @@ use super::{BAD_TOKEN, Telegram, errors::failure, intake::Intake};
 use crate::chat::{
     desk::Desk,
     platform::Failure,
-    retry::{LONGEST_PAUSE, backoff},
+    retry::{LONGEST_PAUSE, backoff, insist},
 };
 
 /// How long Telegram holds a poll open.
@@ -40,6 +40,12 @@ pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> Result<Infallible,
         let batch = intake.meanwhile(until_answered(&desk, || fetch(&telegram, offset, wait))).await?;
         desk.set_connected(true);
         wait = WAIT;
+        // A later holder may have parked earlier updates, which these must not overtake. Unconfirmed, they go to it.
+        if !batch.is_empty() && !insist(|| desk.delivery().confirm_lease()).await.unwrap_or(false) {
+            intake.meanwhile(sleep(WAIT)).await;
+            offset = None;
+            continue;
+        }
         // Ids start again after an idle week, so no offset outlives the updates that it confirms.
         offset = intake.take(batch).await.map(|last| last + 1);
     }

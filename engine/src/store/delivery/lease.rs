@@ -48,6 +48,11 @@ pub(crate) async fn renew(
     Ok(renew.bind(platform).bind(holder).bind(term.as_secs_f64()).execute(db).await?.rows_affected() == 1)
 }
 
+pub(crate) async fn is_held_by(db: &PgPool, platform: Platform, holder: i32) -> sqlx::Result<bool> {
+    let held = sqlx::query_scalar("select exists (select from platform_leases where platform = $1 and holder = $2)");
+    held.bind(platform).bind(holder).fetch_one(db).await
+}
+
 pub(crate) async fn is_held(db: &PgPool, platform: Platform) -> sqlx::Result<bool> {
     sqlx::query_scalar("select exists (select from platform_leases where platform = $1 and expires_at > now())")
         .bind(platform)
