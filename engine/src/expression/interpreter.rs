@@ -5,8 +5,8 @@ use std::{any::TypeId, cell::Cell, sync::LazyLock};
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, OptimizationLevel};
 
 use super::{
-    Name, Scope, SyntaxError,
-    datum::{Datum, Outcome, ensure_fits},
+    Name, OVER_BUDGET, Scope, SyntaxError,
+    datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits},
     functions::{FUNCTIONS, Function},
     operators::OPERATORS,
     parser,
@@ -66,9 +66,8 @@ fn apply(function: &Function, given: &mut [&mut Dynamic]) -> Outcome {
     }
     // A lookup in a large collection costs no more than one in a small one.
     let is_lookup = matches!(function.name, "at" | "get" | "len" | "first" | "last");
-    if !is_lookup || matches!(arguments[0], Datum::Text(_)) {
-        charge(arguments.iter().map(Datum::weight).sum())?;
-    }
+    let scans = !is_lookup || matches!(arguments[0], Datum::Text(_));
+    charge(if scans { arguments.iter().map(Datum::weight).sum() } else { ITEM_WEIGHT })?;
     let result = (function.run)(&arguments).map_err(|reason| match function.usage {
         "" => reason,
         usage => format!("in `{usage}`, {reason}"),
@@ -98,21 +97,24 @@ impl Program {
     }
 
     pub fn run(&self, scope: &dyn Scope) -> Outcome {
-        let mut variables = rhai::Scope::new();
+        let (mut variables, mut read) = (rhai::Scope::new(), 0);
         for (variable, key) in &self.variables {
             let value = scope.get(key).map_or(Datum::Nil, |value| Datum::from(&*value));
+            read += value.weight();
             variables.push_dynamic(variable.clone(), value.into_dynamic());
         }
         if self.uses_now {
             variables.push("now", Datum::Time(scope.now()));
         }
         WORK_DONE.set(0);
-        ENGINE.eval_ast_with_scope::<Dynamic>(&mut variables, &self.ast).map(Datum::from).map_err(|error| {
-            match error.unwrap_inner() {
-                EvalAltResult::ErrorRuntime(reason, _) => reason.to_string(),
-                EvalAltResult::ErrorTooManyOperations(_) => TOO_MUCH_WORK.into(),
-                other => other.to_string(),
-            }
+        let result = ENGINE.eval_ast_with_scope::<Dynamic>(&mut variables, &self.ast);
+        if !scope.spend(read + WORK_DONE.get()) {
+            return Err(OVER_BUDGET.into());
+        }
+        result.map(Datum::from).map_err(|error| match error.unwrap_inner() {
+            EvalAltResult::ErrorRuntime(reason, _) => reason.to_string(),
+            EvalAltResult::ErrorTooManyOperations(_) => TOO_MUCH_WORK.into(),
+            other => other.to_string(),
         })
     }
 }

@@ -32,7 +32,15 @@ pub trait Scope {
     fn get(&self, name: &str) -> Option<Cow<'_, Value>>;
     /// What `now()` gives.
     fn now(&self) -> DateTime<Utc>;
+
+    /// Counts an evaluation's work, in bytes gone through, and says whether the budget that they share still covers it.
+    fn spend(&self, _work: usize) -> bool {
+        true
+    }
 }
+
+const OVER_BUDGET: &str = "the expressions and templates of this step do too much work together; \
+    give them less to read, use a `code` node, or lower `max_concurrency`";
 
 impl Scope for Map<String, Value> {
     fn get(&self, name: &str) -> Option<Cow<'_, Value>> {

@@ -20,7 +20,10 @@ use self::{
     compile::{Jinja, NAME, compile},
     jinja::{EMPTY_VALUE, describe},
 };
-use super::{EvalError, Name, Scope, SyntaxError, datum::Datum};
+use super::{
+    EvalError, Name, OVER_BUDGET, Scope, SyntaxError,
+    datum::{Datum, ITEM_WEIGHT},
+};
 
 /// More than any model's prompt needs, and small enough to store with each step.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -111,8 +114,10 @@ impl Template {
         let Body::Jinja(compiled) = body else {
             return Ok(self.as_literal().unwrap_or_default().to_owned());
         };
-        for name in &compiled.wanted {
-            context.extend(scope.get(name).map(|value| (name.clone(), jinja::from_json(&value))));
+        let mut read = 0;
+        for (name, value) in compiled.wanted.iter().filter_map(|name| Some((name, scope.get(name)?))) {
+            read += weight(&value);
+            context.insert(name.clone(), jinja::from_json(&value));
         }
         if compiled.uses_blackboard {
             let blackboard = minijinja::Value::from_object(context.clone());
@@ -124,6 +129,7 @@ impl Template {
         }
         let context = minijinja::Value::from_object(context);
         match compiled.environment.get_template(NAME).and_then(|template| template.render(context)) {
+            Ok(text) if !scope.spend(read + text.len()) => Err(self.failure(OVER_BUDGET)),
             Ok(text) if text.len() <= MAX_OUTPUT_BYTES => Ok(crate::text::clean(text)),
             Ok(_) => Err(self.failure(&format!("it makes more than {} MiB of text", MAX_OUTPUT_BYTES >> 20))),
             Err(error) => Err(self.failure(&describe(&error))),
@@ -133,6 +139,17 @@ impl Template {
     fn failure(&self, reason: &str) -> EvalError {
         EvalError::new("template", self.source(), reason)
     }
+}
+
+/// What reading `value` costs, as [`Datum::weight`] counts it.
+fn weight(value: &Value) -> usize {
+    ITEM_WEIGHT
+        + match value {
+            Value::String(text) => text.len(),
+            Value::Array(items) => items.iter().map(weight).sum(),
+            Value::Object(entries) => entries.iter().map(|(key, value)| key.len() + weight(value)).sum(),
+            _ => 0,
+        }
 }
 
 impl fmt::Debug for Template {
