@@ -46,6 +46,7 @@ const FILES: &[(&str, &str)] = &[
     ("keys.js", joined!("scripts/keys.js")),
     ("live.js", joined!("scripts/live.js")),
     ("page.js", joined!("scripts/page.js")),
+    ("presses.js", joined!("scripts/presses.js")),
     ("regions.js", joined!("scripts/regions.js")),
 ];
 

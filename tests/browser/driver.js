@@ -4,6 +4,7 @@
 import { existsSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
 
@@ -48,6 +49,20 @@ const actions = {
   goto: async (page, url) => void (await page.goto(url)),
   url: async (page) => page.url(),
   click: (page, selector) => page.locator(selector).click(),
+  clickTwice: async (page, selector, pause) => {
+    await page.locator(selector).click({ trial: true });
+    const { x = 0, y = 0, width = 0, height = 0 } = (await page.locator(selector).boundingBox()) ?? {};
+    const click = () => page.mouse.click(x + width / 2, y + height / 2);
+    await Promise.all([click(), sleep(Number(pause)).then(click)]);
+  },
+  pressTwice: async (page, key, pause) => void (await Promise.all([page.keyboard.press(key), sleep(Number(pause)).then(() => page.keyboard.press(key))])),
+  delay: async (page, latency) => {
+    const network = await page.context().newCDPSession(page);
+    await network.send("Network.enable");
+    await network.send("Network.emulateNetworkConditions", { offline: false, latency: Number(latency), downloadThroughput: -1, uploadThroughput: -1 });
+  },
+  reload: async (page) => void (await page.reload()),
+  back: async (page) => void (await page.goBack()),
   hover: (page, selector) => page.locator(selector).hover(),
   drag: (page, from, to) => page.locator(from).dragTo(page.locator(to)),
   fill: (page, selector, text) => page.locator(selector).fill(text),

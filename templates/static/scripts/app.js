@@ -6,6 +6,7 @@ import { keepDrafts } from "./drafts.js";
 import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { watchNavigation } from "./page.js";
+import { guardPresses } from "./presses.js";
 
 // The server writes every time in this zone.
 document.cookie = `baton_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
@@ -18,6 +19,7 @@ function offerCopying() {
   button.onclick = () => navigator.clipboard.writeText(one(button.dataset.copies ?? "")?.textContent ?? "").then(() => toast("Copied"));
 }
 
+guardPresses();
 if (document.body.classList.contains("app")) {
   keepDrafts();
   watchNavigation();

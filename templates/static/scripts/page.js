@@ -2,6 +2,7 @@
 
 import { all, around, one, toast } from "./dom.js";
 import { restoreDraft, saveDraft } from "./drafts.js";
+import { rest } from "./presses.js";
 import { remember, update } from "./regions.js";
 
 /** How long the buttons rest after somebody else edits the task, so that nobody approves what they have not seen. */
@@ -127,7 +128,7 @@ function submit(event) {
   const text = box?.value ?? "";
   // Another task may be open by the time the answer comes.
   const pane = one("#pane");
-  void visit(event.submitter?.getAttribute("formaction") ?? form.action, body, () => {
+  const sent = visit(event.submitter?.getAttribute("formaction") ?? form.action, body, () => {
     // Whatever was typed while it was on its way stays.
     if (box?.value.startsWith(text)) box.value = box.value.slice(text.length);
     // The same words, sent again on purpose, are a new message.
@@ -138,7 +139,9 @@ function submit(event) {
     }
     form.closest("details")?.removeAttribute("open");
     saveDraft(pane);
-  }).then(() => {
+  });
+  rest(sent);
+  void sent.then(() => {
     if (!box) return;
     showLatest();
     form.scrollIntoView({ block: "nearest" });
@@ -148,8 +151,6 @@ function submit(event) {
 /** @param {MouseEvent} event */
 function click(event) {
   for (const menu of all("details.menu[open]")) if (menu !== around(event, "details.menu")) menu.removeAttribute("open");
-  // The second half of a double click would land on the next task.
-  if (event.detail > 1 && around(event, ".actions button")) return event.preventDefault();
   const row = around(event, "a.row");
   if (!(row instanceof HTMLAnchorElement) || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();

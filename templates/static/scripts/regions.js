@@ -2,6 +2,7 @@
 
 import { all, one } from "./dom.js";
 import { retype, typed } from "./drafts.js";
+import { rest } from "./presses.js";
 
 /** @typedef {"read" | "accepted" | "refused"} Cause Whether the page was just fetched, or is the answer to a form. */
 
@@ -23,6 +24,9 @@ function keepingFocus(change) {
   if (before?.id && !before.isConnected) document.getElementById(before.id)?.focus({ preventScroll: true });
 }
 
+/** @param {HTMLElement} list */
+const rowsWithButtons = (list) => all("[data-row]:has(button)", list).map((row) => row.id).join();
+
 /**
  * @param {HTMLElement} region
  * @param {HTMLElement} fresh
@@ -30,6 +34,8 @@ function keepingFocus(change) {
  */
 function replace(region, fresh, source = fresh.outerHTML) {
   const draft = typed(region);
+  // A finger that is on its way to one row's button must not come down on another's.
+  if (rowsWithButtons(region) !== rowsWithButtons(fresh)) rest();
   sent.set(fresh, source);
   for (const { id } of all("details[open][id]", region)) one(`#${CSS.escape(id)}`, fresh)?.setAttribute("open", "");
   keepingFocus(() => region.replaceWith(fresh));

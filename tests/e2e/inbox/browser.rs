@@ -9,14 +9,14 @@ use serde_json::json;
 
 use super::team::{Team, act, has, text};
 
-const LIVE: &str = "body[data-connection=live]";
+pub const LIVE: &str = "body[data-connection=live]";
 
-async fn open(team: &Team, page: &Page, task: &str) {
+pub async fn open(team: &Team, page: &Page, task: &str) {
     page.goto(&team.url(&format!("/tasks/{task}"))).await;
     page.see(LIVE).await;
 }
 
-async fn shows_task(page: &Page, title: &str) {
+pub async fn shows_task(page: &Page, title: &str) {
     page.see(&format!("#task-title:text-is('{title}')")).await;
 }
 
@@ -154,6 +154,7 @@ async fn the_queue_is_worked_through_by_keyboard_alone() {
 
     page.hold("1").await;
     shows_task(&page, "Refund 2 EUR").await;
+    page.rested().await;
     page.hold("1").await;
     page.hold("1").await;
     page.press("3").await;

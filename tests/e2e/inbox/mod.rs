@@ -9,4 +9,5 @@ mod finding;
 mod gallery;
 mod pages;
 mod people;
+mod presses;
 mod team;

@@ -80,6 +80,33 @@ impl Page {
         self.click(&format!("role=button[name=/^{name}/]")).await
     }
 
+    /// Clicks a match, and `pause_ms` later the same spot, whatever is there by then.
+    pub async fn click_twice(&self, selector: &str, pause_ms: u32) {
+        self.act("clickTwice", &[selector, &pause_ms.to_string()]).await
+    }
+
+    pub async fn press_twice(&self, key: &str, pause_ms: u32) {
+        self.act("pressTwice", &[key, &pause_ms.to_string()]).await
+    }
+
+    /// From now on, every answer takes at least this long.
+    pub async fn delay_network(&self, latency_ms: u32) {
+        self.act("delay", &[&latency_ms.to_string()]).await
+    }
+
+    /// Waits until buttons act again, which they do not for a moment after one has been pressed.
+    pub async fn rested(&self) {
+        self.gone("[aria-disabled=true]").await
+    }
+
+    pub async fn reload(&self) {
+        self.act("reload", &[]).await
+    }
+
+    pub async fn back(&self) {
+        self.act("back", &[]).await
+    }
+
     pub async fn hover(&self, selector: &str) {
         self.act("hover", &[selector]).await
     }

@@ -1,0 +1,106 @@
+// One intent, one action. On every page, a second click or key does not act twice, or on what the first has just put there.
+//
+// A control that changes something is a button of a form that is posted, or is marked `data-once`. Once one has been
+// pressed, they all rest until its result has been on the screen for a moment.
+
+import { all, around } from "./dom.js";
+
+/** Longer than a slow double click, and shorter than it takes to read anything. */
+const REST_MS = 500;
+/** The wait for a whole new page may be given up by the reader, of which no event tells. */
+const LONGEST_LOAD_MS = 10_000;
+/** A finger does not come down twice on the same pixel. */
+const NEAR_PX = 16;
+
+const ACTING = "form[method=post] button:not([type=button]), [data-once]";
+const TOGGLES = ".menu > summary, [popovertarget]";
+const CONTROLS = "a, button, summary, label, [role=option]";
+const LAST_CLICK = "last-click";
+
+let working = 0;
+let resting = false;
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let timer;
+/** @type {{ x: number, y: number, at: number, control?: HTMLElement } | null} It may have been on the page before. */
+let last = JSON.parse(sessionStorage.getItem(LAST_CLICK) ?? "null");
+/** The pointer has come down where it has only just clicked. */
+let isSecondClick = false;
+
+/** For keys that act without a control. */
+export const isResting = () => resting;
+
+function mark() {
+  for (const control of all(ACTING)) control.ariaDisabled = resting ? "true" : null;
+}
+
+const newControls = new MutationObserver(mark);
+
+function wake() {
+  if (working || !resting) return;
+  resting = false;
+  newControls.disconnect();
+  mark();
+}
+
+/**
+ * Keeps the controls that change something from acting, until a moment after `work` has ended.
+ * @param {Promise<unknown>} [work]
+ */
+export function rest(work = Promise.resolve()) {
+  working++;
+  resting = true;
+  clearTimeout(timer);
+  newControls.observe(document.body, { childList: true, subtree: true });
+  mark();
+  const end = () => {
+    if (--working === 0) timer = setTimeout(wake, REST_MS);
+  };
+  work.then(end, end);
+}
+
+/** @param {Event} event */
+function drop(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+/** @param {MouseEvent} event */
+function click(event) {
+  const [control, acting] = [around(event, CONTROLS), around(event, ACTING)];
+  if (acting && resting) return drop(event);
+  // After this click has done its work, which may be to send a form.
+  if (acting?.hasAttribute("data-once")) setTimeout(() => rest());
+  // Keys, scripts and labels make clicks too.
+  if (!control || !event.detail) return;
+  if (isSecondClick && (control !== last?.control || acting || control.matches(TOGGLES))) return drop(event);
+  last = { x: event.clientX, y: event.clientY, at: Date.now(), control };
+}
+
+/** @param {SubmitEvent} event */
+function leave(event) {
+  if (event.defaultPrevented || !around(event, "form[method=post]")) return;
+  rest(
+    new Promise((resolve) => {
+      addEventListener("pagehide", resolve, { once: true });
+      setTimeout(resolve, LONGEST_LOAD_MS);
+    }),
+  );
+}
+
+export function guardPresses() {
+  sessionStorage.removeItem(LAST_CLICK);
+  addEventListener("pagehide", () => last && sessionStorage.setItem(LAST_CLICK, JSON.stringify({ ...last, control: undefined })));
+  document.addEventListener(
+    "pointerdown",
+    ({ clientX, clientY }) => (isSecondClick = !!last && Date.now() - last.at < REST_MS && Math.hypot(clientX - last.x, clientY - last.y) < NEAR_PX),
+    true,
+  );
+  document.addEventListener("keydown", () => (isSecondClick = false), true);
+  document.addEventListener("click", click, true);
+  // A click beside a dialog closes it.
+  document.addEventListener("cancel", (event) => isSecondClick && drop(event), true);
+  document.addEventListener("submit", (event) => resting && around(event, "form[method=post]") && drop(event), true);
+  addEventListener("submit", leave);
+  // Whoever types has something new in mind.
+  document.addEventListener("input", wake, true);
+}
