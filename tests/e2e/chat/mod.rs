@@ -26,6 +26,7 @@ mod doctor;
 mod fakes;
 mod forms;
 mod listening;
+mod network;
 mod replies;
 mod scene;
 mod secrets;

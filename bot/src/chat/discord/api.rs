@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
-use baton_engine::json;
+use baton_engine::{json, text::shorten};
 use reqwest012::{Response, StatusCode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
 use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
 use url::Url;
 
@@ -22,6 +23,8 @@ const OVERALL: Rate = Rate(50, Duration::from_secs(1));
 /// Discord bans an address after 10,000 refusals in ten minutes.
 const REFUSALS: Rate = Rate(5000, Duration::from_secs(600));
 const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(45);
+/// A list of commands can be wrong in hundreds of places at once.
+const REASON_CHARACTERS: usize = 600;
 const DISCORD_HOSTS: [&str; 3] = [".discord.gg", ".discordapp.com", ".discordapp.net"];
 
 pub const UNKNOWN_CHANNEL: u32 = 10003;
@@ -69,6 +72,8 @@ impl From<Error> for Failure {
 struct Complaint {
     code: u32,
     message: String,
+    /// What is wrong with each field, nested as the request is.
+    errors: Value,
     retry_after: Option<f64>,
     global: bool,
 }
@@ -219,6 +224,24 @@ fn failure(status: StatusCode, complaint: &Complaint) -> Failure {
         _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
             Failure::Passing(format!("Discord answered {status}"))
         }
-        code => Failure::Refused(format!("Discord answered {status}, code {code}: {}", complaint.message)),
+        code => {
+            let reasons = [vec![complaint.message.clone()], field_errors(&complaint.errors, "")].concat().join("; ");
+            Failure::Refused(format!(
+                "Discord answered {status}, code {code}: {}",
+                shorten(&reasons, REASON_CHARACTERS)
+            ))
+        }
     }
+}
+
+/// Each as `embeds.0.title: Must be 256 or fewer in length.`
+fn field_errors(errors: &Value, path: &str) -> Vec<String> {
+    let listed = |(key, inner): (&String, &Value)| match inner.as_array() {
+        Some(errors) => {
+            let messages = errors.iter().filter_map(|error| error["message"].as_str());
+            messages.map(|message| format!("{}: {message}", path.strip_prefix('.').unwrap_or("the body"))).collect()
+        }
+        None => field_errors(inner, &format!("{path}.{key}")),
+    };
+    errors.as_object().into_iter().flatten().flat_map(listed).collect()
 }

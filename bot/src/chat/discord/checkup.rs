@@ -1,14 +1,15 @@
-//! Checks the token, the intent, each channel's permissions and each role, and makes the invite link.
+//! Checks the token, the gateway, the intent, each channel's permissions and each role, and makes the invite link.
 
 use baton_engine::chat::Chat;
 use serenity::all::{
-    Channel, GuildChannel, Member, PartialCurrentApplicationInfo, PartialGuild, Permissions, Route, User,
+    BotGateway, Channel, GuildChannel, Member, PartialCurrentApplicationInfo, PartialGuild, Permissions, Route, User,
 };
 
 use super::{
     Discord, channel_of,
     gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
     listen::has_message_content,
+    probe,
 };
 use crate::chat::{
     checkup::{Finding, Needs, Verdict},
@@ -46,6 +47,10 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
         Finding::new(Verdict::Fine, "discord", format!("signed in as {}", me.display_name())),
         Finding::new(Verdict::Note, "discord", format!("to add the bot to a server, open {invite}")),
     ];
+    findings.push(match reach_gateway(discord).await {
+        Ok(()) => Finding::new(Verdict::Fine, "discord", "the gateway answers"),
+        Err(why) => Finding::new(Verdict::Fault, "discord", why),
+    });
     if !has_message_content(&application) {
         findings.push(match needs.listed.is_empty() {
             true => Finding::new(
@@ -96,6 +101,13 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
         findings.push(Finding::new(verdict, format!("discord_role:{id}"), words));
     }
     findings
+}
+
+async fn reach_gateway(discord: &Discord) -> Result<(), String> {
+    let found = discord.api.get::<BotGateway>(Route::GatewayBot).await;
+    let address = found.map_err(|why| format!("cannot ask where the gateway is: {why}"))?.url;
+    discord.api.check_host(&address)?;
+    probe::gateway(&address).await
 }
 
 async fn permissions_in(

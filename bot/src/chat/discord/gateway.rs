@@ -19,10 +19,12 @@ use tokio::{
 };
 use tracing::subscriber::with_default;
 
-use super::{messages, salvage};
+use super::{messages, probe, salvage};
 
 /// With a shard down for this long, start over: the address or the day's allowance may have changed.
 const OUTAGE: Duration = Duration::from_secs(60);
+/// With a shard down for this long, find out why.
+const SLOW_TO_CONNECT: Duration = Duration::from_secs(3);
 /// Shards may identify one every five seconds.
 pub const START_OF_A_SHARD: Duration = Duration::from_secs(6);
 
@@ -46,6 +48,8 @@ pub enum Signal {
     WrongShards,
     /// Whether every shard is connected.
     Connected(bool),
+    /// Why the shards are not connected. They keep trying.
+    Unreachable(String),
     Fatal(String),
 }
 
@@ -104,7 +108,7 @@ async fn run(plan: Plan, signals: UnboundedSender<Signal>) {
         shard_index: 0,
         shard_init: plan.shards,
         shard_total: plan.shards,
-        ws_url: Arc::new(plan.url.into()),
+        ws_url: Arc::new(plan.url.clone().into()),
         // The shards take their token from it, and make no request with it.
         http: Arc::new(Http::new(&plan.token)),
         intents: plan.intents,
@@ -119,23 +123,32 @@ async fn run(plan: Plan, signals: UnboundedSender<Signal>) {
                 other => format!("Discord closed the gateway for good ({other}); a newer Baton may be needed"),
             }));
         }
-        () = watch(&manager, plan.shards, &signals) => {}
+        () = watch(&manager, &plan, &signals) => {}
         () = signals.closed() => drop(timeout(Duration::from_secs(1), manager.shutdown_all()).await),
     }
 }
 
-async fn watch(manager: &ShardManager, shards: u32, signals: &UnboundedSender<Signal>) {
-    let (mut was_connected, mut last_connected) = (false, Instant::now());
+async fn watch(manager: &ShardManager, plan: &Plan, signals: &UnboundedSender<Signal>) {
+    let (shards, mut was_connected, mut last_connected) = (plan.shards, false, Instant::now());
+    let mut probed = false;
     while last_connected.elapsed() < OUTAGE + START_OF_A_SHARD * shards {
         sleep(Duration::from_millis(if was_connected { 1000 } else { 50 })).await;
         let up =
             manager.runners.lock().await.values().filter(|shard| shard.stage == ConnectionStage::Connected).count();
         let connected = up == shards as usize;
         if connected {
-            last_connected = Instant::now();
+            (last_connected, probed) = (Instant::now(), false);
+        } else if last_connected.elapsed() > SLOW_TO_CONNECT && !std::mem::replace(&mut probed, true) {
+            let (url, signals) = (plan.url.clone(), signals.clone());
+            tokio::spawn(async move {
+                if let Err(why) = probe::gateway(&url).await {
+                    let _ = signals.send(Signal::Unreachable(why));
+                }
+            });
         }
         if std::mem::replace(&mut was_connected, connected) != connected {
             let _ = signals.send(Signal::Connected(connected));
         }
     }
+    let _ = signals.send(Signal::Unreachable("Discord's gateway has given no session for over a minute".into()));
 }

@@ -97,6 +97,7 @@ impl Listener {
                     is_connected = connected;
                     self.desk.set_connected(connected);
                 }
+                Some(Signal::Unreachable(why)) => warn!("{why}. Baton keeps trying"),
                 Some(Signal::SessionVoid) => {
                     warn!("Discord has ended the session, and Baton connects afresh");
                     // However often this happens, it must not use up the day's allowance at once.

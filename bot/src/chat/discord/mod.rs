@@ -13,6 +13,7 @@ mod listen;
 mod markup;
 mod messages;
 mod payload;
+mod probe;
 mod reader;
 mod roles;
 mod salvage;

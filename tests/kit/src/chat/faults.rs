@@ -20,6 +20,8 @@ pub enum Fault {
     /// A 429 that asks for this many seconds. Coming back sooner counts as a refusal.
     TooManyRequests(u64),
     Forbidden,
+    /// A 400 about the text, as from a rule that the platform has added.
+    InvalidText,
     /// teloxide sleeps for ten seconds after this.
     ServerError,
     /// No answer, ever.

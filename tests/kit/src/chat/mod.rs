@@ -6,6 +6,7 @@
 mod faults;
 mod people;
 mod room;
+mod tls;
 pub(crate) mod world;
 
 use std::{sync::Arc, time::Duration};
@@ -22,6 +23,7 @@ pub use self::{
     faults::Fault,
     people::{Draft, Press, User},
     room::{Button, Message, Room},
+    tls::AUTHORITY,
 };
 use crate::{discord, telegram};
 
@@ -93,7 +95,7 @@ impl Shared {
 /// A fake Discord or Telegram on loopback, which stops when dropped.
 pub struct FakeChat {
     pub(crate) shared: Shared,
-    _server: AbortOnDropHandle<()>,
+    servers: Vec<AbortOnDropHandle<()>>,
 }
 
 impl FakeChat {
@@ -108,7 +110,17 @@ impl FakeChat {
         let app = routes.with_state(shared.clone());
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(async move { axum::serve(listener, app).await.expect("the fake serves") });
-        Self { shared, _server: AbortOnDropHandle::new(server) }
+        Self { shared, servers: vec![AbortOnDropHandle::new(server)] }
+    }
+
+    /// As [`Self::start`], over TLS with a certificate from [`AUTHORITY`].
+    pub async fn start_with_tls(platform: Platform) -> Self {
+        let mut chat = Self::start(platform).await;
+        let plain = chat.url().trim_start_matches("http://").parse().expect("an address");
+        let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
+        chat.shared.lock().url = format!("https://{}", listener.local_addr().expect("a bound address"));
+        chat.servers.push(AbortOnDropHandle::new(tokio::spawn(tls::forward(listener, plain))));
+        chat
     }
 
     pub fn platform(&self) -> Platform {

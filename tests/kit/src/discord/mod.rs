@@ -26,6 +26,8 @@ pub const TOKEN: &str = "NzAwMDAwMDAwMQ.Gfake0.discord-token_for-the-tests";
 /// The one server. With two shards it is on the second, while direct messages stay on the first.
 const GUILD: i64 = (1 << 22) + 1;
 const APPLICATION: i64 = 7_000_000_002;
+/// The role that Discord makes for a bot, with the bot's name.
+pub const BOT_ROLE: i64 = 7_000_000_003;
 
 pub(crate) fn snowflake_now() -> i64 {
     (chrono::Utc::now().timestamp_millis() - 1_420_070_400_000) << 22
@@ -47,6 +49,7 @@ pub(crate) struct State {
     hidden: HashSet<i64>,
     without_history: HashSet<i64>,
     members_unavailable: bool,
+    gateway_blocked: bool,
     /// The status that a proxy gives for a channel's history, and for the server's list of channels.
     history_faults: HashMap<i64, u16>,
     listing_fault: Option<u16>,
@@ -81,6 +84,11 @@ impl FakeChat {
     /// Breaks the gateway's connections. The sessions can be resumed.
     pub fn drop_gateway(&self) {
         self.shared.lock().discord.drop_connections();
+    }
+
+    /// While set, a firewall refuses new connections to the gateway, and lets REST through.
+    pub fn block_gateway(&self, blocked: bool) {
+        self.shared.lock().discord.gateway_blocked = blocked;
     }
 
     /// Ends every session for good, so that what happens until the next one is never replayed.

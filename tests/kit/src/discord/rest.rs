@@ -16,7 +16,7 @@ use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::{
-    APPLICATION, GUILD, TOKEN, events, gateway, interactions,
+    APPLICATION, BOT_ROLE, GUILD, TOKEN, events, gateway, interactions,
     rules::{self, Refusal, list},
 };
 use crate::chat::{
@@ -40,6 +40,9 @@ pub(crate) fn routes() -> Router<Shared> {
 async fn connect(State(shared): State<Shared>, upgrade: WebSocketUpgrade) -> Response {
     if shared.lock().down {
         return StatusCode::BAD_GATEWAY.into_response();
+    }
+    if shared.lock().discord.gateway_blocked {
+        return StatusCode::FORBIDDEN.into_response();
     }
     upgrade.on_upgrade(|socket| gateway::serve(shared, socket))
 }
@@ -138,6 +141,7 @@ impl Call<'_> {
                 return Err(self.too_many(Duration::from_secs(seconds), false, false));
             }
             Some(Fault::Forbidden) => return Err(forbidden(world, room)),
+            Some(Fault::InvalidText) => return Err(Refusal::invalid("embeds.0.description")),
             Some(Fault::ServerError | Fault::Hang | Fault::Drop) => {
                 return Err(Refusal::new(500, 0, "Internal Server Error"));
             }
@@ -331,7 +335,10 @@ fn guild(world: &World) -> Value {
             "colors": {"primary_color": 0}, "hoist": false, "managed": false, "mentionable": true,
         })
     };
-    let held = world.people.values().flat_map(|person| &person.roles).map(|id| role(*id, 0));
+    let mut managed = role(BOT_ROLE, 0);
+    (managed["name"], managed["managed"]) = (json!(world.people[&BOT].name), json!(true));
+    managed["tags"] = json!({"bot_id": BOT.to_string()});
+    let held = world.people.values().flat_map(|person| &person.roles).map(|id| role(*id, 0)).chain([managed]);
     json!({
         "id": GUILD.to_string(), "name": "Test server", "owner_id": "1", "emojis": [], "stickers": [], "features": [],
         "roles": held.chain([role(GUILD, everyday)]).collect::<Value>(), "preferred_locale": "en-GB",

@@ -23,13 +23,21 @@ impl Refusal {
         Self { status, body: json!({"code": code, "message": message}), is_mistake: false }
     }
 
+    /// Only `errors` tells which field is wrong. It nests as the request does.
+    pub fn invalid(path: &str) -> Self {
+        let errors = json!({"_errors": [{"code": "BASE_TYPE_INVALID", "message": "This value is not allowed."}]});
+        let mut refusal = Self::new(400, 50035, "Invalid Form Body");
+        refusal.body["errors"] = path.rsplit('.').fold(errors, |inner, key| json!({key: inner}));
+        refusal
+    }
+
     pub fn mistake(status: u16, code: u32, message: &str) -> Self {
         Self { is_mistake: true, ..Self::new(status, code, message) }
     }
 }
 
 pub(super) fn require(holds: bool, what: &str) -> Result<(), Refusal> {
-    if holds { Ok(()) } else { Err(Refusal::mistake(400, 50035, &format!("Invalid Form Body: {what}"))) }
+    if holds { Ok(()) } else { Err(Refusal { is_mistake: true, ..Refusal::invalid(what) }) }
 }
 
 /// The text, if its length in code points is allowed. A missing one is empty.

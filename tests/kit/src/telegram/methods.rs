@@ -120,6 +120,7 @@ fn admit(world: &mut World, method: &str, request: &Value, fault: &mut Option<Fa
     match *fault {
         Some(Fault::TooManyRequests(seconds)) => return Err(Refusal::flood(Duration::from_secs(seconds), false)),
         Some(Fault::Forbidden) => return Err(forbidden(world, room)),
+        Some(Fault::InvalidText) => return Err(Refusal::bad("TEXT_INVALID")),
         Some(Fault::ServerError | Fault::Hang | Fault::Drop) => return Err(Refusal::new(500, "Internal Server Error")),
         Some(Fault::DropAfterwards) | None => {}
     }
