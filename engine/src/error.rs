@@ -18,6 +18,15 @@ pub enum Error {
          `createdb --encoding UTF8 --locale C --template template0 NAME`, and point `database.url` at it."
     )]
     WrongEncoding(String),
+    #[error(
+        "the database is read-only. Point `database.url` at the primary server, and check `default_transaction_read_only`."
+    )]
+    ReadOnly,
+    #[error(
+        "`database.url` leads to a pooler in transaction mode, and Baton needs each session to stay on one server \
+         connection. Connect directly, or through a pooler in session mode (`pool_mode = session` in PgBouncer)."
+    )]
+    TransactionPooler,
     #[error("a newer Baton has used this database (it has migration {0}). Upgrade this one.")]
     NewerSchema(i64),
     #[error("cannot bring the database's schema up to date: {0}")]
@@ -28,6 +37,13 @@ pub enum Error {
     Stopped,
     #[error("a fault in Baton: {0}")]
     Internal(String),
+}
+
+impl Error {
+    /// For a command that is refused during an outage.
+    pub(crate) fn unavailable() -> Self {
+        Self::Database(std::io::Error::other("it is not taking commits").into())
+    }
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::{Call, CallResult, Conversation, Job, Run, Signal, Waiting, World};
+use super::{Call, CallResult, Conversation, Job, LastCall, Run, Signal, Waiting, World};
 use crate::{
-    calls::{Failure, FailureKind, Request},
+    calls::{Answer, Failure, FailureKind, Request},
     ids::{CallId, RunId},
     nodes::{CallOrder, Step, TaskOrder, Wake},
     people::ADMINS,
@@ -32,7 +32,25 @@ impl Conversation {
             history: (self.record.history_start, self.record.last_seq),
             chat: self.record.speaker.as_ref().filter(|_| watched).map(|speaker| speaker.chat.clone()),
         };
-        self.issue(run, call, world);
+        let earlier = run.memory.checkpoint.last_call.take().filter(|_| !call.order.repeatable);
+        match earlier.map(LastCall::into_answer) {
+            None => self.issue(run, call, world),
+            Some(Some(answer)) => {
+                run.step().logs.push("The call had worked, so its answer is used again.".into());
+                self.take_answer(run, &call, answer);
+            }
+            Some(None) => {
+                let failure = Failure::unknown("the run ended while the call was under way, and has been retried");
+                self.ask_for_ruling(run, &call, &failure, world);
+            }
+        }
+    }
+
+    fn take_answer(&mut self, run: &mut Run, call: &Call, answer: Answer) {
+        if !call.order.repeatable {
+            run.memory.checkpoint.last_call = LastCall::that_worked(&answer);
+        }
+        self.deliver(run, call.id, Wake::Answered(answer));
     }
 
     fn issue(&mut self, run: &mut Run, call: Call, world: &World) {
@@ -54,7 +72,7 @@ impl Conversation {
             let usage = result.outcome.as_ref().ok().and_then(|answer| answer.usage());
             run.step().absorb(Step { usage, call_ms: Some(result.took.as_millis() as u64), ..Step::default() });
             match &result.outcome {
-                Ok(answer) => conversation.deliver(run, call.id, Wake::Answered(answer.clone())),
+                Ok(answer) => conversation.take_answer(run, call, answer.clone()),
                 Err(failure) => conversation.recover(run, call, failure, world),
             }
         });

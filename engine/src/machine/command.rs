@@ -57,6 +57,7 @@ pub(crate) enum Steering {
     Patch(Map<String, Value>),
 }
 
+#[derive(Clone)]
 pub(crate) struct Start {
     pub id: RunId,
     pub bundle: Arc<Bundle>,
@@ -76,6 +77,9 @@ pub(crate) struct Start {
 }
 
 impl Start {
+    /// The trigger of a run that somebody asked for, and whose answer they wait for.
+    pub const BY_REQUEST: &str = "api";
+
     pub fn new(bundle: &Arc<Bundle>, trigger: &'static str, state: Map<String, Value>) -> Self {
         Self {
             id: RunId::fresh(),
@@ -148,6 +152,9 @@ impl Command {
         match self {
             Self::CallFinished(result) => Some(Self::Abort { run: Some(result.call.run_id), reason }),
             Self::Event { run, .. } => Some(Self::Abort { run: Some(*run), reason }),
+            Self::Start(start) if start.trigger != Start::BY_REQUEST => {
+                Some(Self::Start(Box::new(Start { state: Err(reason), key: None, ..*start.clone() })))
+            }
             Self::Wake => Some(Self::Abort { run: None, reason }),
             _ => None,
         }

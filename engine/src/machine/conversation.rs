@@ -34,6 +34,8 @@ pub(crate) struct Conversation {
     /// The finished calls, with their attempts, whose leases still held.
     pub leased_calls: BTreeSet<(CallId, i32)>,
     pub transcript: Option<Vec<Message>>,
+    /// The runs whose unsettled children are among `runs`.
+    pub children_loaded: BTreeSet<RunId>,
     pub open_tasks_elsewhere: Option<usize>,
     pub effects: Effects,
     pub(super) agenda: VecDeque<Job>,
@@ -112,6 +114,7 @@ impl Conversation {
             receipts: HashMap::new(),
             leased_calls: BTreeSet::new(),
             transcript: None,
+            children_loaded: BTreeSet::new(),
             open_tasks_elsewhere: None,
             effects: Effects::default(),
             agenda: VecDeque::new(),
@@ -182,6 +185,7 @@ impl Conversation {
             self.with_run(run, |conversation, run| {
                 if run.status.is_active() && visit.is_none_or(|visit| visit == run.memory.visit) {
                     conversation.react(run, signal, world);
+                    world.hurry |= run.unsaved.work.is_heavy();
                 }
             });
         }
@@ -244,6 +248,9 @@ impl Conversation {
     }
 
     pub(super) fn ready_to_visit(&self, run: RunId) -> Result<(), Need> {
+        if self.run(run).is_ok_and(|run| run.memory.seeks_children) && !self.children_loaded.contains(&run) {
+            return Err(Need::UnsettledChildren(run));
+        }
         let reads = |run: &Run| {
             // A model's call loads the transcript by itself, unless the run has written its own `messages`.
             let shows_own = |node: &Node| node.outline.reads.iter().any(|(_, key)| key == "messages");

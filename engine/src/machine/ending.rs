@@ -1,6 +1,6 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
-use super::{Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
+use super::{Checkpoint, Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
 use crate::{ids::RunId, run_status::RunStatus};
 
 impl Conversation {
@@ -42,9 +42,11 @@ impl Conversation {
     }
 
     pub(super) fn end(&mut self, run: &mut Run, status: RunStatus, error: Option<String>, world: &mut World) {
+        let may_go_on = matches!(status, RunStatus::Failed | RunStatus::Cancelled);
+        let checkpoint = if may_go_on { self.checkpoint(run) } else { Checkpoint::default() };
         self.stop_waiting(run, world);
         let (node, visit, came_from) = (run.node.clone(), run.original_visit(), run.memory.came_from.clone());
-        let now = Ending { status, error, node, visit, came_from };
+        let now = Ending { status, error, node, visit, came_from, checkpoint };
         let ending = match (run.memory.ending.take(), run.pipeline.header.finally.clone()) {
             // `finally` itself failed. How the run had ended is kept for a retry.
             (Some(earlier), _) if status == RunStatus::Failed => {
@@ -65,21 +67,24 @@ impl Conversation {
     }
 
     fn finish(&mut self, run: &mut Run, ending: Ending, world: &mut World) {
-        let Ending { status, error, node, visit, came_from } = ending;
-        (run.memory.repeats_visit, run.memory.came_from) = (Some(visit), came_from);
+        let Ending { status, error, node, visit, came_from, checkpoint } = ending;
+        (run.memory.repeats_visit, run.memory.came_from, run.memory.checkpoint) = (Some(visit), came_from, checkpoint);
         (run.status, run.error, run.node, run.ended_at) = (status, error, node, Some(world.now));
         (run.task_id, run.wake_at) = (None, None);
         run.memory.reserved.finished.get_or_insert(status);
         if let Some(key) = &run.key {
             world.key_holders.insert((run.pipeline.name.clone(), key.clone()), None);
         }
-        match run.parent {
-            Some(parent) => {
-                let visit = run.memory.parent_slot.map(|(visit, _)| visit);
-                self.agenda.push_back(Job { run: parent, visit, signal: Signal::ChildEnded(run.id) });
-            }
-            None => self.keep_keys(run),
+        let Some(parent) = run.parent else { return self.keep_keys(run) };
+        let Some(parent) = self.runs.get(&parent) else { return };
+        let started_by = run.memory.parent_slot.map(|(visit, _)| visit);
+        if started_by.is_none_or(|visit| visit == parent.memory.visit || visit == parent.original_visit()) {
+            self.tell_parent(run, parent.id, parent.memory.visit);
         }
+    }
+
+    pub(super) fn tell_parent(&mut self, child: &Run, parent: RunId, visit: u32) {
+        self.agenda.push_back(Job { run: parent, visit: Some(visit), signal: Signal::ChildEnded(child.id) });
     }
 
     fn keep_keys(&mut self, run: &Run) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::Call;
+use super::{Call, Checkpoint};
 use crate::{
     ids::{CallId, TaskId},
     nodes::{EventFilter, Reserved},
@@ -27,7 +27,8 @@ pub(crate) struct Memory {
     pub steps_since_wait: u32,
     #[serde(skip_serializing_if = "is_default")]
     pub depth: u8,
-    /// The parent's visit that started this run, and which of that visit's children it is.
+    /// The parent's visit that started this run, and which of that visit's children it is. It is gone once the parent
+    /// has taken in the run's ending.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_slot: Option<(u32, usize)>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,6 +43,14 @@ pub(crate) struct Memory {
     /// The failed visit that this one repeats, whose idempotency key it keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats_visit: Option<u32>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checkpoint: Checkpoint,
+    /// The keys that were changed after it failed, until its retry leaves the node.
+    #[serde(skip_serializing_if = "is_default")]
+    pub patched: Vec<String>,
+    /// It is being retried, and has not yet looked for the children of its earlier try.
+    #[serde(skip_serializing_if = "is_default")]
+    pub seeks_children: bool,
     /// What a child's idempotency keys come from, in place of its id, so that they survive its parent's retry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_seed: Option<Uuid>,
@@ -96,4 +105,6 @@ pub(crate) struct Ending {
     /// What a retry needs in order to repeat that node's visit.
     pub visit: u32,
     pub came_from: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub checkpoint: Checkpoint,
 }

@@ -16,6 +16,7 @@ mod listening;
 mod memory;
 mod outside_state;
 mod report;
+mod retrying;
 mod run;
 mod speaking;
 mod starting;
@@ -37,6 +38,7 @@ use self::{
     conversation::{Job, Signal, Unheard},
     effects::Effects,
     memory::{Ending, Memory},
+    retrying::{Checkpoint, LastCall},
     run::Unsaved,
 };
 pub(crate) use self::{
@@ -78,6 +80,8 @@ pub(crate) struct KeyHolder {
 #[derive(Debug)]
 pub(crate) enum Need {
     Transcript,
+    /// The children that this run had when it ended, for its retry.
+    UnsettledChildren(RunId),
     KeyHolder {
         pipeline: String,
         key: String,

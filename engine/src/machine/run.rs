@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{Memory, Waiting};
 use crate::{
     ids::{RunId, TaskId},
-    nodes::{EventFilter, Reserved, Step},
+    nodes::{EventFilter, Reserved, Step, Work},
     pipeline::{Bundle, Node, Pipeline},
     run_status::RunStatus,
 };
@@ -45,6 +45,8 @@ pub(crate) struct Unsaved {
     pub trace: Vec<Step>,
     /// Its stored state and memory could not be read, and must be left as they are.
     pub unreadable: bool,
+    /// What its current step has computed.
+    pub work: Work,
 }
 
 impl Run {
@@ -87,7 +89,8 @@ impl Run {
     /// Numbers the trace's next part. A run that has ended for good keeps only its output, and whose words it holds.
     pub fn prepare_to_store(&mut self) {
         let parts = self.memory.parts + i32::from(!self.unsaved.trace.is_empty());
-        if !self.status.is_active() && self.status != RunStatus::Failed {
+        let may_go_on = self.status == RunStatus::Failed || self.memory.parent_slot.is_some();
+        if !self.status.is_active() && !may_go_on {
             let Reserved { result, output, requester, reply_to, .. } = std::mem::take(&mut self.memory).reserved;
             self.memory.reserved =
                 Reserved { result: output.unwrap_or(result), requester, reply_to, ..Reserved::default() };

@@ -66,22 +66,21 @@ impl Conversation {
             return Err(conflict(format!("Only a failed run can be retried, and this one is {}.", run.status)));
         }
         if let Some(parent) = run.parent {
-            return Err(conflict(format!("This run's parent has moved on. Retry the parent, {parent}, instead.")));
+            return Err(conflict(format!(
+                "This run is a child. Retry its parent, {parent}, which takes it up where it failed."
+            )));
         }
         if let Some(holder) = run.key.as_ref().map(|key| key_holder(&run.pipeline, key, world)).transpose()?.flatten() {
             return Err(conflict(format!("The run {} is active with the same key.", holder.id)));
         }
+        if let Some(child) = self.active_runs().find(|child| child.parent == Some(id)) {
+            return Err(conflict(format!(
+                "Its child {} is still in its `finally`. Retry when that has ended.",
+                child.id
+            )));
+        }
         self.hold_key(run, world);
-        self.with_run(id, |conversation, run| {
-            (run.status, run.error, run.ended_at) = (RunStatus::Running, None, None);
-            if run.memory.ending.is_none() {
-                (run.memory.reserved.finished, run.memory.reserved.output) = (None, None);
-            }
-            let (failed_visit, came_from) = (run.original_visit(), run.memory.came_from.clone());
-            conversation.enter(run, &run.node.clone(), world);
-            (run.memory.repeats_visit, run.memory.came_from) = (Some(failed_visit), came_from);
-            run.memory.steps_since_wait = 0;
-        });
+        self.with_run(id, |conversation, run| conversation.reopen(run, world));
         Ok(())
     }
 
@@ -99,6 +98,9 @@ impl Conversation {
         let written =
             self.with_run(id, |conversation, run| conversation.visit(run, None, world, |it, _| it.write_all(updates)));
         written.transpose().map_err(|Fault(reason)| Refusal::Invalid(reason))?;
+        self.with_run(id, |_, run| {
+            run.memory.patched.extend(patch.keys().filter(|_| !run.status.is_active()).cloned())
+        });
         if sleeps {
             self.signal(id, Signal::Wake(Wake::Patched));
         }

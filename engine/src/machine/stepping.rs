@@ -8,7 +8,7 @@ use serde_json::json;
 use super::{Conversation, Event, Job, Run, Signal, Waiting, World, run::current_step};
 use crate::{
     ids::{CallId, EventId, RunId},
-    nodes::{ChildEnd, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake},
+    nodes::{ChildEnd, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake, Work},
     pipeline::END,
     run_status::RunStatus,
     task::TaskStatus,
@@ -20,6 +20,10 @@ const ERROR_CHARACTERS: usize = 2_000;
 
 impl Conversation {
     pub(super) fn react(&mut self, run: &mut Run, signal: Signal, world: &mut World) {
+        // Children can end by the thousand in one batch, so their endings share one budget.
+        if !matches!(signal, Signal::ChildEnded(_)) {
+            run.unsaved.work = Work::default();
+        }
         let outcome = match signal {
             Signal::Cancel => return self.cancel(run, world),
             Signal::Fail(reason) => return self.fail(run, reason, world),
@@ -35,11 +39,17 @@ impl Conversation {
                 self.visit(run, None, world, |visit, _| visit.node.behaviour.enter(visit))
             }
             Signal::Wake(wake) => self.visit(run, None, world, |visit, _| resume(visit, wake)),
-            Signal::Answered(call, wake) => self.visit(run, Some(call), world, |visit, _| resume(visit, wake)),
-            Signal::ChildEnded(child) => self.visit(run, None, world, |visit, runs| match runs.get(&child) {
-                Some(child) => resume_parent(visit, child),
-                None => Ok(Next::Stay),
-            }),
+            Signal::Answered(call, wake) => {
+                let outcome = self.visit(run, Some(call), world, |visit, _| resume(visit, wake));
+                outcome.inspect(|_| run.memory.checkpoint.last_call = None)
+            }
+            Signal::ChildEnded(child) => {
+                let outcome = self.visit(run, None, world, |visit, runs| match runs.get(&child) {
+                    Some(child) => resume_parent(visit, child),
+                    None => Ok(Next::Stay),
+                });
+                outcome.inspect(|_| _ = self.with_run(child, |_, child| child.memory.parent_slot = None))
+            }
         };
         if let Err(Fault(reason)) = outcome.and_then(|next| self.follow(run, next, world)) {
             self.leave(run, "error", Some(reason), world);
@@ -58,6 +68,8 @@ impl Conversation {
         let mut visit = Visit {
             node,
             came_from: &run.memory.came_from,
+            is_retry: run.memory.repeats_visit.is_some(),
+            patched: &run.memory.patched,
             bundle: &run.bundle,
             around: Surroundings {
                 pipeline: &run.pipeline,
@@ -66,6 +78,7 @@ impl Conversation {
                 speaker: self.record.speaker.as_ref(),
                 transcript: self.transcript.as_deref().unwrap_or_default(),
                 now: world.now,
+                work: &run.unsaved.work,
             },
             phrases: &world.settings.phrases,
             state: &mut run.state,
@@ -97,10 +110,17 @@ impl Conversation {
 
     /// For expressions that are evaluated outside any node's visit.
     pub(super) fn view_of<'a>(&'a self, run: &'a Run, world: &World) -> View<'a> {
-        let (speaker, now) = (self.record.speaker.as_ref(), world.now);
+        let (speaker, now, work) = (self.record.speaker.as_ref(), world.now, &run.unsaved.work);
         let transcript = self.transcript.as_deref().unwrap_or_default();
-        let around =
-            Surroundings { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript, now };
+        let around = Surroundings {
+            pipeline: &run.pipeline,
+            run: run.id,
+            conversation: self.id,
+            speaker,
+            transcript,
+            now,
+            work,
+        };
         View { state: &run.state, reserved: &run.memory.reserved, around }
     }
 
@@ -145,13 +165,17 @@ impl Conversation {
     fn leave(&mut self, run: &mut Run, trigger: &str, reason: Option<String>, world: &mut World) {
         let reason = reason.map(|reason| run.note_error(&reason));
         run.step().trigger = Some(text::shorten(trigger, ERROR_CHARACTERS));
-        run.memory.notes.shift_remove(&run.node);
         let pipeline = run.pipeline.clone();
         let Some(node) = pipeline.nodes.get(&run.node).map(|node| &node.header) else {
             return self.fail(run, reason.unwrap_or_default(), world);
         };
         let phrases = &world.settings.phrases;
-        match (node.route(trigger), node.is_refusal(trigger)) {
+        let route = node.route(trigger);
+        // With no route the run ends here, and a retry needs to know how far the node had come.
+        if route.is_some() {
+            run.memory.notes.shift_remove(&run.node);
+        }
+        match (route, node.is_refusal(trigger)) {
             (Some(target), true) if run.ends_at(target) => self.end(run, RunStatus::Rejected, None, world),
             (Some(target), _) => self.go_to(run, target, world),
             (None, true) if !node.is_runtime_trigger(trigger) => {
@@ -184,7 +208,8 @@ impl Conversation {
         run.memory.came_from = std::mem::replace(&mut run.node, node.to_owned());
         run.memory.visit += 1;
         run.memory.calls = 0;
-        run.memory.repeats_visit = None;
+        (run.memory.repeats_visit, run.memory.seeks_children) = (None, false);
+        (run.memory.checkpoint, run.memory.patched) = Default::default();
         self.agenda.push_back(Job { run: run.id, visit: Some(run.memory.visit), signal: Signal::Enter });
     }
 

@@ -47,6 +47,10 @@ impl Behaviour for Loop {
             let items = self.for_each.as_ref().map(|for_each| items(for_each, visit)).transpose()?.unwrap_or_default();
             progress = Progress { rounds: 0, remaining: items.into_iter().rev().collect() };
         }
+        if visit.is_retry {
+            // A loop that ran out of rounds gets new ones, for the items that are left.
+            progress.rounds = progress.rounds.min(1);
+        }
         let item = progress.remaining.pop();
         if !self.r#while.as_ref().map_or(Ok(item.is_some()), |condition| condition.holds(visit))? {
             return Ok(Next::done());

@@ -11,6 +11,7 @@ mod hitl;
 mod http;
 mod initial;
 mod r#loop;
+pub(crate) mod matching;
 mod parallel;
 mod prompt;
 mod router;
@@ -27,7 +28,7 @@ pub(crate) use self::{
     contract::{
         Behaviour, CallOrder, Card, ChildEnd, ChildOrder, EventFilter, Fault, Next, NodeType, NodeTypeVisitor, Notice,
         Outcome, Outgoing, Overlay, Question, Reserved, Sleep, Surroundings, TaskOrder, Verdict, View, Visit, Wake,
-        admit, evaluate_all, fit_to_store, items, sendable, weigh,
+        Work, admit, evaluate_all, fit_to_store, items, sendable, weigh,
     },
     emit_event::{event_payload, valid_event_name},
 };

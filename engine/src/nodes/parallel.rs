@@ -5,9 +5,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Behaviour, ChildEnd, Fault, Next, Outcome, Overlay, Visit, Wake, evaluate_all, items, subprocess::ChildCall, weigh,
+    Behaviour, ChildEnd, Fault, Next, Outcome, Overlay, Visit, Wake, evaluate_all, items,
+    subprocess::{ChildCall, FAILED_CHILD, reads_any},
+    weigh,
 };
-use crate::{expression::Expression, limits, pipeline::Outliner};
+use crate::{expression::Expression, limits, pipeline::Outliner, run_status::RunStatus};
 
 const DEFAULT_CONCURRENCY: usize = 16;
 
@@ -28,11 +30,22 @@ pub(super) struct Parallel {
     max_concurrency: Option<std::num::NonZeroUsize>,
 }
 
-/// Kept as a note with two lists beside it, `items` and `results`. Those are changed in place, so that a child's
-/// ending costs the same however many there are.
+/// The node's note. It is changed in place, so that a child's ending costs the same however many there are.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Lists {
+    /// Each is dropped once its child has completed.
+    items: Vec<Value>,
+    results: Vec<Value>,
+    /// The places of the items that a patch has changed before a retry.
+    changed: Vec<usize>,
+}
+
+/// Kept in the note as `tally`.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Tally {
     count: usize,
+    /// The first place that no child has been ordered for.
     started: usize,
     ended: usize,
     /// About how much the results weigh so far.
@@ -57,13 +70,17 @@ impl Behaviour for Parallel {
     }
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
-        let items = self.for_each.as_ref().map(|for_each| items(for_each, visit)).transpose()?.unwrap_or_default();
-        let count = items.len().max(self.branches.len());
-        if count > limits::BRANCHES {
-            return Err(Fault(format!("{count} branches are more than the limit of {}", limits::BRANCHES)));
-        }
-        let tally = Tally { count, started: 0, ended: 0, bytes: 0, deadline: visit.deadline()? };
-        visit.remember(&json!({ "items": items, "results": vec![Value::Null; count] }))?;
+        let earlier = if visit.is_retry { earlier_try(visit)? } else { Lists::default() };
+        let lists = self.lists(visit, earlier)?;
+        let finished = || lists.results.iter().filter(|result| is_completed(result));
+        let tally = Tally {
+            count: lists.results.len(),
+            started: 0,
+            ended: finished().count(),
+            bytes: finished().filter_map(|result| weigh(result, limits::VALUE_DEPTH)).sum(),
+            deadline: visit.deadline()?,
+        };
+        visit.remember(&lists)?;
         self.advance(visit, tally, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
     }
 
@@ -85,14 +102,34 @@ impl Behaviour for Parallel {
             )));
         }
         visit.note()["results"].get_mut(slot).into_iter().zip([result]).for_each(|(place, result)| *place = result);
-        match refusal {
-            None => self.advance(visit, tally, 1),
-            Some(refusal) => {
-                visit.reserved.parallel_tasks = visit.note()["results"].take();
-                refusal
-            }
+        if let Some(refusal) = refusal {
+            visit.reserved.parallel_tasks = visit.note()["results"].clone();
+            return refusal;
         }
+        visit.note()["items"].get_mut(slot).map(Value::take);
+        self.advance(visit, tally, 1)
     }
+
+    fn patched_inputs(&self, visit: &mut Visit, slot: usize) -> Vec<String> {
+        let is_changed = visit.note()["changed"].as_array().is_some_and(|slots| slots.contains(&slot.into()));
+        let keys: Vec<_> = visit.patched.iter().chain(self.r#as.iter().filter(|_| is_changed)).cloned().collect();
+        self.call(slot).map(|call| call.inputs_that_read(&keys)).unwrap_or_default()
+    }
+}
+
+fn is_completed(result: &Value) -> bool {
+    result["status"] == RunStatus::Completed.as_str()
+}
+
+/// What the try that failed has left: its note, or else the results that it showed when a child failed.
+fn earlier_try(visit: &mut Visit) -> Result<Lists, Fault> {
+    let mut lists: Lists = visit.recall()?;
+    let error = &visit.reserved.last_error;
+    let child_failed = error["message"].as_str().is_some_and(|message| message.starts_with(FAILED_CHILD));
+    if lists.results.is_empty() && child_failed && error["node"] == visit.node.header.name {
+        lists.results = visit.reserved.parallel_tasks.as_array().cloned().unwrap_or_default();
+    }
+    Ok(lists)
 }
 
 impl Parallel {
@@ -100,19 +137,46 @@ impl Parallel {
         self.subprocess.as_ref().or(self.branches.get(slot)).ok_or_else(|| Fault(format!("there is no branch {slot}")))
     }
 
+    /// The items, and the results that an `earlier` try has got already.
+    fn lists(&self, visit: &Visit, earlier: Lists) -> Result<Lists, Fault> {
+        let Lists { items: old_items, mut results, .. } = earlier;
+        let items = match &self.for_each {
+            Some(list) if old_items.is_empty() || reads_any(list, visit.patched) => items(list, visit)?,
+            _ => old_items.clone(),
+        };
+        let count = items.len().max(self.branches.len());
+        if count > limits::BRANCHES {
+            return Err(Fault(format!("{count} branches are more than the limit of {}", limits::BRANCHES)));
+        }
+        // Children are known by their places, so in a shorter or longer list one could be taken for another.
+        if !results.is_empty() && results.len() != count {
+            let before = results.len();
+            return Err(Fault(format!(
+                "the list had {before} items and now has {count}; a retry needs each in its place"
+            )));
+        }
+        results.iter_mut().filter(|result| !is_completed(result)).for_each(|result| *result = Value::Null);
+        results.resize(count, Value::Null);
+        let is_changed = |slot: &usize| results[*slot].is_null() && items.get(*slot) != old_items.get(*slot);
+        let changed = (0..old_items.len()).filter(is_changed).collect();
+        Ok(Lists { items, results, changed })
+    }
+
     /// Starts up to `room` more children, or joins when all have ended.
     fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> Outcome {
         if tally.ended == tally.count {
-            let results = visit.note()["results"].as_array_mut().map(std::mem::take).unwrap_or_default();
+            let results = visit.note()["results"].as_array().cloned().unwrap_or_default();
             return self.join(visit, results);
         }
-        let slots = tally.started..tally.count.min(tally.started.saturating_add(room));
-        visit.note()["tally"] = json!(Tally { started: slots.end, ..tally });
+        let results = &visit.note()["results"];
+        let slots: Vec<_> = (tally.started..tally.count).filter(|slot| results[slot].is_null()).take(room).collect();
+        let started = slots.last().map_or(tally.count, |last| last + 1);
+        visit.note()["tally"] = json!(Tally { started, ..tally });
         let order = |slot: usize| {
-            let item = self.r#as.clone().zip(visit.note()["items"].get_mut(slot).map(Value::take));
+            let item = self.r#as.clone().zip(visit.note()["items"].get(slot).cloned());
             self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit))
         };
-        Ok(Next::Children(slots.map(order).collect::<Result<_, _>>()?, tally.deadline))
+        Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, tally.deadline))
     }
 
     fn join(&self, visit: &mut Visit, results: Vec<Value>) -> Outcome {

@@ -9,6 +9,9 @@ use crate::{
     run_status::RunStatus,
 };
 
+/// How the error of a parent whose child did not complete begins.
+pub(super) const FAILED_CHILD: &str = "the child";
+
 /// Runs another pipeline as a durable child, in the same conversation.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -50,6 +53,14 @@ impl Behaviour for Subprocess {
         visit.give(None, child.output)?;
         Ok(Next::done())
     }
+
+    fn patched_inputs(&self, visit: &mut Visit, _: usize) -> Vec<String> {
+        self.subprocess.inputs_that_read(visit.patched)
+    }
+}
+
+pub(super) fn reads_any(expression: &Expression, keys: &[String]) -> bool {
+    expression.reads().iter().any(|read| keys.contains(&read.name))
 }
 
 impl ChildCall {
@@ -76,13 +87,19 @@ impl ChildCall {
         })
     }
 
+    pub(super) fn inputs_that_read(&self, keys: &[String]) -> Vec<String> {
+        self.inputs.iter().filter(|(_, input)| reads_any(input, keys)).map(|(name, _)| name.clone()).collect()
+    }
+
     /// How the parent leaves, if the child did not complete.
     pub(super) fn refusal(&self, child: &ChildEnd) -> Option<Outcome> {
         match (child.status, &child.error) {
             (RunStatus::Completed, _) => None,
             (RunStatus::Rejected, _) => Some(Ok(Next::Leave("reject".into()))),
-            (RunStatus::Failed, Some(error)) => Some(Err(Fault(format!("the child `{}` failed: {error}", self.name)))),
-            (status, _) => Some(Err(Fault(format!("the child `{}` ended as {status}", self.name)))),
+            (RunStatus::Failed, Some(error)) => {
+                Some(Err(Fault(format!("{FAILED_CHILD} `{}` failed: {error}", self.name))))
+            }
+            (status, _) => Some(Err(Fault(format!("{FAILED_CHILD} `{}` ended as {status}", self.name)))),
         }
     }
 }

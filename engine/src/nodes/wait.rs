@@ -3,7 +3,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Behaviour, EventFilter, Fault, Next, Outcome, Sleep, Visit, Wake, emit_event::event_name, evaluate_all};
+use super::{
+    Behaviour, EventFilter, Fault, Next, Outcome, Sleep, Visit, Wake, emit_event::event_name, evaluate_all, matching,
+};
 use crate::{
     expression::{Expression, Template},
     pipeline::{Outliner, is_reserved},
@@ -19,7 +21,7 @@ pub(super) struct Wait {
     on_condition: Option<String>,
     /// The event to hear. Its payload goes to `result`, and to the keys that the condition reads.
     event: Option<Template>,
-    /// What the payload must hold for the event to be meant for this run.
+    /// What the payload must hold for the event to be meant for this run. Nested fields are written nested, or as `a.b`.
     #[serde(default)]
     r#match: IndexMap<String, Expression>,
     /// The trigger when the event comes. With a `condition` and no `on_event`, the run sleeps on until that holds.
@@ -32,6 +34,9 @@ impl Behaviour for Wait {
         outliner.expression(&["condition"], &self.condition);
         outliner.template(&["event"], &self.event);
         outliner.expressions(&["match"], &self.r#match);
+        for path in self.r#match.keys() {
+            matching::normal_path(path).err().into_iter().for_each(|fault| outliner.fault(&["match", path], fault));
+        }
         for (field, trigger) in [("on_condition", &self.on_condition), ("on_event", &self.on_event)] {
             trigger.iter().for_each(|trigger| outliner.trigger(&[field], trigger));
         }
@@ -94,11 +99,7 @@ impl Wait {
 
     fn filter(&self, visit: &Visit) -> Result<Option<EventFilter>, Fault> {
         let Some(event) = &self.event else { return Ok(None) };
-        let mut matching = evaluate_all(&self.r#match, visit)?;
-        if let Some((key, _)) = matching.iter().find(|(_, value)| value.is_null()) {
-            return Err(Fault(format!("`match.{key}` is nil, so no event could ever match")));
-        }
-        matching.sort_keys();
+        let matching = matching::by_path(evaluate_all(&self.r#match, visit)?)?;
         Ok(Some(EventFilter { name: event_name(visit, event)?, matching }))
     }
 

@@ -3,7 +3,6 @@
 use std::process::Stdio;
 
 use percent_encoding::percent_decode_str;
-use sqlx::postgres::PgConnectOptions;
 use tokio::process::Command;
 use url::Url;
 
@@ -44,7 +43,7 @@ pub struct Archiver {
 impl Archiver {
     pub async fn connect(url: &str) -> Result<Self, ArchiveError> {
         let url = Url::parse(url).map_err(|error| Error::Unreachable(sqlx::Error::config(error)))?;
-        let options = <PgConnectOptions as sqlx::ConnectOptions>::from_url(&url).map_err(Error::Unreachable)?;
+        let options = connection::options(url.as_str())?;
         let mut db = connection::connect(&options).await.map_err(Error::Unreachable)?;
         let contents = contents::survey(&mut db).await.map_err(Error::from)?;
         let major = contents.major_version.cast_unsigned();

@@ -12,14 +12,32 @@ use prometheus_client::{
 };
 use tokio::time::timeout;
 
-use crate::{Engine, store::operations::backlog};
+use crate::{
+    Engine,
+    names::named_enum,
+    store::{connection, operations::backlog},
+};
 
 /// Well within the time that a probe or a scrape is usually given.
 const PATIENCE: Duration = Duration::from_secs(3);
 
+named_enum! {
+    pub enum DatabaseState {
+        Connected = "connected",
+        /// It answers, and stores nothing.
+        ReadOnly = "read_only",
+        Unreachable = "unreachable",
+    }
+}
+
 impl Engine {
-    pub async fn database_answers(&self) -> bool {
-        matches!(timeout(PATIENCE, backlog::ping(&self.service_pool)).await, Ok(Ok(())))
+    pub async fn database_state(&self) -> DatabaseState {
+        let asked = async { connection::takes_writes(&mut *self.service_pool.acquire().await?).await };
+        match timeout(PATIENCE, asked).await {
+            Ok(Ok(true)) if !self.outage.is_ongoing() => DatabaseState::Connected,
+            Ok(Ok(_)) => DatabaseState::ReadOnly,
+            _ => DatabaseState::Unreachable,
+        }
     }
 
     /// In the OpenMetrics text format. `adapters` are the chat platforms, and whether each is ready.

@@ -11,6 +11,7 @@ pub(crate) use self::erase::ERASED;
 pub use self::{
     archive::{ArchiveError, Archiver},
     erase::Erased,
+    metrics::DatabaseState,
     probe::probe_database,
     process::raise_open_file_limit,
 };

@@ -1,11 +1,8 @@
 //! Trying a database without changing it.
 
-use crate::{
-    error::{Error, Result},
-    store::connection,
-};
+use crate::{error::Result, store::connection};
 
 /// Gives the server's major version, if Baton could work with the database at `url`.
 pub async fn probe_database(url: &str) -> Result<i32> {
-    Ok(connection::connect_if_fit(&url.parse().map_err(Error::Unreachable)?).await?.1)
+    Ok(connection::connect_if_fit(&connection::options(url)?).await?.1)
 }

@@ -1,37 +1,59 @@
 //! The one loop that changes runs. It takes the commands that are waiting, commits them together, and
 //! only then answers their callers, so the more there are, the less each costs.
 
-use std::collections::{HashMap, VecDeque};
+use std::{
+    collections::{HashMap, VecDeque},
+    time::{Duration, Instant},
+};
 
-use futures::FutureExt;
-use sqlx::PgConnection;
 use tokio::sync::{mpsc, oneshot};
+use tokio_util::sync::CancellationToken;
 
-use super::{Engine, writer::Writer};
+use super::{
+    Engine,
+    isolation::Isolation,
+    writer::{Setback, Writer},
+};
 use crate::{
     error::{Error, Result},
     limits,
     machine::{Command, Reply},
-    store::batch::Target,
+    store::batch::{Steps, Target},
 };
 
 const LARGEST_BATCH: usize = 256;
 /// So that a flood in one conversation does not fill the batch.
 const BATCH_PER_CONVERSATION: usize = 32;
+/// A batch that fails sooner than this, as on a stale connection, gets a second try before it is taken apart.
+const QUICK_FAILURE: Duration = Duration::from_millis(250);
 
 pub(super) struct Envelope {
     pub target: Target,
     pub command: Command,
     pub reply: oneshot::Sender<Result<Reply>>,
+    /// Cancelled once its caller has been told of an outage. It is then not tried again.
+    pub refused: CancellationToken,
 }
 
 impl Engine {
     /// Puts a command in the queue, waiting for room. The second future ends when it is committed or refused.
     pub(super) async fn queue(&self, target: Target, command: Command) -> impl Future<Output = Result<Reply>> + use<> {
+        // Any other command can be given again. A call's result exists only here, so it outlasts every outage.
+        let refused = match command {
+            Command::CallFinished(_) => CancellationToken::new(),
+            _ => self.outage.token(),
+        };
         let (reply, answer) = oneshot::channel();
         // If the loop has stopped, the envelope is dropped, and `answer` says so.
-        let _ = self.commands.send(Envelope { target, command, reply }).await;
-        answer.map(|answer| answer.unwrap_or(Err(Error::Stopped)))
+        let envelope = Envelope { target, command, reply, refused: refused.clone() };
+        refused.run_until_cancelled(self.commands.send(envelope)).await;
+        async move {
+            match refused.run_until_cancelled(answer).await {
+                Some(Ok(answer)) => answer,
+                _ if refused.is_cancelled() => Err(Error::unavailable()),
+                _ => Err(Error::Stopped),
+            }
+        }
     }
 
     pub(super) async fn submit(&self, target: Target, command: Command) -> Result<Reply> {
@@ -43,27 +65,43 @@ impl Engine {
     }
 }
 
-pub(super) async fn run(engine: Engine, db: PgConnection, mut queue: mpsc::Receiver<Envelope>) {
-    let mut writer = Writer::new(engine.clone(), db);
+pub(super) async fn run(engine: Engine, mut queue: mpsc::Receiver<Envelope>) {
+    let (mut writer, mut isolation) = (Writer::new(engine.clone()), Isolation::new(engine.clone()));
     let mut waiting = VecDeque::new();
     loop {
-        if waiting.is_empty() {
-            let first = tokio::select! {
-                biased;
-                first = queue.recv() => first,
-                () = engine.stop_committing.cancelled() => None,
-            };
-            let Some(first) = first else { break };
-            waiting.push_back(first);
-        }
         let room = limits::QUEUED_COMMANDS - waiting.len();
         waiting.extend(std::iter::from_fn(|| queue.try_recv().ok()).take(room));
-        writer.commit_or_isolate(take_batch(&mut waiting)).await;
+        isolation.release_finished();
+        let mut batch = take_batch(&mut waiting, &isolation);
+        if !batch.is_empty() {
+            commit_together(&mut writer, &mut batch).await;
+            isolation.take(batch);
+            continue;
+        }
+        tokio::select! {
+            biased;
+            Some(next) = queue.recv(), if waiting.len() < limits::QUEUED_COMMANDS => waiting.push_back(next),
+            () = isolation.release_next(), if !isolation.is_empty() => {}
+            () = engine.stop_committing.cancelled(), if isolation.is_empty() => break,
+        }
     }
 }
 
-/// The next batch, in arrival order. What does not fit keeps its place for the one after.
-fn take_batch(waiting: &mut VecDeque<Envelope>) -> Vec<Envelope> {
+/// Leaves in `batch` what could not be committed.
+async fn commit_together(writer: &mut Writer, batch: &mut Vec<Envelope>) {
+    for _ in 0..2 {
+        let began = Instant::now();
+        let Err(Setback::Transient(error)) = writer.commit(batch, Steps::Run).await else { return };
+        let was_quick = began.elapsed() < QUICK_FAILURE;
+        writer.wait_for_database(error, began).await;
+        if !was_quick {
+            return;
+        }
+    }
+}
+
+/// The next batch, in arrival order. What does not fit, or must follow an isolated command, keeps its place.
+fn take_batch(waiting: &mut VecDeque<Envelope>, isolation: &Isolation) -> Vec<Envelope> {
     let (mut batch, mut passed_over) = (Vec::new(), Vec::new());
     let mut counts = HashMap::<_, usize>::new();
     while batch.len() < LARGEST_BATCH
@@ -71,7 +109,8 @@ fn take_batch(waiting: &mut VecDeque<Envelope>) -> Vec<Envelope> {
     {
         let count = counts.entry(envelope.target).or_default();
         *count += 1;
-        if *count <= BATCH_PER_CONVERSATION { &mut batch } else { &mut passed_over }.push(envelope);
+        let fits = *count <= BATCH_PER_CONVERSATION && !isolation.holds(envelope.target);
+        if fits { &mut batch } else { &mut passed_over }.push(envelope);
     }
     passed_over.into_iter().rev().for_each(|envelope| waiting.push_front(envelope));
     batch

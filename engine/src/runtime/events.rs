@@ -117,33 +117,38 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     let pages = find_waiters(engine, &searches).await?;
     let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
 
-    let mut queued = Vec::new();
+    let (mut queued, mut failures) = (Vec::new(), HashMap::new());
     for event in &new_events {
         // Starts come first, so that one with a `key` still finds the run that this event is about to end.
         for start in starts(&catalog, event) {
-            queued.push(Either::Left(engine.queue_start(start).await));
+            queued.push((event.id, Either::Left(engine.queue_start(start).await)));
         }
         let payload = Arc::new(event.payload.clone());
         while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
             loop {
                 for waiter in &page {
-                    queued.push(Either::Right(wake(engine, *waiter, event.id, payload.clone()).await));
+                    queued.push((event.id, Either::Right(wake(engine, *waiter, event.id, payload.clone()).await)));
                 }
                 let Some(last) = page.get(PAGE - 1) else { break };
                 let next = [Search { after: last.run_id.0, ..search }];
                 page = find_waiters(engine, &next).await?.concat();
-                committed(queued.drain(..)).await?;
+                failures.extend(uncommitted(queued.drain(..)).await);
             }
         }
     }
-    committed(queued).await?;
-    Ok(events::settle_events(pool, &new_events.iter().map(|event| event.id).collect::<Vec<_>>()).await?)
+    failures.extend(uncommitted(queued).await);
+    let delivered: Vec<_> = new_events.iter().map(|event| event.id).filter(|id| !failures.contains_key(id)).collect();
+    events::settle_events(pool, &delivered).await?;
+    failures.into_values().next().map_or(Ok(()), Err)
 }
 
-/// A command that could not be committed has been logged, and its run failed: it must not hold up the queue.
-async fn committed(commands: impl IntoIterator<Item: Future<Output = Result<Reply>>>) -> Result<()> {
-    let stopped = join_all(commands).await.iter().any(|reply| matches!(reply, Err(Error::Stopped)));
-    if stopped { Err(Error::Stopped) } else { Ok(()) }
+/// The events for which a command left nothing in the database, not even a failed run. They stay pending.
+async fn uncommitted<F: Future<Output = Result<Reply>>>(
+    commands: impl IntoIterator<Item = (EventId, F)>,
+) -> Vec<(EventId, Error)> {
+    let (events, replies): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
+    let replies = events.into_iter().zip(join_all(replies).await);
+    replies.filter_map(|(event, reply)| Some((event, reply.err()?))).collect()
 }
 
 /// At most one run of each pipeline. A webhook trigger answers only to a request that bore its signature.

@@ -9,6 +9,7 @@ mod counters;
 mod emitting;
 mod events;
 mod flood;
+mod isolation;
 mod publish;
 mod rehearsal;
 mod runs;
@@ -39,7 +40,7 @@ use self::{commit_loop::Envelope, service::Alarm};
 use crate::{
     calls::Caller,
     clock::Clock,
-    error::{Error, Result},
+    error::Result,
     limits,
     machine::takeover_bundle,
     people::Directory,
@@ -71,6 +72,7 @@ pub struct Shared {
     directory: RwLock<Arc<Directory>>,
     platform_roles: actors::PlatformRoleSource,
     commands: mpsc::Sender<Envelope>,
+    pub(crate) outage: writer::Outage,
     bus: bus::Bus,
     calls: calls::Calls,
     flood: Mutex<flood::Flood>,
@@ -95,14 +97,14 @@ impl Deref for Engine {
 impl Engine {
     /// Connects and migrates. Commands work from here on, but nothing happens by itself until [`Self::start`].
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
-        let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
-        let options = sqlx::ConnectOptions::disable_statement_logging(options).statement_cache_capacity(STATEMENTS);
+        let options = connection::options(url)?.statement_cache_capacity(STATEMENTS);
         let (mut db, _) = connection::connect_if_fit(&options).await?;
         connection::migrate(&mut db).await?;
         store::batch::forget_old_writers(&mut db).await?;
         let definitions = Definitions::default();
         definitions.store(&mut db, std::slice::from_ref(takeover_bundle())).await?;
         let directory = store::directory::read(&mut db, Arc::new(settings.roles.clone())).await?;
+        sqlx::Connection::close(db).await?;
 
         let (commands, queue) = mpsc::channel(limits::QUEUED_COMMANDS);
         let engine = Self(Arc::new(Shared {
@@ -116,6 +118,7 @@ impl Engine {
             directory: RwLock::new(Arc::new(directory)),
             platform_roles: Default::default(),
             commands,
+            outage: Default::default(),
             bus: Default::default(),
             calls: Default::default(),
             flood: Mutex::default(),
@@ -127,7 +130,7 @@ impl Engine {
             stop_committing: CancellationToken::new(),
             tasks: TaskTracker::new(),
         }));
-        engine.tasks.spawn(commit_loop::run(engine.clone(), db, queue));
+        engine.tasks.spawn(commit_loop::run(engine.clone(), queue));
         Ok(engine)
     }
 

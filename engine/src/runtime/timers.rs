@@ -1,8 +1,9 @@
 //! Waking the conversations in which something is due.
 
-use std::collections::BTreeSet;
+use std::{collections::HashSet, time::Duration};
 
 use chrono::{DateTime, Utc};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
 use super::{
     Engine, events,
@@ -10,19 +11,26 @@ use super::{
 };
 use crate::{
     error::Result,
+    ids::ConversationId,
     machine::Command,
     store::{self, batch::Target},
 };
 
 const PAGE: usize = 512;
+/// A wake that takes longer is left to finish by itself, so that it delays no other.
+const PATIENCE: Duration = Duration::from_millis(100);
 
 pub(super) fn start(engine: &Engine) {
-    service::spawn(engine, Timers { caught_up: false });
+    service::spawn(engine, Timers::default());
 }
 
+#[derive(Default)]
 struct Timers {
     /// After an outage, events that came in time are delivered before deadlines are looked at.
     caught_up: bool,
+    waking: HashSet<ConversationId>,
+    /// Each gives its conversation, and whether it was committed.
+    wakes: FuturesUnordered<BoxFuture<'static, (ConversationId, bool)>>,
 }
 
 impl Service for Timers {
@@ -38,15 +46,22 @@ impl Service for Timers {
             let _ = events::deliver_some(engine).await;
         }
         let now = engine.clock.now();
-        let soonest = store::timers::soonest(&engine.service_pool, now, PAGE).await?;
+        let soonest =
+            store::timers::soonest(&engine.service_pool, now, PAGE, &Vec::from_iter(self.waking.clone())).await?;
         self.caught_up = true;
-        let due: BTreeSet<_> =
-            soonest.iter().filter(|(_, at)| *at <= now).map(|(conversation, _)| *conversation).collect();
-        let mut wakes = Vec::new();
-        for conversation in due {
-            wakes.push(engine.queue(Target::Conversation(conversation), Command::Wake).await);
+        for &(conversation, at) in &soonest {
+            if at <= now && !self.waking.contains(&conversation) {
+                let wake = engine.queue(Target::Conversation(conversation), Command::Wake).await;
+                self.waking.insert(conversation);
+                self.wakes.push(wake.map(move |reply| (conversation, reply.is_ok())).boxed());
+            }
         }
-        let woke_any = futures::future::join_all(wakes).await.iter().any(Result::is_ok);
-        Ok(if woke_any { Some(now) } else { soonest.iter().map(|(_, at)| *at).filter(|at| *at > now).min() })
+        let mut woke_any = false;
+        while let Ok(Some((conversation, woke))) = tokio::time::timeout(PATIENCE, self.wakes.next()).await {
+            self.waking.remove(&conversation);
+            woke_any |= woke;
+        }
+        let next = soonest.iter().map(|(_, at)| *at).filter(|at| *at > now).min();
+        Ok(if woke_any || !self.wakes.is_empty() { Some(now) } else { next })
     }
 }

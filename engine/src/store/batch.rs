@@ -40,7 +40,7 @@ impl Slice {
     fn is_spent_after_step(&mut self) -> bool {
         self.steps += 1;
         let now = Instant::now();
-        now > self.batch_ends || (self.steps >= FEWEST_STEPS && now > self.command_ends)
+        now >= self.batch_ends || (self.steps >= FEWEST_STEPS && now > self.command_ends)
     }
 }
 
@@ -59,8 +59,17 @@ pub(crate) struct Mark {
     pub batch: i64,
 }
 
+/// What becomes of the nodes that a batch's commands lead to.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Steps {
+    Run,
+    /// Runs stop before them, and go on in a later batch.
+    Postpone,
+}
+
 pub(crate) struct Context<'a> {
     pub mark: Mark,
+    pub steps: Steps,
     pub clock: &'a Clock,
     pub catalog: &'a Catalog,
     pub settings: &'a Settings,
@@ -102,7 +111,7 @@ pub(crate) async fn write(
     let (catalog, settings, now) = (context.catalog, context.settings, context.clock.now());
     let mut world =
         World { now, catalog, settings, directory: &directory, key_holders: Default::default(), hurry: false };
-    let batch_ends = Instant::now() + BATCH_SLICE;
+    let batch_ends = Instant::now() + if context.steps == Steps::Run { BATCH_SLICE } else { Duration::ZERO };
     let mut replies = Vec::with_capacity(commands.len());
     for ((target, command), home) in commands.iter().zip(homes) {
         replies.push(match home.and_then(|home| conversations.get_mut(&home)) {
@@ -151,10 +160,10 @@ async fn drain(
     world: &mut World<'_>,
     slice: &mut Slice,
 ) -> sqlx::Result<()> {
-    world.hurry = false;
+    world.hurry = Instant::now() >= slice.batch_ends;
     loop {
         match conversation.advance(world) {
-            Ok(true) => world.hurry = slice.is_spent_after_step(),
+            Ok(true) => world.hurry |= slice.is_spent_after_step(),
             Ok(false) => return Ok(()),
             Err(need) => supply(db, conversation, world, need).await?,
         }
@@ -173,6 +182,7 @@ async fn supply(
             let history = messages::history(db, conversation.id, span, limits::TRANSCRIPT_MESSAGES).await?;
             conversation.supply_transcript(history);
         }
+        Need::UnsettledChildren(parent) => load::unsettled_children(db, conversation, parent).await?,
         Need::KeyHolder { pipeline, key } => {
             let holder = load::key_holder(db, &pipeline, &key).await?;
             world.key_holders.insert((pipeline, key), holder);

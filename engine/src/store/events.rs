@@ -12,7 +12,10 @@ use super::{
 use crate::{
     ids::{self, ConversationId, EventId, RunId},
     machine::Event,
-    nodes::EventFilter,
+    nodes::{
+        EventFilter,
+        matching::{field_at, fields},
+    },
     pipeline::Kind,
 };
 
@@ -29,7 +32,7 @@ fn fingerprint(name: &str, terms: &[Uuid]) -> Uuid {
 
 /// The fingerprint of the waits on `keys` that `event` matches, if its payload has those keys.
 pub(crate) fn fingerprint_of(event: &Event, keys: &[String]) -> Option<Uuid> {
-    let terms = keys.iter().map(|key| Some(term(&event.name, key, event.payload.get(key)?)));
+    let terms = keys.iter().map(|key| Some(term(&event.name, key, field_at(&event.payload, key)?)));
     Some(fingerprint(&event.name, &terms.collect::<Option<Vec<_>>>()?))
 }
 
@@ -45,7 +48,7 @@ pub(super) fn insert<'a>(statement: &mut Statement, events: impl IntoIterator<It
         .column("name", |event| text(&event.name))
         .list("signed_for", "text[]", |event| &event.signed_for)
         .list("terms", "uuid[]", |event| {
-            event.payload.as_object().into_iter().flatten().map(|(key, value)| term(&event.name, key, value))
+            fields(&event.payload).into_iter().map(|(path, value)| term(&event.name, &path, value))
         })
         .column("payload", |event| Document(&event.payload))
         .insert_or("events", "on conflict do nothing");

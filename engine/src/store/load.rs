@@ -187,6 +187,29 @@ impl RunRow {
     }
 }
 
+/// Adds the ended children of the visit that `parent` repeats, but for those whose ending it has taken in.
+pub(super) async fn unsettled_children(
+    db: &mut PgConnection,
+    conversation: &mut Conversation,
+    parent: RunId,
+) -> sqlx::Result<()> {
+    conversation.children_loaded.insert(parent);
+    let Some(parent) = conversation.runs.get(&parent) else { return Ok(()) };
+    let query = sqlx::query_as(concat!(
+        "select ",
+        run_columns!(),
+        " from runs where parent_id = $1 and ended_at is not null and memory #>> '{parent_slot,0}' = $2",
+    ));
+    let bundle = parent.bundle.clone();
+    let rows: Vec<RunRow> = query.bind(parent.id).bind(parent.original_visit().to_string()).fetch_all(db).await?;
+    for row in rows {
+        if !conversation.runs.contains_key(&row.id) {
+            row.join(conversation, Ok(bundle.clone()));
+        }
+    }
+    Ok(())
+}
+
 pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str) -> sqlx::Result<Option<KeyHolder>> {
     sqlx::query_as(
         "select id, conversation_id, task_id from runs

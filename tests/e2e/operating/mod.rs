@@ -4,9 +4,13 @@ mod configuration;
 mod erase;
 mod faults;
 mod first_steps;
+mod isolation;
+mod matching;
+mod poolers;
 mod private_postgres;
 mod reload;
 mod retention;
+mod retrying;
 mod serving;
 mod stored_data;
 
@@ -25,6 +29,11 @@ nodes:
 
 fn project() -> Project {
     Project::new(env!("CARGO_BIN_EXE_baton"))
+}
+
+/// Changes the database behind Baton's back.
+async fn execute(project: &Project, statements: &str) {
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut project.database().connect().await).await.unwrap();
 }
 
 async fn count(project: &Project, rows: &str) -> i64 {

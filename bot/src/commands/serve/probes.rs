@@ -10,7 +10,7 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use baton_engine::{Engine, people::Identity};
+use baton_engine::{Engine, operations::DatabaseState, people::Identity};
 use serde_json::json;
 
 use crate::chat::{self, AdapterState};
@@ -31,13 +31,14 @@ pub fn router(engine: &Engine, chat: chat::Status) -> Router {
 
 /// A platform that is down leaves Baton ready, because that is when people need the inbox most.
 async fn readiness(State(probed): State<Probed>) -> Response {
-    let (database, adapters) = (probed.engine.database_answers().await, probed.chat.adapters());
-    let (code, status) = match (database, adapters.iter().all(|(_, state)| state.is_ready())) {
-        (true, true) => (StatusCode::OK, "ready"),
-        (true, false) => (StatusCode::OK, "degraded"),
-        (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
-    };
-    let mut body = json!({ "status": status, "database": if database { "connected" } else { "unreachable" } });
+    let (database, adapters) = (probed.engine.database_state().await, probed.chat.adapters());
+    let (code, status) =
+        match (database == DatabaseState::Connected, adapters.iter().all(|(_, state)| state.is_ready())) {
+            (true, true) => (StatusCode::OK, "ready"),
+            (true, false) => (StatusCode::OK, "degraded"),
+            (false, _) => (StatusCode::SERVICE_UNAVAILABLE, "unavailable"),
+        };
+    let mut body = json!({ "status": status, "database": database });
     for (platform, state) in adapters {
         // Anybody may ask, so the reason for a failure stays in the log.
         body[platform] =

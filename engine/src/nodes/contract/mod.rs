@@ -9,6 +9,7 @@ mod reserved;
 mod step;
 mod view;
 mod visit;
+mod work;
 
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
@@ -24,6 +25,7 @@ pub(crate) use self::{
     reserved::Reserved,
     view::{Overlay, Surroundings, View},
     visit::{Outgoing, Visit, evaluate_all, items, sendable},
+    work::Work,
 };
 use crate::pipeline::Outliner;
 
@@ -40,6 +42,11 @@ pub(crate) trait Behaviour: std::fmt::Debug + Send + Sync {
     /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.
     fn reword(&self, _visit: &Visit, _edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
         Ok(None)
+    }
+
+    /// The inputs of the child at `slot` that follow from patched keys. A retry gives the child these, and no others.
+    fn patched_inputs(&self, _visit: &mut Visit, _slot: usize) -> Vec<String> {
+        Vec::new()
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value, json};
 
-use super::Reserved;
+use super::{Reserved, Work};
 use crate::{
     chat::{Author, Message, Speaker},
     expression::Scope,
@@ -23,6 +23,7 @@ pub(crate) struct Surroundings<'a> {
     /// Empty unless the node reads it.
     pub transcript: &'a [Message],
     pub now: DateTime<Utc>,
+    pub work: &'a Work,
 }
 
 pub(crate) struct View<'a> {
@@ -92,6 +93,10 @@ impl Scope for View<'_> {
     fn now(&self) -> DateTime<Utc> {
         self.around.now
     }
+
+    fn spend(&self, work: usize) -> bool {
+        self.around.work.spend(work)
+    }
 }
 
 /// A scope with a few names added or replaced.
@@ -104,5 +109,9 @@ impl Scope for Overlay<'_> {
 
     fn now(&self) -> DateTime<Utc> {
         self.1.now()
+    }
+
+    fn spend(&self, work: usize) -> bool {
+        self.1.spend(work)
     }
 }

@@ -33,13 +33,17 @@ pub(crate) struct Visit<'a> {
     pub node: &'a Node,
     /// The node before this one.
     pub came_from: &'a str,
+    /// The run had ended at this node, and goes on. What the node remembered is still there.
+    pub is_retry: bool,
+    /// The keys that an admin has changed since it ended.
+    pub patched: &'a [String],
     pub bundle: &'a Bundle,
     pub around: Surroundings<'a>,
     pub phrases: &'a Phrases,
     pub state: &'a mut Map<String, Value>,
     pub reserved: &'a mut Reserved,
     pub step: &'a mut Step,
-    /// What nodes remember, by node: cleared when the node is left, unless by `Goto`.
+    /// What nodes remember, by node: cleared when the node is left, unless by `Goto` or in failure.
     pub notes: &'a mut Map<String, Value>,
     pub last_seq: &'a mut i64,
     pub outgoing: Vec<Outgoing>,
@@ -53,6 +57,10 @@ impl Scope for Visit<'_> {
 
     fn now(&self) -> DateTime<Utc> {
         self.around.now
+    }
+
+    fn spend(&self, work: usize) -> bool {
+        self.around.work.spend(work)
     }
 }
 
@@ -140,12 +148,12 @@ impl Visit<'_> {
         names.iter().filter_map(|name| Some(Field::of(name, inputs.get(name)?, self))).collect()
     }
 
-    /// Takes what this node last remembered. Anything remembered since belongs to inner loops that were left early.
+    /// What this node last remembered. Anything remembered since belongs to inner loops that were left early.
     pub fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
         if let Some(place) = self.notes.keys().position(|node| *node == self.node.header.name) {
             *self.notes = std::mem::take(self.notes).into_iter().take(place + 1).collect();
         }
-        let note = self.notes.shift_remove(&self.node.header.name).map(serde_json::from_value).transpose();
+        let note = self.notes.get(&self.node.header.name).map(T::deserialize).transpose();
         Ok(note.map_err(|error| format!("the node's stored progress cannot be read: {error}"))?.unwrap_or_default())
     }
 

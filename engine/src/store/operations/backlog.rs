@@ -1,7 +1,7 @@
 //! How much work is outstanding. Each count reads a partial index or a queue, never the history.
 
 use chrono::{DateTime, Utc};
-use sqlx::{Executor, PgPool};
+use sqlx::PgPool;
 
 #[derive(sqlx::FromRow)]
 pub(crate) struct Backlog {
@@ -11,10 +11,6 @@ pub(crate) struct Backlog {
     pub pending_events: i64,
     pub unsent_messages: i64,
     pub timer_lag_seconds: i64,
-}
-
-pub(crate) async fn ping(pool: &PgPool) -> sqlx::Result<()> {
-    pool.execute("select").await.map(drop)
 }
 
 pub(crate) async fn measure(pool: &PgPool, now: DateTime<Utc>) -> sqlx::Result<Backlog> {

@@ -1,0 +1,144 @@
+//! One run, or one statement, must not stop everybody; and an outage is answered, not left hanging.
+
+use baton_testkit::{
+    baton::{Api, Project, Server, eventually, until},
+    chat::{FakeChat, Platform},
+};
+use serde_json::{Value, json};
+
+use super::{APPROVAL, count, execute, project};
+
+const NOTE: &str = "
+triggers: [{ type: message }, { type: event, name: noted }]
+inputs: { note: string }
+entry_point: copy
+nodes:
+  - { name: copy, type: script, script: { updates: { copy: 'upper(note ?? input)' } }, transition: tell }
+  - { name: tell, type: terminal, text: 'Noted {{ copy }}' }
+";
+
+async fn serve(project: &Project) -> (Server, Api) {
+    let token = project.admin_token().await;
+    let server = project.serve().await;
+    let api = server.api(&token);
+    (server, api)
+}
+
+/// Has Postgres end the session of whoever writes a run whose state holds `text`, which looks just like an outage.
+async fn break_off_at(project: &Project, text: &str) {
+    let trigger = format!(
+        "create function hang_up() returns trigger language plpgsql as
+             'begin perform pg_terminate_backend(pg_backend_pid()); return new; end';
+         create trigger hang_up before insert or update on runs for each row
+             when (new.state::text like '%{text}%') execute function hang_up()"
+    );
+    execute(project, &trigger).await;
+}
+
+async fn failed_run(api: &Api) -> Value {
+    let listed = async || api.get("/api/v1/runs?status=failed").await.expect(200)["items"].get(0).cloned();
+    eventually("a run to fail", listed).await
+}
+
+#[tokio::test]
+async fn a_step_has_a_budget_for_all_of_its_expressions() {
+    let each = "
+state: { text: string }
+entry_point: each
+nodes:
+  - name: each
+    type: parallel
+    for_each: 1..900
+    as: number
+    max_concurrency: 900
+    subprocess: { name: child, inputs: { found: 'upper(text) contains string(number)' } }
+    transition: END
+";
+    let project = project().with_database().await;
+    project.pipeline("each", &each.replace("1..900", &format!("'{}'", json!(Vec::from_iter(1..=900)))));
+    project.pipeline("child", "state: { found: boolean }\nentry_point: it\nnodes: [{ name: it, type: terminal }]");
+    let (_server, api) = serve(&project).await;
+    assert_eq!(api.start("each", json!({"text": "x"})).await["status"], "completed");
+    let run = api.start("each", json!({"text": "x".repeat(1 << 20)})).await;
+    assert!(run["error"].as_str().unwrap().contains("do too much work together"), "{}", run["error"]);
+}
+
+#[tokio::test]
+async fn a_step_that_keeps_breaking_the_connection_fails_its_run_and_keeps_its_message() {
+    let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
+    project.configure(telegram.config()).pipeline("note", NOTE);
+    let (server, api) = serve(&project).await;
+    break_off_at(&project, "POISON").await;
+    let (eve, ana) = (telegram.user("Eve"), telegram.user("Ana"));
+
+    eve.say("poison");
+    ana.say("bread");
+    ana.dm().shows("Noted BREAD").await;
+    eve.dm().shows("something went wrong").await;
+    assert!(failed_run(&api).await["error"].as_str().unwrap().contains("its step could not be stored"));
+    assert_eq!(count(&project, "messages where text = 'poison'").await, 1);
+    server.logged("a command could not be committed").await;
+    eve.say("butter");
+    eve.dm().shows("Noted BUTTER").await;
+}
+
+#[tokio::test]
+async fn an_events_start_that_cannot_be_stored_is_a_failed_run() {
+    let project = project().with_database().await;
+    let (_server, api) = serve(project.pipeline("note", NOTE)).await;
+    execute(&project, "alter table runs add check (state::text not like '%poison%')").await;
+    for note in ["poison", "bread"] {
+        api.post("/api/v1/events", json!({"name": "noted", "payload": {"note": note}})).await.expect(202);
+    }
+    assert!(failed_run(&api).await["error"].as_str().unwrap().contains("its step could not be stored"));
+    until("the other event's run", async || count(&project, "runs where status = 'completed'").await == 1).await;
+}
+
+#[tokio::test]
+async fn a_locked_row_holds_up_only_its_own_run_and_fails_nothing() {
+    let project = project().with_database().await;
+    let manager = project.user_token("Bo", &["--role", "managers"]).await;
+    let (server, api) = serve(project.pipeline("approval", APPROVAL)).await;
+    let (bo, locked) = (server.api(&manager), api.start("approval", json!({})).await);
+    let mut session = project.database().connect().await;
+    sqlx::raw_sql("begin; select from runs for update").execute(&mut session).await.unwrap();
+
+    let (decided, ()) = tokio::join!(bo.decide(&locked["task_id"], "approve"), async {
+        server.logged("waits for a lock").await;
+        let other = api.start("approval", json!({})).await;
+        assert_eq!(bo.decide(&other["task_id"], "approve").await.expect(200)["status"], "completed");
+        sqlx::raw_sql("rollback").execute(&mut session).await.unwrap();
+    });
+    assert_eq!(decided.expect(200)["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_read_only_database_gives_503_and_chat_waits_for_it() {
+    let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
+    project.configure(telegram.config()).pipeline("note", NOTE);
+    let (_server, api) = serve(&project).await;
+    let set_read_only = |on: &str| {
+        format!(
+            "do $$ begin execute format('alter database %I set default_transaction_read_only = {on}', current_database()); end $$"
+        )
+    };
+    let mut session = project.database().connect().await;
+    let mut run =
+        async |sql: String| sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut session).await.map(drop).unwrap();
+    run(set_read_only("on")).await;
+    let others = "pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()";
+    run(format!("select pg_terminate_backend(pid) from {others}")).await;
+
+    let ana = telegram.user("Ana");
+    ana.say("bread");
+    until("readiness to fail", async || api.get("/readyz").await.body["database"] == "read_only").await;
+    api.get("/readyz").await.expect(503);
+    api.post("/api/v1/runs", json!({"pipeline": "note"})).await.expect(503);
+    api.get("/api/v1/runs").await.expect(200);
+    assert!(project.run(&["serve"]).await.failure(1).contains("the database is read-only"));
+
+    run(set_read_only("off")).await;
+    ana.dm().shows("Noted BREAD").await;
+    until("readiness", async || api.get("/readyz").await.status == 200).await;
+    assert_eq!(count(&project, "runs").await, 1, "the request that was refused started nothing");
+}
