@@ -1,42 +1,28 @@
 //! Places a pipeline's nodes in rows, from top to bottom.
 //!
-//! layout-rs orders each row and gives the coordinates. The rows themselves are chosen here, because its own search
-//! for cycles takes exponential time on a chain of branches that rejoin.
+//! Nodes take the even rows and labels the odd ones. An edge has a place of its own in each row that it passes, and
+//! bends only between rows, so it never runs through a node.
 
 use std::collections::HashMap;
 
-use layout::{
-    adt::dag::NodeHandle,
-    core::{
-        base::Orientation::TopToBottom,
-        geometry::{self, Position},
-    },
-    std_shapes::shapes::{Element, ShapeKind},
-    topo::{layout::VisualGraph, optimizer::EdgeCrossOptimizer, placer::Placer},
-};
 use serde::Serialize;
 
-use super::{Edge, caption, edges};
+use super::{
+    Edge, Point, caption, coordinates, edges,
+    geometry::{self, Rect},
+    layers::{Kind, Layers},
+};
 use crate::pipeline::{END, Pipeline};
 
 /// An edge needs a place in each row that it passes. Beyond this many, the longest end in a link instead.
 const MAX_WAYPOINTS: usize = 1_000;
-/// Untangling takes about the cube of each row's length, and is left out beyond this sum.
-const MAX_UNTANGLING: usize = 20_000;
-/// Aligning takes about the square of the number of shapes and waypoints. Beyond this many, rows are just centred.
-const MAX_ALIGNED: usize = 800;
 
 const MARGIN: f64 = 8.0;
+const ROW_GAP: f64 = 28.0;
 const ARROW_LENGTH: f64 = 6.0;
 const NODE_HEIGHT: f64 = 48.0;
 const PILL_HEIGHT: f64 = 26.0;
 pub(super) const LABEL_HEIGHT: f64 = 18.0;
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
-pub struct Point {
-    pub x: f64,
-    pub y: f64,
-}
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Layout {
@@ -103,7 +89,22 @@ impl Shape {
             Role::End | Role::Link => (text_width(name, 11.0) + 32.0, PILL_HEIGHT),
             _ => ((text_width(name, 14.0) + 32.0).max(128.0), NODE_HEIGHT),
         };
-        Self { role, name: name.to_owned(), kind, centre: Point { x: 0.0, y: 0.0 }, width, height }
+        Self { role, name: name.to_owned(), kind, centre: Point::default(), width, height }
+    }
+
+    pub(super) fn bounds(&self) -> Rect {
+        Rect::around(self.centre, self.width, self.height)
+    }
+}
+
+impl Wire {
+    /// The `d` of an SVG path.
+    pub fn path(&self) -> String {
+        geometry::path(&self.points)
+    }
+
+    pub(super) fn label_bounds(&self, centre: Point) -> Option<Rect> {
+        self.edge.label.as_deref().map(|label| Rect::around(centre, label_width(label), LABEL_HEIGHT))
     }
 }
 
@@ -175,135 +176,77 @@ fn longest_span(spans: impl Iterator<Item = usize> + Clone) -> usize {
     [usize::MAX, 16, 8, 4].into_iter().find(|longest| waypoints(*longest).sum::<usize>() <= MAX_WAYPOINTS).unwrap_or(2)
 }
 
-/// Nodes take the even rows, and labels the odd ones.
-struct Rows {
-    graph: VisualGraph,
-    rows: Vec<Vec<NodeHandle>>,
+/// Joins two shapes through a waypoint in each row between them, and gives those. The first has the label.
+fn add_waypoints(layers: &mut Layers, from: usize, to: usize, label: Option<&str>) -> Vec<usize> {
+    let (from_row, to_row) = (layers.vertices[from].row, layers.vertices[to].row);
+    let (leads_up, mut waypoints) = (to_row < from_row, Vec::new());
+    for step in 1..from_row.abs_diff(to_row) {
+        let size = label.filter(|_| step == 1).map_or((2.0, 0.0), |label| (label_width(label), LABEL_HEIGHT));
+        let waypoint =
+            layers.add(Kind::Waypoint { leads_up }, if leads_up { from_row - step } else { from_row + step }, size);
+        layers.join(waypoints.last().copied().unwrap_or(from), waypoint);
+        waypoints.push(waypoint);
+    }
+    layers.join(waypoints.last().copied().unwrap_or(from), to);
+    waypoints
 }
 
-impl Rows {
-    fn add(&mut self, row: usize, (width, height): (f64, f64), is_node: bool) -> NodeHandle {
-        let mut element = Element::empty_connector(TopToBottom);
-        if is_node {
-            element.shape = ShapeKind::new_box("");
-        }
-        let (zero, gap) = (geometry::Point::zero(), if is_node { 36.0 } else { 20.0 });
-        element.pos = Position::new(zero, geometry::Point::new(width, height), zero, geometry::Point::splat(gap));
-        let handle = self.graph.add_node(element);
-        self.rows.resize(self.rows.len().max(row + 1), Vec::new());
-        self.rows[row].push(handle);
-        handle
+/// Each vertex's centre, and the height of its row.
+fn arrange(layers: &mut Layers) -> Vec<(Point, f64)> {
+    layers.reduce_crossings();
+    let (mut rows, mut top) = (Vec::new(), MARGIN);
+    for row in &layers.rows {
+        let height = row.iter().map(|vertex| layers.vertices[*vertex].height).fold(0.0, f64::max);
+        rows.push((top + height / 2.0, height));
+        top += height + ROW_GAP;
     }
-
-    /// Joins two shapes through a waypoint in each row between them, the one nearest the source having the label.
-    fn join(
-        &mut self,
-        (from, from_row): (NodeHandle, usize),
-        (to, to_row): (NodeHandle, usize),
-        label: Option<&str>,
-    ) -> Vec<NodeHandle> {
-        let is_down = from_row < to_row;
-        let mut chain = vec![from];
-        for step in 1..from_row.abs_diff(to_row) {
-            let size = label.filter(|_| step == 1).map_or((2.0, 2.0), |label| (label_width(label), LABEL_HEIGHT));
-            chain.push(self.add(if is_down { from_row + step } else { from_row - step }, size, false));
-        }
-        chain.push(to);
-        for pair in chain.windows(2) {
-            let (upper, lower) = if is_down { (pair[0], pair[1]) } else { (pair[1], pair[0]) };
-            self.graph.dag.add_edge(upper, lower);
-        }
-        chain
-    }
-
-    /// Starts each row in the order of the row above, which untangles a tree and keeps branches as they were written.
-    fn order(&mut self) {
-        let mut places: HashMap<NodeHandle, usize> = HashMap::new();
-        for row in &mut self.rows {
-            row.sort_by_cached_key(|handle| {
-                let above = self.graph.preds(*handle);
-                (1000 * above.iter().map(|handle| places[handle]).sum::<usize>())
-                    .checked_div(above.len())
-                    .unwrap_or(usize::MAX)
-            });
-            places.extend(row.iter().enumerate().map(|(place, handle)| (*handle, place)));
-        }
-    }
-
-    fn arrange(&mut self) {
-        self.order();
-        self.graph.dag.set_validate(false);
-        *self.graph.dag.ranks_mut() = self.rows.clone();
-        if self.rows.iter().map(|row| row.len().pow(3)).sum::<usize>() <= MAX_UNTANGLING {
-            EdgeCrossOptimizer::new(&mut self.graph.dag).optimize();
-        }
-        let is_large = self.graph.num_nodes() > MAX_ALIGNED;
-        Placer::new(&mut self.graph).layout(is_large);
-        for row in self.rows.iter().filter(|_| is_large) {
-            let width: f64 = row.iter().map(|handle| self.graph.pos(*handle).size(true).x).sum();
-            row.iter()
-                .for_each(|handle| self.graph.pos_mut(*handle).translate(geometry::Point::new(-width / 2.0, 0.0)));
-        }
-    }
+    let across = coordinates::horizontal(layers);
+    let left = across.iter().zip(&layers.vertices).map(|(x, vertex)| x - vertex.width / 2.0).fold(f64::MAX, f64::min);
+    let placed = across.iter().zip(&layers.vertices).map(|(x, vertex)| (x - left + MARGIN, rows[vertex.row]));
+    placed.map(|(x, (y, height))| (Point { x: x.round(), y }, height)).collect()
 }
 
 fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usize))>) -> Layout {
-    if shapes.is_empty() {
-        return Layout { width: 0.0, height: 0.0, shapes, wires: Vec::new() };
+    let mut layers = Layers::default();
+    // So each shape has the same index among the vertices.
+    for (shape, rank) in shapes.iter().zip(ranks) {
+        layers.add(Kind::Shape, 2 * rank, (shape.width, shape.height));
     }
-    let mut rows = Rows { graph: VisualGraph::new(TopToBottom), rows: Vec::new() };
-    let add = |(shape, rank): (&Shape, &usize)| (rows.add(2 * rank, (shape.width, shape.height), true), 2 * rank);
-    let handles: Vec<_> = shapes.iter().zip(ranks).map(add).collect();
-    let chains: Vec<_> =
-        links.iter().map(|(edge, (from, to))| rows.join(handles[*from], handles[*to], edge.label.as_deref())).collect();
-    rows.arrange();
+    let add =
+        |(edge, (from, to)): &(Edge, (usize, usize))| add_waypoints(&mut layers, *from, *to, edge.label.as_deref());
+    let chains: Vec<_> = links.iter().map(add).collect();
+    let places = arrange(&mut layers);
+    shapes.iter_mut().zip(&places).for_each(|(shape, (centre, _))| shape.centre = *centre);
 
-    let corners = || rows.graph.iter_nodes().map(|handle| rows.graph.pos(handle).bbox(false));
-    let (left, top) = corners().fold((f64::MAX, f64::MAX), |(x, y), (corner, _)| (x.min(corner.x), y.min(corner.y)));
-    let moved =
-        |point: geometry::Point| Point { x: (point.x - left + MARGIN).round(), y: (point.y - top + MARGIN).round() };
-    let (width, height) = corners()
-        .map(|(_, corner)| moved(corner))
-        .fold((0.0f64, 0.0f64), |(x, y), corner| (x.max(corner.x), y.max(corner.y)));
-    let centre = |handle: &NodeHandle| moved(rows.graph.pos(*handle).center());
-    shapes.iter_mut().zip(&handles).for_each(|(shape, (handle, _))| shape.centre = centre(handle));
-
-    let wire = |((edge, (from, target)), chain): ((Edge, (usize, usize)), Vec<NodeHandle>)| {
-        let waypoints: Vec<_> = chain[1..chain.len() - 1].iter().map(centre).collect();
-        let (first, last) = (waypoints[0], waypoints[waypoints.len() - 1]);
+    let wire = |((edge, (from, target)), waypoints): ((Edge, (usize, usize)), Vec<usize>)| {
+        let (first, last) = (places[waypoints[0]].0, places[waypoints[waypoints.len() - 1]].0);
         let down = (first.y - shapes[from].centre.y).signum();
-        // It runs straight through its label and past the nodes of each row, and bends only between rows.
-        let mut points = Vec::new();
-        for (step, Point { x, y }) in waypoints.into_iter().enumerate() {
-            let reach = match step {
-                0 if edge.label.is_some() => LABEL_HEIGHT / 3.0,
-                step if step % 2 == 1 => NODE_HEIGHT / 2.0,
-                _ => continue,
-            };
-            points.extend([-reach, reach].map(|by| Point { x, y: y + by * down }));
-        }
-        let (first_bend, last_bend) = (points.first().copied(), points.last().copied());
-        let start = port(&shapes[from], first_bend.unwrap_or(first), down);
-        let end = port(&shapes[target], last_bend.unwrap_or(last), down);
+        // It runs straight through each row that holds a node or a label.
+        let rows = waypoints.iter().map(|waypoint| places[*waypoint]).filter(|(_, height)| *height > 0.0);
+        let mut points: Vec<_> = rows
+            .flat_map(|(centre, height)| [-0.5, 0.5].map(|by| centre.moved(Point { x: 0.0, y: by * height * down })))
+            .collect();
+        let start = port(&shapes[from], points.first().copied().unwrap_or(first), down);
+        let end = port(&shapes[target], points.last().copied().unwrap_or(last), down);
+        let approach = ARROW_LENGTH.max((places[target].1 - shapes[target].height) / 2.0);
         points.insert(0, start);
-        points.extend([Point { y: end.y - ARROW_LENGTH * down, ..end }, end]);
+        points.extend([Point { y: end.y - approach * down, ..end }, end]);
         Wire { edge, target, points, label_centre: first }
     };
     let wires = links.into_iter().zip(chains).map(wire).collect();
-    Layout { width: width + MARGIN, height: height + MARGIN, shapes, wires }
+    let bounds =
+        places.iter().zip(&layers.vertices).map(|((centre, _), it)| Rect::around(*centre, it.width, it.height));
+    let (width, height) =
+        bounds.fold((0.0f64, 0.0f64), |(x, y), it| (x.max(it.right + MARGIN), y.max(it.bottom + MARGIN)));
+    Layout { width: width.ceil(), height, shapes, wires }
 }
 
 /// Where an edge meets a shape: on the side that faces `towards`, and leaning that way so that edges stay apart.
-/// One that leads back up takes a corner.
+/// One that leads back up takes a corner, if it runs beside the shape.
 fn port(shape: &Shape, towards: Point, down: f64) -> Point {
     let Point { x, y } = shape.centre;
     let room = shape.width / 2.0 - 12.0;
-    let lean = if down > 0.0 {
-        0.75 * ((towards.x - x) / room / 1.5).tanh()
-    } else if towards.x > x + room {
-        1.0
-    } else {
-        -1.0
-    };
+    let aside = (towards.x - x) / room;
+    let lean = if down < 0.0 && aside.abs() > 1.0 { aside.signum() } else { 0.75 * (aside / 1.5).tanh() };
     Point { x: (x + room * lean).round(), y: y + (towards.y - y).signum() * shape.height / 2.0 }
 }

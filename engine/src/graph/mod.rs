@@ -1,7 +1,13 @@
 //! A pipeline as a picture: laid out as plain data, drawn as SVG or Mermaid, and the table of its state.
 
+mod coordinates;
+mod detour;
+mod geometry;
+mod layers;
 mod layout;
 mod mermaid;
+mod positions;
+mod progress;
 mod state;
 mod svg;
 #[cfg(test)]
@@ -10,10 +16,12 @@ mod tests;
 use serde::Serialize;
 
 pub use self::{
-    layout::{Layout, Point, Role, Shape, Wire, label_width},
+    geometry::Point,
+    layout::{Layout, Role, Shape, Wire, label_width},
     mermaid::mermaid,
+    progress::{PathStep, Progress},
     state::{KeyRow, Origin, state_table},
-    svg::{Progress, svg},
+    svg::svg,
 };
 use crate::pipeline::{END, Path, Pipeline};
 

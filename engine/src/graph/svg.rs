@@ -3,35 +3,18 @@
 use std::collections::HashSet;
 
 use super::{
-    Layout, Point, Role, Shape, Wire, caption,
+    Layout, Point, Progress, Role, Shape, Wire, caption,
     layout::{LABEL_HEIGHT, label_width},
 };
-use crate::pipeline::END;
 
 const INK: &str = "#1f2937";
 const FAINT: &str = "#64748b";
 
-/// How far a run has come. The default is no run.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Progress<'a> {
-    /// The nodes visited, in order.
-    pub path: &'a [String],
-    /// The run is still at the last of them.
-    pub is_active: bool,
-    /// The run failed at the last of them.
-    pub has_failed: bool,
-}
-
 /// Nodes are `g.node` with `data-node`, and also `.visited`, `.current` or `.failed`; edges are `g.edge`, and `.taken`.
-pub fn svg(layout: &Layout, progress: Progress<'_>) -> String {
-    let Progress { path, is_active, has_failed } = progress;
-    let (visited, last): (HashSet<_>, _) = (path.iter().collect(), path.last());
-    let mut taken: HashSet<_> = path.windows(2).map(|step| (step[0].as_str(), step[1].as_str())).collect();
-    taken.extend(last.filter(|_| !is_active && !has_failed).map(|last| (last.as_str(), END)));
-
+pub fn svg(layout: &Layout, progress: Progress) -> String {
     let (mut drawn, mut labels, mut reached) = (String::new(), String::new(), HashSet::new());
     for wire in &layout.wires {
-        let is_taken = taken.contains(&(wire.edge.from.as_str(), wire.edge.to.as_str()));
+        let is_taken = progress.has_taken(&wire.edge);
         reached.extend(is_taken.then_some(wire.target));
         // Labelled edges come last, so that no plain one is drawn across a label.
         let layer = if wire.edge.label.is_some() { &mut labels } else { &mut drawn };
@@ -42,9 +25,9 @@ pub fn svg(layout: &Layout, progress: Progress<'_>) -> String {
         let state = match shape.role {
             Role::End | Role::Link if reached.contains(&index) => " visited",
             Role::End | Role::Link => "",
-            _ if last == Some(&shape.name) && has_failed => " visited failed",
-            _ if last == Some(&shape.name) && is_active => " visited current",
-            _ if visited.contains(&shape.name) => " visited",
+            _ if progress.failed.as_ref() == Some(&shape.name) => " visited failed",
+            _ if progress.current.as_ref() == Some(&shape.name) => " visited current",
+            _ if progress.visited.contains(&shape.name) => " visited",
             _ => "",
         };
         drawn.push_str(&draw_shape(shape, state));
@@ -60,22 +43,6 @@ pub fn svg(layout: &Layout, progress: Progress<'_>) -> String {
 fn escape(text: &str) -> String {
     let text = text.replace(|next: char| next.is_control(), " ");
     text.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
-}
-
-impl Wire {
-    /// The `d` of an SVG path.
-    pub fn path(&self) -> String {
-        let curves = self.points.windows(2).map(|pair| {
-            let (from, to, middle) = (pair[0], pair[1], (pair[0].y + pair[1].y) / 2.0);
-            if from.x == to.x {
-                format!("V{}", to.y)
-            } else {
-                format!("C{} {middle} {1} {middle} {1} {2}", from.x, to.x, to.y)
-            }
-        });
-        let start = self.points.iter().take(1).map(|Point { x, y }| format!("M{x} {y}"));
-        start.chain(curves).collect()
-    }
 }
 
 fn draw_wire(wire: &Wire, is_taken: bool) -> String {

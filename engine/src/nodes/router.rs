@@ -34,9 +34,10 @@ impl Behaviour for Router {
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
         let mut target = &self.default;
-        for route in &self.routes {
+        for (index, route) in self.routes.iter().enumerate() {
             if route.when.holds(visit)? {
                 target = &route.to;
+                visit.step.route = Some(index);
                 break;
             }
         }

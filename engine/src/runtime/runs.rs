@@ -8,6 +8,7 @@ use super::Engine;
 use crate::{
     chat::Speaker,
     error::{Error, Refusal, Result},
+    graph::PathStep,
     ids::RunId,
     limits,
     machine::{Command, Reply, RunProgress, RunView, Start, Steering, outside_state},
@@ -116,6 +117,11 @@ impl Engine {
 
     pub async fn trace(&self, id: RunId) -> Result<Vec<TracedStep>> {
         Ok(store::runs::trace(&self.pool, id).await?)
+    }
+
+    /// Each node that the run has visited, with the way in which it left.
+    pub async fn path(&self, id: RunId) -> Result<Vec<PathStep>> {
+        Ok(store::runs::path(&self.pool, id).await?)
     }
 
     /// The pipeline as it was when the run began, unless that can no longer be read.

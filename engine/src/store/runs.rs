@@ -7,6 +7,7 @@ use uuid::Uuid;
 
 use super::statement::{Document, Rows, Statement, text};
 use crate::{
+    graph::PathStep,
     ids::{ConversationId, RunId},
     machine::{Run, RunProgress, RunView, Waiting},
     nodes::Step,
@@ -80,6 +81,18 @@ pub(crate) async fn view(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Opt
 
 pub(crate) async fn progress(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<RunProgress>> {
     sqlx::query_as("select id, status, task_id from runs where id = $1").bind(id).fetch_optional(db).await
+}
+
+/// The trace without what each step wrote, which can be large.
+pub(crate) async fn path(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Vec<PathStep>> {
+    sqlx::query_as(
+        "select step.node, max(step.trigger) as trigger, max(step.route) as route
+         from traces, json_to_recordset(traces.steps) step (visit integer, node text, trigger text, route integer)
+         where traces.run_id = $1 group by step.visit, step.node order by step.visit",
+    )
+    .bind(id)
+    .fetch_all(db)
+    .await
 }
 
 /// The definition that a run is pinned to, and its own pipeline's name and version in it.

@@ -7,7 +7,7 @@ use baton_engine::{
     pipeline::Pipeline,
 };
 
-use super::{counted, findings::Findings, positions::honour_positions};
+use super::{counted, findings::Findings};
 
 /// Room for ports, badges and focus rings.
 const MARGIN: f64 = 24.0;
@@ -22,9 +22,7 @@ pub struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     pub fn new(pipeline: &'a Pipeline, findings: &'a Findings) -> Self {
-        let mut layout = Layout::of(pipeline);
-        honour_positions(&mut layout, pipeline);
-        Self { layout, pipeline, findings }
+        Self { layout: Layout::with_positions(pipeline), pipeline, findings }
     }
 
     /// The left, top, width and height of all that is drawn.

@@ -7,7 +7,6 @@ mod findings;
 mod form;
 mod panel;
 mod picker;
-mod positions;
 mod trial;
 mod view;
 
@@ -39,6 +38,7 @@ pub fn routes() -> Router<App> {
 }
 
 /// The folder of pipelines, with the roles and secrets as they are now.
+#[derive(Clone)]
 struct Pipelines(Folder);
 
 impl FromRequestParts<App> for Pipelines {

@@ -98,7 +98,7 @@ impl RunPage {
 
 async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
     let (engine, viewer) = (&app.engine, &visitor.standing);
-    let (run, mut steps, pipeline) = tokio::try_join!(engine.run(id), engine.trace(id), engine.pinned_pipeline(id))?;
+    let (run, mut steps) = tokio::try_join!(engine.run(id), engine.trace(id))?;
     let VisibleRun { run, withheld } = engine.visible_run(viewer, run).await?;
     if withheld {
         steps.clear();
@@ -108,7 +108,7 @@ async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -
     let steps_left_out = steps.drain(..steps.len().saturating_sub(STEPS_SHOWN)).count();
     render(&RunPage {
         frame: Frame::new(&app, &visitor, "runs").await?,
-        drawing: pipeline.map(|pipeline| present::drawing(&pipeline, &run)),
+        drawing: present::drawing(engine, &run).await,
         tasks: engine.conversation_tasks(viewer, run.conversation_id, Some(id), TASKS_SHOWN).await?,
         children: engine.run_rows(viewer, &RunQuery { parent: Some(id), ..RunQuery::default() }).await?,
         tokens: tokens.cast_signed(),

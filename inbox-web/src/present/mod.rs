@@ -2,21 +2,17 @@
 
 pub mod clock;
 pub mod deeds;
+mod drawing;
 pub mod form;
 pub mod markdown;
 pub mod spreadsheet;
 pub mod task;
 pub mod timeline;
 
-use askama::filters::Safe;
-use baton_engine::{
-    RunStatus, RunView,
-    graph::{self, Layout, Progress},
-    people::Surface,
-    pipeline::Pipeline,
-    text,
-};
+use baton_engine::{RunStatus, people::Surface, text};
 use serde::Serialize;
+
+pub use self::drawing::drawing;
 
 /// A value can be megabytes long. The API has the whole of it.
 const LONGEST_VALUE: usize = 20_000;
@@ -87,11 +83,4 @@ pub fn compact(number: &i64) -> String {
 
 pub fn json(value: &impl Serialize) -> String {
     text::shorten(&serde_json::to_string_pretty(value).unwrap_or_default(), LONGEST_VALUE)
-}
-
-/// The pipeline, with the way that `run` has taken.
-pub fn drawing(pipeline: &Pipeline, run: &RunView) -> Safe<String> {
-    let progress =
-        Progress { path: &run.path, is_active: run.status.is_active(), has_failed: run.status == RunStatus::Failed };
-    Safe(graph::svg(&Layout::of(pipeline), progress))
 }

@@ -13,6 +13,9 @@ pub struct Step {
     pub node: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub trigger: Option<String>,
+    /// Which of a router's routes it took, from 0.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub route: Option<usize>,
     /// The keys that it changed, with their new values.
     #[serde(skip_serializing_if = "Map::is_empty")]
     #[schema(value_type = Object)]
@@ -34,6 +37,7 @@ pub struct Step {
 impl Step {
     pub(crate) fn absorb(&mut self, later: Step) {
         self.trigger = later.trigger.or(self.trigger.take());
+        self.route = later.route.or(self.route);
         self.reasoning = later.reasoning.or(self.reasoning.take());
         self.error = later.error.or(self.error.take());
         self.changes.extend(later.changes);

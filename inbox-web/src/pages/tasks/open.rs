@@ -69,9 +69,11 @@ impl OpenTask {
             engine.related_tasks(viewer, &task),
         )?;
         // A task can be decided without these, so a run that cannot be read does not hide it.
-        let (run, pipeline) = tokio::join!(engine.run(task.run_id), engine.pinned_pipeline(task.run_id));
-        let (run, pipeline) = (run.ok(), pipeline.ok().flatten().filter(|_| !is_live_chat(&task)));
-        let drawing = pipeline.zip(run.as_ref()).map(|(pipeline, run)| present::drawing(&pipeline, run));
+        let run = engine.run(task.run_id).await.ok();
+        let drawing = match run.as_ref().filter(|_| !is_live_chat(&task)) {
+            Some(run) => present::drawing(engine, run).await,
+            None => None,
+        };
         let run = match run.filter(|_| viewer.admin) {
             Some(run) => Some(engine.visible_run(viewer, run).await?),
             None => None,
