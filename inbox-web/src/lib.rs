@@ -53,6 +53,7 @@ pub fn router(engine: Engine, settings: WebSettings, pipelines: Folder, shutdown
     let app = App(Arc::new(Shared { engine, settings, pipelines, presence: pages::Presence::default(), shutdown }));
     pages::routes(&app)
         .merge(api::routes())
+        .layer(middleware::from_fn(problem::catch_panic))
         .layer(DefaultBodyLimit::max(BODY_BYTES))
         .layer(middleware::map_response(security::add_headers))
         .with_state(app)

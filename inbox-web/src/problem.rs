@@ -1,11 +1,16 @@
 //! The one error of every handler. The API sends it as RFC 9457 problem details, and pages show it.
 
+use std::panic::AssertUnwindSafe;
+
 use axum::{
     Json,
+    extract::Request,
     http::{HeaderValue, StatusCode, header},
+    middleware::Next,
     response::{IntoResponse, Response},
 };
 use baton_engine::{Error, Refusal, pipeline::FieldFault};
+use futures::FutureExt;
 use serde::Serialize;
 
 pub type Answer<T = Response> = Result<T, Problem>;
@@ -88,5 +93,31 @@ impl IntoResponse for Problem {
         }
         response.extensions_mut().insert(self);
         response
+    }
+}
+
+/// Answers a request whose handler panics like any other failure of ours, and keeps its connection.
+pub async fn catch_panic(request: Request, next: Next) -> Response {
+    let answer = AssertUnwindSafe(next.run(request)).catch_unwind().await;
+    answer.unwrap_or_else(|_| Problem::internal("its handler panicked").into_response())
+}
+
+#[cfg(test)]
+mod tests {
+    use axum::{Router, body::Body, middleware, routing::get};
+    use hyper::service::Service;
+    use hyper_util::service::TowerToHyperService;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_panic_is_answered_as_a_problem_that_keeps_its_cause_to_itself() {
+        async fn faulty() {
+            panic!("a secret");
+        }
+        let routes: Router = Router::new().route("/", get(faulty)).layer(middleware::from_fn(catch_panic));
+        let response = TowerToHyperService::new(routes).call(Request::new(Body::empty())).await.unwrap();
+        assert_eq!(response.status(), StatusCode::INTERNAL_SERVER_ERROR);
+        assert!(!response.extensions().get::<Problem>().unwrap().detail.contains("secret"));
     }
 }

@@ -25,7 +25,7 @@ use axum::{
 pub use self::live::Presence;
 use crate::{
     App, assets,
-    problem::{Answer, Problem},
+    problem::{Answer, Problem, catch_panic},
     security,
 };
 
@@ -50,6 +50,8 @@ pub fn routes(app: &App) -> Router<App> {
         .merge(sign_in::routes())
         .route("/static/{version}/{name}", get(assets::serve))
         .fallback(no_such_route)
+        // Inside the guard, which shows the problem as a page.
+        .layer(middleware::from_fn(catch_panic))
         .layer(middleware::from_fn_with_state(app.clone(), guard))
 }
 
@@ -93,6 +95,6 @@ pub(crate) fn render(page: &impl Template) -> Answer {
 }
 
 /// A form again, with the status of what was wrong with it, if anything was.
-fn render_refused(page: &impl Template, problem: Option<&Problem>) -> Answer {
+pub(crate) fn render_refused(page: &impl Template, problem: Option<&Problem>) -> Answer {
     Ok((problem.map_or(StatusCode::OK, Problem::status), render(page)?).into_response())
 }
