@@ -6,6 +6,7 @@ mod declarations;
 mod family;
 mod flow;
 mod names;
+mod reloading;
 #[cfg(test)]
 mod tests;
 mod triggers;
@@ -15,6 +16,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
+pub use self::reloading::{Reload, Sources, by_file};
 use crate::{
     pipeline::{Draft, Node, Pipeline, Source, is_pipeline_file, read_sources},
     yaml::{Diagnostic, Diagnostics, Document, Severity, child, did_you_mean},

@@ -3,7 +3,6 @@
 //! Files are read and compared, because change notifications miss network folders, containers' mounts and swapped links.
 
 use std::{
-    collections::BTreeMap,
     path::{Path, PathBuf},
     time::Duration,
 };
@@ -11,8 +10,8 @@ use std::{
 use anyhow::{bail, ensure};
 use baton_engine::{
     Engine,
-    check::{Report, Surroundings, check_sources},
-    pipeline::{Source, read_sources},
+    check::{Reload, Report, Sources, Surroundings, by_file, check_sources},
+    pipeline::read_sources,
     yaml::{self, Diagnostic, Diagnostics},
 };
 
@@ -20,9 +19,6 @@ use crate::config::{self, Config, Needs};
 
 /// A change counts once two readings agree, so that a file is never taken while an editor is replacing it.
 const INTERVAL: Duration = Duration::from_millis(500);
-
-/// Sources by file.
-type Sources = BTreeMap<String, Source>;
 
 /// Everything that is watched, as it read at one moment.
 #[derive(Clone, PartialEq)]
@@ -38,7 +34,7 @@ impl Files {
         let (sources, unreadable) = read_sources(pipelines);
         Self {
             configuration: [config_file, &config::dotenv_beside(config_file)].map(|file| yaml::read_text(file).ok()),
-            pipelines: sources.into_iter().map(|source| (source.file.clone(), source)).collect(),
+            pipelines: by_file(sources),
             unreadable,
         }
     }
@@ -101,9 +97,13 @@ impl Reloader {
         if files == self.applied {
             return;
         }
-        let surroundings = self.surroundings(engine);
-        let (sources, report) = tokio::task::block_in_place(|| self.with_last_good_versions(&files, &surroundings));
+        let plan = || Reload::plan(&self.serving, files.pipelines.clone(), &files.unreadable);
+        let Reload { sources, held } = tokio::task::block_in_place(plan);
+        for fault in files.unreadable.iter().chain(held.values().flatten()) {
+            tracing::error!("{fault}; the last good version keeps serving");
+        }
         if sources != self.serving {
+            let report = tokio::task::block_in_place(|| check(&sources, Some(&self.surroundings(engine))));
             if let Err(error) = serve(engine, report).await {
                 return tracing::warn!(%error, "the pipelines cannot be reloaded yet; trying again");
             }
@@ -130,31 +130,6 @@ impl Reloader {
             Err(faults) => {
                 faults.iter().for_each(|fault| tracing::error!("{fault}; the last good configuration stays"))
             }
-        }
-    }
-
-    /// The files, with each broken one as it last was, or left out if it never was good.
-    fn with_last_good_versions(&self, files: &Files, surroundings: &Surroundings) -> (Sources, Report) {
-        let mut sources = files.pipelines.clone();
-        let mut faults = files.unreadable.clone();
-        faults.extend(check(&sources, None).diagnostics);
-        loop {
-            let before = sources.clone();
-            for fault in faults.iter().filter(|fault| fault.is_error()) {
-                tracing::error!("{fault}; the last good version keeps serving");
-                sources.remove(&fault.file);
-                let last_good = self.serving.iter().filter(|(file, _)| Path::new(file).starts_with(&fault.file));
-                sources.extend(last_good.map(|(file, source)| (file.clone(), source.clone())));
-            }
-            // A file that has not changed can be broken by another that has, as a parent is by its child's removal.
-            if sources == before && faults.iter().any(|fault| fault.is_error() && sources.contains_key(&fault.file)) {
-                sources = self.serving.clone();
-            }
-            let report = check(&sources, Some(surroundings));
-            if !report.diagnostics.has_errors() || sources == self.serving {
-                return (sources, report);
-            }
-            faults = report.diagnostics;
         }
     }
 
