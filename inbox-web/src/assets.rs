@@ -40,6 +40,8 @@ const FILES: &[(&str, &str)] = &[
     ("editor-canvas.js", joined!("scripts/editor-canvas.js")),
     ("editor-dialog.js", joined!("scripts/editor-dialog.js")),
     ("editor-panel.js", joined!("scripts/editor-panel.js")),
+    ("editor-queue.js", joined!("scripts/editor-queue.js")),
+    ("editor-server.js", joined!("scripts/editor-server.js")),
     ("editor-session.js", joined!("scripts/editor-session.js")),
     ("editor-source.js", joined!("scripts/editor-source.js")),
     ("editor-trial.js", joined!("scripts/editor-trial.js")),

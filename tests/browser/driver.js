@@ -61,6 +61,7 @@ const actions = {
     await network.send("Network.enable");
     await network.send("Network.emulateNetworkConditions", { offline: false, latency: Number(latency), downloadThroughput: -1, uploadThroughput: -1 });
   },
+  offline: (page, isOffline) => page.context().setOffline(isOffline === "true"),
   reload: async (page) => void (await page.reload()),
   back: async (page) => void (await page.goBack()),
   hover: (page, selector) => page.locator(selector).hover(),

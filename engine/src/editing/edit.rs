@@ -7,16 +7,17 @@ use super::{
     exits::{ROUTE_TARGET, ROUTES},
     fields::{gone, update},
     lines::{as_shown, as_written},
+    literal::{Literal, retype},
     renaming::{check_key_rename, check_node_rename},
     rewrite::rewrite,
-    shape::Shape,
+    shape::{Scalar, Shape},
     sketch::{probe, sketch},
 };
 use crate::{
     error::Refusal,
     pipeline::{Draft, END, Path, schema},
     text::shorten,
-    yaml::child,
+    yaml::{child, split},
 };
 
 /// The text of a new pipeline.
@@ -42,11 +43,10 @@ pub enum Edit {
     /// Swaps an item of a list with the one before it.
     Raise {
         at: String,
-        index: usize,
     },
+    /// Gives an entry of a map the key `text`.
     RenameKey {
         at: String,
-        key: String,
         text: String,
     },
     AddNode {
@@ -83,7 +83,11 @@ pub enum Edit {
     },
 }
 
-#[derive(Debug)]
+/// The pointers that an edit has changed, each with what it is now, or `None` if its value is gone. What is under a
+/// pointer moves with it. With them, a further edit that was made on the old form still finds its place.
+pub type Moves = Vec<(String, Option<String>)>;
+
+#[derive(Debug, Default)]
 pub struct Edited {
     pub text: String,
     /// The node that was added or renamed.
@@ -92,6 +96,7 @@ pub struct Edited {
     pub added: Option<String>,
     /// Something else that the edit changes, which whoever made it must be told.
     pub notice: Option<String>,
+    pub moves: Moves,
 }
 
 pub fn can_start(kind: &str) -> bool {
@@ -106,10 +111,10 @@ pub fn can_be_shown_keys(kind: &str) -> bool {
 pub fn apply(text: &str, edit: &Edit) -> Result<Edited, Refusal> {
     let shown = as_shown(text);
     let draft = sketch("", &shown).map_err(|_| invalid("The YAML cannot be read. Mend it first, or undo."))?;
-    let mut work = Work { value: draft.document.value().clone(), draft: &draft, node: None, added: None, notice: None };
+    let mut work = Work { value: draft.document.value().clone(), draft: &draft, edited: Edited::default() };
     work.carry_out(edit)?;
     let edited = rewrite(&shown, draft.document.value(), &work.value)?;
-    Ok(Edited { text: as_written(&edited, text), node: work.node, added: work.added, notice: work.notice })
+    Ok(Edited { text: as_written(&edited, text), ..work.edited })
 }
 
 fn invalid(message: impl Into<String>) -> Refusal {
@@ -119,6 +124,10 @@ fn invalid(message: impl Into<String>) -> Refusal {
 /// The pointer to `path` in the value at `parent`.
 pub fn pointer(parent: &str, path: &Path) -> String {
     path.iter().fold(parent.to_owned(), |pointer, step| child(&pointer, step))
+}
+
+fn declares_keys(map: &str) -> bool {
+    matches!(map, "/state" | "/inputs")
 }
 
 fn unused_key<'a>(map: &Map<String, Value>, key: &'a str) -> Result<&'a str, Refusal> {
@@ -132,9 +141,8 @@ fn unused_key<'a>(map: &Map<String, Value>, key: &'a str) -> Result<&'a str, Ref
 struct Work<'a> {
     draft: &'a Draft,
     value: Value,
-    node: Option<String>,
-    added: Option<String>,
-    notice: Option<String>,
+    /// All but its text.
+    edited: Edited,
 }
 
 impl<'a> Work<'a> {
@@ -142,17 +150,13 @@ impl<'a> Work<'a> {
         match edit {
             Edit::Set { at, text } => self.set(at, text),
             Edit::Add { at, text } => self.add(at, text),
-            Edit::Remove { at } => self.put(at, Value::Null),
-            Edit::Raise { at, index } => {
-                let items = self.value.pointer_mut(at).and_then(Value::as_array_mut);
-                items.filter(|items| (1..items.len()).contains(index)).ok_or_else(gone)?.swap(index - 1, *index);
-                Ok(())
-            }
-            Edit::RenameKey { at, key, text } => self.rename_key(at, key, text),
+            Edit::Remove { at } => self.remove(at),
+            Edit::Raise { at } => self.raise(at),
+            Edit::RenameKey { at, text } => self.rename_key(at, text),
             Edit::AddNode { kind } => self.add_node(kind),
             Edit::RemoveNode { node } => {
                 self.redirect(node, None)?;
-                self.put(self.place_of(node)?, Value::Null)
+                self.remove(self.place_of(node)?)
             }
             Edit::RenameNode { node, text } => self.rename_node(node, text.trim()),
             Edit::Move { node, to } => {
@@ -177,15 +181,45 @@ impl<'a> Work<'a> {
     }
 
     fn set(&mut self, at: &str, text: &str) -> Result<(), Refusal> {
+        let literal = Literal::at(&self.value, at);
         update(&mut self.value, at, |schema, value| {
             *value = match Shape::of(schema, value) {
                 Shape::Variants { variants, .. } => {
                     Shape::seed(variants.iter().find(|(name, _)| name == text).ok_or_else(gone)?.1)
                 }
+                Shape::Scalar(Scalar::Json) => literal.read(text),
                 shape => shape.read(text),
             };
             Ok(())
-        })
+        })?;
+        let declaration = at.strip_suffix("/type").filter(|at| split(at).is_some_and(|(map, _)| declares_keys(map)));
+        declaration.and_then(|at| self.value.pointer_mut(at)).into_iter().for_each(retype);
+        Ok(())
+    }
+
+    /// The pointer to the list that holds the item at `at`, its items, and that item's index.
+    fn list_around<'p>(&mut self, at: &'p str) -> Option<(&'p str, &mut Vec<Value>, usize)> {
+        let (list, index) = split(at)?;
+        let items = self.value.pointer_mut(list)?.as_array_mut()?;
+        let index = index.parse().ok().filter(|index| *index < items.len())?;
+        Some((list, items, index))
+    }
+
+    fn remove(&mut self, at: &str) -> Result<(), Refusal> {
+        let mut moves = vec![(at.to_owned(), None)];
+        if let Some((list, items, index)) = self.list_around(at) {
+            moves.extend((index + 1..items.len()).map(|later| (child(list, later), Some(child(list, later - 1)))));
+        }
+        self.edited.moves = moves;
+        self.put(at, Value::Null)
+    }
+
+    fn raise(&mut self, at: &str) -> Result<(), Refusal> {
+        let (list, items, index) = self.list_around(at).filter(|(.., index)| *index > 0).ok_or_else(gone)?;
+        items.swap(index - 1, index);
+        let above = child(list, index - 1);
+        self.edited.moves = vec![(at.to_owned(), Some(above.clone())), (above, Some(at.to_owned()))];
+        Ok(())
     }
 
     fn add(&mut self, at: &str, key: &str) -> Result<(), Refusal> {
@@ -212,18 +246,21 @@ impl<'a> Work<'a> {
         if let Some(node) = self.draft.pointers.values().find(|node| at.starts_with(&format!("{node}/"))) {
             self.value.pointer_mut(node).into_iter().for_each(end_loose_targets);
         }
-        self.added = Some(added);
+        self.edited.added = Some(added);
         Ok(())
     }
 
-    fn rename_key(&mut self, at: &str, old: &str, new: &str) -> Result<(), Refusal> {
-        if matches!(at, "/state" | "/inputs") && new.trim() != old {
-            check_key_rename(self.draft, old)?;
+    fn rename_key(&mut self, at: &str, new: &str) -> Result<(), Refusal> {
+        let (parent, old) = split(at).ok_or_else(gone)?;
+        if declares_keys(parent) && new.trim() != old {
+            check_key_rename(self.draft, &old)?;
         }
-        let map = self.value.pointer_mut(at).and_then(Value::as_object_mut).ok_or_else(gone)?;
-        let index = map.keys().position(|key| key == old).ok_or_else(gone)?;
-        let value = map.shift_remove(old).unwrap_or_default();
-        map.shift_insert(index, unused_key(map, new)?.to_owned(), value);
+        let map = self.value.pointer_mut(parent).and_then(Value::as_object_mut).ok_or_else(gone)?;
+        let index = map.keys().position(|key| *key == old).ok_or_else(gone)?;
+        let value = map.shift_remove(&old).unwrap_or_default();
+        let new = unused_key(map, new)?;
+        map.shift_insert(index, new.to_owned(), value);
+        self.edited.moves = vec![(at.to_owned(), Some(child(parent, new)))];
         Ok(())
     }
 
@@ -240,7 +277,7 @@ impl<'a> Work<'a> {
         if kind == "initial" || (self.draft.pipeline.entry().is_none() && can_start(kind)) {
             self.start_at(&name)?;
         }
-        self.node = Some(name);
+        self.edited.node = Some(name);
         Ok(())
     }
 
@@ -252,9 +289,9 @@ impl<'a> Work<'a> {
             return Err(invalid(format!("There is already a node called “{}”.", shorten(new, 64))));
         }
         if new != old {
-            self.notice = check_node_rename(self.draft, old)?;
+            self.edited.notice = check_node_rename(self.draft, old)?;
         }
-        self.node = Some(new.to_owned());
+        self.edited.node = Some(new.to_owned());
         self.redirect(old, Some(new))?;
         self.put(&child(self.place_of(old)?, "name"), new.into())
     }
@@ -301,7 +338,7 @@ impl<'a> Work<'a> {
         let mut at = format!("{}{field}", self.place_of(node)?);
         if field == ROUTES {
             self.add(&at, "")?;
-            at = child(self.added.as_deref().unwrap_or_default(), ROUTE_TARGET);
+            at = child(self.edited.added.as_deref().unwrap_or_default(), ROUTE_TARGET);
         } else if let Some(key) = key {
             at = child(&at, unused_key(&Map::new(), key)?);
         }

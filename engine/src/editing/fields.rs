@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::shape::{ANYTHING, Field, Schema, Shape};
+use super::shape::{ANYTHING, Field, Scalar, Schema, Shape};
 use crate::{error::Refusal, pipeline::schema};
 
 type Changed = Result<(), Refusal>;
@@ -85,6 +85,8 @@ fn is_empty(value: &Value) -> bool {
 fn says_nothing(schema: Schema, value: &Value) -> bool {
     match (Shape::of(schema, value), value) {
         (Shape::Record { .. }, Value::Object(fields)) => fields.values().all(is_empty),
+        // A default of `[]` is not the same as none.
+        (Shape::Scalar(Scalar::Json), _) => value.is_null(),
         _ => is_empty(value),
     }
 }

@@ -5,16 +5,21 @@ use std::{
     io::{self, Write},
     os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use nix::unistd::{AccessFlags, access};
 use sha2::{Digest, Sha256};
 
+use super::{
+    sketch,
+    test_files::{lost_names, tests_of},
+};
 use crate::{
-    check::{Surroundings, check_sources},
+    check::{Reload, Surroundings, by_file, check_sources},
     error::Refusal,
-    pipeline::{Source, is_pipeline_file, read_sources},
-    yaml::{self, Diagnostic, Diagnostics},
+    pipeline::{Catalog, Source, is_pipeline_file, read_sources},
+    yaml::{self, Diagnostic, Diagnostics, Document},
 };
 
 /// What file systems allow for one name.
@@ -24,6 +29,7 @@ const MAX_NAME_BYTES: usize = 255;
 pub struct Folder {
     path: PathBuf,
     pub(super) surroundings: Surroundings,
+    pub(super) serving: Arc<Catalog>,
 }
 
 #[derive(Debug)]
@@ -42,7 +48,7 @@ pub(super) fn version(text: &str) -> String {
 impl Folder {
     /// `surroundings` is what the configuration offers the pipelines in it.
     pub fn new(path: PathBuf, surroundings: Surroundings) -> Self {
-        Self { path, surroundings }
+        Self { path, surroundings, serving: Arc::default() }
     }
 
     /// Every pipeline that can be read as text.
@@ -58,20 +64,70 @@ impl Folder {
         &self.surroundings
     }
 
+    /// What `baton check` finds in these files, knowing the roles that people were given too.
+    pub fn check(&self, sources: Vec<Source>) -> Diagnostics {
+        check_sources(sources, Some(&self.surroundings)).strict_diagnostics()
+    }
+
     /// What `baton check` would find in `file` if it held `text`, and the errors that this would cause in other files.
     pub fn findings(&self, file: &str, text: &str) -> Diagnostics {
-        let check = |sources| check_sources(sources, Some(&self.surroundings)).diagnostics;
         let saved = self.sources();
         // A clash between two files is reported in the later one.
         let others = saved.iter().filter(|source| source.file != file).cloned();
-        let found = check(others.chain([Source { file: file.to_owned(), text: text.to_owned() }]).collect());
+        let found = self.check(others.chain([Source { file: file.to_owned(), text: text.to_owned() }]).collect());
         let (mut own, mut elsewhere): (Vec<_>, Vec<_>) = found.into_iter().partition(|found| found.file == file);
         elsewhere.retain(Diagnostic::is_error);
         if !elsewhere.is_empty() {
-            let already = check(saved);
-            own.extend(elsewhere.into_iter().filter(|found| !already.contains(found)));
+            let already = self.check(saved);
+            // Their help may differ, as it lists the files in the order given.
+            let is_same =
+                |a: &Diagnostic, b: &Diagnostic| (&a.file, &a.span, &a.message) == (&b.file, &b.span, &b.message);
+            own.extend(elsewhere.into_iter().filter(|found| !already.iter().any(|old| is_same(old, found))));
         }
         Diagnostics(own)
+    }
+
+    /// Warnings about the tests of `file` and of its parents, which would fail if it held `text`.
+    pub fn broken_tests(&self, file: &str, text: &str) -> Vec<Diagnostic> {
+        let saved = self.sources();
+        let read = |file: &str, text: &str| sketch(file, text).ok().map(|draft| draft.pipeline);
+        let has_tests = |source: &&Source| self.path.join(tests_of(&source.file)).exists();
+        let tested: Vec<_> = saved.iter().filter(has_tests).collect();
+        let own = saved.iter().find(|source| source.file == file && source.text != text && !tested.is_empty());
+        let Some((before, after)) = own.and_then(|own| read(file, &own.text).zip(read(file, text))) else {
+            return Vec::new();
+        };
+        let warnings = |source: &Source| {
+            let parent = Some(source).filter(|it| it.file != file && it.text.contains(&before.name));
+            let parent = parent.and_then(|it| read(&it.file, &it.text));
+            let parent = parent.filter(|it| it.children().any(|child| child.name == before.name));
+            let tested = if source.file == file { &after } else { parent.as_ref()? };
+            let name = tests_of(&source.file);
+            let tests = Document::parse(&name, &yaml::read_text(&self.path.join(&name)).ok()?).ok()?;
+            Some(lost_names(&tests, tested, &before, &after))
+        };
+        tested.into_iter().filter_map(warnings).flatten().collect()
+    }
+
+    /// Why new runs would not use `file` if it held `text`, going by the rules that the server reloads by.
+    pub fn hindrance(&self, file: &str, text: &str) -> Option<String> {
+        let (on_disk, unreadable) = read_sources(&self.path);
+        let own = Source { file: self.path.join(file).display().to_string(), text: text.to_owned() };
+        let serving = by_file(self.serving.bundles().flat_map(|bundle| bundle.sources()).cloned());
+        let reload = Reload::plan(&serving, by_file(on_disk.into_iter().chain([own.clone()])), &unreadable);
+        let reason = match reload.held.get(&own.file).and_then(|errors| errors.first()) {
+            Some(error) if self.findings(file, text).has_errors() => format!("it has an error. {error}"),
+            Some(error) => format!(
+                "it does not fit the last good version of another file, which is served until that is mended. {error}"
+            ),
+            None => {
+                let pipelines = check_sources(reload.sources.into_values().collect(), None).pipelines;
+                let ours = pipelines.iter().find(|it| it.source.file == own.file)?;
+                let higher = pipelines.iter().find(|it| it.name == ours.name && it.version > ours.version)?;
+                format!("{} has a higher version of `{}`.", higher.source.file, ours.name)
+            }
+        };
+        Some(reason.replace(&self.path.join("").display().to_string(), ""))
     }
 
     fn path_of(&self, file: &str) -> Result<PathBuf, Refusal> {

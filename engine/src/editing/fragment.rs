@@ -44,7 +44,7 @@ fn block(value: &Value, depth: usize) -> String {
     }
 }
 
-fn flow(value: &Value) -> String {
+pub(super) fn flow(value: &Value) -> String {
     match value {
         Value::Object(map) if !map.is_empty() => {
             let entries: Vec<_> = map.iter().map(|(key, value)| format!("{}: {}", word(key), flow(value))).collect();

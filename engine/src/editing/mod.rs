@@ -9,19 +9,22 @@ mod fields;
 mod folder;
 mod fragment;
 mod lines;
+mod literal;
 mod renaming;
 mod rewrite;
 mod saving;
 mod shape;
 mod sketch;
+mod test_files;
 #[cfg(test)]
 mod tests;
 
 pub use self::{
-    edit::{BLANK, Edit, Edited, apply, can_be_shown_keys, can_start, pointer},
+    edit::{BLANK, Edit, Edited, Moves, apply, can_be_shown_keys, can_start, pointer},
     exits::{Exit, exits},
     folder::{Folder, Opened},
     lines::{Difference, Line, LineKind, as_shown, as_written},
+    literal::Literal,
     shape::{Field, Scalar, Schema, Shape, description},
     sketch::{UNREADABLE, sketch},
 };

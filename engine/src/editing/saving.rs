@@ -19,11 +19,12 @@ impl Folder {
     /// The bytes that saving `text` over `version` of `file` would write, and how they differ; or why it cannot be.
     pub fn review(&self, file: &str, text: &str, version: &str) -> Result<(String, Difference), Refusal> {
         let opened = self.open(file)?;
-        if opened.version != version {
-            return Err(changed_meanwhile(file));
-        }
         let saved = opened.text.unwrap_or_default();
         let text = as_written(text, &saved);
+        // A save whose answer was lost is sent again, and finds its own text.
+        if opened.version != version && text != saved {
+            return Err(changed_meanwhile(file));
+        }
         if let Some(error) = self.findings(file, &text).iter().find(|finding| finding.is_error()) {
             return Err(Refusal::Invalid(format!("A pipeline with errors cannot be saved. {error}")));
         }
@@ -33,11 +34,13 @@ impl Folder {
 }
 
 impl Engine {
-    /// `folder`, with the roles and secrets as they are now. Providers and tool servers change only at a restart.
+    /// `folder`, with the roles, secrets and served pipelines as they are now.
+    /// Providers and tool servers change only at a restart.
     pub fn folder_now(&self, folder: &Folder) -> Folder {
         let mut folder = folder.clone();
         folder.surroundings.roles = self.directory().role_names().into_iter().map(str::to_owned).collect();
         folder.surroundings.secrets = self.settings().secrets.keys().cloned().collect();
+        folder.serving = self.catalog();
         folder
     }
 
@@ -55,8 +58,8 @@ impl Engine {
         // A task of its own, so that a visitor who leaves cannot part the write from its audit entry.
         let save = tokio::task::spawn_blocking(move || {
             let (text, difference) = folder.review(&file, &text, &over)?;
-            if version(&text) == over {
-                return Ok(over);
+            if version(&text) == folder.open(&file)?.version {
+                return Ok(version(&text));
             }
             let (added, removed) = (difference.count(LineKind::Added), difference.count(LineKind::Removed));
             let detail =

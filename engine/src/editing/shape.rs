@@ -42,6 +42,7 @@ pub enum Scalar {
     Template,
     Expression,
     Script,
+    /// Any value: see [`Literal`](super::Literal).
     Json,
 }
 
@@ -182,21 +183,8 @@ impl Shape {
             Self::Scalar(Scalar::Template | Scalar::Expression) => {
                 json.filter(|value| (value.is_i64() || value.is_boolean()) && plain(value) == text)
             }
-            Self::Scalar(Scalar::Json) => json,
             _ => None,
         };
         meant.unwrap_or_else(|| text.into())
-    }
-}
-
-impl Scalar {
-    /// The text that reads back as `value`.
-    pub fn show(self, value: &Value) -> String {
-        match value {
-            Value::String(text) if self == Self::Json && serde_json::from_str::<Value>(text).is_ok() => {
-                value.to_string()
-            }
-            _ => plain(value),
-        }
     }
 }

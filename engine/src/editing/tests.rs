@@ -128,6 +128,58 @@ fn an_emptied_field_goes_unless_it_is_required() {
 }
 
 #[test]
+fn a_default_is_read_by_the_type_of_its_key_and_shown_as_it_reads_back() {
+    for (kind, typed, meant) in [
+        ("string", "10115", json!("10115")),
+        ("string", "[a, b] # c", json!("[a, b] # c")),
+        ("string", "\"\"", json!("")),
+        ("number", "10115", json!(10115)),
+        ("boolean", "no", json!(false)),
+        ("list", "[]", json!([])),
+        ("list", "[a, b]", json!(["a", "b"])),
+        ("list", "a, 2", json!(["a", 2])),
+        ("list", "- a\n- b", json!(["a", "b"])),
+        ("list", "[a, ", json!("[a, ")),
+        ("object", "{}", json!({})),
+        ("object", "size: L", json!({ "size": "L" })),
+        ("any", "[a]", json!(["a"])),
+        ("any", "\"7\"", json!("7")),
+        ("any", "Note: #1", json!("Note: #1")),
+    ] {
+        let (bare, at) = (format!("state:\n  key: {kind}\nnodes: []\n"), "/state/key/default");
+        let written = edit(&bare, set(at, typed));
+        assert_eq!(read(&written).pointer(at), Some(&meant), "{kind} {typed}");
+        assert_eq!(edit(&written, set(at, &Literal::at(&read(&written), at).show(&meant))), written);
+        assert_eq!(read(&edit(&written, set(at, ""))), read(&bare));
+    }
+}
+
+#[test]
+fn a_default_and_options_follow_a_change_of_type_where_they_can() {
+    let text = "inputs:\n  code: { type: number, default: 10115, options: [10115, 7] }\nnodes: []\n";
+    let as_text = edit(&edit(text, set("/inputs/code/type", "string")), set("/inputs/code/options/1", "8"));
+    assert_eq!(
+        read(&as_text)["inputs"]["code"],
+        json!({ "type": "string", "default": "10115", "options": ["10115", "8"] })
+    );
+    assert_eq!(read(&edit(&as_text, set("/inputs/code/type", "object")))["inputs"]["code"]["default"], "10115");
+}
+
+#[test]
+fn an_edit_says_which_places_it_has_moved() {
+    let moves = |edit: Value| json!(apply(COMMENTED, &serde_json::from_value(edit).unwrap()).unwrap().moves);
+    let (first, second) = ("/nodes/1/routes/0", "/nodes/1/routes/1");
+    assert_eq!(moves(json!({ "do": "remove", "at": first })), json!([[first, null], [second, first]]));
+    assert_eq!(moves(json!({ "do": "raise", "at": second })), json!([[second, first], [first, second]]));
+    assert_eq!(
+        moves(json!({ "do": "remove_node", "node": "approval" })),
+        json!([["/nodes/2", null], ["/nodes/3", "/nodes/2"]])
+    );
+    let renamed = moves(json!({ "do": "rename_key", "at": "/inputs/amount", "text": " a/b " }));
+    assert_eq!(renamed, json!([["/inputs/amount", "/inputs/a~1b"]]));
+}
+
+#[test]
 fn renaming_a_node_changes_every_reference() {
     changes(
         json!({ "do": "rename_node", "node": "answer", "text": "reply" }),
@@ -157,7 +209,7 @@ fn no_rename_silently_changes_what_a_pipeline_does() {
         "nodes:\n- {name: sort, type: decision, routes: [], default: answer}\n- {name: answer, type: terminal}\n";
     assert!(notice(chosen).unwrap().contains("The model in sort"));
 
-    let rename_key = |at, key| json!({ "do": "rename_key", "at": at, "key": key, "text": "other" });
+    let rename_key = |at, key| json!({ "do": "rename_key", "at": child(at, key), "text": "other" });
     assert!(refusal(COMMENTED, rename_key("/state", "category")).contains("written by classify"));
     let only_read = draft(&edit(COMMENTED, rename_key("/inputs", "amount"))).pipeline.source;
     assert!(crate::check::check_sources(vec![only_read], None).diagnostics.to_string().contains("`amount`"));
@@ -334,8 +386,8 @@ proptest! {
             0 => Edit::Set { at, text },
             1 => Edit::Add { at, text },
             2 => Edit::Remove { at },
-            3 => Edit::Raise { at, index: text.len() % 3 },
-            _ => Edit::RenameKey { at, key: "approve".into(), text },
+            3 => Edit::Raise { at },
+            _ => Edit::RenameKey { at, text },
         };
         match apply(COMMENTED, &edit) {
             Ok(edited) => prop_assert!(sketch("", &edited.text).is_ok()),
@@ -388,4 +440,23 @@ fn a_change_that_breaks_another_pipeline_is_an_error() {
     assert!(folder.findings("child.yaml", HELLO).is_empty());
     let found = folder.findings("child.yaml", &format!("name: other\n{HELLO}"));
     assert_eq!(found.iter().map(|it| &it.file).collect::<Vec<_>>(), ["parent.yaml"]);
+}
+
+#[test]
+fn tests_that_name_what_an_edit_takes_away_are_pointed_out() {
+    let parent = "nodes:\n  - {name: route, type: subprocess, subprocess: {name: refund}, transition: END}\n";
+    let (home, folder) = folder(&[("refund.yaml", COMMENTED), ("parent.yaml", parent), ("other.yaml", HELLO)]);
+    let tests = "tests:\n- steps:\n  - start: {state: {amount: 1}}\n  - decide: approve\n  - task: {node: approval}\n  - expect: {path: [route, approval]}\n";
+    for name in ["refund", "parent", "other"] {
+        std::fs::write(home.path().join(format!("pipelines/{name}.test.yaml")), tests).unwrap();
+    }
+    let broken = |old: &str, new: &str| {
+        let found = folder.broken_tests("refund.yaml", &COMMENTED.replace(old, new));
+        found.iter().map(|it| format!("{}:{}", it.file, it.line)).collect::<Vec<_>>()
+    };
+    assert_eq!(broken("approval", "review"), ["parent.test.yaml:5", "refund.test.yaml:5"]);
+    assert_eq!(broken("route\n", "sort\n"), ["refund.test.yaml:6"], "the parent has a node of that name itself");
+    assert!(broken("amount", "sum").contains(&"refund.test.yaml:3".into()));
+    assert!(broken("approve:", "pay:").contains(&"refund.test.yaml:4".into()));
+    assert!(broken("answer", "reply").is_empty());
 }

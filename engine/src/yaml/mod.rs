@@ -27,7 +27,7 @@ pub fn child(parent: &str, step: impl Display) -> String {
 }
 
 /// A pointer's parent, and its last key or index.
-fn split(pointer: &str) -> Option<(&str, String)> {
+pub(crate) fn split(pointer: &str) -> Option<(&str, String)> {
     pointer.rsplit_once('/').map(|(parent, step)| (parent, step.replace("~1", "/").replace("~0", "~")))
 }
 

@@ -8,10 +8,10 @@ use axum::{
     response::{IntoResponse, Redirect},
 };
 use baton_engine::{
-    check::check_sources,
     editing::{self, Difference, Folder, LineKind, Opened},
     pipeline::Source,
     text::plain,
+    yaml::Diagnostic,
 };
 use serde::Deserialize;
 use serde_json::json;
@@ -21,7 +21,7 @@ use super::{Pipelines, counted, markup};
 use crate::{
     App,
     extract::{JsonBody, Query},
-    pages::{frame::Frame, render, visitor::Visitor},
+    pages::{frame::Frame, render, render_refused, visitor::Visitor},
     problem::{Answer, Problem},
 };
 
@@ -31,6 +31,8 @@ struct ListPage {
     frame: Frame,
     rows: Vec<Row>,
     is_writable: bool,
+    /// A name for a new pipeline, and why it cannot be used.
+    refused: Option<(String, Problem)>,
 }
 
 #[derive(Default)]
@@ -50,7 +52,7 @@ fn address(file: &str) -> String {
 
 fn rows(folder: &Folder) -> Vec<Row> {
     let sources = folder.sources();
-    let found = check_sources(sources.clone(), Some(folder.surroundings())).diagnostics;
+    let found = folder.check(sources.clone());
     let row = |Source { file, text }| {
         let count = |errors| found.iter().filter(|it| it.file == file && it.is_error() == errors).count();
         let row = Row { name: file.clone(), errors: count(true), warnings: count(false), ..Row::default() };
@@ -68,9 +70,14 @@ fn rows(folder: &Folder) -> Vec<Row> {
     sources.into_iter().map(row).collect()
 }
 
-pub async fn list(State(app): State<App>, visitor: Visitor, pipelines: Pipelines) -> Answer {
+async fn list_page(app: &App, visitor: &Visitor, pipelines: Pipelines, refused: Option<(String, Problem)>) -> Answer {
     let (rows, is_writable) = pipelines.with(|folder| Ok((rows(&folder), folder.is_writable()))).await?;
-    render(&ListPage { frame: Frame::new(&app, &visitor, "pipelines").await?, rows, is_writable })
+    let page = ListPage { frame: Frame::new(app, visitor, "pipelines").await?, rows, is_writable, refused };
+    render_refused(&page, page.refused.as_ref().map(|(_, problem)| problem))
+}
+
+pub async fn list(State(app): State<App>, visitor: Visitor, pipelines: Pipelines) -> Answer {
+    list_page(&app, &visitor, pipelines, None).await
 }
 
 #[derive(Deserialize)]
@@ -79,13 +86,20 @@ pub struct New {
 }
 
 /// Nothing is written until the new pipeline is saved.
-pub async fn new(pipelines: Pipelines, Query(new): Query<New>) -> Answer<Redirect> {
-    let file = format!("{}.yaml", new.name.trim().trim_end_matches(".yaml"));
-    let go = move |folder: Folder| match folder.open(&file)?.text {
-        Some(_) => Err(Problem::invalid(format!("There is already a {file}. Open it, or choose another name."))),
-        None => Ok(Redirect::to(&address(&file))),
+pub async fn new(State(app): State<App>, visitor: Visitor, pipelines: Pipelines, Query(new): Query<New>) -> Answer {
+    let name = new.name.trim().trim_end_matches(".yaml").to_owned();
+    let unused_file = move |folder: Folder| {
+        let file = format!("{name}.yaml");
+        folder.open(&file)?;
+        match rows(&folder).into_iter().find(|row| row.file == file || row.name == name) {
+            Some(row) => Err(Problem::invalid(format!("{} has this name already. Choose another.", row.file))),
+            None => Ok(file),
+        }
     };
-    pipelines.with(go).await
+    match pipelines.clone().with(unused_file).await {
+        Ok(file) => Ok(Redirect::to(&address(&file)).into_response()),
+        Err(problem) => list_page(&app, &visitor, pipelines, Some((new.name, problem))).await,
+    }
 }
 
 #[derive(Deserialize)]
@@ -129,12 +143,19 @@ struct Review {
     /// The changes, or why they cannot be saved.
     outcome: Result<Difference, String>,
     is_writable: bool,
+    /// Why new runs would not use it.
+    hindrance: Option<String>,
+    broken_tests: Vec<Diagnostic>,
 }
 
 pub async fn review(pipelines: Pipelines, JsonBody(Change { file, text, version }): JsonBody<Change>) -> Answer {
     let review = move |folder: Folder| {
         let outcome = folder.review(&file, &text, &version).map(|(_, changes)| changes).map_err(|why| why.to_string());
-        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome })
+        let (hindrance, broken_tests) = match outcome {
+            Ok(_) => (folder.hindrance(&file, &text), folder.broken_tests(&file, &text)),
+            Err(_) => Default::default(),
+        };
+        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome, hindrance, broken_tests })
     };
     Ok(Json(json!({ "dialog": pipelines.with(review).await? })).into_response())
 }

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use askama::Template;
 use baton_engine::{
-    editing::{Edit, Field, Scalar, Schema, Shape, description},
+    editing::{Edit, Field, Literal, Scalar, Schema, Shape, description},
     graph::KeyRow,
     text::plain,
     yaml::{Document, child},
@@ -59,7 +59,6 @@ pub enum Grows {
 }
 
 pub struct Item {
-    pub parent: String,
     pub index: usize,
     pub key: Option<String>,
 }
@@ -94,6 +93,23 @@ impl Control {
         step(Edit::Remove { at: self.at.clone() })
     }
 
+    fn raise(&self) -> Value {
+        step(Edit::Raise { at: self.at.clone() })
+    }
+
+    fn rename(&self) -> Value {
+        step(Edit::RenameKey { at: self.at.clone(), text: String::new() })
+    }
+
+    /// Offers `names` in its field, or in each of its list.
+    fn suggest(&mut self, names: &[String]) {
+        match &mut self.widget {
+            Widget::Text { scalar: Scalar::Text | Scalar::Template, suggestions, .. } => *suggestions = names.to_vec(),
+            Widget::Group(group) => group.controls.iter_mut().for_each(|control| control.suggest(names)),
+            _ => {}
+        }
+    }
+
     fn is_group(&self) -> bool {
         matches!(self.widget, Widget::Group(_))
     }
@@ -103,27 +119,14 @@ impl Control {
     }
 }
 
-impl Item {
-    fn raise(&self) -> Value {
-        step(Edit::Raise { at: self.parent.clone(), index: self.index })
-    }
-
-    fn rename(&self) -> Value {
-        step(Edit::RenameKey {
-            at: self.parent.clone(),
-            key: self.key.clone().unwrap_or_default(),
-            text: String::new(),
-        })
-    }
-}
-
 pub struct Form<'a> {
     pub document: &'a Document,
     /// The findings that no control has taken yet.
     pub findings: Vec<Finding>,
-    /// By pointer, the only values that a field can have, and those that it is likely to.
+    /// By pointer, the only values that a field can have.
     pub choices: HashMap<String, Vec<String>>,
-    pub suggestions: HashMap<String, Vec<String>>,
+    /// The values that a field is likely to have, if its pointer has one of these endings.
+    pub suggestions: Vec<(&'static [&'static str], Vec<String>)>,
     pub usage: HashMap<String, KeyRow>,
 }
 
@@ -149,6 +152,10 @@ impl Form<'_> {
         let mut control =
             self.control(child(parent, field.name), present::label(field.name), field.schema, value, false)?;
         control.is_required = field.is_required;
+        let applies = |endings: &[&str]| endings.iter().any(|ending| control.at.ends_with(ending));
+        if let Some((_, names)) = self.suggestions.iter().find(|(endings, _)| applies(endings)) {
+            control.suggest(names);
+        }
         // What a template is need not be said under each one.
         let is_template = matches!(control.widget, Widget::Text { scalar: Scalar::Template, .. });
         control.hint = if is_template { field.schema["description"].as_str() } else { description(field.schema) };
@@ -172,10 +179,12 @@ impl Form<'_> {
         Some(match shape {
             Shape::Fixed(_) => return None,
             Shape::Scalar(_) if let Some(choices) = self.choices.remove(at) => select(choices, plain(value)),
-            Shape::Scalar(scalar) => {
-                let suggestions = self.suggestions.remove(at).unwrap_or_default();
-                Widget::Text { scalar, text: scalar.show(value), suggestions }
-            }
+            Shape::Scalar(scalar @ Scalar::Json) => Widget::Text {
+                scalar,
+                text: Literal::at(self.document.value(), at).show(value),
+                suggestions: Vec::new(),
+            },
+            Shape::Scalar(scalar) => Widget::Text { scalar, text: plain(value), suggestions: Vec::new() },
             Shape::Switch => Widget::Switch(value == true),
             Shape::Choice(choices) => select(choices.iter().map(plain).collect(), plain(value)),
             Shape::Record { fields, has_shorthand } => {
@@ -241,7 +250,7 @@ impl Form<'_> {
                 Some(key) => (child(parent, key), format!("{label}: {key}")),
                 None => (child(parent, index), format!("{label} {}", index + 1)),
             };
-            let item = Some(Item { parent: parent.to_owned(), index, key: key.cloned() });
+            let item = Some(Item { index, key: key.cloned() });
             Some(Control { item, ..self.control(at, label, schema, value, true)? })
         };
         items.enumerate().filter_map(item).collect()

@@ -1,6 +1,6 @@
 //! What stands beside the graph: one node's form, the pipeline's own, or its state.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
 use baton_engine::{
@@ -84,11 +84,21 @@ impl<'a> Panels<'a> {
     fn form(&self, node: Option<&str>) -> Form<'a> {
         let findings =
             self.findings.all.iter().filter(|it| it.is_here && it.found.line > 0 && it.node.as_deref() == node);
+        let (pipeline, Surroundings { roles, providers, servers, secrets }) = (&self.draft.pipeline, self.surroundings);
+        let listed = |names: &BTreeSet<String>| names.iter().cloned().collect();
+        let keys = state_table(pipeline).into_iter().map(|row| row.name).collect();
         Form {
             document: &self.draft.document,
             findings: findings.cloned().collect(),
             choices: HashMap::new(),
-            suggestions: HashMap::new(),
+            suggestions: vec![
+                (&["/assignee", "/escalate/to", "/allow"], listed(roles)),
+                (&["/provider"], listed(providers)),
+                (&["/server"], listed(servers)),
+                (&["/secret"], listed(secrets)),
+                (&["/form"], pipeline.header.inputs.keys().cloned().collect()),
+                (&["/input", "/output", "/as", "/options_from"], keys),
+            ],
             usage: HashMap::new(),
         }
     }
@@ -103,17 +113,6 @@ impl<'a> Panels<'a> {
         let ways_out = outline.targets.iter().map(|(path, ..)| pointer(path)).chain([child(at, "transition")]);
         form.choices.extend(ways_out.map(|at| (at, targets.clone())));
         form.choices.insert(child(at, "agent"), pipeline.header.agents.keys().cloned().collect());
-        let keys = state_table(pipeline).into_iter().map(|row| row.name).collect();
-        let Surroundings { roles, providers, servers, .. } = self.surroundings;
-        for (fields, names) in [
-            (&outline.roles, roles),
-            (&outline.providers, providers),
-            (&outline.servers, servers),
-            (&outline.reads, &keys),
-            (&outline.writes, &keys),
-        ] {
-            form.suggestions.extend(fields.iter().map(|(path, _)| (pointer(path), names.iter().cloned().collect())));
-        }
 
         let wanted = |field: &str, is_written: bool| match field {
             "name" | "position" => false,

@@ -2,7 +2,14 @@
 
 use askama::Template;
 use axum::{Json, extract::State};
-use baton_engine::{RunId, RunStatus, RunView, chat::Author, editing::Folder, inbox::TestChat, pipeline::Source};
+use baton_engine::{
+    RunId, RunStatus, RunView,
+    chat::Author,
+    editing::{Folder, pointer},
+    graph,
+    inbox::TestChat,
+    pipeline::Source,
+};
 use serde::{Deserialize, Serialize};
 
 use super::{Pipelines, markup};
@@ -27,6 +34,8 @@ pub struct Turn {
 pub struct Progress {
     run: RunId,
     path: Vec<String>,
+    /// The wires that it has followed, each as its node and its field.
+    taken: Vec<(String, String)>,
     status: RunStatus,
     is_active: bool,
     chat: String,
@@ -58,7 +67,10 @@ pub async fn chat(
         }
         (last, Some(input)) => {
             let read = move |folder: Folder| match folder.open(&file)?.text {
-                Some(text) => Ok(Source { file, text }),
+                Some(text) => match folder.hindrance(&file, &text) {
+                    Some(why) => Err(Problem::invalid(format!("The saved file is not being served, because {why}"))),
+                    None => Ok(Source { file, text }),
+                },
                 None => Err(Problem::invalid("Save the pipeline first: Try it runs the saved version.")),
             };
             let saved = pipelines.with(read).await?;
@@ -70,5 +82,15 @@ pub async fn chat(
     };
     let run = engine.visible_run(admin, run).await?.run;
     let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: &run })?;
-    Ok(Json(Progress { run: run.id, is_active: run.status.is_active(), status: run.status, path: run.path, chat }))
+    let (pipeline, steps) = tokio::try_join!(engine.pinned_pipeline(run.id), engine.path(run.id))?;
+    let taken = pipeline.into_iter().flat_map(|pipeline| graph::Progress::new(&pipeline, &steps, run.status).taken);
+    let taken = taken.map(|(node, field)| (node, pointer("", &field))).collect();
+    Ok(Json(Progress {
+        run: run.id,
+        is_active: run.status.is_active(),
+        status: run.status,
+        path: run.path,
+        taken,
+        chat,
+    }))
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axum::Json;
-use baton_engine::editing::{self, Edit, Folder};
+use baton_engine::editing::{self, Edit, Folder, Moves};
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -59,6 +59,7 @@ pub struct View {
     marks: Vec<Mark>,
     dialog: Option<String>,
     notice: Option<String>,
+    moves: Moves,
     /// What the ids of the controls that are to be filled in next start with.
     focus: Option<String>,
 }
@@ -92,6 +93,7 @@ impl View {
         let edited = editing::apply(&self.text, edit)?;
         self.text = edited.text;
         self.notice = edited.notice;
+        self.moves.extend(edited.moves);
         self.node = edited.node.clone().or(self.node.take());
         // A new route has a condition to be filled in, on the node that it leaves.
         if let (Edit::Connect { node, .. }, Some(_)) = (edit, &edited.added) {
@@ -116,7 +118,17 @@ impl View {
     fn show(&mut self, folder: &Folder, step: &Step) -> Answer<()> {
         let draft = editing::sketch(&step.file, &self.text).ok();
         let extents = draft.as_ref().map(Extents::of).unwrap_or_default();
-        let findings = Findings::locate(folder.findings(&step.file, &self.text), &step.file, &extents);
+        let (mut found, broken_tests) =
+            (folder.findings(&step.file, &self.text), folder.broken_tests(&step.file, &self.text));
+        if step.edit.is_some() && !broken_tests.is_empty() {
+            let already = folder.broken_tests(&step.file, &step.text);
+            let news = broken_tests.iter().find(|warning| !already.contains(warning));
+            let news = news.map(|warning| format!("{} still has the old name, so change it there too.", warning.file));
+            self.notice =
+                self.notice.take().into_iter().chain(news).reduce(|first, second| format!("{first} {second}"));
+        }
+        found.extend(broken_tests);
+        let findings = Findings::locate(found, &step.file, &extents);
         let marks = findings.all.iter().filter(|finding| finding.is_here).map(|finding| {
             let marked = self.text.get(finding.found.span.clone()).and_then(|text| text.lines().next());
             let length = marked.unwrap_or_default().chars().count();

@@ -1,7 +1,7 @@
 // The graph that the server drew: selecting, zooming, panning, moving a node, and pulling a wire from a port.
 
 import { all, around, one } from "./dom.js";
-import { enqueue, part, send, session } from "./editor-session.js";
+import { part, send, session } from "./editor-session.js";
 
 const [LEAST_ZOOM, MOST_ZOOM] = [0.1, 2];
 /** A large graph opens no smaller than can be read. */
@@ -62,13 +62,13 @@ export function showSelection() {
 
 /**
  * Lights up the way that a run has taken.
- * @param {{ path: string[], status: string, is_active: boolean } | undefined} run
+ * @param {{ path: string[], taken: [node: string, field: string][], status: string, is_active: boolean } | undefined} run
  */
 export function light(run) {
-  const path = run ? [...run.path, ...(["completed", "rejected"].includes(run.status) ? ["END"] : [])] : [];
-  const taken = new Set(path.map((node, index) => `${node} ${path[index + 1]}`));
+  const path = run?.path ?? [];
+  const taken = new Set(run?.taken.map(([node, field]) => `${node} ${field}`));
   canvas.classList.toggle("is-lit", path.length > 0);
-  for (const wire of all(".wire", canvas)) wire.classList.toggle("taken", taken.has(`${wire.dataset.from} ${wire.dataset.to}`));
+  for (const wire of all(".wire", canvas)) wire.classList.toggle("taken", taken.has(`${wire.dataset.from} ${wire.dataset.field}`));
   for (const step of all(".step", canvas)) {
     const isLast = step.dataset.node === path.at(-1);
     step.classList.toggle("visited", path.includes(step.dataset.node ?? ""));
@@ -169,7 +169,7 @@ export function moveBy(step, dx, dy) {
   const to = [Math.round(Number(x) + dx), Math.round(Number(y) + dy)];
   // A key may be pressed again before the graph has been redrawn.
   Object.assign(step.dataset, { x: to[0], y: to[1] });
-  send({ edit: { do: "move", node, to } }, `move ${node}`);
+  return send({ edit: { do: "move", node, to } }, `move ${node}`);
 }
 
 /**
@@ -185,9 +185,8 @@ function carry(start, step) {
   };
   drag(start, follow, (event) => {
     const [dx, dy] = follow(event);
-    moveBy(step, dx, dy);
     // It waits where it was dropped until the graph is redrawn, and goes back if the edit is refused.
-    enqueue(async () => step.removeAttribute("style"));
+    void moveBy(step, dx, dy).then(() => step.removeAttribute("style"));
   });
 }
 

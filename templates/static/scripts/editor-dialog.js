@@ -3,6 +3,7 @@
 import { all, around, one } from "./dom.js";
 import { stepOf } from "./editor-panel.js";
 import { part } from "./editor-session.js";
+import { isResting } from "./presses.js";
 
 export const dialog = /** @type {HTMLDialogElement} */ (part("dialog"));
 const menu = part("node-menu");
@@ -71,6 +72,8 @@ export function watchDialogs(chosen) {
     dialog.close();
     chosen(stepOf(option, option.id === "option-other" ? (one("b", option)?.textContent ?? "") : undefined));
   };
+  // However late it opened, a click beside it closes it only once it has been seen.
+  dialog.addEventListener("pointerdown", () => dialog.setAttribute("closedby", isResting() ? "closerequest" : "any"));
   dialog.addEventListener("input", ({ target }) => target instanceof HTMLInputElement && filter(target.value));
   dialog.addEventListener("click", (event) => choose(around(event, "[role=option]")));
   dialog.addEventListener("keydown", (event) => {

@@ -1,7 +1,9 @@
 // The forms. A control names its step in `data-step`, and its value becomes the step's text.
 
 import { all, around } from "./dom.js";
-import { flush, part, send, soon } from "./editor-session.js";
+import { flush, queue, soon } from "./editor-queue.js";
+import { moved, part, retarget, send, session } from "./editor-session.js";
+import { rest } from "./presses.js";
 
 const panel = part("panel");
 
@@ -14,13 +16,26 @@ const panel = part("panel");
 const isControl = (node) => node instanceof HTMLElement && node.matches("input, textarea, select");
 
 /**
+ * @param {unknown} node
+ * @returns {node is HTMLInputElement | HTMLTextAreaElement} Its `defaultValue` is what the file has, or has been sent.
+ */
+const isTextField = (node) => node instanceof HTMLElement && node.matches("#panel :is(input:not([type=checkbox]), textarea)");
+
+/**
+ * A name counts only once its field is left or Enter is pressed. Until then it is a draft.
+ * @param {unknown} node
+ * @returns {node is HTMLInputElement | HTMLTextAreaElement}
+ */
+export const holdsDraft = (node) => isTextField(node) && !("eager" in node.dataset) && node.value !== node.defaultValue;
+
+/**
  * @param {HTMLElement} element
  * @param {string} [text]
  * @returns {import("./editor-session.js").Step}
  */
 export function stepOf(element, text) {
   const step = JSON.parse(element.dataset.step ?? "{}");
-  if (text !== undefined) step.edit.text = text;
+  if (text !== undefined && step.edit) step.edit.text = text;
   return step;
 }
 
@@ -61,7 +76,7 @@ function drop(node) {
 function update(old, fresh) {
   for (const name of new Set([...old.getAttributeNames(), ...fresh.getAttributeNames()])) {
     const value = fresh.getAttribute(name);
-    if (name === "open" || name === "value" && isControl(old) || value === old.getAttribute(name)) continue;
+    if (["open", "aria-disabled"].includes(name) || name === "value" && isControl(old) || value === old.getAttribute(name)) continue;
     if (value === null) old.removeAttribute(name);
     else old.setAttribute(name, value);
   }
@@ -69,8 +84,29 @@ function update(old, fresh) {
   const value = fresh.value;
   if (old instanceof HTMLSelectElement) morph(old, fresh);
   if (old instanceof HTMLInputElement) old.checked = fresh.hasAttribute("checked");
-  const isTypedIn = old === document.activeElement && !old.matches("select, [data-travelling] *");
-  if (!isTypedIn && old.value !== value) old.value = value;
+  const isTypedIn = old === document.activeElement && isTextField(old) && !session.isFormStale;
+  if (!isTypedIn && !old.matches(".adder *") && old.value !== value) old.value = value;
+  if (isTextField(old) && old.defaultValue !== value) old.defaultValue = value;
+}
+
+/**
+ * Keeps each control about the same value after an edit has moved it, both until the form is drawn again and when it is.
+ * @param {import("./editor-session.js").Step} taken
+ * @param {import("./editor-session.js").View} view
+ */
+export function followMoves(taken, view) {
+  if (!taken.edit) return;
+  for (const element of all("[data-step]", panel)) {
+    const step = stepOf(element);
+    retarget(step, taken, view);
+    element.dataset.step = JSON.stringify(step);
+  }
+  // An id ends in its pointer, as `editor/form.rs` writes it.
+  for (const element of all("[id*='f/']", panel)) {
+    const [, start, pointer] = /^((?:\w+-)?f)(\/.*)$/.exec(element.id) ?? [];
+    const now = pointer && moved(decodeURIComponent(pointer), view.moves);
+    if (now !== undefined) element.id = now ? start + now.replace(/[% ]/g, encodeURIComponent) : `gone:${element.id}`;
+  }
 }
 
 /** @param {string} markup */
@@ -95,19 +131,25 @@ export function focusField(id) {
 /** @param {Control} control */
 function commit(control) {
   const isBox = control instanceof HTMLInputElement && control.type === "checkbox";
-  send(stepOf(control, isBox ? String(control.checked) : control.value), control.id);
+  if (holdsDraft(control)) control.defaultValue = control.value;
+  void send(stepOf(control, isBox ? String(control.checked) : control.value), control.id);
 }
 
 export function watchPanel() {
   panel.tabIndex = -1;
   panel.addEventListener("input", ({ target }) => isControl(target) && "eager" in target.dataset && soon(() => commit(target)));
   panel.addEventListener("change", ({ target }) => {
-    if (isControl(target) && target.dataset.step && !("eager" in target.dataset)) commit(target);
+    if (isControl(target) && target.dataset.step && (holdsDraft(target) || !isTextField(target))) commit(target);
   });
-  panel.addEventListener("focusout", flush);
+  panel.addEventListener("focusout", ({ target }) => {
+    flush();
+    // A field keeps what is typed in it, even if that was refused, only for as long as it is being typed in.
+    const isSettled = !queue.isBusy() && !queue.outage && document.hasFocus();
+    if (isTextField(target) && target.dataset.step && isSettled) target.value = target.defaultValue;
+  });
   panel.addEventListener("click", (event) => {
     const button = around(event, "button[data-step]");
-    if (button) send(stepOf(button));
+    if (button) rest(send(stepOf(button)));
   });
   panel.addEventListener("submit", (event) => {
     const form = /** @type {HTMLFormElement} */ (event.target);

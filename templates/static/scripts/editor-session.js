@@ -1,10 +1,12 @@
-// The text being edited, its history, and the steps on their way to the server, which go one at a time.
+// The text being edited, its history, and the steps that change it.
 
-import { one, toast } from "./dom.js";
+import { one } from "./dom.js";
+import { enqueue, queue } from "./editor-queue.js";
+import { Outage, ask } from "./editor-server.js";
 
 /**
  * @typedef {object} Step What `editor/view.rs` takes, less what the session adds.
- * @property {Record<string, unknown>} [edit]
+ * @property {{ do: string, at?: string, node?: string, to?: unknown, [field: string]: unknown }} [edit]
  * @property {string} [from]
  * @property {string} [to]
  * @property {"kind" | "node"} [pick]
@@ -13,6 +15,8 @@ import { one, toast } from "./dom.js";
  * @property {string} [focus] The field to be in afterwards.
  *
  * @typedef {{ line: number, column: number, length: number, tone: string }} Mark
+ *
+ * @typedef {[from: string, to: string | null][]} Moves Pointers that an edit has changed, or taken away.
  *
  * @typedef {object} View
  * @property {string} text
@@ -26,9 +30,9 @@ import { one, toast } from "./dom.js";
  * @property {string | null} dialog
  * @property {string | null} notice
  * @property {string | null} focus
+ * @property {Moves} moves
  */
 
-const TYPING_PAUSE_MS = 250;
 /** Typing in one place is undone as one, unless it rests for this long. */
 const UNDO_PAUSE_MS = 1500;
 const MOST_UNDONE = 200;
@@ -47,80 +51,68 @@ export const session = {
   saved: yaml.value,
   /** A step is on its way that ends in a field or a list, where the next letters belong. */
   isAsking: false,
+  /** The text has been typed in or undone since the form was drawn. */
+  isFormStale: false,
   /** @type {(view: View, step: Step, isLatest: boolean) => void} */
   show: () => {},
 };
 
-/** @type {{ undo: string[], redo: string[] }} */
+/** @type {Record<"undo" | "redo", { text: string, node: string | null }[]>} */
 const history = { undo: [], redo: [] };
 let last = { text: yaml.value, place: "", at: 0 };
 /** @type {string | undefined} The text whose graph is on the screen. */
 let drawn;
-let queue = Promise.resolve();
-let queued = 0;
-/** @type {{ timer: ReturnType<typeof setTimeout>, work: () => void } | undefined} */
-let pending;
+/** @type {Set<Step>} Those that the server has yet to take. */
+const waiting = new Set();
 
-const isBusy = () => queued > 0 || pending !== undefined;
-export const isUnsaved = () => yaml.value !== session.saved;
+export const isUnsaved = () => yaml.value !== session.saved || [...waiting].some((step) => step.edit ?? step.to);
 
-function showStanding() {
-  root.ariaBusy = String(isBusy());
+queue.catchUp = () => void send();
+queue.changed = () => {
+  const { outage } = queue;
+  root.ariaBusy = String(queue.isBusy());
   part("unsaved").hidden = !isUnsaved() && session.version !== "";
   part("outdated").hidden = !isUnsaved();
   for (const [name, texts] of Object.entries(history)) one(`[data-command=${name}]`)?.toggleAttribute("disabled", !texts.length);
+  part("outage").hidden = !outage;
+  part("sign-in").hidden = !outage?.isSignedOut;
+  if (outage && part("outage-cause").textContent !== outage.message) part("outage-cause").textContent = outage.message;
+  // Only the server can bring the form and the text together, so until it does, only one of them is changed.
+  yaml.readOnly = Boolean(outage) && queue.hasChanges();
+  part("panel").inert = Boolean(outage) && session.isFormStale;
+};
+
+/**
+ * Where the value that was at `pointer` is now, if it is still there.
+ * @param {string} pointer
+ * @param {Moves} moves
+ */
+export function moved(pointer, moves) {
+  const move = moves.find(([from]) => `${pointer}/`.startsWith(`${from}/`));
+  return move ? move[1] && move[1] + pointer.slice(move[0].length) : pointer;
 }
 
 /**
- * @param {string} route
- * @param {object} body
+ * Keeps a step about the same things, now that another has moved or renamed them. If they are gone, so is its edit.
+ * @param {Step} step It is changed in place.
+ * @param {Step} taken
+ * @param {View} view What `taken` led to.
  */
-export async function post(route, body) {
-  const request = {
-    method: "POST",
-    headers: { "X-CSRF-Token": root.dataset.csrf ?? "" },
-    body: JSON.stringify({ file: root.dataset.file, ...body }),
-  };
-  const response = await fetch(`/pipelines/${route}`, request).catch(() => undefined);
-  if (!response) throw new Error("No connection to Baton. Your changes are still here.");
-  if (response.redirected) throw new Error("You have been signed out. Copy the YAML before you reload.");
-  if (response.ok) return response;
-  const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  throw new Error(one("main p", page)?.textContent ?? "That did not work.");
-}
-
-/** @param {() => Promise<void>} work Runs after all that came before it. */
-export function enqueue(work) {
-  flush();
-  queued++;
-  showStanding();
-  queue = queue
-    .then(work)
-    .catch((error) => toast(error.message))
-    .finally(() => {
-      queued--;
-      showStanding();
-    });
-}
-
-/** @param {() => void} work Runs when typing pauses, or before anything else is sent. */
-export function soon(work) {
-  clearTimeout(pending?.timer);
-  pending = { timer: setTimeout(flush, TYPING_PAUSE_MS), work };
-  showStanding();
-}
-
-export function flush() {
-  const due = pending;
-  pending = undefined;
-  clearTimeout(due?.timer);
-  due?.work();
+export function retarget(step, taken, view) {
+  const { edit } = step;
+  const at = edit?.at && moved(edit.at, view.moves);
+  if (edit && at) edit.at = at;
+  if (at === null || (taken.edit?.do === "remove_node" && edit?.node === taken.edit.node)) delete step.edit;
+  if (taken.edit?.do !== "rename_node") return;
+  for (const part of /** @type {Record<string, unknown>[]} */ ([step, edit ?? {}])) {
+    for (const field of ["node", "from", "to"]) if (part[field] === taken.edit.node) part[field] = view.node;
+  }
 }
 
 /** @param {string} place Where the change was typed, if it was. */
 export function remember(place) {
   if (yaml.value === last.text) return;
-  if (!place || place !== last.place || Date.now() - last.at > UNDO_PAUSE_MS) history.undo.push(last.text);
+  if (!place || place !== last.place || Date.now() - last.at > UNDO_PAUSE_MS) history.undo.push({ text: last.text, node: session.node });
   history.undo.splice(0, history.undo.length - MOST_UNDONE);
   history.redo = [];
   last = { text: yaml.value, place, at: Date.now() };
@@ -137,38 +129,59 @@ function replaceText(text) {
 /**
  * @param {Step} step
  * @param {string} place
+ * @returns {Promise<void>}
  */
 async function take(step, place) {
   const [text, node] = [yaml.value, session.node];
   /** @type {View} */
-  const view = await (await post("view", { text, node, tab: session.tab, is_drawn: text === drawn, ...step })).json();
-  // Typing in the YAML meanwhile wins, and asks for a view of its own.
+  const view = await ask("view", { text, node, tab: session.tab, is_drawn: text === drawn, ...step });
+  // Typing in the YAML meanwhile asks for a view of its own, and an edit is made again on top of it.
+  if (yaml.value !== text && view.text !== text) return take(step, place);
+  waiting.delete(step);
   if (yaml.value !== text) return;
   if (view.text !== text) replaceText(view.text);
   remember(place);
+  for (const later of waiting) retarget(later, step, view);
   if (session.node === node) session.node = view.node;
   if (view.graph !== null) drawn = view.text;
-  session.show(view, step, queued === 1 && !pending);
+  const isLatest = queue.isAtLast();
+  session.show(view, step, isLatest);
+  session.isFormStale &&= !isLatest;
 }
 
 /**
  * @param {Step} step
  * @param {string} place
  */
-export function send(step = {}, place = "") {
+export async function send(step = {}, place = "") {
+  if (step.pick && session.isAsking) return;
   const asks = Boolean(step.pick ?? step.from ?? step.focus) || step.edit?.do === "connect";
+  const kind = (step.edit ?? step.to) ? "change" : asks ? "request" : "view";
   session.isAsking ||= asks;
-  enqueue(() => take(step, place).finally(() => asks && (session.isAsking = false)));
+  if (kind !== "view") waiting.add(step);
+  await enqueue(kind, () =>
+    take(step, place).catch((error) => {
+      if (error instanceof Outage) throw error;
+      waiting.delete(step);
+      // The form must not go on showing what was refused.
+      if (kind === "change") void send();
+      throw error;
+    }),
+  );
+  if (kind !== "change") waiting.delete(step);
+  if (asks) session.isAsking = false;
 }
 
 /** @param {"undo" | "redo"} way */
-export const travel = (way) =>
-  enqueue(async () => {
-    const text = history[way].pop();
-    if (text === undefined) return;
-    history[way === "undo" ? "redo" : "undo"].push(yaml.value);
-    replaceText(text);
-    last = { text, place: "", at: 0 };
-    root.toggleAttribute("data-travelling", true);
-    await take({}, "").finally(() => root.removeAttribute("data-travelling"));
+export function travel(way) {
+  void enqueue("change", async () => {
+    const then = history[way].pop();
+    if (!then) return;
+    history[way === "undo" ? "redo" : "undo"].push({ text: yaml.value, node: session.node });
+    replaceText(then.text);
+    session.node = then.node ?? session.node;
+    last = { text: then.text, place: "", at: 0 };
+    session.isFormStale = true;
   });
+  void send();
+}

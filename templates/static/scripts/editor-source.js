@@ -1,6 +1,7 @@
 // The YAML: a transparent text area over a painting of the lines that are in view.
 
-import { part, remember, send, soon, yaml } from "./editor-session.js";
+import { soon } from "./editor-queue.js";
+import { part, remember, send, session, yaml } from "./editor-session.js";
 
 /** Colours only: a key, text in quotes, or a comment. */
 const TOKEN = /(?<key>(?<=^[\s-]*|[{,] ?)[\w.-]+(?=:(?: |$)))|(?<quoted>(?<!\w)(?:"(?:[^"\\]|\\.)*"|'[^']*'))|(?<comment>(?<=^|\s)#.*)/g;
@@ -91,6 +92,7 @@ const lineOfCaret = () => yaml.value.slice(0, yaml.selectionStart).split("\n").l
 
 function typed() {
   remember("yaml");
+  session.isFormStale = true;
   paint();
   follow();
 }
@@ -100,7 +102,7 @@ export function watchSource() {
   yaml.addEventListener("scroll", paint);
   for (const moved of ["keyup", "click"]) yaml.addEventListener(moved, () => lineOfCaret() !== caretLine && follow());
   yaml.addEventListener("keydown", (event) => {
-    if (event.key !== "Enter" || event.isComposing) return;
+    if (event.key !== "Enter" || event.isComposing || yaml.readOnly) return;
     event.preventDefault();
     const line = yaml.value.slice(0, yaml.selectionStart).split("\n").pop() ?? "";
     const indent = " ".repeat(/^ *(- )?/.exec(line)?.[0].length ?? 0);

@@ -2,9 +2,10 @@
 
 import { around, toast } from "./dom.js";
 import { light } from "./editor-canvas.js";
-import { part, post, session } from "./editor-session.js";
+import { ask } from "./editor-server.js";
+import { part, session } from "./editor-session.js";
 
-/** @typedef {{ run: string, path: string[], status: string, is_active: boolean, chat: string }} Progress */
+/** @typedef {{ run: string, path: string[], taken: [node: string, field: string][], status: string, is_active: boolean, chat: string }} Progress */
 
 const POLL_MS = 700;
 
@@ -27,7 +28,7 @@ function inTurn(work) {
 /** @param {string} [text] With none, it only looks. */
 async function turn(text) {
   /** @type {Progress} */
-  const latest = await (await post("try", { run: progress?.run, text })).json();
+  const latest = await ask("try", { run: progress?.run, text });
   if (latest.chat !== progress?.chat) {
     log.innerHTML = latest.chat;
     log.scrollTop = log.scrollHeight;

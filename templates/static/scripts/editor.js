@@ -3,10 +3,13 @@
 import { around, one, toast } from "./dom.js";
 import { canvas, draw, fit, moveBy, neighbour, selected, showSelection, watchCanvas, zoomBy } from "./editor-canvas.js";
 import { dialog, showDialog, showMenu, watchDialogs } from "./editor-dialog.js";
-import { focusField, showPanel, watchPanel } from "./editor-panel.js";
-import { enqueue, isUnsaved, part, post, send, session, travel, yaml } from "./editor-session.js";
+import { focusField, followMoves, holdsDraft, showPanel, watchPanel } from "./editor-panel.js";
+import { enqueue, flush } from "./editor-queue.js";
+import { ask, post } from "./editor-server.js";
+import { isUnsaved, part, send, session, travel, yaml } from "./editor-session.js";
 import { goToLine, showSource, watchSource } from "./editor-source.js";
 import { showPath, watchTrial } from "./editor-trial.js";
+import { rest } from "./presses.js";
 
 const ZOOM_STEP = 1.25;
 /** The spacing of the dots behind the graph. */
@@ -15,6 +18,9 @@ const MOVE_STEP = 16;
 /** @type {string | null | undefined} The field to focus once the panel has it. */
 let wanted;
 let findings = "";
+/** The text whose changes were last shown, which is what Save writes. */
+let reviewed = "";
+let isReviewing = false;
 
 session.show = (view, step, isLatest) => {
   if (view.graph !== null) draw(view.graph);
@@ -23,8 +29,9 @@ session.show = (view, step, isLatest) => {
   showPath();
   if (view.findings !== findings) part("findings").innerHTML = findings = view.findings;
   showSource(view);
-  if (step.edit?.do === "remove_node") toast(`Deleted ${step.edit.node}. Whatever led to it now leads to END.`);
-  if (view.notice) toast(view.notice);
+  const deleted = step.edit?.do === "remove_node" && `Deleted ${step.edit.node}. Whatever led to it now leads to END.`;
+  if (deleted || view.notice) toast([deleted, view.notice].filter(Boolean).join(" "));
+  followMoves(step, view);
   wanted = view.focus ?? step.focus ?? wanted;
   // A form that is about to change again would only flicker.
   if (isLatest) {
@@ -63,18 +70,30 @@ function choose(step) {
 /** @param {(node: string) => void} command */
 const onNode = (command) => () => session.node !== null && command(session.node);
 
-/** @param {string} route */
-const postText = (route) => post(route, { text: yaml.value, version: session.version });
+async function review() {
+  if (isReviewing) return;
+  isReviewing = true;
+  // Leaving a field sends what was typed in it, which the changes shown must include.
+  if (one("#panel :focus")) canvas.focus();
+  await enqueue("request", async () => {
+    reviewed = yaml.value;
+    showDialog((await ask("review", { text: reviewed, version: session.version })).dialog);
+  });
+  isReviewing = false;
+}
 
-async function save() {
-  const text = yaml.value;
-  session.version = (await (await postText("save")).json()).version;
-  session.saved = text;
-  toast("Saved");
+function save() {
+  const text = reviewed;
+  dialog.close();
+  void enqueue("change", async () => {
+    session.version = (await ask("save", { text, version: session.version })).version;
+    session.saved = text;
+    toast("Saved");
+  });
 }
 
 async function download() {
-  const href = URL.createObjectURL(await (await postText("download")).blob());
+  const href = URL.createObjectURL(await post("download", { text: yaml.value, version: session.version }));
   Object.assign(document.createElement("a"), { href, download: part("editor").dataset.file?.split("/").pop() }).click();
   URL.revokeObjectURL(href);
 }
@@ -99,16 +118,10 @@ const commands = {
   },
   undo: () => travel("undo"),
   redo: () => travel("redo"),
-  review: () => {
-    // Leaving a field sends what was typed in it, which the changes shown must include.
-    if (one("#panel :focus")) canvas.focus();
-    enqueue(async () => showDialog((await (await postText("review")).json()).dialog));
-  },
-  save: () => {
-    dialog.close();
-    enqueue(save);
-  },
-  download: () => enqueue(download),
+  // A button that is pressed twice must not go on to press Save.
+  review: (origin) => (origin ? rest(review()) : review()),
+  save,
+  download: () => rest(enqueue("request", download)),
   close: () => dialog.close(),
   fit,
   "zoom-in": () => zoomBy(ZOOM_STEP),
@@ -122,14 +135,22 @@ const NODE_KEYS = { c: "connect", n: "append", e: "entry", m: "menu", contextmen
 /** @type {Record<string, [number, number]>} */
 const ARROWS = { arrowup: [0, -1], arrowdown: [0, 1], arrowleft: [-1, 0], arrowright: [1, 0] };
 
+/** @param {EventTarget | null} field A draft in it is dropped. */
+function leave(field) {
+  if (holdsDraft(field)) field.value = field.defaultValue;
+  canvas.focus();
+}
+
 /** @param {KeyboardEvent} event */
 function actionOf(event) {
   const key = event.key.toLowerCase();
   if (event.ctrlKey || event.metaKey) {
     const command = { s: "review", y: "redo", z: event.shiftKey ? "redo" : "undo" }[key];
-    return command && !event.altKey && !around(event, "#say, .adder") ? commands[command] : undefined;
+    // What has not become an edit is undone by its own field.
+    const isOwn = command !== "review" && (holdsDraft(event.target) || around(event, "#say, .adder"));
+    return command && !event.altKey && !isOwn ? commands[command] : undefined;
   }
-  if (key === "escape") return one(":popover-open") ? undefined : () => canvas.focus();
+  if (key === "escape") return one(":popover-open") || event.isComposing ? undefined : () => leave(event.target);
   if (event.altKey || around(event, "input:not([type=radio], [type=checkbox]), textarea, select")) return undefined;
   if (event.target === canvas && key in ARROWS) {
     const [[dx, dy], step] = [ARROWS[key], event.shiftKey && selected()];
@@ -155,12 +176,14 @@ function run(command, origin) {
   commands[command](origin);
 }
 
+// Ahead of the keys of every page, whose Esc would leave a field with its draft.
 document.addEventListener("keydown", (event) => {
-  const action = dialog.open ? undefined : actionOf(event);
-  if (!action) return;
+  const action = actionOf(event);
+  // Under a dialog, Ctrl S does nothing, and so does not have the browser save the page.
+  if (!action || (dialog.open && action !== commands.review)) return;
   event.preventDefault();
-  action();
-});
+  if (!dialog.open) action();
+}, true);
 
 document.addEventListener("click", (event) => {
   const named = around(event, "[data-node], [data-select], .wire")?.dataset;
@@ -186,7 +209,10 @@ one(".tabs")?.addEventListener("change", ({ target }) => {
 });
 
 dialog.addEventListener("cancel", () => (wanted = undefined));
-addEventListener("beforeunload", (event) => isUnsaved() && event.preventDefault());
+addEventListener("beforeunload", (event) => {
+  flush();
+  if (isUnsaved() || holdsDraft(document.activeElement)) event.preventDefault();
+});
 
 watchCanvas();
 watchPanel();

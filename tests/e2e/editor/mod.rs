@@ -1,6 +1,9 @@
 //! The flow editor, against the real binary.
 
 mod browser;
+mod connection;
+mod fields;
+mod page;
 mod requests;
 
 use baton_testkit::baton::{Api, Project, Server};

@@ -198,3 +198,116 @@ async fn a_role_that_is_added_to_the_configuration_is_known_without_a_restart() 
     let is_known = async || desk.view(json!({})).await["findings"].to_string().contains("No problems");
     until("the editor to know the role", is_known).await;
 }
+
+#[tokio::test]
+async fn a_mistyped_role_stops_the_save_and_every_field_for_a_role_offers_them_all() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    studio.admin.post("/api/v1/people", json!({ "name": "Bo", "roles": ["auditors"] })).await.expect(201);
+    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("billing-managers", "biling-managers")).await;
+    has(&desk.send("save").await.expect(422), "did you mean `billing-managers`");
+
+    let emptied =
+        desk.view(json!({ "node": "approval", "edit": { "do": "set", "at": "/nodes/2/assignee", "text": "" } })).await;
+    let added =
+        desk.view(json!({ "tab": "pipeline", "edit": { "do": "add", "at": "/triggers/0/allow", "text": "" } })).await;
+    for (view, at) in
+        [(&emptied, "/nodes/2/assignee"), (&emptied, "/nodes/2/escalate/to"), (&added, "/triggers/0/allow/0")]
+    {
+        let offered = between(view["panel"].as_str().unwrap(), &format!("<datalist id=\"list-f{at}\">"), "</datalist>");
+        assert!(
+            ["admins", "auditors", "billing-managers"].iter().all(|role| offered.contains(role)),
+            "{at}: {offered}"
+        );
+    }
+    desk.text = REFUND.replace("billing-managers", "auditors");
+    desk.send("save").await.expect(200);
+}
+
+#[tokio::test]
+async fn a_save_that_is_sent_again_is_no_conflict_and_is_audited_once() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    let desk = Desk::open(&studio, "refund", &format!("# Changed\n{REFUND}")).await;
+    assert_eq!(desk.send("save").await.expect(200), desk.send("save").await.expect(200));
+    let audit = studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200);
+    assert_eq!(audit["items"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn renaming_a_node_that_the_tests_name_says_so_then_and_before_saving() {
+    let tests = "tests:\n  - name: big\n    steps:\n      - user: refund 300\n      - task: { node: approval }\n";
+    let studio = Studio::with(&[("refund", REFUND), ("refund.test", tests)]).await;
+    let mut desk = Desk::open(&studio, "refund", REFUND).await;
+    let view = desk.view(json!({ "edit": { "do": "rename_node", "node": "approval", "text": "review" } })).await;
+    has(&view["notice"], "refund.test.yaml");
+    has(&view["findings"], "refund.test.yaml:5");
+    has(&desk.send("review").await.expect(200)["dialog"], "refund.test.yaml names the node <code>approval</code>");
+}
+
+fn giving(output: u32) -> String {
+    format!("entry_point: give\nnodes:\n  - {{ name: give, type: terminal, output: '{output}' }}\n")
+}
+
+#[tokio::test]
+async fn new_runs_use_what_was_saved_although_another_file_is_broken_or_else_the_editor_says_why_not() {
+    let parent = "entry_point: a\nnodes: [{ name: a, type: subprocess, subprocess: { name: child }, transition: END }]";
+    let command = |output| format!("triggers: [{{ type: command, name: go }}]\n{}", giving(output));
+    let newer = format!("name: old\nversion: 2\n{}", giving(1));
+    let files = [("parent", parent), ("child", &giving(1)), ("a", &command(1)), ("b", &giving(1))];
+    let studio = Studio::with(&[&files[..], &[("old", &giving(1)), ("newer", &newer)]].concat()).await;
+    std::fs::remove_file(studio.file("child")).unwrap();
+    studio.project.pipeline("a", "nodes: [");
+
+    let desk = Desk::open(&studio, "b", &giving(2)).await;
+    has(&desk.send("review").await.expect(200)["dialog"], "New runs will use it");
+    desk.send("save").await.expect(200);
+    let output =
+        async || studio.admin.post("/api/v1/runs?wait=true", json!({ "pipeline": "b" })).await.body["output"].take();
+    until("the saved file to be served", async || output().await == 2).await;
+
+    for (name, text, why) in
+        [("b", command(3), "has the command <code>/go</code> too"), ("old", giving(3), "newer.yaml has a higher")]
+    {
+        let dialog = Desk::open(&studio, name, &text).await.send("review").await.expect(200)["dialog"].take();
+        has(&dialog, why);
+        assert!(!dialog.to_string().contains("New runs will use it"), "{dialog}");
+    }
+}
+
+#[tokio::test]
+async fn a_name_that_cannot_be_a_new_pipelines_is_refused_in_its_form() {
+    let studio = Studio::with(&[("refund", REFUND), ("other", &format!("name: billing\n{}", giving(1)))]).await;
+    let session = Desk::open(&studio, "refund", REFUND).await.session;
+    for (name, why) in
+        [("refund", "refund.yaml has this name"), ("billing", "other.yaml has this name"), ("baton", "or be baton")]
+    {
+        let page = session.get(&format!("/pipelines/new?name={name}")).await.expect(422);
+        has(&page, &format!("value=\"{name}\" aria-invalid"));
+        has(&page, why);
+    }
+}
+
+#[tokio::test]
+async fn a_task_whose_outcomes_share_a_target_has_pages_that_mark_only_the_one_chosen() {
+    let review = "
+entry_point: review
+nodes:
+  - name: review
+    type: hitl
+    assignee: billing-managers
+    timeout: 1d
+    transitions: { approve: END, reject: END, timeout: expired }
+  - { name: expired, type: terminal, status: rejected }
+";
+    let studio = Studio::with(&[("review", review)]).await;
+    let session = Desk::open(&studio, "review", review).await.session;
+    let run = post(&session, "try", json!({ "file": "review.yaml", "text": "Hello" })).await.expect(200)["run"].take();
+    let task = studio.admin.open_tasks(1).await.remove(0);
+    studio.admin.decide(&task["id"], "approve").await.expect(200);
+    for (place, id) in [("tasks", &task["id"]), ("runs", &run)] {
+        let page = session.page(&format!("/{place}/{}", id.as_str().unwrap())).await;
+        assert_eq!(page.matches(" taken\"").count(), 1, "{place}");
+        assert!(between(&page, "edge taken\"", "</g>").contains(">approve<"), "{place}");
+    }
+    let trial = post(&session, "try", json!({ "file": "review.yaml", "run": run })).await.expect(200);
+    assert_eq!(trial["taken"], json!([["review", "/transitions/approve"]]));
+}

@@ -94,6 +94,10 @@ impl Page {
         self.act("delay", &[&latency_ms.to_string()]).await
     }
 
+    pub async fn set_offline(&self, is_offline: bool) {
+        self.act("offline", &[&is_offline.to_string()]).await
+    }
+
     /// Waits until buttons act again, which they do not for a moment after one has been pressed.
     pub async fn rested(&self) {
         self.gone("[aria-disabled=true]").await
