@@ -78,7 +78,7 @@ pub(super) async fn read_body(whom: &str, response: Response) -> Result<String, 
     body.ok_or_else(|| too_large(whom))
 }
 
-/// None if the body has more than `bytes`.
+/// The body as text, in the charset that the reply names. None if it has more than `bytes`, once decompressed.
 pub(super) async fn read_at_most(bytes: usize, mut response: Response) -> reqwest::Result<Option<String>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
@@ -87,7 +87,10 @@ pub(super) async fn read_at_most(bytes: usize, mut response: Response) -> reqwes
             return Ok(None);
         }
     }
-    Ok(Some(String::from_utf8_lossy(&body).trim_start_matches('\u{FEFF}').to_owned()))
+    // reqwest decodes only a response that it reads to the end, however long that is, so it is given this one.
+    let mut whole = http::Response::new(body);
+    *whole.headers_mut() = response.headers().clone();
+    Response::from(whole).text().await.map(Some)
 }
 
 pub(super) fn is_event_stream(response: &Response) -> bool {

@@ -16,6 +16,9 @@ use super::{Context, caller};
 
 const KEY: &str = "pay/key+0123456789";
 
+/// `[1]`
+const GZIPPED: &[u8] = b"\x1F\x8B\x08\x00\x00\x00\x00\x00\x02\x03\x8B\x36\x8C\x05\x00\xB8\x32\x2F\x4C\x03\x00\x00\x00";
+
 /// What the servers were sent, as `METHOD URI HEADERS BODY`.
 type Seen = Arc<Mutex<Vec<String>>>;
 
@@ -42,6 +45,13 @@ fn routes(seen: &Seen) -> Router {
             any(async || Body::from_stream(futures::stream::repeat(Ok::<_, String>([b'x'; 4096].as_slice())))),
         )
         .route("/marked", any(async || "\u{FEFF}{\"id\": 1497549923779084388, \"note\": \"\\ud800\\u0000\"}"))
+        .route("/latin", any(async || ([("content-type", "text/plain; charset=ISO-8859-1")], &b"Gr\xFC\xDFe"[..])))
+        .route(
+            "/japanese",
+            any(async || ([("content-type", "application/json;charset=\"Shift_JIS\"")], &b"[\"\x95\x5C\"]"[..])),
+        )
+        .route("/utf16", any(async || &b"\xFF\xFE[\x001\x00]\x00"[..]))
+        .route("/gzip", any(async || ([("content-encoding", "gzip")], GZIPPED)))
         .fallback(echo)
 }
 
@@ -131,4 +141,15 @@ async fn a_reply_is_read_as_servers_really_write_it() {
     let get = async |path| send(&origin, "GET", path, json!({})).await.unwrap();
     assert_eq!(get("/marked").await, json!({ "id": 1497549923779084388_u64, "note": "\u{FFFD}\u{FFFD}" }));
     assert_eq!(get("/status/204").await, Value::Null);
+}
+
+#[tokio::test]
+async fn a_reply_is_read_in_the_encoding_that_it_names() {
+    let (origin, _server) = serve(routes(&Seen::default()));
+    let cases =
+        [("/latin", json!("Grüße")), ("/japanese", json!(["表"])), ("/utf16", json!([1])), ("/gzip", json!([1]))];
+    for (path, body) in cases {
+        assert_eq!(send(&origin, "GET", path, json!({})).await.unwrap(), body);
+    }
+    assert_eq!(send(&origin, "HEAD", "/gzip", json!({})).await.unwrap(), Value::Null);
 }
