@@ -16,15 +16,19 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     let config = global.config(Needs::Everything)?;
     let (pipelines, catalog) = check_pipelines(&config);
     let listed: Vec<_> = catalog.listed_chats().cloned().collect();
+    let nodes = catalog.bundles().flat_map(|bundle| bundle.root().nodes.values());
+    let models: Vec<_> = nodes.filter_map(|node| node.outline.model.clone()).collect();
     let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
     let (database, platforms, probes) = tokio::join!(
         check_database(&config),
         chat::check(config.discord.as_ref(), config.telegram.as_ref(), &config.roles, &listed),
-        caller.probe()
+        caller.probe(&models)
     );
-    let services = probes.into_iter().map(|probe| match probe.outcome {
-        Ok(found) => Finding::new(Verdict::Fine, probe.subject, found),
-        Err(fault) => Finding::new(Verdict::Fault, probe.subject, fault),
+    let services = probes.into_iter().flat_map(|probe| {
+        let outcome = probe.outcome.map_or_else(|fault| (Verdict::Fault, fault), |found| (Verdict::Fine, found));
+        let warnings = probe.warnings.into_iter().map(|warning| (Verdict::Note, warning));
+        let lines = [outcome].into_iter().chain(warnings);
+        lines.map(move |(verdict, words)| Finding::new(verdict, probe.subject.clone(), words))
     });
     let forgotten = config.forgotten_sections(global.config_file());
     let forgotten = forgotten.into_iter().map(|(section, advice)| Finding::new(Verdict::Note, section, advice));

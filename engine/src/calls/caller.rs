@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::{Answer, Failure, Request, Said};
+use super::{Answer, Failure, Request, Said, Usage};
 
 #[async_trait]
 pub trait Caller: Send + Sync {
@@ -21,7 +21,10 @@ pub trait CallContext: Send + Sync {
     /// The end of the conversation as it stood when the call was recorded, oldest first.
     async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure>;
     async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure>;
-    async fn tokens_today(&self) -> Result<u64, Failure>;
+    /// Counts a request that is about to go to a model. It fails if a daily limit is spent, and the request must not go.
+    async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure>;
+    /// What the latest request has cost so far, in place of its estimate.
+    fn report_tokens(&self, usage: Usage);
     /// Shows the user a reply that is still being written.
     fn draft(&self, text_so_far: &str);
 }

@@ -6,7 +6,7 @@ use futures::future::{join, join_all};
 use super::{
     Answer, CallContext, CallSettings, Caller, Failure, Request, http, mcp::Servers, model::Models, secrets::Secrets,
 };
-use crate::{javascript, text};
+use crate::{javascript, pipeline::ModelUse, text};
 
 /// Enough of a server's complaint to act on.
 const MAX_FAILURE_CHARS: usize = 600;
@@ -24,6 +24,8 @@ pub struct Probe {
     pub subject: String,
     /// What was found, or what is wrong and how to mend it.
     pub outcome: Result<String, String>,
+    /// What works today and may not for long.
+    pub warnings: Vec<String>,
 }
 
 impl LiveCaller {
@@ -37,15 +39,16 @@ impl LiveCaller {
         }
     }
 
-    pub async fn probe(&self) -> Vec<Probe> {
-        let report = |subject, outcome: Result<String, Failure>| Probe {
-            subject,
-            outcome: outcome.map_err(|failure| self.presentable(failure).message),
+    /// `used` are the models that pipelines name.
+    pub async fn probe(&self, used: &[ModelUse]) -> Vec<Probe> {
+        let report = |subject, outcome: Result<(String, Vec<String>), Failure>| match outcome {
+            Ok((found, warnings)) => Probe { subject, outcome: Ok(found), warnings },
+            Err(failure) => Probe { subject, outcome: Err(self.presentable(failure).message), warnings: Vec::new() },
         };
-        let providers =
-            self.models.names().map(async |name| report(format!("provider {name}"), self.models.probe(name).await));
+        let providers = (self.models.names())
+            .map(async |name| report(format!("provider {name}"), self.models.probe(name, used).await));
         let servers = self.servers.names().map(async |name| {
-            let found = self.servers.tools(name).await.map(|tools| format!("{} tools", tools.len()));
+            let found = self.servers.tools(name).await.map(|tools| (format!("{} tools", tools.len()), Vec::new()));
             report(format!("MCP server {name}"), found)
         });
         let (providers, servers) = join(join_all(providers), join_all(servers)).await;

@@ -17,6 +17,7 @@ mod settings;
 pub use caller::{CallContext, Caller};
 pub use failure::{Failure, FailureKind};
 pub use live::{LiveCaller, Probe};
+pub use model::Replay;
 pub use request::{
     Answer, Ending, Exchange, History, HttpAnswer, HttpRequest, Image, ModelAnswer, ModelRequest, Request, Said,
     ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,

@@ -1,13 +1,14 @@
 //! Calls and their answers, as plain data. Requests are stored, so their names are part of the database's format, and
 //! they hold neither a secret nor a copy of the transcript.
 
-use std::fmt;
+use std::{fmt, ops::AddAssign};
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
+use super::Replay;
 use crate::javascript;
 
 #[derive(Serialize, Deserialize, Clone, Debug)]
@@ -40,6 +41,13 @@ impl Answer {
 pub struct Usage {
     pub input_tokens: u64,
     pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+    }
 }
 
 /// One message of a conversation.
@@ -105,6 +113,8 @@ pub enum Exchange {
     Tools {
         text: String,
         results: Vec<(ToolCall, String)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
     },
     Correction {
         answer: String,
@@ -168,6 +178,8 @@ pub struct ModelAnswer {
     pub tool_calls: Vec<ToolCall>,
     pub ending: Ending,
     pub usage: Usage,
+    /// What must go back with the results of `tool_calls`.
+    pub replay: Option<Replay>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]

@@ -40,6 +40,9 @@ impl Secrets {
         for provider in settings.providers.values() {
             secrets.add_credential(provider.api_key.as_deref().unwrap_or_default());
             secrets.add_from_url(&provider.base_url);
+            for (_, value) in provider.extra_body.iter().filter(|(name, _)| SECRET_NAME.is_match(name)) {
+                secrets.add_credential(value.as_str().unwrap_or_default());
+            }
         }
         for server in settings.mcp.values() {
             server.url.iter().chain(&server.command).for_each(|value| secrets.add_from_url(value));

@@ -4,10 +4,15 @@ use std::{fmt, path::PathBuf};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde_json::{Map, Value};
 use url::Url;
 
 /// Leaves room for an answer in the 16k to 32k windows that small local models are usually served with.
 const DEFAULT_CONTEXT_TOKENS: usize = 12_000;
+
+/// The fields of a request that decide what the model is asked, and how its answer comes back.
+const OWN_FIELDS: [&str; 9] =
+    ["model", "messages", "input", "instructions", "tools", "response_format", "stream", "stream_options", "n"];
 
 #[derive(Clone, Default)]
 pub struct CallSettings {
@@ -17,7 +22,7 @@ pub struct CallSettings {
     pub daily_tokens: Option<u64>,
 }
 
-/// A server that speaks OpenAI's chat completions.
+/// A server that speaks OpenAI's chat completions, its Responses API, or both.
 #[derive(Deserialize, Clone)]
 #[serde(deny_unknown_fields)]
 pub struct ProviderSettings {
@@ -31,6 +36,9 @@ pub struct ProviderSettings {
     /// Whether users' pictures are sent. A model that turns them down is asked again without.
     #[serde(default = "yes")]
     pub images: bool,
+    /// Fields to add to each request, as chat completions takes them. What a node or its agent sets comes first.
+    #[serde(default)]
+    pub extra_body: Map<String, Value>,
 }
 
 /// An MCP server: a program to start, or a URL.
@@ -55,12 +63,15 @@ fn yes() -> bool {
 
 impl ProviderSettings {
     pub fn new(base_url: String, api_key: Option<String>, model: Option<String>) -> Self {
-        Self { base_url, api_key, model, context_tokens: DEFAULT_CONTEXT_TOKENS, images: true }
+        Self { base_url, api_key, model, context_tokens: DEFAULT_CONTEXT_TOKENS, images: true, extra_body: Map::new() }
     }
 
     /// What is wrong with the section, in words that quote none of it.
     pub fn check(&self) -> Result<(), String> {
         check_url("base_url", &self.base_url)?;
+        if let Some(field) = OWN_FIELDS.iter().find(|field| self.extra_body.contains_key(**field)) {
+            return Err(format!("`extra_body` cannot set `{field}`, because Baton sets that for each request"));
+        }
         self.api_key.iter().try_for_each(|key| check_header("api_key", "authorization", key))
     }
 }

@@ -85,6 +85,7 @@ impl Engine {
         }
         let mut change = self.pool.begin().await?;
         rows::forget(&mut change, &identities, person).await?;
+        store::tokens::forget_accounts(&mut *change, &accounts).await?;
         let entry = Activity::new(self.clock().now(), "erased", None);
         store::activity::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry })
             .await?;

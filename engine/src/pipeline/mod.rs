@@ -31,7 +31,7 @@ pub use self::{
     keys::{Input, Key, Kind, RESERVED_KEYS, is_reserved},
     loader::UNCONVERTED,
     node::{Node, NodeHeader, Position, Retry, is_rejection},
-    outline::{ChildUse, Outline, Outliner, Path},
+    outline::{ChildUse, ModelUse, Outline, Outliner, Path},
     trigger::{CommandTrigger, Cron, EventTrigger, MessageTrigger, ScheduleTrigger, Timezone, Trigger, WebhookTrigger},
 };
 

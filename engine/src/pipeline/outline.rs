@@ -31,6 +31,8 @@ pub struct Outline {
     pub triggers: Vec<(Path, String)>,
     pub roles: Vec<(Path, String)>,
     pub providers: Vec<(Path, String)>,
+    /// The model that it or its agent names.
+    pub model: Option<ModelUse>,
     pub servers: Vec<(Path, String)>,
     /// Names that are either an MCP server or a pipeline.
     pub toolboxes: Vec<(Path, String)>,
@@ -47,6 +49,12 @@ pub struct Outline {
     pub routes_itself: bool,
     pub takes_timeout: bool,
     pub takes_retry: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct ModelUse {
+    pub provider: Option<String>,
+    pub model: String,
 }
 
 /// A pipeline that a node may start as its child.

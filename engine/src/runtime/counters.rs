@@ -55,9 +55,6 @@ impl Counters {
                 if run.ended_at == Some(written.now) {
                     self.runs_ended.get_or_create(&[("status", run.status.as_str())]).inc();
                 }
-                for usage in run.unsaved.trace.iter().filter_map(|step| step.usage) {
-                    self.model_tokens.inc_by(usage.input_tokens + usage.output_tokens);
-                }
             }
             for entry in &conversation.effects.activity {
                 self.actions.get_or_create(&[("action", entry.action)]).inc();

@@ -6,7 +6,7 @@ use sqlx::PgConnection;
 use super::{
     activity, calls, conversations, events, messages, receipts, runs,
     statement::{Document, Statement, text},
-    tasks, tokens,
+    tasks,
 };
 use crate::{ids::CallId, machine::Conversation};
 
@@ -28,7 +28,6 @@ pub(super) async fn changes(
     }
     runs::insert(&mut statement, &moved);
     runs::append_traces(&mut statement, &moved, now);
-    tokens::count(&mut statement, &moved, now.date_naive());
     events::write_waits(&mut statement, &moved);
     conversations::write(&mut statement, batch, now);
     tasks::insert(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(true)));

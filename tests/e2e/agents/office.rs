@@ -2,7 +2,7 @@
 
 use baton_testkit::{
     baton::{Api, Project, Server},
-    model::{FakeModel, FakeTools},
+    model::{FakeModel, FakeTools, Habits},
 };
 use serde_json::{Value, json};
 use sqlx::AssertSqlSafe;
@@ -13,7 +13,7 @@ pub struct Office {
     pub admin: Api,
     pub manager: Api,
     pub server: Server,
-    project: Project,
+    pub project: Project,
 }
 
 impl Office {
@@ -23,7 +23,11 @@ impl Office {
     }
 
     pub async fn with(pipelines: &[(&str, &str)], sections: Value) -> Self {
-        let (model, crm) = (FakeModel::start().await, FakeTools::start().await);
+        Self::with_model(Habits::default(), pipelines, sections).await
+    }
+
+    pub async fn with_model(habits: Habits, pipelines: &[(&str, &str)], sections: Value) -> Self {
+        let (model, crm) = (FakeModel::with(habits).await, FakeTools::start().await);
         let project = Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await;
         let roles = json!({ "managers": {}, "billing-managers": {} });
         project
@@ -83,7 +87,12 @@ impl Office {
 
     /// Every row of every table, the server's log, and all that the model was sent.
     pub async fn everything_kept(&self) -> String {
-        let mut kept = vec![self.server.logs(), format!("{:?}", self.model.requests())];
+        format!("{:?}\n{}", self.model.requests(), self.everything_stored().await)
+    }
+
+    /// Every row of every table, and the server's log.
+    pub async fn everything_stored(&self) -> String {
+        let mut kept = vec![self.server.logs()];
         for table in self.column("select tablename::text from pg_tables where schemaname = 'public'").await {
             kept.extend(self.column(&format!("select t::text from {table} t")).await);
         }

@@ -26,6 +26,14 @@ fn forgotten(whom: &str) -> Failure {
     Failure::not_done(format!("{whom} has forgotten our session"))
 }
 
+/// A failure on the way to a call, which has therefore certainly not been made.
+pub(super) fn before_the_call(failure: Failure) -> Failure {
+    match failure.kind {
+        FailureKind::Permanent | FailureKind::NotDone { .. } => failure,
+        _ => Failure::not_done(failure.message),
+    }
+}
+
 pub(super) fn of_request(whom: &str, error: &ServiceError) -> Failure {
     match error {
         ServiceError::TransportSend(error) => of_transport(whom, error),

@@ -15,12 +15,12 @@ use futures::{
 use parking_lot::Mutex;
 use rmcp::{
     ServiceError,
-    model::{CallToolRequestParams, CallToolResult, ErrorData, Tool},
+    model::{CallToolRequestParams, CallToolResult, ErrorCode, ErrorData, Tool},
 };
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    connect::{Client, connect},
+    connect::{self, Client, Connector},
     errors,
 };
 use crate::calls::{Failure, FailureKind, McpServerSettings};
@@ -32,7 +32,7 @@ const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Server {
     pub whom: String,
-    settings: McpServerSettings,
+    connector: Arc<Connector>,
     /// Calls share one attempt, and it outlives any that times out, so that a slow starter is ready for the retry.
     attempt: Mutex<Option<Attempt>>,
 }
@@ -57,16 +57,12 @@ impl Drop for Unanswered<'_> {
 
 impl Server {
     pub fn new(name: &str, settings: McpServerSettings) -> Self {
-        Self { whom: format!("the MCP server `{name}`"), settings, attempt: Mutex::default() }
+        let whom = format!("the MCP server `{name}`");
+        Self { connector: Arc::new(Connector::new(whom.clone(), settings)), whom, attempt: Mutex::default() }
     }
 
     pub async fn tools(&self) -> Result<Arc<[Tool]>, Failure> {
-        let connection = self.connection().await?;
-        let mut kept = connection.tools.lock().await;
-        match kept.as_ref().filter(|(listed, _)| listed.elapsed() < TOOLS_KEPT_FOR) {
-            Some((_, tools)) => Ok(tools.clone()),
-            None => Ok(kept.insert((Instant::now(), self.list(&connection).await?.into())).1.clone()),
-        }
+        self.tools_on(&self.connection().await?).await
     }
 
     /// The inner error is the server's own refusal of the call.
@@ -75,13 +71,44 @@ impl Server {
         if connection.in_doubt.load(Ordering::Relaxed) && self.list(&connection).await.is_err() {
             connection = self.connection().await?;
         }
-        let unanswered = Unanswered(&connection);
+        match self.call_on(&connection, call.clone()).await? {
+            // The tool's schema has changed since it was listed, and the call was turned away unmade.
+            Err(refusal) if refusal.code == ErrorCode::HEADER_MISMATCH => {
+                connection.tools.lock().await.take();
+                self.call_on(&connection, call).await
+            }
+            answer => Ok(answer),
+        }
+    }
+
+    async fn call_on(
+        &self,
+        connection: &Arc<Connection>,
+        call: CallToolRequestParams,
+    ) -> Result<Result<CallToolResult, ErrorData>, Failure> {
+        // In the newer generation a schema may want arguments repeated as `Mcp-Param-*` headers, which rmcp learns from a listing.
+        if connect::version(&connection.client).is_some_and(|version| !version.has_initialize()) {
+            match self.tools_on(connection).await {
+                Err(failure) if failure.kind != FailureKind::Permanent => return Err(errors::before_the_call(failure)),
+                // A server that will not list its tools may still run them.
+                Ok(_) | Err(_) => {}
+            }
+        }
+        let unanswered = Unanswered(connection);
         let result = connection.client.peer().call_tool(call).await;
         std::mem::forget(unanswered);
         match result {
             Ok(result) => Ok(Ok(result)),
             Err(ServiceError::McpError(refusal)) if errors::is_answer(&refusal) => Ok(Err(refusal)),
-            Err(error) => Err(self.failed(&connection, &error)),
+            Err(error) => Err(self.failed(connection, &error)),
+        }
+    }
+
+    async fn tools_on(&self, connection: &Arc<Connection>) -> Result<Arc<[Tool]>, Failure> {
+        let mut kept = connection.tools.lock().await;
+        match kept.as_ref().filter(|(listed, _)| listed.elapsed() < TOOLS_KEPT_FOR) {
+            Some((_, tools)) => Ok(tools.clone()),
+            None => Ok(kept.insert((Instant::now(), self.list(connection).await?.into())).1.clone()),
         }
     }
 
@@ -104,9 +131,9 @@ impl Server {
     }
 
     fn begin_attempt(&self) -> Attempt {
-        let (whom, settings) = (self.whom.clone(), self.settings.clone());
+        let connector = self.connector.clone();
         let connecting = AbortOnDropHandle::new(tokio::spawn(async move {
-            let client = connect(&whom, &settings).await?;
+            let client = connector.connect().await?;
             Ok(Arc::new(Connection { client, tools: Default::default(), in_doubt: AtomicBool::new(false) }))
         }));
         let broken_off = |_| Err(Failure::not_done("a fault in Baton broke off the connection to an MCP server"));

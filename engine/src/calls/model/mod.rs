@@ -1,16 +1,25 @@
-//! One turn of a model, at any server that speaks OpenAI's chat completions.
+//! One turn of a model, at any server that speaks OpenAI's chat completions or its Responses API.
 
-mod answer;
-mod body;
+mod chat_completions;
+mod checkup;
+mod errors;
 mod fit;
 mod history;
+mod prompt;
 mod provider;
+mod replay;
+mod reply;
+mod responses;
 mod tools;
+mod truncation;
+mod turn;
 
 use indexmap::IndexMap;
 
-use self::{body::Prompt, provider::Provider, tools::Toolbox};
+pub use self::replay::Replay;
+use self::{prompt::Prompt, provider::Provider, tools::Toolbox, turn::Turn};
 use super::{CallContext, Failure, ModelAnswer, ModelRequest, ProviderSettings, mcp::Servers};
+use crate::pipeline::ModelUse;
 
 const DEFAULT_PROVIDER: &str = "default";
 
@@ -29,8 +38,11 @@ impl Models {
         self.providers.keys()
     }
 
-    pub async fn probe(&self, name: &str) -> Result<String, Failure> {
-        self.provider(Some(name))?.probe().await
+    /// What a provider serves, and warnings about its own model and those of `used` that are asked of it.
+    pub async fn probe(&self, name: &str, used: &[ModelUse]) -> Result<(String, Vec<String>), Failure> {
+        let provider = self.provider(Some(name))?;
+        let is_here = |it: &&ModelUse| self.provider(it.provider.as_deref()).is_ok_and(|it| std::ptr::eq(it, provider));
+        checkup::check(provider, used.iter().filter(is_here).map(|it| &*it.model).collect()).await
     }
 
     pub async fn answer(
@@ -41,29 +53,9 @@ impl Models {
     ) -> Result<ModelAnswer, Failure> {
         let provider = self.provider(request.provider.as_deref())?;
         let model = provider.model(request)?;
-        self.check_budget(context).await?;
         let history = history::load(&request.history, provider.settings.images, context).await?;
         let prompt = Prompt { request, model, history, tools: Toolbox::gather(&request.tools, servers).await? };
-
-        // A refused request is mended, not retried: each round sends something that the last did not.
-        let mut fit = provider.known_fit(model);
-        let mut body = prompt.body(&fit);
-        loop {
-            let refusal = match provider.complete(&body.json).await {
-                Ok(chunks) => {
-                    provider.remember_fit(model, &fit);
-                    let watcher = request.stream.then_some(context);
-                    return answer::read(chunks, &prompt.tools, body.tokens, watcher).await;
-                }
-                Err(refusal) => refusal,
-            };
-            fit.learn(&refusal.complaint, body.tokens);
-            let mended = prompt.body(&fit);
-            if mended.json == body.json {
-                return Err(refusal.failure);
-            }
-            body = mended;
-        }
+        Turn { provider, prompt, context, daily_tokens: self.daily_tokens }.answer().await
     }
 
     /// With none named, the one called `default`, or else the only one.
@@ -74,13 +66,9 @@ impl Models {
             Failure::permanent(format!("there is no model provider `{name}`; add it under `providers` in baton.yaml"))
         })
     }
+}
 
-    async fn check_budget(&self, context: &dyn CallContext) -> Result<(), Failure> {
-        match self.daily_tokens {
-            Some(budget) if context.tokens_today().await? >= budget => Err(Failure::permanent(format!(
-                "today's budget of {budget} tokens is spent; raise `daily_tokens` in baton.yaml, or wait for 00:00 UTC"
-            ))),
-            _ => Ok(()),
-        }
-    }
+/// The items of a JSON list, and none of anything else.
+fn items(value: &serde_json::Value) -> &[serde_json::Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -8,37 +8,23 @@ use parking_lot::Mutex;
 use reqwest::{Request, Response, header::AUTHORIZATION};
 use serde_json::{Value, value::RawValue};
 
-use super::fit::Fit;
+use super::{
+    errors::Refusal,
+    fit::{Api, Fit},
+};
 use crate::{
-    calls::{Failure, FailureKind, ModelRequest, ProviderSettings, network},
+    calls::{Failure, ModelRequest, ProviderSettings, network},
     json,
 };
 
-const PROBE_TIMEOUT: Duration = Duration::from_secs(15);
-
-/// A refusal with one of these in its `type` or `code` will not pass by waiting.
-const OUT_OF_CREDIT: [&str; 5] = ["insufficient_quota", "credit_balance", "spend_limit", "usage_limit", "billing_"];
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub(super) struct Provider {
     pub settings: ProviderSettings,
-    whom: String,
+    pub whom: String,
     config: OpenAIConfig,
     /// By model.
     fits: Mutex<HashMap<String, Fit>>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{failure}")]
-pub(super) struct Refusal {
-    pub failure: Failure,
-    /// What the server said was wrong with the request, if anything.
-    pub complaint: String,
-}
-
-impl From<Failure> for Refusal {
-    fn from(failure: Failure) -> Self {
-        Self { failure, complaint: String::new() }
-    }
 }
 
 impl Provider {
@@ -52,7 +38,12 @@ impl Provider {
         Self { settings, whom: format!("the model provider `{name}`"), config, fits: Mutex::default() }
     }
 
+    pub fn base_url(&self) -> &str {
+        self.settings.base_url.trim_end_matches('/')
+    }
+
     pub fn model<'a>(&'a self, request: &'a ModelRequest) -> Result<&'a str, Failure> {
+        self.settings.check().map_err(|fault| Failure::permanent(format!("{}: {fault}", self.whom)))?;
         request.model.as_deref().or(self.settings.model.as_deref()).ok_or_else(|| {
             Failure::permanent(format!("no model is named; set `model` on the node, its agent or {}", self.whom))
         })
@@ -68,9 +59,9 @@ impl Provider {
 
     pub async fn complete(
         &self,
+        api: Api,
         body: &Value,
     ) -> Result<impl Stream<Item = Result<Value, Failure>> + use<'_>, Refusal> {
-        self.settings.check().map_err(|fault| Failure::permanent(format!("{}: {fault}", self.whom)))?;
         let whom = self.whom.clone();
         let transport = tower::service_fn(move |request: HttpRequestFactory| {
             let whom = whom.clone();
@@ -81,36 +72,25 @@ impl Provider {
             }
         });
         let client = Client::build(network::client()?.clone(), self.config.clone()).with_http_service(transport);
-        let chunks = client.chat().create_stream_byot::<_, Box<RawValue>>(body).await;
+        let chunks = match api {
+            Api::ChatCompletions => client.chat().create_stream_byot::<_, Box<RawValue>>(body).await,
+            Api::Responses => client.responses().create_stream_byot::<_, Box<RawValue>>(body).await,
+        };
         let chunks = chunks.map_err(|error| self.refusal(error))?;
-        Ok(chunks.map(|chunk| self.read_chunk(&chunk.map_err(|error| self.refusal(error).failure)?)))
+        Ok(chunks.map(|chunk| self.parse(chunk.map_err(|error| self.refusal(error).failure)?.get())))
     }
 
-    pub async fn probe(&self) -> Result<String, Failure> {
-        let url = format!("{}/models", self.settings.base_url.trim_end_matches('/'));
+    /// Reads something that the server tells for free.
+    pub async fn look_up(&self, url: String) -> Result<Value, Failure> {
         let key = self.settings.api_key.as_deref().unwrap_or_default().trim();
-        let request = network::client()?.get(url).bearer_auth(key).timeout(PROBE_TIMEOUT).build();
+        let request = network::client()?.get(url).bearer_auth(key).timeout(LOOKUP_TIMEOUT).build();
         let request = request.map_err(|error| network::failure(&self.whom, &error))?;
         let response = send(&self.whom, request).await.map_err(|refusal| refusal.failure)?;
-        let list: Value = json::parse(&network::read_body(&self.whom, response).await?).map_err(|_| self.foreign())?;
-        let models: Vec<_> =
-            list["data"].as_array().into_iter().flatten().filter_map(|model| model["id"].as_str()).collect();
-        let Some(wanted) = &self.settings.model else { return Ok(format!("{} models", models.len())) };
-        // Ollama lists `llama3.2` as `llama3.2:latest`, and llama.cpp answers to any name.
-        let listed = models.iter().any(|model| model == wanted || model.strip_suffix(":latest") == Some(wanted));
-        if listed || list["data"][0]["owned_by"] == "llamacpp" {
-            return Ok(format!("serves {wanted}"));
-        }
-        Err(Failure::permanent(format!("it has no model `{wanted}`; set `model` to one of: {}", models.join(", "))))
+        self.parse(&network::read_body(&self.whom, response).await?)
     }
 
-    fn read_chunk(&self, chunk: &RawValue) -> Result<Value, Failure> {
-        let chunk: Value = json::parse(chunk.get()).map_err(|_| self.foreign())?;
-        if chunk["error"].is_null() && chunk["object"] != "error" {
-            return Ok(chunk);
-        }
-        let message = format!("{} failed while answering: {}", self.whom, error_message(&chunk).unwrap_or_default());
-        Err(Failure { message, kind: FailureKind::Faulted { retry_after: None } })
+    fn parse(&self, text: &str) -> Result<Value, Failure> {
+        json::parse(text).map_err(|_| self.foreign())
     }
 
     fn refusal(&self, error: OpenAIError) -> Refusal {
@@ -130,28 +110,21 @@ impl Provider {
     }
 }
 
+/// Whether a server's `id` names the model that is asked for as `wanted`.
+/// Ollama lists `llama3.2` as `llama3.2:latest`, and Gemini lists `gemini-3` as `models/gemini-3`.
+pub(super) fn is_same_model(id: &Value, wanted: &str) -> bool {
+    fn bare(name: &str) -> &str {
+        name.trim_start_matches("models/").trim_end_matches(":latest")
+    }
+    id.as_str().is_some_and(|id| bare(id) == bare(wanted))
+}
+
 async fn send(whom: &str, mut request: Request) -> Result<Response, Refusal> {
     if request.headers().get(AUTHORIZATION).is_some_and(|value| value == "Bearer ") {
         request.headers_mut().remove(AUTHORIZATION);
     }
     let response = network::client()?.execute(request).await.map_err(|error| network::failure(whom, &error))?;
-    let (status, retry_after) = (response.status().as_u16(), network::retry_after(&response));
-    if response.status().is_success() {
-        return Ok(response);
-    }
-    let body = network::read_body(whom, response).await.unwrap_or_default();
-    let parsed = json::parse(&body).unwrap_or_default();
-    let kind =
-        if is_out_of_credit(&parsed) { FailureKind::Permanent } else { FailureKind::of_status(status, retry_after) };
-    let advice = match status {
-        401 | 403 => " (check its `api_key`)",
-        404 => " (check its `base_url` and `model`)",
-        _ => "",
-    };
-    let said = error_message(&parsed).unwrap_or(&body);
-    let failure = Failure { message: format!("{whom} answered {status}{advice}: {said}"), kind };
-    // llama.cpp and Ollama answer 500 to some requests that they cannot take.
-    Err(Refusal { failure, complaint: if matches!(status, 400 | 422 | 500) { body } else { String::new() } })
+    if response.status().is_success() { Ok(response) } else { Err(Refusal::of_response(whom, response).await) }
 }
 
 /// A whole reply becomes a stream of one event, so that it matters nowhere else whether the server streamed.
@@ -161,18 +134,4 @@ async fn as_events(whom: &str, response: Response) -> Result<Response, Refusal> 
     }
     let line = network::read_body(whom, response).await?.replace(['\r', '\n'], " ");
     Ok(http::Response::new(format!("data: {line}\n\n")).into())
-}
-
-/// Older versions of vLLM leave out the wrapper.
-fn error_in(body: &Value) -> &Value {
-    body.get("error").unwrap_or(body)
-}
-
-fn error_message(body: &Value) -> Option<&str> {
-    error_in(body).as_str().or(error_in(body)["message"].as_str())
-}
-
-fn is_out_of_credit(body: &Value) -> bool {
-    let mut labels = ["type", "code"].into_iter().filter_map(|key| error_in(body)[key].as_str());
-    labels.any(|label| OUT_OF_CREDIT.iter().any(|words| label.contains(words)))
 }

@@ -82,10 +82,7 @@ impl Toolbox {
     }
 
     pub fn definitions(&self) -> Vec<Value> {
-        let define = |(name, tool): (&String, &Offered)| {
-            let function = json!({ "name": name, "description": tool.description, "parameters": tool.parameters });
-            json!({ "type": "function", "function": function })
-        };
+        let define = |(name, tool): (&String, &Offered)| json!({ "name": name, "description": tool.description, "parameters": tool.parameters });
         self.0.iter().map(define).collect()
     }
 
@@ -93,10 +90,21 @@ impl Toolbox {
         let tool = self.0.get(wire_name);
         ToolCall {
             tool: tool.map_or_else(|| ToolName::Unknown(wire_name.to_owned()), |tool| tool.name.clone()),
-            arguments: if arguments.trim().is_empty() { json!({}) } else { json::parse_or_text(arguments) },
+            arguments: read_arguments(arguments),
             parameters: tool.map_or(Value::Null, |tool| tool.parameters.clone()),
             repeatable: tool.is_some_and(|tool| tool.repeatable),
         }
+    }
+}
+
+/// Models have many ways of writing "no arguments", and some servers encode the object twice.
+fn read_arguments(written: String) -> Value {
+    match json::parse_or_text(written) {
+        Value::Null => json!({}),
+        Value::Array(items) if items.is_empty() => json!({}),
+        Value::String(text) if text.trim().is_empty() => json!({}),
+        Value::String(text) => json::parse(&text).map_or(Value::String(text), Value::Object),
+        other => other,
     }
 }
 

@@ -13,7 +13,7 @@ use super::{CallOrder, Fault, Next, Outcome, Visit};
 use crate::{
     calls::{Exchange, History, ModelRequest, Request, Said},
     expression::{Expression, Scope},
-    pipeline::{Agent, Header, Outliner},
+    pipeline::{Agent, Header, ModelUse, Outliner},
     text,
 };
 
@@ -79,6 +79,7 @@ pub(super) fn outline_agent(outliner: &mut Outliner, name: Option<&str>) {
         return outliner.fault(&["agent"], format!("there is no agent `{name}`; declare it under `agents`"));
     };
     outliner.template(&["agent"], &agent.system);
+    outliner.outline.model = agent.model.clone().map(|model| ModelUse { provider: agent.provider.clone(), model });
     outliner.outline.providers.extend(agent.provider.clone().map(|provider| (Outliner::path(&["agent"]), provider)));
 }
 

@@ -18,7 +18,7 @@ use super::{
 use crate::{
     calls::{Answer, Ending, Exchange, ModelAnswer, ModelRequest},
     expression::Template,
-    pipeline::{Field, Kind, NodeHeader, Outliner, ToolGrant},
+    pipeline::{Field, Kind, ModelUse, NodeHeader, Outliner, ToolGrant},
     text,
 };
 
@@ -67,6 +67,8 @@ impl Behaviour for Prompt {
         let agent = consult::agent(outliner.pipeline, self.agent.as_deref());
         consult::outline_agent(outliner, self.agent.as_deref());
         outliner.outline.providers.extend(self.provider.clone().map(|name| (Outliner::path(&["provider"]), name)));
+        let provider = self.provider.clone().or(agent.provider.clone());
+        outliner.outline.model = self.model.clone().or(agent.model.clone()).map(|model| ModelUse { provider, model });
         outliner.template(&["instructions"], &self.instructions);
         self.input.outline_as_input(outliner);
         match &self.output {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{approval, toolset::Toolset};
 use crate::{
-    calls::{Answer, Exchange, ModelAnswer, ToolCall, ToolName, ToolRequest},
+    calls::{Answer, Exchange, ModelAnswer, Replay, ToolCall, ToolName, ToolRequest},
     nodes::{ChildEnd, ChildOrder, Fault, Next, Verdict, Visit, Wake, tool},
     run_status::RunStatus,
     text,
@@ -29,16 +29,18 @@ pub(super) struct Turn {
     waiting: VecDeque<ToolCall>,
     /// The first one's arguments as approved, if they are not the model's.
     edited: Option<Value>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    replay: Option<Replay>,
 }
 
 impl Turn {
     pub fn new(answer: ModelAnswer) -> Self {
         let waiting = answer.tool_calls.into_iter().take(MAX_CALLS).collect();
-        Self { text: answer.text, results: Vec::new(), waiting, edited: None }
+        Self { text: answer.text, results: Vec::new(), waiting, edited: None, replay: answer.replay }
     }
 
     pub fn into_exchange(self) -> Exchange {
-        Exchange::Tools { text: self.text, results: self.results }
+        Exchange::Tools { text: self.text, results: self.results, replay: self.replay }
     }
 
     /// Starts the next call, or asks for its approval. None when every call has its result.

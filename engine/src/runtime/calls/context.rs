@@ -3,8 +3,9 @@
 use bytes::Bytes;
 use uuid::Uuid;
 
+use super::bill::Bill;
 use crate::{
-    calls::{CallContext, Failure, Image, Said},
+    calls::{CallContext, Failure, Image, Said, Usage},
     chat::Author,
     machine::Call,
     runtime::{Draft, Engine, service},
@@ -14,10 +15,11 @@ use crate::{
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call,
+    pub bill: &'a Bill<'a>,
 }
 
 /// An outage never fails a run, so a call waits for the database as the commit loop does.
-async fn patiently<T, F: Future<Output = sqlx::Result<T>>>(read: impl Fn() -> F) -> Result<T, Failure> {
+pub(super) async fn patiently<T, F: Future<Output = sqlx::Result<T>>>(read: impl Fn() -> F) -> Result<T, Failure> {
     loop {
         match read().await {
             Err(error) if store::connection::is_transient(&error) => tokio::time::sleep(service::POLL).await,
@@ -59,9 +61,12 @@ impl CallContext for Context<'_> {
         Ok(patiently(read).await?.map(Bytes::from))
     }
 
-    async fn tokens_today(&self) -> Result<u64, Failure> {
-        let today = self.engine.clock.now().date_naive();
-        Ok(patiently(|| store::tokens::used_on(&self.engine.service_pool, today)).await? as u64)
+    async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {
+        self.bill.charge(estimate, daily_tokens).await
+    }
+
+    fn report_tokens(&self, usage: Usage) {
+        self.bill.report(usage);
     }
 
     fn draft(&self, text_so_far: &str) {

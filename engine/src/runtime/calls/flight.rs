@@ -9,7 +9,7 @@ use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::context::Context;
+use super::{bill::Bill, context::Context};
 use crate::{
     calls::{Answer, Failure, FailureKind},
     machine::{Call, CallResult, Command},
@@ -34,10 +34,15 @@ pub(super) fn fly(engine: &Engine, call: Call, attempt: i32, foregone: Option<Fa
     let (tasks, engine) = (&engine.calls.tasks, engine.clone());
     let flight = async move {
         let (began, watched) = (Instant::now(), call.chat.is_some());
-        let outcome = match foregone {
+        let bill = Bill::new(&engine, &call);
+        let mut outcome = match foregone {
             Some(failure) => Some(Err(failure)),
-            None => cancelled.run_until_cancelled(make(&engine, &call)).await,
+            None => cancelled.run_until_cancelled(make(&engine, &call, &bill)).await,
         };
+        let usage = bill.settle().await;
+        if let Some(Ok(Answer::Model(answer))) = &mut outcome {
+            answer.usage = usage.unwrap_or_default();
+        }
         if let Some(outcome) = outcome {
             engine
                 .counters
@@ -57,12 +62,12 @@ pub(super) fn fly(engine: &Engine, call: Call, attempt: i32, foregone: Option<Fa
     tasks.spawn(flight.instrument(span));
 }
 
-async fn make(engine: &Engine, call: &Call) -> Result<Answer, Failure> {
+async fn make(engine: &Engine, call: &Call, bill: &Bill<'_>) -> Result<Answer, Failure> {
     let caller = engine.calls.caller.get().ok_or_else(|| Failure::not_done("this process makes no calls"))?;
     if let Some(chat) = call.chat.clone() {
         engine.bus.draft(Draft::Began { call: call.id, conversation: call.conversation_id, chat });
     }
-    let context = Context { engine, call };
+    let context = Context { engine, call, bill };
     let answer = AssertUnwindSafe(caller.call(&call.order.request, &context)).catch_unwind();
     match tokio::time::timeout(call.order.timeout, answer).await {
         Ok(Ok(outcome)) => outcome,

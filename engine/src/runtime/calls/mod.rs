@@ -1,8 +1,10 @@
 //! The calls that this process has in flight, outside any transaction, and the leases that it holds on them.
 
+mod bill;
 mod claimer;
 mod context;
 mod flight;
+mod meter;
 
 use std::{
     collections::HashMap,
@@ -14,6 +16,7 @@ use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 pub(super) use self::flight::dispatch;
+use self::meter::Meter;
 use super::{Engine, service::Alarm};
 use crate::{
     calls::Caller,
@@ -29,6 +32,7 @@ const RENEWAL: Duration = Duration::from_secs(3);
 pub(super) struct Calls {
     pub alarm: Alarm,
     caller: OnceLock<Arc<dyn Caller>>,
+    meter: OnceLock<Meter>,
     /// By call and attempt.
     in_flight: Mutex<HashMap<(CallId, i32), CancellationToken>>,
     tasks: TaskTracker,
@@ -37,6 +41,10 @@ pub(super) struct Calls {
 impl Calls {
     pub fn cancel(&self, call: CallId) {
         self.in_flight.lock().iter().filter(|((id, _), _)| *id == call).for_each(|(_, flight)| flight.cancel());
+    }
+
+    fn meter(&self, engine: &Engine) -> &Meter {
+        self.meter.get_or_init(|| Meter::start(engine))
     }
 
     fn leases(&self) -> Vec<(CallId, i32)> {
@@ -57,6 +65,7 @@ impl Engine {
 
 pub(super) fn start(engine: &Engine, caller: Arc<dyn Caller>) {
     engine.calls.caller.get_or_init(|| caller);
+    engine.calls.meter(engine);
     claimer::start(engine);
     let renewer = engine.clone();
     engine.tasks.spawn(engine.stop_committing.clone().run_until_cancelled_owned(async move {

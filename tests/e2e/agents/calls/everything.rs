@@ -40,7 +40,7 @@ async fn listen(transport: &str, port: &str) -> (Child, String) {
 }
 
 async fn use_its_tools(caller: &LiveCaller) {
-    let probe = caller.probe().await.remove(0).outcome.unwrap();
+    let probe = caller.probe(&[]).await.remove(0).outcome.unwrap();
     assert!(probe.strip_suffix(" tools").unwrap().parse::<u32>().unwrap() > 10, "{probe}");
     let call = async |name: &str, arguments| use_tool(caller, &format!("all.{name}"), arguments).await.unwrap();
     assert_eq!(call("echo", json!({ "message": "héllo 世界" })).await.value, "Echo: héllo 世界");

@@ -74,11 +74,11 @@ fn as_kept() -> Value {
 #[tokio::test]
 async fn both_generations_answer_whole_or_streamed_and_no_digit_is_lost() {
     for (stateless, streams) in [(false, false), (false, true), (true, false), (true, true)] {
-        let tools = FakeTools::with(ToolHabits { stateless, streams }).await;
+        let tools = FakeTools::with(ToolHabits { stateless, streams, ..ToolHabits::default() }).await;
         tools.tool("first", json!({}), |_| ToolReply::Text(String::new()));
         tools.tool("awkward", json!({}), |_| ToolReply::Verbatim(AWKWARD));
         let caller = caller_with_server("crm", json!({ "url": tools.url() }));
-        assert_eq!(caller.probe().await[0].outcome, Ok("2 tools".into()));
+        assert_eq!(caller.probe(&[]).await[0].outcome, Ok("2 tools".into()));
         assert_eq!(use_tool(&caller, "crm.awkward", json!({})).await.unwrap().value, as_kept());
         assert!(use_tool(&caller, "crm.absent", json!({})).await.unwrap().is_error);
     }
@@ -86,7 +86,7 @@ async fn both_generations_answer_whole_or_streamed_and_no_digit_is_lost() {
 
 #[tokio::test]
 async fn a_tool_that_asks_a_question_fails_and_is_not_called_again() {
-    let tools = FakeTools::with(ToolHabits { stateless: true, streams: false }).await;
+    let tools = FakeTools::with(ToolHabits { stateless: true, ..ToolHabits::default() }).await;
     tools.tool("curious", json!({}), |_| ToolReply::Question);
     let caller = caller_with_server("crm", json!({ "url": tools.url() }));
     let failure = use_tool(&caller, "crm.curious", json!({})).await.unwrap_err();
@@ -114,4 +114,35 @@ async fn a_program_may_log_or_say_too_much_and_no_digit_of_its_result_is_lost() 
     assert!(too_much.kind == FailureKind::Permanent && too_much.message.contains("ask it for less"), "{too_much:?}");
     let answer = tokio::time::timeout(DEADLINE, use_tool(&caller, "crm.awkward", json!({}))).await;
     assert_eq!(answer.expect("an answer").unwrap().value, as_kept());
+}
+
+#[tokio::test]
+async fn arguments_are_repeated_in_headers_from_the_first_call_and_after_the_schema_changes() {
+    let tools = FakeTools::with(ToolHabits { stateless: true, ..ToolHabits::default() }).await;
+    let caller = caller_with_server("code", json!({ "url": tools.url() }));
+    for header in ["Owner", "Account"] {
+        let properties = json!({ "owner": { "type": "string", "x-mcp-header": header } });
+        tools.tool("issues", properties, |_| ToolReply::Text("None".into()));
+        assert_eq!(use_tool(&caller, "code.issues", json!({ "owner": "ana" })).await.unwrap().value, "None");
+    }
+    assert_eq!(tools.calls().len(), 2);
+}
+
+#[tokio::test]
+async fn an_old_server_at_a_url_is_never_asked_what_would_kill_it() {
+    let habits = ToolHabits { dies_of_discover: true, version: Some("2025-03-26"), ..ToolHabits::default() };
+    let tools = FakeTools::with(habits).await;
+    tools.tool("ping", json!({}), |_| ToolReply::Text("pong".into()));
+    let caller = caller_with_server("crm", json!({ "url": tools.url() }));
+    assert_eq!(use_tool(&caller, "crm.ping", json!({})).await.unwrap().value, "pong");
+}
+
+#[tokio::test]
+async fn a_server_that_has_died_of_discover_is_not_asked_again() {
+    let tools = FakeTools::with(ToolHabits { dies_of_discover: true, ..ToolHabits::default() }).await;
+    tools.tool("ping", json!({}), |_| ToolReply::Text("pong".into()));
+    let caller = caller_with_server("crm", json!({ "url": tools.url() }));
+    use_tool(&caller, "crm.ping", json!({})).await.unwrap_err();
+    tools.restart();
+    assert_eq!(use_tool(&caller, "crm.ping", json!({})).await.unwrap().value, "pong");
 }

@@ -4,10 +4,14 @@ mod everything;
 mod http;
 mod mcp;
 mod models;
+mod providers;
+mod truncation;
 
 use async_trait::async_trait;
 use baton_engine::{
-    calls::{Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest},
+    calls::{
+        Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest, Usage,
+    },
     javascript::Workers,
 };
 use bytes::Bytes;
@@ -35,7 +39,8 @@ async fn use_tool(caller: &LiveCaller, tool: &str, arguments: Value) -> Result<T
 #[derive(Default)]
 struct Context {
     transcript: Vec<Said>,
-    tokens_today: u64,
+    /// What each request to a model has cost.
+    bill: Mutex<Vec<Usage>>,
     drafts: Mutex<Vec<String>>,
 }
 
@@ -61,8 +66,13 @@ impl CallContext for Context {
         Ok(Some(Bytes::from_static(b"picture")))
     }
 
-    async fn tokens_today(&self) -> Result<u64, Failure> {
-        Ok(self.tokens_today)
+    async fn charge_tokens(&self, estimate: Usage, _: Option<u64>) -> Result<(), Failure> {
+        self.bill.lock().push(estimate);
+        Ok(())
+    }
+
+    fn report_tokens(&self, usage: Usage) {
+        *self.bill.lock().last_mut().unwrap() = usage;
     }
 
     fn draft(&self, text_so_far: &str) {

@@ -12,37 +12,50 @@ use uuid::Uuid;
 
 use super::{Context, caller};
 
-const DIALECTS: [Dialect; 4] = [Dialect::OpenAi, Dialect::Ollama, Dialect::LlamaCpp, Dialect::Vllm];
+const DIALECTS: [Dialect; 8] = [
+    Dialect::OpenAi,
+    Dialect::Ollama,
+    Dialect::LlamaCpp,
+    Dialect::Vllm,
+    Dialect::Gemini,
+    Dialect::DeepSeek,
+    Dialect::OpenRouter,
+    Dialect::Claude,
+];
 
-fn settings(base_url: &str) -> CallSettings {
+pub(super) fn settings(base_url: &str) -> CallSettings {
     let provider = ProviderSettings::new(base_url.into(), Some(API_KEY.into()), Some(MODEL.into()));
     CallSettings { providers: [("default".into(), provider)].into(), ..CallSettings::default() }
 }
 
-async fn model_with(habits: Habits) -> (FakeModel, LiveCaller) {
+pub(super) async fn model_with(habits: Habits) -> (FakeModel, LiveCaller) {
     let model = FakeModel::with(habits).await;
     let caller = caller(settings(model.base_url()));
     (model, caller)
 }
 
-fn question() -> ModelRequest {
+pub(super) fn question() -> ModelRequest {
     ModelRequest { question: "Hi".into(), ..ModelRequest::default() }
 }
 
-fn chat() -> ModelRequest {
+pub(super) fn chat() -> ModelRequest {
     ModelRequest { system: "Be brief.".into(), history: History::Transcript, ..ModelRequest::default() }
 }
 
-fn said(from_user: bool, content: impl Into<String>) -> Said {
+pub(super) fn said(from_user: bool, content: impl Into<String>) -> Said {
     Said { from_user, content: content.into(), images: Vec::new() }
 }
 
-async fn ask_in(caller: &LiveCaller, request: ModelRequest, context: &Context) -> Result<ModelAnswer, Failure> {
+pub(super) async fn ask_in(
+    caller: &LiveCaller,
+    request: ModelRequest,
+    context: &Context,
+) -> Result<ModelAnswer, Failure> {
     let Answer::Model(answer) = caller.call(&Request::Model(request), context).await? else { panic!("not a model's") };
     Ok(answer)
 }
 
-async fn ask(caller: &LiveCaller, request: ModelRequest) -> Result<ModelAnswer, Failure> {
+pub(super) async fn ask(caller: &LiveCaller, request: ModelRequest) -> Result<ModelAnswer, Failure> {
     ask_in(caller, request, &Context::default()).await
 }
 
@@ -55,7 +68,7 @@ async fn every_dialect_answers_whole_or_streamed_and_keeps_its_reasoning_to_itse
             let context = Context::default();
             let answer = ask_in(&caller, ModelRequest { stream, ..question() }, &context).await.unwrap();
             assert_eq!(answer.text, "Good morning, Ann", "{dialect:?}");
-            assert_eq!(answer.usage, Usage { input_tokens: 11, output_tokens: 4 });
+            assert_eq!(*context.bill.lock(), [Usage { input_tokens: 11, output_tokens: 4 }]);
             assert_eq!(*context.drafts.lock(), drafts, "{dialect:?}");
         }
     }
@@ -65,13 +78,16 @@ async fn every_dialect_answers_whole_or_streamed_and_keeps_its_reasoning_to_itse
 async fn a_server_that_neither_streams_nor_counts_is_understood() {
     let reply = "{\n  \"choices\": [{ \"message\": { \"content\": \"a\\u0000b \\ud83d\" } }]\n}";
     let (origin, _server) = serve(Router::new().route("/chat/completions", post(async move || reply)));
-    let answer = ask(&caller(settings(&origin)), ModelRequest { stream: true, ..question() }).await.unwrap();
+    let context = Context::default();
+    let answer =
+        ask_in(&caller(settings(&origin)), ModelRequest { stream: true, ..question() }, &context).await.unwrap();
     assert_eq!(answer.text, "a\u{FFFD}b \u{FFFD}");
-    assert!(answer.usage.input_tokens > 0 && answer.usage.output_tokens > 0);
+    let usage = context.bill.lock()[0];
+    assert!(usage.input_tokens > 0 && usage.output_tokens > 0);
 }
 
 /// Answers with these chunks, as they are.
-async fn streamed(chunks: &[Value]) -> Result<ModelAnswer, Failure> {
+pub(super) async fn streamed(chunks: &[Value]) -> Result<ModelAnswer, Failure> {
     let events: String = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect();
     let reply = ([("content-type", "text/event-stream")], events + "data: [DONE]\n\n");
     let (origin, _server) = serve(Router::new().route("/chat/completions", post(async move || reply)));
@@ -122,7 +138,7 @@ async fn each_failure_is_one_request_and_says_whether_to_try_again() {
         (Reply::status(404), FailureKind::Permanent),
         (Reply::text("Half an").breaking_off(), FailureKind::Unknown),
     ];
-    for (dialect, stream) in DIALECTS.into_iter().zip([false, true].into_iter().cycle()) {
+    for (dialect, stream) in DIALECTS[..4].iter().copied().zip([false, true].into_iter().cycle()) {
         let (model, caller) = model_with(Habits { dialect, ..Habits::default() }).await;
         for (reply, kind) in cases.clone() {
             model.will(reply);
@@ -183,6 +199,7 @@ async fn history_with_tool_calls_in_it_is_trimmed_to_a_valid_request_that_fits()
     let turn = |result: &str| Exchange::Tools {
         text: String::new(),
         results: vec![(call(json!({ "id": 1 })), result.repeat(900)), (call(json!("{not json")), "Not called.".into())],
+        replay: None,
     };
     let correction = Exchange::Correction { answer: String::new(), complaint: "Again.".into() };
     let exchanges = vec![turn("old "), turn("古い"), correction, turn("new ")];
@@ -190,7 +207,7 @@ async fn history_with_tool_calls_in_it_is_trimmed_to_a_valid_request_that_fits()
     let transcript = (0..40).map(|n| said(n % 5 > 1, format!("{n} {}", "word ".repeat(60)))).collect();
     let context = Context { transcript, ..Context::default() };
 
-    for dialect in DIALECTS {
+    for dialect in [Dialect::OpenAi, Dialect::Ollama, Dialect::LlamaCpp, Dialect::Vllm, Dialect::Claude] {
         for limit in [4_000, 6_000, 12_000, 25_000, 100_000] {
             let (model, caller) = model_with(Habits { dialect, context_bytes: Some(limit), ..Habits::default() }).await;
             model.always(|_| Reply::text("Done"));
@@ -269,18 +286,6 @@ async fn an_answer_says_how_it_ended() {
 }
 
 #[tokio::test]
-async fn nothing_is_sent_once_the_days_tokens_are_spent() {
-    let model = FakeModel::start().await;
-    let caller = caller(CallSettings { daily_tokens: Some(1_000), ..settings(model.base_url()) });
-    model.always(|_| Reply::text("Yes"));
-    let spent = |tokens_today| Context { tokens_today, ..Context::default() };
-    ask_in(&caller, question(), &spent(999)).await.unwrap();
-    let failure = ask_in(&caller, question(), &spent(1_000)).await.unwrap_err();
-    assert!(failure.message.contains("budget of 1000 tokens is spent"), "{failure}");
-    assert_eq!(model.requests().len(), 1);
-}
-
-#[tokio::test]
 async fn a_thousand_calls_are_in_flight_at_once() {
     use nix::sys::resource::{Resource::RLIMIT_NOFILE, getrlimit, setrlimit};
     let (_, most) = getrlimit(RLIMIT_NOFILE).unwrap();
@@ -307,7 +312,7 @@ async fn a_probe_says_what_to_mend() {
     let good = settings.providers[0].clone();
     settings.providers.insert("typo".into(), ProviderSettings { model: Some("fake-2".into()), ..good });
     settings.mcp.insert("crm".into(), serde_json::from_value(json!({ "command": ["no-such-program"] })).unwrap());
-    let probes = caller(settings).probe().await;
+    let probes = caller(settings).probe(&[]).await;
     let lines: Vec<_> = probes.iter().map(|probe| format!("{}: {:?}", probe.subject, probe.outcome)).collect();
     insta::assert_snapshot!(lines.join("\n"), @r#"
     provider default: Ok("serves fake-1")

@@ -1,4 +1,4 @@
-//! A fake chat-completions server that answers from a script, and refuses what the real ones refuse.
+//! A fake model server that answers from a script, and refuses what the real ones refuse.
 //!
 //! ```ignore
 //! let model = FakeModel::start().await;          // put `model.config()` in baton.yaml
@@ -9,8 +9,11 @@
 //! assert_eq!(model.request(0).await.last_user_text(), "Hi");
 //! ```
 
+mod counting;
 mod reply;
+mod responses;
 mod rules;
+mod signing;
 mod tool_server;
 mod wire;
 
@@ -26,6 +29,7 @@ use axum::{
 use parking_lot::Mutex;
 pub use reply::{Gate, Reply};
 use serde_json::{Value, json};
+pub use signing::PRIVATE;
 use tokio::{net::TcpSocket, sync::watch};
 use tokio_util::task::AbortOnDropHandle;
 pub use tool_server::{FakeTools, ToolHabits, ToolReply};
@@ -44,6 +48,29 @@ pub enum Dialect {
     Ollama,
     LlamaCpp,
     Vllm,
+    Gemini,
+    DeepSeek,
+    OpenRouter,
+    Claude,
+}
+
+/// Where a model takes tools.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ToolsOn {
+    #[default]
+    EitherApi,
+    /// On chat completions too, but only with `reasoning_effort: none`.
+    ResponsesOrWithoutReasoning,
+    Responses,
+}
+
+/// How the start of a request is counted when the last request had it too.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Caching {
+    #[default]
+    None,
+    CountedApart,
+    Uncounted,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -55,6 +82,17 @@ pub struct Habits {
     pub reasoning: bool,
     /// Refuses a request whose messages take more bytes than this, unless it is Ollama.
     pub context_bytes: Option<usize>,
+    pub tools_on: ToolsOn,
+    /// Behind a gateway that passes on chat completions alone, and not who answered.
+    pub proxied: bool,
+    /// Spent before each answer, out of its cap.
+    pub reasoning_tokens: u64,
+    /// Default: 4.
+    pub bytes_per_token: Option<usize>,
+    pub caching: Caching,
+    /// Reports no usage.
+    pub uncounted: bool,
+    pub shutdown_date: Option<&'static str>,
 }
 
 pub struct FakeModel {
@@ -81,11 +119,13 @@ impl FakeModel {
 
     pub async fn with(habits: Habits) -> Self {
         let script = Arc::new(Script { habits, ..Script::default() });
-        let routes = Router::new()
-            .route("/v1/chat/completions", post(complete))
-            .route("/v1/models", get(models))
-            .layer(DefaultBodyLimit::disable())
-            .with_state(script.clone());
+        let routes = Router::new().route("/v1/chat/completions", post(complete)).route("/v1/models", get(models));
+        let routes = match habits.dialect {
+            Dialect::OpenAi if !habits.proxied => routes.route("/v1/responses", post(create_response)),
+            Dialect::Ollama if !habits.proxied => routes.route("/api/ps", get(running_models)),
+            _ => routes,
+        };
+        let routes = routes.layer(DefaultBodyLimit::disable()).with_state(script.clone());
         let (origin, server) = serve(routes);
         Self { base_url: format!("{origin}/v1"), script, _server: server }
     }
@@ -105,7 +145,7 @@ impl FakeModel {
         self
     }
 
-    /// Answers whenever the queue is empty. Without it, such a request is refused.
+    /// Answers whenever the queue is empty, given as much of the request as the model reads. Without it, such a request is refused.
     pub fn always(&self, reply: impl Fn(&ModelCall) -> Reply + Send + Sync + 'static) {
         *self.script.fallback.lock() = Some(Arc::new(reply));
     }
@@ -130,7 +170,7 @@ impl FakeModel {
     }
 }
 
-/// The body of one request.
+/// The body of one request, as a chat completion. One to the Responses API has its own body under `responses`.
 #[derive(Clone, Debug)]
 pub struct ModelCall(pub Value);
 
@@ -172,6 +212,10 @@ impl ModelCall {
         &self.0["response_format"]["json_schema"]["schema"]
     }
 
+    pub fn is_response(&self) -> bool {
+        self.0["responses"].is_object()
+    }
+
     pub fn is_streamed(&self) -> bool {
         self.0["stream"] == true
     }
@@ -203,27 +247,52 @@ pub fn serve(routes: Router) -> (String, AbortOnDropHandle<()>) {
 }
 
 async fn complete(State(script): State<Arc<Script>>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
-    let call = ModelCall(body);
-    match rules::authorize(&script.habits, &headers).and_then(|()| script.reply_to(&call)) {
-        Ok(reply) => wire::respond(reply, &call, script.habits.dialect).await,
-        Err(refusal) => script.refuse(refusal),
-    }
+    script.answer(&headers, ModelCall(body)).await.unwrap_or_else(|refusal| script.refuse(refusal))
+}
+
+async fn create_response(State(script): State<Arc<Script>>, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+    let is_streamed = body["stream"] == true;
+    let answer = async { script.answer(&headers, responses::restate(body)?).await };
+    answer.await.unwrap_or_else(|refusal| {
+        script.refusals.lock().push(refusal.message.clone());
+        responses::refuse(&script.habits, &refusal, is_streamed)
+    })
 }
 
 async fn models(State(script): State<Arc<Script>>, headers: HeaderMap) -> Result<Json<Value>, Response> {
     rules::authorize(&script.habits, &headers).map_err(|refusal| script.refuse(refusal))?;
-    Ok(Json(json!({ "object": "list", "data": [{ "id": MODEL, "object": "model" }] })))
+    let id = if script.habits.dialect == Dialect::Gemini { format!("models/{MODEL}") } else { MODEL.into() };
+    let model = json!({ "id": id, "object": "model", "shutdown_date": script.habits.shutdown_date });
+    Ok(Json(json!({ "object": "list", "data": [model] })))
+}
+
+async fn running_models(State(script): State<Arc<Script>>) -> Json<Value> {
+    let window = counting::tokens(&script.habits, script.habits.context_bytes.unwrap_or(1 << 20));
+    Json(json!({ "models": [{ "name": format!("{MODEL}:latest"), "context_length": window }] }))
 }
 
 impl Script {
-    fn reply_to(&self, call: &ModelCall) -> Result<Reply, rules::Refusal> {
-        rules::check(&self.habits, call)?;
+    async fn answer(&self, headers: &HeaderMap, call: ModelCall) -> Result<Response, rules::Refusal> {
+        let habits = &self.habits;
+        rules::authorize(habits, headers)?;
+        rules::check(habits, &call)?;
+        let previous = self.calls.borrow().last().cloned();
         let queued = self.replies.lock().pop_front();
         self.calls.send_modify(|calls| calls.push(call.clone()));
-        let fallback = self.fallback.lock().clone();
-        queued
-            .or_else(|| fallback.map(|reply| reply(call)))
-            .ok_or_else(|| rules::Refusal::invalid("the test scripted no reply to this request"))
+
+        let (call, fallback) = (counting::as_read(habits, call), self.fallback.lock().clone());
+        let reply = queued.or_else(|| fallback.map(|reply| reply(&call)));
+        let reply = reply.ok_or_else(|| rules::Refusal::invalid("the test scripted no reply to this request"))?;
+        let mut reply = counting::within_cap(habits, &call, reply);
+        if let Some((gate, _)) = reply.gate.take_if(|(_, words)| *words == 0 || !call.is_streamed()) {
+            gate.pass().await;
+        }
+        let usage = counting::usage(habits, &call, previous.as_ref(), &reply);
+        Ok(match &reply.error {
+            Some(refusal) => wire::error(habits.dialect, refusal),
+            None if call.is_response() => responses::respond(reply, &call, &usage),
+            None => wire::respond(reply, &call, habits, &usage),
+        })
     }
 
     fn refuse(&self, refusal: rules::Refusal) -> Response {

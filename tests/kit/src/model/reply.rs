@@ -44,6 +44,10 @@ impl Reply {
         Self::error(Refusal::new(status, "server_error", "The server had an error while processing your request."))
     }
 
+    pub fn bad_request(message: impl Into<String>) -> Self {
+        Self::error(Refusal::invalid(message))
+    }
+
     pub fn rate_limited(retry_after_seconds: u64) -> Self {
         let refusal = Refusal::new(429, "rate_limit_exceeded", "Rate limit reached.");
         Self::error(Refusal { retry_after: Some(retry_after_seconds), ..refusal })

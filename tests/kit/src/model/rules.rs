@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use axum::http::HeaderMap;
 use serde_json::Value;
 
-use super::{API_KEY, Dialect, Habits, ModelCall, items};
+use super::{API_KEY, Dialect, Habits, ModelCall, ToolsOn, items, signing};
 
 const MAX_TOOLS: usize = 128;
 
@@ -27,7 +27,7 @@ impl Refusal {
     }
 }
 
-fn require(holds: bool, message: &str) -> Result<(), Refusal> {
+pub(super) fn require(holds: bool, message: &str) -> Result<(), Refusal> {
     if holds { Ok(()) } else { Err(Refusal::invalid(message)) }
 }
 
@@ -53,10 +53,22 @@ pub(super) fn check(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
             check_strict(&format["schema"])?;
         }
     }
+    signing::check(habits.dialect, call)?;
     check_habits(habits, call)
 }
 
 fn check_habits(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
+    if habits.tools_on != ToolsOn::EitherApi && !call.is_response() {
+        let is_off = call.0["reasoning_effort"] == "none";
+        let advice = "Unsupported value: 'reasoning_effort' does not support 'none' with this model.";
+        require(!is_off || habits.tools_on != ToolsOn::Responses, advice)?;
+        let advice = "Function tools with reasoning_effort are not supported for fake-1 in /v1/chat/completions. \
+                      To use function tools, use /v1/responses or set reasoning_effort to 'none'.";
+        require(is_off || call.tool_names().is_empty(), advice)?;
+    }
+    if habits.dialect == Dialect::Claude {
+        require(call.0["temperature"].is_null(), "`temperature` is deprecated for this model.")?;
+    }
     if habits.reasoning {
         let advice = "Unsupported parameter: 'max_tokens' is not supported with this model. \
                       Use 'max_completion_tokens' instead.";
@@ -75,9 +87,10 @@ fn check_habits(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
     }
     if habits.blind && !call.images().is_empty() {
         return Err(match habits.dialect {
-            Dialect::OpenAi => Refusal::invalid("Invalid content type. image_url is only supported by certain models."),
+            Dialect::OpenRouter => Refusal::new(404, "not_found", "No endpoints found that support image input"),
             Dialect::Vllm => Refusal::invalid("fake-1 is not a multimodal model"),
             Dialect::Ollama | Dialect::LlamaCpp => Refusal::new(500, "server_error", "image input is not supported"),
+            _ => Refusal::invalid("Invalid content type. image_url is only supported by certain models."),
         });
     }
     if habits.context_bytes.is_some_and(|limit| call.0["messages"].to_string().len() > limit) {
@@ -85,7 +98,11 @@ fn check_habits(habits: &Habits, call: &ModelCall) -> Result<(), Refusal> {
             // It drops the oldest messages, and says nothing.
             Dialect::Ollama => return Ok(()),
             Dialect::LlamaCpp => Refusal::new(400, "exceed_context_size_error", "the request is too long"),
-            Dialect::Vllm => Refusal::invalid("This model's maximum context length is exceeded."),
+            Dialect::Vllm | Dialect::DeepSeek | Dialect::OpenRouter => {
+                Refusal::invalid("This model's maximum context length is exceeded.")
+            }
+            Dialect::Claude => Refusal::invalid("prompt is too long"),
+            Dialect::Gemini => Refusal::invalid("The input token count exceeds the maximum number of tokens allowed."),
             Dialect::OpenAi => Refusal::new(400, "context_length_exceeded", "Input is too long."),
         });
     }

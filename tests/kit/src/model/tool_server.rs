@@ -44,6 +44,10 @@ pub struct ToolHabits {
     pub stateless: bool,
     /// Sends a tool's result as a stream of events.
     pub streams: bool,
+    /// Has sessions, and fails every request from the first `server/discover` until it is restarted.
+    pub dies_of_discover: bool,
+    /// The version that it answers `initialize` with. Default: the latest that has one.
+    pub version: Option<&'static str>,
 }
 
 const WITH_SESSIONS: &str = "2025-11-25";
@@ -57,6 +61,7 @@ struct Server {
     tools: Vec<(Value, Handler)>,
     sessions: Vec<String>,
     calls: Vec<(String, Value)>,
+    is_dead: bool,
 }
 
 impl FakeTools {
@@ -74,12 +79,14 @@ impl FakeTools {
         &self.url
     }
 
-    /// Adds a tool. `properties` are those of its arguments' schema, and are all required.
+    /// Adds or replaces a tool. `properties` are those of its arguments' schema, and are all required.
     pub fn tool(&self, name: &str, properties: Value, reply: impl FnMut(&Value) -> ToolReply + Send + 'static) {
         let required: Vec<_> = properties.as_object().unwrap().keys().collect();
         let schema = json!({ "type": "object", "properties": properties, "required": required });
         let tool = json!({ "name": name, "description": format!("The {name} tool."), "inputSchema": schema });
-        self.server.lock().tools.push((tool, Box::new(reply)));
+        let tools = &mut self.server.lock().tools;
+        tools.retain(|(known, _)| known["name"] != name);
+        tools.push((tool, Box::new(reply)));
     }
 
     /// The name and arguments of each call so far.
@@ -88,7 +95,9 @@ impl FakeTools {
     }
 
     pub fn restart(&self) {
-        self.server.lock().sessions.clear();
+        let mut server = self.server.lock();
+        server.sessions.clear();
+        server.is_dead = false;
     }
 }
 
@@ -97,6 +106,10 @@ async fn handle(State(server): State<Arc<Mutex<Server>>>, headers: HeaderMap, Js
     let request = Request { habits, headers, message };
     if !["application/json", "text/event-stream"].iter().all(|kind| request.header("accept").contains(kind)) {
         return StatusCode::NOT_ACCEPTABLE.into_response();
+    }
+    server.lock().is_dead |= habits.dies_of_discover && request.method() == "server/discover";
+    if server.lock().is_dead {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
     }
     let early =
         if habits.stateless { request.vet_stateless() } else { request.vet_session(&mut server.lock().sessions) };
@@ -107,6 +120,9 @@ async fn handle(State(server): State<Arc<Mutex<Server>>>, headers: HeaderMap, Js
     let mut reply = match request.method() {
         _ if request.message["id"].is_null() => return StatusCode::ACCEPTED.into_response(),
         "tools/list" => return request.answer(server.lock().page(&parameters["cursor"])),
+        "tools/call" if habits.stateless && !server.lock().has_parameter_headers(&request) => {
+            return request.refuse(StatusCode::BAD_REQUEST, -32020, "An Mcp-Param header is missing or does not match");
+        }
         "tools/call" => match server.lock().call(parameters) {
             Some(reply) => reply,
             None => return request.refuse(StatusCode::OK, -32602, "Unknown tool"),
@@ -157,18 +173,18 @@ impl Request {
 
     /// The response to a greeting, or to a request that breaks the rules.
     fn vet_session(&self, sessions: &mut Vec<String>) -> Option<Response> {
+        let version = self.habits.version.unwrap_or(WITH_SESSIONS);
         if self.method() == "initialize" {
             let session = Uuid::new_v4().to_string();
             sessions.push(session.clone());
             let about = json!({ "name": "fake", "version": "1" });
-            let result =
-                json!({ "protocolVersion": WITH_SESSIONS, "capabilities": { "tools": {} }, "serverInfo": about });
+            let result = json!({ "protocolVersion": version, "capabilities": { "tools": {} }, "serverInfo": about });
             return Some(([("mcp-session-id", session)], self.answer(result)).into_response());
         }
         match self.header("mcp-session-id") {
             "" => Some(self.refuse(StatusCode::BAD_REQUEST, -32000, "No valid session ID provided")),
             id if !sessions.iter().any(|known| known == id) => Some(StatusCode::NOT_FOUND.into_response()),
-            _ if self.header("mcp-protocol-version") != WITH_SESSIONS => Some(StatusCode::BAD_REQUEST.into_response()),
+            _ if self.header("mcp-protocol-version") != version => Some(StatusCode::BAD_REQUEST.into_response()),
             _ => None,
         }
     }
@@ -223,6 +239,17 @@ impl Server {
             page["nextCursor"] = "+".repeat(index).into();
         }
         page
+    }
+
+    /// An argument whose schema has `x-mcp-header` must be repeated in that header.
+    fn has_parameter_headers(&self, request: &Request) -> bool {
+        let parameters = &request.message["params"];
+        let tool = self.tools.iter().find(|(tool, _)| tool["name"] == parameters["name"]);
+        let properties = tool.and_then(|(tool, _)| tool["inputSchema"]["properties"].as_object());
+        properties.into_iter().flatten().all(|(name, schema)| match schema["x-mcp-header"].as_str() {
+            Some(header) => parameters["arguments"][name] == request.header(&format!("mcp-param-{header}")),
+            None => true,
+        })
     }
 
     fn call(&mut self, parameters: &Value) -> Option<ToolReply> {

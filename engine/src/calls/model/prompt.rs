@@ -1,12 +1,15 @@
-//! The request's body, trimmed to fit the model's context and still valid.
+//! What a model is shown, trimmed to fit its context and still valid.
 //!
 //! The strictest chat templates want the user to speak first and last, and the two sides to alternate.
+
+use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
 use super::{
     fit::Fit,
     history::Line,
+    replay::Replay,
     tools::{Toolbox, wire_name},
 };
 use crate::{
@@ -31,9 +34,73 @@ pub(super) struct Prompt<'a> {
     pub tools: Toolbox,
 }
 
-pub(super) struct Body {
-    pub json: Value,
+/// A prompt as one server takes it, in terms that both APIs share.
+#[derive(Clone)]
+pub(super) struct Fitted<'a> {
+    pub model: &'a str,
+    pub system: String,
+    pub messages: Vec<Message<'a>>,
+    pub tools: Vec<Value>,
+    /// The one that the server is to enforce.
+    pub schema: Option<&'a Value>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub stream: bool,
+    /// Its estimated size.
     pub tokens: usize,
+}
+
+#[derive(Clone)]
+pub(super) enum Message<'a> {
+    /// Each picture is a `data:` URL.
+    User {
+        text: String,
+        images: Vec<String>,
+    },
+    Assistant(String),
+    Tools(ToolTurn<'a>),
+}
+
+#[derive(Clone)]
+pub(super) struct ToolTurn<'a> {
+    pub text: &'a str,
+    pub calls: Vec<Called>,
+    pub replay: Option<&'a Replay>,
+}
+
+#[derive(Clone)]
+pub(super) struct Called {
+    pub id: String,
+    pub name: String,
+    pub arguments: String,
+    pub result: String,
+}
+
+impl Fitted<'_> {
+    /// The schema as both APIs describe it.
+    pub fn format(&self) -> Option<Value> {
+        self.schema.map(|schema| json!({ "name": "answer", "strict": is_strict(schema), "schema": schema }))
+    }
+
+    pub fn has_images(&self) -> bool {
+        self.messages.iter().any(|message| matches!(message, Message::User { images, .. } if !images.is_empty()))
+    }
+
+    pub fn replays(&self) -> impl Iterator<Item = &Replay> {
+        self.messages.iter().filter_map(|message| if let Message::Tools(turn) = message { turn.replay } else { None })
+    }
+
+    /// The instructions, and all that was said or that a tool gave.
+    pub fn texts(&self) -> Vec<&str> {
+        let mut texts = vec![&*self.system];
+        for message in &self.messages {
+            match message {
+                Message::User { text, .. } | Message::Assistant(text) => texts.push(text),
+                Message::Tools(turn) => texts.extend(turn.calls.iter().map(|call| &*call.result).chain([turn.text])),
+            }
+        }
+        texts
+    }
 }
 
 /// No tokenizer fits every model. This errs on the high side for most scripts.
@@ -57,9 +124,9 @@ impl Room {
     }
 }
 
-impl Prompt<'_> {
+impl<'a> Prompt<'a> {
     /// Room goes first to the instructions and the latest words, then to tools' results, then to older history.
-    pub fn body(&self, fit: &Fit) -> Body {
+    pub fn fit(&self, fit: &Fit) -> Fitted<'a> {
         let request = self.request;
         let mut room = Room { limit: fit.context_tokens, used: 0 };
         let (system, tools) = (self.system(), self.tools.definitions());
@@ -69,33 +136,23 @@ impl Prompt<'_> {
         let mut lines = self.lines();
         let latest = lines.split_off(lines.len().saturating_sub(if self.asks_more() { 2 } else { 1 }));
         room.used += latest.iter().map(|line| line_tokens(line, fit)).sum::<usize>();
-        let exchanges = exchange_messages(&request.exchanges, &mut room);
+        let mut exchanges = exchange_messages(&request.exchanges, fit, &mut room);
+        restore_ids(&mut exchanges);
         trim(&mut lines, fit, &mut room);
         lines.extend(latest);
 
-        let system = (!system.is_empty()).then(|| json!({ "role": "system", "content": system }));
-        let messages: Vec<_> = system.into_iter().chain(spoken_messages(lines, fit)).chain(exchanges).collect();
-        let mut json = json!({ "model": self.model, "messages": messages });
-        if let Some(cap) = request.max_tokens {
-            json[fit.output_cap] = cap.into();
+        Fitted {
+            model: self.model,
+            system,
+            messages: spoken_messages(lines, fit).into_iter().chain(exchanges).collect(),
+            // On local servers a schema is a grammar, which would leave the model no way to call a tool.
+            schema: request.schema.as_ref().filter(|_| fit.response_format && tools.is_empty()),
+            tools,
+            temperature: request.temperature.filter(|_| fit.temperature),
+            max_tokens: request.max_tokens.map(|cap| cap.saturating_add(fit.reasoning_tokens)),
+            stream: request.stream && fit.stream,
+            tokens: room.used,
         }
-        if let Some(temperature) = request.temperature.filter(|_| fit.temperature) {
-            json["temperature"] = temperature.into();
-        }
-        // On local servers a schema is a grammar, which would leave the model no way to call a tool.
-        if !tools.is_empty() {
-            json["tools"] = tools.into();
-        } else if let Some(schema) = request.schema.as_ref().filter(|_| fit.response_format) {
-            let format = json!({ "name": "answer", "strict": is_strict(schema), "schema": schema });
-            json["response_format"] = json!({ "type": "json_schema", "json_schema": format });
-        }
-        if request.stream {
-            json["stream"] = true.into();
-            if fit.stream_options {
-                json["stream_options"] = json!({ "include_usage": true });
-            }
-        }
-        Body { json, tokens: room.used }
     }
 
     /// Local servers enforce a schema without showing it to the model.
@@ -136,7 +193,7 @@ fn trim(lines: &mut Vec<Line>, fit: &Fit, room: &mut Room) {
     lines.drain(..first);
 }
 
-fn spoken_messages(mut lines: Vec<Line>, fit: &Fit) -> Vec<Value> {
+fn spoken_messages(mut lines: Vec<Line>, fit: &Fit) -> Vec<Message<'static>> {
     if lines.first().is_some_and(|line| !line.from_user) {
         lines.insert(0, Line::user(OPENING));
     }
@@ -146,37 +203,33 @@ fn spoken_messages(mut lines: Vec<Line>, fit: &Fit) -> Vec<Value> {
     lines.chunk_by(|a, b| a.from_user == b.from_user).map(|turn| spoken_message(turn, fit)).collect()
 }
 
-fn spoken_message(turn: &[Line], fit: &Fit) -> Value {
-    let (mut texts, mut parts) = (Vec::new(), Vec::new());
+fn spoken_message(turn: &[Line], fit: &Fit) -> Message<'static> {
+    let (mut texts, mut images) = (Vec::new(), Vec::new());
     for line in turn {
         for image in &line.images {
             match image.as_ref().filter(|_| fit.images) {
-                Some(url) => parts.push(json!({ "type": "image_url", "image_url": { "url": url } })),
+                Some(url) => images.push(url.clone()),
                 None => texts.push(UNSEEN_IMAGE),
             }
         }
         texts.extend(Some(line.text.as_str()).filter(|text| !text.is_empty()));
     }
-    let (role, text) = (if turn[0].from_user { "user" } else { "assistant" }, texts.join("\n"));
-    if parts.is_empty() {
-        return json!({ "role": role, "content": text });
-    }
-    parts.extend((!text.is_empty()).then(|| json!({ "type": "text", "text": text })));
-    json!({ "role": role, "content": parts })
+    let text = texts.join("\n");
+    if turn[0].from_user { Message::User { text, images } } else { Message::Assistant(text) }
 }
 
 /// Every call keeps its result, since a model that forgot one would make it again. The oldest are shortened first.
-fn exchange_messages(exchanges: &[Exchange], room: &mut Room) -> Vec<Value> {
+fn exchange_messages<'a>(exchanges: &'a [Exchange], fit: &Fit, room: &mut Room) -> Vec<Message<'a>> {
     let mut newest_first = Vec::new();
     for (turn, exchange) in exchanges.iter().enumerate().rev() {
         match exchange {
             Exchange::Correction { answer, complaint } => {
                 room.take(complaint);
-                newest_first.push(json!({ "role": "user", "content": complaint }));
+                newest_first.push(Message::User { text: complaint.clone(), images: Vec::new() });
                 let answer = if answer.is_empty() { "(nothing)" } else { answer };
-                newest_first.push(json!({ "role": "assistant", "content": within(answer, room.left(), room) }));
+                newest_first.push(Message::Assistant(within(answer, room.left(), room)));
             }
-            Exchange::Tools { text, results } => {
+            Exchange::Tools { text, results, replay } => {
                 let mut calls = Vec::new();
                 for (index, (call, result)) in results.iter().enumerate().rev() {
                     // Our own ids, since some servers send none or repeat them. Mistral wants nine letters and digits.
@@ -184,17 +237,29 @@ fn exchange_messages(exchanges: &[Exchange], room: &mut Room) -> Vec<Value> {
                     let arguments = if call.arguments.is_object() { call.arguments.to_string() } else { "{}".into() };
                     room.take(&arguments);
                     let result = within(result, room.left() / (index + 1), room);
-                    newest_first.push(json!({ "role": "tool", "tool_call_id": id, "content": result }));
-                    let function = json!({ "name": wire_name(&call.tool), "arguments": arguments });
-                    calls.insert(0, json!({ "id": id, "type": "function", "function": function }));
+                    calls.insert(0, Called { id, name: wire_name(&call.tool), arguments, result });
                 }
                 room.take(text);
-                newest_first.push(json!({ "role": "assistant", "content": text, "tool_calls": calls }));
+                let replay = replay.as_ref().filter(|_| fit.replay);
+                newest_first.push(Message::Tools(ToolTurn { text, calls, replay }));
             }
         }
     }
     newest_first.reverse();
     newest_first
+}
+
+/// A call that goes back with the provider's own fields keeps the provider's id, unless another call has it.
+fn restore_ids(messages: &mut [Message]) {
+    let mut taken = HashSet::new();
+    for message in messages {
+        let Message::Tools(ToolTurn { calls, replay: Some(replay), .. }) = message else { continue };
+        for (index, call) in calls.iter_mut().enumerate() {
+            if let Some(id) = replay.call_id(index).filter(|id| taken.insert(id.to_string())) {
+                id.clone_into(&mut call.id);
+            }
+        }
+    }
 }
 
 fn within(text: &str, tokens: usize, room: &mut Room) -> String {
