@@ -5,6 +5,8 @@ use std::{collections::HashMap, path::Path};
 use baton_engine::yaml::{self, Diagnostic, Diagnostics, Document};
 use serde_json::Value;
 
+use super::dotenv;
+
 #[derive(Default)]
 pub struct Environment {
     file: HashMap<String, String>,
@@ -15,18 +17,11 @@ impl Environment {
         if !path.is_file() {
             return Ok(Self::default());
         }
-        let text = yaml::read_text(path)?;
-        let mut file = HashMap::new();
-        let mut previous = "the start".to_owned();
-        for entry in dotenvy::from_read_iter(text.trim_start_matches('\u{FEFF}').as_bytes()) {
-            // The library's own message quotes the line, which holds a secret.
-            let (name, value) = entry.map_err(|_| {
-                Diagnostic::in_file(&path.display().to_string(), format!("cannot read the entry after {previous}"))
-                    .with_help("write NAME=value, with single quotes around a value that has spaces, quotes or `$`")
-            })?;
-            previous = format!("`{name}`");
-            file.insert(name, value);
-        }
+        // The line is not quoted, since it holds a secret.
+        let file = dotenv::parse(&yaml::read_text(path)?).map_err(|line| {
+            Diagnostic::in_file(&path.display().to_string(), format!("cannot read line {line}"))
+                .with_help("write NAME=value, with quotes around a value that has spaces or starts with a quote")
+        })?;
         Ok(Self { file })
     }
 
@@ -70,18 +65,36 @@ impl Environment {
                 continue;
             }
             let (reference, after) =
-                after.split_once('}').ok_or("`${` has no closing `}`; write `$${` for a plain `${`")?;
+                split_at_closing_brace(after).ok_or("`${` has no closing `}`; write `$${` for a plain `${`")?;
             let (name, default) = reference.split_once(":-").map_or((reference, None), |(name, it)| (name, Some(it)));
             if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
                 return Err("write `${NAME}` or `${NAME:-default}`, with letters, digits and `_` in the name".into());
             }
-            let value = self.get(name).or(default.map(str::to_owned));
-            let value = value.ok_or_else(|| format!("`{name}` is not set; put it in the environment or in .env"))?;
+            let value = match (self.get(name), default) {
+                (Some(value), _) => value,
+                (None, Some(default)) => self.expand(default)?,
+                (None, None) => return Err(format!("`{name}` is not set; put it in the environment or in .env")),
+            };
             expanded.extend([before, &value]);
             rest = after;
         }
         Ok(expanded + rest)
     }
+}
+
+/// A default can have braces of its own, as in `${A:-${B}}`. They nest no deeper than anybody needs, to spare the stack.
+fn split_at_closing_brace(text: &str) -> Option<(&str, &str)> {
+    const MAX_DEPTH: usize = 16;
+    let mut depth = 0;
+    for (at, brace) in text.match_indices(['{', '}']) {
+        match (brace, depth) {
+            ("}", 0) => return Some((&text[..at], &text[at + 1..])),
+            ("}", _) => depth -= 1,
+            (_, MAX_DEPTH) => return None,
+            _ => depth += 1,
+        }
+    }
+    None
 }
 
 #[cfg(test)]
@@ -105,9 +118,16 @@ mod tests {
     }
 
     #[test]
+    fn a_default_can_hold_braces_and_references() {
+        let expanded =
+            environment("TEST_A=1").unwrap().expand("${TEST_A:-${TEST_B}} ${TEST_B:-${TEST_A}} ${TEST_A:-{x}}");
+        assert_eq!(expanded.unwrap(), "1 1 1");
+    }
+
+    #[test]
     fn a_bad_line_is_located_but_not_quoted() {
         let refusal = environment("TEST_A=1\nTEST_B=hunter 2\n").err().unwrap().to_string();
-        assert!(refusal.contains("after `TEST_A`") && !refusal.contains("hunter"), "{refusal}");
+        assert!(refusal.contains("line 2") && !refusal.contains("hunter"), "{refusal}");
     }
 
     proptest! {

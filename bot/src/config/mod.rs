@@ -1,5 +1,6 @@
 //! `baton.yaml`. Each section's type belongs to the part that uses it.
 
+mod dotenv;
 mod environment;
 
 use std::{

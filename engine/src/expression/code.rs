@@ -1,5 +1,7 @@
 //! The Rhai that the parser writes.
 
+use super::number::Number;
+
 /// A piece of Rhai.
 #[derive(Default)]
 pub(super) struct Code {
@@ -12,6 +14,15 @@ pub(super) struct Code {
 impl Code {
     pub fn leaf(rhai: impl Into<String>) -> Self {
         Self { rhai: rhai.into(), ..Self::default() }
+    }
+
+    /// A number that Rhai's own would not hold exactly is read from its text.
+    pub fn number(number: &Number, written: &str) -> Self {
+        match number {
+            Number::Int(number) if i64::try_from(*number).is_ok() => Self::leaf(number.to_string()),
+            _ if let Some(fraction) = number.as_fraction() => Self::leaf(format!("{fraction:?}")),
+            _ => Self::call("float", &[Self::string(&written.replace('_', ""))]),
+        }
     }
 
     pub fn string(text: &str) -> Self {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rhai::{Dynamic, ImmutableString};
 use serde_json::Value;
 
-use crate::json::whole;
+use super::number::Number;
 
 /// A value, or the end of a sentence that says why there is none.
 pub(super) type Outcome<T = Datum> = Result<T, String>;
@@ -21,10 +21,7 @@ pub(super) const ITEM_WEIGHT: usize = 16;
 pub(super) enum Datum {
     Nil,
     Bool(bool),
-    /// Within what JSON numbers keep exactly: `i64::MIN..=u64::MAX`.
-    Int(i128),
-    /// Finite.
-    Float(f64),
+    Number(Number),
     Text(ImmutableString),
     Time(DateTime<Utc>),
     List(Arc<Weighed<Vec<Datum>>>),
@@ -43,21 +40,12 @@ pub(super) fn ensure_fits(weight: usize) -> Outcome<()> {
 }
 
 impl Datum {
-    pub fn int(number: Option<i128>) -> Outcome {
-        let range = i128::from(i64::MIN)..=i128::from(u64::MAX);
-        number.filter(|number| range.contains(number)).map(Self::Int).ok_or_else(|| "the number is too large".into())
-    }
-
-    pub fn float(number: f64) -> Outcome {
-        if number.is_finite() { Ok(Self::from_finite(number)) } else { Err("the result is not a finite number".into()) }
-    }
-
-    fn from_finite(number: f64) -> Self {
-        whole(number).map_or(Self::Float(number), |number| Self::Int(number.into()))
+    pub fn int(number: i128) -> Self {
+        Self::Number(Number::int(number))
     }
 
     pub fn count(count: usize) -> Self {
-        Self::Int(count as i128)
+        Self::int(count as i128)
     }
 
     pub fn string(text: impl Into<ImmutableString>) -> Self {
@@ -89,7 +77,7 @@ impl Datum {
         match self {
             Self::Nil => "nil",
             Self::Bool(_) => "a boolean",
-            Self::Int(_) | Self::Float(_) => "a number",
+            Self::Number(_) => "a number",
             Self::Text(_) => "a string",
             Self::Time(_) => "a time",
             Self::List(_) => "a list",
@@ -108,19 +96,16 @@ impl Datum {
         }
     }
 
-    pub fn number(&self) -> Outcome<f64> {
+    pub fn number(&self) -> Outcome<&Number> {
         match self {
-            Self::Int(number) => Ok(*number as f64),
-            Self::Float(number) => Ok(*number),
+            Self::Number(number) => Ok(number),
             other => other.mismatch("a number"),
         }
     }
 
     pub fn integer(&self) -> Outcome<i128> {
         match self {
-            Self::Int(number) => Ok(*number),
-            Self::Float(number) if number.fract() == 0.0 => Err("the number is too long to keep its digits".into()),
-            Self::Float(_) => Err("expected a whole number, found a fraction".into()),
+            Self::Number(number) => number.integer(),
             other => other.mismatch("a whole number"),
         }
     }
@@ -160,6 +145,9 @@ impl Datum {
 
     /// As it reads in a message: strings bare, `nil` as nothing, the rest as JSON.
     pub fn display(&self) -> String {
+        if let Self::Number(number) = self {
+            return number.to_string();
+        }
         match self.to_json() {
             Value::Null => String::new(),
             Value::String(text) => text,
@@ -169,14 +157,22 @@ impl Datum {
 
     pub fn order(&self, other: &Self) -> Outcome<Ordering> {
         match (self, other) {
-            (Self::Int(left), Self::Int(right)) => Ok(left.cmp(right)),
-            // As a float, a long id would equal its neighbours.
-            (Self::Int(left), Self::Float(right)) if right.fract() == 0.0 => Ok(left.cmp(&(*right as i128))),
-            (Self::Float(_), Self::Int(_)) => other.order(self).map(Ordering::reverse),
-            (Self::Int(_) | Self::Float(_), Self::Float(right)) => Ok(self.number()?.total_cmp(right)),
+            (Self::Number(left), Self::Number(right)) => Ok(left.cmp(right)),
             (Self::Text(left), Self::Text(right)) => Ok(left.cmp(right)),
             (Self::Time(_) | Self::Text(_), Self::Time(_) | Self::Text(_)) => Ok(self.time()?.cmp(&other.time()?)),
             _ => Err(format!("{} cannot be ordered against {}", self.kind(), other.kind())),
+        }
+    }
+
+    /// Fails if JSON would not keep the digits of a number in it.
+    pub fn ensure_storable(&self) -> Outcome<()> {
+        match self {
+            Self::Number(number) if !number.fits_json() => {
+                Err(format!("the number {number} is too large to keep its digits; `string()` keeps them as text"))
+            }
+            Self::List(list) => list.items.iter().try_for_each(Self::ensure_storable),
+            Self::Map(map) => map.items.values().try_for_each(Self::ensure_storable),
+            _ => Ok(()),
         }
     }
 
@@ -184,8 +180,7 @@ impl Datum {
         match self {
             Self::Nil => Value::Null,
             Self::Bool(value) => (*value).into(),
-            Self::Int(number) => serde_json::Number::from_i128(*number).into(),
-            Self::Float(number) => (*number).into(),
+            Self::Number(number) => number.to_json(),
             Self::Text(text) => crate::text::clean(text.to_string()).into(),
             Self::Time(time) => time.to_rfc3339_opts(SecondsFormat::Secs, true).into(),
             Self::List(list) => list.items.iter().map(Self::to_json).collect(),
@@ -200,8 +195,8 @@ impl Datum {
         match self {
             Self::Nil => Dynamic::UNIT,
             Self::Bool(value) => value.into(),
-            Self::Int(number) => i64::try_from(number).map_or_else(|_| Dynamic::from(self), Dynamic::from_int),
-            Self::Float(number) => number.into(),
+            Self::Number(Number::Int(number)) if let Ok(number) = i64::try_from(number) => Dynamic::from_int(number),
+            Self::Number(Number::Float(number)) => number.into(),
             Self::Text(text) => text.into(),
             other => Dynamic::from(other),
         }
@@ -226,9 +221,7 @@ impl From<&Value> for Datum {
         match value {
             Value::Null => Self::Nil,
             Value::Bool(value) => Self::Bool(*value),
-            Value::Number(number) => {
-                number.as_i128().map_or_else(|| number.as_f64().map_or(Self::Nil, Self::from_finite), Self::Int)
-            }
+            Value::Number(number) => Self::Number(number.into()),
             Value::String(text) => Self::string(text),
             Value::Array(items) => Self::list(items.iter().map(Self::from)),
             Value::Object(entries) => Self::map(entries.iter().map(|(key, value)| (key.clone(), value.into()))),
@@ -239,11 +232,11 @@ impl From<&Value> for Datum {
 impl From<Dynamic> for Datum {
     fn from(value: Dynamic) -> Self {
         if let Ok(number) = value.as_int() {
-            Self::Int(number.into())
+            Self::Number(Number::Int(number.into()))
         } else if let Ok(value) = value.as_bool() {
             Self::Bool(value)
         } else if let Ok(number) = value.as_float() {
-            Self::from_finite(number)
+            Self::Number(Number::from_finite(number))
         } else if value.is_string() {
             value.into_immutable_string().map_or(Self::Nil, Self::Text)
         } else if value.is_array() {

@@ -2,13 +2,15 @@
 
 use std::{cmp::Ordering, collections::HashSet, fmt::Write, ops::RangeInclusive};
 
+use bigdecimal::RoundingMode;
 use chrono::DateTime;
 use chrono_tz::Tz;
 use serde_json::Value;
 
 use super::{
     datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits},
-    operators::{add, find, object, shift, slice},
+    number::Number,
+    operators::{find, object, seconds, shift, slice},
     parse_duration,
 };
 use crate::json;
@@ -42,7 +44,7 @@ pub(super) const LOOPS: [(&str, &str); 9] = [
 
 pub(super) static FUNCTIONS: &[Function] = &[
     function("len", "len(value)", 1..=1, |[value, ..]| match value {
-        Datum::Nil => Ok(Datum::Int(0)),
+        Datum::Nil => Ok(Datum::int(0)),
         Datum::Text(text) => Ok(Datum::count(text.chars().count())),
         Datum::List(list) => Ok(Datum::count(list.items.len())),
         Datum::Map(map) => Ok(Datum::count(map.items.len())),
@@ -71,7 +73,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("indexOf", "indexOf(text, part)", 2..=2, |[text, part, _]| {
         let text = text.text()?;
-        Ok(text.find(part.text()?).map_or(Datum::Int(-1), |at| Datum::count(text[..at].chars().count())))
+        Ok(text.find(part.text()?).map_or(Datum::int(-1), |at| Datum::count(text[..at].chars().count())))
     }),
     function("replace", "replace(text, old, new)", 3..=3, |[text, old, new]| {
         let (text, old, new) = (text.text()?, old.text()?, new.text()?);
@@ -96,10 +98,10 @@ pub(super) static FUNCTIONS: &[Function] = &[
     }),
     function("string", "string(value)", 1..=1, |[value, ..]| Ok(Datum::string(value.display()))),
     function("int", "int(value)", 1..=1, |[value, ..]| match value {
-        Datum::Time(time) => Ok(Datum::Int(time.timestamp().into())),
-        value => rounded(&to_number(value)?, f64::trunc)?.integer().map(Datum::Int),
+        Datum::Time(time) => Ok(Datum::int(time.timestamp().into())),
+        value => to_number(value)?.truncated().map(Datum::Number),
     }),
-    function("float", "float(value)", 1..=1, |[value, ..]| to_number(value)),
+    function("float", "float(value)", 1..=1, |[value, ..]| to_number(value).map(Datum::Number)),
     function("type", "type(value)", 1..=1, |[value, ..]| {
         Ok(Datum::string(value.kind().rsplit(' ').next().unwrap_or_default()))
     }),
@@ -108,24 +110,21 @@ pub(super) static FUNCTIONS: &[Function] = &[
         let value: Value = json::parse(text.text()?).map_err(|error| format!("it is not JSON: {error}"))?;
         Ok(Datum::from(&value))
     }),
-    function("abs", "abs(number)", 1..=1, |[number, ..]| match number {
-        Datum::Int(number) => Datum::int(number.checked_abs()),
-        number => Datum::float(number.number()?.abs()),
-    }),
-    function("floor", "floor(number)", 1..=1, |[number, ..]| rounded(number, f64::floor)),
-    function("ceil", "ceil(number)", 1..=1, |[number, ..]| rounded(number, f64::ceil)),
+    function("abs", "abs(number)", 1..=1, |[number, ..]| number.number()?.abs().map(Datum::Number)),
+    function("floor", "floor(number)", 1..=1, |[number, ..]| round(number, 0, RoundingMode::Floor)),
+    function("ceil", "ceil(number)", 1..=1, |[number, ..]| round(number, 0, RoundingMode::Ceiling)),
     function("round", "round(number, decimals?)", 1..=2, |[number, decimals, _]| {
-        round(number, if matches!(decimals, Datum::Nil) { 0 } else { decimals.integer()? })
+        round(number, if matches!(decimals, Datum::Nil) { 0 } else { decimals.integer()? }, RoundingMode::HalfUp)
     }),
     function("min", "min(a, b…) or min(list)", 1..=1, |[list, ..]| extreme(list, Ordering::Less)),
     function("max", "max(a, b…) or max(list)", 1..=1, |[list, ..]| extreme(list, Ordering::Greater)),
-    function("sum", "sum(list)", 1..=1, |[list, ..]| sum(list)),
+    function("sum", "sum(list)", 1..=1, |[list, ..]| sum(list).map(Datum::Number)),
     function("mean", "mean(list)", 1..=1, |[list, ..]| match list.items()?.len() {
         0 => Ok(Datum::Nil),
-        count => Datum::float(sum(list)?.number()? / count as f64),
+        count => sum(list)?.divided_by(&Number::int(count as i128)).map(Datum::Number),
     }),
-    function("first", "first(list)", 1..=1, |[list, ..]| Ok(find(list, &Datum::Int(0))?.unwrap_or(Datum::Nil))),
-    function("last", "last(list)", 1..=1, |[list, ..]| Ok(find(list, &Datum::Int(-1))?.unwrap_or(Datum::Nil))),
+    function("first", "first(list)", 1..=1, |[list, ..]| Ok(find(list, &Datum::int(0))?.unwrap_or(Datum::Nil))),
+    function("last", "last(list)", 1..=1, |[list, ..]| Ok(find(list, &Datum::int(-1))?.unwrap_or(Datum::Nil))),
     function("get", "get(value, key)", 2..=2, |[value, key, _]| Ok(find(value, key)?.unwrap_or(Datum::Nil))),
     function("take", "take(list, count)", 2..=2, |[list, count, _]| slice(list, &Datum::Nil, count)),
     function("reverse", "reverse(list)", 1..=1, |[list, ..]| Ok(Datum::list(list.items()?.iter().rev().cloned()))),
@@ -147,12 +146,12 @@ pub(super) static FUNCTIONS: &[Function] = &[
         object(pairs.items()?.iter().map(|pair| pair.items().unwrap_or_default()))
     }),
     function("date", "date(text or seconds)", 1..=1, |[value, ..]| match value {
-        Datum::Int(_) | Datum::Float(_) => shift(&Datum::Time(DateTime::UNIX_EPOCH), value.number()?),
+        Datum::Number(seconds) => shift(&Datum::Time(DateTime::UNIX_EPOCH), seconds),
         value => value.time().map(Datum::Time),
     }),
     function("duration", "duration(text)", 1..=1, |[text, ..]| {
         let duration = parse_duration(text.text()?).ok_or("it is not a duration like 90s or 2h30m")?;
-        Datum::float(duration.as_secs_f64())
+        seconds(duration.as_secs().into(), duration.subsec_nanos().into())
     }),
     function("formatDate", "formatDate(time, format, timezone?)", 2..=3, |[time, format, zone]| {
         format_date(time, format, zone)
@@ -167,30 +166,16 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.iter().map(|function| function.name).chain(LOOPS.map(|(name, _)| name)).chain(["now"])
 }
 
-fn to_number(value: &Datum) -> Outcome {
+fn to_number(value: &Datum) -> Outcome<Number> {
     match value {
-        Datum::Int(_) | Datum::Float(_) => Ok(value.clone()),
-        Datum::Text(text) => match text.trim().parse() {
-            Ok(number) => Datum::int(Some(number)),
-            Err(_) => Datum::float(text.trim().parse().map_err(|_| "the string is not a number")?),
-        },
+        Datum::Number(number) => Ok(number.clone()),
+        Datum::Text(text) => Number::parse(text.trim()).ok_or_else(|| "the string is not a number".into()),
         other => other.mismatch("a number or a string"),
     }
 }
 
-fn rounded(number: &Datum, round: impl Fn(f64) -> f64) -> Outcome {
-    if matches!(number, Datum::Int(_)) { Ok(number.clone()) } else { Datum::float(round(number.number()?)) }
-}
-
-/// Rounds the decimal that people see, halves away from zero. Scaling the float would take 1.005 down to 1.
-pub(super) fn round(number: &Datum, decimals: i128) -> Outcome {
-    let decimals = decimals.clamp(-30, 30) as i32;
-    if let Datum::Int(number) = number {
-        let unit = 10i128.pow(decimals.min(0).unsigned_abs());
-        return Datum::int(Some((number + number.signum() * (unit / 2)) / unit * unit));
-    }
-    let move_point = |number: f64, places: i32| format!("{number}e{places}").parse().unwrap_or(number);
-    Datum::float(move_point(move_point(number.number()?, decimals).round(), -decimals))
+fn round(number: &Datum, decimals: i128, mode: RoundingMode) -> Outcome {
+    number.number()?.round(decimals, mode).map(Datum::Number)
 }
 
 fn extreme(list: &Datum, wanted: Ordering) -> Outcome {
@@ -198,8 +183,8 @@ fn extreme(list: &Datum, wanted: Ordering) -> Outcome {
     rest.iter().try_fold(first, |best, next| Ok(if next.order(best)? == wanted { next } else { best })).cloned()
 }
 
-fn sum(list: &Datum) -> Outcome {
-    list.items()?.iter().try_fold(Datum::Int(0), |total, next| next.number().and_then(|_| add(&total, next)))
+fn sum(list: &Datum) -> Outcome<Number> {
+    list.items()?.iter().try_fold(Number::Int(0), |total, next| total.plus(next.number()?))
 }
 
 /// Sorts items by their keys, which must all be of one kind.

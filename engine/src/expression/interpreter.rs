@@ -1,6 +1,6 @@
 //! Compiles and runs the Rhai that the parser writes, under limits.
 
-use std::{any::TypeId, cell::Cell, sync::LazyLock};
+use std::{any::TypeId, sync::LazyLock};
 
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, OptimizationLevel};
 
@@ -10,18 +10,11 @@ use super::{
     functions::{FUNCTIONS, Function},
     operators::OPERATORS,
     parser,
+    work::{self, TOO_MUCH_WORK, charge},
 };
 
 /// Expressions run while a batch holds its locks, so each gets a few tens of milliseconds at most.
 const MAX_OPERATIONS: u64 = 500_000;
-/// The bytes that one evaluation may go through, since a single operation can scan a whole value.
-const MAX_WORK: usize = 64 << 20;
-
-const TOO_MUCH_WORK: &str = "it does too much work for an expression; use a `code` node";
-
-thread_local! {
-    static WORK_DONE: Cell<usize> = const { Cell::new(0) };
-}
 
 static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     let mut engine = Engine::new_raw();
@@ -52,11 +45,6 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
 
 fn raise<T>(outcome: Outcome<T>) -> Result<T, Box<EvalAltResult>> {
     outcome.map_err(Into::into)
-}
-
-fn charge(work: usize) -> Outcome<()> {
-    WORK_DONE.set(WORK_DONE.get().saturating_add(work));
-    if WORK_DONE.get() > MAX_WORK { Err(TOO_MUCH_WORK.into()) } else { Ok(()) }
 }
 
 fn apply(function: &Function, given: &mut [&mut Dynamic]) -> Outcome {
@@ -106,9 +94,8 @@ impl Program {
         if self.uses_now {
             variables.push("now", Datum::Time(scope.now()));
         }
-        WORK_DONE.set(0);
-        let result = ENGINE.eval_ast_with_scope::<Dynamic>(&mut variables, &self.ast);
-        if !scope.spend(read + WORK_DONE.get()) {
+        let (result, work) = work::measure(|| ENGINE.eval_ast_with_scope::<Dynamic>(&mut variables, &self.ast));
+        if !scope.spend(read + work) {
             return Err(OVER_BUDGET.into());
         }
         result.map(Datum::from).map_err(|error| match error.unwrap_inner() {

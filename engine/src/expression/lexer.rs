@@ -4,14 +4,13 @@ use std::{ops::Range, sync::LazyLock};
 
 use regex::Regex;
 
-use super::SyntaxError;
+use super::{SyntaxError, number::Number};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Kind {
     Word,
     Symbol,
-    Int(u64),
-    Float(f64),
+    Number(Number),
     Text(String),
     End,
 }
@@ -72,11 +71,10 @@ pub(super) fn tokenize(source: &str) -> Result<Vec<Token<'_>>, SyntaxError> {
 
 fn read_number(text: &str) -> Result<Kind, &'static str> {
     let digits = text.replace('_', "");
-    if digits.contains(['.', 'e', 'E']) {
-        digits.parse().ok().filter(|number: &f64| number.is_finite()).map(Kind::Float).ok_or("this number is too large")
-    } else {
-        digits.parse().map(Kind::Int).map_err(|_| "this number is too large; put a long id in quotes")
+    if !digits.contains(['.', 'e', 'E']) && digits.parse::<u64>().is_err() {
+        return Err("this number is too large; put a long id in quotes");
     }
+    Number::parse(&digits).map(Kind::Number).ok_or("this number is too large")
 }
 
 /// An escape that means nothing keeps its backslash, so that `'\d+'` is the pattern that it looks like.

@@ -8,11 +8,13 @@ mod datum;
 mod functions;
 mod interpreter;
 mod lexer;
+mod number;
 mod operators;
 mod parser;
 mod template;
 #[cfg(test)]
 mod tests;
+mod work;
 
 use std::{borrow::Cow, fmt, ops::Range, sync::Arc, time::Duration};
 
@@ -21,9 +23,9 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-pub(crate) use self::operators::pattern;
 pub use self::template::Template;
 use self::{datum::Datum, interpreter::Program};
+pub(crate) use self::{number::Number, operators::pattern};
 use crate::text::shorten;
 
 /// Where expressions and templates find their names.
@@ -131,7 +133,8 @@ impl Expression {
     }
 
     pub fn evaluate(&self, scope: &dyn Scope) -> Result<Value, EvalError> {
-        self.run(scope).map(|datum| datum.to_json())
+        let datum = self.run(scope)?;
+        datum.ensure_storable().map(|()| datum.to_json()).map_err(|reason| self.failure(&reason))
     }
 
     /// Evaluates a condition, which must give a boolean.

@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
+use bigdecimal::RoundingMode;
 use chrono::{Datelike, TimeDelta};
 use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
@@ -12,6 +13,7 @@ use regex::{Regex, RegexBuilder};
 use super::{
     datum::{Datum, ITEM_WEIGHT, Outcome, ensure_fits},
     functions::{Function, Run, sort},
+    number::Number,
 };
 
 /// Patterns can come from state, so the cache of compiled ones is emptied when it has this many.
@@ -26,17 +28,11 @@ const fn operator(name: &'static str, arity: usize, run: Run) -> Function {
 pub(super) static OPERATORS: &[Function] = &[
     operator("add", 2, |[left, right, _]| add(left, right)),
     operator("subtract", 2, |[left, right, _]| subtract(left, right)),
-    operator("multiply", 2, |[left, right, _]| arithmetic("*", left, right, i128::checked_mul, |a, b| a * b)),
-    operator("divide", 2, |[left, right, _]| {
-        let exactly = |a: i128, b: i128| (a % b == 0).then(|| a / b);
-        arithmetic("/", left, divisor(right)?, exactly, |a, b| a / b)
-    }),
-    operator("remainder", 2, |[left, right, _]| {
-        arithmetic("%", left, divisor(right)?, i128::checked_rem, |a, b| a % b)
-    }),
-    operator("power", 2, |[left, right, _]| {
-        arithmetic("**", left, right, |a, b| a.checked_pow(b.try_into().ok()?), f64::powf)
-    }),
+    operator("multiply", 2, |[left, right, _]| arithmetic("*", left, right, Number::times)),
+    operator("divide", 2, |[left, right, _]| arithmetic("/", left, right, Number::divided_by)),
+    operator("remainder", 2, |[left, right, _]| arithmetic("%", left, right, Number::remainder)),
+    operator("power", 2, |[left, right, _]| arithmetic("**", left, right, Number::power)),
+    operator("negate", 1, |[number, ..]| number.number()?.negated().map(Datum::Number)),
     operator("equal", 2, |[left, right, _]| Ok(Datum::Bool(left == right))),
     operator("unequal", 2, |[left, right, _]| Ok(Datum::Bool(left != right))),
     operator("less", 2, |[left, right, _]| Ok(Datum::Bool(left.order(right)?.is_lt()))),
@@ -50,8 +46,8 @@ pub(super) static OPERATORS: &[Function] = &[
     operator("matches", 2, |[text, regex, _]| Ok(Datum::Bool(pattern(regex.text()?)?.is_match(searched(text)?)))),
     operator("range", 2, |[from, to, _]| {
         let (from, to) = (from.integer()?, to.integer()?);
-        ensure_fits(usize::try_from((to - from).max(0)).unwrap_or(usize::MAX).saturating_mul(ITEM_WEIGHT))?;
-        Ok(Datum::list((from..=to).map(Datum::Int)))
+        ensure_fits(usize::try_from(to.saturating_sub(from).max(0)).unwrap_or(usize::MAX).saturating_mul(ITEM_WEIGHT))?;
+        Ok(Datum::list((from..=to).map(Datum::int)))
     }),
     operator("at", 2, |[value, key, _]| at(value, key)),
     operator("slice", 3, |[value, from, to]| slice(value, from, to)),
@@ -87,19 +83,9 @@ pub(super) fn function_for(operator: &str) -> &str {
     }
 }
 
-/// Whole numbers stay exact wherever `exact` has an answer.
-fn arithmetic(
-    symbol: &str,
-    left: &Datum,
-    right: &Datum,
-    exact: fn(i128, i128) -> Option<i128>,
-    approximate: fn(f64, f64) -> f64,
-) -> Outcome {
+fn arithmetic(symbol: &str, left: &Datum, right: &Datum, compute: fn(&Number, &Number) -> Outcome<Number>) -> Outcome {
     match (left, right) {
-        (Datum::Int(left), Datum::Int(right)) if let Some(result) = exact(*left, *right) => Datum::int(Some(result)),
-        (Datum::Int(_) | Datum::Float(_), Datum::Int(_) | Datum::Float(_)) => {
-            Datum::float(approximate(left.number()?, right.number()?))
-        }
+        (Datum::Number(left), Datum::Number(right)) => compute(left, right).map(Datum::Number),
         _ => {
             let is_text = matches!(left, Datum::Text(_)) || matches!(right, Datum::Text(_));
             let advice =
@@ -109,32 +95,35 @@ fn arithmetic(
     }
 }
 
-fn divisor(value: &Datum) -> Outcome<&Datum> {
-    if matches!(value, Datum::Int(0)) { Err("it divides by zero".into()) } else { Ok(value) }
-}
-
-pub(super) fn add(left: &Datum, right: &Datum) -> Outcome {
+fn add(left: &Datum, right: &Datum) -> Outcome {
     match (left, right) {
         (Datum::Text(left), Datum::Text(right)) => Ok(Datum::Text(left + right)),
         (Datum::List(left), Datum::List(right)) => Ok(Datum::list(left.items.iter().chain(&right.items).cloned())),
         (Datum::Time(_), seconds) => shift(left, seconds.number()?),
-        _ => arithmetic("+", left, right, i128::checked_add, |a, b| a + b),
+        _ => arithmetic("+", left, right, Number::plus),
     }
 }
 
 fn subtract(left: &Datum, right: &Datum) -> Outcome {
     match (left, right) {
         (Datum::Time(_), Datum::Time(_) | Datum::Text(_)) | (Datum::Text(_), Datum::Time(_)) => {
-            Datum::float((left.time()? - right.time()?).as_seconds_f64())
+            let between = left.time()? - right.time()?;
+            seconds(between.num_seconds().into(), between.subsec_nanos().into())
         }
-        (Datum::Time(_), seconds) => shift(left, -seconds.number()?),
-        _ => arithmetic("-", left, right, i128::checked_sub, |a, b| a - b),
+        (Datum::Time(_), seconds) => shift(left, &seconds.number()?.negated()?),
+        _ => arithmetic("-", left, right, Number::minus),
     }
 }
 
-pub(super) fn shift(time: &Datum, seconds: f64) -> Outcome {
+pub(super) fn seconds(whole: i128, nanoseconds: i128) -> Outcome {
+    const NANOSECONDS: i128 = 1_000_000_000;
+    Number::int(whole * NANOSECONDS + nanoseconds).divided_by(&Number::Int(NANOSECONDS)).map(Datum::Number)
+}
+
+pub(super) fn shift(time: &Datum, seconds: &Number) -> Outcome {
     let time = time.time()?;
-    let shifted = TimeDelta::try_milliseconds((seconds * 1000.0) as i64).and_then(|by| time.checked_add_signed(by));
+    let milliseconds = seconds.times(&Number::Int(1000))?.round(0, RoundingMode::Down)?.to_f64();
+    let shifted = TimeDelta::try_milliseconds(milliseconds as i64).and_then(|by| time.checked_add_signed(by));
     let shifted = shifted.filter(|time| (0..=9999).contains(&time.year()));
     shifted.map(Datum::Time).ok_or_else(|| "the time is out of range; numbers are seconds, not milliseconds".into())
 }
@@ -174,7 +163,7 @@ pub(crate) fn pattern(source: &str) -> Outcome<Arc<Regex>> {
 
 pub(super) fn object<'a>(pairs: impl Iterator<Item = &'a [Datum]>) -> Outcome {
     let entry = |pair: &[Datum]| match pair {
-        [key @ (Datum::Text(_) | Datum::Int(_)), value] => Ok((key.display(), value.clone())),
+        [key @ (Datum::Text(_) | Datum::Number(Number::Int(_))), value] => Ok((key.display(), value.clone())),
         [key, _] => key.mismatch("a string as a key"),
         _ => Err("a pair is a list of a key and a value".into()),
     };
@@ -192,9 +181,11 @@ pub(super) fn find(value: &Datum, key: &Datum) -> Outcome<Option<Datum>> {
     match (value, key) {
         (Datum::Nil, _) => Ok(None),
         (Datum::Map(map), Datum::Text(key)) => Ok(map.items.get(key.as_str()).cloned()),
-        (Datum::Map(map), Datum::Int(_) | Datum::Nil) => Ok(map.items.get(&key.display()).cloned()),
-        (Datum::List(list), Datum::Int(index)) => Ok(list.items.get(position(index, list.items.len())).cloned()),
-        (Datum::Text(text), Datum::Int(index)) => {
+        (Datum::Map(map), Datum::Number(Number::Int(_)) | Datum::Nil) => Ok(map.items.get(&key.display()).cloned()),
+        (Datum::List(list), Datum::Number(Number::Int(index))) => {
+            Ok(list.items.get(position(index, list.items.len())).cloned())
+        }
+        (Datum::Text(text), Datum::Number(Number::Int(index))) => {
             Ok(text.chars().nth(position(index, text.chars().count())).map(|found| Datum::string(found.to_string())))
         }
         (Datum::List(_) | Datum::Text(_), Datum::Text(key)) if key == "length" => {

@@ -11,6 +11,7 @@ use super::{
     functions::{self, Function, LOOPS},
     is_blackboard,
     lexer::{Kind, Token, tokenize},
+    number::Number,
     operators,
 };
 use crate::yaml::closest;
@@ -203,7 +204,7 @@ impl<'a> Parser<'a> {
         } else if self.eat("not") {
             self.expression(COMPARISON).map(Code::negated)
         } else if self.eat("-") {
-            Ok(Code::call("subtract", &[Code::leaf("0"), self.expression(SIGN)?]))
+            Ok(Code::call("negate", &[self.expression(SIGN)?]))
         } else if self.eat("+") {
             Ok(Code::call("add", &[Code::leaf("0"), self.expression(SIGN)?]))
         } else {
@@ -218,9 +219,7 @@ impl<'a> Parser<'a> {
         }
         let token = self.advance();
         match (&token.kind, token.text) {
-            (Kind::Int(number), _) if i64::try_from(*number).is_ok() => Ok(Code::leaf(number.to_string())),
-            (Kind::Int(number), _) => Ok(Code::call("int", &[Code::string(&number.to_string())])),
-            (Kind::Float(number), _) => Ok(Code::leaf(format!("{number:?}"))),
+            (Kind::Number(number), written) => Ok(Code::number(number, written)),
             (Kind::Text(text), _) => Ok(Code::string(text)),
             (_, "true" | "false") => Ok(Code::leaf(token.text)),
             (_, "nil" | "null") => Ok(Code::leaf("()")),
@@ -261,7 +260,7 @@ impl<'a> Parser<'a> {
 
     fn entry(&mut self) -> Parsed<[Code; 2]> {
         let key = match self.peek().kind {
-            Kind::Word | Kind::Int(_) => Code::string(self.advance().text),
+            Kind::Word | Kind::Number(Number::Int(_)) => Code::string(self.advance().text),
             _ => self.primary()?,
         };
         self.expect(":")?;

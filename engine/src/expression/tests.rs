@@ -52,6 +52,115 @@ fn expressions_give_what_go_would() {
 }
 
 #[test]
+fn both_languages_compute_in_decimal() {
+    for (source, expected) in [
+        ("1.1 * 3", "3.3"),
+        ("0.1 + 0.2 == 0.3 and 0.3 - 0.1 >= 0.2", "true"),
+        ("19.99 * 100", "1999"),
+        ("4.35 / 0.05", "87"),
+        ("0.3 % 0.1", "0"),
+        ("-7.5 % 2", "-1.5"),
+        ("1.1 ** 2", "1.21"),
+        ("2 ** -2", "0.25"),
+        ("1000 ** (1 / 3)", "10"),
+        ("2 ** 0.5", "1.4142135623730951"),
+        ("-2 / 3", "-0.6666666666666666"),
+        ("100 / 3 * 3 - 100", "0"),
+        ("1 / 3 == 0.3333333333333333", "true"),
+        ("1e-7 * 3", "0.0000003"),
+        ("1e300 * 1e-299 + 1e-300 * 1e-300", "10"),
+        ("1e300 * 1.1", "1.1e+300"),
+        ("10 ** 20 + 1", "100000000000000000001"),
+        ("id * 1.5 / 1.5 - 1", "1497549923779084387"),
+        ("id * id / id", "1497549923779084388"),
+        ("id / 1000", "1497549923779084.388"),
+        ("12345678901234567.89 + 0.01", "12345678901234567.9"),
+    ] {
+        assert_eq!(Expression::new(&format!("string({source})")).evaluate(&state()), Ok(json!(expected)), "{source}");
+        assert_eq!(Template::new(&format!("{{{{ {source} }}}}")).render(&state()).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn a_result_is_stored_with_its_digits_or_not_at_all() {
+    let evaluate = |source| Expression::new(source).evaluate(&state());
+    let stored =
+        evaluate("[int(19.99 * 100), sum([33.1, 33.2, 33.7]), mean([0.1, 0.2]), floor(id / 1000), 10 ** 20, 1 / 3]");
+    assert_eq!(stored, Ok(json!([1999, 100, 0.15, 1497549923779084u64, 1e20, 1.0 / 3.0])));
+    for source in ["big + 1", "[{a: 2 ** 64}]", "id / 10", "90071992547409.93 + 0.5 - 0.5"] {
+        assert!(evaluate(source).is_err_and(|error| error.0.contains("too large to keep its digits")), "{source}");
+    }
+}
+
+#[test]
+fn filters_compute_as_functions_do() {
+    for (source, expected) in [
+        (
+            "{{ (19.99 * 100) | int }} {{ (id / 1000) | int }} {{ id | float }}",
+            "1999 1497549923779084 1497549923779084388",
+        ),
+        (
+            "{{ [33.1, 33.2, 33.7] | sum }} {{ items | sum(attribute='price', start=0.1) }} {{ unset | sum }}",
+            "100 15.1 0",
+        ),
+        ("{{ '%.2f %.0f %.1f%%' | format(2.675, 2.5, 0.25) }} {{ '%.2f' | format(-0.001) }}", "2.68 3 0.3% 0.00"),
+        ("{{ '%08.2f|%-6.1f|%+.20f' | format(-1.005, 1, 0.1) }}", "-0001.01|1.0   |+0.10000000000000000000"),
+        ("{{ '%.2e %.3g %s %s %03d' | format(2.675, 2.675, 1.1 * 3, true, 6 / 2) }}", "2.68e+00 2.68 3.3 true 003"),
+        ("{{ '%(a).2f' | format({'a': 2.675}) }} {{ '%.2f' | format(id) }}", "2.68 1497549923779084388.00"),
+        (
+            "{{ 1.1 | round(1, 'ceil') }} {{ [2.675] | map('round', 2) | list }} {{ -7 // 2 }} {{ 0.3 // 0.1 }}",
+            "1.1 [2.68] -4 3",
+        ),
+        (
+            "{% set a = 1.1 * 3 %}{{ [a, a + 0.1] }} {{ a is number }} {{ 0.3 is divisibleby(0.1) }}",
+            "[3.3,3.4] true true",
+        ),
+        ("{{ 'ff' | int(base=16) }} {{ 'x' | int(7) }} {{ 'x' | float(0.5) }} {{ unset | int }}", "255 7 0.5 0"),
+        ("{{ '-' * 2 }} {{ tags + [1] }} {{ [true, true] | sum }} {{ 1 < 2 not in [2] }}", r#"-- ["a","b",1] 2 false"#),
+        ("{{ [2, 1.5] | max }} {{ order.items() | sort | first | first }} {{ ['b', 'A'] | sort | join }}", "2 a Ab"),
+        ("{{ (items | min(attribute='price')).price }} {{ items | groupby('price') | length }}{{ [] | max }}", "1 3"),
+    ] {
+        assert_eq!(Template::new(source).render(&state()).as_deref(), Ok(expected), "{source}");
+    }
+}
+
+#[test]
+fn every_kind_of_tag_computes_in_decimal() {
+    let source = "{% macro m(a=0.1 + 0.2) %}{{ a }} {{ caller() if caller }}{% endmacro %}{% call m() %}{{ amount * 1.1 }}{% endcall %}\
+        {% with a = 1.1 * 3 %} {{ a }}{% endwith %}{% set b | trim %} {{ 0.7 + 0.1 }} {% endset %} {{ b }}\
+        {% filter replace('x', name) %} x{% endfilter %}{% set sums = namespace(all=0) %}\
+        {% for key, a in [('k', 0.1), ('l', 0.2), ('m', 9)] %}{% if a > 1 %}{% break %}{% endif %}\
+        {% set sums.all = sums.all + a %}{% endfor %} {{ sums.all }}{% block end %} {{ 1.1 + 2.2 }}{% endblock %}";
+    assert_eq!(Template::new(source).render(&state()).as_deref(), Ok("0.3 330 3.3 0.8 Zoë 0.3 3.3"));
+}
+
+#[test]
+fn work_is_reported_even_if_it_makes_no_text() {
+    struct Counting(std::cell::Cell<usize>);
+
+    impl Scope for Counting {
+        fn get(&self, _: &str) -> Option<Cow<'_, Value>> {
+            None
+        }
+
+        fn now(&self) -> DateTime<Utc> {
+            Utc::now()
+        }
+
+        fn spend(&self, work: usize) -> bool {
+            self.0.set(work);
+            true
+        }
+    }
+
+    for ending in ["", "{{ 1 / 0 }}"] {
+        let scope = Counting(0.into());
+        let _ = Template::new(&format!("{{% for a in range(9999) %}}{{% endfor %}}{ending}")).render(&scope);
+        assert!(scope.0.get() > 9999 * 16, "{}", scope.0.get());
+    }
+}
+
+#[test]
 fn mistakes_fail_with_their_reason() {
     for (source, reason) in [
         ("'900' > 100", "a string cannot be ordered against a number"),
@@ -62,8 +171,10 @@ fn mistakes_fail_with_their_reason() {
         ("'a' + 1", "`string()`"),
         ("missing.key", "`?.`"),
         ("tags[2]", "out of range"),
-        ("big + 1", "too large"),
-        ("int('1497549923779084388.0')", "too long to keep its digits"),
+        ("1e308 * 10", "too large"),
+        ("9 ** 9 ** 9", "too large"),
+        ("(-8) ** 0.5", "not a finite number"),
+        ("int('1.4975499237790843e+18')", "too long to keep its digits"),
         ("date(1767225600000)", "not milliseconds"),
         ("duration('5M')", "not a duration"),
         ("lower(1)", "in `lower(text)`, expected a string, found a number"),
@@ -150,7 +261,7 @@ fn templates_print_values_plainly() {
         ("{{ 'a' ~ 6 / 2 ~ true ~ none ~ tags }} {{ [6 / 2, true] | join('+') }}", r#"a3true["a","b"] 3+true"#),
         ("{{ items | join(',', attribute='price') }} {{ unset | join }}{{ -0.0 }}", "5,1,9 0"),
         ("{{ 2.5 | round }} {{ 1.005 | round(precision=2) }} {{ 1.29 | round(1, 'floor') }}", "3 1.01 1.2"),
-        ("{{ id * 1.0 }} {{ '123456789012345678901' | fromJSON }}", "1.4975499237790843e+18 123456789012345678901"),
+        ("{{ id * 1.0 }} {{ '123456789012345678901' | fromJSON }}", "1497549923779084388 123456789012345678901"),
         ("{{ now() | formatDate('%C') }}{% raw %}{{ a | b }}{% endraw %}", "20{{ a | b }}"),
     ] {
         assert_eq!(Template::new(source).render(&state()).as_deref(), Ok(expected), "{source}");
@@ -158,7 +269,7 @@ fn templates_print_values_plainly() {
 }
 
 #[test]
-fn reworded_operators_keep_their_precedence() {
+fn template_operators_keep_their_precedence() {
     for (source, expected) in [
         ("{{ 'high' if amount + 1 > 2 * 150 and not tags | length >= 3 else 'low' }}", "high"),
         ("{{ 1 < amount <= 300 }} {{ 1 < 2 < 2 }} {{ -1e-3 < -0 }} {{ 'a<' < 'b' }}", "true false true true"),
@@ -187,6 +298,19 @@ fn bad_templates_fail_with_their_reason() {
         ("{{ '5' > 100 }}", "a string cannot be ordered against a number"),
         ("{% if unset < 100 %}cheap{% endif %}", "nil cannot be ordered against a number"),
         ("{{ items | selectattr('cost', 'lt', 3) | list }}", "nil cannot be ordered"),
+        ("{{ [1, '2'] | max }}", "cannot be ordered"),
+        ("{{ [true, 5] | min }}", "cannot be ordered"),
+        ("{{ [3, '20', 1] | sort }}", "a number cannot be ordered against a string"),
+        ("{{ (items + [{}]) | sort(attribute='price') }}", "nil cannot be ordered against a number"),
+        ("{{ [[1, 2], [1, 'a']] | sort }}", "cannot be ordered"),
+        ("{{ items | max }}", "an object cannot be ordered"),
+        ("{{ {'a': 1, 'b': '2'} | dictsort(by='value') }}", "cannot be ordered"),
+        ("{{ [{'a': 1}, {'a': '1'}] | groupby('a') }}", "cannot be ordered"),
+        ("{{ 1 / 0 }}", "divides by zero"),
+        ("{{ name + 1 }}", "`+` does not work on a string and a number"),
+        ("{{ 'nan' | float }}", "not a number"),
+        ("{{ '%.999999999f' | format(1) }}", "too much text"),
+        ("{{ bb[name] }}", "one key"),
         ("{% if a %}", "end of input"),
         ("{{ 'x' * 99999999 }}", "too much text"),
         ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "loops too long"),
@@ -223,7 +347,7 @@ proptest! {
     }
 
     #[test]
-    fn rewording_changes_no_comparison_of_numbers(
+    fn rewriting_changes_no_comparison_of_numbers(
         source in r"(not )?-?[1-3](( [-+*] -?| <=? | >=? | and (not )?| or )([1-3]|\([1-3] [-+] [1-3]\)|\[2, 1\]\[0\]|2\|abs)){1,5}",
     ) {
         let plain = minijinja::Environment::new().render_str(&format!("{{{{ {source} }}}}"), ()).unwrap();
@@ -234,6 +358,15 @@ proptest! {
     fn any_text_survives_being_a_literal(text in r"[^\x00-\x08\x0b\x0c\x0e-\x1f]*") {
         let literal = Value::from(text);
         prop_assert_eq!(Expression::new(&literal.to_string()).evaluate(&state()), Ok(literal));
+    }
+
+    #[test]
+    fn amounts_behave_as_their_cents_do(a in -9_999_999..9_999_999i64, b in 1..99_999i64, count in 1..999i64) {
+        let (left, right) = (a as f64 / 100.0, b as f64 / 100.0);
+        let source = format!("({left} / {count} * {count} + {right} * {count} - {left} % {right}) * 100");
+        let cents = a + b * count - a % b;
+        prop_assert_eq!(Expression::new(&source).evaluate(&state()), Ok(json!(cents)));
+        prop_assert_eq!(Template::new(&format!("{{{{ {source} }}}}")).render(&state()), Ok(cents.to_string()));
     }
 
     #[test]

@@ -1,129 +1,97 @@
 //! From a template's source to MiniJinja's program, and the state keys that it reads.
 
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
-use minijinja::Environment;
-use regex::Regex;
+use minijinja::{
+    AutoEscape, Error, Value,
+    machinery::{self, CodeGenerator, Instructions, Token},
+};
+use self_cell::self_cell;
 
 use super::{
-    STRING,
-    jinja::{self, describe},
-    operators, regex,
+    jinja::{ENVIRONMENT, describe},
+    names::Names,
+    rewrite::Rewriter,
 };
-use crate::expression::{Name, SyntaxError, blackboard_needs_key, is_blackboard};
+use crate::expression::{Name, SyntaxError};
 
 /// Jinja's compiler recurses once for each operator in a chain, so a tag's length bounds its use of the stack.
 const MAX_OPERATORS_IN_TAG: usize = 200;
 
-pub(super) const NAME: &str = "template";
-const KEYWORDS: [&str; 12] = ["if", "elif", "else", "endif", "for", "in", "endfor", "set", "and", "or", "not", "is"];
+const NAME: &str = "template";
+/// The block that holds the whole template. No template can spell this name.
+const WHOLE: &str = "whole template";
 
-/// A raw block or a comment, which hold no code, or else a tag's code as group 1 or 2.
-static TAG: LazyLock<Regex> = LazyLock::new(|| {
-    let raw = r"\{%[-+]?\s*raw\s*[-+]?%\}.*?\{%[-+]?\s*endraw\s*[-+]?%\}";
-    let braces = format!(r"\{{(?:{STRING}|[^{{}}])*\}}");
-    regex(&format!(r"(?s){raw}|\{{#.*?#\}}|\{{\{{((?:{STRING}|{braces}|.)*?)\}}\}}|\{{%((?:{STRING}|.)*?)%\}}"))
-});
-/// A string, or a word as group 2 with what came before it as group 1.
-static WORD: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"(?s){STRING}|\s*([.|]|\bis\s+(?:not\b)?)?\s*\b([^\W\d]\w*)")));
-static OPERATOR: LazyLock<Regex> =
-    LazyLock::new(|| regex(&format!(r"(?s){STRING}|([-+*/%~|.(\[]|\b(?:and|or|not|if|is)\b)")));
-static KEY: LazyLock<Regex> = LazyLock::new(|| regex(r#"^\s*(?:\.\s*(\w+)|\[\s*["']([^"'\\]*)["']\s*\])"#));
+type Blocks<'a> = BTreeMap<&'a str, Instructions<'a>>;
+
+self_cell! {
+    struct Program {
+        owner: String,
+        #[covariant]
+        dependent: Blocks,
+    }
+}
 
 pub(super) struct Jinja {
-    pub environment: Environment<'static>,
+    program: Program,
     pub reads: Vec<Name>,
-    /// The keys that it may need: those that it reads, and those that it sets, perhaps only in one branch.
-    pub wanted: BTreeSet<String>,
+    /// The keys in `reads`, once each.
+    pub keys: BTreeSet<String>,
     pub uses_now: bool,
     pub uses_blackboard: bool,
 }
 
-/// The code in each tag, and where it starts.
-fn tags(source: &str) -> impl Iterator<Item = (usize, &str)> {
-    TAG.captures_iter(source).filter_map(|tag| tag.get(1).or(tag.get(2))).map(|code| (code.start(), code.as_str()))
-}
-
-/// minijinja's search for free names misses what is sliced, and the second `x` in `set x = x + 1`. This rewords both.
-fn spell_out_reads(source: &str) -> String {
-    static SLICE: LazyLock<Regex> = LazyLock::new(|| regex(r#"\[([^\[\]{}'"]*:[^\[\]{}'"]*)\]"#));
-    static SET: LazyLock<Regex> = LazyLock::new(|| regex(r"(?s)\{%[-+]?\s*set\s+\w+\s*=(.*?)[-+]?%\}"));
-    let source = SLICE.replace_all(source, |slice: &regex::Captures<'_>| {
-        format!("[[{}]]", slice[1].split(':').filter(|bound| !bound.trim().is_empty()).collect::<Vec<_>>().join(","))
-    });
-    SET.replace_all(&source, "{{ $1 }}$0").into_owned()
-}
-
-fn with_strict_operators(source: &str) -> String {
-    let (mut reworded, mut copied) = (String::new(), 0);
-    for (start, code) in tags(source).filter(|(_, code)| code.contains(['<', '>', '~'])) {
-        reworded.push_str(&source[copied..start]);
-        reworded.push_str(&operators::reword(code, source[..start].ends_with('%')));
-        copied = start + code.len();
+impl Jinja {
+    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+        limit_operators(source)?;
+        let mut names = Names::default();
+        let program = Program::try_new(source.to_owned(), |source| {
+            let fault = |error: Error| SyntaxError::new(describe(&error), error.range().unwrap_or(0..0));
+            let parsed = machinery::parse(source, NAME, Default::default()).map_err(fault)?;
+            let mut generator = CodeGenerator::new(NAME, source);
+            generator.compile_stmt(&Rewriter { source, names: &mut names }.statement(&parsed));
+            let (instructions, mut blocks) = generator.finish();
+            blocks.insert(WHOLE, instructions);
+            Ok::<_, SyntaxError>(blocks)
+        })?;
+        let (uses_now, uses_blackboard) = (names.uses_now, names.uses_blackboard());
+        let reads = names.into_reads()?;
+        let keys = reads.iter().map(|read| read.name.clone()).collect();
+        Ok(Self { program, reads, keys, uses_now, uses_blackboard })
     }
-    reworded + &source[copied..]
+
+    /// The text, and the fuel that was used. It runs as a block, since only then does a failure leave that count.
+    pub fn render(&self, context: Value) -> (Result<String, Error>, u64) {
+        static NOTHING: LazyLock<Instructions> = LazyLock::new(|| Instructions::new(NAME, ""));
+        let mut unused = String::new();
+        let (blocks, mut output) = (self.program.borrow_dependent(), machinery::make_string_output(&mut unused));
+        match machinery::eval(&ENVIRONMENT, &NOTHING, context, blocks, &mut output, AutoEscape::None) {
+            Ok((_, mut state)) => (state.render_block(WHOLE), state.fuel_levels().map_or(0, |(used, _)| used)),
+            Err(error) => (Err(error), 0),
+        }
+    }
 }
 
-pub(super) fn compile(source: &str) -> Result<Jinja, SyntaxError> {
-    let mut prepared = source.to_owned();
-    let mut words = Vec::new();
-    for (start, code) in tags(source) {
-        if OPERATOR.captures_iter(code).filter(|found| found.get(1).is_some()).count() > MAX_OPERATORS_IN_TAG {
+/// The parser reports a token that cannot be read, so counting just stops there.
+fn limit_operators(source: &str) -> Result<(), SyntaxError> {
+    use Token::*;
+    let (mut start, mut operators) = (0, 0);
+    for (token, span) in machinery::tokenize(source, false, Default::default()).map_while(Result::ok) {
+        match token {
+            VariableStart | BlockStart => (start, operators) = (span.end_offset as usize, 0),
+            Plus | Minus | Mul | Div | FloorDiv | Pow | Mod | Tilde | Pipe | Dot | ParenOpen | BracketOpen => {
+                operators += 1
+            }
+            Ident("and" | "or" | "not" | "if" | "is") => operators += 1,
+            _ => {}
+        }
+        if operators > MAX_OPERATORS_IN_TAG {
             let message = format!("this tag has more than {MAX_OPERATORS_IN_TAG} operations; split it up");
             return Err(SyntaxError::new(message, start..start));
         }
-        for found in WORD.captures_iter(code) {
-            let Some(word) = found.get(2) else { continue };
-            let span = start + word.start()..start + word.end();
-            match (found.get(1).map_or("", |before| before.as_str()), word.as_str()) {
-                // `nil` is Jinja's undefined, so that it prints as nothing, and that does not equal Jinja's `none`.
-                (before, "none" | "None" | "null") if !matches!(before, "." | "|") => {
-                    prepared.replace_range(span, "nil ")
-                }
-                (before, word) => words.push((before, word, span)),
-            }
-        }
     }
-
-    let fault = |error: minijinja::Error| SyntaxError::new(describe(&error), error.range().unwrap_or(0..0));
-    let mut environment = jinja::environment();
-    // Faults are found before the operators are reworded, while each byte is where its author put it.
-    environment.template_from_str(&prepared).map_err(fault)?;
-    let reworded = environment.add_template_owned(NAME, with_strict_operators(&prepared));
-    reworded.map_err(|error| SyntaxError::new(describe(&error), 0..0))?;
-    let spelt_out = spell_out_reads(source);
-    let analysed = environment.template_from_str(&spelt_out).or_else(|_| environment.get_template(NAME));
-    let free = analysed.map_err(fault)?.undeclared_variables(false);
-
-    let (mut reads, mut wanted, mut uses_now) = (Vec::new(), BTreeSet::new(), false);
-    for (before, word, span) in words {
-        let rest = &source[span.end..];
-        let is_call = rest.trim_start().starts_with('(');
-        if before == "|" && !jinja::is_filter(word) {
-            return Err(SyntaxError::new(format!("there is no filter `{word}`"), span));
-        } else if before.starts_with("is") && !jinja::is_test(word) {
-            return Err(SyntaxError::new(format!("there is no test `{word}`"), span));
-        } else if !before.is_empty() || word == "nil" {
-            continue;
-        } else if !free.contains(word) {
-            wanted.extend((!is_call && !KEYWORDS.contains(&word)).then(|| word.to_owned()));
-        } else if is_blackboard(word) {
-            let key = KEY.captures(rest).and_then(|key| key.get(1).or(key.get(2)));
-            let key = key.ok_or_else(|| blackboard_needs_key(word, span.clone()))?;
-            reads.push(Name { name: key.as_str().to_owned(), span: span.end + key.start()..span.end + key.end() });
-        } else if !is_call {
-            reads.push(Name { name: word.to_owned(), span });
-        } else if word == "now" {
-            uses_now = true;
-        } else if !environment.globals().any(|(name, _)| name == word) {
-            return Err(SyntaxError::new(
-                format!("templates have no function `{word}`; use a filter, as in `items | length`"),
-                span,
-            ));
-        }
-    }
-    wanted.extend(reads.iter().map(|read| read.name.clone()));
-    let uses_blackboard = free.iter().any(|name| is_blackboard(name));
-    Ok(Jinja { environment, reads, wanted, uses_now, uses_blackboard })
+    Ok(())
 }

@@ -1,7 +1,6 @@
 //! The Jinja environment that every template shares: its limits, its filters, and how values print.
 
 use std::{
-    cmp::Ordering,
     collections::BTreeMap,
     sync::{Arc, LazyLock},
 };
@@ -9,16 +8,19 @@ use std::{
 use indexmap::IndexMap;
 use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
-    value::{Enumerator, Kwargs, Object, Rest, StringInput, ValueKind},
+    value::{Enumerator, Kwargs, Object, StringInput, ValueKind},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::{arithmetic, ordering, printf};
 use crate::{
     expression::{datum::Datum, functions},
-    json::{self, whole},
+    json,
     text::shorten,
 };
 
+/// The work that a unit of fuel stands for.
+pub(super) const BYTES_PER_FUEL: usize = 64;
 /// One instruction or 64 bytes each: some milliseconds and about 20 MB, since a batch waits for every render.
 const FUEL: u64 = 300_000;
 /// Macros can call themselves, and must fit the stack of any thread.
@@ -30,18 +32,9 @@ pub(super) const EMPTY_VALUE: &str = "\u{1}";
 const URL_MODE: &str = "url mode";
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
-type OrderTest = (&'static [&'static str], fn(Ordering) -> bool);
-
-const ORDER_TESTS: [OrderTest; 4] = [
-    (&["<", "lt", "lessthan"], Ordering::is_lt),
-    (&["<=", "le"], Ordering::is_le),
-    (&[">", "gt", "greaterthan"], Ordering::is_gt),
-    (&[">=", "ge"], Ordering::is_ge),
-];
-
 pub(super) type Context = BTreeMap<String, Value>;
 
-static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
+pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(|| {
     let mut environment = Environment::new();
     environment.set_fuel(Some(FUEL));
     environment.set_recursion_limit(MAX_RECURSION);
@@ -49,19 +42,16 @@ static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_formatter(print);
     environment.set_unknown_method_callback(call_method);
-    for name in ["none", "nil"] {
+    for name in ["none", "None", "nil", "null"] {
         environment.add_test(name, |value: &Value| value.is_none() || value.is_undefined());
     }
-    for (names, holds) in ORDER_TESTS {
-        for name in names {
-            environment.add_test(*name, move |state: &State, left: &Value, right: &Value| {
-                order(state, left, right).map(holds)
-            });
-        }
-    }
-    environment.add_filter("ordered", ordered);
+    arithmetic::register(&mut environment);
+    ordering::register(&mut environment);
+    environment.add_filter("~", |state: &mut State, left: &Value, right: &Value| {
+        Ok::<_, Error>(display(state, left)? + display(state, right)?.as_str())
+    });
+    environment.add_filter("format", printf::format);
     environment.add_filter("join", join);
-    environment.add_filter("round", round);
     environment.add_filter("string", display);
     environment.add_filter("truncate", |text: String, length: Option<usize>| shorten(&text, length.unwrap_or(255)));
     environment.add_filter("wordcount", |text: String| text.split_whitespace().count());
@@ -80,18 +70,6 @@ static SHARED: LazyLock<Environment<'static>> = LazyLock::new(|| {
     environment
 });
 
-pub(super) fn environment() -> Environment<'static> {
-    SHARED.clone()
-}
-
-pub(super) fn is_filter(name: &str) -> bool {
-    minijinja::tests::is_filter(&SHARED.empty_state(), name)
-}
-
-pub(super) fn is_test(name: &str) -> bool {
-    minijinja::tests::is_test(&SHARED.empty_state(), name)
-}
-
 pub(super) fn describe(error: &Error) -> String {
     match (error.kind(), error.detail()) {
         (ErrorKind::OutOfFuel, _) => "it loops too long or makes too much text".to_owned(),
@@ -100,8 +78,31 @@ pub(super) fn describe(error: &Error) -> String {
     }
 }
 
-fn fault(reason: String) -> Error {
+pub(super) fn fault(reason: String) -> Error {
     Error::new(ErrorKind::InvalidOperation, reason)
+}
+
+pub(super) fn pay_for_bytes(state: &State, bytes: usize) -> Result<(), Error> {
+    state.consume_fuel((bytes / BYTES_PER_FUEL) as u64)
+}
+
+/// A value's type, in the words that expressions use.
+pub(super) fn kind(value: &Value) -> &'static str {
+    match value.kind() {
+        ValueKind::Undefined | ValueKind::None => "nil",
+        ValueKind::Bool => "a boolean",
+        ValueKind::String => "a string",
+        ValueKind::Seq | ValueKind::Iterable => "a list",
+        _ if arithmetic::to_number(value).is_some() => "a number",
+        _ => "an object",
+    }
+}
+
+/// What a filter's `attribute`, such as `price` or `lines.0.price`, gives for an item. Without one, the item.
+pub(super) fn attribute_of(item: Value, attribute: Option<&str>) -> Value {
+    attribute.into_iter().flat_map(|path| path.split('.')).fold(item, |value, step| {
+        step.parse().map_or_else(|_| value.get_attr(step), |index| value.get_item_by_index(index)).unwrap_or_default()
+    })
 }
 
 pub(super) fn url_mode(first_value_is_configured: bool) -> Context {
@@ -113,11 +114,7 @@ pub(super) fn from_json(value: &serde_json::Value) -> Value {
     match value {
         Json::Null => Value::UNDEFINED,
         Json::Bool(value) => (*value).into(),
-        Json::Number(number) => match (number.as_u64(), number.as_i64().or(number.as_f64().and_then(whole))) {
-            (_, Some(number)) => number.into(),
-            (Some(number), _) => number.into(),
-            _ => number.as_f64().into(),
-        },
+        Json::Number(number) => arithmetic::from_number(number.into()),
         Json::String(text) => text.as_str().into(),
         Json::Array(items) => items.iter().map(from_json).collect::<Vec<_>>().into(),
         Json::Object(entries) => {
@@ -143,30 +140,6 @@ fn length(value: &Value) -> Result<usize, Error> {
     if value.is_undefined() { Ok(0) } else { minijinja::filters::length(value) }
 }
 
-/// As in an expression, only two numbers or two strings have an order.
-fn order(state: &State, left: &Value, right: &Value) -> Result<Ordering, Error> {
-    let name = |value: &Value| match value.kind() {
-        ValueKind::Undefined | ValueKind::None => "nil".to_owned(),
-        kind => format!("a {kind}"),
-    };
-    if left.kind() != right.kind() || !matches!(left.kind(), ValueKind::Number | ValueKind::String) {
-        return Err(fault(format!("{} cannot be ordered against {}", name(left), name(right))));
-    }
-    state.consume_fuel(left.as_str().map_or(0, str::len) as u64 / 64)?;
-    Ok(left.cmp(right))
-}
-
-/// What `a < b <= c` is reworded to call, with each operator before its right side.
-fn ordered(state: &mut State, mut left: Value, Rest(chain): Rest<Value>) -> Result<bool, Error> {
-    for link in chain.chunks_exact(2) {
-        if !state.perform_test(link[0].as_str().unwrap_or_default(), &[left, link[1].clone()])? {
-            return Ok(false);
-        }
-        left = link[1].clone();
-    }
-    Ok(true)
-}
-
 /// Joins items as they print.
 fn join(
     state: &mut State,
@@ -182,34 +155,12 @@ fn join(
     minijinja::filters::join(state, &items, joiner, attribute, options)
 }
 
-/// Rounds as an expression does, so that a card and the payment behind it show the same amount.
-fn round(number: Value, decimals: Option<i32>, method: Option<&str>, options: Kwargs) -> Result<Value, Error> {
-    let decimals = decimals.or(options.get("precision")?);
-    let Some(datum) = to_number(&number).filter(|_| method.is_none() && !options.has("method")) else {
-        return minijinja::filters::round(number, decimals, method, options);
-    };
-    options.assert_all_used()?;
-    functions::round(&datum, decimals.unwrap_or(0).into()).map(|rounded| from_json(&rounded.to_json())).map_err(fault)
-}
-
-fn to_number(value: &Value) -> Option<Datum> {
-    match value.is_integer() {
-        true => Datum::int(value.clone().try_into().ok()).ok(),
-        false => Datum::float(value.clone().try_into().ok().filter(|_| value.is_number())?).ok(),
-    }
-}
-
 /// Values print as they do in an expression's `string()`: collections as JSON, and no `.0`, `None` or `True`.
-fn display(state: &mut State, value: &Value) -> Result<String, Error> {
+pub(super) fn display(state: &mut State, value: &Value) -> Result<String, Error> {
     Ok(match value.kind() {
         ValueKind::Undefined | ValueKind::None => String::new(),
         ValueKind::Bool => value.is_true().to_string(),
-        // Written out, a float beyond 2^53 would show digits that it does not have.
-        ValueKind::Number => match to_number(value) {
-            Some(Datum::Float(number)) if number.fract() != 0.0 => number.to_string(),
-            Some(number) => number.display(),
-            None => value.to_string(),
-        },
+        ValueKind::Number if let Some(number) = arithmetic::to_number(value) => number.to_string(),
         ValueKind::Seq | ValueKind::Map | ValueKind::Iterable => {
             // The filter pays for its work, but escapes for HTML.
             let text = state.apply_filter("tojson", std::slice::from_ref(value))?.to_string();

@@ -1,8 +1,12 @@
 //! Jinja templates over the state.
 
+mod arithmetic;
 mod compile;
 mod jinja;
-mod operators;
+mod names;
+mod ordering;
+mod printf;
+mod rewrite;
 
 use std::{
     borrow::Cow,
@@ -17,25 +21,20 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::Value;
 
 use self::{
-    compile::{Jinja, NAME, compile},
-    jinja::{EMPTY_VALUE, describe},
+    compile::Jinja,
+    jinja::{BYTES_PER_FUEL, EMPTY_VALUE, describe},
 };
 use super::{
     EvalError, Name, OVER_BUDGET, Scope, SyntaxError,
     datum::{Datum, ITEM_WEIGHT},
+    work,
 };
 
 /// More than any model's prompt needs, and small enough to store with each step.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
 
-/// A string literal, as a pattern.
-const STRING: &str = r#""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"#;
-
-static CONFIGURED_START: LazyLock<Regex> = LazyLock::new(|| regex(r"^\s*\{\{\s*secrets\.\w+\s*\}\}"));
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
+static CONFIGURED_START: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"^\s*\{\{\s*secrets\.\w+\s*\}\}").expect("a valid pattern"));
 
 /// A template, compiled.
 #[derive(Clone)]
@@ -57,7 +56,7 @@ impl Template {
 
     pub fn new(source: &str) -> Self {
         let has_tags = ["{{", "{%", "{#"].iter().any(|opening| source.contains(opening));
-        let body = if has_tags { compile(source).map(Box::new).map(Body::Jinja) } else { Ok(Body::Literal) };
+        let body = if has_tags { Jinja::compile(source).map(Box::new).map(Body::Jinja) } else { Ok(Body::Literal) };
         Self(Arc::new(Compiled { source: source.to_owned(), body }))
     }
 
@@ -115,7 +114,7 @@ impl Template {
             return Ok(self.as_literal().unwrap_or_default().to_owned());
         };
         let mut read = 0;
-        for (name, value) in compiled.wanted.iter().filter_map(|name| Some((name, scope.get(name)?))) {
+        for (name, value) in compiled.keys.iter().filter_map(|name| Some((name, scope.get(name)?))) {
             read += weight(&value);
             context.insert(name.clone(), jinja::from_json(&value));
         }
@@ -127,9 +126,9 @@ impl Template {
             let now = Datum::Time(scope.now()).display();
             context.insert("now".to_owned(), minijinja::Value::from_function(move || now.clone()));
         }
-        let context = minijinja::Value::from_object(context);
-        match compiled.environment.get_template(NAME).and_then(|template| template.render(context)) {
-            Ok(text) if !scope.spend(read + text.len()) => Err(self.failure(OVER_BUDGET)),
+        let ((rendered, fuel), work) = work::measure(|| compiled.render(minijinja::Value::from_object(context)));
+        match rendered {
+            _ if !scope.spend(read + work + fuel as usize * BYTES_PER_FUEL) => Err(self.failure(OVER_BUDGET)),
             Ok(text) if text.len() <= MAX_OUTPUT_BYTES => Ok(crate::text::clean(text)),
             Ok(_) => Err(self.failure(&format!("it makes more than {} MiB of text", MAX_OUTPUT_BYTES >> 20))),
             Err(error) => Err(self.failure(&describe(&error))),
