@@ -1,8 +1,10 @@
 //! A pipeline's own name, its state keys and inputs, and its agents.
 
+use serde_json::Map;
+
 use super::{Checker, Section};
 use crate::{
-    pipeline::{Input, Key, Kind, is_reserved},
+    pipeline::{Field, Input, Key, Kind, is_reserved},
     yaml::child,
 };
 
@@ -33,6 +35,7 @@ impl Checker<'_> {
             let pointer = child("/inputs", name);
             self.check_key(&pointer, name, &input.key);
             self.check_input(&pointer, input);
+            self.check_against_rules(&pointer, name, input);
             if header.state.contains_key(name) {
                 let fault = self.document.error_at_key(&pointer, format!("`{name}` is declared under `state` too"));
                 self.found.push(fault.with_help("an input is a state key already; keep only this one"));
@@ -60,6 +63,22 @@ impl Checker<'_> {
         self.found.extend(fault.map(|fault| self.document.error_at_key(pointer, format!("`{name}` {fault}"))));
         if let Some(Err(reason)) = key.default.clone().map(|default| key.kind.admit(default)) {
             self.error(&child(pointer, "default"), format!("the default of `{name}` {reason}"));
+        }
+    }
+
+    /// Holds the default and the options to the input's own rules, where those rules make sense.
+    fn check_against_rules(&mut self, pointer: &str, name: &str, input: &Input) {
+        let mut field = Field::of(name, input, &Map::new());
+        field.options.take_if(|_| input.options_from.is_some());
+        field.pattern.take_if(|pattern| crate::expression::pattern(pattern).is_err());
+        if let Ok(Err(reason)) = field.kind.admit(field.value.clone()).map(|default| field.obeys_rules(&default)) {
+            self.error(&child(pointer, "default"), format!("the default of `{name}` {reason}"));
+        }
+        field.options = None;
+        for (index, option) in input.options.iter().enumerate().filter(|_| field.kind != Kind::List) {
+            if let Err(reason) = field.obeys_rules(option) {
+                self.warn(&child(&child(pointer, "options"), index), format!("nobody can choose this: it {reason}"));
+            }
         }
     }
 

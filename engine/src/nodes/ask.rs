@@ -105,7 +105,12 @@ impl Ask {
         field.required |= field.kind != Kind::String || field.options.is_some() || !self.options.is_empty();
         field.value = if field.required { Value::Null } else { "".into() };
         if !self.options.is_empty() {
-            let option = |label| Ok(field.kind.parse(&visit.render(label)?).map_err(|it| format!("an option {it}"))?);
+            // A label is read as a template's output, or else as a person would type it, such as `$40`.
+            let reader = Field::plain("an option", field.kind, Value::Null);
+            let option = |label| {
+                let label = visit.render(label)?;
+                Ok(field.kind.parse(&label).or_else(|_| reader.accept(&Entry::Text(label))).map_err(|it| it.message)?)
+            };
             field.options = Some(self.options.iter().map(option).collect::<Result<_, Fault>>()?);
         }
         Ok(vec![field])

@@ -7,9 +7,10 @@ use serde::{
     Deserialize, Deserializer,
     de::{self, value::MapAccessDeserializer},
 };
-use serde_json::{Number, Value};
+use serde_json::Value;
 
-use crate::{json, names::named_enum, text::shorten};
+use super::field::numbers;
+use crate::{expression::Number, json, names::named_enum, text::shorten};
 
 /// The keys that the runtime owns: nodes may read them, and never declare or write them.
 pub const RESERVED_KEYS: &[&str] = &[
@@ -84,7 +85,7 @@ impl Kind {
         }
     }
 
-    /// Reads what a person typed, or a template rendered.
+    /// Reads what a program wrote, such as a template. A [`Field`](super::Field) reads what a person typed.
     pub fn parse(self, text: &str) -> Result<Value, String> {
         let fault = || format!("must be {}", self.in_words());
         let trimmed = text.trim();
@@ -106,15 +107,10 @@ impl Kind {
 }
 
 fn parse_number(text: &str) -> Result<Value, String> {
-    if let Some(whole) = text.parse().ok().and_then(Number::from_i128) {
-        return Ok(whole.into());
-    }
-    match text.parse::<f64>() {
-        Ok(float) if float.abs() <= json::MAX_SAFE_INTEGER as f64 => Ok(float.into()),
-        Ok(float) if float.is_finite() => Err("has too many digits to be kept exactly".into()),
-        // Whether 1,234 is a thousand or one depends on who wrote it.
-        _ if text.contains(',') => Err("must be a number without commas, such as 1234.5".into()),
-        _ => Err("must be a number".into()),
+    match Number::parse(text) {
+        Some(number) => numbers::to_value(&number),
+        None if text.contains(',') => Err("must be a number without commas, such as 1234.5".into()),
+        None => Err("must be a number".into()),
     }
 }
 

@@ -62,7 +62,7 @@ async fn a_question_is_asked_again_until_the_answer_fits() {
         ("maybe", "Your answer must be one of: Sure, Later."),
         ("sure", "Tell me more.\n\n**Age**"),
         ("17", "Age must be at least 18.\n\n**Age**"),
-        ("1,5", "Age must be a number without commas, such as 1234.5.\n\n**Age**"),
+        ("18,5", "Age must be a whole number.\n\n**Age**"),
         ("30", "**City**\nSend - to skip this."),
         ("-", &phrases.task_opened),
         ("hello?", &phrases.status_task),

@@ -16,10 +16,12 @@ async fn a_refused_form_keeps_what_was_typed_and_a_decision_opens_the_next_task(
         let fields = [("outcome", "approve"), ("revision", "1"), ("field.amount", amount), ("comment", "my reason")];
         bo.post(&format!("/tasks/{task}/decision?role=billing"), &fields).await
     };
-    let page = html(decide(&second, "1,5").await, 422);
-    ["value=\"1,5\"", "aria-invalid=\"true\"", "without commas", "my reason"].iter().for_each(|part| has(&page, part));
+    let page = html(decide(&second, "1,500").await, 422);
+    ["value=\"1,500\"", "aria-invalid=\"true\"", "Write 1.5 or 1500", "my reason"]
+        .iter()
+        .for_each(|part| has(&page, part));
 
-    assert_eq!(redirect(&decide(&second, "1.5").await), format!("/tasks/{third}?role=billing"));
+    assert_eq!(redirect(&decide(&second, "1,5").await), format!("/tasks/{third}?role=billing"));
     assert_eq!(team.task(&second).await["form"][0]["value"], 1.5);
     has(&bo.page(&format!("/tasks/{second}")).await, "Amount <del>2</del> → <ins>1.5</ins>");
     assert_eq!(redirect(&decide(&third, "3").await), format!("/tasks/{first}?role=billing"));

@@ -1,12 +1,23 @@
 //! A form field, and the one validation that the web, the API, both chat platforms and webhooks share.
 
+pub(super) mod numbers;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::cmp::Ordering;
+
 use indexmap::IndexMap;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Input, Kind};
-use crate::{expression::Scope, json::same, text};
+use crate::{
+    expression::{Number, Scope},
+    json::{self, same},
+    text,
+};
 
 /// An input with its options resolved and its current value, as a person sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -144,25 +155,58 @@ impl Field {
         if typed.trim().is_empty() {
             return Ok(Value::Null);
         }
-        let mut options = self.options.iter().flatten().filter(|_| self.kind != Kind::List);
-        match options.find(|option| text::plain(option).to_lowercase() == typed.trim().to_lowercase()) {
-            Some(option) => self.kind.admit(option.clone()),
-            None => self.kind.parse(typed),
+        let option = |typed| words::option(self.options.as_deref()?, typed);
+        match self.kind {
+            // Choices can be typed as they are said: `red, green`.
+            Kind::List => match typed.split([',', '\n']).map(|item| option(item).cloned()).collect() {
+                Some(chosen) => Ok(Value::Array(chosen)),
+                None => self.kind.parse(typed),
+            },
+            _ if let Some(option) = option(typed) => self.kind.admit(option.clone()),
+            Kind::Number | Kind::Integer => self.parse_number(typed),
+            Kind::Any if json::parse::<f64>(typed).is_ok() && typed.contains('.') => self.parse_number(typed),
+            Kind::Boolean => words::yes_or_no(typed).map_or_else(|| self.kind.parse(typed), |yes| Ok(yes.into())),
+            _ => self.kind.parse(typed),
         }
     }
 
-    fn obeys_rules(&self, value: &Value) -> Result<(), String> {
+    /// Only the type and the options may settle what is meant. Bounds would turn a refusal into a wrong amount.
+    fn parse_number(&self, typed: &str) -> Result<Value, String> {
+        let mut readings = numbers::readings(typed);
+        if readings.is_empty() {
+            return Err(format!("must be {}, written in digits", self.kind.in_words()));
+        }
+        readings.retain(|number| self.kind != Kind::Integer || !number.has_fraction());
+        if let Some(options) = self.options.as_ref().filter(|_| readings.len() > 1) {
+            let is_offered = |number: &&Number| options.iter().any(|option| same(option, &number.to_json()));
+            if let [offered] = readings.iter().filter(is_offered).collect::<Vec<_>>()[..] {
+                return numbers::to_value(offered);
+            }
+        }
+        match &readings[..] {
+            [] => Err(format!("must be {}", self.kind.in_words())),
+            [number] => numbers::to_value(number),
+            several => {
+                let spellings: Vec<_> = several.iter().map(numbers::unmistakable).collect();
+                Err(format!("can be read in two ways. Write {}, whichever you mean", spellings.join(" or ")))
+            }
+        }
+    }
+
+    /// All but the type and `required`.
+    pub(crate) fn obeys_rules(&self, value: &Value) -> Result<(), String> {
         let (size, unit) = match value {
             Value::Null => return Ok(()),
             Value::String(text) if text.is_empty() => return Ok(()),
-            Value::String(text) => (Some(text.chars().count() as f64), " characters long"),
-            Value::Array(items) => (Some(items.len() as f64), " items long"),
-            other => (other.as_f64(), ""),
+            Value::String(text) => (Some(Number::int(text.chars().count() as i128)), " characters long"),
+            Value::Array(items) => (Some(Number::int(items.len() as i128)), " items long"),
+            other => (other.as_number().map(Number::from), ""),
         };
-        if let Some(min) = self.min.filter(|min| size.is_some_and(|size| size < *min)) {
+        let against = |bound: f64| Some(size.as_ref()?.cmp(&Number::float(bound).ok()?));
+        if let Some(min) = self.min.filter(|min| against(*min) == Some(Ordering::Less)) {
             return Err(format!("must be at least {min}{unit}"));
         }
-        if let Some(max) = self.max.filter(|max| size.is_some_and(|size| size > *max)) {
+        if let Some(max) = self.max.filter(|max| against(*max) == Some(Ordering::Greater)) {
             return Err(format!("must be at most {max}{unit}"));
         }
         let chosen = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
