@@ -49,7 +49,17 @@ tests:
     steps:
       - command: *ask
       - wait: 2h
-      - expect: { status: failed, path: [review, clean_up], state: { granted: false } }
+      - bot: Nobody answered
+      - expect: { status: rejected, path: [review, unanswered, clean_up], state: { granted: false } }
+
+  - name: an approver sees whose access it is, and cannot leave the hours open
+    steps:
+      - command: *ask
+      - task: { title: (customer) wants prod-db-read for 8h }
+      - decide: { outcome: approve, fields: { hours: null }, refused: true }
+      - decide: { outcome: approve, fields: { hours: 80 }, refused: true }
+      - decide: reject
+      - expect: { status: rejected, state: { granted: false } }
 
   - name: only engineers may ask
     steps:

@@ -19,12 +19,23 @@ nodes:
   - name: review
     type: hitl
     assignee: security
-    title: "{{ context_info.user_name }} wants {{ group }} for {{ hours }}h"
+    # Anybody can take any display name, so the card also gives the id that gets the access.
+    title: "{{ context_info.user_name }} ({{ context_info.user_id }}) wants {{ group }} for {{ hours }}h"
     instructions: "{{ reason }}"
     form: [hours]
     priority: high
     timeout: 2h
-    transition: mark
+    transitions: { approve: mark, reject: declined, timeout: unanswered }
+
+  - name: declined
+    type: terminal
+    status: rejected
+    text: "Security declined your request for {{ group }}."
+
+  - name: unanswered
+    type: terminal
+    status: rejected
+    text: Nobody answered within two hours, so nothing was granted. Ask again if you still need it.
 
   # Set before the call, so that a grant whose answer is lost is revoked too.
   - name: mark
@@ -71,7 +82,7 @@ nodes:
   - name: revoke_by_hand
     type: hitl
     assignee: security
-    title: "Take {{ group }} from {{ context_info.user_name }} by hand"
+    title: "Take {{ group }} from {{ context_info.user_name }} ({{ context_info.user_id }}) by hand"
     instructions: "The directory did not do it: {{ last_error.message }}"
     priority: urgent
     remind: 15m

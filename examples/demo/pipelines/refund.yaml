@@ -5,7 +5,7 @@ triggers:
 state:
   request: string
 inputs:
-  amount: { type: number, label: Amount, min: 0.01 }
+  amount: { type: number, label: Amount, required: true, min: 0.01 }
 entry_point: read_request
 nodes:
   - name: read_request
@@ -13,21 +13,27 @@ nodes:
     code:
       language: javascript
       code: |
-        bb.request = bb.input;
-        // Only a lone, plain figure is taken for the amount: "order 4411, 30" and "12,50" are asked about.
-        const figures = bb.input.match(/\d+(?:[.,]\d+)*/g) ?? [];
-        if (figures.length !== 1 || !/^\d+(\.\d\d?)?$/.test(figures[0]) || Number(figures[0]) === 0) {
-          return { trigger: 'unclear' };
-        }
-        bb.amount = Number(figures[0]);
+        bb.request = bb.input ?? '';
+        // A run that is started from the inbox or the API can come with its amount.
+        if (bb.amount != null) return { trigger: 'clear' };
+
+        // Money moves on this, so the whole message must be a request for one plain amount. A figure anywhere else
+        // may be an order's number, or mean more than it shows, as "5k" does. Those are asked about.
+        const opening = /(please |(can i (get|have)|i (want|need|would like)|i['’]d like) a )?refund(:| me| of)? /;
+        const figure = /[$€£]?(?<amount>(0|[1-9]\d{0,8})(\.\d\d?)?)( ?([$€£]|eur|euros|usd|dollars))?/;
+        const request = new RegExp(`^${opening.source}${figure.source}(,? please)?[.!?]?$`);
+        const amount = Number(bb.request.toLowerCase().trim().replace(/\s+/g, ' ').match(request)?.groups.amount);
+        if (!(amount > 0)) return { trigger: 'unclear' };
+        bb.amount = amount;
         return { trigger: 'clear' };
     transitions: { clear: size_up, unclear: ask_amount }
 
   - name: ask_amount
     type: ask
-    text: How much should we refund?
+    text: How much should we refund? If you do not want a refund, send /cancel.
     output: amount
-    transition: size_up
+    timeout: 1h
+    transitions: { done: size_up, timeout: END }
 
   - name: size_up
     type: router
@@ -40,7 +46,7 @@ nodes:
     type: hitl
     assignee: billing-managers
     title: "Refund of {{ amount }}"
-    instructions: "{{ context_info.user_name }} wrote: {{ request }}"
+    instructions: "{% if request %}{{ context_info.user_name }} wrote: {{ request }}{% endif %}"
     form: [amount]
     notice: A manager has to approve a refund of that size. I will write as soon as they have decided.
     transitions: { approve: confirm, reject: decline }

@@ -26,3 +26,11 @@ tests:
       - model: { answer: { draft: Dark mode is here. } }
       - wait: 3d
       - expect: { status: rejected, replies: [], open_tasks: 0 }
+
+  - name: the editors are told when a busy week does not fit, and cannot post nothing
+    steps:
+      - wait: schedule
+      - http: { body: { total_count: 31, items: [{ title: Add dark mode }] } }
+      - model: { answer: { draft: Dark mode is here. } }
+      - task: { instructions: this leaves out 30 }
+      - decide: { outcome: approve, fields: { draft: " " }, refused: true }

@@ -8,6 +8,7 @@ state:
   channel: { type: string, default: "discord:5005" }
   since: string
   changes: list
+  left_out: integer
   feedback: { type: list, default: [] }
 inputs:
   draft: { type: string, label: The digest, required: true, multiline: true, max: 1800 }
@@ -36,6 +37,7 @@ nodes:
       trigger: "len(result.items) == 0 ? 'quiet_week' : 'done'"
       updates:
         changes: "map(result.items, #.title)"
+        left_out: "(result.total_count ?? 0) - len(result.items)"
     transitions: { done: write, quiet_week: END }
 
   - name: write
@@ -52,7 +54,9 @@ nodes:
     type: hitl
     assignee: editors
     title: "Weekly digest, draft {{ feedback | length + 1 }}"
-    instructions: Edit it and approve, or choose revise and say in a comment what should change.
+    instructions: |
+      Edit it and approve, or choose revise and say in a comment what should change.
+      {% if left_out > 0 %}GitHub lists 100 pull requests at a time, so this leaves out {{ left_out }}.{% endif %}
     form: [draft]
     remind: 4h
     timeout: 3d

@@ -25,13 +25,32 @@ tests:
       - http: { method: PUT, url: /bans/1497549923779084388, status: 204 }
       - expect: { status: completed, path: [triage, review, second_opinion, ban, closed] }
 
-  - name: reports on one member make one task
+  - name: one reporter's reports on a member make one task
     steps:
       - command: { name: report, as: kim, fields: { member: "1497549923779084388", what_happened: Spam } }
       - model: { answer: { severity: normal } }
-      - command: { name: report, as: lee, fields: { member: "1497549923779084388", what_happened: More spam } }
+      - command: { name: report, as: kim, fields: { member: "1497549923779084388", what_happened: More spam } }
       - bot: This is in progress already.
       - expect: { open_tasks: 1 }
+
+  - name: a member who reports themselves cannot cancel the reports of others
+    steps:
+      - command: { name: report, as: spammer, fields: { member: "1497549923779084388", what_happened: Nothing } }
+      - model: { answer: { severity: low } }
+      - command: { name: report, as: lee, fields: { member: "1497549923779084388", what_happened: Threats } }
+      - model: { answer: { severity: urgent } }
+      - user: { text: /cancel, as: spammer }
+      - task: { instructions: Threats, priority: urgent }
+
+  - name: an empty warning is not sent, and a ban that Discord refuses goes back to a person
+    steps:
+      - command: { name: report, fields: { member: "1497549923779084388", what_happened: Threats } }
+      - model: { answer: { severity: urgent } }
+      - decide: { outcome: warn, by: ana, fields: { warning: "" }, refused: true }
+      - decide: { outcome: ban, by: ana }
+      - decide: { outcome: approve, by: ben }
+      - http: { status: 403 }
+      - task: { node: ban_by_hand }
 
   - name: a model that talks nonsense does not lose the report
     steps:

@@ -1,16 +1,22 @@
 description: Takes reports on a member. One moderator can warn; a ban needs a senior moderator as well.
 triggers:
-  # Further reports on the same member join the open one.
   - type: command
     name: report
     description: Report a member to the moderators
     form: [member, what_happened]
-    key: "{{ member }}"
+    # Only the same reporter's further reports join an open one. If everybody's did, a member could report
+    # themselves first, and then /cancel them all.
+    key: "{{ context_info.user_id }} {{ member }}"
 inputs:
   member: { type: string, label: "The member's user ID", required: true, pattern: "[1-9][0-9]{16,18}" }
   what_happened: { type: string, label: What happened, required: true, multiline: true, max: 2000 }
   severity: { type: string, options: [low, normal, high, urgent], default: normal }
-  warning: { type: string, label: What the member is told, multiline: true, default: Please keep to the server's rules. }
+  warning:
+    type: string
+    label: What the member is told
+    required: true
+    multiline: true
+    default: Please keep to the server's rules.
 entry_point: triage
 nodes:
   # The model only sorts the queue, so the report goes on without it.
@@ -62,7 +68,18 @@ nodes:
         User-Agent: "DiscordBot (https://example.com, 1)"
       json: { delete_message_seconds: 3600 }
     idempotent: true
-    transition: closed
+    transitions: { done: closed, error: ban_by_hand, timeout: ban_by_hand }
+
+  # Discord refuses if the member ranks above the bot, and the moderators must not think that it is done.
+  - name: ban_by_hand
+    type: hitl
+    assignee: senior-moderators
+    exclude: member
+    title: "Ban {{ member }} by hand"
+    instructions: "Discord did not do it: {{ last_error.message }}"
+    priority: urgent
+    notice: false
+    transitions: { banned: closed, try_again: ban }
 
   # The same words whatever was decided: the reporter is not told what happened to another member.
   - name: closed

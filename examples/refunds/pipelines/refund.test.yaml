@@ -50,6 +50,22 @@ tests:
       - http: { body: [] }
       - expect: { status: rejected, path: [find_order, price, tier, nothing_to_refund] }
 
+  - name: a stranger does not learn of a request, or join it
+    steps:
+      - command: { name: refund, fields: { order_id: "2004", reason: Late } }
+      - http: { body: [{ refundable: 80 }] }
+      - command: { name: refund, as: zed, fields: { order_id: "2004", reason: Curious } }
+      - http: { url: /customers/zed/, body: [] }
+      - bot: I can't find anything to refund
+
+  - name: neither an empty amount nor a part of a cent is paid
+    steps:
+      - command: { name: refund, fields: { order_id: "2005", reason: Late } }
+      - http: { body: [{ refundable: 80 }] }
+      - decide: { outcome: approve, fields: { amount: null }, refused: true }
+      - decide: { outcome: approve, fields: { amount: 26.6667 } }
+      - task: { title: Refund 26.6667 of 80 }
+
   - name: a payment is retried, and finance steps in when no webhook comes
     steps:
       - command: { name: refund, fields: { order_id: "1183", reason: Leaks } }

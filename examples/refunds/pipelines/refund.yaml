@@ -4,7 +4,8 @@ triggers:
     name: refund
     description: Ask for a refund
     form: [order_id, reason]
-    key: "{{ order_id }}"
+    # With the user in it, nobody can add to another's request, or learn that there is one.
+    key: "{{ context_info.user_id }} {{ order_id }}"
   - type: webhook
     name: refund.settled
     secret: SHOP_WEBHOOK_KEY
@@ -30,8 +31,8 @@ nodes:
     type: script
     script:
       updates:
-        order: "len(result) > 0 ? result[0] : nil"
-        amount: "len(result) > 0 ? result[0].refundable : 0"
+        order: first(result)
+        amount: first(result)?.refundable ?? 0
     transition: tier
 
   - name: tier
@@ -52,10 +53,11 @@ nodes:
     escalate: { after: 2d, to: finance }
     transitions: { approve: within_order, reject: declined }
 
+  # An approver can type any amount. It must be whole cents, and no more than the order is worth.
   - name: within_order
     type: router
     routes:
-      - { when: "amount > order.refundable", to: review }
+      - { when: "amount > order.refundable || amount != round(amount, 2)", to: review }
     default: pay
 
   # The shop honours Idempotency-Key, which stays the same across retries.

@@ -35,6 +35,12 @@ tests:
       - task: { title: "Safety or legal: My kettle caught fire", priority: urgent }
       - expect: { path: [screen, urgent_handoff] }
 
+  - name: nor does one in other words
+    steps:
+      - user: It is smoking and smells of burning
+      - wait: 2s
+      - task: { priority: urgent }
+
   - name: with the model down, a person is called
     steps:
       - user: Do you ship to Norway?

@@ -20,7 +20,7 @@ nodes:
     type: guardrail
     text: "{{ input }}"
     checks:
-      - deny: '(?i)\b(lawyer|chargeback|caught fire|burn(ed|t))\b'
+      - deny: '(?i)\b(lawyers?|charge ?backs?|fire|smok(e|ed|ing)|burn(s|ed|t|ing)?|scald(ed|ing)?|electric shock)\b'
     transitions: { pass: answer, fail: urgent_handoff }
 
   - name: answer
@@ -28,7 +28,7 @@ nodes:
     agent: helper
     instructions: |
       Choose `answered` if the FAQ settles the matter. Choose `handoff` if it does not, if the customer asks for a
-      person, or if it is about one particular order. Never guess.
+      person, if it is about one particular order, or if it is about safety or the law. Never guess.
     input: [messages]
     output: [summary]
     reply: true

@@ -43,7 +43,7 @@ async fn init_writes_a_project_that_passes_its_checks_and_overwrites_nothing() {
     let project = project();
     project.run(&["init"]).await.success();
     assert!(project.run(&["check"]).await.success().contains("all fine"));
-    assert!(project.run(&["test", "pipelines"]).await.success().contains("3 passed"));
+    assert!(project.run(&["test", "pipelines"]).await.success().contains("8 passed"));
 
     project.pipeline("refund", "mine");
     assert!(project.run(&["init"]).await.failure(1).contains("exists already"));
