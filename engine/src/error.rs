@@ -69,7 +69,7 @@ pub enum Refusal {
     Invalid(String),
     #[error("{}", .0.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join(" "))]
     Fields(Vec<FieldFault>),
-    #[error("The signature in X-Hub-Signature-256 is missing or wrong.")]
+    #[error("The signature is missing or wrong, or its time is more than 5 minutes from this server's clock.")]
     BadSignature,
 }
 

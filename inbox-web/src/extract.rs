@@ -1,6 +1,7 @@
 //! axum's extractors, refusing with a [`Problem`].
 
 use axum::{
+    body::Body,
     extract::{FromRequest, FromRequestParts, Request},
     http::{StatusCode, Uri, request::Parts},
 };
@@ -9,9 +10,13 @@ use serde::de::DeserializeOwned;
 use url::form_urlencoded;
 
 use crate::{
+    BODY_BYTES,
     problem::{Answer, Problem},
-    server::READ_TIMEOUT,
+    server::{READ_TIMEOUT, Uploads, too_large},
 };
+
+/// Room for the longest password and the page to go on to, with their escapes.
+const SIGN_IN_BYTES: usize = 32 << 10;
 
 pub struct Path<T>(pub T);
 
@@ -54,13 +59,24 @@ async fn in_time<T>(reading: impl Future<Output = T>) -> Answer<T> {
     })
 }
 
+/// Reads the body of a request whose sender is not known, within the memory that all such share.
+pub async fn anonymous_body(request: &mut Request, limit: usize) -> Answer<Vec<u8>> {
+    let body = std::mem::take(request.body_mut());
+    let uploads: &Uploads =
+        request.extensions().get().ok_or_else(|| Problem::internal("no server took this request"))?;
+    in_time(uploads.read(body, limit)).await?
+}
+
 pub struct Form<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Form<T> {
     type Rejection = Problem;
 
-    async fn from_request(request: Request, state: &S) -> Answer<Self> {
-        let form = in_time(axum::Form::from_request(request, state)).await?;
+    async fn from_request(mut request: Request, state: &S) -> Answer<Self> {
+        // A session's form has arrived whole by now, since its token has been checked. Any other is a stranger's.
+        let limit = if request.uri().path().starts_with("/sign-in") { SIGN_IN_BYTES } else { BODY_BYTES };
+        *request.body_mut() = Body::from(anonymous_body(&mut request, limit).await?);
+        let form = axum::Form::from_request(request, state).await;
         Ok(Self(form.map_err(|error| Problem::new(error.status(), error.body_text()))?.0))
     }
 }
@@ -72,9 +88,7 @@ impl<S: Send + Sync> FromRequest<S> for RawBody {
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
         in_time(Bytes::from_request(request, state)).await?.map(Self).map_err(|error| match error.status() {
-            status @ StatusCode::PAYLOAD_TOO_LARGE => {
-                Problem::new(status, format!("The body is larger than {} MiB.", crate::BODY_BYTES >> 20))
-            }
+            StatusCode::PAYLOAD_TOO_LARGE => too_large(BODY_BYTES),
             status => Problem::new(status, error.body_text()),
         })
     }

@@ -2,7 +2,7 @@
 
 use axum::{
     Json,
-    extract::State,
+    extract::{Request, State},
     http::{HeaderMap, StatusCode},
 };
 use baton_engine::{EventId, Webhook};
@@ -13,13 +13,10 @@ use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::{caller::Admin, header};
 use crate::{
-    App,
-    extract::{JsonBody, Path, RawBody},
+    App, BODY_BYTES,
+    extract::{JsonBody, Path, anonymous_body},
     problem::Answer,
 };
-
-/// Where senders put the id that a redelivery repeats, in the order tried.
-const DELIVERY_HEADERS: [&str; 4] = ["x-github-delivery", "x-delivery-id", "webhook-id", "idempotency-key"];
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(emit_event)).routes(routes!(receive_webhook))
@@ -57,23 +54,22 @@ async fn emit_event(
 
 /// Deliver a webhook
 ///
-/// It needs no token: the body is signed with the secret that the pipeline's trigger names.
+/// It needs no token: the body is signed with the secret that the pipeline's trigger names, in the manner of GitHub,
+/// Stripe, Shopify or Standard Webhooks.
 #[utoipa::path(post, path = "/hooks/{name}", tag = "events", security(()), request_body = Object,
     params(
         ("name" = String, Path),
-        ("X-Hub-Signature-256" = String, Header, description = "`sha256=` and the body's HMAC-SHA256, in hex"),
+        ("X-Hub-Signature-256" = Option<String>, Header, description = "`sha256=` and the body's HMAC-SHA256, in hex"),
+        ("Stripe-Signature" = Option<String>, Header),
+        ("X-Shopify-Hmac-Sha256" = Option<String>, Header),
+        ("Webhook-Signature" = Option<String>, Header, description = "With `Webhook-Id` and `Webhook-Timestamp`"),
         ("X-GitHub-Delivery" = Option<String>, Header,
             description = "A repeat changes nothing. `X-Delivery-Id`, `Webhook-Id` or `Idempotency-Key` will do too"),
     ),
     responses((status = 202, description = "Stored; runs hear it next", body = StoredEvent)))]
-async fn receive_webhook(
-    State(app): State<App>,
-    Path(name): Path<String>,
-    headers: HeaderMap,
-    RawBody(body): RawBody,
-) -> Answer<Accepted> {
-    let signature = header(&headers, "x-hub-signature-256")?;
-    let delivery = DELIVERY_HEADERS.iter().find_map(|name| header(&headers, name).transpose()).transpose()?;
-    let id = app.engine.receive_webhook(Webhook { name: &name, signature, delivery, body: &body }).await?;
+async fn receive_webhook(State(app): State<App>, Path(name): Path<String>, mut request: Request) -> Answer<Accepted> {
+    app.engine.check_webhook_head(&name, request.headers())?;
+    let body = anonymous_body(&mut request, BODY_BYTES).await?;
+    let id = app.engine.receive_webhook(Webhook { name: &name, headers: request.headers(), body: &body }).await?;
     Ok((StatusCode::ACCEPTED, Json(StoredEvent { id })))
 }

@@ -2,7 +2,6 @@
 
 use baton_engine::{Refusal, RunStatus::*, Settings, Webhook};
 use futures::future::join_all;
-use hmac::{Hmac, KeyInit, Mac};
 use serde_json::json;
 
 use super::stage::*;
@@ -125,11 +124,9 @@ async fn a_webhook_needs_its_signature_and_is_taken_once() {
     let stage = Stage::new(&[("report", REPORT)]).await;
     stage.engine.set_settings(Settings { secrets: [("HOOK".into(), "s3cret".into())].into(), ..settings() });
     let post = async |body: &str, secret: &str| {
-        let mac = Hmac::<sha2::Sha256>::new_from_slice(secret.as_bytes()).unwrap().chain_update(body);
-        let signature = format!("sha256={}", hex::encode(mac.finalize().into_bytes()));
-        let webhook =
-            Webhook { name: "hooked", signature: Some(&signature), delivery: Some("d1"), body: body.as_bytes() };
-        stage.engine.receive_webhook(webhook).await
+        let mut headers = Webhook::sign(secret, body.as_bytes());
+        headers.insert("x-delivery-id", "d1".parse().unwrap());
+        stage.engine.receive_webhook(Webhook { name: "hooked", headers: &headers, body: body.as_bytes() }).await
     };
     let body = r#"{"post": 1497549923779084388}"#;
     assert!(matches!(refusal(post(body, "guess").await), Refusal::BadSignature));

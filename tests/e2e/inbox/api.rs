@@ -90,10 +90,13 @@ async fn bad_requests_get_problem_details() {
 #[tokio::test]
 #[ignore = "waits for 75 seconds"]
 async fn long_running_a_request_whose_body_stalls_is_given_up() {
-    let team = Team::start().await;
+    let pipeline = "
+triggers: [{ type: webhook, name: paid, secret: HOOK }]
+nodes: [{ name: start, type: initial, transition: END }]";
+    let team = Team::with(async |project| _ = project.pipeline("paid", pipeline)).await;
     let answer_to = async |path: &str| {
         let mut stream = TcpStream::connect(team.server.url().trim_start_matches("http://")).await.unwrap();
-        let form = "Content-Type: application/x-www-form-urlencoded";
+        let form = format!("Content-Type: application/x-www-form-urlencoded\r\nX-Hub-Signature-256: sha256={:064}", 0);
         stream
             .write_all(format!("POST {path} HTTP/1.1\r\n{form}\r\nContent-Length: 9\r\n\r\na").as_bytes())
             .await

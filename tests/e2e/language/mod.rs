@@ -1,9 +1,11 @@
 //! The pipeline language as authors meet it: its commands, its limits and its reference.
 
+mod answers;
 mod commands;
 mod docs;
 mod ids;
 mod limits;
+mod webhooks;
 
 use baton_testkit::baton::Project;
 

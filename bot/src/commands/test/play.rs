@@ -129,10 +129,8 @@ impl Play<'_> {
             Step::Event(Event { name, payload }) => _ = engine.emit_event(name, payload.clone(), None).await?,
             Step::Webhook(Event { name, payload }) => {
                 let body = Value::from(payload.clone()).to_string().into_bytes();
-                let signature = Webhook::sign(WEBHOOK_SECRET, &body);
-                engine
-                    .receive_webhook(Webhook { name, signature: Some(&signature), delivery: None, body: &body })
-                    .await?;
+                let headers = Webhook::sign(WEBHOOK_SECRET, &body);
+                engine.receive_webhook(Webhook { name, headers: &headers, body: &body }).await?;
             }
             Step::Patch(patch) => _ = engine.patch_run(latest_run().await?, patch.clone(), None).await?,
             Step::Cancel => _ = engine.cancel_run(latest_run().await?, None).await?,

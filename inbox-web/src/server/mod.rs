@@ -1,8 +1,10 @@
 //! Accepting connections. This stands in for `axum::serve`, which waits for a request's head for ever.
 
+mod uploads;
+
 use std::{net::SocketAddr, pin::pin, time::Duration};
 
-use axum::{Router, extract::ConnectInfo, http::Request, serve::Listener};
+use axum::{Extension, Router, extract::ConnectInfo, http::Request, serve::Listener};
 use hyper::{
     body::Incoming,
     server::conn::http1,
@@ -12,12 +14,22 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use tokio::net::{TcpListener, TcpStream};
+use tokio::{
+    io::{self, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+pub use self::uploads::{Uploads, too_large};
 
 /// How long a client has to send a request's head, and then again its body. It also ends an idle connection, so it is
 /// longer than the minute for which proxies commonly keep one to use again.
 pub const READ_TIMEOUT: Duration = Duration::from_secs(75);
+
+/// What a connection may read ahead, and so also the longest head. hyper's default is over 400 KiB.
+const BUFFER_BYTES: usize = 32 << 10;
+/// How long a client that was refused early may go on sending. Closing at once could cost it the answer.
+const LINGER: Duration = Duration::from_secs(2);
 
 /// Serves until `stopping` is cancelled and the requests under way have been answered.
 pub async fn serve(listener: TcpListener, routes: Router, stopping: CancellationToken) {
@@ -26,7 +38,7 @@ pub async fn serve(listener: TcpListener, routes: Router, stopping: Cancellation
 
 async fn serve_within(timeout: Duration, mut listener: TcpListener, routes: Router, stopping: CancellationToken) {
     // Builds each handler's service now, and not for every request.
-    let routes: Router = routes.with_state(());
+    let routes: Router = routes.layer(Extension(Uploads::default())).with_state(());
     let connections = TaskTracker::new();
     // axum's `accept` waits out errors, such as having no file descriptor left.
     while let Some((stream, peer)) = stopping.run_until_cancelled(Listener::accept(&mut listener)).await {
@@ -37,7 +49,13 @@ async fn serve_within(timeout: Duration, mut listener: TcpListener, routes: Rout
     connections.wait().await;
 }
 
-async fn converse(stream: TcpStream, peer: SocketAddr, timeout: Duration, routes: Router, stopping: CancellationToken) {
+async fn converse(
+    mut stream: TcpStream,
+    peer: SocketAddr,
+    timeout: Duration,
+    routes: Router,
+    stopping: CancellationToken,
+) {
     let _ = stream.set_nodelay(true);
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
@@ -45,19 +63,26 @@ async fn converse(stream: TcpStream, peer: SocketAddr, timeout: Duration, routes
         routes.call(request)
     });
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(timeout);
-    let mut connection = pin!(http.serve_connection(TokioIo::new(stream), service));
-    // An error here is the client's: it went away, stalled, or does not speak HTTP.
-    if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
-        connection.as_mut().graceful_shutdown();
-        let _ = connection.await;
+    http.timer(TokioTimer::new()).header_read_timeout(timeout).max_buf_size(BUFFER_BYTES);
+    {
+        let mut connection = pin!(http.serve_connection(TokioIo::new(&mut stream), service));
+        // An error here is the client's: it went away, stalled, or does not speak HTTP.
+        if stopping.run_until_cancelled(connection.as_mut()).await.is_none() {
+            connection.as_mut().graceful_shutdown();
+            let _ = connection.await;
+        }
     }
+    let discard_the_rest = async {
+        stream.shutdown().await?;
+        io::copy(&mut stream, &mut io::sink()).await
+    };
+    let _ = stopping.run_until_cancelled(tokio::time::timeout(LINGER, discard_the_rest)).await;
 }
 
 #[cfg(test)]
 mod tests {
     use axum::routing::get;
-    use tokio::io::{AsyncReadExt, AsyncWriteExt};
+    use tokio::io::AsyncReadExt;
 
     use super::*;
 

@@ -1,0 +1,61 @@
+//! From a webhook's body to its event's payload.
+
+use http::HeaderMap;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
+
+use super::signature::header;
+use crate::{error::Refusal, json, limits, text};
+
+pub(super) fn read(headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>, Refusal> {
+    let body = str::from_utf8(body).map_err(not_text)?.trim_start_matches('\u{FEFF}');
+    let kind = header(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
+    // `curl -d` calls anything a form.
+    let is_form = kind.starts_with("application/x-www-form-urlencoded")
+        && body.contains('=')
+        && !body.trim_start().starts_with(['{', '[']);
+    if !is_form {
+        return from_json(body);
+    }
+    let pairs = body.split('&').filter(|pair| !pair.is_empty()).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    let fields = pairs.map(|(name, value)| Ok((decode(name)?, decode(value)?))).collect::<Result<Vec<_>, Refusal>>()?;
+    match &fields[..] {
+        // GitHub's form.
+        [(name, json)] if name == "payload" => from_json(json),
+        _ => within_limit(body).map(|()| from_fields(fields)),
+    }
+}
+
+fn not_text(error: std::str::Utf8Error) -> Refusal {
+    Refusal::Invalid(format!("The body must be text in UTF-8: {error}."))
+}
+
+fn within_limit(text: &str) -> Result<(), Refusal> {
+    match text.len() <= limits::EVENT_BYTES {
+        true => Ok(()),
+        false => Err(Refusal::Invalid(format!("The body is larger than {} MiB.", limits::EVENT_BYTES >> 20))),
+    }
+}
+
+fn from_json(text: &str) -> Result<Map<String, Value>, Refusal> {
+    within_limit(text)?;
+    json::parse(text).map_err(|error| Refusal::Invalid(format!("The body must be a JSON object: {error}.")))
+}
+
+/// `form_urlencoded` would silently replace what is not UTF-8.
+fn decode(part: &str) -> Result<String, Refusal> {
+    Ok(text::clean(percent_decode_str(&part.replace('+', " ")).decode_utf8().map_err(not_text)?.into_owned()))
+}
+
+/// A name that comes several times gives a list.
+fn from_fields(fields: Vec<(String, String)>) -> Map<String, Value> {
+    let mut payload = Map::new();
+    for (name, text) in fields {
+        match payload.entry(name).or_insert(Value::Null) {
+            unset @ Value::Null => *unset = text.into(),
+            Value::Array(earlier) => earlier.push(text.into()),
+            first => *first = vec![first.take(), text.into()].into(),
+        }
+    }
+    payload
+}
