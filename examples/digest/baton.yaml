@@ -1,6 +1,6 @@
 discord: { token: "${DISCORD_TOKEN}" }
 providers:
-  default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-4.1-mini }
+  default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-6-luna }
 secrets:
   GITHUB_TOKEN: "${GITHUB_TOKEN}"
 roles:

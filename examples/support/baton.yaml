@@ -1,6 +1,6 @@
 telegram: { token: "${TELEGRAM_BOT_TOKEN}" }
 providers:
-  default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-4.1-mini }
+  default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-6-luna }
 roles:
   support: { members: ["telegram:1001", "telegram:1002"], channels: ["telegram:-1005005"] }
   support-leads: { members: ["telegram:1003"] }
