@@ -69,8 +69,8 @@ pub enum Refusal {
     Invalid(String),
     #[error("{}", .0.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join(" "))]
     Fields(Vec<FieldFault>),
-    #[error("The signature is missing or wrong, or its time is more than 5 minutes from this server's clock.")]
-    BadSignature,
+    #[error("{0}")]
+    BadSignature(&'static str),
 }
 
 impl Refusal {

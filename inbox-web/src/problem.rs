@@ -60,7 +60,7 @@ impl From<Refusal> for Problem {
             Refusal::NotAllowed | Refusal::OwnRequest => StatusCode::FORBIDDEN,
             Refusal::Closed(_) | Refusal::Changed | Refusal::Claimed(_) | Refusal::Conflict(_) => StatusCode::CONFLICT,
             Refusal::Invalid(_) | Refusal::Fields(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            Refusal::BadSignature => StatusCode::UNAUTHORIZED,
+            Refusal::BadSignature(_) => StatusCode::UNAUTHORIZED,
         };
         let problem = Self::new(status, refusal.to_string());
         match refusal {

@@ -129,7 +129,7 @@ async fn a_webhook_needs_its_signature_and_is_taken_once() {
         stage.engine.receive_webhook(Webhook { name: "hooked", headers: &headers, body: body.as_bytes() }).await
     };
     let body = r#"{"post": 1497549923779084388}"#;
-    assert!(matches!(refusal(post(body, "guess").await), Refusal::BadSignature));
+    assert!(matches!(refusal(post(body, "guess").await), Refusal::BadSignature(_)));
     assert!(matches!(refusal(post(r#"{"post": "x"}"#, "s3cret").await), Refusal::Fields(_)));
     stage.emit("hooked", json!({ "post": 1 })).await;
     assert_eq!(post(body, "s3cret").await.unwrap(), post(body, "s3cret").await.unwrap());

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::pipeline::{Pipeline, Source};
 
 fn typed(field: &Field, text: &str) -> Result<Value, String> {
     field.accept(&Entry::Text(text.into())).map_err(|fault| fault.message)
@@ -93,6 +94,12 @@ fn bounds_are_compared_digit_for_digit() {
     let bounded = Field { min: Some(0.1), max: Some(9007199254740992.0), ..field(Kind::Number) };
     let fits = ["0.1", "0.09999", "9007199254740992", "9007199254740993"].map(|text| typed(&bounded, text).is_ok());
     assert_eq!(fits, [true, false, true, false]);
+}
+
+#[test]
+fn a_stored_pipeline_loads_though_its_default_breaks_a_rule() {
+    let text = "inputs: { amount: { type: number, default: 0, min: 1 } }\nnodes: [{ name: a, type: initial, transition: END }]";
+    assert!(Pipeline::from_stored(Source { file: "old.yaml".into(), text: text.into() }).is_ok());
 }
 
 proptest! {

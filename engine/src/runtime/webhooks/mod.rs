@@ -53,7 +53,7 @@ impl Engine {
         });
         let mut signed: Vec<_> = signed.collect();
         let Some(&(.., scheme)) = signed.first() else {
-            return Err(Refusal::BadSignature.into());
+            return Err(Refusal::BadSignature("The signature does not match the body and the webhook's secret.").into());
         };
         let payload = payload::read(webhook.headers, webhook.body)?.into();
         signed.retain(|(_, trigger, _)| trigger.start != Some(false));

@@ -51,9 +51,17 @@ impl<'a> Signature<'a> {
             // Svix, where the standard comes from, still sends its own names.
             Self::standard(headers, ["svix-id", "svix-timestamp", "svix-signature"]),
         ];
-        let is_plausible = |it: &Self| it.is_fresh(now) && it.digests.iter().any(|digest| digest.len() == 32);
-        let found: Vec<_> = found.into_iter().flatten().filter(is_plausible).collect();
-        if found.is_empty() { Err(Refusal::BadSignature) } else { Ok(found) }
+        let found = found.into_iter().flatten().filter(|it| it.digests.iter().any(|digest| digest.len() == 32));
+        match found.partition::<Vec<_>, _>(|signature| signature.is_fresh(now)) {
+            (fresh, _) if !fresh.is_empty() => Ok(fresh),
+            (_, stale) if !stale.is_empty() => {
+                Err(Refusal::BadSignature("The signature's time is more than 5 minutes from this server's clock."))
+            }
+            _ => Err(Refusal::BadSignature(
+                "There is no well-formed signature in X-Hub-Signature-256, Stripe-Signature, X-Shopify-Hmac-Sha256, \
+                 or Webhook-Signature with its Webhook-Id and Webhook-Timestamp.",
+            )),
+        }
     }
 
     fn github(headers: &HeaderMap) -> Option<Self> {
