@@ -140,11 +140,28 @@ impl Number {
         }
     }
 
-    /// `whole` is the shortcut for whole numbers, where it has an answer.
+    /// Most amounts are a whole number of millionths, with no more digits than a float keeps.
+    fn millionths(&self) -> Option<i128> {
+        let (Self::Int(_) | Self::Float(_)) = self else { return None };
+        let scaled = (self.to_f64() * 1e6).round();
+        (scaled.abs() < 1e15 && scaled / 1e6 == self.to_f64()).then_some(scaled as i128)
+    }
+
+    /// `digits / 10^places`, if a float keeps it. Both parts are exact as floats, so their quotient is the nearest.
+    fn from_scaled(mut digits: i128, mut places: u32) -> Option<Self> {
+        while places > 0 && digits.abs() >= 10i128.pow(FLOAT_DIGITS as u32) && digits % 10 == 0 {
+            (digits, places) = (digits / 10, places - 1);
+        }
+        (digits.abs() < 10i128.pow(FLOAT_DIGITS as u32))
+            .then(|| Self::from_finite(digits as f64 / 10u64.pow(places) as f64))
+    }
+
+    /// `whole` is the shortcut for whole numbers, where it has an answer. Given millionths, it gives `places` decimals.
     fn compute(
         &self,
         other: &Self,
         whole: fn(i128, i128) -> Option<i128>,
+        places: u32,
         decimal: fn(BigDecimal, BigDecimal) -> BigDecimal,
     ) -> Outcome<Self> {
         if let (Self::Int(left), Self::Int(right)) = (self, other)
@@ -152,25 +169,29 @@ impl Number {
         {
             return Ok(Self::int(result));
         }
+        let scaled = self.millionths().zip(other.millionths()).and_then(|(left, right)| whole(left, right));
+        if let Some(result) = scaled.and_then(|digits| Self::from_scaled(digits, places)) {
+            return Ok(result);
+        }
         work::charge(DECIMAL_WORK)?;
         let result = Self::from_decimal(decimal(self.decimal().into_owned(), other.decimal().into_owned()))?;
         if self.has_lost_digits() || other.has_lost_digits() { Self::float(result.to_f64()) } else { Ok(result) }
     }
 
     pub fn plus(&self, other: &Self) -> Outcome<Self> {
-        self.compute(other, i128::checked_add, |left, right| left + right)
+        self.compute(other, i128::checked_add, 6, |left, right| left + right)
     }
 
     pub fn minus(&self, other: &Self) -> Outcome<Self> {
-        self.compute(other, i128::checked_sub, |left, right| left - right)
+        self.compute(other, i128::checked_sub, 6, |left, right| left - right)
     }
 
     pub fn times(&self, other: &Self) -> Outcome<Self> {
-        self.compute(other, i128::checked_mul, |left, right| left * right)
+        self.compute(other, i128::checked_mul, 12, |left, right| left * right)
     }
 
     pub fn divided_by(&self, other: &Self) -> Outcome<Self> {
-        self.compute(other.as_divisor()?, |left, right| (left % right == 0).then(|| left / right), quotient)
+        self.compute(other.as_divisor()?, |left, right| (left % right == 0).then(|| left / right), 0, quotient)
     }
 
     pub fn floor_divided_by(&self, other: &Self) -> Outcome<Self> {
@@ -179,7 +200,7 @@ impl Number {
 
     /// It has the sign of `self`.
     pub fn remainder(&self, other: &Self) -> Outcome<Self> {
-        self.compute(other.as_divisor()?, i128::checked_rem, |left, right| left % right)
+        self.compute(other.as_divisor()?, i128::checked_rem, 6, |left, right| left % right)
     }
 
     fn as_divisor(&self) -> Outcome<&Self> {
