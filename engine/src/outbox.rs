@@ -64,4 +64,6 @@ pub enum TaskNotice {
     },
     /// For a channel that an excluded person may read. Shows nothing of the task but a link.
     Private,
+    /// The user has edited a message. Shows nothing but a link, since a pipeline chooses what a channel may read.
+    Edited,
 }

@@ -22,12 +22,21 @@ pub struct Settings {
 pub struct UserLimits {
     pub messages_per_minute: u32,
     pub open_tasks_per_user: u32,
+    pub file_megabytes_per_user: u32,
+    /// For all users together.
+    pub file_megabytes_total: u32,
     /// Model tokens each day in UTC. With none, there is no limit.
     pub daily_tokens_per_user: Option<u64>,
 }
 
 impl Default for UserLimits {
     fn default() -> Self {
-        Self { messages_per_minute: 30, open_tasks_per_user: 5, daily_tokens_per_user: Some(1_000_000) }
+        Self {
+            messages_per_minute: 30,
+            open_tasks_per_user: 5,
+            file_megabytes_per_user: 100,
+            file_megabytes_total: 5120,
+            daily_tokens_per_user: Some(1_000_000),
+        }
     }
 }

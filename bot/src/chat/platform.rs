@@ -62,6 +62,8 @@ pub struct Post {
     pub reply_to: Option<String>,
     /// The only people and roles that may be notified.
     pub pings: Vec<Member>,
+    /// It makes no sound on anybody's phone.
+    pub is_silent: bool,
 }
 
 impl From<Document> for Post {

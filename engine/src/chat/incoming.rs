@@ -14,6 +14,15 @@ pub struct RepliedTo {
     pub seq: Option<i64>,
 }
 
+/// What tells a later edit of a message from a repeat of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    /// The platform's id of the message.
+    pub id: String,
+    /// Of its content.
+    pub digest: u32,
+}
+
 /// What a user wrote.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -22,9 +31,17 @@ pub struct Utterance {
     /// A direct message, a mention or a reply to the bot.
     pub addressed: bool,
     pub replied_to: Option<RepliedTo>,
+    /// Who wrote that message, so that erasing them reaches the quotation.
+    pub replied_to_account: Option<String>,
     pub attachments: Vec<Attachment>,
-    /// Part of an album, whose other parts are on their way.
-    pub in_album: bool,
+    /// Further parts may be on their way: of an album, or of a text that the user's app has split.
+    #[serde(rename = "in_album")]
+    pub is_partial: bool,
+    /// It was split for length alone, perhaps within a word.
+    pub ends_mid_line: bool,
+    pub version: Option<Version>,
+    /// It is the new content of a message that was sent before.
+    pub is_edit: bool,
 }
 
 /// A slash command.

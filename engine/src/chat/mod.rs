@@ -4,8 +4,9 @@ mod address;
 mod incoming;
 mod transcript;
 
+pub(crate) use self::transcript::{describe_extras, images};
 pub use self::{
     address::{Account, Chat, Destination, Platform, Speaker},
-    incoming::{Content, Incoming, Received, RepliedTo, UserCommand, Utterance},
+    incoming::{Content, Incoming, Received, RepliedTo, UserCommand, Utterance, Version},
     transcript::{Attachment, Author, Message},
 };

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
+    calls::Image,
     ids::{ConversationId, RunId},
     names::named_enum,
 };
@@ -43,6 +44,36 @@ pub struct Message {
     pub text: String,
     #[sqlx(json)]
     pub attachments: Vec<Attachment>,
+    /// The text of the message that it replies to, unless that is the one just before it.
+    #[sqlx(default)]
+    pub reply_to: Option<String>,
+    /// It is stored for erasing, and never read back.
+    #[serde(skip)]
+    #[sqlx(skip)]
+    pub reply_to_account: Option<String>,
+}
+
+impl Message {
+    /// What it replies to and what is attached, in words.
+    pub(crate) fn extras(&self) -> Option<String> {
+        describe_extras(self.reply_to.as_deref(), &self.attachments)
+    }
+}
+
+/// Tells a model what a person would see beside a message's text. It is shown the pictures themselves.
+pub(crate) fn describe_extras(reply_to: Option<&str>, attachments: &[Attachment]) -> Option<String> {
+    let quoted = reply_to.map(|text| format!("(In reply to this message:)\n> {}\n", text.replace('\n', "\n> ")));
+    let files = attachments.iter().filter(|file| !file.is_kept_image()).map(|file| {
+        let kind = match file.media_type.split('/').next() {
+            Some("audio") => "a voice note or other audio",
+            Some("video") => "a video",
+            Some("image") => "a picture",
+            _ => "a file",
+        };
+        let fate = file.missing.as_ref().map_or("You cannot open it".into(), |why| format!("It was not kept: {why}"));
+        format!("(The user attached {kind}: {:?}, {}. {fate}.)", file.name, file.media_type)
+    });
+    Some(quoted.into_iter().chain(files).collect::<Vec<_>>().join("\n")).filter(|words| !words.is_empty())
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -54,4 +85,19 @@ pub struct Attachment {
     /// Why there is no copy of it, if there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+}
+
+impl Attachment {
+    /// The reason in `missing` for a file of a message that was refused, or that nothing listened to.
+    pub const NOT_TAKEN: &str = "its message was not taken";
+
+    fn is_kept_image(&self) -> bool {
+        self.media_type.starts_with("image/") && self.missing.is_none()
+    }
+}
+
+/// Those that a model can be shown.
+pub(crate) fn images(attachments: &[Attachment]) -> Vec<Image> {
+    let images = attachments.iter().filter(|file| file.is_kept_image());
+    images.map(|file| Image { id: file.id, media_type: file.media_type.clone() }).collect()
 }

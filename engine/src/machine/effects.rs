@@ -18,6 +18,7 @@ use crate::{
 #[derive(Default)]
 pub(crate) struct Effects {
     pub messages: Vec<Message>,
+    pub deleted_attachments: Vec<Uuid>,
     pub outbox: Vec<(Destination, Parcel)>,
     pub activity: Vec<Activity>,
     pub calls: Vec<Call>,

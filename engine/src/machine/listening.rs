@@ -6,15 +6,19 @@ use chrono::{DateTime, Utc};
 
 use super::{Conversation, Halt, Need, Run, Signal, Unheard, Waiting, World};
 use crate::{
-    chat::{Content, Incoming, Received, Speaker, UserCommand, Utterance},
+    chat::{Attachment, Content, Incoming, Received, Speaker, UserCommand, Utterance},
     ids::RunId,
     nodes::{Reserved, Wake},
     people::{Identity, Standing},
+    phrases::Phrases,
     run_status::RunStatus,
+    text,
 };
 
-/// An album's parts come as separate messages, with nothing to mark the last.
-const ALBUM_GAP: Duration = Duration::from_secs(1);
+/// The parts of an album or of a long text come as separate messages, with nothing to mark the last.
+const PART_GAP: Duration = Duration::from_secs(1);
+/// Of a message that is refused, only this much is stored.
+const REFUSED_CHARACTERS: usize = 500;
 /// Somebody who never pauses is heard all the same, after this many messages.
 pub(super) const MOST_GATHERED: usize = 50;
 
@@ -22,6 +26,7 @@ impl Conversation {
     pub(super) fn receive(&mut self, incoming: &Incoming, world: &mut World) -> Result<Received, Halt> {
         self.meet(&incoming.speaker);
         match &incoming.content {
+            Content::Message(utterance) if utterance.is_edit => Ok(Received::Ignored),
             Content::Message(utterance) => {
                 let platform_roles = incoming.platform_roles.clone();
                 self.record.memory.unheard.push(Unheard {
@@ -85,19 +90,19 @@ impl Conversation {
         let Some((first, last)) = unheard.first().zip(unheard.last()) else { return Ok(false) };
         let count = unheard.len();
         if self.takeover().is_some() {
-            self.take_unheard(count);
-        } else if last.utterance.in_album && last.at + ALBUM_GAP > world.now && count < MOST_GATHERED {
-            return Ok(self.gather_until(last.at + ALBUM_GAP));
+            self.take_unheard(count, world);
+        } else if last.utterance.is_partial && last.at + PART_GAP > world.now && count < MOST_GATHERED {
+            return Ok(self.gather_until(last.at + PART_GAP));
         } else if let Some(listener) = self.listener(first) {
             let count = unheard.iter().take_while(|message| self.listener(message) == Some(listener)).count();
-            let heard = self.take_unheard(count);
+            let heard = self.take_unheard(count, world);
             self.with_run(listener, |_, run| run.memory.reserved.note(&heard));
             self.signal(listener, Signal::Wake(Wake::Heard(heard.text)));
         } else if self.foreground().any(|run| run.status == RunStatus::Running) {
             return Ok(false);
         } else if let Some(run) = self.latest_in_foreground() {
             let phrase = self.status_phrase(world);
-            let addressed = self.take_unheard(count).addressed;
+            let addressed = self.take_unheard(count, world).addressed;
             if addressed && self.with_run(run, |_, run| std::mem::replace(&mut run.memory.told, true)) == Some(false) {
                 self.notify(phrase, Some(run), world);
             }
@@ -135,11 +140,43 @@ impl Conversation {
     }
 
     /// Moves the first `count` waiting messages to the transcript, and gives them as one.
-    pub(super) fn take_unheard(&mut self, count: usize) -> Utterance {
+    pub(super) fn take_unheard(&mut self, count: usize, world: &World) -> Utterance {
         let taken: Vec<_> = self.record.memory.unheard.drain(..count).collect();
         let together = together(&taken);
-        taken.into_iter().for_each(|message| self.file(message.utterance, message.at));
+        rejoined(&taken).into_iter().for_each(|message| self.file(message.utterance, message.at));
+        self.report_missing_files(&together, world);
         together
+    }
+
+    /// Files the waiting messages, which nobody takes, so that they take up little room. Says whether any was
+    /// addressed to the bot.
+    pub(super) fn refuse_unheard(&mut self) -> bool {
+        let mut addressed = false;
+        for Unheard { at, mut utterance, .. } in std::mem::take(&mut self.record.memory.unheard) {
+            addressed |= utterance.addressed;
+            self.delete_files(&mut utterance.attachments);
+            let text = text::shorten(&utterance.text, REFUSED_CHARACTERS);
+            self.file(Utterance { text, replied_to: None, ..utterance }, at);
+        }
+        addressed
+    }
+
+    pub(super) fn delete_files(&mut self, attachments: &mut [Attachment]) {
+        for file in attachments.iter_mut().filter(|file| file.missing.is_none()) {
+            self.effects.deleted_attachments.push(file.id);
+            file.missing = Some(Attachment::NOT_TAKEN.into());
+        }
+    }
+
+    pub(super) fn report_missing_files(&mut self, utterance: &Utterance, world: &World) {
+        let lines = utterance.attachments.iter().filter_map(|file| {
+            // As code, so that no name can pass for the bot's own words or links.
+            let name = format!("`{}`", file.name.replace(['`', '\n', '\r'], " "));
+            let values = [("name", name.as_str()), ("reason", file.missing.as_deref()?)];
+            Some(Phrases::fill(&world.settings.phrases.file_missing, &values))
+        });
+        let lines = lines.collect::<Vec<_>>().join("\n");
+        self.notify(&lines, None, world);
     }
 }
 
@@ -153,12 +190,28 @@ impl Reserved {
 
 /// Messages that were kept together become one, a line each.
 pub(super) fn together(messages: &[Unheard]) -> Utterance {
+    let messages = rejoined(messages);
     let utterances = || messages.iter().map(|message| &message.utterance);
     Utterance {
         text: utterances().map(|it| &*it.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"),
         addressed: utterances().any(|it| it.addressed),
         replied_to: utterances().rev().find_map(|it| it.replied_to.clone()),
         attachments: utterances().flat_map(|it| it.attachments.clone()).collect(),
-        in_album: false,
+        ..Utterance::default()
     }
+}
+
+/// Puts a text that was split within a line together again.
+fn rejoined(messages: &[Unheard]) -> Vec<Unheard> {
+    let is_one = |a: &Unheard, b: &Unheard| a.utterance.ends_mid_line && b.at <= a.at + PART_GAP;
+    let join = |parts: &[Unheard]| {
+        let mut whole = parts[0].clone();
+        for Unheard { utterance, .. } in &parts[1..] {
+            whole.utterance.text.push_str(&utterance.text);
+            whole.utterance.addressed |= utterance.addressed;
+            whole.utterance.attachments.extend_from_slice(&utterance.attachments);
+        }
+        whole
+    };
+    messages.chunk_by(is_one).map(join).collect()
 }

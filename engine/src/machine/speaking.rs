@@ -20,8 +20,11 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 impl Conversation {
     /// Adds a user's message to the transcript.
     pub(super) fn file(&mut self, utterance: Utterance, at: DateTime<Utc>) {
+        let quoted = utterance.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
+        let (reply_to, reply_to_account) =
+            quoted.map_or((None, None), |it| (Some(it.text), utterance.replied_to_account));
         let message = self.next_message(Author::User, utterance.text, None, at);
-        self.append(Message { attachments: utterance.attachments, ..message });
+        self.append(Message { attachments: utterance.attachments, reply_to, reply_to_account, ..message });
     }
 
     pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
@@ -150,7 +153,18 @@ impl Conversation {
     }
 
     fn message(&self, seq: i64, author: Author, text: String, run_id: Option<RunId>, at: DateTime<Utc>) -> Message {
-        Message { conversation_id: self.id, seq, at, author, name: None, run_id, text, attachments: Vec::new() }
+        Message {
+            conversation_id: self.id,
+            seq,
+            at,
+            author,
+            name: None,
+            run_id,
+            text,
+            attachments: Vec::new(),
+            reply_to: None,
+            reply_to_account: None,
+        }
     }
 
     fn append(&mut self, message: Message) {

@@ -40,7 +40,7 @@ impl Conversation {
                 }
                 if !self.has_too_many_tasks(bundle, &standing, world)? {
                     let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
-                    self.take_unheard(count);
+                    self.take_unheard(count, world);
                     if matches!(admission, Admission::Joins(_)) && heard.addressed {
                         self.notify(&phrases.already_in_progress, None, world);
                     }
@@ -50,20 +50,15 @@ impl Conversation {
                 &phrases.too_many_tasks
             }
         };
-        if self.take_unheard(count).addressed {
+        if self.refuse_unheard() {
             self.warn(refusal, world);
         }
         Ok(true)
     }
 
     /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
-    fn matching_trigger<'w>(
-        &self,
-        heard: &Utterance,
-        standing: &Standing,
-        world: &World<'w>,
-    ) -> Result<Match<'w>, Need> {
-        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Ok(Match::Nothing) };
+    fn triggers_here<'w>(&self, heard: &Utterance, world: &World<'w>) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
+        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Vec::new() };
         let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
             Trigger::Message(trigger) => Some((bundle, trigger)),
             _ => None,
@@ -75,8 +70,17 @@ impl Conversation {
         };
         let mut candidates: Vec<_> = triggers.filter(|(_, trigger)| in_place(trigger)).collect();
         candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
+        candidates
+    }
+
+    fn matching_trigger<'w>(
+        &self,
+        heard: &Utterance,
+        standing: &Standing,
+        world: &World<'w>,
+    ) -> Result<Match<'w>, Need> {
         let mut best = Match::Nothing;
-        for (bundle, trigger) in candidates {
+        for (bundle, trigger) in self.triggers_here(heard, world) {
             trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
             let input = Map::from_iter([("input".to_owned(), heard.text.clone().into())]);
             let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(standing), input, world);
@@ -84,7 +88,7 @@ impl Conversation {
             match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
                 Ok(false) => {}
                 Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),
-                Ok(true) if trigger.allow.is_empty() || standing.holds_any(&trigger.allow) => {
+                Ok(true) if allows(trigger, standing) => {
                     return Ok(Match::Found(bundle, trigger, Box::new(run)));
                 }
                 Ok(true) => best = Match::Forbidden,
@@ -104,4 +108,8 @@ impl Conversation {
         let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();
         Ok(elsewhere + here >= world.settings.limits.open_tasks_per_user as usize)
     }
+}
+
+fn allows(trigger: &MessageTrigger, user: &Standing) -> bool {
+    trigger.allow.is_empty() || user.holds_any(&trigger.allow)
 }

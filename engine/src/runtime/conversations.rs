@@ -1,15 +1,20 @@
 //! Taking in what users say, and reading it back.
 
+mod attachments;
+
 use super::{Engine, flood::Verdict};
 use crate::{
-    chat::{Attachment, Content, Incoming, Message, Platform, Received, UserCommand},
+    chat::{Content, Incoming, Message, Platform, Received},
     error::{Refusal, Result},
-    ids::{self, ConversationId, RunId},
+    ids::{ConversationId, RunId},
     limits,
     machine::{Command, Reply, Waiting},
     store::{self, batch::Target},
     text,
 };
+
+/// With the reply itself, a quotation still fits a small model's context.
+const QUOTED_CHARACTERS: usize = 20_000;
 
 /// A question that waits for the user.
 #[derive(Clone, Debug, PartialEq)]
@@ -22,15 +27,9 @@ pub struct OpenQuestion {
 
 impl Engine {
     /// Returns once what the user did, and all that follows from it without a call, is committed.
-    pub async fn receive(&self, mut incoming: Incoming) -> Result<Received> {
+    pub async fn receive(&self, incoming: Incoming) -> Result<Received> {
         let target = Target::Conversation(incoming.speaker.conversation());
-        incoming.speaker.user_name = text::clean(incoming.speaker.user_name);
-        if let Content::Message(utterance) = &mut incoming.content {
-            utterance.text = text::clean(std::mem::take(&mut utterance.text));
-            if utterance.text.len() > limits::MESSAGE_BYTES {
-                return Err(Refusal::too_long("message", limits::MESSAGE_BYTES).into());
-            }
-        }
+        let incoming = tidied(incoming)?;
         let command = match (self.screen(&incoming), &incoming.content) {
             (Some(Verdict::Within), _) => Command::Receive(Box::new(incoming)),
             (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
@@ -45,7 +44,7 @@ impl Engine {
         })
     }
 
-    /// Whether the bot would take this in, so that nothing is downloaded for a message that it would not.
+    /// Whether this is meant for the bot, and within its user's limit.
     /// Asking does not count against the user's limit a second time.
     pub fn would_receive(&self, incoming: &Incoming) -> bool {
         self.screen(incoming) == Some(Verdict::Within)
@@ -56,35 +55,34 @@ impl Engine {
         let chat = &incoming.speaker.chat;
         match &incoming.content {
             Content::Message(it)
-                if !it.addressed && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
+                if !it.addressed && !it.is_edit && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
             {
                 None
             }
-            Content::Command { command: UserCommand::Cancel, .. } => Some(Verdict::Within),
             // Only admins and the operator speak there.
             _ if chat.platform == Platform::Web => Some(Verdict::Within),
             _ => Some(self.flood.lock().judge(incoming, self.settings().limits.messages_per_minute)),
         }
     }
 
-    /// Keeps a copy of a file, for a message that is about to be received. `platform_id` makes a repeat harmless.
-    pub async fn keep_attachment(
-        &self,
-        conversation: ConversationId,
-        platform_id: &str,
-        name: &str,
-        media_type: &str,
-        bytes: &[u8],
-    ) -> Result<Attachment> {
-        let attachment = Attachment {
-            id: ids::derive(&["attachment", &conversation.to_string(), platform_id]),
-            name: text::clean(name.to_owned()),
-            media_type: text::clean(media_type.to_owned()),
-            size: bytes.len() as u64,
-            missing: None,
-        };
-        store::messages::keep_attachment(&self.pool, conversation, &attachment, bytes).await?;
-        Ok(attachment)
+    /// Whether a run or staff may get this message, as far as `allow` tells. Asking stores nothing.
+    pub async fn would_take(&self, incoming: &Incoming) -> Result<bool> {
+        let (speaker, catalog) = (&incoming.speaker, self.catalog());
+        if !matches!(tidied(incoming.clone())?.content, Content::Message(it) if !it.is_edit) {
+            return Ok(false);
+        }
+        let identity = crate::people::Identity::Account(speaker.account());
+        let user = self.directory().standing_of(&identity, &speaker.user_name, &incoming.platform_roles);
+        let is_allowed = catalog.triggers().any(|(_, trigger)| {
+            matches!(trigger, crate::pipeline::Trigger::Message(it)
+                if (it.chats.is_empty() || it.chats.iter().any(|listed| listed.covers(&speaker.chat)))
+                    && (it.allow.is_empty() || user.holds_any(&it.allow)))
+        });
+        Ok(is_allowed || self.has_active_run(speaker.conversation()).await?)
+    }
+
+    pub async fn has_active_run(&self, conversation: ConversationId) -> Result<bool> {
+        Ok(store::delivery::memory::is_taken_over(&self.service_pool, conversation).await?.is_some())
     }
 
     /// Up to `most` messages of every kind that come after `seq`, oldest first.
@@ -102,4 +100,19 @@ impl Engine {
         );
         Ok(questions.max_by_key(|question| question.seq))
     }
+}
+
+/// Makes what the user wrote fit to store.
+fn tidied(mut incoming: Incoming) -> Result<Incoming, Refusal> {
+    incoming.speaker.user_name = text::clean(incoming.speaker.user_name);
+    if let Content::Message(utterance) = &mut incoming.content {
+        utterance.text = text::clean(std::mem::take(&mut utterance.text));
+        if utterance.text.len() > limits::MESSAGE_BYTES {
+            return Err(Refusal::too_long("message", limits::MESSAGE_BYTES));
+        }
+        if let Some(quoted) = &mut utterance.replied_to {
+            quoted.text = text::clean(text::shorten(&quoted.text, QUOTED_CHARACTERS));
+        }
+    }
+    Ok(incoming)
 }

@@ -8,9 +8,11 @@ use std::{
 
 use chrono::{DateTime, TimeDelta, Utc};
 
-use crate::chat::{Account, Incoming};
+use crate::chat::{Account, Content, Incoming, UserCommand};
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
+/// However low the limit on messages is set.
+const FEWEST_CORRECTIONS: u32 = 30;
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -21,9 +23,16 @@ pub(super) enum Verdict {
     Over,
 }
 
+/// Each is counted by itself, so that a user who is over the limit can still withdraw or correct what they sent.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Allowance {
+    Messages,
+    Corrections,
+}
+
 #[derive(Default)]
 pub(super) struct Flood {
-    users: HashMap<Account, Recent>,
+    users: HashMap<(Account, Allowance), Recent>,
     swept: Option<Instant>,
 }
 
@@ -43,7 +52,15 @@ impl Flood {
             self.swept = Some(seen);
         }
         let fresh = || Recent { seen, accepted: VecDeque::new(), first_over: None };
-        let recent = self.users.entry(incoming.speaker.account()).or_insert_with(fresh);
+        let is_correction = match &incoming.content {
+            Content::Message(utterance) => utterance.is_edit,
+            content => matches!(content, Content::Command { command: UserCommand::Cancel, .. }),
+        };
+        let (allowance, per_minute) = match is_correction {
+            true => (Allowance::Corrections, per_minute.max(FEWEST_CORRECTIONS)),
+            false => (Allowance::Messages, per_minute),
+        };
+        let recent = self.users.entry((incoming.speaker.account(), allowance)).or_insert_with(fresh);
         recent.seen = seen;
         let (sent_at, id) = (incoming.sent_at, format!("{} {}", incoming.speaker.chat, incoming.id));
         let is_near = |at: &DateTime<Utc>| (sent_at - *at).abs() < WINDOW;

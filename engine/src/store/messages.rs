@@ -1,13 +1,10 @@
-//! Transcripts and their attachments.
+//! Transcripts.
 
 use sqlx::PgExecutor;
-use uuid::Uuid;
 
+pub(crate) use super::files::bytes as attachment_bytes;
 use super::statement::{Document, Statement, text};
-use crate::{
-    chat::{Attachment, Message},
-    ids::ConversationId,
-};
+use crate::{chat::Message, ids::ConversationId};
 
 pub(super) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item = &'a Message>) {
     statement
@@ -20,6 +17,8 @@ pub(super) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item
         .column("name", |message| message.name.as_ref().map(text))
         .column("text", |message| text(&message.text))
         .column("attachments", |message| Document(&message.attachments))
+        .column("reply_to", |message| message.reply_to.as_ref().map(text))
+        .column("reply_to_account", |message| message.reply_to_account.as_ref().map(text))
         .insert_into("messages");
 }
 
@@ -31,7 +30,7 @@ pub(crate) async fn history(
     newest: usize,
 ) -> sqlx::Result<Vec<Message>> {
     let mut messages = sqlx::query_as(
-        "select conversation_id, seq, at, run_id, author, name, text, attachments from messages
+        "select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages
          where conversation_id = $1 and seq > $2 and seq <= $3 and author in ('user', 'bot', 'staff')
          order by seq desc limit $4",
     )
@@ -53,7 +52,7 @@ pub(crate) async fn after(
     most: usize,
 ) -> sqlx::Result<Vec<Message>> {
     sqlx::query_as(
-        "select conversation_id, seq, at, run_id, author, name, text, attachments from messages
+        "select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages
          where conversation_id = $1 and seq > $2 order by seq limit $3",
     )
     .bind(conversation)
@@ -61,36 +60,4 @@ pub(crate) async fn after(
     .bind(most as i64)
     .fetch_all(db)
     .await
-}
-
-pub(crate) async fn keep_attachment(
-    db: impl PgExecutor<'_>,
-    conversation: ConversationId,
-    attachment: &Attachment,
-    bytes: &[u8],
-) -> sqlx::Result<()> {
-    sqlx::query(
-        "insert into attachments (id, conversation_id, name, media_type, bytes) values ($1, $2, $3, $4, $5)
-         on conflict do nothing",
-    )
-    .bind(attachment.id)
-    .bind(conversation)
-    .bind(&attachment.name)
-    .bind(&attachment.media_type)
-    .bind(bytes)
-    .execute(db)
-    .await
-    .map(drop)
-}
-
-pub(crate) async fn attachment_bytes(
-    db: impl PgExecutor<'_>,
-    conversation: ConversationId,
-    id: Uuid,
-) -> sqlx::Result<Option<Vec<u8>>> {
-    sqlx::query_scalar("select bytes from attachments where id = $1 and conversation_id = $2")
-        .bind(id)
-        .bind(conversation)
-        .fetch_optional(db)
-        .await
 }

@@ -9,6 +9,7 @@ pub(crate) mod definitions;
 pub(crate) mod delivery;
 pub(crate) mod directory;
 pub(crate) mod events;
+pub(crate) mod files;
 pub(crate) mod inbox;
 mod load;
 pub(crate) mod messages;

@@ -4,7 +4,7 @@ use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
 use super::{
-    activity, calls, conversations, events, messages, receipts, runs,
+    activity, calls, conversations, events, files, messages, receipts, runs,
     statement::{Document, Statement, text},
     tasks,
 };
@@ -33,6 +33,7 @@ pub(super) async fn changes(
     tasks::insert(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(true)));
     tasks::update(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(false)));
     messages::insert(&mut statement, effects().flat_map(|it| &it.messages));
+    files::delete(&mut statement, effects().flat_map(|it| &it.deleted_attachments));
     activity::insert(&mut statement, effects().flat_map(|it| &it.activity));
     events::insert(&mut statement, effects().flat_map(|it| &it.events));
     receipts::insert(&mut statement, effects().flat_map(|it| &it.receipts));

@@ -48,9 +48,12 @@ async fn a_file_that_cannot_be_copied_is_listed_with_the_reason(platform: Platfo
     let dm = scene.ana.dm();
 
     scene.ana.send(&dm, Draft::new("big").with_file("film.bin", "application/octet-stream", vec![0; (20 << 20) + 1]));
+    let told = dm.next().await.text;
+    assert_eq!(told.replace('`', ""), "I haven't kept film.bin: it is larger than 20 MiB.");
     assert_eq!(dm.next().await.text, "You said: big, but it is larger than 20 MiB");
     scene.chat.break_downloads(usize::MAX);
     scene.ana.send(&dm, Draft::new("broken").with_file("a.txt", "text/plain", "a"));
+    has(&dm.next().await.text, "I haven't kept");
     let reply = dm.next().await.text;
     has(&reply, "You said: broken, but it could not be downloaded");
 

@@ -5,11 +5,13 @@
 mod attachments;
 mod commands;
 mod guided;
+mod heard;
 mod menu;
 mod messages;
+mod parts;
 mod presses;
 
-use std::{collections::VecDeque, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use baton_engine::{
     Engine, Error, Phrases, Settings,
@@ -18,15 +20,14 @@ use baton_engine::{
     people::Actor,
 };
 use chrono::{DateTime, Utc};
-use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
 use tracing::{debug, error};
 
 pub use self::{
     attachments::RemoteFile,
     commands::Arguments,
+    heard::{Body, Heard, Part, Replied, Unreadable, moment},
     menu::Offer,
-    messages::{Heard, Replied},
     presses::{Form, Reaction},
 };
 use super::{
@@ -45,8 +46,7 @@ pub struct Desk {
     forms: guided::OpenForms,
     downloads: Semaphore,
     asides: Pacer<Account>,
-    /// Only the first part of an album carries its mention.
-    addressed_albums: Mutex<VecDeque<String>>,
+    parts: parts::RecentParts,
 }
 
 /// Who did something, where and when.
@@ -91,7 +91,7 @@ impl Desk {
             state,
             downloads: Semaphore::new(attachments::AT_ONCE),
             asides: Pacer::default(),
-            addressed_albums: Mutex::default(),
+            parts: parts::RecentParts::default(),
         })
     }
 

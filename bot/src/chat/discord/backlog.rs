@@ -69,6 +69,15 @@ impl Backlog {
         }
     }
 
+    /// History does not tell of edits, so they have as much room again.
+    pub fn add_edit(&mut self, message: Message) {
+        if self.lanes.len() < 2 * WAITING_MESSAGES {
+            self.lanes.push(message.channel_id, self.reader.clone().on_edit(message));
+        } else {
+            warn!(channel = %message.channel_id, "too many Discord events are waiting, so an edit is skipped");
+        }
+    }
+
     fn open_gap(&mut self, first: &Message) {
         if self.warned_at.is_none_or(|at| at.elapsed() > WARNING_INTERVAL) {
             self.warned_at = Some(Instant::now());

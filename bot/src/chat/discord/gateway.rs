@@ -37,6 +37,7 @@ pub enum Signal {
     /// A new session, which replays nothing.
     Ready(Box<Ready>),
     Message(Box<Message>),
+    Edit(Box<Message>),
     Interaction(Box<Interaction>),
     /// An event of this name could not be read.
     Unreadable(String),
@@ -58,11 +59,17 @@ impl Signal {
     pub fn of_raw(name: &str, data: Value) -> Option<Self> {
         let signal = match name {
             "MESSAGE_CREATE" => messages::parse(data).map(|message| Self::Message(Box::new(message))),
+            "MESSAGE_UPDATE" => return Self::of_update(messages::parse(data)?),
             "INTERACTION_CREATE" => Interaction::deserialize(data).ok().map(|it| Self::Interaction(Box::new(it))),
             "READY" => None,
             _ => return None,
         };
         Some(signal.unwrap_or_else(|| Self::Unreadable(name.to_owned())))
+    }
+
+    /// A message is also updated when it is pinned or its links get previews, and whenever the bot redraws a card.
+    fn of_update(message: Message) -> Option<Self> {
+        (message.edited_timestamp.is_some() && !message.author.bot).then(|| Self::Edit(Box::new(message)))
     }
 }
 
@@ -90,6 +97,12 @@ impl RawEventHandler for Relay {
         let _ = self.0.send(match event {
             Event::Ready(event) => Signal::Ready(Box::new(event.ready)),
             Event::MessageCreate(event) => Signal::Message(Box::new(event.message)),
+            Event::MessageUpdate(event) if event.author.is_some() => {
+                let mut message = Message::default();
+                event.apply_to_message(&mut message);
+                let Some(signal) = Signal::of_update(message) else { return };
+                signal
+            }
             Event::InteractionCreate(event) => Signal::Interaction(Box::new(event.interaction)),
             Event::Unknown(event) => match Signal::of_raw(&event.kind, event.value) {
                 Some(signal) => signal,

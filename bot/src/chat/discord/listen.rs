@@ -87,6 +87,7 @@ impl Listener {
                     sweeper.on_ready(&ready);
                 }
                 Some(Signal::Message(message)) => self.backlog.add_message(*message),
+                Some(Signal::Edit(message)) => self.backlog.add_edit(*message),
                 Some(Signal::Interaction(interaction)) => self.backlog.add_interaction(*interaction),
                 Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Missed) => {

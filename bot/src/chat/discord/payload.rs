@@ -26,8 +26,11 @@ pub fn message(channel: ChannelId, post: &Post, nonce: &str) -> CreateMessage {
         .allowed_mentions(no_pings().users(users).roles(roles))
         .nonce(Nonce::String(nonce.to_owned()))
         .enforce_nonce(true);
-    if post.look == Look::Notice {
-        message = message.flags(MessageFlags::SUPPRESS_EMBEDS);
+    let mut flags = MessageFlags::empty();
+    flags.set(MessageFlags::SUPPRESS_EMBEDS, post.look == Look::Notice);
+    flags.set(MessageFlags::SUPPRESS_NOTIFICATIONS, post.is_silent);
+    if !flags.is_empty() {
+        message = message.flags(flags);
     }
     match post.reply_to.as_ref().and_then(|id| id.parse::<MessageId>().ok()) {
         Some(id) => message.reference_message(MessageReference::from((channel, id)).fail_if_not_exists(false)),

@@ -27,14 +27,20 @@ use super::{
     cursors::{self, Cursor, Cursors},
     gaps::{Gap, Gaps},
     history::History,
-    messages, remember,
+    messages,
+    names::{self, NameCache, Names},
+    remember,
 };
-use crate::chat::{desk::Desk, platform::Failure, retry::persist};
+use crate::chat::{
+    desk::{Desk, Heard},
+    platform::Failure,
+    retry::persist,
+};
 
 /// A cursor that lags only makes messages arrive twice, and those are handled once.
 const CURSOR_INTERVAL: Duration = Duration::from_millis(500);
 /// How often a page is asked for while a live message waits, which takes about 15 seconds.
-const TRIES_FOR_MESSAGE: u32 = 7;
+pub const TRIES_FOR_MESSAGE: u32 = 7;
 /// The sweep comes back.
 const TRIES_FOR_VISIT: u32 = 2;
 
@@ -44,6 +50,7 @@ pub struct Reader {
     pub cursors: Cursors,
     pub gaps: Gaps,
     me: OnceLock<UserId>,
+    names: NameCache,
     /// Counts the gateway's sessions. An event that is lost begins a new one too.
     session: AtomicU64,
     /// The latest session in which every server has been searched.
@@ -78,6 +85,7 @@ impl Reader {
             gaps: Gaps::default(),
             desk,
             me: OnceLock::new(),
+            names: NameCache::default(),
             session: AtomicU64::new(0),
             swept: AtomicU64::new(0),
             channels: Mutex::default(),
@@ -140,6 +148,14 @@ impl Reader {
         async move { self.take(arrival, &message).await }
     }
 
+    /// An edit moves no cursor. History has only a message's latest text.
+    pub async fn on_edit(self: Arc<Self>, message: Message) {
+        let place = self.place_in(message.guild_id, message.channel_id).await;
+        if let Some(heard) = self.heard(&message, place).await {
+            self.desk.hear(Heard { edited_at: message.edited_timestamp.map(|at| *at), ..heard }).await;
+        }
+    }
+
     /// Earlier messages come before a command, and later ones may be its user's answers.
     pub fn before_command(self: Arc<Self>, command: &CommandInteraction) -> impl Future<Output = ()> + use<> {
         let session = self.session.load(Ordering::Relaxed);
@@ -187,11 +203,8 @@ impl Reader {
         if progress.covered.is_some_and(|(first, last)| (first..=last).contains(&id)) {
             return;
         }
-        let place = match guild {
-            Some(_) => self.place(channel).await.unwrap_or(Place { guild, parent: None }),
-            None => Place::default(),
-        };
-        if self.is_for_bot(message, place) || self.desk.is_listed(&address(channel, place.parent)) {
+        let place = self.place_in(guild, channel).await;
+        if self.is_for_bot(message, place).await || self.desk.is_listed(&address(channel, place.parent)) {
             self.follow(channel, id, &mut progress).await;
         }
         self.read(message, place, progress).await;
@@ -274,7 +287,7 @@ impl Reader {
                 let id = message.id.get();
                 if gap.overtakers.contains(&id) {
                     self.move_cursor(message, *progress);
-                } else if self.is_for_bot(message, place)
+                } else if self.is_for_bot(message, place).await
                     || listed_since.map_or(progress.is_followed, |since| id > since)
                 {
                     self.follow(channel, id, progress).await;
@@ -306,8 +319,24 @@ impl Reader {
         }
     }
 
-    fn is_for_bot(&self, message: &Message, place: Place) -> bool {
-        place.guild.is_none() || self.me.get().is_some_and(|me| messages::involves(message, *me))
+    async fn place_in(&self, guild: Option<GuildId>, channel: ChannelId) -> Place {
+        match guild {
+            Some(_) => self.place(channel).await.unwrap_or(Place { guild, parent: None }),
+            None => Place::default(),
+        }
+    }
+
+    async fn names(&self, message: &Message, place: Place) -> Names {
+        self.names.names_for(&self.discord.api, message, place.guild, self.me.get().copied().unwrap_or_default()).await
+    }
+
+    async fn is_for_bot(&self, message: &Message, place: Place) -> bool {
+        place.guild.is_none() || messages::involves(message, &self.names(message, place).await)
+    }
+
+    async fn heard(&self, message: &Message, place: Place) -> Option<Heard> {
+        let title = names::post_title(&self.discord.api, message).await;
+        messages::heard(message, place, &self.names(message, place).await, title)
     }
 
     /// The cursor is stored before `first` is handled, so that a kill cannot lose that.
@@ -321,7 +350,7 @@ impl Reader {
     }
 
     async fn read(&self, message: &Message, place: Place, progress: Progress) {
-        if let Some(heard) = messages::heard(message, place, self.me.get().copied().unwrap_or_default()) {
+        if let Some(heard) = self.heard(message, place).await {
             self.desk.hear(heard).await;
         }
         if !self.gaps.note_handled(message.channel_id, message.id.get()) {

@@ -95,7 +95,7 @@ impl Intake {
             return self.lanes.push((None, None), async move { id });
         };
         let lane = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
-        let handled = updates::handle(self.telegram.clone(), self.desk.clone(), self.me.clone(), update);
+        let handled = updates::handle(self.telegram.clone(), self.desk.clone(), self.me.clone(), update, raw.clone());
         self.lanes.push(lane, async move {
             if AssertUnwindSafe(handled).catch_unwind().await.is_err() {
                 error!(update = id, "a Telegram update could not be handled, and is skipped");

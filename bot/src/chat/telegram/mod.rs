@@ -1,11 +1,13 @@
 //! Telegram, on teloxide.
 
 mod checkup;
+mod content;
 mod errors;
 mod intake;
 mod markup;
 mod payload;
 mod poll;
+mod rich;
 mod updates;
 
 use std::{sync::Arc, time::Duration};
@@ -158,6 +160,7 @@ impl Platform for Telegram {
             let mut request = self.bot.send_message(id, text);
             request.parse_mode = parse_mode;
             request.message_thread_id = topic(&chat);
+            request.disable_notification = post.is_silent.then_some(true);
             request.reply_markup = buttons.map(Into::into);
             request.link_preview_options = previews(post);
             request.reply_parameters =

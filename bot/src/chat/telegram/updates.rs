@@ -3,44 +3,50 @@
 use std::sync::Arc;
 
 use baton_engine::{
-    chat::{Chat, Speaker},
+    chat::{Account, Chat, Platform, Speaker},
     delivery::Shown,
     text::shorten,
 };
-use chrono::Utc;
+use chrono::{DateTime, Utc};
 use serde_json::Value;
 use teloxide::{
     prelude::*,
-    types::{FileMeta, InlineKeyboardButtonKind, Me, MessageEntityKind, MessageKind, UpdateKind, User},
+    types::{Me, MessageKind, UpdateKind, User},
 };
 use tracing::debug;
 
-use super::{Telegram, address};
-use crate::chat::desk::{Arguments, Desk, Heard, Origin, Reaction, RemoteFile, Replied};
+use super::{
+    Telegram, address,
+    content::{self, list, string},
+};
+use crate::chat::desk::{Arguments, Body, Desk, Heard, Origin, Part, Reaction, Replied, Unreadable};
 
 /// The most that the answer to a press can say.
 const ANSWER_CHARACTERS: usize = 200;
 
-/// The parts of a message that Baton cannot do without.
-const ESSENTIALS: [&str; 18] = [
-    "message_id",
-    "message_thread_id",
-    "is_topic_message",
-    "date",
-    "chat",
-    "from",
-    "sender_chat",
-    "forward_origin",
-    "reply_to_message",
-    "forum_topic_created",
-    "text",
-    "caption",
-    "media_group_id",
-    "photo",
-    "document",
-    "video",
-    "audio",
-    "voice",
+/// The apps split a text that is over the limit, at a break in its second half if they find one.
+const MESSAGE_UNITS: usize = 4096;
+const SHORTEST_PART: usize = 2000;
+
+/// The parts of a message that teloxide must read. Its content is read from the JSON.
+const ESSENTIALS: [&str; 9] =
+    ["message_id", "message_thread_id", "is_topic_message", "date", "chat", "from", "sender_chat", "text", "caption"];
+
+/// How the fields begin that mark a message as Telegram's own, of those that can come in a private chat or as a reply.
+const SERVICE_FIELDS: [&str; 13] = [
+    "pinned_message",
+    "message_auto_delete_timer_changed",
+    "write_access_allowed",
+    "connected_website",
+    "chat_background_set",
+    "proximity_alert_triggered",
+    "paid_message_price_changed",
+    "managed_bot_created",
+    "checklist_tasks_done",
+    "poll_option_deleted",
+    "giveaway_",
+    "forum_topic_",
+    "suggested_post_",
 ];
 
 /// teloxide reads a message with any part that is newer than it, such as a formatted date, as an empty one.
@@ -52,7 +58,7 @@ pub fn parse(raw: &Value) -> Option<Update> {
         |update: &Update| matches!(&update.kind, UpdateKind::Message(it) if matches!(it.kind, MessageKind::Empty {}));
     read(raw).filter(|update| !is_empty(update)).or_else(|| {
         let mut raw = raw.clone();
-        for place in ["/message", "/callback_query/message"] {
+        for place in ["/message", "/edited_message", "/callback_query/message"] {
             raw.pointer_mut(place).into_iter().for_each(keep_essentials);
         }
         read(&raw)
@@ -62,18 +68,23 @@ pub fn parse(raw: &Value) -> Option<Update> {
 fn keep_essentials(message: &mut Value) {
     let Some(fields) = message.as_object_mut() else { return };
     fields.retain(|name, _| ESSENTIALS.contains(&name.as_str()));
-    fields.get_mut("reply_to_message").into_iter().for_each(keep_essentials);
 }
 
-pub async fn handle(telegram: Arc<Telegram>, desk: Arc<Desk>, me: Arc<Me>, update: Update) {
+pub async fn handle(telegram: Arc<Telegram>, desk: Arc<Desk>, me: Arc<Me>, update: Update, raw: Value) {
     match update.kind {
-        UpdateKind::Message(message) => on_message(&desk, &me, &message).await,
+        UpdateKind::Message(message) => on_message(&desk, &me, &message, &raw["message"], None).await,
+        // A live location is edited every few seconds.
+        UpdateKind::EditedMessage(message) if raw["edited_message"].get("location").is_none() => {
+            let raw = &raw["edited_message"];
+            let edited_at = raw["edit_date"].as_i64().and_then(|date| DateTime::from_timestamp(date, 0));
+            on_message(&desk, &me, &message, raw, edited_at.or(Some(message.date))).await;
+        }
         UpdateKind::CallbackQuery(press) => on_press(telegram, &desk, press).await,
         _ => {}
     }
 }
 
-async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message) {
+async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, edited_at: Option<DateTime<Utc>>) {
     let here = address(message.chat.id, None);
     if let Some(new) = message.migrate_to_chat_id() {
         return desk.chat_moved(&here, &address(*new, None)).await;
@@ -81,17 +92,12 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message) {
     if let Some(old) = message.migrate_from_chat_id() {
         return desk.chat_moved(&address(*old, None), &here).await;
     }
-    let (text, files) = (words(message), files(message));
-    let replied = message.reply_to_message().filter(|replied| replied.forum_topic_created().is_none());
-    let replied = replied.map(|replied| Replied {
-        id: replied.id.to_string(),
-        text: words(replied),
-        is_ours: replied.from.as_ref().is_some_and(|author| author.id == me.id),
-        button: first_button(replied),
-    });
+    let (Body { text, files }, replied) = (content::read(raw), replied(raw, me));
     // Anonymous admins and channels all share one placeholder user, which is nobody in particular.
     if message.sender_chat.is_some() {
-        if replied.is_some_and(|replied| replied.is_ours) || command(&text, me).is_some_and(|(_, ours, _)| ours) {
+        let is_for_bot =
+            replied.is_some_and(|replied| replied.is_ours) || command(&text, me).is_some_and(|(_, ours, _)| ours);
+        if is_for_bot && edited_at.is_none() {
             desk.refuse_anonymous(chat_of(message), message.id.to_string());
         }
         return;
@@ -104,23 +110,87 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message) {
         is_direct: message.chat.is_private(),
         roles: None,
     };
-    match command(&text, me).filter(|_| message.forward_origin().is_none()) {
-        Some((_, false, _)) => {}
-        Some((name, true, rest)) => {
-            let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
-            // A bare command in a group may be another bot's.
-            if origin.is_direct || is_named || desk.has_command(&name) {
-                desk.decline_files(&origin, &files);
-                desk.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
-            }
+    let mut is_command = false;
+    if let Some((name, is_ours, rest)) = command(&text, me) {
+        let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
+        // A bare command in a group may be another bot's.
+        if !is_ours || !(origin.is_direct || is_named || desk.has_command(&name)) {
+            return;
         }
-        None if text.is_empty() && files.is_empty() => {}
-        None => {
-            let (text, mentions_bot) = without_mention(text, me);
-            let album = message.media_group_id().map(|album| album.0.clone());
-            desk.hear(Heard { origin, text, mentions_bot, replied, files, album }).await;
+        if edited_at.is_none() {
+            desk.decline_files(&origin, &files);
+            return desk.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
         }
+        // An edit gives no command again, but staff should see corrected options.
+        if rest.is_empty() || name == "link" {
+            return;
+        }
+        is_command = true;
     }
+    let is_empty = text.is_empty() && files.is_empty();
+    if is_empty && is_service_message(raw) {
+        return;
+    }
+    let (mut text, mentions_bot) = without_mention(text, me);
+    if let Some(title) = title(raw).filter(|_| !is_empty) {
+        text = format!("{title}\n{text}");
+    }
+    let (mentions_bot, unreadable) = (mentions_bot || is_command, is_empty.then_some(Unreadable::UnknownKind));
+    desk.hear(Heard { origin, text, mentions_bot, replied, files, part: part(raw), edited_at, unreadable }).await;
+}
+
+fn is_service_message(message: &Value) -> bool {
+    let mut fields = message.as_object().into_iter().flat_map(|fields| fields.keys());
+    fields.any(|field| SERVICE_FIELDS.iter().any(|start| field.starts_with(start)))
+}
+
+/// The name that the sender gave to the topic that they opened just before this message.
+fn title(message: &Value) -> Option<&str> {
+    let opening = &message["reply_to_message"];
+    let topic = opening.get("forum_topic_created").filter(|topic| topic["is_name_implicit"] != true)?;
+    let is_first = message["message_id"].as_i64()? - 1 == opening["message_id"].as_i64()?;
+    topic["name"].as_str().filter(|_| is_first && opening["from"]["id"] == message["from"]["id"])
+}
+
+fn part(message: &Value) -> Option<Part> {
+    if let Some(album) = message["media_group_id"].as_str() {
+        return Some(Part::Album(album.to_owned()));
+    }
+    let text = string(&message["text"]);
+    let units = text.encode_utf16().count();
+    (units >= SHORTEST_PART).then(|| Part::Text { is_full: [units, text.chars().count()].contains(&MESSAGE_UNITS) })
+}
+
+fn replied(message: &Value, me: &Me) -> Option<Replied> {
+    let quote = message.get("quote").map(|quote| content::formatted(quote, "text", "entities"));
+    if let Some(story) = message.get("reply_to_story") {
+        return Some(Replied { excerpt: Some(content::describe_story(story)), ..Replied::default() });
+    }
+    if let Some(external) = message.get("external_reply") {
+        // Of its text, Telegram gives only the quote.
+        let mut body = content::read(external);
+        body.line(quote.unwrap_or_default());
+        return Some(Replied { body, author: account(&external["origin"]["sender_user"]), ..Replied::default() });
+    }
+    let replied = message.get("reply_to_message").filter(|replied| replied.get("forum_topic_created").is_none())?;
+    let item = |items: &Value, id: &str, wanted: &str| {
+        let wanted = message.get(wanted)?;
+        list(items).iter().find(|item| item[id] == *wanted).map(|item| string(&item["text"]).to_owned())
+    };
+    let task = item(&replied["checklist"]["tasks"], "id", "reply_to_checklist_task_id");
+    let option = item(&replied["poll"]["options"], "persistent_id", "reply_to_poll_option_id");
+    Some(Replied {
+        id: replied["message_id"].to_string(),
+        body: content::read(replied),
+        excerpt: quote.or(task).or(option),
+        author: account(&replied["from"]),
+        is_ours: replied["from"]["id"] == me.id.0,
+        button: replied["reply_markup"]["inline_keyboard"][0][0]["callback_data"].as_str().map(str::to_owned),
+    })
+}
+
+fn account(user: &Value) -> Option<Account> {
+    Some(Account { platform: Platform::Telegram, id: user["id"].as_i64()?.to_string() })
 }
 
 async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuery) {
@@ -184,57 +254,5 @@ fn without_mention(text: String, me: &Me) -> (String, bool) {
             ([text[..at].trim_end(), text[at + mention.len()..].trim_start()].join(" ").trim().to_owned(), true)
         }
         None => (text, false),
-    }
-}
-
-/// The text or caption with any hidden link's address; or a few words for what has neither.
-fn words(message: &Message) -> String {
-    if let Some(text) = message.text().or(message.caption()) {
-        let entities = message.entities().or(message.caption_entities()).unwrap_or_default();
-        return entities.iter().fold(text.to_owned(), |text, entity| match &entity.kind {
-            MessageEntityKind::TextLink { url } => format!("{text}\n{url}"),
-            _ => text,
-        });
-    }
-    let location = message.location().or(message.venue().map(|venue| &venue.location));
-    let sticker = || Some(message.sticker()?.emoji.clone().unwrap_or_else(|| "[sticker]".into()));
-    let place = || location.map(|place| format!("[location {}, {}]", place.latitude, place.longitude));
-    let contact =
-        || message.contact().map(|contact| format!("[contact {} {}]", contact.first_name, contact.phone_number));
-    sticker().or_else(place).or_else(contact).unwrap_or_default()
-}
-
-fn files(message: &Message) -> Vec<RemoteFile> {
-    let file = |file: &FileMeta, name: Option<&str>, usual_name: &str, media_type: Option<&str>| RemoteFile {
-        name: name.unwrap_or(usual_name).to_owned(),
-        media_type: media_type.map(str::to_owned),
-        // teloxide's stand-in for an unknown size.
-        size: if file.size == u32::MAX { 0 } else { file.size.into() },
-        source: file.id.0.clone(),
-    };
-    macro_rules! named {
-        ($media:expr, $usual_name:literal) => {
-            $media.map(|it| {
-                file(&it.file, it.file_name.as_deref(), $usual_name, it.mime_type.as_ref().map(AsRef::as_ref))
-            })
-        };
-    }
-    let largest = message.photo().and_then(|sizes| sizes.iter().max_by_key(|size| size.width));
-    let found = [
-        largest.map(|photo| file(&photo.file, None, "photo.jpg", Some("image/jpeg"))),
-        message.voice().map(|voice| file(&voice.file, None, "voice.ogg", Some("audio/ogg"))),
-        message.video_note().map(|note| file(&note.file, None, "video.mp4", Some("video/mp4"))),
-        named!(message.document(), "file"),
-        named!(message.video(), "video.mp4"),
-        named!(message.audio(), "audio"),
-        named!(message.animation(), "animation.mp4"),
-    ];
-    found.into_iter().flatten().collect()
-}
-
-fn first_button(message: &Message) -> Option<String> {
-    match &message.reply_markup()?.inline_keyboard.first()?.first()?.kind {
-        InlineKeyboardButtonKind::CallbackData(data) => Some(data.clone()),
-        _ => None,
     }
 }

@@ -12,6 +12,7 @@ pub(super) use self::shape::{CUT_SHORT, Shape, choice, described, object_schema,
 use super::{CallOrder, Fault, Next, Outcome, Visit};
 use crate::{
     calls::{Exchange, History, ModelRequest, Request, Said},
+    chat,
     expression::{Expression, Scope},
     pipeline::{Agent, Header, ModelUse, Outliner},
     text,
@@ -121,8 +122,7 @@ pub(super) fn paragraphs<const N: usize>(texts: [&str; N]) -> String {
 fn history(visit: &Visit, shown: &[String]) -> History {
     let shows = |key: &str| shown.iter().any(|shown| shown == key);
     if !shows("messages") {
-        let has_images = shows("input") && !visit.reserved.attachments.is_empty();
-        return if has_images { History::LatestImages } else { History::Hidden };
+        return if shows("input") { beside_input(visit) } else { History::Hidden };
     }
     if visit.reserved.messages.is_none() {
         return History::Transcript;
@@ -134,6 +134,16 @@ fn history(visit: &Visit, shown: &[String]) -> History {
         images: Vec::new(),
     };
     History::rewritten(messages.as_array().into_iter().flatten().map(said).collect())
+}
+
+/// What came with `input`: pictures, other files, and the message that it replies to.
+fn beside_input(visit: &Visit) -> History {
+    let (reply_to, attachments) = (visit.reserved.reply_to.as_deref(), &visit.reserved.attachments);
+    match chat::describe_extras(reply_to.filter(|text| !text.is_empty()), attachments) {
+        Some(content) => History::rewritten(vec![Said { from_user: true, content, images: chat::images(attachments) }]),
+        None if attachments.is_empty() => History::Hidden,
+        None => History::LatestImages,
+    }
 }
 
 pub(super) fn ask(visit: &Visit, request: ModelRequest) -> Outcome {

@@ -5,8 +5,8 @@ use uuid::Uuid;
 
 use super::bill::Bill;
 use crate::{
-    calls::{CallContext, Failure, Image, Said, Usage},
-    chat::Author,
+    calls::{CallContext, Failure, Said, Usage},
+    chat::{self, Author},
     machine::Call,
     runtime::{Draft, Engine, service},
     store,
@@ -45,19 +45,20 @@ impl CallContext for Context<'_> {
     async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
         let (pool, call) = (&self.engine.service_pool, self.call);
         let messages = patiently(|| store::messages::history(pool, call.conversation_id, call.history, newest)).await?;
-        let said = messages.into_iter().map(|message| Said {
-            from_user: message.author == Author::User,
-            content: message.text,
-            images: (message.attachments.into_iter())
-                .filter(|attachment| attachment.media_type.starts_with("image/") && attachment.missing.is_none())
-                .map(|attachment| Image { id: attachment.id, media_type: attachment.media_type })
-                .collect(),
+        let said = messages.into_iter().flat_map(|message| {
+            let from_user = message.author == Author::User;
+            let extras = message.extras().map(|content| Said { from_user, content, images: Vec::new() });
+            extras.into_iter().chain([Said {
+                from_user,
+                images: chat::images(&message.attachments),
+                content: message.text,
+            }])
         });
         Ok(said.collect())
     }
 
     async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure> {
-        let read = || store::messages::attachment_bytes(&self.engine.service_pool, self.call.conversation_id, id);
+        let read = || store::files::bytes(&self.engine.service_pool, self.call.conversation_id, id);
         Ok(patiently(read).await?.map(Bytes::from))
     }
 

@@ -71,6 +71,8 @@ pub(crate) async fn words_elsewhere(
          union
          select conversation_id, text from runs join written on text = memory #>> '{reserved,reply_to}'
          union
+         select conversation_id, reply_to from messages where reply_to_account = any($1)
+         union
          select runs.conversation_id, text from receipts join runs on runs.id = scope, written where receipts.key = any($3)",
     )
     .bind(identities)
@@ -152,6 +154,15 @@ pub(crate) async fn redact(
         "update messages set text = $3, name = $3 where conversation_id = $1 and seq in (
              select (detail ->> 'seq')::bigint from tasks join activity on task_id = tasks.id
              where tasks.conversation_id = $1 and actor = any($2) and action = 'replied')",
+    )
+    .bind(conversation)
+    .bind(identities)
+    .bind(ERASED)
+    .execute(&mut *change)
+    .await?;
+    sqlx::query(
+        "update messages set reply_to = $3, reply_to_account = null
+         where conversation_id = $1 and reply_to_account = any($2)",
     )
     .bind(conversation)
     .bind(identities)

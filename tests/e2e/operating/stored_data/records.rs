@@ -49,7 +49,7 @@ pub async fn store(project: &Project) {
     assert_eq!(engine.start_run(StartRun { state, ..divide_once() }).await.unwrap().status, RunStatus::Failed);
 
     let ana = customer(200);
-    let receipt = engine.keep_attachment(ana.conversation(), "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
+    let receipt = engine.keep_attachment(&ana, "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
     say(&engine, ana, Utterance { attachments: vec![receipt], ..words(REQUEST) }).await;
     let run = run_of(project, "refund").await;
     act(&engine, run, 1, TaskAction::Comment("The kettle leaks".into())).await;

@@ -49,6 +49,7 @@ impl Shared {
         let changed = self.lock().signal(None);
         self.watch(&changed, |world| (!world.downloads_stall).then_some(())).await;
         let mut world = self.lock();
+        world.downloads += 1;
         if world.broken_downloads > 0 {
             world.broken_downloads -= 1;
             return broken_connection();

@@ -203,6 +203,11 @@ impl FakeChat {
         self.shared.lock().room(room.id()).faults = Some((fault, times));
     }
 
+    /// How many times the bot has asked for a file.
+    pub fn downloads(&self) -> usize {
+        self.shared.lock().downloads
+    }
+
     /// The next `times` downloads break off halfway.
     pub fn break_downloads(&self, times: usize) {
         self.shared.lock().broken_downloads = times;

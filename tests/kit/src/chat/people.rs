@@ -1,7 +1,7 @@
 //! What a person can do in chat.
 
 use bytes::Bytes;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{
     Message, Platform, Room, Shared,
@@ -26,6 +26,7 @@ pub struct Draft {
     pub(crate) twice: bool,
     pub(crate) garbled: bool,
     pub(crate) anonymous: bool,
+    pub(crate) fields: Map<String, Value>,
 }
 
 #[derive(Clone)]
@@ -52,6 +53,11 @@ impl Draft {
     pub fn with_file(mut self, name: &str, media_type: &str, bytes: impl Into<Bytes>) -> Self {
         self.files.push(File { name: name.into(), media_type: media_type.into(), bytes: bytes.into() });
         self
+    }
+
+    /// Sets fields of the message as the platform's API names them, for what only one platform has.
+    pub fn with_fields(self, fields: Value) -> Self {
+        Self { fields: serde_json::from_value(fields).expect("an object"), ..self }
     }
 
     /// Ends the text with half of a surrogate pair.
@@ -125,12 +131,33 @@ impl User {
         self.send(&Room::new(&self.shared, to.room), Draft::new(text).replying_to(to))
     }
 
+    /// A text that is too long for one message is a file on Discord, and several messages on Telegram.
     pub fn send(&self, room: &Room, draft: Draft) -> Message {
         let mut world = self.shared.lock();
         match world.platform {
             Platform::Discord => discord::user_sends(&mut world, self.id, room.id(), &draft),
             Platform::Telegram => telegram::user_sends(&mut world, self.id, room.id(), &draft),
         }
+    }
+
+    /// Gives the message a new text. The platforms report an edit even if that is the same.
+    pub fn edit(&self, message: &Message, draft: Draft) {
+        let mut world = self.shared.lock();
+        match world.platform {
+            Platform::Discord => discord::user_edits(&mut world, message, &draft),
+            Platform::Telegram => telegram::user_edits(&mut world, message, &draft),
+        }
+    }
+
+    /// Opens a forum post or a topic in `forum`, and writes its first message.
+    pub fn post(&self, forum: &Room, title: &str, draft: Draft) -> Room {
+        let mut world = self.shared.lock();
+        let id = world.add_room(title, Kind::Thread { parent: forum.id() });
+        match world.platform {
+            Platform::Discord => discord::user_posts(&mut world, self.id, id, &draft),
+            Platform::Telegram => telegram::user_posts(&mut world, self.id, id, &draft),
+        }
+        Room::new(&self.shared, id)
     }
 
     /// Uses a registered command: with typed options on Discord, and with their values after it on Telegram.

@@ -21,6 +21,8 @@ pub struct Message {
     pub buttons: Vec<Button>,
     /// Who got a notification: ids, `everyone`, or Telegram's `@name`.
     pub pings: Vec<String>,
+    /// It was sent without a notification.
+    pub silent: bool,
     pub reply_to: Option<i64>,
     /// Shown to one user alone.
     pub private: bool,
@@ -50,6 +52,7 @@ impl Message {
             source: text.to_owned(),
             buttons: Vec::new(),
             pings: Vec::new(),
+            silent: false,
             reply_to: None,
             private: false,
             earlier: Vec::new(),

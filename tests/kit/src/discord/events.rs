@@ -11,6 +11,9 @@ use crate::chat::{
     world::{ActKind, BOT, Kind, World},
 };
 
+/// With Nitro. The apps send a longer text as a file.
+const LONGEST_TEXT: usize = 4000;
+
 pub(super) fn user(world: &World, id: i64) -> Value {
     let person = &world.people[&id];
     json!({
@@ -80,11 +83,16 @@ pub(super) fn without_content(world: &World, message: &Message) -> Value {
     if !(mentioned || message.author == BOT || world.rooms[&message.room].is_direct()) {
         wire["content"] = json!("");
         ["attachments", "embeds", "components"].into_iter().for_each(|part| wire[part] = json!([]));
+        wire.as_object_mut().map(|fields| fields.remove("poll"));
     }
     wire
 }
 
 pub(super) fn announce(world: &mut World, message: &Message) {
+    dispatch(world, "MESSAGE_CREATE", message);
+}
+
+fn dispatch(world: &mut World, event: &str, message: &Message) {
     let direct = world.rooms[&message.room].is_direct();
     let blind = world.discord.sessions.values().any(|session| session.intents & MESSAGE_CONTENT == 0);
     let mut wire = if blind { without_content(world, message) } else { message.wire.clone() };
@@ -96,17 +104,45 @@ pub(super) fn announce(world: &mut World, message: &Message) {
     }
     let intent = if direct { DIRECT_MESSAGES } else { GUILD_MESSAGES };
     for session in listeners(world, message.room).filter(|session| session.intents & intent != 0) {
-        session.dispatch("MESSAGE_CREATE", &wire);
+        session.dispatch(event, &wire);
     }
 }
 
 pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft) -> Message {
-    let mut message = blank(world, from, room, draft.reply_to);
+    let message = blank(world, from, room, draft.reply_to);
+    if draft.text.chars().count() <= LONGEST_TEXT {
+        return send(world, message, draft);
+    }
+    let pasted = Draft { text: String::new(), ..draft.clone() };
+    send(world, message, &pasted.with_file("message.txt", "text/plain; charset=utf-8", draft.text.clone()))
+}
+
+/// A post's first message has the id of its thread.
+pub(crate) fn user_posts(world: &mut World, from: i64, thread: i64, draft: &Draft) {
+    let mut message = Message { id: thread, ..blank(world, from, thread, None) };
+    message.wire["id"] = json!(thread.to_string());
+    send(world, message, draft);
+}
+
+pub(crate) fn user_edits(world: &mut World, message: &Message, draft: &Draft) {
+    let mut message = message.clone();
+    write_text(world, &mut message, draft);
+    message.wire["edited_timestamp"] = json!(chrono::Utc::now().to_rfc3339());
+    (0..=u8::from(draft.twice)).for_each(|_| dispatch(world, "MESSAGE_UPDATE", &message));
+    world.put(message);
+}
+
+fn write_text(world: &World, message: &mut Message, draft: &Draft) {
     message.text = if draft.mentions_bot { format!("<@{BOT}> {}", draft.text) } else { draft.text.clone() };
     message.wire["content"] = json!(message.text);
     if draft.mentions_bot || message.wire["referenced_message"]["author"]["id"] == BOT.to_string().as_str() {
         message.wire["mentions"] = json!([user(world, BOT)]);
     }
+}
+
+fn send(world: &mut World, mut message: Message, draft: &Draft) -> Message {
+    let (from, room) = (message.author, message.room);
+    write_text(world, &mut message, draft);
     if draft.newer {
         message.wire["poll"] = json!({"layout_type": "unheard of"});
     }
@@ -122,11 +158,17 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
         })
     });
     message.wire["attachments"] = attachments.collect();
+    draft.fields.iter().for_each(|(name, value)| message.wire[name] = value.clone());
     world.discord.archived.remove(&room);
     if draft.garbled {
         listeners(world, room).for_each(|session| session.send(Outgoing::Garbage));
     } else {
         (0..=u8::from(draft.twice)).for_each(|_| announce(world, &message));
+    }
+    // A link's preview comes afterwards, as an update that is no edit.
+    if draft.text.contains("https://") {
+        message.wire["embeds"] = json!([{"type": "link", "title": "A page"}]);
+        dispatch(world, "MESSAGE_UPDATE", &message);
     }
     world.put(message.clone());
     message

@@ -16,7 +16,7 @@ use serde_json::Value;
 use self::gateway::{Outgoing, Session};
 pub use self::interactions::Modal;
 pub(crate) use self::{
-    events::{user_commands, user_presses, user_sends},
+    events::{user_commands, user_edits, user_posts, user_presses, user_sends},
     rest::routes,
 };
 use crate::chat::{FakeChat, Room, User};

@@ -66,6 +66,7 @@ pub(super) fn apply(message: &mut Message, request: &Value) -> Result<(), Refusa
     if texts.is_empty() && message.buttons.is_empty() {
         return Err(Refusal::mistake(400, 50006, "Cannot send an empty message"));
     }
+    message.silent = message.wire["flags"].as_u64().is_some_and(|flags| flags & 1 << 12 != 0);
     message.source = texts.join("\n");
     message.text = ESCAPE.replace_all(message.source.trim(), "$1$2").into_owned();
     message.pings = pings(content, &request["allowed_mentions"]);

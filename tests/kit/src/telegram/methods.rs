@@ -229,6 +229,7 @@ fn send_message(world: &mut World, request: &Value) -> Outcome {
             return Err(Refusal::mistake("message to be replied not found"));
         }
     }
+    message.silent = request["disable_notification"] == true;
     read_text(&mut message, request)?;
     read_buttons(&mut message, request)?;
     message.wire = updates::envelope(world, BOT, room);

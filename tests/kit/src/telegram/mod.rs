@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 pub use self::html::parse_html;
 pub(crate) use self::{
     methods::routes,
-    updates::{user_commands, user_presses, user_sends},
+    updates::{user_commands, user_edits, user_posts, user_presses, user_sends},
 };
 use crate::chat::{
     FakeChat, Room, User,
@@ -39,6 +39,8 @@ pub(crate) struct State {
     allowed: Vec<String>,
     webhook: String,
     moved: HashMap<i64, i64>,
+    /// Who opened each topic that the bot did not.
+    topic_creators: HashMap<i64, i64>,
     conflicts: usize,
 }
 

@@ -15,6 +15,8 @@ use crate::chat::{
 
 /// The user that every anonymous group admin appears as.
 pub(super) const ANONYMOUS_ADMIN: i64 = 1_087_968_824;
+/// The apps split a longer text.
+const LONGEST_TEXT: usize = 4096;
 const PRESS_RETENTION: Duration = Duration::from_secs(150);
 const MESSAGE_RETENTION: Duration = Duration::from_secs(24 * 3600);
 
@@ -50,9 +52,10 @@ pub(super) fn envelope(world: &mut World, from: i64, room: i64) -> Value {
     if chat_id != room {
         message["message_thread_id"] = json!(room);
         message["is_topic_message"] = json!(true);
-        // A post in a topic replies to the topic's opening message, which here the bot made.
+        // A post in a topic replies to the topic's opening message, which the bot made unless a user did.
+        let creator = world.telegram.topic_creators.get(&room).copied().unwrap_or(BOT);
         message["reply_to_message"] = json!({
-            "message_id": room, "from": user(world, BOT), "chat": chat(world, room), "date": date,
+            "message_id": room, "from": user(world, creator), "chat": chat(world, room), "date": date,
             "forum_topic_created": {"name": world.rooms[&room].name, "icon_color": 7_322_096},
         });
     }
@@ -73,7 +76,44 @@ pub(super) fn push(world: &mut World, kind: &str, content: Value) {
 }
 
 pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft) -> Message {
-    let text = if draft.mentions_bot { format!("@{USERNAME} {}", draft.text) } else { draft.text.clone() };
+    let characters: Vec<_> = text_of(draft).chars().collect();
+    if characters.len() <= LONGEST_TEXT {
+        return send(world, from, room, draft);
+    }
+    let (mut rest, mut sent) = (&characters[..], Vec::new());
+    while !rest.is_empty() {
+        // A part ends with the last line that fits, if that fills half of it.
+        let line_end = (LONGEST_TEXT / 2..LONGEST_TEXT).rfind(|at| rest.len() > LONGEST_TEXT && rest[*at] == '\n');
+        let (part, after) = rest.split_at(line_end.map_or(LONGEST_TEXT.min(rest.len()), |at| at + 1));
+        sent.push(send(world, from, room, &Draft::new(String::from_iter(part).trim())));
+        rest = after;
+    }
+    sent.remove(0)
+}
+
+/// A topic has the id of the service message that opens it.
+pub(crate) fn user_posts(world: &mut World, from: i64, topic: i64, draft: &Draft) {
+    world.telegram.topic_creators.insert(topic, from);
+    let chat = chat_of(world, topic);
+    world.telegram.last_message.insert(chat, topic);
+    send(world, from, topic, draft);
+}
+
+pub(crate) fn user_edits(world: &mut World, message: &Message, draft: &Draft) {
+    let mut message = Message { text: text_of(draft), ..message.clone() };
+    let key = if message.wire.get("text").is_some() { "text" } else { "caption" };
+    message.wire[key] = json!(message.text);
+    message.wire["edit_date"] = json!(chrono::Utc::now().timestamp());
+    (0..=u8::from(draft.twice)).for_each(|_| push(world, "edited_message", message.wire.clone()));
+    world.put(message);
+}
+
+fn text_of(draft: &Draft) -> String {
+    if draft.mentions_bot { format!("@{USERNAME} {}", draft.text) } else { draft.text.clone() }
+}
+
+fn send(world: &mut World, from: i64, room: i64, draft: &Draft) -> Message {
+    let text = text_of(draft);
     let replied = draft.reply_to.and_then(|id| world.rooms[&room].messages.get(&id)).cloned();
     let delivered = world.reads_everything || passes_privacy_mode(world, room, &text, replied.as_ref());
     let album = (draft.files.len() > 1).then(|| world.next_id().to_string());
@@ -101,6 +141,9 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
                 let thumbnail =
                     json!({"file_id": "0", "file_unique_id": "0", "file_size": 1, "width": 90, "height": 60});
                 wire["photo"] = json!([thumbnail, about]);
+            } else if file.media_type == "audio/ogg" {
+                (about["duration"], about["mime_type"]) = (json!(3), json!(file.media_type));
+                wire["voice"] = about;
             } else {
                 (about["file_name"], about["mime_type"]) = (json!(file.name), json!(file.media_type));
                 wire["document"] = about;
@@ -120,6 +163,7 @@ pub(crate) fn user_sends(world: &mut World, from: i64, room: i64, draft: &Draft)
             wire["from"] = json!({"id": ANONYMOUS_ADMIN, "is_bot": true, "first_name": "Group"});
             wire["sender_chat"] = chat(world, room);
         }
+        draft.fields.iter().for_each(|(name, value)| wire[name] = value.clone());
         for _ in 0..usize::from(delivered) * (1 + usize::from(draft.twice)) {
             push(world, "message", wire.clone());
         }
