@@ -17,16 +17,16 @@ use serde::Serialize;
 
 pub(crate) use self::test_chat::customer as test_customer;
 pub use self::{
-    audit::{AuditEntry, AuditQuery},
+    audit::{AuditEntry, AuditQuery, DayOrTime},
     overview::{Day, Overview, RoleLoad},
     passes::{SESSION_LIFETIME, Session},
-    passwords::SignIn,
-    people::{By, NewPerson, PersonChange, Token},
+    passwords::{SignIn, check_password},
+    people::{By, Grants, NewPerson, PersonChange, Token},
     problems::{Problems, Remedy},
     runs::{RunQuery, RunRow, VisibleRun},
     tasks::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View, queue_position},
     test_chat::TestChat,
-    timeline::{Customer, Timeline},
+    timeline::{Customer, Timeline, Unsent, UnsentState},
 };
 use crate::{error::Refusal, people::Standing};
 

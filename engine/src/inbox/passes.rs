@@ -11,7 +11,10 @@ use crate::{
     error::{Refusal, Result},
     ids::{self, PersonId},
     people::{Actor, Identity, Person, Surface, token_hash},
-    store::inbox::passes::{self as rows, Purpose},
+    store::inbox::{
+        passes::{self as rows, Purpose},
+        people,
+    },
     text,
 };
 
@@ -39,7 +42,7 @@ pub(super) fn new_secret() -> String {
 }
 
 impl Engine {
-    /// The path of a link that signs `id` in once, within a day.
+    /// The path of a link that signs `id` in once, within a day. Their earlier links stop working.
     pub async fn sign_in_link(&self, by: By, id: PersonId) -> Result<String> {
         self.authorize(by, None).await?;
         let person = self.enabled_person(id)?;
@@ -117,13 +120,31 @@ impl Engine {
         Ok(self.holder(session.map(|session| session.person_id)).await?.and(session))
     }
 
+    /// Somebody who has no other way in could not sign in again, so they may add their first at any time.
     pub(super) async fn freshly_signed_in(&self, session_secret: &str) -> Result<PersonId> {
-        let session = self.session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
-        if self.clock().now() - session.issued_at > FRESH_SESSION {
-            let advice = "Sign out and in again first: this can only be done within 15 minutes of signing in.";
-            return Err(Refusal::Conflict(advice.into()).into());
+        let Session { person_id, issued_at } = self.session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
+        if self.clock().now() - issued_at <= FRESH_SESSION {
+            return Ok(person_id);
         }
-        Ok(session.person_id)
+        let advice = if self.has_password(person_id).await? {
+            "Sign out and in again first"
+        } else if !self.known_person(person_id)?.accounts.is_empty() {
+            "Send /login to the bot or ask an admin for a link, and open it first"
+        } else {
+            return Ok(person_id);
+        };
+        Err(Refusal::Conflict(format!("{advice}: this can only be done within 15 minutes of signing in.")).into())
+    }
+
+    /// Whether [`Self::note_sent_form`] has been told of this form.
+    pub async fn is_sent_form(&self, fingerprint: &[u8]) -> Result<bool> {
+        Ok(rows::find(&self.pool, Purpose::SentForm, fingerprint, self.clock().now()).await?.is_some())
+    }
+
+    /// Remembers a form for as long as the session that sent it can last.
+    pub async fn note_sent_form(&self, by: PersonId, fingerprint: &[u8]) -> Result<()> {
+        let now = self.clock().now();
+        Ok(rows::insert(&self.pool, Purpose::SentForm, fingerprint, by, now, now + SESSION_LIFETIME).await?)
     }
 
     pub async fn sign_out(&self, secret: &str) -> Result<()> {
@@ -136,7 +157,9 @@ impl Engine {
         let id = self.freshly_signed_in(session_secret).await?;
         let pick = |_| CODE_ALPHABET.choose(&mut rand::rng()).copied().map(char::from);
         let code: String = (0..CODE_LENGTH).filter_map(pick).collect();
-        self.issue(&mut *self.pool.acquire().await?, Purpose::LinkAccount, &code, id, SHORT_LIFETIME).await?;
+        let mut change = self.pool.begin().await?;
+        self.issue(&mut change, Purpose::LinkAccount, &code, id, SHORT_LIFETIME).await?;
+        change.commit().await?;
         Ok(code)
     }
 
@@ -169,6 +192,7 @@ impl Engine {
         Ok(rows::spend(&self.pool, Purpose::LinkAccount, &hash, self.clock().now()).await?)
     }
 
+    /// A person has many sessions, but one link and one code, since a new one is asked for when the old has gone astray.
     async fn issue(
         &self,
         db: &mut PgConnection,
@@ -177,6 +201,10 @@ impl Engine {
         to: PersonId,
         lifetime: TimeDelta,
     ) -> Result<()> {
+        if purpose != Purpose::Session {
+            people::lock(&mut *db, to).await?;
+            rows::revoke(&mut *db, purpose, to).await?;
+        }
         let now = self.clock().now();
         Ok(rows::insert(db, purpose, &token_hash(secret), to, now, now + lifetime).await?)
     }

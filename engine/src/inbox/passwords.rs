@@ -63,6 +63,10 @@ impl Engine {
         self.replace_password(By::Person(id, Surface::Web), id, password, Some(&token_hash(session_secret))).await
     }
 
+    pub async fn has_password(&self, id: PersonId) -> Result<bool> {
+        Ok(people::password(&self.pool, Some(id)).await?.is_some())
+    }
+
     /// For the command line. Ends all their sessions.
     pub async fn reset_password(&self, id: PersonId, password: String) -> Result<()> {
         self.replace_password(By::CommandLine, id, password, None).await
@@ -90,11 +94,16 @@ fn network(address: IpAddr) -> String {
     }
 }
 
-pub(super) async fn hash(password: String) -> Result<String> {
-    if !PASSWORD_LENGTH.contains(&password.chars().count()) {
-        let (least, most) = PASSWORD_LENGTH.into_inner();
-        return Err(Refusal::Invalid(format!("A password must have {least} to {most} characters.")).into());
+pub fn check_password(password: &str) -> Result<(), Refusal> {
+    if PASSWORD_LENGTH.contains(&password.chars().count()) {
+        return Ok(());
     }
+    let (least, most) = PASSWORD_LENGTH.into_inner();
+    Err(Refusal::Invalid(format!("A password must have {least} to {most} characters.")))
+}
+
+pub(super) async fn hash(password: String) -> Result<String> {
+    check_password(&password)?;
     let hashed = in_turn(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()));
     hashed.await?.map_err(|error| Error::Internal(format!("cannot hash a password: {error}")))
 }

@@ -13,7 +13,7 @@ use crate::{
     chat::{Account, Platform},
     error::{Refusal, Result},
     ids::PersonId,
-    people::{Identity, Person, Standing, Surface, Who, token_hash},
+    people::{ADMINS, Identity, Person, Standing, Surface, Who, token_hash},
     store::{self, inbox::people as rows},
 };
 
@@ -55,6 +55,13 @@ pub struct PersonChange {
     pub disabled: Option<bool>,
 }
 
+/// What admins have given somebody.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Grants {
+    pub roles: Vec<String>,
+    pub admin: bool,
+}
+
 /// An API token, without its secret.
 #[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Token {
@@ -71,7 +78,7 @@ impl Engine {
             name: one_line("A name", &new.name)?,
             admin: new.admin,
             disabled: false,
-            roles: role_names(&new.roles)?,
+            roles: role_names(&new.roles, &[])?,
             accounts: new.accounts.iter().map(|account| chat_account(account)).collect::<Result<_, _>>()?,
         };
         let password = match new.password {
@@ -109,21 +116,51 @@ impl Engine {
     }
 
     /// Disabling somebody also ends their sessions and links for good.
-    pub async fn change_person(&self, by: By, id: PersonId, mut wanted: PersonChange) -> Result<()> {
+    pub async fn change_person(&self, by: By, id: PersonId, wanted: PersonChange) -> Result<()> {
+        self.change_person_with(by, id, |_| wanted).await
+    }
+
+    /// Gives and takes only what differs between `seen` and `chosen`, so that a colleague's change since then stays.
+    pub async fn change_grants(&self, by: By, id: PersonId, seen: Grants, chosen: Grants) -> Result<()> {
+        let wanted = |now: &Grants| {
+            let kept = now.roles.iter().filter(|role| chosen.roles.contains(role) || !seen.roles.contains(role));
+            let added = chosen.roles.iter().filter(|role| !seen.roles.contains(role));
+            let admin = (chosen.admin != seen.admin).then_some(chosen.admin);
+            PersonChange { roles: Some(kept.chain(added).cloned().collect()), admin, disabled: None }
+        };
+        self.change_person_with(by, id, wanted).await
+    }
+
+    async fn change_person_with(
+        &self,
+        by: By,
+        id: PersonId,
+        wanted: impl FnOnce(&Grants) -> PersonChange,
+    ) -> Result<()> {
         self.authorize(by, None).await?;
         let person = self.known_person(id)?;
+        let mut change = self.pool.begin().await?;
+        let (had, was_disabled) = rows::lock(&mut *change, id).await?;
+        let mut wanted = wanted(&had);
         if matches!(by, By::Person(own, _) if own == id)
             && (wanted.admin == Some(false) || wanted.disabled == Some(true))
         {
             return Err(Refusal::Conflict("You cannot lock yourself out. Ask another admin.".into()).into());
         }
-        wanted.roles = wanted.roles.as_deref().map(role_names).transpose()?;
-        let mut change = self.pool.begin().await?;
-        rows::update(&mut *change, id, &wanted).await?;
-        if wanted.disabled == Some(true) {
+        wanted.roles = wanted.roles.map(|roles| role_names(&roles, &had.roles)).transpose()?;
+        let roles = wanted.roles.clone().unwrap_or_else(|| had.roles.clone());
+        let grants = Grants { roles, admin: wanted.admin.unwrap_or(had.admin) };
+        let disabled = wanted.disabled.unwrap_or(was_disabled);
+        if grants == had && disabled == was_disabled {
+            return Ok(());
+        }
+        rows::update(&mut *change, id, &grants, disabled).await?;
+        if disabled {
             store::inbox::passes::revoke_all(&mut *change, id, None).await?;
         }
-        self.commit_audited(change, by, "person_changed", &person, json!(wanted)).await
+        let mut detail = json!(wanted);
+        detail["before"] = json!({ "roles": had.roles, "admin": had.admin, "disabled": was_disabled });
+        self.commit_audited(change, by, "person_changed", &person, detail).await
     }
 
     /// For the command line, which needs no proof that the account is theirs.
@@ -235,8 +272,13 @@ fn one_line(what: &str, text: &str) -> Result<String, Refusal> {
     Ok(text.to_owned())
 }
 
-fn role_names(roles: &[String]) -> Result<Vec<String>, Refusal> {
+/// Given by name, `admins` would let somebody decide admins' tasks and yet not be one.
+fn role_names(roles: &[String], held: &[String]) -> Result<Vec<String>, Refusal> {
     let mut roles = roles.iter().map(|role| one_line("A role", role)).collect::<Result<Vec<_>, _>>()?;
+    if roles.iter().any(|role| role.eq_ignore_ascii_case(ADMINS) && !held.contains(role)) {
+        let advice = "comes with being an admin, and cannot be given by name. Make them an admin instead.";
+        return Err(Refusal::Invalid(format!("The role `{ADMINS}` {advice}")));
+    }
     roles.sort();
     roles.dedup();
     Ok(roles)

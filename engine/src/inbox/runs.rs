@@ -25,7 +25,7 @@ pub struct RunQuery {
     pub pipeline: Option<String>,
     /// Only this run's children.
     pub parent: Option<RunId>,
-    /// Only failed runs that have no parent and have not been dismissed.
+    /// Only failed runs that have no parent, and runs that were cancelled during a call; unless they were dismissed.
     #[serde(default)]
     pub problems: bool,
     /// The `next` of the page before.
@@ -46,6 +46,8 @@ pub struct RunRow {
     pub conversation_id: ConversationId,
     /// The user, if it came from a chat.
     pub user_name: Option<String>,
+    /// For a problem, the first few values of its state, by which to tell it from others.
+    pub summary: Option<String>,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
 }
@@ -86,7 +88,7 @@ impl Engine {
         let mut runs = rows::rows(&self.pool, query, after, size + 1, self.clock().now()).await?;
         let barred = rows::barred(&self.pool, viewer, runs.iter().map(|run| run.conversation_id).collect()).await?;
         for run in runs.iter_mut().filter(|run| barred.contains(&run.conversation_id)) {
-            (run.error, run.user_name) = (None, None);
+            (run.error, run.user_name, run.summary) = (None, None, None);
         }
         Ok(Page::cut(runs, size, |run| run.id.to_string()))
     }

@@ -9,6 +9,7 @@ use crate::{
     chat::{Attachment, Chat, Message},
     error::{Refusal, Result},
     ids::TaskId,
+    names::named_enum,
     people::Standing,
     store::{self, inbox::timeline as rows},
     task::Task,
@@ -34,12 +35,34 @@ impl TryFrom<String> for Chat {
     }
 }
 
+named_enum! {
+    /// Why a message has not reached the user.
+    pub enum UnsentState {
+        /// It is queued, and is sent as soon as the platform takes it.
+        Pending = "pending",
+        /// It is sent when staff hand the chat back.
+        Held = "held",
+        /// It was refused, and waits under Problems or was dismissed there.
+        Failed = "failed",
+    }
+}
+
+#[derive(Clone, Copy, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct Unsent {
+    pub seq: i64,
+    pub state: UnsentState,
+}
+
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
 pub struct Timeline {
     /// Nobody, if the run did not come from a chat.
     pub customer: Option<Customer>,
     /// Oldest first.
     pub messages: Vec<Message>,
+    /// Those of the messages to the user that have not been sent.
+    pub unsent: Vec<Unsent>,
+    /// Staff hold the chat now, by this task or another.
+    pub taken_over: bool,
     /// Votes, notes, claims and the like, oldest first.
     pub activity: Vec<AuditEntry>,
     /// Given as `before`, it asks for the messages that came earlier.
@@ -58,8 +81,20 @@ impl Engine {
         let more = messages.len() > MESSAGES_AT_ONCE;
         messages.truncate(MESSAGES_AT_ONCE);
         messages.reverse();
+        let customer = rows::customer(&mut *db, task.conversation_id).await?;
+        // After the messages, so that none of them can still be on its way into the outbox.
+        let seqs = messages.iter().map(|message| message.seq).collect();
+        let (unsent, taken_over) = match &customer {
+            Some(customer) => (
+                rows::unsent(&mut *db, task.conversation_id, &customer.chat, seqs).await?,
+                store::delivery::memory::is_taken_over(&mut *db, task.conversation_id).await? == Some(true),
+            ),
+            None => (Vec::new(), false),
+        };
         Ok(Timeline {
-            customer: rows::customer(&mut *db, task.conversation_id).await?,
+            customer,
+            unsent,
+            taken_over,
             earlier: messages.first().filter(|_| more).map(|first| first.seq),
             activity: store::inbox::audit::of_task(&mut *db, task.id).await?,
             messages,

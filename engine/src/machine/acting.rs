@@ -1,6 +1,6 @@
 //! What staff can do to a task, short of deciding it: claim it, hand it on, or discuss it.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Conversation, Halt, World};
 use crate::{
@@ -8,7 +8,7 @@ use crate::{
     ids::{PersonId, TaskId},
     limits,
     outbox::TaskNotice,
-    people::{Actor, Identity, Person, Standing, Who},
+    people::{Actor, Identity, Standing, Who},
     task::{Handover, Task, TaskAction, direct_destination},
     text,
 };
@@ -24,9 +24,9 @@ impl Conversation {
             _ if !task.is_visible_to(&standing) => return Err(Refusal::NotAllowed.into()),
             TaskAction::Comment(comment) => {
                 let comment = written(comment, limits::COMMENT_BYTES)?;
-                let mentioned = self.notify_mentioned(&mut task, &standing, &comment, world);
+                let detail = self.notify_mentioned(&mut task, &standing, &comment, world);
                 let entry = self.log(&task, "commented", by, world);
-                (entry.text, entry.detail) = (Some(comment), json!({ "mentioned": mentioned }));
+                (entry.text, entry.detail) = (Some(comment), detail);
                 self.save_quietly(task);
                 return Ok(());
             }
@@ -81,28 +81,27 @@ impl Conversation {
         to
     }
 
-    /// Tells those who are named with `@` and may see the task, and gives their ids.
-    fn notify_mentioned(&mut self, task: &mut Task, by: &Standing, comment: &str, world: &World) -> Vec<PersonId> {
-        let lowered = comment.to_lowercase();
-        let is_named = |person: &&Person| {
-            let mention = format!("@{}", person.name.to_lowercase());
-            lowered.match_indices(&mention).any(|(at, _)| {
-                let (before, after) = (&lowered[..at], &lowered[at + mention.len()..]);
-                !before.ends_with(char::is_alphanumeric) && !after.starts_with(char::is_alphanumeric)
-            })
-        };
+    /// Tells those who are named with `@` and may see the task. The others find it under Mentions once they may.
+    /// Gives the note's detail, from which its writer learns who was not told.
+    fn notify_mentioned(&mut self, task: &mut Task, by: &Standing, comment: &str, world: &World) -> Value {
+        let mentions = world.directory.mentions(comment);
         let notice = TaskNotice::Mentioned { by: by.who.name.clone(), comment: comment.to_owned() };
-        let mut mentioned = Vec::new();
-        for person in world.directory.people().filter(is_named) {
+        let (mut told, mut untold) = (Vec::new(), Vec::new());
+        for person in mentions.people {
             let identity = Identity::Person(person.id);
-            if !by.is(&identity) && task.is_visible_to(&world.directory.standing_of(&identity, "", &[])) {
+            if by.is(&identity) {
+                continue;
+            }
+            task.mentioned.retain(|known| *known != person.id);
+            task.mentioned.push(person.id);
+            if task.is_visible_to(&world.directory.standing_of(&identity, "", &[])) {
                 self.tell_staff(task, direct_destination(world.directory, &identity), &notice);
-                task.mentioned.retain(|known| *known != person.id);
-                task.mentioned.push(person.id);
-                mentioned.push(person.id);
+                told.push(person.id);
+            } else {
+                untold.push(person.id);
             }
         }
-        mentioned
+        json!({ "mentioned": told, "untold": untold, "unknown": mentions.unknown })
     }
 }
 

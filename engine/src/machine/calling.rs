@@ -55,7 +55,23 @@ impl Conversation {
 
     fn issue(&mut self, run: &mut Run, call: Call, world: &World) {
         self.wait(run, Waiting::Call(call.id), None, world);
+        let is_write = matches!(&call.order.request, Request::Http(http) if !matches!(&*http.method, "GET" | "HEAD"));
+        run.memory.write_due_at = (is_write || !call.order.repeatable).then_some(call.not_before);
         self.effects.calls.push(call);
+    }
+
+    /// Whether the run waits for a call that may have changed something elsewhere already.
+    pub(super) fn may_have_written(&self, run: &Run, world: &World) -> bool {
+        self.awaits_sent_call(run) && run.memory.write_due_at.is_some_and(|at| at <= world.now)
+    }
+
+    /// Whether the run waits for a call that has left, or may have.
+    pub(super) fn awaits_sent_call(&self, run: &Run) -> bool {
+        match &run.memory.waiting {
+            Some(Waiting::Call(id)) => self.effects.calls.iter().all(|call| call.id != *id),
+            Some(Waiting::Ruling { .. }) => true,
+            _ => false,
+        }
     }
 
     pub(super) fn finish_call(&mut self, result: &CallResult, world: &World) {

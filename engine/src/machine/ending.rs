@@ -1,7 +1,7 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
 use super::{Checkpoint, Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
-use crate::{ids::RunId, run_status::RunStatus};
+use crate::{ids::RunId, run_status::RunStatus, task::TaskStatus};
 
 impl Conversation {
     /// Ends the run as failed, whatever its routes say.
@@ -12,9 +12,20 @@ impl Conversation {
     }
 
     pub(super) fn cancel(&mut self, run: &mut Run, world: &mut World) {
-        if run.memory.ending.is_none() {
-            self.end(run, RunStatus::Cancelled, None, world);
+        if run.memory.ending.is_some() {
+            return;
         }
+        if let Some(task) = run.own_task() {
+            let mut lineage = std::iter::successors(Some(&*run), |run| self.runs.get(&run.parent?).map(Box::as_ref));
+            let by = lineage.find_map(|run| run.unsaved.cancelled_by.clone());
+            self.close_task_as(task, TaskStatus::Cancelled, by, world);
+        }
+        // Cancelling cannot call a request back, so the run goes under Problems.
+        let error = self.may_have_written(run, world).then(|| {
+            let reason = run.note_error("its call was under way, and may have taken effect. Look in the other system");
+            format!("node `{}`: {reason}", run.node)
+        });
+        self.end(run, RunStatus::Cancelled, error, world);
     }
 
     /// Fails a run whose step could not be committed; with no run named, those that are due.

@@ -40,6 +40,9 @@ pub(crate) struct Memory {
     /// How many calls and children this visit has ordered, not counting retries.
     #[serde(skip_serializing_if = "is_default")]
     pub calls: u32,
+    /// When the call that it waits for is due to leave, if that call can change something elsewhere.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub write_due_at: Option<DateTime<Utc>>,
     /// The failed visit that this one repeats, whose idempotency key it keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats_visit: Option<u32>,

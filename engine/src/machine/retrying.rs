@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Conversation, Run, Waiting, World, children::admit_input};
+use super::{Conversation, Run, World, children::admit_input};
 use crate::{
     calls::{Answer, HttpAnswer, ToolAnswer},
     ids::RunId,
@@ -53,11 +53,7 @@ impl LastCall {
 impl Conversation {
     /// Taken as the run ends, before it stops waiting.
     pub(super) fn checkpoint(&self, run: &mut Run) -> Checkpoint {
-        let may_have_left = match &run.memory.waiting {
-            Some(Waiting::Call(id)) => self.effects.calls.iter().all(|call| call.id != *id),
-            Some(Waiting::Ruling { .. }) => true,
-            _ => false,
-        };
+        let may_have_left = self.awaits_sent_call(run);
         Checkpoint {
             orders_before: run.memory.calls.saturating_sub(1).max(run.memory.checkpoint.orders_before),
             last_call: if may_have_left { Some(LastCall::Unanswered) } else { run.memory.checkpoint.last_call.take() },

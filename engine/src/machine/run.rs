@@ -10,6 +10,7 @@ use super::{Memory, Waiting};
 use crate::{
     ids::{RunId, TaskId},
     nodes::{EventFilter, Reserved, Step, Work},
+    people::{Surface, Who},
     pipeline::{Bundle, Node, Pipeline},
     run_status::RunStatus,
 };
@@ -45,6 +46,8 @@ pub(crate) struct Unsaved {
     pub trace: Vec<Step>,
     /// Its stored state and memory could not be read, and must be left as they are.
     pub unreadable: bool,
+    /// Who has asked for it to be cancelled, with its descendants.
+    pub cancelled_by: Option<(Who, Surface)>,
     /// What its current step has computed.
     pub work: Work,
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
 use super::{Conversation, Halt, KeyHolder, Memory, Need, Reply, Run, Signal, Start, Ticket, Unsaved, World};
 use crate::{
@@ -50,10 +50,17 @@ impl Conversation {
             self.file(Utterance { text: input, ..Utterance::default() }, world.now);
         }
         let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
-        Ok(match self.launch(run, admission, surface, world) {
-            joined if joined != start.id => Ticket::Ready(Reply::Run(joined)),
-            started => Ticket::Started(started),
-        })
+        let run = self.launch(run, admission, surface, world);
+        if run != start.id {
+            return Ok(Ticket::Ready(Reply::Run(run)));
+        }
+        // A run that a trigger starts is nobody's doing.
+        if let Some(by) = standing.filter(|_| start.actor.is_some()) {
+            let entry = Activity::new(world.now, "run_started", Some((by.who, surface)));
+            let detail = json!({ "pipeline": start.bundle.root().name });
+            self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(run), detail, ..entry });
+        }
+        Ok(Ticket::Started(run))
     }
 
     /// A run with no parent, which changes nothing until it is launched.

@@ -8,7 +8,7 @@ use crate::{
     error::Refusal,
     ids::RunId,
     nodes::{Fault, Wake},
-    people::Actor,
+    people::{Actor, Surface, Who},
     pipeline::Entry,
     run_status::RunStatus,
 };
@@ -29,24 +29,25 @@ impl Conversation {
         if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
             return Err(Refusal::NotAllowed.into());
         }
+        let by = by.map(|(standing, surface)| (standing.who, surface));
         if self.run(id)?.unsaved.unreadable {
             return Err(conflict("The stored run cannot be read, so it cannot be changed."));
         }
         let (action, detail) = match steering {
             Steering::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
-            Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, world).map(|()| Value::Null)?),
+            Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, by.clone(), world).map(|()| Value::Null)?),
             Steering::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
             Steering::Patch(patch) => {
                 self.patch(id, patch, world)?;
                 ("run_patched", json!({ "keys": patch.keys().collect::<Vec<_>>() }))
             }
         };
-        let entry = Activity::new(world.now, action, by.map(|(standing, surface)| (standing.who, surface)));
+        let entry = Activity::new(world.now, action, by);
         self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(id), detail, ..entry });
         Ok(())
     }
 
-    fn cancel_on_request(&mut self, id: RunId, world: &World) -> Result<(), Halt> {
+    fn cancel_on_request(&mut self, id: RunId, by: Option<(Who, Surface)>, world: &World) -> Result<(), Halt> {
         let run = self.run(id)?;
         if !run.status.is_active() {
             return Err(conflict(format!("The run has already ended as {}.", run.status)));
@@ -56,14 +57,24 @@ impl Conversation {
         }
         let phrase = &world.settings.phrases.cancelled_by_staff;
         self.with_run(id, |conversation, run| conversation.tell_of_ending(run, phrase, world));
-        self.signal(id, Signal::Cancel);
+        self.cancel_as(id, by);
         Ok(())
+    }
+
+    pub(super) fn cancel_as(&mut self, id: RunId, by: Option<(Who, Surface)>) {
+        self.with_run(id, |_, run| run.unsaved.cancelled_by = by);
+        self.signal(id, Signal::Cancel);
     }
 
     fn retry(&mut self, id: RunId, world: &mut World) -> Result<(), Halt> {
         let run = self.run(id)?;
         if run.status != RunStatus::Failed {
             return Err(conflict(format!("Only a failed run can be retried, and this one is {}.", run.status)));
+        }
+        if !run.status.is_retryable(run.error.as_deref()) {
+            return Err(conflict(
+                "Its pipeline ended this run as failed, and would only do so again. Start a new run.",
+            ));
         }
         if let Some(parent) = run.parent {
             return Err(conflict(format!(

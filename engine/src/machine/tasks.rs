@@ -108,8 +108,12 @@ impl Conversation {
 
     /// Does nothing to a task that is closed already.
     pub(super) fn close_task(&mut self, id: TaskId, status: TaskStatus, world: &World) {
+        self.close_task_as(id, status, None, world);
+    }
+
+    pub(super) fn close_task_as(&mut self, id: TaskId, status: TaskStatus, by: Option<(Who, Surface)>, world: &World) {
         if let Some(task) = self.tasks.get(&id).filter(|task| task.is_open()).cloned() {
-            self.log(&task, status.as_str(), None, world);
+            self.log(&task, status.as_str(), by, world);
             self.close(Task { status, ..task }, world);
         }
     }

@@ -2,6 +2,7 @@
 
 mod directory;
 mod identity;
+mod mentions;
 mod roles;
 
 pub(crate) use self::directory::token_hash;

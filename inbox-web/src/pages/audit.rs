@@ -4,14 +4,13 @@ use askama::Template;
 use axum::{Router, extract::State, routing::get};
 use baton_engine::{
     PersonId,
-    inbox::{AuditEntry, AuditQuery, Page},
+    inbox::{AuditEntry, AuditQuery, DayOrTime, Page},
 };
 
-use super::{frame::Frame, render, visitor::Visitor};
+use super::{frame::Frame, paging::ListQuery, render, visitor::Visitor};
 use crate::{
     App, download,
-    extract::Query,
-    present::{self, deeds},
+    present::{self, clock::Clock, deeds},
     problem::Answer,
 };
 
@@ -28,12 +27,40 @@ struct AuditPage {
     people: Vec<(PersonId, String)>,
 }
 
-async fn show(State(app): State<App>, visitor: Visitor, Query(query): Query<AuditQuery>) -> Answer {
-    let page = app.engine.audit_log(&visitor.standing, &query).await?;
+impl AuditPage {
+    /// As a date field holds it.
+    fn day(&self, end: &Option<DayOrTime>) -> String {
+        match end {
+            Some(DayOrTime::Day(day)) => day.to_string(),
+            Some(DayOrTime::Time(time)) => self.frame.clock.day(time).to_string(),
+            None => String::new(),
+        }
+    }
+
+    fn knows(&self, person: &PersonId) -> bool {
+        self.people.iter().any(|(id, _)| id == person)
+    }
+
+    fn task_title(&self) -> &str {
+        self.page.items.iter().find_map(|entry| entry.task_title.as_deref()).unwrap_or("One task")
+    }
+}
+
+/// A page shows times in its reader's zone, so its days are the reader's too.
+fn in_zone(query: AuditQuery, clock: &Clock) -> AuditQuery {
+    let midnight = |end: DayOrTime, days_later| match end {
+        DayOrTime::Day(day) => clock.midnight(day, days_later).map_or(end, DayOrTime::Time),
+        DayOrTime::Time(_) => end,
+    };
+    AuditQuery { from: query.from.map(|from| midnight(from, 0)), to: query.to.map(|to| midnight(to, 1)), ..query }
+}
+
+async fn show(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
+    let page = app.engine.audit_log(&visitor.standing, &in_zone(query.clone(), &visitor.clock)).await?;
     let people = app.engine.directory().people().map(|person| (person.id, person.name.clone())).collect();
     render(&AuditPage { frame: Frame::new(&app, &visitor, "audit").await?, query, page, people })
 }
 
-async fn export(State(app): State<App>, visitor: Visitor, Query(query): Query<AuditQuery>) -> Answer {
-    download::audit_log(app.engine.clone(), visitor.standing, query).await
+async fn export(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
+    download::audit_log(app.engine.clone(), visitor.standing, in_zone(query, &visitor.clock)).await
 }

@@ -1,35 +1,48 @@
 //! What `layout.html` shows around every page.
 
-use baton_engine::inbox::{COUNT_LIMIT, Counts};
-use url::form_urlencoded::byte_serialize;
+use baton_engine::{
+    PersonId,
+    inbox::{COUNT_LIMIT, Counts},
+};
+use uuid::Uuid;
 
-use super::visitor::Visitor;
-use crate::{App, extract::query_without, present::clock::Clock, problem::Answer, security};
+use super::{errors::page_of, flash::Flash, paging::Pager, visitor::Visitor};
+use crate::{App, present::clock::Clock, problem::Answer, security};
 
 pub struct Frame {
     /// Which entry of the sidebar is marked.
     pub place: &'static str,
+    pub person: PersonId,
     pub name: String,
     pub admin: bool,
     pub csrf: String,
+    /// Tells a form that is sent twice from a new one.
+    pub once: Uuid,
     pub clock: Clock,
     pub counts: Counts,
-    pub flash: Option<String>,
-    /// The page's query, less its position in the list.
-    pub filters: String,
+    pub flash: Option<Flash>,
+    /// It has come because a button was pressed, perhaps by the first half of a double click.
+    pub follows_form: bool,
+    /// Its own address, if it is shown at that of a form.
+    pub address: Option<String>,
+    pub pager: Pager,
 }
 
 impl Frame {
     pub async fn new(app: &App, visitor: &Visitor, place: &'static str) -> Answer<Self> {
         Ok(Self {
             place,
+            person: visitor.id,
             name: visitor.standing.who.name.clone(),
             admin: visitor.standing.admin,
             csrf: security::csrf_token(&visitor.session),
+            once: Uuid::new_v4(),
             clock: visitor.clock,
             counts: app.engine.counts(&visitor.standing).await?,
-            flash: visitor.flash.clone(),
-            filters: query_without(&visitor.uri, &["after", "before"]),
+            flash: visitor.flash.clone().filter(|flash| !flash.words.is_empty()),
+            follows_form: visitor.is_sending || visitor.flash.is_some(),
+            address: visitor.is_sending.then(|| page_of(&visitor.uri)),
+            pager: Pager::of(&visitor.uri),
         })
     }
 
@@ -39,11 +52,5 @@ impl Frame {
             COUNT_LIMIT.. => format!("{}+", COUNT_LIMIT - 1),
             count => count.to_string(),
         }
-    }
-
-    /// The page's query with one more parameter.
-    pub fn query_with(&self, name: &str, value: &impl ToString) -> String {
-        let value: String = byte_serialize(value.to_string().as_bytes()).collect();
-        format!("{}{}{name}={value}", self.filters, if self.filters.is_empty() { '?' } else { '&' })
     }
 }

@@ -1,11 +1,15 @@
 //! The inbox's pages. They are plain forms and links; scripts only make them quicker.
 
 mod audit;
+mod errors;
+pub(crate) mod flash;
 pub(crate) mod frame;
 mod live;
 mod overview;
+mod paging;
 mod people;
 mod problems;
+mod repeats;
 mod runs;
 mod sign_in;
 mod tasks;
@@ -30,6 +34,7 @@ use crate::{
 };
 
 pub fn routes(app: &App) -> Router<App> {
+    let once = middleware::from_fn_with_state((app.clone(), repeats::Recent::default()), repeats::act_once);
     let for_admins = Router::new()
         .merge(overview::routes())
         .merge(runs::routes())
@@ -45,10 +50,12 @@ pub fn routes(app: &App) -> Router<App> {
         .merge(people::own_routes())
         .merge(live::routes())
         .merge(sign_in::signed_in_routes())
+        .route_layer(once.clone())
         .route_layer(middleware::from_fn_with_state(app.clone(), visitor::require_session));
     signed_in
-        .merge(sign_in::routes())
+        .merge(sign_in::routes().route_layer(once))
         .route("/static/{version}/{name}", get(assets::serve))
+        .method_not_allowed_fallback(errors::wrong_method)
         .fallback(no_such_route)
         // Inside the guard, which shows the problem as a page.
         .layer(middleware::from_fn(catch_panic))
@@ -65,13 +72,6 @@ async fn no_such_route(uri: Uri) -> Problem {
     }
 }
 
-#[derive(Template)]
-#[template(path = "gate/error.html")]
-struct ErrorPage<'a> {
-    heading: &'a str,
-    detail: &'a str,
-}
-
 /// Refuses what another site made a browser send, and shows any problem as a page.
 async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
     let is_api = ["/api/", "/hooks/"].iter().any(|prefix| request.uri().path().starts_with(prefix));
@@ -82,12 +82,7 @@ async fn guard(State(app): State<App>, request: Request, next: Next) -> Response
             next.run(request).await
         };
     let Some(problem) = response.extensions_mut().remove::<Problem>().filter(|_| !is_api) else { return response };
-    let heading = match problem.status() {
-        StatusCode::FORBIDDEN => "Not allowed",
-        StatusCode::NOT_FOUND => "Not found",
-        _ => "That did not work",
-    };
-    (problem.status(), render(&ErrorPage { heading, detail: &problem.detail })).into_response()
+    errors::bare(&problem)
 }
 
 pub(crate) fn render(page: &impl Template) -> Answer {

@@ -9,16 +9,12 @@ use axum::{
 use baton_engine::{
     PersonId,
     chat::Account,
-    inbox::{NewPerson, PersonChange, Token},
+    inbox::{Grants, NewPerson, PersonChange, Token},
     people::{ADMINS, Person},
 };
 use uuid::Uuid;
 
-use super::{
-    frame::Frame,
-    render, render_refused,
-    visitor::{Visitor, done},
-};
+use super::{flash::done, frame::Frame, render, render_refused, visitor::Visitor};
 use crate::{
     App,
     extract::{Form, Path},
@@ -99,6 +95,7 @@ struct PersonPage {
     held: Vec<String>,
     roles: Vec<String>,
     tokens: Vec<Token>,
+    has_password: bool,
     /// What to do with a secret, and the secret, which is shown this once.
     secret: Option<(String, String)>,
     error: Option<String>,
@@ -108,17 +105,33 @@ impl PersonPage {
     async fn read(app: &App, visitor: &Visitor, id: PersonId) -> Answer<Self> {
         let is_own = id == visitor.id;
         let standing = if is_own { visitor.standing.clone() } else { app.engine.known_standing(id) };
+        let tokens = app.engine.tokens(visitor.by(), id).await?;
+        let person = app.engine.known_person(id)?;
+        let frame = Frame::new(app, visitor, if is_own { "me" } else { "people" }).await?;
+        let mut roles = grantable_roles(app);
+        // It can no longer be given by name, but must be there to take away.
+        roles.extend(person.roles.iter().filter(|role| *role == ADMINS).cloned());
         Ok(Self {
-            tokens: app.engine.tokens(visitor.by(), id).await?,
-            person: app.engine.known_person(id)?,
-            frame: Frame::new(app, visitor, if is_own { "me" } else { "people" }).await?,
+            frame: Frame { address: visitor.is_sending.then(|| address(visitor, id)), ..frame },
+            has_password: app.engine.has_password(id).await?,
+            tokens,
+            person,
             held: standing.roles.into_iter().collect(),
-            roles: grantable_roles(app),
+            roles,
             is_own,
             secret: None,
             error: None,
         })
     }
+
+    /// Whether a sign-in link from an admin is their only way in.
+    fn depends_on_links(&self) -> bool {
+        !self.has_password && self.person.accounts.is_empty()
+    }
+}
+
+fn address(visitor: &Visitor, id: PersonId) -> String {
+    if id == visitor.id { "/me".into() } else { format!("/people/{id}") }
 }
 
 /// The person's page with a new secret on it, or with why there is none.
@@ -145,8 +158,7 @@ async fn refused(app: &App, visitor: &Visitor, id: PersonId, problem: Problem) -
 /// Back to the person's page, saying how it went.
 async fn changed(app: &App, visitor: &Visitor, id: PersonId, words: &str, result: baton_engine::Result<()>) -> Answer {
     match result {
-        Ok(()) if id == visitor.id => Ok(done("/me", words)),
-        Ok(()) => Ok(done(&format!("/people/{id}"), words)),
+        Ok(()) => Ok(done(&address(visitor, id), words)),
         Err(error) => refused(app, visitor, id, error.into()).await,
     }
 }
@@ -165,9 +177,13 @@ async fn set_roles(
     Path(id): Path<PersonId>,
     Form(posted): Form<Posted>,
 ) -> Answer {
-    let change =
-        PersonChange { roles: Some(ticked_roles(&posted)), admin: Some(posted.get("admin").is_some()), disabled: None };
-    changed(&app, &visitor, id, "Roles saved", app.engine.change_person(visitor.by(), id, change).await).await
+    let seen = Grants {
+        roles: posted.all("seen_role").map(str::to_owned).collect(),
+        admin: posted.get("seen_admin").is_some(),
+    };
+    let chosen = Grants { roles: ticked_roles(&posted), admin: posted.get("admin").is_some() };
+    let words = if chosen == seen { "You changed nothing" } else { "Roles saved" };
+    changed(&app, &visitor, id, words, app.engine.change_grants(visitor.by(), id, seen, chosen).await).await
 }
 
 async fn set_disabled(
@@ -184,7 +200,14 @@ async fn set_disabled(
 
 async fn make_link(State(app): State<App>, visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
     let link = app.engine.sign_in_link(visitor.by(), id).await.map(|path| format!("{}{path}", app.settings.base_url()));
-    reveal(&app, &visitor, id, "Send them this link privately. It signs them in once, within a day.", link).await
+    reveal(
+        &app,
+        &visitor,
+        id,
+        "Send them this link privately. It signs them in once, within a day. Earlier links no longer work.",
+        link,
+    )
+    .await
 }
 
 async fn unlink(State(app): State<App>, visitor: Visitor, Path((id, account)): Path<(PersonId, Account)>) -> Answer {

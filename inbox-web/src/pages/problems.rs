@@ -4,26 +4,23 @@ use askama::Template;
 use axum::{
     Router,
     extract::State,
+    http::StatusCode,
     routing::{get, post},
 };
 use baton_engine::{
-    RunId,
+    RunId, RunStatus,
     inbox::{Problems, Remedy},
     people::Surface,
     task::TaskKind,
 };
 use serde::Deserialize;
 
-use super::{
-    frame::Frame,
-    render,
-    visitor::{Visitor, done},
-};
+use super::{flash::done, frame::Frame, render, visitor::Visitor};
 use crate::{
     App,
-    extract::{Path, Query},
-    present,
-    problem::Answer,
+    extract::{Form, Path, Query},
+    present::{self, form::Posted},
+    problem::{Answer, Problem},
     security,
 };
 
@@ -53,7 +50,23 @@ fn words(remedy: Remedy) -> &'static str {
     }
 }
 
-async fn mend_run(State(app): State<App>, visitor: Visitor, Path((id, remedy)): Path<(RunId, Remedy)>) -> Answer {
+/// Refuses a form that is about an earlier failure of the run than its latest, which its sender has not seen.
+pub(super) async fn check_failure_was_seen(app: &App, id: RunId, posted: &Posted) -> Answer<()> {
+    let Some(seen) = posted.get("ended") else { return Ok(()) };
+    if app.engine.run(id).await?.ended_at.is_some_and(|at| at.timestamp_micros().to_string() != seen) {
+        let detail = "This run has been retried since you saw it, so nothing was done. Please look again.";
+        return Err(Problem::new(StatusCode::CONFLICT, detail));
+    }
+    Ok(())
+}
+
+async fn mend_run(
+    State(app): State<App>,
+    visitor: Visitor,
+    Path((id, remedy)): Path<(RunId, Remedy)>,
+    Form(posted): Form<Posted>,
+) -> Answer {
+    check_failure_was_seen(&app, id, &posted).await?;
     match remedy {
         Remedy::Retry => drop(app.engine.retry_run(id, Some(visitor.actor())).await?),
         Remedy::Dismiss => app.engine.dismiss_run(&visitor.standing, Surface::Web, id).await?,

@@ -15,9 +15,12 @@ use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
 
 use super::{
+    flash::{done, warn},
     frame::Frame,
+    paging::ListQuery,
+    problems::check_failure_was_seen,
     render, render_refused,
-    visitor::{Visitor, done},
+    visitor::Visitor,
 };
 use crate::{
     App,
@@ -57,7 +60,7 @@ struct ListPage {
     pipelines: Vec<String>,
 }
 
-async fn list(State(app): State<App>, visitor: Visitor, Query(query): Query<RunQuery>) -> Answer {
+async fn list(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<RunQuery>) -> Answer {
     let page = app.engine.run_rows(&visitor.standing, &query).await?;
     render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: app.pipeline_names() })
 }
@@ -121,11 +124,14 @@ async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -
 
 async fn cancel(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
     app.engine.check_not_excluded(&visitor.standing, id).await?;
-    app.engine.cancel_run(id, Some(visitor.actor())).await?;
-    Ok(done(&format!("/runs/{id}"), "Cancelled"))
+    Ok(match app.engine.cancel_run(id, Some(visitor.actor())).await?.error {
+        Some(_) => warn(&format!("/runs/{id}"), "Cancelled, but its call may have taken effect"),
+        None => done(&format!("/runs/{id}"), "Cancelled"),
+    })
 }
 
-async fn retry(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+async fn retry(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>, Form(posted): Form<Posted>) -> Answer {
+    check_failure_was_seen(&app, id, &posted).await?;
     app.engine.retry_run(id, Some(visitor.actor())).await?;
     Ok(done(&format!("/runs/{id}"), "Trying again"))
 }

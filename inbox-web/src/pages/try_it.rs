@@ -13,11 +13,7 @@ use baton_engine::{
     pipeline::Trigger,
 };
 
-use super::{
-    frame::Frame,
-    render,
-    visitor::{Visitor, done},
-};
+use super::{flash::done, frame::Frame, render, visitor::Visitor};
 use crate::{
     App,
     extract::Form,

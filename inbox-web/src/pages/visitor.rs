@@ -13,11 +13,17 @@ use axum_extra::extract::{
 };
 use baton_engine::{
     PersonId,
-    inbox::By,
+    inbox::{By, Session},
     people::{Actor, Standing, Surface},
 };
+use bytes::Bytes;
 use url::form_urlencoded;
 
+use super::{
+    errors,
+    flash::{Flash, warn},
+    paging::query_with,
+};
 use crate::{
     App, WebSettings,
     extract::RawBody,
@@ -28,8 +34,8 @@ use crate::{
 
 /// Set by the page's script.
 const ZONE_COOKIE: &str = "baton_zone";
-/// What to say on the page after a redirect.
-const FLASH_COOKIE: &str = "baton_flash";
+/// Stands in for the field `csrf` in what a script sends.
+const TOKEN_HEADER: &str = "x-csrf-token";
 
 #[derive(Clone)]
 pub struct Visitor {
@@ -38,7 +44,9 @@ pub struct Visitor {
     pub session: String,
     pub clock: Clock,
     pub uri: Uri,
-    pub flash: Option<String>,
+    /// The request is a form that they sent.
+    pub is_sending: bool,
+    pub flash: Option<Flash>,
 }
 
 impl Visitor {
@@ -67,58 +75,95 @@ pub fn session_cookie(settings: &WebSettings, secret: String) -> Cookie<'static>
     Cookie::build((name, secret)).path("/").http_only(true).secure(secure).same_site(SameSite::Lax).build()
 }
 
-/// Goes to `path`, and says `words` there.
-pub fn done(path: &str, words: &str) -> Response {
-    let flash = Cookie::build((FLASH_COOKIE, words.to_owned())).path("/").http_only(true).same_site(SameSite::Strict);
-    (CookieJar::new().add(flash), Redirect::to(path)).into_response()
+/// The session that the cookies name, with its secret.
+pub async fn session(app: &App, cookies: &CookieJar) -> Answer<Option<(Session, String)>> {
+    let Some(cookie) = cookies.get(session_cookie(&app.settings, String::new()).name()) else { return Ok(None) };
+    Ok(app.engine.session(cookie.value()).await?.map(|session| (session, cookie.value().to_owned())))
 }
 
 pub async fn require_session(State(app): State<App>, cookies: CookieJar, request: Request, next: Next) -> Answer {
-    let cookie = |name: &str| cookies.get(name).map(|cookie| cookie.value().to_owned());
-    let secret = cookie(session_cookie(&app.settings, String::new()).name()).unwrap_or_default();
-    let session = if secret.is_empty() { None } else { app.engine.session(&secret).await? };
-    let is_reading = matches!(*request.method(), Method::GET | Method::HEAD);
+    let is_sending = !matches!(*request.method(), Method::GET | Method::HEAD);
     let is_stream = request.uri().path() == "/live";
-    let Some(session) = session else {
+    let Some((session, secret)) = session(&app, &cookies).await? else {
         if is_stream {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "Sign in first."));
         }
-        let target = request.uri().path_and_query().filter(|_| is_reading).map_or("/", |target| target.as_str());
-        let target: String = form_urlencoded::byte_serialize(target.as_bytes()).collect();
-        return Ok(Redirect::to(&format!("/sign-in?next={target}")).into_response());
+        return Ok(to_sign_in(&request, is_sending));
     };
-    let mut request = if is_reading { request } else { with_token_checked(request, &secret).await? };
 
     // A live page's own fetch must not use up what is meant for the page that is about to open.
     let is_background = request.headers().contains_key("baton-refresh") || is_stream;
-    let flash = cookie(FLASH_COOKIE).filter(|_| is_reading && !is_background);
     let visitor = Visitor {
         id: session.person_id,
         standing: app.engine.standing(&Actor::person(session.person_id, Surface::Web)).await,
         session: secret,
-        clock: Clock { now: app.engine.clock().now(), zone: cookie(ZONE_COOKIE).and_then(|zone| zone.parse().ok()) },
+        clock: Clock {
+            now: app.engine.clock().now(),
+            zone: cookies.get(ZONE_COOKIE).and_then(|zone| zone.value().parse().ok()),
+        },
         uri: request.uri().clone(),
-        flash: flash.clone(),
+        is_sending,
+        flash: Flash::of(&cookies).filter(|_| !is_sending && !is_background),
     };
-    request.extensions_mut().insert(visitor);
-    let response = next.run(request).await;
-    Ok(match flash {
-        Some(_) => (cookies.remove(Cookie::build(FLASH_COOKIE).path("/")), response).into_response(),
-        None => response,
+    let back = is_sending.then(|| errors::form_page(request.headers(), request.uri()));
+    let checked = if is_sending { with_token_checked(request, &visitor.session).await } else { Ok(request) };
+    let response = match checked {
+        Ok(mut request) => {
+            request.extensions_mut().insert(visitor.clone());
+            next.run(request).await
+        }
+        Err(problem) => problem.into_response(),
+    };
+    let response = errors::framed(&app, &visitor, back, response).await;
+    Ok(match visitor.flash {
+        // A redirect shows nothing, and passes it on.
+        Some(_) if !response.status().is_redirection() => (Flash::forget(cookies), response).into_response(),
+        _ => response,
     })
 }
 
-/// The token is the form's field `csrf`, or for a script the header `X-CSRF-Token`.
-async fn with_token_checked(request: Request, session: &str) -> Answer<Request> {
+/// Signing in leads back to the same page. Whoever sent a form is told that it did nothing, before and after.
+fn to_sign_in(request: &Request, is_sending: bool) -> Response {
+    let uri = request.uri();
+    let target = match is_sending {
+        true => errors::form_page(request.headers(), uri),
+        false => uri.path_and_query().map_or("/", |target| target.as_str()).to_owned(),
+    };
+    let path = format!("/sign-in{}", query_with("", "next", &target));
+    let undone = match uri.path().rsplit('/').next() {
+        _ if !is_sending || request.headers().contains_key(TOKEN_HEADER) => None,
+        Some("sign-out") => None,
+        Some("decision") => Some("decided"),
+        Some("messages") => Some("sent"),
+        _ => Some("changed"),
+    };
+    match undone {
+        Some(undone) => warn(&path, &format!("You had been signed out, so nothing was {undone}.")),
+        None => Redirect::to(&path).into_response(),
+    }
+}
+
+/// The request again, and a copy of its body.
+pub async fn read_body(request: Request) -> Answer<(Request, Bytes)> {
     let (parts, body) = request.into_parts();
     let RawBody(body) = RawBody::from_request(Request::from_parts(parts.clone(), body), &()).await?;
-    let in_form = form_urlencoded::parse(&body).find(|(name, _)| name == "csrf").map(|(_, token)| token);
-    let offered =
-        parts.headers.get("x-csrf-token").map(|token| token.as_bytes()).or(in_form.as_deref().map(str::as_bytes));
-    if !offered.is_some_and(|offered| security::is_csrf_token(offered, session)) {
-        return Err(Problem::new(StatusCode::FORBIDDEN, "This page is out of date. Reload it and try again."));
+    Ok((Request::from_parts(parts, Body::from(body.clone())), body))
+}
+
+pub fn form_field(body: &[u8], wanted: &str) -> Option<String> {
+    form_urlencoded::parse(body).find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
+}
+
+async fn with_token_checked(request: Request, session: &str) -> Answer<Request> {
+    let (request, body) = read_body(request).await?;
+    let in_form = form_field(&body, "csrf");
+    let in_header = request.headers().get(TOKEN_HEADER).map(|token| token.as_bytes());
+    if !in_header.or(in_form.as_deref().map(str::as_bytes)).is_some_and(|token| security::is_csrf_token(token, session))
+    {
+        let detail = "This page is out of date, so nothing was done. Reload it and try again.";
+        return Err(Problem::new(StatusCode::FORBIDDEN, detail));
     }
-    Ok(Request::from_parts(parts, Body::from(body.clone())))
+    Ok(request)
 }
 
 pub async fn require_admin(request: Request, next: Next) -> Answer {

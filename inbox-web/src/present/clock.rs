@@ -1,7 +1,7 @@
 //! Times as people say them, in the reader's zone.
 
 use askama::filters::Safe;
-use chrono::{DateTime, Datelike, SecondsFormat, TimeDelta, Utc};
+use chrono::{DateTime, Datelike, Days, NaiveDate, SecondsFormat, TimeDelta, Utc};
 use chrono_tz::Tz;
 
 #[derive(Clone, Copy)]
@@ -30,6 +30,16 @@ impl Clock {
             local.format("%A %-d %B %Y, %H:%M:%S %Z"),
             local.format(&format!("{day}%H:%M")),
         ))
+    }
+
+    pub fn day(&self, at: &DateTime<Utc>) -> NaiveDate {
+        at.with_timezone(&self.zone.unwrap_or(Tz::UTC)).date_naive()
+    }
+
+    /// When the day that is `days_later` than `day` begins. Where clocks go forward at midnight, that is at one.
+    pub fn midnight(&self, day: NaiveDate, days_later: u64) -> Option<DateTime<Utc>> {
+        let (day, zone) = (day.checked_add_days(Days::new(days_later))?, self.zone.unwrap_or(Tz::UTC));
+        (0..=2).find_map(|hour| day.and_hms_opt(hour, 0, 0)?.and_local_timezone(zone).earliest()).map(|at| at.to_utc())
     }
 
     /// How long ago, in one unit.

@@ -19,6 +19,7 @@ pub const ACTIONS: &[&str] = &[
     "cancelled",
     "stranded",
     "joined",
+    "run_started",
     "run_cancelled",
     "run_retried",
     "run_patched",
@@ -37,6 +38,10 @@ pub const ACTIONS: &[&str] = &[
     "token_revoked",
     "erased",
 ];
+
+pub fn is_action(name: &str) -> bool {
+    ACTIONS.contains(&name)
+}
 
 pub struct Deed {
     pub mark: Mark,
@@ -64,11 +69,16 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         ("replied", _) => quiet("reply", "replied to the user"),
         ("escalated", _) => (mark("clock", "bad"), format!("escalated the task to {}", list(&detail["to"]))),
         ("expired", _) => quiet("clock", "closed the task at its deadline"),
+        ("cancelled", _) if entry.actor.is_none() => quiet("cancelled", "stopped waiting, which cancelled the task"),
         ("cancelled", _) => quiet("cancelled", "cancelled the task"),
         ("stranded", _) => {
             (mark("problem", "warn"), format!("found too few people in {} to decide", list(&detail["roles"])))
         }
         ("joined", _) => quiet("plus", "asked for the same thing"),
+        ("run_started", _) => match detail["pipeline"].as_str() {
+            Some(pipeline) => quiet("run", &format!("started a run of {pipeline}")),
+            None => quiet("run", "started a run"),
+        },
         ("run_cancelled", _) => quiet("cancelled", "cancelled a run"),
         ("run_retried", _) => quiet("retry", "retried a run"),
         ("run_patched", _) => quiet("run", &format!("changed {} in a run", list(&detail["keys"]))),
@@ -82,8 +92,8 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         ("signed_in", _) => quiet("key", &format!("signed in with a {}", plain(&detail["with"]))),
         ("link_issued", _) => quiet("key", &format!("made a sign-in link for {person}")),
         ("password_set", _) => quiet("key", &format!("set the password of {person}")),
-        ("person_added", _) => quiet("person", &format!("added {person}{}", grants(detail))),
-        ("person_changed", _) => quiet("person", &format!("changed {person}{}", grants(detail))),
+        ("person_added", _) => quiet("person", &format!("added {person}{}", grants(detail, None))),
+        ("person_changed", _) => quiet("person", &changes(&person, detail)),
         ("account_linked", _) => quiet("person", &format!("linked {} to {person}", plain(&detail["account"]))),
         ("account_unlinked", _) => quiet("person", &format!("unlinked {} from {person}", plain(&detail["account"]))),
         ("token_created", _) => quiet("key", &format!("made an API token for {person}")),
@@ -92,7 +102,12 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         (other, _) => quiet("info", &other.replace('_', " ")),
     };
     let edits = detail["edits"].as_object().into_iter().flatten();
-    let nobody = if person.is_empty() && entry.action != "erased" { "Baton" } else { "The operator" };
+    let nobody = match &*entry.action {
+        "cancelled" => "The run",
+        "erased" | "run_cancelled" | "run_retried" | "run_patched" => "The operator",
+        _ if person.is_empty() => "Baton",
+        _ => "The operator",
+    };
     Deed {
         mark,
         who: entry.actor_name.clone().unwrap_or_else(|| nobody.into()),
@@ -105,12 +120,38 @@ fn list(names: &Value) -> String {
     names.as_array().into_iter().flatten().map(plain).collect::<Vec<_>>().join(", ")
 }
 
+/// "removed Admin from Eve and gave Eve the role billing"
+fn changes(person: &str, detail: &Value) -> String {
+    let before = &detail["before"];
+    if before.is_null() {
+        // Some entries hold only how things stood afterwards.
+        return format!("changed {person}{}", grants(detail, Some("not an admin")));
+    }
+    let changed = |name: &str| detail[name].as_bool().filter(|now| before[name] != *now);
+    let roles_only_in = |these: &Value, those: &Value| {
+        let (these, those) = (these["roles"].as_array()?, those["roles"].as_array()?);
+        match these.iter().filter(|role| !those.contains(role)).map(plain).collect::<Vec<_>>()[..] {
+            [] => None,
+            [ref role] => Some(format!("the role {role}")),
+            ref roles => Some(format!("the roles {}", roles.join(", "))),
+        }
+    };
+    let changes = [
+        changed("admin")
+            .map(|now| if now { format!("made {person} an admin") } else { format!("removed Admin from {person}") }),
+        roles_only_in(detail, before).map(|roles| format!("gave {person} {roles}")),
+        roles_only_in(before, detail).map(|roles| format!("removed {roles} from {person}")),
+        changed("disabled").map(|now| format!("{} {person}", if now { "disabled" } else { "enabled" })),
+    ];
+    changes.into_iter().flatten().collect::<Vec<_>>().join(" and ")
+}
+
 /// " (admin, billing)"
-fn grants(detail: &Value) -> String {
-    let admin = (detail["admin"] == true).then(|| "admin".to_owned());
-    let disabled =
-        detail["disabled"].as_bool().map(|disabled| if disabled { "disabled" } else { "enabled" }.to_owned());
-    let roles = Some(list(&detail["roles"])).filter(|roles| !roles.is_empty());
+fn grants(detail: &Value, if_no_admin: Option<&str>) -> String {
+    let admin = detail["admin"].as_bool().and_then(|admin| if admin { Some("admin") } else { if_no_admin });
+    let disabled = detail["disabled"].as_bool().map(|disabled| if disabled { "disabled" } else { "enabled" });
+    let roles = list(&detail["roles"]);
+    let roles = Some(&*roles).filter(|roles| !roles.is_empty());
     match [admin, disabled, roles].into_iter().flatten().collect::<Vec<_>>().join(", ") {
         nothing if nothing.is_empty() => " (no roles)".into(),
         grants => format!(" ({grants})"),

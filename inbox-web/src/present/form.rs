@@ -59,6 +59,8 @@ pub enum Widget {
 }
 
 pub struct Choice {
+    /// Tells it from every other choice of the form.
+    pub id: String,
     pub value: String,
     pub label: String,
     pub chosen: bool,
@@ -73,7 +75,7 @@ pub struct Control {
     pub text: String,
     /// The stored value, shown beside what is typed over it.
     pub saved: String,
-    /// `text` came back with a refused form, and is not stored.
+    /// What it holds came back with a refused form, and is not stored.
     pub is_typed: bool,
     pub error: Option<String>,
     /// Who last changed the stored value, and what it was before.
@@ -87,7 +89,7 @@ impl Control {
 }
 
 pub fn controls(form: &[Field], posted: &Posted, faults: &[FieldFault]) -> Vec<Control> {
-    let control = |field: &Field| {
+    let control = |(position, field): (usize, &Field)| {
         let stored = match &field.value {
             Value::Array(_) | Value::Object(_) => format!("{:#}", field.value),
             _ => field.text(),
@@ -102,15 +104,15 @@ pub fn controls(form: &[Field], posted: &Posted, faults: &[FieldFault]) -> Vec<C
             label: if field.label == field.name { super::label(&field.name) } else { field.label.clone() },
             description: field.description.clone(),
             required: field.required,
-            widget: widget(field, &text, &value),
+            widget: widget(field, position + 1, &text, &value),
             saved: shown(&field.value),
-            is_typed: text.replace("\r\n", "\n") != stored,
+            is_typed: text.replace("\r\n", "\n") != stored || (value.is_array() && value != field.value),
             error: faults.iter().find(|fault| fault.field == field.name).map(|fault| fault.message.clone()),
             last_edit: None,
             text,
         }
     };
-    form.iter().map(control).collect()
+    form.iter().enumerate().map(control).collect()
 }
 
 /// A value in a "before and after".
@@ -122,18 +124,29 @@ pub fn shown(value: &Value) -> String {
     }
 }
 
-fn widget(field: &Field, text: &str, ticked: &Value) -> Widget {
-    let choice = |option: &Value, chosen| Choice { value: text::plain(option), label: shown(option), chosen };
+fn widget(field: &Field, position: usize, text: &str, ticked: &Value) -> Widget {
+    let choices = |options: &[Value], is_chosen: &dyn Fn(&Value) -> bool| -> Vec<Choice> {
+        let choice = |(index, option): (usize, &Value)| Choice {
+            id: format!("field-{position}-{}", index + 1),
+            value: text::plain(option),
+            label: shown(option),
+            chosen: is_chosen(option),
+        };
+        options.iter().enumerate().map(choice).collect()
+    };
     let yes_or_no = (field.kind == Kind::Boolean).then(|| vec![true.into(), false.into()]);
     match (field.options.clone().or(yes_or_no), field.kind) {
-        (Some(options), Kind::List) => Widget::Boxes(
-            options.iter().map(|it| choice(it, ticked.as_array().is_some_and(|all| all.contains(it)))).collect(),
-        ),
+        (Some(options), Kind::List) => {
+            Widget::Boxes(choices(&options, &|it| ticked.as_array().is_some_and(|all| all.contains(it))))
+        }
         (Some(options), _) => {
-            let mut choices: Vec<_> = options.iter().map(|it| choice(it, text::plain(it) == text)).collect();
+            let mut choices = choices(&options, &|it| text::plain(it) == text);
             // Otherwise the browser would choose the first, and nobody would notice the edit.
             if !choices.iter().any(|choice| choice.chosen) {
-                choices.insert(0, Choice { value: text.into(), label: text.into(), chosen: true });
+                choices.insert(
+                    0,
+                    Choice { id: format!("field-{position}-0"), value: text.into(), label: text.into(), chosen: true },
+                );
             }
             Widget::Select(choices)
         }

@@ -3,8 +3,8 @@
 use baton_engine::{
     chat::{Attachment, Author, Message},
     delivery::Undelivered,
-    inbox::{AuditEntry, Timeline},
-    people::Surface,
+    inbox::{AuditEntry, Timeline, UnsentState},
+    people::{Directory, Identity, Surface},
     task::Task,
 };
 use chrono::{DateTime, Utc};
@@ -21,7 +21,11 @@ pub struct Item {
     pub what: What,
     pub text: String,
     pub files: Vec<File>,
+    /// For a message that has not reached the user.
+    pub unsent: Option<UnsentState>,
     pub failure: Option<Undelivered>,
+    /// For a note, each `@name` that told nobody, and why.
+    pub missed_mentions: Vec<String>,
 }
 
 pub enum What {
@@ -43,12 +47,12 @@ pub struct File {
 
 impl Item {
     fn new(at: DateTime<Utc>, what: What, text: String) -> Self {
-        Self { at, what, text, files: Vec::new(), failure: None }
+        Self { at, what, text, files: Vec::new(), unsent: None, failure: None, missed_mentions: Vec::new() }
     }
 }
 
 /// Messages keep their own order, since their times come from several clocks, and the rest is merged in by time.
-pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered]) -> Vec<Item> {
+pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered], directory: &Directory) -> Vec<Item> {
     let opened = Deed {
         mark: mark("inbox", "faint"),
         who: "Baton".into(),
@@ -56,7 +60,9 @@ pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered]) -> Vec<
         edits: Vec::new(),
     };
     let mut events = vec![Item::new(task.opened_at, What::Event(opened), String::new())];
-    events.extend(timeline.activity.iter().filter(|entry| entry.action != "replied").map(|entry| event(task, entry)));
+    events.extend(
+        timeline.activity.iter().filter(|entry| entry.action != "replied").map(|entry| event(task, entry, directory)),
+    );
     events.extend(failures.iter().filter(|failure| failure.task_id == Some(task.id)).map(|failure| {
         let words = format!("could not post this task to {}", failure.destination);
         let deed = Deed { mark: mark("problem", "bad"), who: "Baton".into(), words, edits: Vec::new() };
@@ -71,7 +77,8 @@ pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered]) -> Vec<
         let is_earlier = |event: &Item| event.at < said.at || (event.at == said.at && event.at != task.opened_at);
         items.extend(std::iter::from_fn(|| events.next_if(is_earlier)));
         let failure = failures.iter().find(|failure| failure.seq == Some(said.seq)).cloned();
-        items.push(Item { failure, ..message(task, said, &user) });
+        let unsent = timeline.unsent.iter().find(|unsent| unsent.seq == said.seq).map(|unsent| unsent.state);
+        items.push(Item { unsent, failure, ..message(task, said, &user) });
     }
     items.extend(events);
     items
@@ -92,7 +99,7 @@ fn message(task: &Task, message: &Message, user: &str) -> Item {
     Item { files: message.attachments.iter().map(file).collect(), ..Item::new(message.at, what, message.text.clone()) }
 }
 
-fn event(task: &Task, entry: &AuditEntry) -> Item {
+fn event(task: &Task, entry: &AuditEntry, directory: &Directory) -> Item {
     let mut deed = deed(entry);
     if entry.action == "decided" && is_live_chat(task) {
         deed.words = "handed the chat back".into();
@@ -103,6 +110,23 @@ fn event(task: &Task, entry: &AuditEntry) -> Item {
     for (name, ..) in &mut deed.edits {
         *name = label(task.form.iter().find(|field| field.name == *name).map_or(&*name, |field| &field.label));
     }
-    let what = if entry.action == "commented" { What::Note(deed.who) } else { What::Event(deed) };
-    Item::new(entry.at, what, entry.text.clone().unwrap_or_default())
+    let text = entry.text.clone().unwrap_or_default();
+    match &*entry.action {
+        "commented" => Item {
+            missed_mentions: missed_mentions(entry, directory),
+            ..Item::new(entry.at, What::Note(deed.who), text)
+        },
+        _ => Item::new(entry.at, What::Event(deed), text),
+    }
+}
+
+fn missed_mentions(note: &AuditEntry, directory: &Directory) -> Vec<String> {
+    let listed = |name: &str| note.detail[name].as_array().into_iter().flatten().filter_map(|it| it.as_str());
+    let untold = listed("untold").filter_map(|id| directory.person(&Identity::Person(id.parse().ok()?)));
+    let untold = untold.map(|person| {
+        format!("{} could not see this task, and was not told. It shows in their Mentions once they can.", person.name)
+    });
+    let unknown: Vec<_> = listed("unknown").map(|word| format!("@{word}")).collect();
+    let unknown = (!unknown.is_empty()).then(|| format!("Nobody here is called {}.", unknown.join(" or ")));
+    untold.chain(unknown).collect()
 }

@@ -21,6 +21,8 @@ function offerCopying() {
 
 guardPresses();
 if (document.body.classList.contains("app")) {
+  // Reloading the answer to a form would send the form again.
+  if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
   keepDrafts();
   watchNavigation();
   watchComposers();

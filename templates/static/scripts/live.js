@@ -6,6 +6,8 @@ import { refresh } from "./page.js";
 const RETRY_MS = 2000;
 /** Keeps "40 min left" true. */
 const TICK_MS = 60_000;
+/** No event tells that a message has been sent, since one for each would cost more than sending it. */
+const PENDING_MS = 1500;
 
 /** @type {EventSource | undefined} */
 let source;
@@ -54,4 +56,5 @@ export function stayLive() {
   document.addEventListener("baton:shown", () => source?.url !== address() && connect());
   addEventListener("pagehide", disconnect);
   setInterval(() => source && void refresh(), TICK_MS);
+  setInterval(() => source && one("[data-pending]") && void refresh(), PENDING_MS);
 }

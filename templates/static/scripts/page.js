@@ -71,6 +71,11 @@ function showLatest() {
  * @param {import("./regions.js").Cause} cause
  */
 function show(page, cause) {
+  const [queue, otherQueue] = [one("#queue"), page.getElementById("queue")];
+  if (queue && otherQueue && queue.dataset.key !== otherQueue.dataset.key) {
+    remember(otherQueue);
+    queue.replaceWith(otherQueue);
+  }
   const [pane, fresh] = [one("#pane"), page.getElementById("pane")];
   if (pane && fresh && pane.dataset.key !== fresh.dataset.key) {
     const hadFocus = pane.contains(document.activeElement);
@@ -164,5 +169,9 @@ export function watchNavigation() {
   document.addEventListener("submit", submit);
   document.addEventListener("click", click);
   document.addEventListener("change", (event) => around(event, "select")?.closest("form[data-filters]")?.querySelector("button")?.click());
+  // A page that Back brings out of memory still shows the filter that led away from it.
+  addEventListener("pageshow", ({ persisted }) => {
+    if (persisted) for (const form of document.forms) if (form.method === "get") form.reset();
+  });
   addEventListener("popstate", () => one("#pane") && void visit(location.href));
 }

@@ -6,7 +6,7 @@
 import { all, around } from "./dom.js";
 
 /** Longer than a slow double click, and shorter than it takes to read anything. */
-const REST_MS = 500;
+const REST_MS = 700;
 /** The wait for a whole new page may be given up by the reader, of which no event tells. */
 const LONGEST_LOAD_MS = 10_000;
 /** A finger does not come down twice on the same pixel. */
@@ -95,7 +95,9 @@ export function guardPresses() {
     ({ clientX, clientY }) => (isSecondClick = !!last && Date.now() - last.at < REST_MS && Math.hypot(clientX - last.x, clientY - last.y) < NEAR_PX),
     true,
   );
-  document.addEventListener("keydown", () => (isSecondClick = false), true);
+  document.addEventListener("keydown", () => ([last, isSecondClick] = [null, false]), true);
+  // On a slow connection, a second click is aimed at what is still there, and lands on what has just come.
+  document.addEventListener("baton:shown", () => last && (last.at = Date.now()));
   document.addEventListener("click", click, true);
   // A click beside a dialog closes it.
   document.addEventListener("cancel", (event) => isSecondClick && drop(event), true);

@@ -9,9 +9,12 @@ import { rest } from "./presses.js";
 /** @type {WeakMap<Element, string>} Each region as the server sent it, before anybody touched it. */
 const sent = new WeakMap();
 
+/** @param {Element} part Every form has a new `once` each time, which is no change. */
+const markup = (part) => part.outerHTML.replaceAll(/ name="once" value="[^"]*"| aria-disabled="true"/g, "");
+
 /** @param {ParentNode} root */
 export function remember(root) {
-  for (const region of all("[data-live]", root)) sent.set(region, region.outerHTML);
+  for (const region of all("[data-live]", root)) sent.set(region, markup(region));
 }
 
 /**
@@ -32,7 +35,7 @@ const rowsWithButtons = (list) => all("[data-row]:has(button)", list).map((row) 
  * @param {HTMLElement} fresh
  * @param {string} [source] What it is compared with from now on.
  */
-function replace(region, fresh, source = fresh.outerHTML) {
+function replace(region, fresh, source = markup(fresh)) {
   const draft = typed(region);
   // A finger that is on its way to one row's button must not come down on another's.
   if (rowsWithButtons(region) !== rowsWithButtons(fresh)) rest();
@@ -52,7 +55,7 @@ function holdStill(list, fresh) {
   for (const row of all("[data-row]", list)) {
     const next = one(`#${CSS.escape(row.id)}`, fresh);
     if (!next) row.classList.add("gone");
-    else if (next.outerHTML !== row.outerHTML) keepingFocus(() => row.replaceWith(next.cloneNode(true)));
+    else if (markup(next) !== markup(row)) keepingFocus(() => row.replaceWith(next.cloneNode(true)));
   }
   list.onpointerleave = () => replace(list, fresh);
 }
@@ -65,7 +68,7 @@ export function update(page, cause) {
   const following = all("[data-follow]").filter((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 40 && (box.scrollTop > 0 || box.dataset.follow === "end"));
   for (const region of all("[data-live]")) {
     const fresh = page.getElementById(region.id);
-    if (!fresh || fresh.outerHTML === sent.get(region)) continue;
+    if (!fresh || markup(fresh) === sent.get(region)) continue;
     const pointedAt = one("[data-row]:hover", region) && matchMedia("(hover: hover)").matches;
     if (pointedAt && cause === "read") holdStill(region, fresh);
     // A refusal's marks stay until the region has really changed.

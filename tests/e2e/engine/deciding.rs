@@ -244,11 +244,16 @@ async fn a_task_is_claimed_handed_on_and_discussed() {
     assert_eq!(refusal(act(2, TaskAction::Claim).await).to_string(), "Staff 1 has claimed this task.");
     assert!(matches!(refusal(act(2, TaskAction::Release).await), Refusal::Claimed(_)));
     let comment = || TaskAction::Comment("What do you think, @lea dunn? And @Nobody?".into());
-    assert!(act(2, comment()).await.unwrap().task.mentioned.is_empty(), "neither may see the task");
+    act(2, comment()).await.unwrap();
+    let told = async || {
+        stage.column("select detail ->> 'mentioned' from activity where action = 'commented' order by id").await
+    };
+    assert_eq!(told().await, ["[]"], "neither may see the task");
 
     assert!(matches!(refusal(act(1, TaskAction::AssignToPerson(roleless)).await), Refusal::Invalid(_)));
     assert_eq!(act(1, TaskAction::AssignToPerson(lead)).await.unwrap().task.claimed_by.unwrap().name, "Lea Dunn");
-    assert_eq!(act(2, comment()).await.unwrap().task.mentioned, [lead]);
+    act(2, comment()).await.unwrap();
+    assert_eq!(told().await[1], json!([lead]).to_string());
     act(30, TaskAction::AssignToRole("support".into())).await.unwrap();
     for former in [1, 30] {
         assert!(matches!(refusal(stage.vote(&task, former, "approve").await), Refusal::NotAllowed));

@@ -227,21 +227,6 @@ async fn no_words_of_the_note_box_are_cut_off_on_a_laptop() {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs Chromium and Node"]
-async fn a_chat_that_a_colleague_hands_back_stops_offering_a_reply_and_keeps_the_draft() {
-    let team = Team::start().await;
-    let chat = team.ask(&team.telegram.user("Ana"), Draft::new("/human")).await;
-    let page = team.page(Device::PHONE, "Bo").await;
-    open(&team, &page, &chat).await;
-    page.fill("#text", "One moment").await;
-    page.see("role=button[name='Send reply']").await;
-    team.api("Cy").await.decide(&json!(chat), "done").await.expect(200);
-    page.see("role=button[name='Add note']").await;
-    page.gone("text=Reply to user").await;
-    assert_eq!(page.value("#text").await, "One moment");
-}
-
 /// The page's forms do not leave until `release()`.
 const HOLD_FORMS: &str = "{
     const send = fetch, held = new Promise((resolve) => (window.release = resolve));

@@ -3,7 +3,7 @@
 use baton_testkit::model::{FakeModel, FakeTools, Gate, Reply, ToolReply};
 use serde_json::json;
 
-use super::team::{Team, column, has, html, redirect, text};
+use super::team::{Team, column, has, html, lacks, redirect, text};
 
 const CLERK: &str = "
 entry_point: help
@@ -101,4 +101,28 @@ async fn the_running_runs_are_those_with_a_call_out_and_their_ancestors() {
     gate.open();
     team.admin.run_when(&run, "completed").await;
     assert_eq!(listed("running").await, [""; 0]);
+}
+
+#[tokio::test]
+async fn cancelling_during_a_call_says_that_it_may_have_taken_effect() {
+    let gate = Gate::default();
+    let (team, _bank, _model) =
+        team_with_bank(ToolReply::Held(gate.clone(), ToolReply::Text("Paid".into()).into())).await;
+    let maya = team.session("Maya").await;
+    let waiting = team.admin.start("refund", json!({})).await;
+    let paying = team.admin.post("/api/v1/runs", json!({ "pipeline": "payroll" })).await.expect(201);
+    gate.reached().await;
+    for run in [&waiting, &paying] {
+        maya.post(&format!("/runs/{}/cancel", text(&run["id"])), &[]).await.expect(303);
+    }
+    let problems = team.admin.get("/api/v1/problems").await.expect(200)["runs"].take();
+    assert_eq!(json!([problems[0]["pipeline"], problems[1]]), json!(["pay", null]));
+    let id = text(&problems[0]["id"]);
+    for path in ["/problems", &format!("/runs/{id}"), &format!("/runs/{}", text(&paying["id"]))] {
+        let page = maya.page(path).await;
+        has(&page, "may have taken effect");
+        lacks(&page, "/retry");
+    }
+    maya.post(&format!("/problems/runs/{id}/dismiss"), &[]).await.expect(303);
+    has(&maya.page("/problems").await, "Nothing is wrong");
 }

@@ -8,7 +8,7 @@ use baton_testkit::{
 use reqwest::Method;
 use serde_json::json;
 
-use super::team::{Team, act, has, html, redirect, text};
+use super::team::{Team, act, has, redirect, text};
 
 #[tokio::test]
 async fn staff_take_over_during_a_model_call_reply_and_hand_back() {
@@ -120,12 +120,4 @@ async fn an_earlier_requests_file_is_not_shown_as_this_ones() {
         assert_eq!([request, timeline].map(|part| part.matches(".pdf<").count()), [1, 1 + earlier]);
         bo.post(&format!("/tasks/{task}/decision"), &[("outcome", "approve"), ("revision", "1")]).await.expect(303);
     }
-}
-
-#[tokio::test]
-async fn a_refused_takeover_says_why_on_a_page_that_does_not_claim_to_be_live() {
-    let team = Team::start().await;
-    let task = team.refund(5).await;
-    let page = html(team.session("Bo").await.post(&format!("/tasks/{task}/takeover"), &[]).await, 404);
-    ["class=\"gate\"", "chat"].iter().for_each(|part| has(&page, part));
 }

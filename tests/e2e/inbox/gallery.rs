@@ -55,6 +55,7 @@ async fn empty_pages_are_accessible() {
         ("sign-in", "/sign-in"),
         ("link", &link),
         ("not-found", "/nothing"),
+        ("no-such-task", "/tasks/00000000-0000-0000-0000-000000000000"),
     ];
     inspect_all(&team, &pages).await;
 }
@@ -89,7 +90,7 @@ async fn fill(team: &Team) -> [String; 3] {
     for (form, fields) in [
         ("claim", &[][..]),
         ("decision", &[("outcome", "approve"), ("revision", "1"), ("field.amount", "420")]),
-        ("messages", &[("text", "@Maya I took the shipping off. Can you second it?")]),
+        ("messages", &[("text", "@Maya I took the shipping off. Can you second it? @Eve, for your information.")]),
     ] {
         in_inbox.post(&format!("/tasks/{refund}/{form}"), fields).await.expect(303);
     }
@@ -113,7 +114,10 @@ async fn fill(team: &Team) -> [String; 3] {
         .await
         .expect(200);
 
-    team.admin.start("payout", json!({})).await;
+    team.admin
+        .post("/api/v1/runs?wait=true", json!({ "pipeline": "payout", "input": "Invoice 5120" }))
+        .await
+        .expect(201);
     until("the escalation", async || team.task(&appeal).await["overdue_since"].is_string()).await;
     [refund, chat, access]
 }
@@ -142,6 +146,7 @@ async fn full_pages_are_accessible() {
         ("person", &format!("/people/{}", team.person("Bo").await)),
         ("me", "/me"),
         ("audit", "/audit"),
+        ("audit-of-task", &format!("/audit?task={refund}&from=2020-01-01")),
         ("try", "/try"),
     ];
     inspect_all(&team, &pages).await;

@@ -2,12 +2,17 @@
 
 mod access;
 mod api;
+mod audit;
 mod browser;
 mod calls;
 mod chats;
+mod choices;
+mod dead_ends;
 mod finding;
 mod gallery;
 mod pages;
+mod paging;
 mod people;
 mod presses;
 mod team;
+mod truth;

@@ -1,11 +1,11 @@
 //! One intent, one action: a second click or key neither acts twice nor on something unseen.
 
-use baton_testkit::browser::Device;
+use baton_testkit::browser::{Device, Page, Session};
 use serde_json::json;
 
 use super::{
     browser::{LIVE, open, shows_task},
-    team::{Team, column, items},
+    team::{Team, attribute, column, flash, has, html, items, redirect, text},
 };
 
 /// The pause between two presses, and the network's delay, in milliseconds.
@@ -77,4 +77,101 @@ async fn a_second_click_revokes_no_second_token_and_closes_no_menu() {
     page.goto(&team.url("/people")).await;
     page.click_twice("summary:has-text('Invite')", 80).await;
     page.see("role=textbox[name='Name']").await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn an_invitation_is_made_and_used_once_with_or_without_scripts() {
+    let team = Team::start().await;
+    for (name, javascript, (pause, delay)) in
+        [("Dee", true, (80, 200)), ("Flo", false, (80, 200)), ("Gus", false, (300, 0))]
+    {
+        let device = Device { javascript, ..Device::DESKTOP };
+        let maya = team.page(device, "Maya").await;
+        maya.goto(&team.url("/people")).await;
+        maya.click("summary:has-text('Invite')").await;
+        maya.fill("role=textbox[name='Name']", name).await;
+        maya.delay_network(delay).await;
+        maya.click_twice("text=Make their sign-in link", pause).await;
+        maya.see(".secret").await;
+        let link = maya.texts(".secret").await.remove(0);
+        maya.reload().await;
+
+        let invited = Page::open(device).await;
+        invited.goto(&link).await;
+        invited.delay_network(delay).await;
+        invited.click_twice("role=button[name='Sign in']", pause).await;
+        invited.see(&format!(".sidebar >> text={name}")).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn without_scripts_a_second_click_does_not_decide_the_next_task() {
+    let team = Team::start().await;
+    for amount in 1..=4 {
+        team.refund(amount).await;
+    }
+    let page = team.page(Device { javascript: false, ..Device::DESKTOP }, "Bo").await;
+    page.click("a.row >> nth=0").await;
+    for (decided, (pause, delay)) in (1..).zip(PACES) {
+        page.delay_network(delay).await;
+        page.click_twice("button[value=approve]", pause).await;
+        shows_task(&page, &format!("Refund {} EUR", decided + 1)).await;
+        assert_eq!(audited(&team, "decided").await, decided, "{pause} ms apart");
+    }
+}
+
+#[tokio::test]
+async fn a_form_that_is_sent_again_makes_no_second_token() {
+    let team = Team::start().await;
+    let bo = team.session("Bo").await;
+    let fields = [("label", "CI"), ("once", "a")];
+    let (first, second) = tokio::join!(bo.post("/me/tokens", &fields), bo.post("/me/tokens", &fields));
+    let secret = |reply| attribute(&html(reply, 200), "<code class=\"secret\">");
+    assert_eq!(secret(first), secret(second));
+
+    // Another process has no answer to give again, any more than this one has after a while.
+    let elsewhere = team.project.serve().await;
+    let reload = bo.at(elsewhere.url()).post("/me/tokens", &fields).await;
+    assert_eq!(redirect(&reload), "/me");
+    has(&flash(&reload), "nothing more was made");
+    assert_eq!(audited(&team, "token_created").await, 2, "Maya's and this one");
+}
+
+#[tokio::test]
+async fn a_spent_link_answers_only_the_form_that_spent_it() {
+    let team = Team::start().await;
+    let (link, stranger) = (Session::link_for(&team.admin, "Bo").await, Session::stranger(team.server.url()));
+    for _ in 0..2 {
+        stranger.signed_in_by(&stranger.post(&link, &[("once", "a")]).await).await;
+    }
+    stranger.post(&link, &[("once", "b")]).await.expect(410);
+    assert_eq!(audited(&team, "signed_in").await, 1);
+}
+
+#[tokio::test]
+async fn a_retry_is_for_the_failure_that_was_seen() {
+    let team = Team::start().await;
+    let (run, maya) = (team.admin.start("payout", json!({})).await, team.session("Maya").await);
+    let id = text(&run["id"]);
+    let seen = attribute(&maya.page("/problems").await, "name=\"ended\" value=\"");
+    maya.post(&format!("/problems/runs/{id}/retry"), &[("ended", &seen)]).await.expect(303);
+    team.admin.run_when(&run, "failed").await;
+    for path in
+        [format!("/problems/runs/{id}/retry"), format!("/problems/runs/{id}/dismiss"), format!("/runs/{id}/retry")]
+    {
+        has(&html(maya.post(&path, &[("ended", &seen)]).await, 409), "retried since you saw it");
+    }
+    assert_eq!(audited(&team, "run_retried").await, 1);
+}
+
+#[tokio::test]
+async fn two_forms_of_one_page_are_no_repeat() {
+    let team = Team::start().await;
+    let (task, bo) = (team.refund(5).await, team.session("Bo").await);
+    bo.post(&format!("/tasks/{task}/claim"), &[("once", "a")]).await.expect(303);
+    let fields = [("once", "a"), ("outcome", "approve"), ("revision", "1")];
+    bo.post(&format!("/tasks/{task}/decision"), &fields).await.expect(303);
+    assert_eq!(team.task(&task).await["outcome"], "approve");
 }

@@ -129,3 +129,23 @@ pub fn redirect(reply: &Reply) -> &str {
 pub fn has(text: &str, part: &str) {
     assert!(text.contains(part), "expected {part:?} in {text}");
 }
+
+#[track_caller]
+pub fn lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "did not expect {part:?} in {text}");
+}
+
+/// What the page after this redirect is going to say.
+pub fn flash(reply: &Reply) -> String {
+    let cookies = reply.headers.get_all("set-cookie").iter().map(|cookie| cookie.to_str().unwrap());
+    let mut pairs =
+        cookies.flat_map(|cookie| url::form_urlencoded::parse(cookie.split(';').next().unwrap().as_bytes()));
+    pairs.find(|(name, _)| name == "baton_flash").expect("a flash").1.into_owned()
+}
+
+/// The attribute's value that follows `start` in a page.
+#[track_caller]
+pub fn attribute(page: &str, start: &str) -> String {
+    let Some((_, rest)) = page.split_once(start) else { panic!("expected {start:?} in {page}") };
+    rest.split('"').next().unwrap().replace("&#38;", "&").replace("&amp;", "&")
+}

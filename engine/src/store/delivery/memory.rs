@@ -19,7 +19,10 @@ pub(crate) async fn subject_of(
 }
 
 /// Whether staff hold the conversation, or `None` if it has no active run.
-pub(crate) async fn is_taken_over(db: &PgPool, conversation: ConversationId) -> sqlx::Result<Option<bool>> {
+pub(crate) async fn is_taken_over(
+    db: impl sqlx::PgExecutor<'_>,
+    conversation: ConversationId,
+) -> sqlx::Result<Option<bool>> {
     sqlx::query_scalar(
         "select bool_or((select kind from tasks where id = runs.task_id) is not distinct from 'takeover')
          from runs where conversation_id = $1 and ended_at is null",

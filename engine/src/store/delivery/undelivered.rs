@@ -67,7 +67,11 @@ pub(crate) async fn take(db: &PgPool, id: i64, requeue: bool) -> sqlx::Result<Op
          waiting as (select * from outbox where id = $1),
          dismissed as (delete from outbox using waiting
                        where not $2 and outbox.destination > '' and outbox.destination = waiting.destination
-                         and outbox.parcel::text = waiting.parcel::text)
+                         and outbox.parcel::text = waiting.parcel::text),
+         marked as (update messages set dismissed = true
+                    from (select conversation_id, parcel from taken union all select conversation_id, parcel from waiting) it
+                    where not $2 and messages.conversation_id = it.conversation_id
+                      and seq = as_bigint(parcel #>> '{message,seq}'))
          select platform, conversation_id from taken union all select platform, conversation_id from waiting",
     )
     .bind(id)

@@ -8,6 +8,19 @@ pub(crate) mod runs;
 pub(crate) mod tasks;
 pub(crate) mod timeline;
 
+/// Looking a word up reads every row that has it, so a common word is found sooner by reading from the newest row on.
+/// The planner's statistics cannot tell the two apart, so the word is counted in this many of the newest rows.
+const SAMPLE: i64 = 2_000;
+
+/// The query for the words that somebody typed, which are in this parameter.
+macro_rules! words_in {
+    ($parameter:literal) => {
+        concat!("(select plainto_tsquery('simple', ", $parameter, "))")
+    };
+}
+
+use words_in;
+
 /// `and CONDITION` for each that applies. Leaving the others out, unlike `$1 is null or`, gives each mix its own plan.
 fn all_of<'a>(conditions: impl IntoIterator<Item = (bool, &'a str)>) -> String {
     conditions.into_iter().filter(|(applies, _)| *applies).flat_map(|(_, condition)| [" and ", condition]).collect()

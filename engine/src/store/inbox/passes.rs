@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use crate::{ids::PersonId, inbox::Session};
 
-#[derive(Clone, Copy, sqlx::Type)]
+#[derive(Clone, Copy, PartialEq, sqlx::Type)]
 #[sqlx(type_name = "text")]
 pub(crate) enum Purpose {
     #[sqlx(rename = "session")]
@@ -15,6 +15,9 @@ pub(crate) enum Purpose {
     SignIn,
     #[sqlx(rename = "link_account")]
     LinkAccount,
+    /// Stands for nobody. It keeps a form that has made a secret from making another.
+    #[sqlx(rename = "sent_form")]
+    SentForm,
 }
 
 pub(crate) async fn insert(
@@ -29,7 +32,8 @@ pub(crate) async fn insert(
         "with expired as (
              delete from passes where hash in (select hash from passes where expires_at <= $4 for update skip locked)
          )
-         insert into passes (hash, purpose, person_id, issued_at, expires_at) values ($1, $2, $3, $4, $5)",
+         insert into passes (hash, purpose, person_id, issued_at, expires_at) values ($1, $2, $3, $4, $5)
+         on conflict do nothing",
     );
     insert.bind(hash).bind(purpose).bind(person).bind(now).bind(until).execute(db).await.map(drop)
 }
@@ -54,8 +58,13 @@ pub(crate) async fn spend(
     sqlx::query_scalar(delete).bind(hash).bind(purpose).bind(now).fetch_optional(db).await
 }
 
+pub(crate) async fn revoke(db: impl PgExecutor<'_>, purpose: Purpose, person: PersonId) -> sqlx::Result<()> {
+    let delete = "delete from passes where person_id = $1 and purpose = $2";
+    sqlx::query(delete).bind(person).bind(purpose).execute(db).await.map(drop)
+}
+
 pub(crate) async fn revoke_all(db: impl PgExecutor<'_>, person: PersonId, but: Option<&[u8]>) -> sqlx::Result<()> {
-    let delete = "delete from passes where person_id = $1 and hash is distinct from $2";
+    let delete = "delete from passes where person_id = $1 and hash is distinct from $2 and purpose <> 'sent_form'";
     sqlx::query(delete).bind(person).bind(but).execute(db).await.map(drop)
 }
 

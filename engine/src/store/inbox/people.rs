@@ -6,7 +6,7 @@ use uuid::Uuid;
 use crate::{
     chat::Account,
     ids::PersonId,
-    inbox::{PersonChange, Token},
+    inbox::{Grants, Token},
     people::Person,
 };
 
@@ -18,12 +18,16 @@ pub(crate) async fn insert(db: impl PgExecutor<'_>, person: &Person) -> sqlx::Re
     Ok(done.rows_affected() == 1)
 }
 
-pub(crate) async fn update(db: impl PgExecutor<'_>, id: PersonId, change: &PersonChange) -> sqlx::Result<()> {
-    let update = sqlx::query(
-        "update people set roles = coalesce($2, roles), admin = coalesce($3, admin), disabled = coalesce($4, disabled)
-         where id = $1",
-    );
-    update.bind(id).bind(&change.roles).bind(change.admin).bind(change.disabled).execute(db).await.map(drop)
+/// Holds off other changes to the person until the transaction ends. Gives their grants, and whether they are disabled.
+pub(crate) async fn lock(db: impl PgExecutor<'_>, id: PersonId) -> sqlx::Result<(Grants, bool)> {
+    let select = sqlx::query_as("select roles, admin, disabled from people where id = $1 for no key update");
+    let (roles, admin, disabled) = select.bind(id).fetch_one(db).await?;
+    Ok((Grants { roles, admin }, disabled))
+}
+
+pub(crate) async fn update(db: impl PgExecutor<'_>, id: PersonId, grants: &Grants, disabled: bool) -> sqlx::Result<()> {
+    let update = sqlx::query("update people set roles = $2, admin = $3, disabled = $4 where id = $1");
+    update.bind(id).bind(&grants.roles).bind(grants.admin).bind(disabled).execute(db).await.map(drop)
 }
 
 /// Gives the account's owner, who is `to` unless it had one already.

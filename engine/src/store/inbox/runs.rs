@@ -14,8 +14,16 @@ use crate::{
     store::runs::view_columns,
 };
 
-/// As in the index `runs_failed`.
-const IS_PROBLEM: &str = "status = 'failed' and parent_id is null and dismissed_end is distinct from ended_at";
+/// As in the index `runs_problems`.
+const IS_PROBLEM: &str = "(status = 'failed' and parent_id is null or status = 'cancelled' and error is not null)
+    and dismissed_end is distinct from ended_at";
+
+/// A run's first few texts and numbers. It reads the whole state, so only the short list of problems has it.
+const SUMMARY: &str = "(
+    select string_agg(key || ': ' || left(value #>> '{}', 80), ' · ') from (
+        select * from json_each(state) where json_typeof(value) in ('string', 'number') and value #>> '{}' <> '' limit 6
+    ) plain
+)";
 
 /// Every run that may be running: it has a call out or is due a turn, or a descendant is so. An index on the status
 /// would cost every step a write, and without one the few running runs would be sought among all that wait.
@@ -45,9 +53,12 @@ pub(crate) async fn rows(
     most: usize,
     now: DateTime<Utc>,
 ) -> sqlx::Result<Vec<RunRow>> {
-    let columns = "id, pipeline, status, node, error, parent_id, conversation_id, started_at, ended_at,
-                   (select user_name from conversations where id = runs.conversation_id)";
-    list(db, columns, query, after, most, now).await
+    let summary = if query.problems { SUMMARY } else { "null::text" };
+    let columns = format!(
+        "id, pipeline, status, node, error, parent_id, conversation_id, started_at, ended_at, {summary} as summary,
+         (select user_name from conversations where id = runs.conversation_id)"
+    );
+    list(db, &columns, query, after, most, now).await
 }
 
 async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
@@ -98,6 +109,8 @@ pub(crate) async fn count_problems(db: impl PgExecutor<'_>, most: i64) -> sqlx::
 
 /// The engine never reads or writes this column, so it needs no lock on the conversation.
 pub(crate) async fn dismiss(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<bool> {
-    let update = sqlx::query("update runs set dismissed_end = ended_at where id = $1 and status = 'failed'");
+    let update = sqlx::query(
+        "update runs set dismissed_end = ended_at where id = $1 and (status = 'failed' or status = 'cancelled' and error is not null)",
+    );
     Ok(update.bind(id).execute(db).await?.rows_affected() == 1)
 }

@@ -9,7 +9,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{all_of, cleaned, timeline::shows};
+use super::{SAMPLE, all_of, cleaned, timeline::shows, words_in};
 use crate::{
     ids::{ConversationId, RunId, TaskId},
     inbox::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View},
@@ -18,16 +18,12 @@ use crate::{
     task::Task,
 };
 
-/// Looking a word up reads every row that has it, so a common word is found sooner by reading from the newest row on.
-/// The planner's statistics cannot tell the two apart, so the word is counted in this many of the newest rows.
-const SAMPLE: i64 = 2_000;
-
 /// As in the index `tasks_queue`.
 const RANK: &str = "(7 - 4 * t.overdue::integer - t.priority)";
 /// As in the index `tasks_singled_out`.
 const SINGLED_OUT: &str = "t.status = 'open'
     and (t.claimed_by is not null or t.assigned_to is not null or t.stranded or t.kind in ('takeover', 'unknown_outcome'))";
-const WORDS: &str = "(select plainto_tsquery('simple', $12))";
+const WORDS: &str = words_in!("$12");
 
 named_enum! {
     /// A stretch of a list that has one order.

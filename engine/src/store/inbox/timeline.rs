@@ -2,7 +2,13 @@
 
 use sqlx::{AssertSqlSafe, PgExecutor};
 
-use crate::{chat::Message, ids::ConversationId, inbox::Customer, people::Standing, task::Task};
+use crate::{
+    chat::{Chat, Message},
+    ids::ConversationId,
+    inbox::{Customer, Unsent},
+    people::Standing,
+    task::Task,
+};
 
 /// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
 pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
@@ -56,6 +62,29 @@ pub(crate) async fn messages(
     )));
     let select = select.bind(task.conversation_id).bind(before.unwrap_or(i64::MAX)).bind(most as i64);
     select.bind(task.closed_at).bind(task.run_id).bind(&viewer.aliases).fetch_all(db).await
+}
+
+/// One statement, so that a message which moves from one of these places to the next is seen in one of them.
+pub(crate) async fn unsent(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    chat: &Chat,
+    seqs: Vec<i64>,
+) -> sqlx::Result<Vec<Unsent>> {
+    let select = sqlx::query_as(
+        "select seq, state from (
+             select parcel, 'held' as state from conversations, json_array_elements(memory -> 'held') parcel where id = $1
+             union all
+             select parcel, 'pending' from outbox where destination > '' and destination = $2 and conversation_id = $1
+             union all
+             select parcel, 'failed' from undelivered where conversation_id = $1
+         ) parcels, as_bigint(parcel #>> '{message,seq}') seq
+         where seq = any($3)
+         union all
+         select seq, 'failed' from messages where conversation_id = $1 and seq = any($3) and dismissed
+         order by seq",
+    );
+    select.bind(conversation).bind(chat.to_string()).bind(seqs).fetch_all(db).await
 }
 
 pub(crate) async fn customer(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::Result<Option<Customer>> {

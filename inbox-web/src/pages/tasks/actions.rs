@@ -1,9 +1,6 @@
 //! The forms on a task. One that is refused comes back as the task's page, with what was typed.
 
-use axum::{
-    extract::{FromRequest, FromRequestParts, Request},
-    response::{IntoResponse, Redirect},
-};
+use axum::extract::{FromRequest, FromRequestParts, Request};
 use baton_engine::{
     TaskId,
     inbox::{View, queue_position},
@@ -14,8 +11,12 @@ use baton_engine::{
 use super::{page, queue::Listing};
 use crate::{
     App,
-    extract::{Form, Path, Query, query_without},
-    pages::visitor::{Visitor, done},
+    extract::{Form, Path, Query},
+    pages::{
+        flash::{done, warn},
+        paging::Pager,
+        visitor::Visitor,
+    },
     present::{form::Posted, task as words},
     problem::{Answer, Problem},
 };
@@ -48,16 +49,17 @@ impl Submission {
         self.posted.get(name).unwrap_or_default().to_owned()
     }
 
-    /// A task's address, or the bare list's, with the list as it was.
-    fn address(&self, task: Option<TaskId>) -> String {
-        let task = task.map(|id| format!("/{id}")).unwrap_or_default();
-        format!("/tasks{task}{}", query_without(&self.visitor.uri, &["before"]))
+    /// The page of the list that was showing.
+    fn pager(&self) -> Pager {
+        Pager::of(&self.visitor.uri)
     }
 
     async fn act(&self, action: TaskAction) -> Answer<Task> {
-        // With the words in it, since a form that is sent again may have been edited first.
         let (person, task, kind, text) = (self.visitor.id, self.id, self.field("kind"), self.field("text"));
-        let once = self.posted.get("once").map(|once| format!("web {person} {task} {once} {kind} {text}"));
+        // A page's forms share one `once`, and only what is written would be done twice by a repeat.
+        let once = self.posted.get("once").filter(|_| matches!(action, TaskAction::Comment(_) | TaskAction::Reply(_)));
+        // With the words in it, since a form that is sent again may have been edited first.
+        let once = once.map(|once| format!("web {person} {task} {once} {kind} {text}"));
         Ok(self.app.engine.act_once(task, self.visitor.actor(), action, once).await?.task)
     }
 
@@ -65,32 +67,54 @@ impl Submission {
         page(&self.app, &self.visitor, self.listing, Some(self.id), &self.posted, Some(&problem)).await
     }
 
-    async fn act_and_stay(self, action: TaskAction) -> Answer {
+    /// `words` says what was done, unless the page shows it plainly.
+    async fn act_and_stay(self, action: TaskAction, words: fn(&Task) -> String) -> Answer {
         match self.act(action).await {
-            Ok(task) if task.is_visible_to(&self.visitor.standing) => {
-                Ok(Redirect::to(&self.address(Some(task.id))).into_response())
+            Ok(task) => {
+                let open = task.is_visible_to(&self.visitor.standing).then_some(task.id);
+                Ok(done(&address(open, &self.pager()), &words(&task)))
             }
-            Ok(task) => Ok(done(&self.address(None), &format!("Reassigned to {}", task.roles.join(", ")))),
             Err(problem) => self.refused(problem).await,
         }
     }
 
-    /// The task after `decided` that still needs the visitor, or else the first that does.
-    async fn next_task(&self, decided: &Task) -> Answer<Option<TaskId>> {
-        let viewer = &self.visitor.standing;
+    /// The address of the task after `decided` that still needs the visitor, or else of the first that does.
+    async fn next_task(&self, decided: &Task) -> Answer<Option<String>> {
+        let (viewer, pager) = (&self.visitor.standing, self.pager());
         if self.listing.q.is_some() || self.listing.view() == View::Mentions {
-            return Ok(Some(decided.id));
+            return Ok(None);
         }
-        let listed = self.app.engine.tasks(viewer, &self.listing.query()).await?.items;
         let needs_them = |task: &&Task| {
             task.check_decider(viewer).is_ok()
                 && !task.votes.iter().any(|vote| viewer.is(&vote.by.identity))
                 && task.claimed_by.as_ref().is_none_or(|holder| viewer.is(&holder.identity))
         };
-        let waiting = listed.iter().map(|found| &found.task).filter(needs_them);
-        let next = waiting.min_by_key(|task| (queue_position(task) < queue_position(decided), queue_position(task)));
-        Ok(next.map(|task| task.id))
+        let first = pager.after().map(|_| pager.first());
+        for pager in std::iter::once(pager).chain(first) {
+            let listed = self.app.engine.tasks(viewer, &self.listing.query(&pager)).await?.items;
+            let waiting = listed.iter().map(|found| &found.task).filter(needs_them);
+            let next =
+                waiting.min_by_key(|task| (queue_position(task) < queue_position(decided), queue_position(task)));
+            if let Some(next) = next {
+                return Ok(Some(address(Some(next.id), &pager)));
+            }
+        }
+        Ok(None)
     }
+}
+
+/// A task's address, or the bare list's, at this page of the list.
+fn address(task: Option<TaskId>, pager: &Pager) -> String {
+    format!("/tasks{}{}", task.map(|id| format!("/{id}")).unwrap_or_default(), pager.query())
+}
+
+fn silently(_: &Task) -> String {
+    String::new()
+}
+
+fn handed_on(task: &Task) -> String {
+    let to = task.assigned_to.as_ref().map_or_else(|| task.roles.join(", "), |person| person.name.clone());
+    format!("Reassigned to {to}")
 }
 
 pub async fn decide(form: Submission) -> Answer {
@@ -110,23 +134,23 @@ pub async fn decide(form: Submission) -> Answer {
     };
     let what = words::votes(&task).map_or_else(|| words::state(&task), |votes| format!("Vote counted, {votes}"));
     // With nothing else to do, they stay and see the result.
-    let next = form.next_task(&task).await.ok().flatten().unwrap_or(task.id);
-    Ok(done(&form.address(Some(next)), &format!("{what}: {}", text::shorten(&task.title, 60))))
+    let next = form.next_task(&task).await.ok().flatten().unwrap_or_else(|| address(Some(task.id), &form.pager()));
+    Ok(done(&next, &format!("{what}: {}", text::shorten(&task.title, 60))))
 }
 
 pub async fn claim(form: Submission) -> Answer {
-    form.act_and_stay(TaskAction::Claim).await
+    form.act_and_stay(TaskAction::Claim, silently).await
 }
 
 pub async fn release(form: Submission) -> Answer {
-    form.act_and_stay(TaskAction::Release).await
+    form.act_and_stay(TaskAction::Release, silently).await
 }
 
 pub async fn reassign(form: Submission) -> Answer {
     let to = form.field("to");
     match (to.strip_prefix("role:"), to.strip_prefix("person:").and_then(|id| id.parse().ok())) {
-        (Some(role), _) => form.act_and_stay(TaskAction::AssignToRole(role.to_owned())).await,
-        (_, Some(person)) => form.act_and_stay(TaskAction::AssignToPerson(person)).await,
+        (Some(role), _) => form.act_and_stay(TaskAction::AssignToRole(role.to_owned()), handed_on).await,
+        (_, Some(person)) => form.act_and_stay(TaskAction::AssignToPerson(person), handed_on).await,
         _ => form.refused(Problem::invalid("Choose a person or a role.")).await,
     }
 }
@@ -135,12 +159,18 @@ pub async fn reassign(form: Submission) -> Answer {
 pub async fn write(form: Submission) -> Answer {
     let action = if form.field("kind") == "reply" { TaskAction::Reply } else { TaskAction::Comment };
     let action = action(form.field("text"));
-    form.act_and_stay(action).await
+    form.act_and_stay(action, silently).await
 }
 
 pub async fn take_over(form: Submission) -> Answer {
     let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
-    // This form is not sent in place, so the task's page would come back at an address that it cannot update from.
-    let chat = form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await?.task;
-    Ok(done(&format!("/tasks/{}?view=live", chat.id), "The bot is silent until you hand the chat back"))
+    let chat = match form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await {
+        Ok(acted) => acted.task,
+        Err(error) => return form.refused(error.into()).await,
+    };
+    let address = format!("/tasks/{}?view=live", chat.id);
+    Ok(match chat.claimed_by.filter(|holder| !form.visitor.standing.is(&holder.identity)) {
+        Some(holder) => warn(&address, &format!("{} has this chat already.", holder.name)),
+        None => done(&address, "The bot is silent until you hand the chat back"),
+    })
 }

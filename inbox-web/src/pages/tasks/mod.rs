@@ -10,7 +10,7 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use baton_engine::TaskId;
+use baton_engine::{TaskId, inbox::UnsentState};
 use uuid::Uuid;
 
 use self::{

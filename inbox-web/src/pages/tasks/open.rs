@@ -34,6 +34,9 @@ pub struct OpenTask {
     pub earlier_messages: Option<i64>,
     pub customer: Option<Customer>,
     pub related: Vec<Task>,
+    /// Staff hold its chat, by this task or another.
+    pub taken_over: bool,
+    pub cancelled_by: Option<String>,
     pub drawing: Option<Safe<String>>,
     /// For admins only, as runs are.
     pub raw_state: Option<String>,
@@ -48,8 +51,6 @@ pub struct OpenTask {
     pub roles: Vec<String>,
     /// Those who can be mentioned, as JSON.
     pub colleagues: String,
-    /// Tells a note or reply that is sent twice from a new one.
-    pub once: uuid::Uuid,
 }
 
 impl OpenTask {
@@ -98,7 +99,13 @@ impl OpenTask {
         }
         Ok(Self {
             controls,
-            items: timeline::items(&task, &timeline, &failures),
+            items: timeline::items(&task, &timeline, &failures, &directory),
+            taken_over: timeline.taken_over,
+            cancelled_by: timeline
+                .activity
+                .iter()
+                .rfind(|it| it.action == "cancelled")
+                .and_then(|it| it.actor_name.clone()),
             earlier_messages: timeline.earlier,
             customer: timeline.customer,
             related,
@@ -123,7 +130,6 @@ impl OpenTask {
                 .filter(|role| may_hand(Handover::Role(role.clone())))
                 .collect(),
             colleagues: serde_json::json!(colleagues).to_string(),
-            once: uuid::Uuid::new_v4(),
             task,
         })
     }
@@ -142,6 +148,11 @@ impl OpenTask {
 
     pub fn is_live(&self) -> bool {
         is_live_chat(&self.task)
+    }
+
+    /// The other task by which staff hold its chat, if the visitor may see that.
+    pub fn live_chat(&self) -> Option<&Task> {
+        self.related.iter().find(|other| is_live_chat(other) && other.is_open())
     }
 
     /// What was sent before an earlier request closed belongs to that request.

@@ -6,7 +6,14 @@ use baton_engine::{
 };
 use serde::Deserialize;
 
-use crate::{App, extract::query_without, pages::visitor::Visitor, problem::Answer};
+use crate::{
+    App,
+    pages::{
+        paging::{Pager, query_with},
+        visitor::Visitor,
+    },
+    problem::Answer,
+};
 
 /// What the address says about the list. It stays in the address as tasks are opened and decided.
 #[derive(Clone, Deserialize)]
@@ -16,7 +23,6 @@ pub struct Listing {
     pub role: Option<String>,
     pub pipeline: Option<String>,
     pub priority: Option<Priority>,
-    after: Option<String>,
     /// Shows the open task's messages before this one.
     pub before: Option<i64>,
 }
@@ -26,8 +32,9 @@ impl Listing {
         self.view.unwrap_or(if self.q.is_some() { View::All } else { View::Roles })
     }
 
-    pub fn query(&self) -> TaskQuery {
-        let Self { q, role, pipeline, priority, after, .. } = self.clone();
+    pub fn query(&self, pager: &Pager) -> TaskQuery {
+        let Self { q, role, pipeline, priority, .. } = self.clone();
+        let after = pager.after().map(str::to_owned);
         TaskQuery { q, role, pipeline, priority, after, ..TaskQuery::of(self.view()) }
     }
 
@@ -39,6 +46,7 @@ impl Listing {
 pub struct Queue {
     pub listing: Listing,
     pub page: Page<Found>,
+    pub pager: Pager,
     /// The query for links that keep the list as it is.
     pub query: String,
     pub roles: Vec<String>,
@@ -53,14 +61,35 @@ impl Queue {
             true => app.engine.directory().role_names().into_iter().map(str::to_owned).collect(),
             false => standing.roles.iter().cloned().collect(),
         };
+        let mut pager = Pager::of(&visitor.uri);
+        let page = loop {
+            let page = app.engine.tasks(standing, &listing.query(&pager)).await?;
+            // That the last page has been worked off does not make the list empty.
+            match pager.previous().filter(|_| page.items.is_empty() && page.next.is_none()) {
+                Some(previous) => pager = previous,
+                None => break page,
+            }
+        };
         Ok(Self {
-            page: app.engine.tasks(standing, &listing.query()).await?,
-            query: query_without(&visitor.uri, &["before"]),
+            page,
+            query: pager.query(),
+            pager,
             pipelines: app.pipeline_names(),
             has_no_role: standing.roles.is_empty(),
             roles,
             listing,
         })
+    }
+
+    /// The query of the same view and search, with no filter.
+    pub fn unfiltered(&self) -> String {
+        let view = query_with("", "view", self.listing.view().as_str());
+        self.listing.q.as_ref().map(|q| query_with(&view, "q", q)).unwrap_or(view)
+    }
+
+    /// The query that shows the open task's messages before this one.
+    pub fn earlier_than(&self, seq: &i64) -> String {
+        query_with(&self.query, "before", &seq.to_string())
     }
 
     pub fn place(&self) -> &'static str {
@@ -85,6 +114,9 @@ impl Queue {
         match self.listing.view() {
             _ if self.has_no_role => {
                 ("people", "You have no role yet", "Ask an admin for one, and its tasks will appear here.")
+            }
+            _ if self.listing.q.is_some() && self.listing.is_filtered() => {
+                ("search", "Nothing found", "Clear the filters to search the rest.")
             }
             _ if self.listing.q.is_some() => {
                 ("search", "Nothing found", "Search looks for whole words. Try fewer, or others.")

@@ -47,6 +47,11 @@ impl Session {
         Self { csrf: token.expect("a form").to_owned(), ..session }
     }
 
+    /// The same session, at another process.
+    pub fn at(&self, url: &str) -> Self {
+        Self { url: url.into(), ..self.clone() }
+    }
+
     pub fn request(&self, method: Method, path: &str) -> RequestBuilder {
         self.client.request(method, format!("{}{path}", self.url)).header(header::COOKIE, &self.cookie)
     }
