@@ -43,6 +43,7 @@ phrases! {
     not_allowed: "Sorry, you don't have access to this.",
     too_many_messages: "That's too many messages at once. Please wait a minute, and send again what is still unanswered.",
     too_many_tasks: "You have too many open requests. Please wait for an answer, or /cancel one.",
+    allowance_spent: "You have reached today's limit for the assistant. It starts again at 00:00 UTC.",
     stale_button: "This question is no longer open, or was not meant for you.",
     edit_passed_on: "The team can see your edit.",
     edit_too_late: "I had read that message before you edited it. To have me act on the change, please send it as a new message.",

@@ -27,6 +27,9 @@ pub enum FailureKind {
 }
 
 impl Failure {
+    /// Is in the message of a call that the user's allowance did not cover, and so in those of the runs that it fails.
+    pub(crate) const ALLOWANCE_SPENT: &str = "this user's allowance of tokens for today is spent";
+
     pub fn permanent(message: impl Into<String>) -> Self {
         Self { message: message.into(), kind: FailureKind::Permanent }
     }

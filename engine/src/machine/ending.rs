@@ -1,7 +1,7 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
 use super::{Checkpoint, Conversation, Ending, Job, Run, Signal, Unsaved, Waiting, World};
-use crate::{ids::RunId, run_status::RunStatus, task::TaskStatus};
+use crate::{calls::Failure, ids::RunId, run_status::RunStatus, task::TaskStatus};
 
 impl Conversation {
     /// Ends the run as failed, whatever its routes say.
@@ -47,6 +47,10 @@ impl Conversation {
 
     /// A child's ending is its parent's business, and the user has been told already once `finally` runs.
     pub(super) fn tell_of_ending(&mut self, run: &Run, phrase: &str, world: &World) {
+        let (phrases, error) = (&world.settings.phrases, run.memory.reserved.last_error["message"].as_str());
+        let is_over_allowance =
+            phrase == phrases.failed && error.is_some_and(|it| it.contains(Failure::ALLOWANCE_SPENT));
+        let phrase = if is_over_allowance { phrases.allowance_spent.as_str() } else { phrase };
         if run.parent.is_none() && run.memory.ending.is_none() {
             self.notify_when_free(phrase, Some(run.id), world);
         }

@@ -13,7 +13,7 @@ use super::office::{Office, assert_failed};
 
 const CHAT: &str = include_str!("../../pipelines/assistant.yaml");
 
-const SPENT: &str = "something went wrong";
+const SPENT: &str = "You have reached today's limit";
 
 /// About 5,000 tokens.
 fn long_question() -> String {
@@ -207,4 +207,50 @@ async fn yesterdays_count_is_forgotten() {
     until("the old count to go", async || bot.users_counts().await.is_empty()).await;
     ana.say("Hi");
     assert_eq!(ana.dm().next().await.text, "Hello");
+}
+
+#[tokio::test]
+async fn the_user_is_told_once_however_many_children_find_the_allowance_spent() {
+    let main = "
+triggers: [{ type: message }]
+entry_point: first
+nodes:
+  - { name: first, type: subprocess, subprocess: { name: expert }, transitions: { done: END, error: again } }
+  - { name: again, type: subprocess, subprocess: { name: expert }, transition: END }
+";
+    let expert = "
+entry_point: think
+nodes: [{ name: think, type: prompt, instructions: Think., transition: END }]
+";
+    let bot =
+        Bot::start(&[("main", main), ("expert", expert)], json!({ "limits": { "daily_tokens_per_user": 0 } })).await;
+    let ana = bot.chat.user("Ana");
+    ana.say("Hi");
+    assert!(ana.dm().next().await.text.contains(SPENT));
+
+    let mut database = bot.project.database().connect().await;
+    let failed = "select count(*) = 3 from runs where status = 'failed'";
+    until("the runs to fail", async || sqlx::query_scalar(failed).fetch_one(&mut database).await.unwrap()).await;
+    ana.say("/status");
+    assert_eq!(ana.dm().next().await.text, "Nothing is in progress.");
+    assert!(bot.model.requests().is_empty());
+}
+
+#[tokio::test]
+async fn an_answer_that_the_user_cancels_or_staff_overtake_counts_against_the_user() {
+    let bot = Bot::start(&[("main", CHAT)], json!({ "roles": { "support": {} }, "support_role": "support" })).await;
+    let (ana, gate) = (bot.chat.user("Ana"), Gate::default());
+    bot.model.will(Reply::hang()).will(Reply::text("Too late").using_tokens(50_000, 0).held(&gate));
+    ana.say("Hi");
+    bot.model.request(0).await;
+    ana.say("/cancel");
+    ana.dm().shows("Cancelled").await;
+    assert!(bot.users_counts().await[0] > 500);
+
+    ana.say("Hi");
+    gate.reached().await;
+    ana.say("/human");
+    ana.dm().shows("person").await;
+    gate.open();
+    until("the dropped answer to be counted", async || bot.users_counts().await[0] > 50_500).await;
 }

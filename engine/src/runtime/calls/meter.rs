@@ -149,8 +149,8 @@ async fn record(engine: &Engine, entries: &[Entry]) -> sqlx::Result<Vec<Result<N
 
 fn allowance_spent(tokens: u64) -> Failure {
     Failure::permanent(format!(
-        "this user's allowance of {tokens} tokens a day is spent; \
-         raise `limits.daily_tokens_per_user` in baton.yaml, or wait for 00:00 UTC"
+        "{}; raise `limits.daily_tokens_per_user` in baton.yaml from {tokens}, or wait for 00:00 UTC",
+        Failure::ALLOWANCE_SPENT
     ))
 }
 
