@@ -19,6 +19,8 @@ pub(crate) struct Activity {
     pub conversation: Option<ConversationId>,
     pub run: Option<RunId>,
     pub task: Option<TaskId>,
+    /// The task's, as it stood once this had happened.
+    pub revision: Option<u32>,
     /// What the person wrote.
     pub text: Option<String>,
     pub detail: Value,
@@ -26,6 +28,16 @@ pub(crate) struct Activity {
 
 impl Activity {
     pub fn new(at: DateTime<Utc>, action: &'static str, by: Option<(Who, Surface)>) -> Self {
-        Self { at, action, by, conversation: None, run: None, task: None, text: None, detail: Value::Null }
+        Self {
+            at,
+            action,
+            by,
+            conversation: None,
+            run: None,
+            task: None,
+            revision: None,
+            text: None,
+            detail: Value::Null,
+        }
     }
 }

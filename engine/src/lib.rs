@@ -19,6 +19,7 @@ pub mod javascript;
 pub mod json;
 pub mod limits;
 mod machine;
+mod masking;
 mod names;
 mod nodes;
 pub mod operations;

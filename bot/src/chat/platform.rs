@@ -41,6 +41,8 @@ pub trait Platform: Send + Sync {
     async fn roles_of(&self, _account: &Account, _roles: &Roles) -> Vec<String> {
         Vec::new()
     }
+    /// Whether `account` can read `chat` now.
+    async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure>;
     /// Tries the token and each of these chats, for `baton doctor`.
     async fn check(&self, needs: &Needs) -> Vec<Finding>;
 

@@ -30,6 +30,7 @@ impl Conversation {
             failures: 0,
             not_before: world.now,
             history: (self.record.history_start, self.record.last_seq),
+            masks: self.record.memory.masks.clone(),
             chat: self.record.speaker.as_ref().filter(|_| watched).map(|speaker| speaker.chat.clone()),
         };
         let earlier = run.memory.checkpoint.last_call.take().filter(|_| !call.order.repeatable);

@@ -8,12 +8,12 @@ use uuid::Uuid;
 use super::{Call, RunProgress, RunView};
 use crate::{
     calls::{Answer, Failure},
-    chat::{Incoming, Received, Speaker},
+    chat::{Chat, Incoming, Received, Speaker},
     expression::Template,
     ids::{self, ConversationId, EventId, RunId, TaskId},
     people::{Actor, Who},
     pipeline::Bundle,
-    task::{Task, TaskAction},
+    task::{FetchedRoles, Task, TaskAction},
 };
 
 pub(crate) enum Command {
@@ -25,7 +25,19 @@ pub(crate) enum Command {
         task: TaskId,
         actor: Actor,
         action: TaskAction,
+        /// The Discord roles of those who have voted, where their right rests on one.
+        voters: FetchedRoles,
         once: Option<String>,
+    },
+    /// People or roles have changed.
+    Review {
+        task: TaskId,
+        alerts_admins: bool,
+    },
+    /// The platform says that somebody whom the task excludes can read this channel.
+    Withhold {
+        task: TaskId,
+        channel: Chat,
     },
     TakeOver(Actor),
     /// With no actor, it is the operator's own doing.

@@ -12,11 +12,12 @@ use crate::{
     error::Refusal,
     expression::Name,
     ids::{CallId, ConversationId, RunId, TaskId},
+    masking::Mask,
     nodes::Wake,
     outbox::Parcel,
     pipeline::Node,
     run_status::RunStatus,
-    task::{Task, TaskAction},
+    task::{FetchedRoles, Task, TaskAction},
 };
 
 pub(crate) struct Conversation {
@@ -72,6 +73,8 @@ pub(crate) struct ConversationMemory {
     /// Where the latest messages for other chats went, so that `edit` can follow them.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_elsewhere: VecDeque<(i64, Destination)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub masks: Vec<Mask>,
     /// When the user was last told that they cannot be served.
     #[serde(skip_serializing_if = "is_default")]
     pub warned_at: Option<DateTime<Utc>>,
@@ -140,7 +143,12 @@ impl Conversation {
                 self.meet(speaker);
                 self.warn(&world.settings.phrases.too_many_messages, world);
             }
-            Command::Act { task, actor, action, .. } => {
+            Command::Review { task, alerts_admins } => self.review(*task, &FetchedRoles::new(), *alerts_admins, world),
+            Command::Withhold { task, channel } => self.withhold_from(*task, channel, world),
+            Command::Act { task, actor, action, voters, .. } => {
+                if matches!(action, TaskAction::Decide(_)) && !self.task(*task)?.votes.is_empty() {
+                    self.review(*task, voters, true, world);
+                }
                 self.act(*task, actor, action, world)?;
                 ticket = Ticket::Task(*task);
             }

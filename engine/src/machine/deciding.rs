@@ -41,14 +41,17 @@ impl Conversation {
 
         let edits = edit_form(&mut task, &fields)?;
         if !edits.is_empty() {
+            task.earlier_titles.insert(task.revision, task.title.clone());
             self.reword(&mut task, &fields, world)?;
             task.votes.clear();
             task.revision += 1;
         } else if comment.is_none() && task.votes.iter().any(|it| voter.is(&it.by.identity) && it.outcome == *outcome) {
             return Ok(());
         }
-        let is_disabled = |vote: &Vote| world.directory.person(&vote.by.identity).is_some_and(|person| person.disabled);
-        task.votes.retain(|vote| !voter.is(&vote.by.identity) && !is_disabled(vote));
+        task.votes.retain(|vote| !voter.is(&vote.by.identity));
+        if !voter.holds_any(&task.roles) && !task.former_assignees.contains(&voter.who.identity) {
+            task.former_assignees.push(voter.who.identity.clone());
+        }
         let by = voter.who.clone();
         task.votes.push(Vote {
             by: by.clone(),
@@ -66,6 +69,9 @@ impl Conversation {
 
         let entry = self.log(&task, if decided { "decided" } else { "voted" }, Some((by, surface)), world);
         (entry.text, entry.detail) = (comment, json!({ "outcome": outcome, "edits": edits }));
+        if !fields.is_empty() {
+            entry.detail["fields"] = fields.clone().into();
+        }
         if !decided {
             self.watch_for_stranding(&mut task, world);
             self.save(task);

@@ -10,6 +10,7 @@ use crate::{
     activity::Activity,
     chat::{Chat, Destination, Message},
     ids::{CallId, ConversationId, EventId, RunId},
+    masking::Mask,
     nodes::CallOrder,
     outbox::Parcel,
     people::Who,
@@ -51,6 +52,9 @@ pub(crate) struct Call {
     pub not_before: DateTime<Utc>,
     /// The conversation as it stood: the messages after the first number, up to the second.
     pub history: (i64, i64),
+    /// What guardrails keep from a model in those messages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masks: Vec<Mask>,
     /// Where somebody is watching for the answer.
     pub chat: Option<Chat>,
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::{Conversation, Event, Job, Run, Signal, Waiting, World, run::current_step};
+use super::{Conversation, Event, Job, Run, Signal, Waiting, World, excluding, run::current_step};
 use crate::{
     ids::{CallId, EventId, RunId},
     nodes::{ChildEnd, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake, Work},
@@ -65,6 +65,7 @@ impl Conversation {
         act: impl FnOnce(&mut Visit, &BTreeMap<RunId, Box<Run>>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         let node = run.pipeline.nodes.get(&run.node).ok_or_else(|| format!("there is no node `{}`", run.node))?;
+        let masks_before = self.record.memory.masks.clone();
         let mut visit = Visit {
             node,
             came_from: &run.memory.came_from,
@@ -85,6 +86,7 @@ impl Conversation {
             reserved: &mut run.memory.reserved,
             step: current_step(&mut run.unsaved.trace, run.memory.visit, &run.node),
             notes: &mut run.memory.notes,
+            masks: &mut self.record.memory.masks,
             last_seq: &mut self.record.last_seq,
             outgoing: Vec::new(),
             events: Vec::new(),
@@ -92,6 +94,7 @@ impl Conversation {
         let acted = act(&mut visit, &self.runs);
         run.unsaved.state |= !visit.step.changes.is_empty();
         let Visit { outgoing, events, .. } = visit;
+        self.record.changed |= self.record.memory.masks != masks_before;
         for message in outgoing {
             self.speak(run, message, draft, world);
         }
@@ -141,7 +144,8 @@ impl Conversation {
             }
             Next::Call(order) => self.order_call(run, order, world),
             Next::Ask(question) => self.ask(run, question, world)?,
-            Next::OpenTask(order) => {
+            Next::OpenTask(mut order) => {
+                order.excluded = excluding::resolve(&order.excluded, run, world.directory)?;
                 let deadline = order.deadline;
                 let task = self.open_task(run, *order, world);
                 self.wait(run, Waiting::Task(task), deadline, world);

@@ -1,6 +1,6 @@
 //! A task's life: opening, announcing and closing.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Conversation, Run, World};
 use crate::{
@@ -9,9 +9,8 @@ use crate::{
     ids::TaskId,
     nodes::{Notice, TaskOrder},
     outbox::{Parcel, TaskNotice},
-    people::{ADMINS, Directory, Identity, Surface, Who},
+    people::{ADMINS, Surface, Who},
     task::{Escalation, Reminder, Task, TaskKind, TaskStatus},
-    text,
 };
 
 impl Conversation {
@@ -32,13 +31,15 @@ impl Conversation {
             outcomes: order.outcomes,
             quorum: order.card.quorum,
             revision: 1,
+            earlier_titles: Default::default(),
             opened_at: now,
             form: order.form,
             votes: Vec::new(),
             requester: run.memory.reserved.requester.clone(),
             allow_self: order.allow_self,
-            excluded: exclusions(&order.excluded, &run.memory.reserved.hitl_decisions, world.directory),
+            excluded: order.excluded,
             assigned_to: None,
+            former_assignees: Vec::new(),
             claimed_by: None,
             mentioned: Vec::new(),
             stranded: false,
@@ -48,6 +49,7 @@ impl Conversation {
             escalation: order.escalation.map(|(after, to)| Escalation { at: now + after, to }),
             overdue_since: None,
             cards: Vec::new(),
+            withheld_from: Vec::new(),
         };
         self.stop_waiting(run, world);
         let phrases = &world.settings.phrases;
@@ -77,14 +79,21 @@ impl Conversation {
     }
 
     pub(super) fn watch_for_stranding(&mut self, task: &mut Task, world: &World) {
-        let stranded = task.lacks_deciders(world.directory);
-        if stranded && !task.stranded {
+        if self.note_stranding(task, world) {
             let admins = task.audience(world.directory, &[ADMINS.into()], |_| true);
             let notice = TaskNotice::Stranded { roles: task.roles.clone() };
             self.tell_staff(task, admins.cards.into_iter().chain(admins.links), &notice);
+        }
+    }
+
+    /// Says whether the task has only now been left with too few people to decide it.
+    pub(super) fn note_stranding(&mut self, task: &mut Task, world: &World) -> bool {
+        let is_new = !task.stranded;
+        task.stranded = task.lacks_deciders(world.directory);
+        if task.stranded && is_new {
             self.log(task, "stranded", None, world).detail = json!({ "roles": task.roles });
         }
-        task.stranded = stranded;
+        task.stranded && is_new
     }
 
     pub(super) fn tell_staff(&mut self, task: &Task, to: impl IntoIterator<Item = Destination>, notice: &TaskNotice) {
@@ -144,6 +153,7 @@ impl Conversation {
             conversation,
             run,
             task: Some(task.id),
+            revision: Some(task.revision),
             ..Activity::new(world.now, action, by)
         })
     }
@@ -155,18 +165,4 @@ impl Task {
         self.cards.sort();
         self.cards.dedup();
     }
-}
-
-/// The names, and the identities behind them now, so that a change of name does not lift an exclusion.
-fn exclusions(names: &[String], decisions: &[Value], directory: &Directory) -> Vec<String> {
-    let voters = || decisions.iter().filter_map(|decision| decision["votes"].as_array()).flatten();
-    let mut excluded = Vec::new();
-    for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-        let voted = voters().filter(|vote| vote["by"] == name).map(|vote| text::plain(&vote["by_id"]));
-        let known = directory.named(name).map(|person| Identity::Person(person.id).to_string());
-        excluded.extend(voted.chain(known).chain([name.to_lowercase()]));
-    }
-    excluded.sort();
-    excluded.dedup();
-    excluded
 }

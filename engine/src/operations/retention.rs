@@ -31,6 +31,9 @@ impl Engine {
         let pool = &self.pool;
         page_by_page(Uuid::nil(), |after| rows::prune_runs(pool, before, after)).await?;
         page_by_page(Uuid::nil(), |after| rows::prune_conversations(pool, before, after)).await?;
+        page_by_page((Uuid::nil(), Uuid::nil()), |after| rows::prune_receipts(pool, before, after)).await?;
+        self.renew_definitions().await?;
+        rows::prune_definitions(pool, before).await?;
         // A run may yet wait for any event that was emitted since it began.
         let unheeded_before = rows::oldest_active_start(pool).await?.map_or(before, |start| start.min(before));
         page_by_page(Uuid::nil(), |after| rows::prune_events(pool, unheeded_before, after)).await?;

@@ -7,9 +7,13 @@ use std::{
 
 use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
+use uuid::Uuid;
 
 use super::{ADMINS, Actor, Identity, Member, Roles, Standing, Who};
-use crate::{chat::Account, ids::PersonId};
+use crate::{
+    chat::Account,
+    ids::{self, PersonId},
+};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Person {
@@ -78,6 +82,24 @@ impl Directory {
     pub fn role_names(&self) -> BTreeSet<&str> {
         let granted = self.people().flat_map(|person| &person.roles);
         self.roles.keys().chain(granted).map(String::as_str).chain([ADMINS]).collect()
+    }
+
+    /// Those that are linked to a person, or listed under a role.
+    pub(crate) fn known_accounts(&self) -> impl Iterator<Item = &Account> {
+        let listed = self.roles.values().flat_map(|role| &role.members).filter_map(|member| match member {
+            Member::Account(account) => Some(account),
+            Member::DiscordRole(_) => None,
+        });
+        self.owners.keys().chain(listed)
+    }
+
+    /// Changes whenever anybody's roles may have.
+    pub(crate) fn fingerprint(&self) -> Uuid {
+        ids::derive(&[&format!("{:?}", self.people), &format!("{:?}", self.roles)])
+    }
+
+    pub(crate) fn all_discord_roles(&self) -> Vec<String> {
+        self.roles.keys().flat_map(|role| self.discord_roles(role)).cloned().collect()
     }
 
     /// The Discord roles that count as `role`.

@@ -116,6 +116,6 @@ impl Standing {
 /// Asks a chat platform which of its own roles an account holds.
 #[async_trait::async_trait]
 pub trait PlatformRoles: Send + Sync {
-    /// Those of `wanted` that `account` holds at this moment. A failed fetch grants none.
-    async fn held(&self, account: &Account, wanted: &[String]) -> Vec<String>;
+    /// Those of `wanted` that `account` holds at this moment. `None` if the platform cannot be asked.
+    async fn held(&self, account: &Account, wanted: &[String]) -> Option<Vec<String>>;
 }

@@ -51,6 +51,7 @@ impl Engine {
             Arc::make_mut(&mut read).roles = held.roles.clone();
             *held = read;
             drop(held);
+            self.staffing.set(self.clock.now());
             self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
         }
     }
@@ -79,23 +80,30 @@ impl Engine {
         self.directory().standing(&actor)
     }
 
-    /// Fetches their Discord roles, unless those came with the click or no role is defined by one.
+    /// Fetches their Discord roles, unless those came with the click. A failed fetch grants none.
     pub(super) async fn with_fresh_platform_roles(&self, mut actor: Actor) -> Actor {
+        if actor.platform_roles.is_none() {
+            actor.platform_roles = Some(self.fetch_platform_roles(&actor.identity).await.unwrap_or_default());
+        }
+        actor
+    }
+
+    /// `None` if Discord cannot be asked. It is not asked if no role is defined by one of its own.
+    pub(super) async fn fetch_platform_roles(&self, identity: &Identity) -> Option<Vec<String>> {
         let (directory, source) = (self.directory(), self.platform_roles.source.read().clone());
-        let Some(source) = source.filter(|_| actor.platform_roles.is_none()) else { return actor };
-        let wanted: Vec<_> = directory.roles.keys().flat_map(|role| directory.discord_roles(role)).cloned().collect();
-        let mut accounts = directory.accounts(&actor.identity);
+        let Some(source) = source else { return Some(Vec::new()) };
+        let (wanted, mut accounts) = (directory.all_discord_roles(), directory.accounts(identity));
         accounts.retain(|account| account.platform == Platform::Discord && !wanted.is_empty());
-        let mut held = Vec::new();
+        let mut held = Some(Vec::new());
         for account in &accounts {
-            held.extend(tokio::time::timeout(FETCH_TIMEOUT, source.held(account, &wanted)).await.unwrap_or_default());
+            let more = tokio::time::timeout(FETCH_TIMEOUT, source.held(account, &wanted)).await.ok().flatten();
+            held = held.zip(more).map(|(held, more)| [held, more].concat());
         }
         if !accounts.is_empty() {
             let mut fetched = self.platform_roles.fetched.lock();
             fetched.retain(|_, (at, _)| at.elapsed() < VIEWING_CACHE);
-            fetched.insert(actor.identity.clone(), (Instant::now(), held.clone()));
+            fetched.insert(identity.clone(), (Instant::now(), held.clone().unwrap_or_default()));
         }
-        actor.platform_roles = Some(held);
-        actor
+        held
     }
 }

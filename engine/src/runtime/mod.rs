@@ -15,6 +15,7 @@ mod rehearsal;
 mod runs;
 mod schedules;
 mod service;
+mod staffing;
 mod tasks;
 mod timers;
 mod webhooks;
@@ -52,6 +53,9 @@ use crate::{
 /// How long stopping waits for calls in flight, and then for the last commit.
 const GRACE: Duration = Duration::from_secs(10);
 
+/// Another process may be pruning, even if this one is not.
+const DEFINITIONS_RENEWAL: Duration = Duration::from_secs(3600);
+
 /// A batch's write is a different statement for each set of tables that it touches.
 const STATEMENTS: usize = 400;
 
@@ -79,6 +83,7 @@ pub struct Shared {
     timers: Alarm,
     events: Alarm,
     schedules: Alarm,
+    staffing: Alarm,
     counters: Counters,
     /// Services stop first, and the commit loop last, once what they began has been committed.
     stop_services: CancellationToken,
@@ -125,6 +130,7 @@ impl Engine {
             timers: Alarm::default(),
             events: Alarm::default(),
             schedules: Alarm::default(),
+            staffing: Alarm::default(),
             counters: Counters::default(),
             stop_services: CancellationToken::new(),
             stop_committing: CancellationToken::new(),
@@ -142,6 +148,15 @@ impl Engine {
         schedules::start(self);
         timers::start(self);
         events::start(self);
+        staffing::start(self);
+        let engine = self.clone();
+        self.tasks.spawn(self.stop_services.clone().run_until_cancelled_owned(async move {
+            loop {
+                tokio::time::sleep(DEFINITIONS_RENEWAL).await;
+                // An outage is reported by the services.
+                let _ = engine.renew_definitions().await;
+            }
+        }));
     }
 
     /// Lets calls in flight finish, for a while; commits what is queued; and hands the rest to other processes.
@@ -163,16 +178,25 @@ impl Engine {
     /// Serves these from now on. Runs that have begun keep the definitions that they began with.
     pub async fn set_pipelines(&self, pipelines: impl IntoIterator<Item = impl Into<Arc<Pipeline>>>) -> Result<()> {
         let catalog = Catalog::new(&pipelines.into_iter().map(Into::into).collect::<Vec<_>>());
-        self.definitions.store(&self.pool, &catalog.bundles().cloned().collect::<Vec<_>>()).await?;
+        // Those that it replaces were served until now.
+        let bundles: Vec<_> = catalog.bundles().chain(self.catalog().bundles()).cloned().collect();
+        self.definitions.store(&self.pool, &bundles).await?;
         *self.catalog.write() = Arc::new(catalog);
         self.schedules.set(self.clock.now());
         self.bus.tell_this_process(Changes { pipelines: true, ..Changes::default() });
         Ok(())
     }
 
+    /// Keeps the definitions that this process serves from retention, and puts back any that has been removed.
+    pub(crate) async fn renew_definitions(&self) -> Result<()> {
+        let bundles: Vec<_> = self.catalog().bundles().chain([takeover_bundle()]).cloned().collect();
+        Ok(self.definitions.store(&self.pool, &bundles).await?)
+    }
+
     pub fn set_settings(&self, settings: Settings) {
         Arc::make_mut(&mut self.directory.write()).roles = Arc::new(settings.roles.clone());
         *self.settings.write() = Arc::new(settings);
+        self.staffing.set(self.clock.now());
         self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
     }
 

@@ -1,13 +1,16 @@
 //! Acting on tasks, from any surface.
 
+use futures::future::join_all;
+
 use super::Engine;
 use crate::{
+    chat::Chat,
     error::{Error, Refusal, Result},
     ids::{ConversationId, TaskId},
     machine::{Command, Reply, RunProgress},
-    people::Actor,
+    people::{Actor, Identity},
     store::{self, batch::Target},
-    task::{Task, TaskAction},
+    task::{FetchedRoles, Task, TaskAction},
 };
 
 /// A task after something was done to it.
@@ -33,7 +36,32 @@ impl Engine {
         once: Option<String>,
     ) -> Result<Acted> {
         let actor = self.with_fresh_platform_roles(actor).await;
-        acted(self.submit(Target::Task(task), Command::Act { task, actor, action, once }).await?)
+        let voters = match action {
+            TaskAction::Decide(_) => self.voters_platform_roles(task, &actor).await?,
+            _ => FetchedRoles::new(),
+        };
+        acted(self.submit(Target::Task(task), Command::Act { task, actor, action, voters, once }).await?)
+    }
+
+    /// Discord does not say when somebody loses a role, so it is asked before their vote is counted with another.
+    async fn voters_platform_roles(&self, task: TaskId, actor: &Actor) -> Result<FetchedRoles> {
+        let directory = self.directory();
+        if directory.all_discord_roles().is_empty() {
+            return Ok(FetchedRoles::new());
+        }
+        let task = self.task(task).await?;
+        let voters = task.check_decider(&directory.standing(actor)).map(|()| task.voters_by_platform_role(&directory));
+        let fetch = async |voter: Identity| Some((voter.clone(), self.fetch_platform_roles(&voter).await?));
+        let fetched: Option<_> =
+            join_all(voters.unwrap_or_default().into_iter().map(fetch)).await.into_iter().collect();
+        let unknown =
+            "Discord cannot be asked just now whether the earlier voters still hold their role. Try again shortly.";
+        Ok(fetched.ok_or_else(|| Refusal::Conflict(unknown.into()))?)
+    }
+
+    /// Keeps the task out of a channel that, by its platform's word, an excluded person can read.
+    pub async fn withhold_task(&self, task: TaskId, channel: Chat) -> Result<()> {
+        self.submit(Target::Task(task), Command::Withhold { task, channel }).await.map(drop)
     }
 
     /// Brings a chat to staff, claimed by `actor`. It is handed back by deciding the task.

@@ -18,6 +18,7 @@ pub(super) fn insert<'a>(statement: &mut Statement, entries: impl IntoIterator<I
         .column("conversation_id", |entry| entry.conversation)
         .column("run_id", |entry| entry.run)
         .column("task_id", |entry| entry.task)
+        .column("revision", |entry| entry.revision.map(u32::cast_signed))
         .column("action", |entry| entry.action)
         .column("actor", |entry| entry.by.as_ref().map(|(who, _)| text(&who.identity)))
         .column("actor_name", |entry| entry.by.as_ref().map(|(who, _)| text(&who.name)))

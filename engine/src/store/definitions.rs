@@ -1,6 +1,9 @@
 //! The stored definitions that runs are pinned to, with those in use kept compiled.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::Arc,
+};
 
 use parking_lot::Mutex;
 use sqlx::{PgConnection, PgExecutor};
@@ -18,16 +21,17 @@ pub(crate) struct Definitions {
 }
 
 impl Definitions {
-    /// Must come before any run of them starts.
+    /// Notes that they are being served. Must come before any run of them starts.
     pub async fn store(&self, db: impl PgExecutor<'_>, bundles: &[Arc<Bundle>]) -> sqlx::Result<()> {
         bundles.iter().for_each(|bundle| self.keep(bundle));
+        // In one order, or two processes that start together could deadlock.
+        let bundles: BTreeMap<_, _> = bundles.iter().map(|bundle| (bundle.id, bundle)).collect();
         let mut statement = Statement::default();
         statement
-            .rows(bundles)
+            .rows(bundles.into_values())
             .column("id", |bundle| bundle.id)
             .column("sources", |bundle| Document(bundle.sources()))
-            // In one order, or two processes that start together could deadlock.
-            .insert_or("definitions", "order by id on conflict do nothing");
+            .insert_or("definitions", "on conflict (id) do update set served_at = now()");
         statement.run(db).await
     }
 

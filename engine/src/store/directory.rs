@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use sqlx::{PgConnection, PgExecutor};
+use uuid::Uuid;
 
 use crate::{
     ids::PersonId,
@@ -41,4 +42,14 @@ pub(crate) async fn read(db: &mut PgConnection, roles: Arc<Roles>) -> sqlx::Resu
     });
     let tokens = sqlx::query_as("select hash, person_id from api_tokens").fetch_all(db).await?;
     Ok(Directory::new(version, roles, people.collect(), tokens.into_iter().collect()))
+}
+
+/// Whether the open tasks were last checked against the people and roles that have this fingerprint.
+pub(crate) async fn is_reviewed(db: impl PgExecutor<'_>, fingerprint: Uuid) -> sqlx::Result<bool> {
+    let select = sqlx::query_scalar("select exists (select from staffing_review where fingerprint = $1)");
+    select.bind(fingerprint).fetch_one(db).await
+}
+
+pub(crate) async fn note_reviewed(db: impl PgExecutor<'_>, fingerprint: Uuid) -> sqlx::Result<()> {
+    sqlx::query("update staffing_review set fingerprint = $1").bind(fingerprint).execute(db).await.map(drop)
 }

@@ -1,6 +1,7 @@
 //! The `tasks` table.
 
 use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, types::Json};
+use uuid::Uuid;
 
 use super::statement::{Document, Rows, Statement, text};
 use crate::{ids::TaskId, task::Task};
@@ -19,6 +20,22 @@ pub(crate) async fn by_ids(db: impl PgExecutor<'_>, ids: &[TaskId]) -> sqlx::Res
         return Ok(Vec::new());
     }
     let rows = sqlx::query("select body, title, instructions from tasks where id = any($1)").bind(ids);
+    Ok(rows.fetch_all(db).await?.iter().filter_map(|row| Task::from_row(row).ok()).collect())
+}
+
+/// A page of the open tasks, in the order of the index `tasks_queue`.
+pub(crate) async fn open_after(db: impl PgExecutor<'_>, after: Option<&Task>, most: usize) -> sqlx::Result<Vec<Task>> {
+    let rows = sqlx::query(
+        "select body, title, instructions from tasks
+         where status = 'open' and (roles, 7 - 4 * overdue::integer - priority, id) > ($1, 7 - 4 * $2::integer - $3, $4)
+         order by roles, 7 - 4 * overdue::integer - priority, id limit $5",
+    );
+    let rows = rows
+        .bind(after.map_or(&[][..], |task| &task.roles))
+        .bind(i32::from(after.is_some_and(|task| task.overdue_since.is_some())))
+        .bind(after.map_or(0, |task| task.priority as i32))
+        .bind(after.map_or(Uuid::nil(), |task| task.id.0))
+        .bind(most as i64);
     Ok(rows.fetch_all(db).await?.iter().filter_map(|row| Task::from_row(row).ok()).collect())
 }
 

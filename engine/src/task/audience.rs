@@ -1,8 +1,10 @@
 //! Where a task's cards and notices go.
 
+use std::collections::BTreeSet;
+
 use super::Task;
 use crate::{
-    chat::{Chat, Destination, Platform},
+    chat::{Account, Chat, Destination, Platform},
     people::{Directory, Identity, Standing},
 };
 
@@ -26,13 +28,16 @@ impl Task {
         roles: &[String],
         wanted: impl Fn(&Standing) -> bool,
     ) -> Audience {
+        // Discord is asked about accounts as each card leaves. It cannot be asked about somebody who has linked none.
         let has_excluded = |role: &str| {
-            directory.discord_roles(role).next().is_some() || directory.members(role).iter().any(|it| self.excludes(it))
+            directory.members(role).iter().any(|it| self.excludes(it))
+                || (directory.discord_roles(role).next().is_some() && self.excludes_somebody_unlinked(directory))
         };
         // Whoever holds any role that lists a channel may be reading it.
         let is_overheard = |channel: &Chat| {
             let mut readers = directory.configured_roles().iter().filter(|(_, role)| role.channels.contains(channel));
-            !self.excluded.is_empty() && readers.any(|(role, _)| has_excluded(role))
+            !self.excluded.is_empty()
+                && (self.withheld_from.contains(channel) || readers.any(|(role, _)| has_excluded(role)))
         };
         let mut audience = Audience::default();
         for role in roles {
@@ -53,6 +58,18 @@ impl Task {
         audience
     }
 
+    fn excludes_somebody_unlinked(&self, directory: &Directory) -> bool {
+        let mut people = self.excluded.iter().filter_map(|identity| directory.person(&identity.parse().ok()?));
+        people.any(|person| person.accounts.iter().all(|account| account.platform != Platform::Discord))
+    }
+
+    /// The accounts on `platform` that are excluded. A bare id may be one of any platform.
+    pub fn excluded_accounts(&self, platform: Platform, directory: &Directory) -> BTreeSet<Account> {
+        let identity = |text: &String| text.parse().or_else(|_| format!("{platform}:{text}").parse()).ok();
+        let accounts = self.excluded.iter().filter_map(identity).flat_map(|identity| directory.accounts(&identity));
+        accounts.filter(|account| account.platform == platform).collect()
+    }
+
     /// Whether fewer people could decide it than its quorum needs.
     pub(crate) fn lacks_deciders(&self, directory: &Directory) -> bool {
         if self.roles.iter().any(|role| directory.discord_roles(role).next().is_some()) {
@@ -61,6 +78,6 @@ impl Task {
         let named = self.assigned_to.iter().map(|who| directory.standing_of(&who.identity, &who.name, &[]));
         let people = self.roles.iter().flat_map(|role| directory.members(role)).chain(named);
         let deciders = people.filter(|person| self.check_decider(person).is_ok()).map(|person| person.who.identity);
-        deciders.collect::<std::collections::HashSet<_>>().len() < self.quorum as usize
+        deciders.collect::<BTreeSet<_>>().len() < self.quorum as usize
     }
 }

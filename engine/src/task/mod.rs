@@ -2,16 +2,17 @@
 
 mod audience;
 mod handover;
+mod staffing;
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use self::audience::direct_destination;
 pub use self::handover::Handover;
+pub(crate) use self::{audience::direct_destination, staffing::FetchedRoles};
 use crate::{
-    chat::Destination,
+    chat::{Chat, Destination},
     error::Refusal,
     ids::{ConversationId, PersonId, RunId, TaskId},
     names::named_enum,
@@ -75,6 +76,9 @@ pub struct Task {
     pub quorum: u32,
     /// Grows when a vote changes a field, so that nobody approves what they have not seen.
     pub revision: u32,
+    /// By revision, so that the audit log shows each entry with the title that its actor saw.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier_titles: BTreeMap<u32, String>,
     pub opened_at: DateTime<Utc>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub form: Vec<Field>,
@@ -91,11 +95,14 @@ pub struct Task {
     /// Somebody it was handed to, who may decide it whatever their roles.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub assigned_to: Option<Who>,
+    /// Those who voted because it had been handed to them. Their votes stand when it is handed on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_assignees: Vec<Identity>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub claimed_by: Option<Who>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub mentioned: Vec<PersonId>,
-    /// Too few people could decide it when it was last assigned.
+    /// Too few people can decide it.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stranded: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -113,6 +120,9 @@ pub struct Task {
     /// Everywhere that a card has been ordered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cards: Vec<Destination>,
+    /// The channels that, by their platform's word, an excluded person can read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_from: Vec<Chat>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]

@@ -9,6 +9,7 @@ use super::{Mark, form::shown, label, mark, task::outcome_mark};
 pub const ACTIONS: &[&str] = &[
     "decided",
     "voted",
+    "vote_voided",
     "claimed",
     "released",
     "reassigned",
@@ -63,6 +64,10 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         ("decided", _) => (outcome_mark(&outcome), format!("chose “{}”", label(&outcome))),
         ("voted", _) => (outcome_mark(&outcome), format!("voted “{}”", label(&outcome))),
         ("claimed", _) => quiet("held", "claimed the task"),
+        ("vote_voided", _) => quiet("cancelled", &format!("dropped the vote of {person}, who may no longer decide")),
+        ("released", _) if !person.is_empty() => {
+            quiet("open", &format!("released the claim of {person}, who may no longer decide"))
+        }
         ("released", _) => quiet("open", "released the task"),
         ("reassigned", _) => quiet("pass", &format!("reassigned the task to {person}{}", plain(&detail["role"]))),
         ("commented", _) => quiet("lock", "left a note"),
@@ -105,6 +110,7 @@ pub fn deed(entry: &AuditEntry) -> Deed {
     let nobody = match &*entry.action {
         "cancelled" => "The run",
         "erased" | "run_cancelled" | "run_retried" | "run_patched" => "The operator",
+        "vote_voided" | "released" => "Baton",
         _ if person.is_empty() => "Baton",
         _ => "The operator",
     };

@@ -4,6 +4,7 @@ mod answers;
 mod bill;
 mod calls;
 mod judging;
+mod masking;
 mod office;
 mod order;
 mod providers;

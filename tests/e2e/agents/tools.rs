@@ -238,3 +238,20 @@ async fn a_tool_server_that_never_starts_is_an_error_and_no_task() {
         assert_failed(&office.admin.start(pipeline, json!({})).await, "did not start; it wrote: no licence");
     }
 }
+
+#[tokio::test]
+async fn a_retry_keeps_the_tool_calls_that_were_made() {
+    let office = Office::open(&agent("tools: [crm]")).await;
+    stock(&office);
+    office.model.will(Reply::tool("crm__refund", json!({ "amount": 50 }))).will(Reply::status(400));
+    let run = office.hears("Refund me").await;
+    assert_eq!(run["status"], "failed");
+
+    office.model.always(|request| match request.tool_results().is_empty() {
+        true => Reply::tool("crm__refund", json!({ "amount": 50 })),
+        false => Reply::text("You got 50."),
+    });
+    let retry = format!("/api/v1/runs/{}/retry?wait=true", run["id"].as_str().unwrap());
+    assert_eq!(office.admin.post(&retry, json!({})).await.expect(200)["output"], "You got 50.");
+    assert_eq!(office.crm.calls().len(), 1);
+}

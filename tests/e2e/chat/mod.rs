@@ -34,3 +34,4 @@ mod scene;
 mod secrets;
 mod sending;
 mod staff;
+mod staffing;

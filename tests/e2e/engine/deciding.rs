@@ -53,7 +53,7 @@ async fn add_person(stage: &Stage, name: &str, accounts: &[&str]) -> PersonId {
 #[tokio::test]
 async fn a_role_whose_name_looks_like_sql_stays_one_name() {
     let file = "state: { role: string }\nentry_point: review\n\
-                nodes: [{ name: review, type: hitl, assignee: '{{ role }}', exclude: role, transition: END }]";
+                nodes: [{ name: review, type: hitl, assignee: '{{ role }}', transition: END }]";
     let stage = Stage::new(&[("odd", file)]).await;
     for role in [r#"a","managers"#, r"back\", "{x}, NULL", "null", "ключ\nкод"] {
         stage.start("odd", json!({ "role": role })).await;

@@ -50,3 +50,29 @@ async fn finished_work_goes_and_a_waiting_run_keeps_all_that_it_needs() {
     }
     assert_eq!(count(&project, "activity where action = 'decided' and detail ->> 'outcome' is not null").await, 3);
 }
+
+#[tokio::test]
+async fn a_live_conversation_loses_its_old_receipts_and_a_definition_goes_with_its_last_run() {
+    let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
+    project.configure(telegram.config()).configure(json!({"retention": "1s"})).pipeline("request", REQUEST);
+    let token = project.user_token("Bo", &["--role", "managers"]).await;
+    let mut server = project.serve().await;
+    let (bo, ana) = (server.api(&token), telegram.user("Ana"));
+    ana.say("walrus");
+    let task = bo.open_tasks(1).await.remove(0);
+
+    for word in ["Unused", "Served"] {
+        project.pipeline("request", &REQUEST.replace("Done", word));
+        server.restart().await;
+    }
+    let definitions =
+        async |word: &str| count(&project, &format!("definitions where sources::text like '%{word}:%'")).await;
+    until("the old rows to go", async || definitions("Unused").await + count(&project, "receipts").await == 0).await;
+    assert_eq!((definitions("Done").await, definitions("Served").await), (1, 1));
+
+    server.restart().await;
+    bo.decide(&task["id"], "approve").await.expect(200);
+    ana.dm().shows("Done: walrus").await;
+    until("the pinned definition to go", async || definitions("Done").await == 0).await;
+    assert_eq!(definitions("Served").await, 1);
+}

@@ -106,7 +106,11 @@ impl Trip<'_> {
     async fn card(&self, task: &Task) -> Outcome {
         let settings = self.outlet.engine.settings();
         let artist = self.artist(task, &settings.phrases);
-        let is_withdrawn = !self.row.shown.is_empty() && !self.may_still_see(task).await;
+        let is_withheld = self.is_withheld(task).await?;
+        if is_withheld && self.row.shown.is_empty() {
+            return Ok(Vec::new());
+        }
+        let is_withdrawn = is_withheld || (!self.row.shown.is_empty() && !self.may_still_see(task).await);
         let mut post = if is_withdrawn { artist.withdrawn() } else { artist.card() };
         let mut hasher = DefaultHasher::new();
         format!("{post:?}").hash(&mut hasher);
@@ -130,6 +134,21 @@ impl Trip<'_> {
         Ok(vec![self.showing(Subject::Card(task.id), vec![shown], drawn)])
     }
 
+    /// Whether somebody whom the task excludes can read this chat. The engine then finds the card another way.
+    async fn is_withheld(&self, task: &Task) -> Result<bool, Failure> {
+        let (engine, Destination::Chat(chat)) = (&self.outlet.engine, &self.row.destination) else { return Ok(false) };
+        if task.withheld_from.contains(chat) {
+            return Ok(true);
+        }
+        for account in task.excluded_accounts(chat.platform, &engine.directory()) {
+            if self.outlet.platform.can_read(&self.outlet.current(chat), &account).await? {
+                let withheld = insist(|| engine.withhold_task(task.id, chat.clone())).await;
+                return withheld.map(|()| true).map_err(|error| Failure::Passing(error.to_string()));
+            }
+        }
+        Ok(false)
+    }
+
     /// A card stays where it was posted, while the task may be handed on and its readers may lose their role.
     async fn may_still_see(&self, task: &Task) -> bool {
         let engine = &self.outlet.engine;
@@ -147,6 +166,10 @@ impl Trip<'_> {
 
     async fn notice(&self, task: &Task, notice: &TaskNotice) -> Outcome {
         if !task.is_open() && !matches!(notice, TaskNotice::Mentioned { .. }) {
+            return Ok(Vec::new());
+        }
+        let is_only_a_link = matches!(notice, TaskNotice::Private | TaskNotice::Stranded { .. });
+        if !is_only_a_link && self.is_withheld(task).await? {
             return Ok(Vec::new());
         }
         let mut post = self.artist(task, &self.outlet.engine.settings().phrases).notice(notice);

@@ -1,15 +1,12 @@
 //! Checks the token, the gateway, the intent, each channel's permissions and each role, and makes the invite link.
 
-use baton_engine::chat::Chat;
-use serenity::all::{
-    BotGateway, Channel, GuildChannel, Member, PartialCurrentApplicationInfo, PartialGuild, Permissions, Route, User,
-};
+use serenity::all::{BotGateway, PartialCurrentApplicationInfo, Permissions, Route, User};
 
 use super::{
-    Discord, channel_of,
+    Discord,
     gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
     listen::has_message_content,
-    probe,
+    permissions, probe,
 };
 use crate::chat::{
     checkup::{Finding, Needs, Verdict},
@@ -63,9 +60,10 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
     }
     let mut guilds = Vec::new();
     for chat in needs.chats() {
-        findings.push(match permissions_in(discord, &me, chat).await {
-            Ok((guild, held)) => {
-                guilds.extend(guild.map(|guild| (chat, guild)));
+        findings.push(match permissions::held_in(discord, chat, me.id).await.map_err(Failure::from) {
+            Ok(found) => {
+                let held = found.as_ref().map_or(PERMISSIONS, |(_, held)| *held);
+                guilds.extend(found.map(|(guild, _)| (chat, guild)));
                 match (PERMISSIONS - held).get_permission_names().join(", ") {
                     missing if missing.is_empty() => {
                         Finding::new(Verdict::Fine, chat, "the bot has the permissions that it needs")
@@ -108,23 +106,4 @@ async fn reach_gateway(discord: &Discord) -> Result<(), String> {
     let address = found.map_err(|why| format!("cannot ask where the gateway is: {why}"))?.url;
     discord.api.check_host(&address)?;
     probe::gateway(&address).await
-}
-
-async fn permissions_in(
-    discord: &Discord,
-    me: &User,
-    chat: &Chat,
-) -> Result<(Option<PartialGuild>, Permissions), Failure> {
-    let Channel::Guild(mut channel) = discord.api.get(Route::Channel { channel_id: channel_of(chat)? }).await? else {
-        return Ok((None, PERMISSIONS));
-    };
-    // A thread has its channel's permissions.
-    if let Some(channel_id) = channel.thread_metadata.and(channel.parent_id) {
-        channel = discord.api.get::<GuildChannel>(Route::Channel { channel_id }).await?;
-    }
-    let guild_id = channel.guild_id;
-    let guild: PartialGuild = discord.api.get(Route::Guild { guild_id }).await?;
-    let member: Member = discord.api.get(Route::GuildMember { guild_id, user_id: me.id }).await?;
-    let held = guild.user_permissions_in(&channel, &member);
-    Ok((Some(guild), held))
 }

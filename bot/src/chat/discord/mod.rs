@@ -15,6 +15,7 @@ mod markup;
 mod messages;
 mod names;
 mod payload;
+mod permissions;
 mod probe;
 mod reader;
 mod roles;
@@ -158,6 +159,10 @@ impl Platform for Discord {
 
     async fn roles_of(&self, account: &Account, roles: &Roles) -> Vec<String> {
         roles::fetch(self, account, roles).await
+    }
+
+    async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
+        permissions::can_read(self, chat, parse_id(&account.id)?).await
     }
 
     async fn check(&self, needs: &Needs) -> Vec<Finding> {

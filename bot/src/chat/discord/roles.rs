@@ -29,15 +29,20 @@ impl DiscordRoles {
 
 #[async_trait]
 impl PlatformRoles for DiscordRoles {
-    async fn held(&self, account: &Account, wanted: &[String]) -> Vec<String> {
-        let mut held = fetch(&self.discord, account, &self.engine.settings().roles).await;
+    async fn held(&self, account: &Account, wanted: &[String]) -> Option<Vec<String>> {
+        let (mut held, is_complete) = fetch_all(&self.discord, account, &self.engine.settings().roles).await;
         held.retain(|role| wanted.contains(role));
-        held
+        is_complete.then_some(held)
     }
 }
 
-/// A role's id does not tell its server, so the servers are those of the channels that go with it.
 pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<String> {
+    fetch_all(discord, account, roles).await.0
+}
+
+/// A role's id does not tell its server, so the servers are those of the channels that go with it.
+/// It also says whether every server answered.
+async fn fetch_all(discord: &Discord, account: &Account, roles: &Roles) -> (Vec<String>, bool) {
     #[derive(Deserialize)]
     struct Membership {
         roles: Vec<RoleId>,
@@ -47,7 +52,7 @@ pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<S
         roles.values().filter(|role| role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))));
     let chats: Vec<_> =
         by_discord.flat_map(|role| &role.channels).filter(|chat| chat.platform == Platform::Discord).collect();
-    let (mut asked, mut held) = (HashSet::new(), Vec::new());
+    let (mut asked, mut held, mut is_complete) = (HashSet::new(), Vec::new(), true);
     for chat in chats {
         let fetched = async {
             let (channel, user_id) = (channel_of(chat)?, parse_id(&account.id)?);
@@ -60,8 +65,11 @@ pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<S
             Ok(roles) => held.extend(roles),
             // They are not a member.
             Err(Failure::Refused(_)) => {}
-            Err(failure) => warn!("cannot ask Discord for somebody's roles, so none of those count: {failure}"),
+            Err(failure) => {
+                warn!("cannot ask Discord for somebody's roles, so none of those count: {failure}");
+                is_complete = false;
+            }
         }
     }
-    held
+    (held, is_complete)
 }

@@ -14,7 +14,7 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use baton_engine::{
-    chat::{self, Chat, Destination},
+    chat::{self, Account, Chat, Destination},
     delivery::Shown,
     text::shorten,
 };
@@ -143,6 +143,17 @@ impl Platform for Telegram {
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure> {
         let found = self.bot.get_file(FileId(file.source.clone())).await.map_err(failure)?;
         read_at_most(self.patient.download_file_stream(&found.path), limit).await
+    }
+
+    async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
+        let Ok(user) = account.id.parse().map(UserId) else { return Ok(false) };
+        match self.bot.get_chat_member(chat_id(chat)?, user).await.map_err(failure) {
+            Ok(member) => Ok(member.is_present()),
+            // Telegram refuses to speak of a user whom it has never seen in the chat.
+            Err(Failure::Refused(_)) => Ok(false),
+            Err(Failure::Moved(new)) => self.can_read(&new, account).await,
+            Err(failure) => Err(failure),
+        }
     }
 
     async fn check(&self, needs: &Needs) -> Vec<Finding> {

@@ -138,7 +138,9 @@ fn history(visit: &Visit, shown: &[String]) -> History {
 
 /// What came with `input`: pictures, other files, and the message that it replies to.
 fn beside_input(visit: &Visit) -> History {
-    let (reply_to, attachments) = (visit.reserved.reply_to.as_deref(), &visit.reserved.attachments);
+    // Read as a key, so that it is masked.
+    let context = visit.get("context_info").unwrap_or_default();
+    let (reply_to, attachments) = (context["reply_to"].as_str(), &visit.reserved.attachments);
     match chat::describe_extras(reply_to.filter(|text| !text.is_empty()), attachments) {
         Some(content) => History::rewritten(vec![Said { from_user: true, content, images: chat::images(attachments) }]),
         None if attachments.is_empty() => History::Hidden,

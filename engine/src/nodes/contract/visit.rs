@@ -12,6 +12,7 @@ use crate::{
     chat::Destination,
     expression::{Expression, Scope, Template},
     limits,
+    masking::{self, Mask},
     phrases::Phrases,
     pipeline::{Bundle, Field, Node},
     text,
@@ -45,6 +46,7 @@ pub(crate) struct Visit<'a> {
     pub step: &'a mut Step,
     /// What nodes remember, by node: cleared when the node is left, unless by `Goto` or in failure.
     pub notes: &'a mut Map<String, Value>,
+    pub masks: &'a mut Vec<Mask>,
     pub last_seq: &'a mut i64,
     pub outgoing: Vec<Outgoing>,
     pub events: Vec<(String, Value)>,
@@ -52,7 +54,8 @@ pub(crate) struct Visit<'a> {
 
 impl Scope for Visit<'_> {
     fn get(&self, name: &str) -> Option<Cow<'_, Value>> {
-        View { state: self.state, reserved: self.reserved, around: self.around }.read(name)
+        let value = self.unmasked().read(name)?;
+        Some(if self.node.outline.asks_a_model { masking::for_model(self.masks, name, value) } else { value })
     }
 
     fn now(&self) -> DateTime<Utc> {
@@ -65,6 +68,11 @@ impl Scope for Visit<'_> {
 }
 
 impl Visit<'_> {
+    /// The run with nothing masked, which a node that asks a model otherwise does not see.
+    pub fn unmasked(&self) -> View<'_> {
+        View { state: self.state, reserved: self.reserved, around: self.around }
+    }
+
     /// Writes all of `updates`, or none.
     pub fn write_all(&mut self, updates: impl IntoIterator<Item = (String, Value)>) -> Result<(), Fault> {
         let header = &self.around.pipeline.header;

@@ -100,7 +100,13 @@ impl Behaviour for Prompt {
         request.schema = (!shape.is_empty()).then(|| shape.schema());
         request.stream = shape.is_empty() && self.reply != Some(false);
         request.tools = self.toolset(visit).offers();
-        ask(visit, request)
+        // A retry keeps the tool calls that were made, so that the model has no reason to make them again.
+        let earlier: Progress = if visit.is_retry { visit.recall()? } else { Progress::default() };
+        request.exchanges = earlier.request.exchanges;
+        request.exchanges.retain(|past| matches!(past, Exchange::Tools { .. }));
+        let Some(mut turn) = earlier.turn else { return ask(visit, request) };
+        let next = turn.advance(visit, &self.toolset(visit))?;
+        carry_on(visit, request, turn, next)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {

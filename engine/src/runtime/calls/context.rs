@@ -8,6 +8,7 @@ use crate::{
     calls::{CallContext, Failure, Said, Usage},
     chat::{self, Author},
     machine::Call,
+    masking::{self, Line},
     runtime::{Draft, Engine, service},
     store,
 };
@@ -44,7 +45,13 @@ impl CallContext for Context<'_> {
 
     async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
         let (pool, call) = (&self.engine.service_pool, self.call);
-        let messages = patiently(|| store::messages::history(pool, call.conversation_id, call.history, newest)).await?;
+        let mut messages =
+            patiently(|| store::messages::history(pool, call.conversation_id, call.history, newest)).await?;
+        let lines = messages.iter_mut().flat_map(|message| {
+            let user_seq = (message.author == Author::User).then_some(message.seq);
+            message.reply_to.iter_mut().chain([&mut message.text]).map(move |text| Line { user_seq, text })
+        });
+        masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
         let said = messages.into_iter().flat_map(|message| {
             let from_user = message.author == Author::User;
             let extras = message.extras().map(|content| Said { from_user, content, images: Vec::new() });

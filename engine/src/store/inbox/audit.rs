@@ -41,7 +41,12 @@ pub(crate) async fn list(
                 case when barred is not true then text end as text,
                 coalesce(case when barred is not true then detail end, 'null') as detail
          from ({entries}) a
-         left join lateral (select title, excluded && $3 as barred from tasks where id = a.task_id offset 0) task on true
+         left join lateral (
+             select excluded && $3 as barred,
+                    case when a.revision <> (body ->> 'revision')::integer
+                         then body -> 'earlier_titles' ->> a.revision::text else title end as title
+             from tasks where id = a.task_id offset 0
+         ) task on true
          order by {order}"
     )));
     let select = select.bind(after.unwrap_or(i64::MAX)).bind(most as i64).bind(&viewer.aliases);

@@ -97,7 +97,12 @@ pub(crate) async fn runs_by_conversation(
 
 /// Where a quotation can be, given a conversation and its runs: how to read each row's texts as one JSON array with
 /// the row's key first, and how to write them back. What other users wrote themselves is theirs.
-const QUOTING: [(&str, &str); 6] = [
+const QUOTING: [(&str, &str); 7] = [
+    (
+        "select json_build_array(id, detail) from activity
+         where task_id in (select id from tasks where conversation_id = $1) and detail is not null",
+        "update activity set detail = new -> 1 from cast($1 as json) new where id = (new ->> 0)::bigint",
+    ),
     (
         "select json_build_array(id, state, memory, error) from runs where conversation_id = $1 and id = any($2)",
         "update runs set state = new -> 1, memory = new -> 2, error = new ->> 3
@@ -207,6 +212,7 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
     let mut emptied: Vec<Task> = sqlx::query_as(read).bind(conversations).fetch_all(&mut *change).await?;
     for task in &mut emptied {
         (task.title, task.instructions, task.form) = (ERASED.to_owned(), String::new(), Vec::new());
+        task.earlier_titles.clear();
         task.requester.iter_mut().for_each(|requester| ERASED.clone_into(&mut requester.name));
         task.votes.iter_mut().for_each(|vote| vote.comment = None);
     }

@@ -127,6 +127,35 @@ pub(crate) async fn prune_conversations(
     Ok(if pruned == MESSAGES_AT_ONCE { Some(after) } else { next })
 }
 
+/// Those of conversations that live on. One that names a run, or is a run's own, goes when that run has gone.
+pub(crate) async fn prune_receipts(
+    pool: &PgPool,
+    before: DateTime<Utc>,
+    (scope, key): (Uuid, Uuid),
+) -> sqlx::Result<Option<(Uuid, Uuid)>> {
+    sqlx::query_as(
+        "with page as (select * from receipts where (scope, key) > ($2, $3) order by scope, key limit $4),
+              pruned as (
+                  delete from receipts using page where (receipts.scope, receipts.key) = (page.scope, page.key)
+                  and page.at < $1 and not exists (select from runs where id = any(array[page.scope, page.run_id]))
+              )
+         select scope, key from page order by scope desc, key desc limit 1",
+    )
+    .bind(before)
+    .bind(scope)
+    .bind(key)
+    .bind(MESSAGES_AT_ONCE)
+    .fetch_optional(pool)
+    .await
+}
+
+/// Those that nobody serves and no run is pinned to. It reads all runs, but only while there is an old one to look for.
+pub(crate) async fn prune_definitions(pool: &PgPool, before: DateTime<Utc>) -> sqlx::Result<()> {
+    let prune = "delete from definitions where served_at < $1
+                 and not exists (select from runs where definition_id = definitions.id)";
+    sqlx::query(prune).bind(before).execute(pool).await.map(drop)
+}
+
 pub(crate) async fn oldest_active_start(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc>>> {
     sqlx::query_scalar("select min(started_at) from runs where ended_at is null").fetch_one(pool).await
 }

@@ -146,6 +146,11 @@ impl Room {
     pub fn set_closed(&self, closed: bool) {
         self.shared.lock().room(self.id).closed = closed;
     }
+
+    /// Makes it a private channel or group, which only these people can read.
+    pub fn set_readers(&self, readers: &[&super::User]) {
+        self.shared.lock().room(self.id).readers = Some(readers.iter().map(|user| user.id()).collect());
+    }
 }
 
 fn sent(world: &super::World, room: i64) -> Vec<Message> {

@@ -67,6 +67,8 @@ pub(crate) struct Place {
     pub typing: usize,
     /// The user blocked the bot, or the bot may not write here.
     pub closed: bool,
+    /// Who can read it, besides the bot. `None` is everybody.
+    pub readers: Option<Vec<i64>>,
     pub faults: Option<(Fault, usize)>,
     pub window: Window,
     pub changed: Arc<Notify>,
@@ -193,6 +195,7 @@ impl Place {
             unread: VecDeque::new(),
             typing: 0,
             closed: false,
+            readers: None,
             faults: None,
             window: Window::default(),
             changed: Arc::default(),

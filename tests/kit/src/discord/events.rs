@@ -47,6 +47,11 @@ pub(super) fn channel(world: &World, id: i64) -> Value {
         (channel["type"], channel["parent_id"]) = (json!(11), json!(parent.to_string()));
         let (archived, locked) = (world.discord.archived.contains(&id), world.discord.locked.contains(&id));
         channel["thread_metadata"] = json!({"archived": archived, "auto_archive_duration": 1440, "locked": locked});
+    } else if let Some(readers) = &place.readers {
+        let view = (1_u64 << 10).to_string();
+        let allowed = |id: &i64| json!({"id": id.to_string(), "type": 1, "allow": view, "deny": "0"});
+        let everyone = json!({"id": GUILD.to_string(), "type": 0, "allow": "0", "deny": view});
+        channel["permission_overwrites"] = readers.iter().chain([&BOT]).map(allowed).chain([everyone]).collect();
     } else if place.closed {
         let send_messages = (1_u64 << 11).to_string();
         channel["permission_overwrites"] =

@@ -153,8 +153,9 @@ fn perform(world: &mut World, method: &str, request: &Value) -> Outcome {
         "getchatmember" => {
             let room = room_named(world, request)?;
             let user = request["user_id"].as_i64().filter(|id| world.people.contains_key(id));
-            let user = updates::user(world, user.ok_or(Refusal::bad("user not found"))?);
-            Ok(json!({"status": if world.rooms[&room].closed { "left" } else { "member" }, "user": user}))
+            let (user, place) = (user.ok_or(Refusal::bad("user not found"))?, &world.rooms[&room]);
+            let is_in = !place.closed && (user == BOT || place.readers.as_ref().is_none_or(|all| all.contains(&user)));
+            Ok(json!({"status": if is_in { "member" } else { "left" }, "user": updates::user(world, user)}))
         }
         "sendmessage" => send_message(world, request),
         "editmessagetext" | "editmessagereplymarkup" => edit_message(world, request),

@@ -1,10 +1,9 @@
-mod pii;
-
-use std::{ops::Range, sync::OnceLock};
+use std::sync::OnceLock;
 
 use regex::Regex;
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     Behaviour, Fault, Next, Outcome, Visit, Wake,
@@ -13,10 +12,13 @@ use super::{
 use crate::{
     calls::{Answer, Ending, ModelRequest},
     expression::Template,
+    masking::{self, Finding, Rule, mask, pii},
     pipeline::{Field, Kind, Outliner},
 };
 
 const PASS: &str = "pass";
+/// How many findings are looked for in the user's message.
+const COMPARED: usize = 100;
 
 /// Checks a text, and leaves by `pass` or `fail`.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -67,9 +69,6 @@ impl Pattern {
     }
 }
 
-/// Where something was found, and what masks it.
-type Finding = (Range<usize>, &'static str);
-
 impl Behaviour for Guardrail {
     fn outline(&self, outliner: &mut Outliner) {
         outliner.template(&["text"], &self.text);
@@ -97,8 +96,9 @@ impl Behaviour for Guardrail {
     }
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
-        let text = visit.render(&self.text)?;
+        let text = self.text.render(&visit.unmasked())?;
         let (findings, faults) = self.inspect(&text)?;
+        self.keep_from_models(visit, &text, &findings);
         visit.give(self.output.as_deref(), mask(&text, findings).into())?;
         // The model comes last, and so never sees a text that has personal data in it.
         if !faults.is_empty() {
@@ -146,6 +146,27 @@ impl Guardrail {
         self.checks.iter().filter_map(|check| if let Check::Rule(rule) = check { Some(rule) } else { None })
     }
 
+    /// Has the rules cover the conversation so far, unless the text is not the user's, such as a model's draft.
+    fn keep_from_models(&self, visit: &mut Visit, text: &str, findings: &[Finding]) {
+        let input = visit.state.get("input").and_then(Value::as_str).unwrap_or_default();
+        let reads_user =
+            self.text.reads().iter().any(|read| matches!(&*read.name, "input" | "messages" | "chat_history"));
+        let quotes_user = || findings.iter().take(COMPARED).any(|(range, _)| input.contains(&text[range.clone()]));
+        if !reads_user && !quotes_user() {
+            return;
+        }
+        let values = self.text.reads().iter().filter_map(|read| visit.state.get(&read.name)?.as_str());
+        let texts: Vec<_> = values.chain([input]).filter(|_| !findings.is_empty()).collect();
+        for check in &self.checks {
+            let rule = match check {
+                Check::Pii => Rule::Pii,
+                Check::Deny(pattern) => Rule::Deny(pattern.source.clone()),
+                Check::MaxLength(_) | Check::Rule(_) => continue,
+            };
+            masking::remember(visit.masks, rule, *visit.last_seq, &texts);
+        }
+    }
+
     /// Runs the checks that need no model. The faults quote nothing of the text.
     fn inspect(&self, text: &str) -> Result<(Vec<Finding>, Vec<String>), Fault> {
         let (mut findings, mut faults) = (Vec::new(), Vec::new());
@@ -157,8 +178,7 @@ impl Guardrail {
                     (findings.len() > before).then(|| "It holds personal data.".to_owned())
                 }
                 Check::Deny(pattern) => {
-                    let found = pattern.regex()?.find_iter(text).filter(|found| !found.is_empty());
-                    findings.extend(found.map(|found| (found.range(), "[removed]")));
+                    findings.extend(masking::denied(pattern.regex()?, text));
                     pattern.regex()?.is_match(text).then(|| format!("It matches `{}`.", pattern.source))
                 }
                 Check::MaxLength(limit) => {
@@ -174,17 +194,4 @@ impl Guardrail {
 
 fn verdict() -> Field {
     consult::described(PASS, Kind::Boolean, "Whether it keeps every rule.")
-}
-
-/// Findings that overlap are masked as one.
-fn mask(text: &str, mut findings: Vec<Finding>) -> String {
-    findings.sort_by_key(|(range, _)| range.start);
-    let (mut masked, mut done) = (String::new(), 0);
-    for (range, label) in findings {
-        if range.start >= done {
-            masked.extend([&text[done..range.start], label]);
-        }
-        done = done.max(range.end);
-    }
-    masked + &text[done..]
 }

@@ -38,7 +38,7 @@ static DETECTORS: LazyLock<[Detector; 4]> = LazyLock::new(|| {
 static DATE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"^[0-9]{2}[./\-][0-9]{2}[./\-](?:19|20)[0-9]{2}(?: |$)").expect("a valid pattern"));
 
-pub(super) fn find(text: &str) -> Vec<Finding> {
+pub(crate) fn find(text: &str) -> Vec<Finding> {
     let mut findings = Vec::new();
     for detector in DETECTORS.iter() {
         let mut from = 0;
