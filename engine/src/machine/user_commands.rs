@@ -2,7 +2,7 @@
 
 use serde_json::Map;
 
-use super::{Conversation, Need, Run, Signal, Waiting, World, starting::Admission, takeover_bundle};
+use super::{Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
     chat::{UserCommand, Utterance},
     error::Refusal,
@@ -27,7 +27,7 @@ impl Conversation {
         let phrase = match command {
             UserCommand::Pipeline { name, entries } => return self.start_on_command(name, entries, &user, world),
             UserCommand::Status => self.status_phrase(world),
-            UserCommand::Cancel if self.cancel_latest(world) => &phrases.cancelled,
+            UserCommand::Cancel if self.cancel_latest(&user, world) => &phrases.cancelled,
             UserCommand::Cancel => &phrases.nothing_to_cancel,
             UserCommand::New => {
                 self.start_afresh();
@@ -69,7 +69,7 @@ impl Conversation {
     }
 
     /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
-    fn cancel_latest(&mut self, world: &World) -> bool {
+    fn cancel_latest(&mut self, user: &Standing, world: &World) -> bool {
         let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none();
         let mut runs: Vec<_> = self.takeover().map(|task| task.run_id).into_iter().collect();
         if runs.is_empty() {
@@ -80,7 +80,7 @@ impl Conversation {
             runs.extend(self.active_runs().rfind(cancellable).map(|run| run.id));
         }
         self.take_unheard(unheard, world);
-        runs.iter().for_each(|run| self.signal(*run, Signal::Cancel));
+        runs.iter().for_each(|run| self.cancel_as(*run, Some((user.who.clone(), self.surface()))));
         !runs.is_empty() || unheard > 0
     }
 

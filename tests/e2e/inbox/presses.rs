@@ -123,6 +123,21 @@ async fn without_scripts_a_second_click_does_not_decide_the_next_task() {
 }
 
 #[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_second_tap_on_a_row_does_not_decide_the_task_that_it_opens() {
+    let team = Team::start().await;
+    for amount in 1..=9 {
+        team.refund(amount).await;
+    }
+    let page = team.page(Device::PHONE, "Bo").await;
+    // The ninth row lies where the task's buttons come.
+    page.click_twice("a.row >> nth=8", 300).await;
+    shows_task(&page, "Refund 9 EUR").await;
+    page.rested().await;
+    assert_eq!(audited(&team, "decided").await, 0);
+}
+
+#[tokio::test]
 async fn a_form_that_is_sent_again_makes_no_second_token() {
     let team = Team::start().await;
     let bo = team.session("Bo").await;

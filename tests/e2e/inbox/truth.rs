@@ -143,3 +143,13 @@ async fn a_task_names_the_admin_who_cancelled_its_run_or_its_parent() {
         ["<b>Maya</b> cancelled the task", "Cancelled by Maya"].iter().for_each(|part| has(&page, part));
     }
 }
+
+#[tokio::test]
+async fn a_task_names_the_user_who_cancelled_it() {
+    let team = Team::start().await;
+    let ana = team.telegram.user("Ana");
+    let task = team.ask(&ana, Draft::new("Refund of 5")).await;
+    ana.say("/cancel");
+    until("the task to close", async || team.task(&task).await["status"] == "cancelled").await;
+    has(&team.session("Bo").await.page(&format!("/tasks/{task}")).await, "<b>Ana</b> cancelled the task on Telegram");
+}
