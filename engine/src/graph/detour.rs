@@ -20,7 +20,9 @@ const BEND: f64 = 40.0;
 pub(super) fn detour(from: Point, to: Point, obstacles: &[Rect], margin: f64) -> Vec<Point> {
     let ends = [from, to].map(|end| Rect::between(end, end));
     let can_be_avoided = |obstacle: &&Rect| !ends.iter().any(|end| obstacle.overlaps(end));
-    let (mut heeded, mut way) = (Vec::new(), vec![from, to]);
+    let is_beside_an_end = |obstacle: &&Rect| ends.iter().any(|end| obstacle.grown(margin + 1.0).overlaps(end));
+    let mut heeded: Vec<_> = obstacles.iter().filter(can_be_avoided).filter(is_beside_an_end).copied().collect();
+    let mut way = vec![from, to];
     while let Some(found) = search(from, to, &heeded, margin) {
         way = found;
         let crossed = obstacles.iter().filter(can_be_avoided).filter(|obstacle| obstacle.is_crossed_by(&way));
@@ -63,6 +65,10 @@ fn search(from: Point, to: Point, obstacles: &[Rect], margin: f64) -> Option<Vec
         for next in [(left, row, false), (column + 1, row, false), (column, up, true), (column, row + 1, true)] {
             let is_open = |there: &Point| !obstacles.iter().any(|it| it.overlaps(&Rect::between(here, *there)));
             let Some(there) = point(next).filter(is_open) else { continue };
+            // The wire comes down into `from` and goes on down from `to`, and must not double back.
+            if next.1 == up && (here == from || there == to) {
+                continue;
+            }
             let cost = cost + (distance(here, there) + if next.2 == is_upright { 0.0 } else { BEND }) as u64;
             open.push((Reverse(cost + distance(there, to) as u64), cost, next, Some(state)));
         }

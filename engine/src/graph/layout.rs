@@ -243,7 +243,7 @@ fn place(mut shapes: Vec<Shape>, ranks: &[usize], links: Vec<(Edge, (usize, usiz
 
 /// Where an edge meets a shape: on the side that faces `towards`, and leaning that way so that edges stay apart.
 /// One that leads back up takes a corner, if it runs beside the shape.
-fn port(shape: &Shape, towards: Point, down: f64) -> Point {
+pub(super) fn port(shape: &Shape, towards: Point, down: f64) -> Point {
     let Point { x, y } = shape.centre;
     let room = shape.width / 2.0 - 12.0;
     let aside = (towards.x - x) / room;

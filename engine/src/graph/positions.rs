@@ -1,9 +1,10 @@
-//! Moves the nodes that have a `position` there. The rest stay where the layout put them, unless that place is taken.
+//! Moves the nodes that have a `position` there, and leaves the rest in place. A shape whose place is taken steps aside.
 
 use super::{
     Layout, Point, Shape, Wire,
     detour::detour,
     geometry::{Rect, along},
+    layout::port,
 };
 use crate::pipeline::Pipeline;
 
@@ -43,6 +44,7 @@ impl Layout {
             let Some(position) = position(index) else { continue };
             let [x, y] = [position.x, position.y].map(|it| it.clamp(-FURTHEST, FURTHEST));
             shape.centre = Point { x: x + shape.width / 2.0, y: y + shape.height / 2.0 };
+            shape.centre.x = nearest_free(shape, &settled);
             settled.push(shape.bounds());
         }
         for index in (0..shapes.len()).filter(|index| position(*index).is_none()) {
@@ -58,14 +60,21 @@ impl Layout {
 
     /// A wire keeps its form if both of its ends have moved alike and nothing is in its way. The others get a new one.
     fn move_wires(&mut self, sources: &[usize], shifts: &[Point]) {
-        let bodies: Vec<_> = self.shapes.iter().map(Shape::bounds).collect();
+        let Self { shapes, wires, .. } = self;
+        let bodies: Vec<_> = shapes.iter().map(Shape::bounds).collect();
         let obstacles: Vec<_> = bodies.iter().map(|body| body.grown(CLEARANCE)).collect();
         let (mut covered, mut broken) = (obstacles.clone(), Vec::new());
-        for (wire, &source) in self.wires.iter_mut().zip(sources) {
-            let (start, end) = (wire.points[0], wire.points[wire.points.len() - 1]);
+        for (wire, &source) in wires.iter_mut().zip(sources) {
+            // Each end leans towards the other, and keeps some of its old place so that parallel wires stay apart.
+            let across = |old: Point, own: usize, other: usize| {
+                (old.x + shifts[own].x).midpoint(port(&shapes[own], shapes[other].centre, 1.0).x).round()
+            };
             let ports = (
-                Point { x: start.x + shifts[source].x, y: bodies[source].bottom },
-                Point { x: end.x + shifts[wire.target].x, y: bodies[wire.target].top },
+                Point { x: across(wire.points[0], source, wire.target), y: bodies[source].bottom },
+                Point {
+                    x: across(wire.points[wire.points.len() - 1], wire.target, source),
+                    y: bodies[wire.target].top,
+                },
             );
             wire.points.iter_mut().chain([&mut wire.label_centre]).for_each(|it| *it = it.moved(shifts[source]));
             let label = wire.label_bounds(wire.label_centre);

@@ -200,10 +200,9 @@ proptest! {
 
     #[test]
     fn wherever_nodes_are_moved_no_shape_lands_on_another_or_on_a_wire(
-        targets in graphs(2..9), x in -200..700, y in -100..700, apart in 300..600, first: prop::sample::Index,
+        targets in graphs(2..9), positions in prop::collection::vec((0..8usize, -200..700, -100..700), 1..8),
     ) {
-        let moved = first.index(targets.len() - 1);
-        let pipeline = wired_and_moved(&targets, &[(moved, x, y), (moved + 1, x + apart, 700 - y)]);
+        let pipeline = wired_and_moved(&targets, &positions);
         let layout = Layout::with_positions(&pipeline);
         assert_wired(&pipeline, &layout);
         assert_apart(&layout.shapes.iter().map(Shape::bounds).collect::<Vec<_>>());
