@@ -71,6 +71,11 @@ pub enum Content {
         command: UserCommand,
         line: String,
     },
+    /// From a test chat too: a `line` that is for no run, such as `/help`, and what was answered. No model sees either.
+    Aside {
+        line: String,
+        answer: String,
+    },
     /// A press on option `index` of the question that is message `seq`.
     Choice {
         run: RunId,

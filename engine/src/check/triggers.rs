@@ -1,6 +1,6 @@
 //! What starts a run.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Checker, Section};
 use crate::{
@@ -35,6 +35,7 @@ impl<'a> Checker<'a> {
             for (index, role) in trigger.allow().iter().enumerate() {
                 self.expect_configured(&child(&at("allow"), index), Section::Roles, role);
             }
+            self.check_required_inputs(&pointer, trigger);
             match trigger {
                 Trigger::Message(message) => {
                     message.when.iter().for_each(|when| self.check_expression(&at("when"), when, &[]));
@@ -61,6 +62,24 @@ impl<'a> Checker<'a> {
                     self.expect_configured(&at("secret"), Section::Secrets, &webhook.secret);
                 }
             }
+        }
+    }
+
+    /// It is no error, since the pipeline's other triggers may work.
+    fn check_required_inputs(&mut self, pointer: &str, trigger: &Trigger) {
+        let brought = match trigger {
+            Trigger::Command(command) => &command.form[..],
+            Trigger::Message(_) | Trigger::Schedule(_) => &[],
+            Trigger::Event(_) | Trigger::Webhook(_) => return,
+        };
+        let (kind, header) = (trigger.kind(), &self.pipeline.header);
+        let missing = self.pipeline.missing_inputs(&Map::new(), kind).into_iter().map(|field| field.name);
+        for name in missing.filter(|name| !brought.contains(name) && !header.key(name).is_some_and(|key| key.keep)) {
+            let message =
+                format!("a {kind} cannot fill the required input `{name}`, so the runs that it starts will fail");
+            let finding =
+                self.document.error(pointer, message).with_help("give it a `default`, or ask for it in a `form`");
+            self.found.push(finding.into_warning());
         }
     }
 

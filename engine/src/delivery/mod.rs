@@ -1,5 +1,7 @@
-//! What the chat adapters need from the database: the outbox, the lease on a platform, and their memory.
+//! What the chat adapters need from the engine: the outbox, the lease on a platform, their memory, and the commands.
 
+mod commands;
+mod guided_form;
 mod lease;
 mod memory;
 mod queue;
@@ -11,6 +13,8 @@ use std::{sync::Arc, time::Instant};
 use parking_lot::Mutex;
 
 pub use self::{
+    commands::{CommandKind, CommandLine, Offer},
+    guided_form::GuidedForm,
     lease::Lease,
     memory::{CATCH_UP, SlowUpdate},
     queue::{Consignment, Errand, Letter, Settlement},

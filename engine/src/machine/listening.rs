@@ -56,6 +56,11 @@ impl Conversation {
                 answer.iter().for_each(|answer| self.notify(answer, None, world));
                 Ok(answer.map_or(Received::Stored, Received::Answered))
             }
+            Content::Aside { line, answer } => {
+                self.file_command(line, world.now);
+                self.notify(answer, None, world);
+                Ok(Received::Stored)
+            }
             Content::Choice { run, seq, index } => Ok(self.choose(*run, *seq, *index, world)),
         }
     }

@@ -17,12 +17,7 @@ pub(crate) fn outside_state(
     for (name, entry) in entries {
         let fault = |message: String| FieldFault { field: name.clone(), message };
         let field = match (header.inputs.get(&name), header.state.get(&name)) {
-            (Some(input), _) => {
-                let field = Field::of(&name, input, header.defaults());
-                // Options that come from the state are not known until the run has filled it.
-                let options = field.options.clone().filter(|it| input.options_from.is_none() || !it.is_empty());
-                Ok(Field { required: false, options, ..field })
-            }
+            (Some(input), _) => Ok(Field { required: false, ..Field::before_run(&name, input, header.defaults()) }),
             (None, Some(key)) => Ok(Field::plain(&name, key.kind, Value::Null)),
             (None, None) => Err(fault(format!("The pipeline declares no key `{name}`."))),
         };

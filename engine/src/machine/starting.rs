@@ -104,7 +104,10 @@ impl Conversation {
     /// Gives the id of the run that serves the request: its own, or the one that it joined.
     pub(super) fn launch(&mut self, mut run: Run, admission: Admission, surface: Surface, world: &mut World) -> RunId {
         let signal = match admission {
-            Admission::Granted => Signal::Enter,
+            Admission::Granted => match run.lacking_inputs() {
+                Some(inputs) => Signal::Fail(format!("it was started without {inputs}")),
+                None => Signal::Enter,
+            },
             Admission::Doomed(reason) => Signal::Fail(reason),
             Admission::Joins(holder) => {
                 let input = run.state.shift_remove("input");
@@ -135,6 +138,16 @@ impl Conversation {
             let holder = KeyHolder { id: run.id, conversation_id: self.id, task_id: None };
             world.key_holders.insert((run.pipeline.name.clone(), key.clone()), Some(holder));
         }
+    }
+}
+
+impl Run {
+    /// What keeps it from entering its first node, in words: "the required input `order`".
+    pub(super) fn lacking_inputs(&self) -> Option<String> {
+        let missing = self.pipeline.missing_inputs(&self.state, &self.memory.reserved.trigger);
+        let names: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
+        let noun = if names.len() == 1 { "input" } else { "inputs" };
+        (!names.is_empty()).then(|| format!("the required {noun} {}", names.join(", ")))
     }
 }
 

@@ -90,6 +90,9 @@ impl Conversation {
                 child.id
             )));
         }
+        if let Some(inputs) = run.lacking_inputs().filter(|_| run.memory.came_from.is_empty()) {
+            return Err(conflict(format!("This run lacks {inputs}. Patch its state first, or start a new run.")));
+        }
         self.hold_key(run, world);
         self.with_run(id, |conversation, run| conversation.reopen(run, world));
         Ok(())

@@ -67,6 +67,11 @@ impl Behaviour for Ask {
     }
 
     fn enter(&self, visit: &mut Visit) -> Outcome {
+        if visit.around.speaker.is_none() {
+            return Err(Fault(
+                "this run has no chat, so there is nobody to ask; start it from a chat, or use a `hitl`".into(),
+            ));
+        }
         let progress = Progress { answers: Map::new(), deadline: visit.deadline()? };
         let fields = self.fields(visit)?;
         self.ask(visit, Some(visit.render(&self.text)?), fields.first(), &progress)

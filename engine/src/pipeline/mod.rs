@@ -11,6 +11,7 @@ mod keys;
 mod loader;
 mod node;
 mod outline;
+mod required;
 pub mod schema;
 mod trigger;
 

@@ -23,7 +23,7 @@ use crate::{
 pub struct StartRun {
     pub pipeline: String,
     pub input: Option<String>,
-    /// Values for any declared keys.
+    /// Values for any declared keys, and for each input that the pipeline [needs](Pipeline::needs).
     pub state: Entries,
     /// Whoever asks, who must be an admin. With none, it is the speaker who asks, or the operator.
     pub actor: Option<Actor>,
@@ -44,13 +44,15 @@ impl Engine {
         if input.as_ref().is_some_and(|input| input.len() > limits::MESSAGE_BYTES) {
             return Err(Refusal::too_long("input", limits::MESSAGE_BYTES).into());
         }
+        let state = outside_state(&bundle.root().header, state)?;
+        bundle.root().check_inputs(&state, "api").map_err(Refusal::Fields)?;
         let asker = || actor.as_ref().map(|actor| actor.identity.to_string()).unwrap_or_default();
         let start = Start {
             input: input.map(text::clean),
             once: idempotency_key.map(|key| format!("request {} {pipeline} {key}", asker())),
             actor,
             speaker,
-            ..Start::new(bundle, "api", outside_state(&bundle.root().header, state)?)
+            ..Start::new(bundle, "api", state)
         };
         let reply = self.queue_start(start).await.await?;
         self.run_of(reply).await

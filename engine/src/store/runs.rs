@@ -83,6 +83,20 @@ pub(crate) async fn progress(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result
     sqlx::query_as("select id, status, task_id from runs where id = $1").bind(id).fetch_optional(db).await
 }
 
+/// The newest run of `pipeline` that a conversation has started since the id `since` was made.
+pub(crate) async fn started_since(
+    db: impl PgExecutor<'_>,
+    since: RunId,
+    conversation: ConversationId,
+    pipeline: &str,
+) -> sqlx::Result<Option<RunId>> {
+    let select = sqlx::query_scalar(
+        "select id from runs where pipeline = $3 and id > $1 and conversation_id = $2 and parent_id is null
+         order by id desc limit 1",
+    );
+    select.bind(since).bind(conversation).bind(pipeline).fetch_optional(db).await
+}
+
 /// The trace without what each step wrote, which can be large.
 pub(crate) async fn path(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Vec<PathStep>> {
     sqlx::query_as(

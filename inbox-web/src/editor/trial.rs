@@ -5,6 +5,7 @@ use axum::{Json, extract::State};
 use baton_engine::{
     RunId, RunStatus, RunView,
     chat::Author,
+    delivery::CommandLine,
     editing::{Folder, pointer},
     graph,
     inbox::TestChat,
@@ -24,19 +25,23 @@ use crate::{
 #[derive(Deserialize)]
 pub struct Turn {
     file: String,
-    /// The last run of this trial. With none, the trial begins.
+    /// The last run of this trial.
     run: Option<RunId>,
+    /// This is its first turn, so the chat is cleared.
+    #[serde(default)]
+    is_first: bool,
     /// With none, it only looks.
     text: Option<String>,
 }
 
-#[derive(Serialize)]
+/// Until a run has begun, there is only the chat.
+#[derive(Default, Serialize)]
 pub struct Progress {
-    run: RunId,
+    run: Option<RunId>,
     path: Vec<String>,
     /// The wires that it has followed, each as its node and its field.
     taken: Vec<(String, String)>,
-    status: RunStatus,
+    status: Option<RunStatus>,
     is_active: bool,
     chat: String,
 }
@@ -45,52 +50,59 @@ pub struct Progress {
 #[template(path = "editor/trial.html")]
 struct Trial<'a> {
     chat: TestChat,
-    run: &'a RunView,
+    run: Option<&'a RunView>,
 }
 
 pub async fn chat(
     State(app): State<App>,
     visitor: Visitor,
     pipelines: Pipelines,
-    JsonBody(Turn { file, run, text }): JsonBody<Turn>,
+    JsonBody(turn): JsonBody<Turn>,
 ) -> Answer<Json<Progress>> {
     let (engine, admin) = (&app.engine, &visitor.standing);
-    let last = match run {
-        Some(id) => Some(engine.run(id).await?),
-        None => None,
+    let Some(id) = take(&app, &visitor, pipelines, turn).await? else {
+        let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: None })?;
+        return Ok(Json(Progress { chat, ..Progress::default() }));
     };
-    let run = match (last, text) {
-        (last, None) => last.ok_or_else(|| Problem::invalid("The message is empty."))?,
-        (Some(last), Some(text)) if last.status.is_active() => {
-            engine.say_in_test_chat(admin, &text).await?;
-            engine.run(last.id).await?
-        }
-        (last, Some(input)) => {
-            let read = move |folder: Folder| match folder.open(&file)?.text {
-                Some(text) => match folder.hindrance(&file, &text) {
-                    Some(why) => Err(Problem::invalid(format!("The saved file is not being served, because {why}"))),
-                    None => Ok(Source { file, text }),
-                },
-                None => Err(Problem::invalid("Save the pipeline first: Try it runs the saved version.")),
-            };
-            let saved = pipelines.with(read).await?;
-            if last.is_none() && !engine.test_chat(admin).await?.messages.is_empty() {
-                engine.say_in_test_chat(admin, "/new").await?;
-            }
-            engine.try_pipeline(admin, &saved, input).await?
-        }
-    };
+    let (run, pipeline, steps) = tokio::try_join!(engine.run(id), engine.pinned_pipeline(id), engine.path(id))?;
     let run = engine.visible_run(admin, run).await?.run;
-    let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: &run })?;
-    let (pipeline, steps) = tokio::try_join!(engine.pinned_pipeline(run.id), engine.path(run.id))?;
+    let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: Some(&run) })?;
     let taken = pipeline.into_iter().flat_map(|pipeline| graph::Progress::new(&pipeline, &steps, run.status).taken);
-    let taken = taken.map(|(node, field)| (node, pointer("", &field))).collect();
     Ok(Json(Progress {
-        run: run.id,
+        run: Some(id),
+        taken: taken.map(|(node, field)| (node, pointer("", &field))).collect(),
         is_active: run.status.is_active(),
-        status: run.status,
+        status: Some(run.status),
         path: run.path,
-        taken,
         chat,
     }))
+}
+
+/// Gives the trial's last run after the turn.
+async fn take(app: &App, visitor: &Visitor, pipelines: Pipelines, turn: Turn) -> Answer<Option<RunId>> {
+    let (engine, admin, Turn { file, run, is_first, text }) = (&app.engine, &visitor.standing, turn);
+    let Some(text) = text else { return Ok(run) };
+    let active = match run {
+        Some(id) => Some(engine.run(id).await?).filter(|run| run.status.is_active()),
+        None => None,
+    };
+    let pipeline = match &active {
+        Some(run) => run.pipeline.clone(),
+        None => engine.served_name(&pipelines.with(move |folder| saved(&folder, file)).await?).await?,
+    };
+    if is_first && !engine.test_chat(admin).await?.messages.is_empty() {
+        engine.say_in_test_chat(admin, "/new").await?;
+    }
+    let started = engine.try_pipeline(admin, &pipeline, active.is_none(), &text).await?;
+    let is_left_behind = CommandLine::parse(text.trim()).is_some_and(|command| command.name == "new");
+    Ok(started.or(run.filter(|_| !is_left_behind)))
+}
+
+fn saved(folder: &Folder, file: String) -> Answer<Source> {
+    let text = folder.open(&file)?.text;
+    let text = text.ok_or_else(|| Problem::invalid("Save the pipeline first: Try it runs the saved version."))?;
+    match folder.hindrance(&file, &text) {
+        Some(why) => Err(Problem::invalid(format!("The saved file is not being served, because {why}"))),
+        None => Ok(Source { file, text }),
+    }
 }

@@ -45,9 +45,13 @@ impl Posted {
     }
 }
 
-/// The form that starts a pipeline: its inputs, with their defaults.
+/// The form that starts a pipeline: its inputs, with their defaults. One that a later form asks for may be left empty.
 pub fn input_fields(pipeline: &Pipeline) -> Vec<Field> {
-    pipeline.header.inputs.iter().map(|(name, input)| Field::of(name, input, pipeline.header.defaults())).collect()
+    let field = |(name, input): (&String, _)| Field {
+        required: pipeline.needs(name, "api"),
+        ..Field::before_run(name, input, pipeline.header.defaults())
+    };
+    pipeline.header.inputs.iter().map(field).collect()
 }
 
 pub enum Widget {

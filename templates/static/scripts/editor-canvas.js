@@ -62,7 +62,7 @@ export function showSelection() {
 
 /**
  * Lights up the way that a run has taken.
- * @param {{ path: string[], taken: [node: string, field: string][], status: string, is_active: boolean } | undefined} run
+ * @param {{ path: string[], taken: [node: string, field: string][], status: string | null, is_active: boolean } | undefined} run
  */
 export function light(run) {
   const path = run?.path ?? [];

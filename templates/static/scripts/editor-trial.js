@@ -4,8 +4,9 @@ import { around, toast } from "./dom.js";
 import { light } from "./editor-canvas.js";
 import { ask } from "./editor-server.js";
 import { part, session } from "./editor-session.js";
+import { rest } from "./presses.js";
 
-/** @typedef {{ run: string, path: string[], taken: [node: string, field: string][], status: string, is_active: boolean, chat: string }} Progress */
+/** @typedef {{ run: string | null, path: string[], taken: [node: string, field: string][], status: string | null, is_active: boolean, chat: string }} Progress */
 
 const POLL_MS = 700;
 
@@ -23,12 +24,13 @@ export const showPath = () => light(session.tab === "try" ? progress : undefined
 function inTurn(work) {
   waiting++;
   turns = turns.then(work).catch((error) => toast(error.message)).finally(() => waiting--);
+  return turns;
 }
 
 /** @param {string} [text] With none, it only looks. */
 async function turn(text) {
   /** @type {Progress} */
-  const latest = await ask("try", { run: progress?.run, text });
+  const latest = await ask("try", { run: progress?.run, is_first: !progress, text });
   if (latest.chat !== progress?.chat) {
     log.innerHTML = latest.chat;
     log.scrollTop = log.scrollHeight;
@@ -60,7 +62,7 @@ export function watchTrial() {
   );
   log.addEventListener("click", (event) => {
     const text = around(event, "[data-say]")?.dataset.say;
-    if (text) inTurn(() => turn(text));
+    if (text) rest(inTurn(() => turn(text)));
   });
   setInterval(() => progress?.is_active && session.tab === "try" && !document.hidden && !waiting && inTurn(() => turn()), POLL_MS);
 }

@@ -5,9 +5,10 @@ mod connection;
 mod fields;
 mod page;
 mod requests;
+mod starting;
 
 use baton_testkit::baton::{Api, Project, Server};
-use serde_json::json;
+use serde_json::{Value, json};
 
 const REFUND: &str = include_str!("../../pipelines/refund.yaml");
 
@@ -21,7 +22,7 @@ struct Studio {
 impl Studio {
     async fn with(pipelines: &[(&str, &str)]) -> Self {
         let project = Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await;
-        project.configure(json!({ "roles": { "billing-managers": {} } }));
+        project.configure(json!({ "roles": { "billing-managers": {} }, "secrets": { "HOOK": "s3" } }));
         for (name, text) in pipelines {
             project.pipeline(name, text);
         }
@@ -37,6 +38,11 @@ impl Studio {
     fn saved(&self, name: &str) -> String {
         std::fs::read_to_string(self.file(name)).unwrap()
     }
+}
+
+#[track_caller]
+fn has(value: &Value, part: &str) {
+    assert!(value.as_str().is_some_and(|text| text.contains(part)), "expected {part:?} in {value}");
 }
 
 /// A chain of `count` nodes in which every fifth is a router.

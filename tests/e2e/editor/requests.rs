@@ -10,7 +10,7 @@ use baton_testkit::{
 use reqwest::Method;
 use serde_json::{Value, json};
 
-use super::{REFUND, Studio};
+use super::{REFUND, Studio, has};
 
 const POSTS: [&str; 5] = ["view", "review", "save", "download", "try"];
 
@@ -32,11 +32,6 @@ fn between<'a>(text: &'a str, start: &str, end: &str) -> &'a str {
 async fn post(session: &Session, route: &str, body: Value) -> Reply {
     let request = session.request(Method::POST, &format!("/pipelines/{route}"));
     Reply::to(request.header("x-csrf-token", &session.csrf).json(&body)).await
-}
-
-#[track_caller]
-fn has(value: &Value, part: &str) {
-    assert!(value.as_str().is_some_and(|text| text.contains(part)), "expected {part:?} in {value}");
 }
 
 impl Desk {

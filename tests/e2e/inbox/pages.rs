@@ -122,23 +122,6 @@ async fn a_run_is_started_once_from_its_form() {
 }
 
 #[tokio::test]
-async fn try_it_says_how_its_commands_are_written() {
-    let borrow = "
-triggers: [{ type: command, name: borrow, form: [item, days] }]
-inputs: { item: { type: string }, days: { type: integer } }
-entry_point: lend
-nodes: [{ name: lend, type: terminal, text: 'The {{ item }} is yours for {{ days }} days' }]";
-    let team = Team::with(async |project| _ = project.pipeline("borrow", borrow)).await;
-    let (maya, usage) = (team.session("Maya").await, "/borrow item=… days=…");
-    has(&maya.page("/try").await, usage);
-    for words in ["/borrow drill 5", "/help"] {
-        has(&html(maya.post("/try", &[("text", words)]).await, 422), usage);
-    }
-    maya.post("/try", &[("text", "/borrow item=big drill days=5")]).await.expect(303);
-    has(&maya.page("/try").await, "The big drill is yours for 5 days");
-}
-
-#[tokio::test]
 async fn try_it_shows_each_command_once_before_its_answer() {
     let borrow = "
 triggers: [{ type: command, name: borrow, form: [days] }]
@@ -147,12 +130,12 @@ entry_point: lend
 nodes: [{ name: lend, type: terminal, text: '{{ messages | length }} heard' }]";
     let team = Team::with(async |project| _ = project.pipeline("borrow", borrow)).await;
     let maya = team.session("Maya").await;
-    for command in ["/new", "/status", "/borrow days=many", "/borrow days=5"] {
+    for command in ["/new", "/status", "/borrow many", "/borrow 5"] {
         maya.post("/try", &[("text", command)]).await.expect(303);
     }
     let (page, bubble) = (maya.page("/try").await, Regex::new("You: </span>([^<]+)").unwrap());
     let own: Vec<_> = bubble.captures_iter(&page).map(|found| found[1].to_owned()).collect();
-    assert_eq!(own, ["/status", "/borrow days=many", "/borrow 5"]);
+    assert_eq!(own, ["/status", "/borrow many", "/borrow 5"]);
     let chat = team.admin.get("/api/v1/test-chat").await.expect(200);
     let authors: Vec<_> = chat["messages"].as_array().unwrap().iter().map(|message| text(&message["author"])).collect();
     assert_eq!(authors, ["notice", "command", "notice", "command", "notice", "user", "bot"]);

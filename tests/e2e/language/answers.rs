@@ -71,7 +71,7 @@ nodes: [{ name: start, type: initial, transition: END }]";
     let output = project.pipeline("defaults", pipeline).run(&["check", "pipelines"]).await;
     let findings = output.stdout + output.stderr.as_str();
     for finding in
-        ["`low` must be at least 1", "`long` must be at most 2", "`other` must be one of", "`odd` must match"]
+        ["`low` must be at least 1", "`long` must be at most 2", "`other` must be one of", "`odd` is not in the"]
     {
         assert!(findings.contains(finding), "{findings}");
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use baton_engine::{
     Phrases,
     chat::{Content, Destination, Received, UserCommand},
-    pipeline::{Entries, Entry, Field},
+    delivery::CommandKind,
+    pipeline::{Entries, Entry},
     text::shorten,
 };
-use indexmap::IndexMap;
 
-use super::{Desk, Origin, guided::Purpose, menu::Command};
+use super::{Desk, Origin, guided::Purpose};
 use crate::chat::{
     retry::{briefly, insist},
     text::Document,
@@ -55,45 +55,40 @@ impl Desk {
         private: bool,
     ) -> Option<Document> {
         let phrases = self.phrases();
-        let Some(offer) = self.offer_named(name) else {
-            return Some(Document::markdown(if name == "human" {
-                &phrases.no_support
-            } else {
-                &phrases.unknown_command
-            }));
+        let Some(offer) = self.engine().offer_named(name) else {
+            return Some(Document::markdown(phrases.no_such_command(name)));
         };
         let entries = match arguments {
             Arguments::Named(entries) => entries,
             Arguments::Line(line) => {
-                let typed = read_line(&line, &offer.fields);
-                let is_missing =
-                    |field: &&Field| field.required && field.value.is_null() && !typed.contains_key(&field.name);
-                let missing: Vec<_> = offer.fields.iter().filter(is_missing).cloned().collect();
+                let form = offer.read(&line);
                 // Telegram's menu sends a command at once, with no chance to type its options.
-                if offer.kind == Command::Pipeline && !missing.is_empty() {
-                    self.begin_form(origin, Purpose::Command(offer.name), format!("/{name}"), missing, typed).await;
+                if !form.fields.is_empty() {
+                    self.begin_form(origin, Purpose::Command(offer.name), format!("/{name}"), form).await;
                     return None;
                 }
-                typed.into_iter().map(|(name, text)| (name, Entry::Text(text))).collect()
+                form.entries()
             }
         };
         let answer = match offer.kind {
-            Command::Cancel if self.cancel_form(origin).await => Ok(Some(Document::markdown(&phrases.form_cancelled))),
-            Command::Cancel => self.tell_engine(origin, UserCommand::Cancel, private).await,
-            Command::Status => self.tell_engine(origin, UserCommand::Status, private).await,
-            Command::New => self.tell_engine(origin, UserCommand::New, private).await,
-            Command::Human => self.tell_engine(origin, UserCommand::Human, private).await,
-            Command::Pipeline => {
+            CommandKind::Cancel if self.cancel_form(origin).await => {
+                Ok(Some(Document::markdown(&phrases.form_cancelled)))
+            }
+            CommandKind::Cancel => self.tell_engine(origin, UserCommand::Cancel, private).await,
+            CommandKind::Status => self.tell_engine(origin, UserCommand::Status, private).await,
+            CommandKind::New => self.tell_engine(origin, UserCommand::New, private).await,
+            CommandKind::Human => self.tell_engine(origin, UserCommand::Human, private).await,
+            CommandKind::Pipeline => {
                 self.tell_engine(origin, UserCommand::Pipeline { name: offer.name, entries }, private).await
             }
-            Command::Start => Ok(Some(self.help(&phrases.welcome))),
-            Command::Help => Ok(Some(self.help(&phrases.help))),
-            Command::Link if !private && !origin.is_direct => self.void_link_code(&entries).await.map(Some),
+            CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
+            CommandKind::Help => Ok(Some(self.help(&phrases.help))),
+            CommandKind::Link if !private && !origin.is_direct => self.void_link_code(&entries).await.map(Some),
             _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
-            Command::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
-            Command::Tasks => self.tasks(origin, private).await.map(Some),
-            Command::Login => self.login(origin, private).await.map(Some),
-            Command::Link => self.link(origin, &entries).await.map(Some),
+            CommandKind::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
+            CommandKind::Tasks => self.tasks(origin, private).await.map(Some),
+            CommandKind::Login => self.login(origin, private).await.map(Some),
+            CommandKind::Link => self.link(origin, &entries).await.map(Some),
         };
         answer.unwrap_or_else(|error| Some(Document::plain(&self.explain(error))))
     }
@@ -184,39 +179,5 @@ impl Desk {
             Err(_) if private => words,
             Err(_) => Document::markdown(&self.phrases().cannot_send_directly),
         }
-    }
-}
-
-/// A word for each field in turn, or a phrase in quotes; the last field takes the rest of the line.
-fn read_line(line: &str, fields: &[Field]) -> IndexMap<String, String> {
-    let (mut rest, mut typed) = (line.trim(), IndexMap::new());
-    for (index, field) in fields.iter().enumerate() {
-        let quoted = rest.strip_prefix(['"', '“']).and_then(|inside| inside.split_once(['"', '”']));
-        let (value, after) = match quoted {
-            Some((value, after)) if index + 1 < fields.len() || after.is_empty() => (value, after),
-            _ if index + 1 == fields.len() => (rest, ""),
-            _ => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
-        };
-        typed.extend((!value.is_empty()).then(|| (field.name.clone(), value.to_owned())));
-        rest = after.trim_start();
-    }
-    typed
-}
-
-#[cfg(test)]
-mod tests {
-    use baton_engine::pipeline::Kind;
-    use serde_json::Value;
-
-    use super::*;
-
-    #[test]
-    fn a_typed_line_fills_the_fields_in_order() {
-        let fields = ["first", "second"].map(|name| Field::plain(name, Kind::String, Value::Null));
-        let read = |line| read_line(line, &fields).into_values().collect::<Vec<_>>();
-        assert_eq!(read("300 it came  broken"), ["300", "it came  broken"]);
-        assert_eq!(read("“Ana Lima” \"a\" and b"), ["Ana Lima", "\"a\" and b"]);
-        assert_eq!(read("300"), ["300"]);
-        assert!(read(" ").is_empty());
     }
 }

@@ -3,17 +3,16 @@
 //! Progress is stored at every step, so a restart loses nothing. Nothing is done until the last answer is in,
 //! and then the engine checks it all again.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, sync::Arc};
 
 use baton_engine::{
     ConversationId,
     chat::Destination,
-    delivery::{Delivery, Shown},
-    pipeline::{Entries, Entry, Field, Kind},
-    text::{plain, shorten},
+    delivery::{Delivery, GuidedForm, Shown},
+    pipeline::{Entry, Field},
+    text::shorten,
 };
 use chrono::{DateTime, Utc};
-use indexmap::IndexMap;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -26,11 +25,8 @@ use crate::chat::{
     text::Document,
 };
 
-/// A form left alone for this long is dropped, so that it cannot swallow a later message.
-const LIFE: Duration = Duration::from_secs(15 * 60);
 /// A longer form is better filled in on a page.
 const MOST_FIELDS: usize = 10;
-const MOST_OPTIONS: usize = 25;
 
 pub(super) struct OpenForms(Mutex<HashMap<ConversationId, Progress>>);
 
@@ -46,9 +42,8 @@ pub(super) enum Purpose {
 struct Progress {
     purpose: Purpose,
     title: String,
-    /// Those still to be asked for.
-    fields: Vec<Field>,
-    answers: IndexMap<String, String>,
+    #[serde(flatten)]
+    form: GuidedForm,
     /// The open question: the number on its buttons, and its message.
     prompt: Option<(u32, Shown)>,
     /// What has been taken as an answer, and may be delivered again.
@@ -58,7 +53,7 @@ struct Progress {
 
 impl OpenForms {
     pub async fn load(delivery: &Delivery) -> baton_engine::Result<Self> {
-        let stored = insist(|| delivery.guided_forms(LIFE)).await?.into_iter();
+        let stored = insist(|| delivery.guided_forms(GuidedForm::LIFE)).await?.into_iter();
         Ok(Self(Mutex::new(
             stored.filter_map(|(id, progress)| Some((id, serde_json::from_value(progress).ok()?))).collect(),
         )))
@@ -66,7 +61,7 @@ impl OpenForms {
 
     fn get(&self, origin: &Origin) -> Option<Progress> {
         let mut forms = self.0.lock();
-        forms.retain(|_, progress| progress.touched_at + LIFE > Utc::now());
+        forms.retain(|_, progress| progress.touched_at + GuidedForm::LIFE > Utc::now());
         (!forms.is_empty()).then(|| forms.get(&origin.speaker.conversation()).cloned())?
     }
 }
@@ -76,7 +71,7 @@ impl Desk {
         if form.fields.len() > MOST_FIELDS {
             return Reaction::Refused(self.form_in_inbox(&form));
         }
-        self.begin_form(origin, Purpose::Press(form.action.to_string()), form.title, form.fields, IndexMap::new())
+        self.begin_form(origin, Purpose::Press(form.action.to_string()), form.title, GuidedForm::new(form.fields))
             .await;
         Reaction::Nothing
     }
@@ -86,15 +81,14 @@ impl Desk {
         origin: &Origin,
         purpose: Purpose,
         title: String,
-        fields: Vec<Field>,
-        answers: IndexMap<String, String>,
+        form: GuidedForm,
     ) {
         let earlier = self.forms.get(origin);
         if earlier.as_ref().is_some_and(|earlier| earlier.taken.contains(&origin.id)) || !self.may_answer(origin) {
             return;
         }
         let prompt = earlier.and_then(|earlier| earlier.prompt);
-        let progress = Progress { purpose, title, fields, answers, prompt, taken: Vec::new(), touched_at: Utc::now() };
+        let progress = Progress { purpose, title, form, prompt, taken: Vec::new(), touched_at: Utc::now() };
         self.advance(origin, progress, None).await;
     }
 
@@ -112,7 +106,7 @@ impl Desk {
         let fault = if heard.text.trim().is_empty() {
             Some(self.phrases().form_reply.clone())
         } else {
-            progress.fill(Some(heard.text.clone())).err()
+            progress.form.fill(Some(heard.text.clone())).err()
         };
         self.advance(&heard.origin, progress, fault).await;
         true
@@ -127,11 +121,9 @@ impl Desk {
                 self.cancel_form(origin).await;
                 return Reaction::Told(self.phrases().form_cancelled.clone());
             }
-            Step::Option(index) => {
-                progress.fill(progress.fields.first().and_then(|field| options(field).into_iter().nth(index)))
-            }
-            Step::Keep => progress.fill(None),
-            Step::KeepTheRest => (0..progress.fields.len()).try_for_each(|_| progress.fill(None)),
+            Step::Option(index) => progress.form.fill(progress.form.options().into_iter().nth(index)),
+            Step::Keep => progress.form.fill(None),
+            Step::KeepTheRest => (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None)),
         };
         self.advance(origin, progress, filled.err()).await;
         Reaction::Nothing
@@ -151,14 +143,13 @@ impl Desk {
 
     async fn advance(self: &Arc<Self>, origin: &Origin, mut progress: Progress, fault: Option<String>) {
         self.withdraw(progress.prompt.take());
-        if !progress.fields.is_empty() {
+        if !progress.form.fields.is_empty() {
             // Until the next question is out, nothing is an answer.
             self.forms.0.lock().remove(&origin.speaker.conversation());
             briefly(self.clone().ask_next(origin.clone(), progress, fault)).await;
             return;
         }
-        let entries: Entries =
-            progress.answers.iter().map(|(name, text)| (name.clone(), Entry::Text(text.clone()))).collect();
+        let entries = progress.form.entries();
         match &progress.purpose {
             Purpose::Command(name) => self.start_pipeline(origin, name, entries).await,
             Purpose::Press(data) => {
@@ -170,7 +161,7 @@ impl Desk {
     }
 
     async fn ask_next(self: Arc<Self>, origin: Origin, mut progress: Progress, fault: Option<String>) {
-        let Some(field) = progress.fields.first() else { return };
+        let Some(field) = progress.form.fields.first() else { return };
         let number = rand::random();
         let question = self.question(&origin, &progress, field, number, fault);
         match self.outlet.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
@@ -226,11 +217,11 @@ impl Desk {
             tone: Tone::Neutral,
         };
         let choices =
-            options(field).into_iter().enumerate().map(|(index, option)| button(&option, Step::Option(index)));
+            progress.form.options().into_iter().enumerate().map(|(index, option)| button(&option, Step::Option(index)));
         let keep = can_keep(field).then(|| {
             button(if field.value.is_null() { &phrases.button_skip } else { &phrases.button_keep }, Step::Keep)
         });
-        let keep_the_rest = (progress.fields.len() > 1 && progress.fields.iter().all(can_keep))
+        let keep_the_rest = (progress.form.fields.len() > 1 && progress.form.fields.iter().all(can_keep))
             .then(|| button(&phrases.button_keep_the_rest, Step::KeepTheRest));
         let others = keep.into_iter().chain(keep_the_rest).chain([button(&phrases.button_cancel, Step::Cancel)]);
         let body = body.split(self.outlet.platform.markup(Look::Notice)).into_iter().next().unwrap_or_default();
@@ -238,29 +229,6 @@ impl Desk {
     }
 }
 
-impl Progress {
-    /// Takes `typed` for the next field, or with `None` leaves that as it is.
-    fn fill(&mut self, typed: Option<String>) -> Result<(), String> {
-        let Some(field) = self.fields.first() else { return Ok(()) };
-        field
-            .accept(&typed.clone().map_or_else(|| Entry::Value(field.value.clone()), Entry::Text))
-            .map_err(|fault| fault.message)?;
-        let name = self.fields.remove(0).name;
-        self.answers.extend(typed.map(|text| (name, text)));
-        Ok(())
-    }
-}
-
 fn can_keep(field: &Field) -> bool {
     field.accept(&Entry::Value(field.value.clone())).is_ok()
-}
-
-fn options(field: &Field) -> Vec<String> {
-    match (&field.options, field.kind) {
-        (Some(options), kind) if kind != Kind::List && options.len() <= MOST_OPTIONS => {
-            options.iter().map(plain).filter(|option| !option.trim().is_empty()).collect()
-        }
-        (None, Kind::Boolean) => vec!["yes".into(), "no".into()],
-        _ => Vec::new(),
-    }
 }

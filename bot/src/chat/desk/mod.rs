@@ -13,6 +13,7 @@ mod presses;
 
 use std::{sync::Arc, time::Duration};
 
+pub use baton_engine::delivery::Offer;
 use baton_engine::{
     Engine, Error, Phrases, Settings,
     chat::{Account, Chat, Content, Destination, Incoming, Speaker},
@@ -27,7 +28,6 @@ pub use self::{
     attachments::RemoteFile,
     commands::Arguments,
     heard::{Body, Heard, Part, Replied, Unreadable, moment},
-    menu::Offer,
     presses::{Form, Reaction},
 };
 use super::{

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use baton_engine::{
     chat::{Account, Chat, Platform, Speaker},
-    delivery::Shown,
+    delivery::{CommandLine, Shown},
     text::shorten,
 };
 use chrono::{DateTime, Utc};
@@ -236,12 +236,8 @@ fn speaker(chat: Chat, user: &User) -> Speaker {
 
 /// A command's name, whether it may be meant for this bot, and what follows it.
 fn command<'a>(text: &'a str, me: &Me) -> Option<(String, bool, &'a str)> {
-    let line = text.strip_prefix('/')?;
-    let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let (name, bot) = word.split_once('@').unwrap_or((word, me.username()));
-    let is_name =
-        (1..=32).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-    is_name.then(|| (name.to_ascii_lowercase(), bot.eq_ignore_ascii_case(me.username()), rest.trim()))
+    let CommandLine { name, bot, rest } = CommandLine::parse(text)?;
+    Some((name, bot.is_none_or(|bot| bot.eq_ignore_ascii_case(me.username())), rest))
 }
 
 fn without_mention(text: String, me: &Me) -> (String, bool) {

@@ -4,7 +4,7 @@ use std::{collections::VecDeque, io};
 
 use baton_engine::{
     Error, OpenQuestion, Refusal, RunStatus, RunView, StartRun,
-    pipeline::{Entries, Field, Pipeline, Trigger},
+    pipeline::{Entries, Pipeline},
     task::{Ballot, Task},
 };
 
@@ -64,15 +64,13 @@ impl Player {
         }
     }
 
-    /// Adds what a slash command would not have started without.
+    /// Asks for the inputs that the run would not start without.
     fn with_required_inputs(&mut self, pipeline: &Pipeline, mut state: Entries) -> anyhow::Result<Entries> {
-        let header = &pipeline.header;
-        let [Trigger::Command(command)] = &header.triggers[..] else { return Ok(state) };
-        for (name, input) in command.form.iter().filter_map(|name| header.inputs.get_key_value(name)) {
-            if input.required && input.key.default.is_none() && !state.contains_key(name) {
-                let typed = self.terminal.ask_for(&Field::of(name, input, header.defaults()), false)?;
-                let missing = || WrongCall(format!("`{name}` is required; pass --set {name}=VALUE"));
-                state.insert(name.clone(), typed.ok_or_else(missing)?);
+        for field in pipeline.missing_inputs(&Default::default(), "api") {
+            if !state.contains_key(&field.name) {
+                let missing = || WrongCall(format!("`{0}` is required; pass --set {0}=VALUE", field.name));
+                let typed = self.terminal.ask_for(&field, false)?.ok_or_else(missing)?;
+                state.insert(field.name, typed);
             }
         }
         Ok(state)

@@ -100,6 +100,12 @@ impl Field {
         }
     }
 
+    /// As [`Self::of`], for a run that has not begun. Options that come from its state are not known until it has.
+    pub fn before_run(name: &str, input: &Input, defaults: &Map<String, Value>) -> Self {
+        let field = Self::of(name, input, defaults);
+        Self { options: field.options.filter(|options| !options.is_empty()), ..field }
+    }
+
     /// The value as a person would type it; reading that back changes nothing.
     pub fn text(&self) -> String {
         text::plain(&self.value)
@@ -220,7 +226,7 @@ impl Field {
         match (&self.pattern, value) {
             (Some(pattern), Value::String(text)) => match Regex::new(&format!("^(?:{pattern})$")) {
                 Ok(regex) if regex.is_match(text) => Ok(()),
-                _ => Err(format!("must match the pattern {pattern}")),
+                _ => Err("is not in the expected form".into()),
             },
             _ => Ok(()),
         }

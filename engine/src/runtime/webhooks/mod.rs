@@ -58,7 +58,7 @@ impl Engine {
         let payload = payload::read(webhook.headers, webhook.body)?.into();
         signed.retain(|(_, trigger, _)| trigger.start != Some(false));
         for (bundle, ..) in &signed {
-            inputs_from(bundle, &payload)?;
+            bundle.root().check_inputs(&inputs_from(bundle, &payload)?, "webhook").map_err(Refusal::Fields)?;
         }
         let signed_for = signed.iter().map(|(bundle, ..)| bundle.root().name.clone()).collect();
         let id = webhook.delivery(scheme, &payload).map(|delivery| ids::derive(&["webhook", webhook.name, delivery]));
