@@ -58,6 +58,11 @@ impl Message {
     pub(crate) fn extras(&self) -> Option<String> {
         describe_extras(self.reply_to.as_deref(), &self.attachments)
     }
+
+    pub(crate) fn text_with_extras(&self) -> String {
+        let text = Some(self.text.clone()).filter(|text| !text.is_empty());
+        self.extras().into_iter().chain(text).collect::<Vec<_>>().join("\n")
+    }
 }
 
 /// Tells a model what a person would see beside a message's text. It is shown the pictures themselves.

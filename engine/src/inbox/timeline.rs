@@ -113,7 +113,7 @@ impl Engine {
         let shown = rows::messages(&self.pool, viewer, &task, Some(seq.saturating_add(1)), 1).await?;
         let missing = || Refusal::no_such("file");
         let attachment = shown.into_iter().flat_map(|it| it.attachments).find(|it| it.id == id).ok_or_else(missing)?;
-        let bytes = store::messages::attachment_bytes(&self.pool, task.conversation_id, id).await?;
+        let bytes = store::files::bytes(&self.pool, task.conversation_id, id).await?;
         Ok((attachment, bytes.ok_or_else(missing)?))
     }
 }

@@ -19,6 +19,8 @@ use crate::{
 pub(crate) enum Command {
     Start(Box<Start>),
     Receive(Box<Incoming>),
+    /// Asks what would become of a message, before its files are downloaded.
+    Preview(Box<Incoming>),
     /// The user is over their limit of messages.
     WarnOfFlood(Speaker),
     Act {
@@ -147,7 +149,7 @@ impl Command {
         let named = |kind, name: &String| Receipt { scope: conversation.0, key: ids::derive(&[kind, name]) };
         match self {
             Self::Start(start) => start.once.as_ref().map(|once| named("start", once)),
-            Self::Receive(incoming) => Some(named("incoming", &incoming.id)),
+            Self::Receive(incoming) | Self::Preview(incoming) => Some(named("incoming", &incoming.id)),
             Self::Act { once, .. } => once.as_ref().map(|once| named("act", once)),
             Self::Event { run, event, .. } => Some(Receipt { scope: run.0, key: event.0 }),
             _ => None,

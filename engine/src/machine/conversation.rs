@@ -6,9 +6,11 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Command, Effects, Halt, Need, Receipt, Reply, Run, Ticket, Waiting, World, memory::is_default};
+use super::{
+    Command, Effects, Halt, Need, Receipt, Reply, Run, TaskCounts, Ticket, Waiting, World, memory::is_default,
+};
 use crate::{
-    chat::{Destination, Message, Received, Speaker, Utterance},
+    chat::{Destination, Message, Received, Speaker, Utterance, Version},
     error::Refusal,
     expression::Name,
     ids::{CallId, ConversationId, RunId, TaskId},
@@ -37,7 +39,7 @@ pub(crate) struct Conversation {
     pub transcript: Option<Vec<Message>>,
     /// The runs whose unsettled children are among `runs`.
     pub children_loaded: BTreeSet<RunId>,
-    pub open_tasks_elsewhere: Option<usize>,
+    pub task_counts: Option<TaskCounts>,
     pub effects: Effects,
     pub(super) agenda: VecDeque<Job>,
 }
@@ -78,6 +80,18 @@ pub(crate) struct ConversationMemory {
     /// When the user was last told that they cannot be served.
     #[serde(skip_serializing_if = "is_default")]
     pub warned_at: Option<DateTime<Utc>>,
+    /// When a waiting user was last told where things stand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub told_at: Option<DateTime<Utc>>,
+    /// Of the latest messages, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub versions: Vec<Version>,
+    /// How many edits staff have been told of since the latest request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edit_notices: u8,
+    /// Until then, new tasks notify nobody.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quiet_until: Option<DateTime<Utc>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -118,7 +132,7 @@ impl Conversation {
             leased_calls: BTreeSet::new(),
             transcript: None,
             children_loaded: BTreeSet::new(),
-            open_tasks_elsewhere: None,
+            task_counts: None,
             effects: Effects::default(),
             agenda: VecDeque::new(),
         }
@@ -139,6 +153,11 @@ impl Conversation {
         match command {
             Command::Start(start) => ticket = self.start_on_request(start, world)?,
             Command::Receive(incoming) => ticket = Ticket::Ready(Reply::Received(self.receive(incoming, world)?)),
+            Command::Preview(incoming) => {
+                let fate = if self.would_take(incoming, world)? { Received::Stored } else { Received::Ignored };
+                // It leaves no receipt, since the message itself is yet to come.
+                return Ok(Ticket::Ready(Reply::Received(fate)));
+            }
             Command::WarnOfFlood(speaker) => {
                 self.meet(speaker);
                 self.warn(&world.settings.phrases.too_many_messages, world);

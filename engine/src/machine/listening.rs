@@ -17,6 +17,8 @@ use crate::{
 
 /// The parts of an album or of a long text come as separate messages, with nothing to mark the last.
 const PART_GAP: Duration = Duration::from_secs(1);
+/// A waiting user who writes is told where things stand at most this often.
+const STATUS_INTERVAL: Duration = Duration::from_secs(600);
 /// Of a message that is refused, only this much is stored.
 const REFUSED_CHARACTERS: usize = 500;
 /// Somebody who never pauses is heard all the same, after this many messages.
@@ -26,8 +28,9 @@ impl Conversation {
     pub(super) fn receive(&mut self, incoming: &Incoming, world: &mut World) -> Result<Received, Halt> {
         self.meet(&incoming.speaker);
         match &incoming.content {
-            Content::Message(utterance) if utterance.is_edit => Ok(Received::Ignored),
+            Content::Message(utterance) if utterance.is_edit => Ok(self.receive_edit(utterance, world)),
             Content::Message(utterance) => {
+                self.remember_version(utterance);
                 let platform_roles = incoming.platform_roles.clone();
                 self.record.memory.unheard.push(Unheard {
                     at: world.now,
@@ -107,14 +110,39 @@ impl Conversation {
             return Ok(false);
         } else if let Some(run) = self.latest_in_foreground() {
             let phrase = self.status_phrase(world);
-            let addressed = self.take_unheard(count, world).addressed;
-            if addressed && self.with_run(run, |_, run| std::mem::replace(&mut run.memory.told, true)) == Some(false) {
-                self.notify(phrase, Some(run), world);
+            if self.take_unheard(count, world).addressed {
+                self.tell_status(phrase, run, world);
             }
         } else {
             return self.start_on_message(world);
         }
         Ok(true)
+    }
+
+    /// Once for each wait, and again after a while or a hand-back.
+    fn tell_status(&mut self, phrase: &str, run: RunId, world: &World) {
+        let was_told = self.with_run(run, |_, run| std::mem::replace(&mut run.memory.told, true)) == Some(true);
+        if !was_told || self.record.memory.told_at.is_none_or(|at| at + STATUS_INTERVAL <= world.now) {
+            self.record.memory.told_at = Some(world.now);
+            self.notify(phrase, Some(run), world);
+        }
+    }
+
+    /// Whether a run or staff would get this message. It changes nothing.
+    pub(super) fn would_take(&mut self, incoming: &Incoming, world: &World) -> Result<bool, Need> {
+        let Content::Message(utterance) = &incoming.content else { return Ok(false) };
+        if utterance.is_edit && self.unheard_original(utterance).is_none() {
+            return Ok(self.is_new_version(utterance));
+        }
+        let platform_roles = incoming.platform_roles.clone();
+        let message = Unheard { at: world.now, utterance: utterance.clone(), platform_roles };
+        if self.takeover().is_some() || self.listener(&message).is_some() || self.latest_in_foreground().is_some() {
+            return Ok(true);
+        }
+        let known = self.record.speaker.replace(incoming.speaker.clone());
+        let starts = self.would_start(message, world);
+        self.record.speaker = known;
+        starts
     }
 
     /// The runs that the conversation is about now, oldest first.
@@ -159,6 +187,7 @@ impl Conversation {
         let mut addressed = false;
         for Unheard { at, mut utterance, .. } in std::mem::take(&mut self.record.memory.unheard) {
             addressed |= utterance.addressed;
+            self.forget_version(&utterance);
             self.delete_files(&mut utterance.attachments);
             let text = text::shorten(&utterance.text, REFUSED_CHARACTERS);
             self.file(Utterance { text, replied_to: None, ..utterance }, at);

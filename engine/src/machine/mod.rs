@@ -15,6 +15,7 @@ mod ending;
 mod excluding;
 mod listening;
 mod memory;
+mod message_edits;
 mod outside_state;
 mod report;
 mod retrying;
@@ -51,6 +52,7 @@ pub(crate) use self::{
     outside_state::outside_state,
     run::Run,
     takeover::takeover_bundle,
+    triggering::TaskCounts,
 };
 use crate::{
     error::Refusal,
@@ -88,7 +90,7 @@ pub(crate) enum Need {
         pipeline: String,
         key: String,
     },
-    /// How many tasks these identities have open in other conversations.
+    /// How many tasks these identities have open in other conversations, and have withdrawn.
     OpenTasks(Vec<String>),
 }
 

@@ -48,6 +48,7 @@ impl Conversation {
             reminder: order.remind.map(|every| Reminder::first(every, now)),
             escalation: order.escalation.map(|(after, to)| Escalation { at: now + after, to }),
             overdue_since: None,
+            quiet_until: self.record.memory.quiet_until.filter(|until| *until > now),
             cards: Vec::new(),
             withheld_from: Vec::new(),
         };
@@ -137,6 +138,7 @@ impl Conversation {
             if status == TaskStatus::Decided {
                 self.notify(&world.settings.phrases.takeover_ended, Some(run), world);
             }
+            self.record.changed |= self.record.memory.told_at.take().is_some();
             self.release_held();
         }
     }

@@ -25,7 +25,11 @@ impl Reminder {
 impl Task {
     pub(super) fn next_timer(&self) -> Option<DateTime<Utc>> {
         let reminder = self.reminder.as_ref().map(|reminder| reminder.next_at);
-        reminder.into_iter().chain(self.escalation.as_ref().map(|escalation| escalation.at)).min()
+        reminder
+            .into_iter()
+            .chain(self.escalation.as_ref().map(|escalation| escalation.at))
+            .chain(self.quiet_until)
+            .min()
     }
 }
 
@@ -56,6 +60,7 @@ impl Conversation {
         // Reminders that an outage swallowed are not made up for.
         let reminder = task.reminder.as_mut().filter(|reminder| reminder.next_at <= world.now);
         let reminds = reminder.map(|reminder| *reminder = Reminder::first(reminder.every, world.now)).is_some();
+        let reminds = task.quiet_until.take_if(|until| *until <= world.now).is_some() || reminds;
 
         if let Some(escalation) = task.escalation.take_if(|escalation| escalation.at <= world.now) {
             let added: Vec<_> = escalation.to.iter().filter(|role| !task.roles.contains(role)).cloned().collect();

@@ -1,11 +1,11 @@
 //! Which pipeline a message starts, and whether its sender may start it.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
 
 use serde_json::Map;
 
 use super::{
-    Conversation, Need, Run, World,
+    Conversation, Need, Run, Unheard, World,
     listening::{MOST_GATHERED, together},
     starting::Admission,
 };
@@ -15,7 +15,25 @@ use crate::{
     limits,
     people::Standing,
     pipeline::{Bundle, MessageTrigger, Trigger},
+    task::TaskStatus,
 };
+
+/// Once a user has withdrawn this many tasks lately, a new one of theirs notifies nobody at first.
+const WITHDRAWALS_ALLOWED: usize = 2;
+/// If it is still open after this long, staff are reminded of it.
+const QUIET_PERIOD: Duration = Duration::from_secs(300);
+
+/// A user's tasks, as they are stored.
+#[derive(Clone, Copy)]
+pub(crate) struct TaskCounts {
+    pub open_elsewhere: usize,
+    /// In any conversation, within [`Self::LATELY`].
+    pub withdrawn: usize,
+}
+
+impl TaskCounts {
+    pub const LATELY: Duration = Duration::from_secs(3600);
+}
 
 enum Match<'a> {
     Found(&'a Arc<Bundle>, &'a MessageTrigger, Box<Run>),
@@ -41,6 +59,7 @@ impl Conversation {
                 if !self.has_too_many_tasks(bundle, &standing, world)? {
                     let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
                     self.take_unheard(count, world);
+                    self.begin_request(world);
                     if matches!(admission, Admission::Joins(_)) && heard.addressed {
                         self.notify(&phrases.already_in_progress, None, world);
                     }
@@ -54,6 +73,32 @@ impl Conversation {
             self.warn(refusal, world);
         }
         Ok(true)
+    }
+
+    /// Whether the waiting messages, with this one, would start a run.
+    pub(super) fn would_start(&self, message: Unheard, world: &World) -> Result<bool, Need> {
+        let Some(standing) = self.speaker_standing(&message.platform_roles, world) else { return Ok(false) };
+        let is_partial = message.utterance.is_partial;
+        let heard = together(&[&self.record.memory.unheard[..], &[message]].concat());
+        if is_partial {
+            // A `when` cannot be judged before the rest has come.
+            return Ok(self.triggers_here(&heard, world).iter().any(|(_, trigger)| allows(trigger, &standing)));
+        }
+        match self.matching_trigger(&heard, &standing, world)? {
+            Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &standing, world)?),
+            Match::Forbidden | Match::Nothing => Ok(false),
+        }
+    }
+
+    /// Asking and withdrawing in a loop must not keep notifying staff. Call it after [`Self::has_too_many_tasks`].
+    pub(super) fn begin_request(&mut self, world: &World) {
+        // Only open tasks are loaded, so these were closed by this batch.
+        let unsaved = self.tasks.values().filter(|task| task.status == TaskStatus::Cancelled).count();
+        if self.task_counts.is_some_and(|counts| counts.withdrawn + unsaved >= WITHDRAWALS_ALLOWED) {
+            self.record.memory.quiet_until = Some(world.now + QUIET_PERIOD);
+        }
+        self.record.memory.edit_notices = 0;
+        self.record.changed = true;
     }
 
     /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
@@ -102,7 +147,7 @@ impl Conversation {
         if is_full || !bundle.opens_tasks() {
             return Ok(is_full);
         }
-        let elsewhere = self.open_tasks_elsewhere.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?;
+        let elsewhere = self.task_counts.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?.open_elsewhere;
         let is_on_its_way = |run: &Run| run.bundle.opens_tasks() && run.memory.reserved.hitl_decisions.is_empty();
         let counts = |run: &&Run| run.task_id.is_some() || is_on_its_way(run);
         let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();

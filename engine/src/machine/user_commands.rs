@@ -38,6 +38,7 @@ impl Conversation {
                 Some(_) if self.takeover().is_some() => &phrases.status_takeover,
                 Some(_) if self.has_too_many_tasks(takeover_bundle(), &user, world)? => &phrases.too_many_tasks,
                 Some(role) => {
+                    self.begin_request(world);
                     self.start_takeover(role, world);
                     return Ok(None);
                 }
@@ -134,6 +135,7 @@ impl Conversation {
         let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
         let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
         self.file(Utterance { text: line, ..Utterance::default() }, world.now);
+        self.begin_request(world);
         self.launch(run, admission, self.surface(), world);
         Ok(answer)
     }

@@ -1,7 +1,5 @@
 //! Taking in what users say, and reading it back.
 
-mod attachments;
-
 use super::{Engine, flood::Verdict};
 use crate::{
     chat::{Content, Incoming, Message, Platform, Received},
@@ -65,20 +63,11 @@ impl Engine {
         }
     }
 
-    /// Whether a run or staff may get this message, as far as `allow` tells. Asking stores nothing.
+    /// Whether a run or staff would get this message, were it received now. Asking stores nothing.
     pub async fn would_take(&self, incoming: &Incoming) -> Result<bool> {
-        let (speaker, catalog) = (&incoming.speaker, self.catalog());
-        if !matches!(tidied(incoming.clone())?.content, Content::Message(it) if !it.is_edit) {
-            return Ok(false);
-        }
-        let identity = crate::people::Identity::Account(speaker.account());
-        let user = self.directory().standing_of(&identity, &speaker.user_name, &incoming.platform_roles);
-        let is_allowed = catalog.triggers().any(|(_, trigger)| {
-            matches!(trigger, crate::pipeline::Trigger::Message(it)
-                if (it.chats.is_empty() || it.chats.iter().any(|listed| listed.covers(&speaker.chat)))
-                    && (it.allow.is_empty() || user.holds_any(&it.allow)))
-        });
-        Ok(is_allowed || self.has_active_run(speaker.conversation()).await?)
+        let target = Target::Conversation(incoming.speaker.conversation());
+        let reply = self.submit(target, Command::Preview(Box::new(tidied(incoming.clone())?))).await?;
+        Ok(matches!(reply, Reply::Received(Received::Stored)))
     }
 
     pub async fn has_active_run(&self, conversation: ConversationId) -> Result<bool> {

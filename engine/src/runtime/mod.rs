@@ -1,6 +1,7 @@
 //! The running engine: the commit loop, the services around it, and the calls that the outside makes.
 
 mod actors;
+mod attachments;
 mod bus;
 mod calls;
 mod commit_loop;

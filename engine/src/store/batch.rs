@@ -188,8 +188,7 @@ async fn supply(
             world.key_holders.insert((pipeline, key), holder);
         }
         Need::OpenTasks(identities) => {
-            conversation.open_tasks_elsewhere =
-                Some(load::open_tasks_elsewhere(db, &identities, conversation.id).await?);
+            conversation.task_counts = Some(load::task_counts(db, &identities, conversation.id, world.now).await?);
         }
     }
     Ok(())

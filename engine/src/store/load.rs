@@ -10,7 +10,7 @@ use uuid::Uuid;
 use super::{calls, conversations::RecordRow, definitions::Definitions, receipts, tasks};
 use crate::{
     ids::{ConversationId, RunId, TaskId},
-    machine::{Command, Conversation, KeyHolder, Run, takeover_bundle},
+    machine::{Command, Conversation, KeyHolder, Run, TaskCounts, takeover_bundle},
     pipeline::Bundle,
     run_status::RunStatus,
     task::Task,
@@ -221,16 +221,21 @@ pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str)
     .await
 }
 
-pub(super) async fn open_tasks_elsewhere(
+pub(super) async fn task_counts(
     db: &mut PgConnection,
     requester: &[String],
     here: ConversationId,
-) -> sqlx::Result<usize> {
-    let count = sqlx::query_scalar(
-        "select count(*) from (
-             select from tasks where requester = any($1) and closed_at is null and conversation_id is distinct from $2
-             limit 10000
-         ) open",
+    now: DateTime<Utc>,
+) -> sqlx::Result<TaskCounts> {
+    let counts = sqlx::query_as(
+        "select (select count(*) from (
+                     select from tasks where requester = any($1) and closed_at is null and conversation_id is distinct from $2
+                     limit 10000) open),
+                (select count(*) from (
+                     select from tasks where requester = any($1) and status = 'cancelled' and closed_at > $3
+                     limit 10) withdrawn)",
     );
-    count.bind(requester).bind(here).fetch_one(db).await.map(|count: i64| count as usize)
+    let (open, withdrawn): (i64, i64) =
+        counts.bind(requester).bind(here).bind(now - TaskCounts::LATELY).fetch_one(db).await?;
+    Ok(TaskCounts { open_elsewhere: open as usize, withdrawn: withdrawn as usize })
 }

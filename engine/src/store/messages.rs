@@ -2,7 +2,6 @@
 
 use sqlx::PgExecutor;
 
-pub(crate) use super::files::bytes as attachment_bytes;
 use super::statement::{Document, Statement, text};
 use crate::{chat::Message, ids::ConversationId};
 

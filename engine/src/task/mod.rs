@@ -117,6 +117,9 @@ pub struct Task {
     /// When it was escalated for having stayed open too long.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub overdue_since: Option<DateTime<Utc>>,
+    /// Its requester keeps withdrawing requests, so its cards notify nobody, and a reminder follows at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quiet_until: Option<DateTime<Utc>>,
     /// Everywhere that a card has been ordered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cards: Vec<Destination>,

@@ -96,7 +96,9 @@ fn message(task: &Task, message: &Message, user: &str) -> Item {
         is_picture: is_picture(attachment),
         missing: attachment.missing.clone(),
     };
-    Item { files: message.attachments.iter().map(file).collect(), ..Item::new(message.at, what, message.text.clone()) }
+    let quoted = message.reply_to.as_ref().map(|text| format!("> {}\n\n", text.replace('\n', "\n> ")));
+    let text = quoted.unwrap_or_default() + message.text.as_str();
+    Item { files: message.attachments.iter().map(file).collect(), ..Item::new(message.at, what, text) }
 }
 
 fn event(task: &Task, entry: &AuditEntry, directory: &Directory) -> Item {

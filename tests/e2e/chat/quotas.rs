@@ -42,7 +42,7 @@ async fn nothing_is_downloaded_for_a_message_that_nobody_takes(platform: Platfor
     let _server = scene.serve().await;
     (0..12).for_each(|_| drop(scene.eve.send(&scene.eve.dm(), file(1, MIB))));
     scene.eve.say(&"x".repeat(1900));
-    scene.ana.say_in(&help, "among ourselves");
+    scene.ana.send(&help, file(2, MIB));
     until("all to be handled", async || scene.count("messages where author = 'user'").await == 14).await;
     has(&scene.eve.dm().next().await.text, "don't have access");
     assert_eq!((scene.chat.downloads(), scene.count("attachments").await), (0, 0));

@@ -8,7 +8,7 @@ use baton_engine::{
     delivery::{Consignment, Errand, Letter, Showing, Shown, Subject},
     outbox::{Options, OutgoingMessage, Parcel, TaskNotice},
     people::{Actor, Member},
-    task::Task,
+    task::{Task, TaskStatus},
     text::shorten,
 };
 
@@ -124,8 +124,11 @@ impl Trip<'_> {
                 Err(Failure::Moved(_)) => self.put(None, &post, 0).await?,
                 Err(failure) => return Err(failure),
             },
+            // It was withdrawn before anybody heard of it.
+            None if task.quiet_until.is_some() && task.status == TaskStatus::Cancelled => return Ok(Vec::new()),
             existing => {
-                post.pings = self.pings(task);
+                post.is_silent = task.quiet_until.is_some();
+                post.pings = if post.is_silent { Vec::new() } else { self.pings(task) };
                 self.put(existing, &post, 0).await?
             }
         };
@@ -176,6 +179,8 @@ impl Trip<'_> {
         if matches!(notice, TaskNotice::Reminder | TaskNotice::Escalated) {
             post.pings = self.pings(task);
         }
+        post.is_silent = task.quiet_until.is_some()
+            && matches!(notice, TaskNotice::Private | TaskNotice::Stranded { .. } | TaskNotice::Edited);
         let shown = self.put(None, &post, 0).await?;
         Ok(vec![self.showing(Subject::Notice(task.id, self.row.id), vec![shown], None)])
     }

@@ -65,7 +65,7 @@ impl<'a> View<'a> {
     fn transcript(&self, wanted: impl Fn(i64) -> bool) -> impl Iterator<Item = Value> {
         self.around.transcript.iter().filter(move |message| wanted(message.seq)).map(|message| {
             let role = if message.author == Author::User { "user" } else { "assistant" };
-            json!({ "role": role, "content": message.text })
+            json!({ "role": role, "content": message.text_with_extras() })
         })
     }
 
