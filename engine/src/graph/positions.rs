@@ -122,8 +122,9 @@ fn label_place(wire: &Wire, covered: &[Rect]) -> Point {
     let on_it = pieces.iter().flat_map(|piece| [0.5, 0.3, 0.7, 0.1, 0.9].map(|t| along(piece[0], piece[1], t)));
     let on_it: Vec<_> = on_it.map(|Point { x, y }| Point { x: x.round(), y: y.round() }).collect();
     let Some(Rect { right: aside, .. }) = wire.label_bounds(Point::default()) else { return on_it[0] };
-    let places =
-        [0.0, aside, -aside].into_iter().flat_map(|x| on_it.iter().map(move |it| it.moved(Point { x, y: 0.0 })));
+    let places = [0.0, aside, -aside, 2.0 * aside, -2.0 * aside]
+        .into_iter()
+        .flat_map(|x| on_it.iter().map(move |it| it.moved(Point { x, y: 0.0 })));
     let is_free =
         |place: &Point| wire.label_bounds(*place).is_some_and(|it| !covered.iter().any(|other| other.overlaps(&it)));
     places.into_iter().find(is_free).unwrap_or(on_it[0])
