@@ -10,7 +10,7 @@ use crate::{
     ids::{CallId, EventId, RunId},
     nodes::{ChildEnd, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake, Work},
     pipeline::END,
-    run_status::RunStatus,
+    run_status::{ENDS_AS_FAILED, RunStatus},
     task::TaskStatus,
     text,
 };
@@ -138,8 +138,7 @@ impl Conversation {
             Next::Goto(target) => self.go_to(run, &target, world),
             Next::End(status, output) => {
                 run.memory.reserved.output = output.or(run.memory.reserved.output.take());
-                let error =
-                    (status == RunStatus::Failed).then(|| format!("the pipeline ends as failed at `{}`", run.node));
+                let error = (status == RunStatus::Failed).then(|| run.why_it_ends_as_failed());
                 self.end(run, status, error, world);
             }
             Next::Call(order) => self.order_call(run, order, world),
@@ -252,6 +251,16 @@ impl Run {
     /// Walking into `finally` is a way of ending, or it would run twice.
     fn ends_at(&self, target: &str) -> bool {
         target == END || (self.memory.ending.is_none() && self.pipeline.header.finally.as_deref() == Some(target))
+    }
+
+    /// The failure that the pipeline handled is the likely cause.
+    fn why_it_ends_as_failed(&self) -> String {
+        let (ending, error) = (format!("{ENDS_AS_FAILED} `{}`", self.node), &self.memory.reserved.last_error);
+        match (error["node"].as_str(), error["message"].as_str(), &*self.memory.came_from) {
+            (Some(node), Some(message), _) => format!("{ending}, after an error at `{node}`: {message}"),
+            (.., "") => ending,
+            (.., node) => format!("{ending}, where `{node}` sent it"),
+        }
     }
 
     /// Records a failure in the trace and in `last_error`, and gives it as recorded.

@@ -153,3 +153,22 @@ async fn a_task_names_the_user_who_cancelled_it() {
     until("the task to close", async || team.task(&task).await["status"] == "cancelled").await;
     has(&team.session("Bo").await.page(&format!("/tasks/{task}")).await, "<b>Ana</b> cancelled the task on Telegram");
 }
+
+#[tokio::test]
+async fn a_handled_failure_gives_its_cause_and_offers_no_retry() {
+    let charge = "
+entry_point: charge
+nodes:
+  - { name: charge, type: code, code: { language: javascript, code: \"throw new Error('card declined')\" },
+      transitions: { done: END, error: give_up } }
+  - { name: give_up, type: terminal, status: failed }";
+    let team = Team::with(async |project| _ = project.pipeline("charge", charge)).await;
+    let (run, maya) = (team.admin.start("charge", json!({})).await, team.session("Maya").await);
+    let path = format!("/runs/{}", text(&run["id"]));
+    for path in ["/problems", &path] {
+        let page = maya.page(path).await;
+        has(&page, "card declined");
+        lacks(&page, "/retry");
+    }
+    has(&team.admin.post(&format!("/api/v1{path}/retry"), json!({})).await.expect(409).to_string(), "Start a new run");
+}
