@@ -19,6 +19,7 @@ pub mod javascript;
 pub mod json;
 pub mod limits;
 mod machine;
+pub mod markdown;
 mod masking;
 mod names;
 mod nodes;
@@ -34,6 +35,7 @@ mod settings;
 mod store;
 pub mod task;
 pub mod text;
+pub mod words;
 pub mod yaml;
 
 pub use self::{

@@ -25,7 +25,7 @@ pub enum Parcel {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct OutgoingMessage {
-    /// With `seq`, the row of `messages` that holds the text, as Markdown.
+    /// With `seq`, the row of `messages` that holds the text.
     pub conversation: ConversationId,
     pub seq: i64,
     /// Buttons, each of which answers with `Content::Choice`.

@@ -22,6 +22,16 @@ pub(crate) fn clean_value(value: &mut Value) {
     }
 }
 
+/// Visits each string in a value, but not its keys.
+pub(crate) fn each_string(value: &Value, visit: &mut dyn FnMut(&str)) {
+    match value {
+        Value::String(text) => visit(text),
+        Value::Array(items) => items.iter().for_each(|item| each_string(item, visit)),
+        Value::Object(entries) => entries.values().for_each(|item| each_string(item, visit)),
+        _ => {}
+    }
+}
+
 /// At most `limit` characters, the last being an ellipsis if any were cut.
 pub fn shorten(text: &str, limit: usize) -> String {
     if text.chars().nth(limit).is_none() {

@@ -21,6 +21,8 @@ pub async fn pages(machine: &Machine) {
     let start = json!({ "pipeline": "approval", "input": "Refund please", "state": { "amount": 300 } });
     rig.admin.post("/api/v1/runs?wait=true", start).await.expect(201);
     rig.execute(include_str!("inbox.sql")).await;
+    // Opening the database gives the copies their words.
+    rig.project.user_token("indexer", &[]).await;
     rig.execute("vacuum analyze").await;
     assert!(rig.number("select count(*) from tasks").await > 100_000);
     assert!(rig.number("select count(*) from messages").await > 1_000_000);

@@ -4,6 +4,7 @@
 
 use baton_engine::{
     Phrases,
+    markdown::Markdown,
     outbox::TaskNotice,
     people::Surface,
     pipeline::{Field, is_rejection},
@@ -89,7 +90,7 @@ impl Artist<'_> {
                 body = body.text("\n").bold(&one_line(&self.task.title, 200));
             }
             if let TaskNotice::Mentioned { comment, .. } = notice {
-                let comment = Document::quoted(comment);
+                let comment = Document::quoted(Markdown::plain(comment));
                 body = body.text("\n").then(&comment.shortened(room.min(600)).unwrap_or(comment));
             }
             body.text("\n").then(&Document::markdown(&self.link))
@@ -110,7 +111,7 @@ impl Artist<'_> {
         let mut body = Document::plain(&self.status()).text("\n").bold(&one_line(&task.title, 256));
         let fields = task.form.iter().fold(Document::default(), |lines, field| lines.then(&field_line(field)));
         let comment = task.decision().and_then(|vote| vote.comment.as_deref()).map(|comment| shorten(comment, 300));
-        let instructions = Document::quoted(&task.instructions);
+        let instructions = Document::quoted(task.markdown());
         let mut is_shortened = false;
         for (gap, text) in [("\n", instructions), ("", fields)].into_iter().filter(|(_, text)| !text.is_blank()) {
             let shortened = text.shortened(room);

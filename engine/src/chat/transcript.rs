@@ -7,6 +7,7 @@ use uuid::Uuid;
 use crate::{
     calls::Image,
     ids::{ConversationId, RunId},
+    markdown::{Layout, Markdown},
     names::named_enum,
 };
 
@@ -29,6 +30,15 @@ impl Author {
     pub(crate) fn is_in_history(self) -> bool {
         matches!(self, Self::User | Self::Bot | Self::Staff)
     }
+
+    /// How a message of theirs is drawn. What people type is never Markdown.
+    pub fn markdown(self, text: &str, layout: Option<&Layout>) -> Markdown {
+        match (self, layout) {
+            (Self::User | Self::Staff | Self::Command, _) => Markdown::plain(text),
+            (_, Some(layout)) => Markdown::stored(text, layout),
+            (_, None) => text.into(),
+        }
+    }
 }
 
 /// A row of a conversation's transcript.
@@ -41,7 +51,11 @@ pub struct Message {
     /// The member of staff who wrote it, or the chat that it went to.
     pub name: Option<String>,
     pub run_id: Option<RunId>,
+    /// As it was written, with no escapes.
     pub text: String,
+    #[serde(skip)]
+    #[sqlx(default, json(nullable))]
+    pub layout: Option<Layout>,
     #[sqlx(json)]
     pub attachments: Vec<Attachment>,
     /// The text of the message that it replies to, unless that is the one just before it.
@@ -54,6 +68,10 @@ pub struct Message {
 }
 
 impl Message {
+    pub fn markdown(&self) -> Markdown {
+        self.author.markdown(&self.text, self.layout.as_ref())
+    }
+
     /// What it replies to and what is attached, in words.
     pub(crate) fn extras(&self) -> Option<String> {
         describe_extras(self.reply_to.as_deref(), &self.attachments)

@@ -9,6 +9,7 @@ use crate::{
     chat::{Author, Destination},
     error::Result,
     ids::{CallId, ConversationId, TaskId},
+    markdown::Layout,
     outbox::Parcel,
     runtime::Changes,
     store::{self, delivery as sql},
@@ -52,6 +53,7 @@ pub struct Consignment {
 #[derive(Debug, Deserialize)]
 pub struct Letter {
     pub text: String,
+    pub layout: Option<Layout>,
     pub author: Author,
     pub name: Option<String>,
     /// For a question that is being closed, what the user said next.

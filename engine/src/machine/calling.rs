@@ -6,6 +6,7 @@ use super::{Call, CallResult, Conversation, Job, LastCall, Run, Signal, Waiting,
 use crate::{
     calls::{Answer, Failure, FailureKind, Request},
     ids::{CallId, RunId},
+    markdown::Markdown,
     nodes::{CallOrder, Step, TaskOrder, Wake},
     people::ADMINS,
     task::TaskKind,
@@ -146,11 +147,12 @@ impl Conversation {
     fn ask_for_ruling(&mut self, run: &mut Run, call: &Call, failure: &Failure, world: &World) {
         run.step().logs.push(format!("The outcome is unknown: {failure}"));
         let title = format!("Unknown outcome in {}: {}", call.pipeline, call.node);
-        let instructions = format!(
-            "This call may or may not have taken effect, so it was not repeated: {}\n\nWhat happened: {failure}\n\n\
-             Look in the other system. Then **retry** it, **carry on** as if it had worked, or **fail** it.",
-            call.order.summary,
-        );
+        let instructions = Markdown::from("This call may or may not have taken effect, so it was not repeated: ")
+            .then(&call.order.describe())
+            .markdown("\n\nWhat happened: ")
+            .literal(&failure.to_string())
+            .markdown("\n\nLook in the other system. ")
+            .markdown("Then **retry** it, **carry on** as if it had worked, or **fail** it.");
         let order = TaskOrder {
             outcomes: ["retry", "carry_on", "fail"].map(String::from).into(),
             allow_self: true,

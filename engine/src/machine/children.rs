@@ -75,6 +75,7 @@ fn make_child(parent: &mut Run, order: ChildOrder, last_seq: i64, world: &World)
         attachments: inherited.attachments.clone(),
         reply_to: inherited.reply_to.clone(),
         history_end: inherited.history_end,
+        markdown: inherited.markdown.among(state.values()),
         ..Reserved::default()
     };
     let written = state.shift_remove("messages").and_then(|messages| messages.as_array().cloned());

@@ -92,7 +92,7 @@ impl Conversation {
         let reworded =
             reworded.transpose().map_err(|Fault(it)| Refusal::Invalid(format!("These values do not work: {it}")))?;
         if let Some(card) = reworded.flatten() {
-            (task.title, task.instructions) = (card.title, card.instructions);
+            (task.title, (task.instructions, task.layout)) = (card.title, card.instructions.into_parts());
             (task.priority, task.quorum) = (card.priority, card.quorum);
         }
         Ok(())

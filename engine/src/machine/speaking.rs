@@ -8,6 +8,7 @@ use super::{Conversation, Run, Waiting, World};
 use crate::{
     chat::{Author, Destination, Message, Platform, Utterance},
     ids::{CallId, RunId},
+    markdown::Markdown,
     nodes::{Fault, Outgoing, Question, sendable},
     outbox::{Options, OutgoingMessage, Parcel},
 };
@@ -23,12 +24,12 @@ impl Conversation {
         let quoted = utterance.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
         let (reply_to, reply_to_account) =
             quoted.map_or((None, None), |it| (Some(it.text), utterance.replied_to_account));
-        let message = self.next_message(Author::User, utterance.text, None, at);
+        let message = self.next_message(Author::User, Markdown::from(&utterance.text), None, at);
         self.append(Message { attachments: utterance.attachments, reply_to, reply_to_account, ..message });
     }
 
     pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
-        let message = self.next_message(Author::Command, line.to_owned(), None, at);
+        let message = self.next_message(Author::Command, line.into(), None, at);
         self.append(message);
     }
 
@@ -58,7 +59,7 @@ impl Conversation {
 
     pub(super) fn ask(&mut self, run: &mut Run, question: Question, world: &World) -> Result<(), Fault> {
         let Question { text, options, deadline } = question;
-        if text.trim().is_empty() {
+        if text.as_str().trim().is_empty() {
             return Err(Fault("the question is empty".into()));
         }
         let message = self.next_message(Author::Bot, sendable(text)?, Some(run.id), world.now);
@@ -79,20 +80,20 @@ impl Conversation {
     }
 
     pub(super) fn reply_as_staff(&mut self, name: &str, text: String, world: &World) {
-        let message = self.next_message(Author::Staff, text, None, world.now);
+        let message = self.next_message(Author::Staff, Markdown::from(&text), None, world.now);
         self.post_to_user(Parcel::Message(self.parcel(message.seq)));
         self.append(Message { name: Some(name.to_owned()), ..message });
     }
 
     /// Sends a fixed phrase, even while staff hold the conversation.
     pub(super) fn notify(&mut self, phrase: &str, run: Option<RunId>, world: &World) {
-        if let Some(parcel) = self.notice(phrase, run, world) {
+        if let Some(parcel) = self.notice(phrase.into(), run, world) {
             self.post_to_user(parcel);
         }
     }
 
-    pub(super) fn notify_when_free(&mut self, phrase: &str, run: Option<RunId>, world: &World) {
-        if let Some(parcel) = self.notice(phrase, run, world) {
+    pub(super) fn notify_when_free(&mut self, phrase: impl Into<Markdown>, run: Option<RunId>, world: &World) {
+        if let Some(parcel) = self.notice(phrase.into(), run, world) {
             self.post_when_free(parcel);
         }
     }
@@ -135,9 +136,9 @@ impl Conversation {
     }
 
     /// A phrase that is reworded to nothing is not sent, and nor is one that nobody would read.
-    fn notice(&mut self, phrase: &str, run: Option<RunId>, world: &World) -> Option<Parcel> {
-        self.record.speaker.as_ref().filter(|_| !phrase.trim().is_empty())?;
-        let message = self.next_message(Author::Notice, phrase.to_owned(), run, world.now);
+    fn notice(&mut self, phrase: Markdown, run: Option<RunId>, world: &World) -> Option<Parcel> {
+        self.record.speaker.as_ref().filter(|_| !phrase.as_str().trim().is_empty())?;
+        let message = self.next_message(Author::Notice, phrase, run, world.now);
         let parcel = Parcel::Message(self.parcel(message.seq));
         self.append(message);
         Some(parcel)
@@ -147,12 +148,13 @@ impl Conversation {
         OutgoingMessage { conversation: self.id, seq, options: None, replaces: None, draft: None }
     }
 
-    fn next_message(&mut self, author: Author, text: String, run: Option<RunId>, at: DateTime<Utc>) -> Message {
+    fn next_message(&mut self, author: Author, text: Markdown, run: Option<RunId>, at: DateTime<Utc>) -> Message {
         self.record.last_seq += 1;
         self.message(self.record.last_seq, author, text, run, at)
     }
 
-    fn message(&self, seq: i64, author: Author, text: String, run_id: Option<RunId>, at: DateTime<Utc>) -> Message {
+    fn message(&self, seq: i64, author: Author, text: Markdown, run_id: Option<RunId>, at: DateTime<Utc>) -> Message {
+        let (text, layout) = text.into_parts();
         Message {
             conversation_id: self.id,
             seq,
@@ -161,6 +163,7 @@ impl Conversation {
             name: None,
             run_id,
             text,
+            layout: Some(layout).filter(|layout| !layout.is_all_markdown()),
             attachments: Vec::new(),
             reply_to: None,
             reply_to_account: None,

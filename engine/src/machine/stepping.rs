@@ -288,5 +288,6 @@ fn resume_parent(visit: &mut Visit, child: &Run) -> Outcome {
         error: child.error.clone(),
         scope: &View { state: &child.state, reserved: &child.memory.reserved, around },
     };
+    visit.reserved.markdown.add_all(&child.memory.reserved.markdown);
     resume(visit, Wake::ChildEnded(ended))
 }

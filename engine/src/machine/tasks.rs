@@ -16,6 +16,7 @@ use crate::{
 impl Conversation {
     pub(super) fn open_task(&mut self, run: &mut Run, order: TaskOrder, world: &World) -> TaskId {
         let now = world.now;
+        let (instructions, layout) = order.card.instructions.into_parts();
         let mut task = Task {
             id: TaskId::fresh(),
             run_id: run.id,
@@ -25,7 +26,8 @@ impl Conversation {
             kind: order.kind,
             status: TaskStatus::Open,
             title: order.card.title,
-            instructions: order.card.instructions,
+            instructions,
+            layout,
             priority: order.card.priority,
             roles: order.roles,
             outcomes: order.outcomes,
@@ -56,7 +58,7 @@ impl Conversation {
         let phrases = &world.settings.phrases;
         match (&order.notice, task.kind) {
             (Notice::Nothing, _) => {}
-            (Notice::Text(text), _) => self.notify_when_free(text, Some(run.id), world),
+            (Notice::Text(text), _) => self.notify_when_free(text.clone(), Some(run.id), world),
             (Notice::Usual, TaskKind::Takeover) => self.notify(&phrases.takeover_began, Some(run.id), world),
             (Notice::Usual, _) => self.notify_when_free(&phrases.task_opened, Some(run.id), world),
         }

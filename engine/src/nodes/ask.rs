@@ -7,6 +7,7 @@ use super::{Behaviour, Fault, Next, Outcome, Question, Visit, Wake};
 use crate::{
     expression::Template,
     limits,
+    markdown::Markdown,
     pipeline::{Entry, Field, Kind, Outliner},
     text,
 };
@@ -74,7 +75,7 @@ impl Behaviour for Ask {
         }
         let progress = Progress { answers: Map::new(), deadline: visit.deadline()? };
         let fields = self.fields(visit)?;
-        self.ask(visit, Some(visit.render(&self.text)?), fields.first(), &progress)
+        self.ask(visit, Some(visit.render_markdown(&self.text)?), fields.first(), &progress)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
@@ -86,7 +87,7 @@ impl Behaviour for Ask {
         let skipped = !self.form.is_empty() && answer.trim() == SKIP;
         match field.accept(&if skipped { Entry::Value(field.value.clone()) } else { Entry::Text(answer) }) {
             Ok(value) => progress.answers.insert(field.name.clone(), value),
-            Err(fault) => return self.ask(visit, Some(fault.message), Some(field), &progress),
+            Err(fault) => return self.ask(visit, Some(Markdown::plain(&fault.message)), Some(field), &progress),
         };
         match open.next() {
             Some(next) => self.ask(visit, None, Some(next), &progress),
@@ -121,12 +122,13 @@ impl Ask {
         Ok(vec![field])
     }
 
-    fn ask(&self, visit: &mut Visit, opening: Option<String>, field: Option<&Field>, progress: &Progress) -> Outcome {
+    fn ask(&self, visit: &mut Visit, opening: Option<Markdown>, field: Option<&Field>, progress: &Progress) -> Outcome {
         let mut paragraphs: Vec<_> = opening.into_iter().collect();
         if let Some(field) = field.filter(|_| !self.form.is_empty()) {
             let skippable = field.accept(&Entry::Value(field.value.clone())).is_ok();
             let hints = field.description.iter().chain(skippable.then_some(&visit.phrases.skip_field));
-            paragraphs.push(hints.fold(format!("**{}**", field.label), |lines, hint| format!("{lines}\n{hint}")));
+            let label = Markdown::from("**").literal(&field.label).markdown("**");
+            paragraphs.push(hints.fold(label, |lines, hint| lines.markdown("\n").markdown(hint)));
         }
         let mut options = match field {
             _ if !self.options.is_empty() => {
@@ -139,10 +141,11 @@ impl Ask {
             _ => Vec::new(),
         };
         if options.len() > limits::OPTIONS {
-            paragraphs.push(std::mem::take(&mut options).join(", "));
+            paragraphs.push(Markdown::plain(&std::mem::take(&mut options).join(", ")));
         }
         visit.remember(progress)?;
-        Ok(Next::Ask(Question { text: paragraphs.join("\n\n"), options, deadline: progress.deadline }))
+        let text = paragraphs.into_iter().reduce(|text, next| text.markdown("\n\n").then(&next)).unwrap_or_default();
+        Ok(Next::Ask(Question { text, options, deadline: progress.deadline }))
     }
 
     fn finish(&self, visit: &mut Visit, answers: Map<String, Value>) -> Outcome {

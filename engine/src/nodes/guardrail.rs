@@ -99,7 +99,11 @@ impl Behaviour for Guardrail {
         let text = self.text.render(&visit.unmasked())?;
         let (findings, faults) = self.inspect(&text)?;
         self.keep_from_models(visit, &text, &findings);
-        visit.give(self.output.as_deref(), mask(&text, findings).into())?;
+        let masked = mask(&text, findings);
+        if visit.reserved.markdown.is_all_markdown(&text) {
+            visit.note_markdown(&masked.as_str().into());
+        }
+        visit.give(self.output.as_deref(), masked.into())?;
         // The model comes last, and so never sees a text that has personal data in it.
         if !faults.is_empty() {
             visit.step.reasoning = Some(faults.join(" "));

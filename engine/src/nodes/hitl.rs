@@ -139,7 +139,7 @@ impl Behaviour for Hitl {
         let escalation = |it: &Escalation| Ok::<_, Fault>((it.after.resolve(visit)?, it.to.resolve(visit)?));
         Ok(Next::OpenTask(Box::new(TaskOrder {
             kind: if self.takeover { TaskKind::Takeover } else { TaskKind::Approval },
-            card: self.card(&visit.node.header, visit)?,
+            card: self.card(visit, visit)?,
             roles: self.assignee.resolve(visit)?,
             outcomes: self.outcomes(&visit.node.header),
             form: visit.form(&self.form),
@@ -151,7 +151,7 @@ impl Behaviour for Hitl {
             notice: match &self.notice {
                 None | Some(NoticeField::Usual(true)) => Notice::Usual,
                 Some(NoticeField::Usual(false)) => Notice::Nothing,
-                Some(NoticeField::Text(text)) => Notice::Text(sendable(visit.render(text)?)?),
+                Some(NoticeField::Text(text)) => Notice::Text(sendable(visit.render_markdown(text)?)?),
             },
         })))
     }
@@ -164,7 +164,7 @@ impl Behaviour for Hitl {
     }
 
     fn reword(&self, visit: &Visit, edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
-        self.card(&visit.node.header, &Overlay(edited, visit)).map(Some)
+        self.card(visit, &Overlay(edited, visit)).map(Some)
     }
 }
 
@@ -184,11 +184,13 @@ impl Hitl {
         outcomes
     }
 
-    fn card(&self, node: &NodeHeader, scope: &dyn Scope) -> Result<Card, Fault> {
+    fn card(&self, visit: &Visit, scope: &dyn Scope) -> Result<Card, Fault> {
         let render = |field: &Option<Template>| field.as_ref().map(|template| template.render(scope)).transpose();
-        let instructions = sendable(render(&self.instructions)?.unwrap_or_default())?;
+        let instructions = self.instructions.as_ref().map(|text| visit.render_markdown_in(text, scope)).transpose()?;
+        let instructions = sendable(instructions.unwrap_or_default())?;
         let title = text::clean(render(&self.title)?.unwrap_or_default());
-        let candidates = [&*title, instructions.trim().lines().next().unwrap_or_default(), &node.name];
+        let candidates =
+            [&*title, instructions.as_str().trim().lines().next().unwrap_or_default(), &visit.node.header.name];
         let title = candidates.into_iter().find(|title| !title.trim().is_empty()).unwrap_or_default();
         let quorum = self.quorum.as_ref().map_or(Ok(1.into()), |quorum| quorum.evaluate(scope))?;
         Ok(Card {

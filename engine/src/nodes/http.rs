@@ -18,7 +18,7 @@ use crate::{
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
-const SUMMARY_CHARS: usize = 600;
+const SUMMARY_CHARS: usize = 8_000;
 
 /// Makes one HTTP request.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -112,9 +112,11 @@ impl Http {
     /// Each secret appears as its name.
     fn summary(&self, visit: &Visit, request: &HttpRequest) -> Result<String, Fault> {
         let names: Value = request.secrets().into_iter().map(|name| (name.clone(), name)).collect();
-        let url = self.http.url.render(&Overlay(&Map::from_iter([(Template::SECRETS.into(), names)]), visit))?;
-        let body = request.json.as_ref().map(|json| format!(" with {json}")).unwrap_or_default();
-        Ok(text::shorten(&format!("{} {url}{body}", request.method), SUMMARY_CHARS))
+        let secrets = Map::from_iter([(Template::SECRETS.into(), names)]);
+        let scope = Overlay(&secrets, visit);
+        // A URL that cannot be sent fails when the call is made.
+        let url = self.http.url.render_url(&scope).or_else(|_| self.http.url.render(&scope))?;
+        Ok(text::shorten(&format!("{} {url}", request.method), SUMMARY_CHARS))
     }
 }
 

@@ -52,7 +52,14 @@ impl Expressions {
             Some(other) => return Err(Fault(format!("the trigger must be text, not {other}"))),
             None => Next::done(),
         };
-        visit.write_all(evaluate_all(&self.updates, visit)?)?;
+        let updates = evaluate_all(&self.updates, visit)?;
+        for (expression, value) in self.updates.values().zip(updates.values()) {
+            // The author's own string, as opposed to one that was read or put together.
+            if let Some(text) = value.as_str().filter(|text| expression.literal_results().iter().any(|it| it == text)) {
+                visit.note_markdown(&text.into());
+            }
+        }
+        visit.write_all(updates)?;
         Ok(next)
     }
 }

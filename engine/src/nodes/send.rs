@@ -68,7 +68,7 @@ impl Behaviour for Send {
     fn enter(&self, visit: &mut Visit) -> Outcome {
         let to = self.to.as_ref().map(|to| Ok::<_, Fault>(visit.render(to)?.parse()?)).transpose()?;
         let replaces = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten();
-        let sent = visit.send(visit.render(&self.text)?, to, replaces, false)?;
+        let sent = visit.send(visit.render_markdown(&self.text)?, to, replaces, false)?;
         visit.reserved.result = replaces.or(sent).map_or(Value::Null, |seq| format!("{HANDLE_PREFIX}{seq}").into());
         Ok(Next::done())
     }

@@ -34,7 +34,7 @@ impl Behaviour for Terminal {
         let mut output = self.output.as_ref().map(|output| output.evaluate(visit)).transpose()?;
         output.iter_mut().try_for_each(fit_to_store).map_err(|reason| format!("the output {reason}"))?;
         if let Some(text) = &self.text {
-            visit.say(visit.render(text)?, false)?;
+            visit.say(visit.render_markdown(text)?, false)?;
         }
         Ok(Next::End(self.status.unwrap_or(RunStatus::Completed), output))
     }

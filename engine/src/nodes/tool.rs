@@ -83,9 +83,8 @@ impl Behaviour for Tool {
 }
 
 pub(super) fn call(visit: &Visit, request: ToolRequest, repeatable: bool) -> Outcome {
-    let arguments = text::shorten(&Value::from(request.arguments.clone()).to_string(), QUOTED_CHARS);
     Ok(Next::Call(CallOrder {
-        summary: format!("{}.{} with {arguments}", request.server, request.name),
+        summary: format!("{}.{}", request.server, request.name),
         request: Request::Tool(request),
         repeatable,
         timeout: visit.timeout()?.unwrap_or(DEFAULT_TIMEOUT),

@@ -29,8 +29,11 @@ impl Behaviour for Transform {
             None if self.output == "messages" => Kind::List,
             None => Kind::String,
         };
-        let value =
-            kind.parse(&visit.render(&self.template)?).map_err(|reason| format!("`{}` {reason}", self.output))?;
+        let text = visit.render_markdown(&self.template)?;
+        let value = kind.parse(text.as_str()).map_err(|reason| format!("`{}` {reason}", self.output))?;
+        if value.is_string() {
+            visit.note_markdown(&text);
+        }
         visit.give(Some(&self.output), value)?;
         Ok(Next::done())
     }

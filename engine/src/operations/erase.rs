@@ -90,6 +90,7 @@ impl Engine {
         store::activity::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry })
             .await?;
         change.commit().await?;
+        self.index_words().await?;
 
         self.announce(Changes {
             everything: true,

@@ -40,7 +40,7 @@ impl Engine {
         let (done, _) =
             page_by_page((*audit_done, *audit_done), |place| rows::prune_audit_log(pool, before, place)).await?;
         *audit_done = done;
-        Ok(())
+        self.index_words().await
     }
 }
 

@@ -101,11 +101,18 @@ impl Deref for Engine {
 }
 
 impl Engine {
+    /// Makes what is left of erased or pruned rows searchable again.
+    pub(crate) async fn index_words(&self) -> Result<()> {
+        let mut db = self.pool.acquire().await?;
+        Ok(store::search::fill_missing(&mut db).await?)
+    }
+
     /// Connects and migrates. Commands work from here on, but nothing happens by itself until [`Self::start`].
     pub async fn open(url: &str, settings: Settings) -> Result<Self> {
         let options = connection::options(url)?.statement_cache_capacity(STATEMENTS);
         let (mut db, _) = connection::connect_if_fit(&options).await?;
         connection::migrate(&mut db).await?;
+        store::search::fill_missing(&mut db).await?;
         store::batch::forget_old_writers(&mut db).await?;
         let definitions = Definitions::default();
         definitions.store(&mut db, std::slice::from_ref(takeover_bundle())).await?;

@@ -2,7 +2,10 @@
 
 use sqlx::PgExecutor;
 
-use super::statement::{Document, Statement, text};
+use super::{
+    search,
+    statement::{Document, Statement, text},
+};
 use crate::activity::Activity;
 
 pub(crate) async fn append(db: impl PgExecutor<'_>, entry: &Activity) -> sqlx::Result<()> {
@@ -25,5 +28,10 @@ pub(super) fn insert<'a>(statement: &mut Statement, entries: impl IntoIterator<I
         .column("surface", |entry| entry.by.as_ref().map(|(_, surface)| surface.as_str()))
         .column("text", |entry| entry.text.as_ref().map(text))
         .column("detail", |entry| (!entry.detail.is_null()).then_some(Document(&entry.detail)))
+        .words("words", |entry| {
+            let name = entry.by.as_ref().map(|(who, _)| &*who.name);
+            Some(search::entry_vector(entry.action, name, entry.text.as_deref(), &entry.detail))
+        })
+        .words("text_words", |entry| entry.text.as_deref().map(|text| search::vector([text])))
         .insert_into("activity");
 }

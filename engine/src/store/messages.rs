@@ -2,8 +2,14 @@
 
 use sqlx::PgExecutor;
 
-use super::statement::{Document, Statement, text};
-use crate::{chat::Message, ids::ConversationId};
+use super::{
+    search,
+    statement::{Document, Statement, text},
+};
+use crate::{
+    chat::{Author, Message},
+    ids::ConversationId,
+};
 
 pub(super) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item = &'a Message>) {
     statement
@@ -15,6 +21,10 @@ pub(super) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item
         .column("author", |message| message.author.as_str())
         .column("name", |message| message.name.as_ref().map(text))
         .column("text", |message| text(&message.text))
+        .column("layout", |message| message.layout.as_ref().map(Document))
+        .words("words", |message| {
+            matches!(message.author, Author::User | Author::Staff).then(|| search::vector([&*message.text]))
+        })
         .column("attachments", |message| Document(&message.attachments))
         .column("reply_to", |message| message.reply_to.as_ref().map(text))
         .column("reply_to_account", |message| message.reply_to_account.as_ref().map(text))
@@ -51,7 +61,7 @@ pub(crate) async fn after(
     most: usize,
 ) -> sqlx::Result<Vec<Message>> {
     sqlx::query_as(
-        "select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages
+        "select conversation_id, seq, at, run_id, author, name, text, layout, attachments, reply_to from messages
          where conversation_id = $1 and seq > $2 order by seq limit $3",
     )
     .bind(conversation)

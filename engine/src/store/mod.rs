@@ -18,6 +18,7 @@ mod receipts;
 pub(crate) mod rehearsal;
 pub(crate) mod runs;
 pub(crate) mod schedules;
+pub(crate) mod search;
 mod statement;
 pub(crate) mod tasks;
 pub(crate) mod timers;

@@ -66,7 +66,12 @@ impl<T: Copy> Rows<'_, T> {
         self.column_as(name, &format!("::{array}"), literal)
     }
 
-    fn column_as<'v, V>(mut self, name: &'static str, cast: &str, value: impl Fn(T) -> V) -> Self
+    /// A `tsvector` column, from its text.
+    pub fn words(self, name: &'static str, vector: impl Fn(T) -> Option<String>) -> Self {
+        self.column_as(name, "::tsvector", vector)
+    }
+
+    pub fn column_as<'v, V>(mut self, name: &'static str, cast: &str, value: impl Fn(T) -> V) -> Self
     where
         V: Encode<'v, Postgres> + Type<Postgres> + PgHasArrayType,
     {

@@ -3,7 +3,10 @@
 use sqlx::{FromRow, PgExecutor, Row, postgres::PgRow, types::Json};
 use uuid::Uuid;
 
-use super::statement::{Document, Rows, Statement, text};
+use super::{
+    search,
+    statement::{Document, Rows, Statement, text},
+};
 use crate::{ids::TaskId, task::Task};
 
 /// Reads the columns `body`, `title` and `instructions`.
@@ -77,5 +80,9 @@ fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
         .column("outcome", |task| task.decision().map(|vote| text(&vote.outcome)))
         .column("title", |task| text(&task.title))
         .column("instructions", |task| text(&task.instructions))
+        .words("words", |task| {
+            let requester = task.requester.as_ref().map(|who| &*who.name);
+            Some(search::vector([&*task.title].into_iter().chain(requester).chain([&*task.instructions])))
+        })
         .column("body", Document)
 }

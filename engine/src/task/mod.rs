@@ -15,6 +15,7 @@ use crate::{
     chat::{Chat, Destination},
     error::Refusal,
     ids::{ConversationId, PersonId, RunId, TaskId},
+    markdown::{Layout, Markdown},
     names::named_enum,
     people::{Identity, Standing, Surface, Who},
     pipeline::{Entries, Field},
@@ -67,9 +68,12 @@ pub struct Task {
     /// One line of plain text.
     #[serde(skip)]
     pub title: String,
-    /// Markdown.
+    /// As they were written. They are drawn from [`Task::markdown`].
     #[serde(skip)]
     pub instructions: String,
+    /// Of the instructions.
+    #[serde(default, skip_serializing_if = "Layout::is_all_markdown")]
+    pub layout: Layout,
     pub priority: Priority,
     pub roles: Vec<String>,
     pub outcomes: Vec<String>,
@@ -182,6 +186,11 @@ pub enum TaskAction {
 }
 
 impl Task {
+    /// The instructions.
+    pub fn markdown(&self) -> Markdown {
+        Markdown::stored(&self.instructions, &self.layout)
+    }
+
     pub fn is_open(&self) -> bool {
         self.status == TaskStatus::Open
     }

@@ -1,13 +1,17 @@
 //! Markdown from pipelines and models, as HTML that can do nothing but be read.
 
+use std::borrow::Borrow;
+
 use askama::filters::Safe;
+use baton_engine::markdown::{Markdown, Masked};
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, html};
 use url::Url;
 
 /// Raw HTML stays text, only web and mail links are kept, and an image becomes a link, so that nothing is fetched.
-pub fn markdown(source: &str) -> Safe<String> {
-    let mut links_kept = Vec::new();
-    let events = Parser::new_ext(source, Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES).filter_map(|event| {
+pub fn markdown(source: impl Borrow<Markdown>) -> Safe<String> {
+    let (masked, mut links_kept) = (Masked::new(source.borrow()), Vec::new());
+    let parser = Parser::new_ext(masked.source(), Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES);
+    let events = with_line_breaks(masked.events(parser)).filter_map(|event| {
         Some(match event {
             Event::Html(text) | Event::InlineHtml(text) => Event::Text(text),
             // People write chat messages a line at a time.
@@ -35,6 +39,23 @@ pub fn markdown(source: &str) -> Safe<String> {
     Safe(page)
 }
 
+/// A literal stretch may have line breaks, which HTML would show as spaces.
+fn with_line_breaks<'a>(events: impl Iterator<Item = Event<'a>>) -> impl Iterator<Item = Event<'a>> {
+    let mut in_code_block = false;
+    events.flat_map(move |event| {
+        match &event {
+            Event::Start(Tag::CodeBlock(_)) => in_code_block = true,
+            Event::End(TagEnd::CodeBlock) => in_code_block = false,
+            Event::Text(text) | Event::Html(text) if !in_code_block && text.contains('\n') => {
+                let lines = text.split('\n').flat_map(|line| [Event::HardBreak, Event::Text(line.to_owned().into())]);
+                return lines.skip(1).collect();
+            }
+            _ => {}
+        }
+        vec![event]
+    })
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -49,8 +70,8 @@ mod tests {
             ("![a](https://x.test/p)", r#"<p><a href="https://x.test/p" title="https://x.test/p">a</a></p>"#),
             ("# Approved", "<p><strong>Approved</strong></p>"),
         ] {
-            assert_eq!(markdown(source).0.trim(), html);
+            assert_eq!(markdown(Markdown::from(source)).0.trim(), html);
         }
-        assert!(!markdown("|a|\n|:-:|\n|b|").0.contains("style"));
+        assert!(!markdown(Markdown::from("|a|\n|:-:|\n|b|")).0.contains("style"));
     }
 }

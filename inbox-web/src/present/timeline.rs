@@ -4,6 +4,7 @@ use baton_engine::{
     chat::{Attachment, Author, Message},
     delivery::Undelivered,
     inbox::{AuditEntry, Timeline, UnsentState},
+    markdown::Markdown,
     people::{Directory, Identity, Surface},
     task::Task,
 };
@@ -30,7 +31,7 @@ pub struct Item {
 
 pub enum What {
     User(String),
-    Bot,
+    Bot(Markdown),
     Staff(String),
     Note(String),
     Event(Deed),
@@ -88,7 +89,7 @@ fn message(task: &Task, message: &Message, user: &str) -> Item {
     let what = match message.author {
         Author::User | Author::Command => What::User(user.to_owned()),
         Author::Staff => What::Staff(message.name.clone().unwrap_or_default()),
-        Author::Bot | Author::Notice | Author::Elsewhere => What::Bot,
+        Author::Bot | Author::Notice | Author::Elsewhere => What::Bot(message.markdown()),
     };
     let file = |attachment: &Attachment| File {
         name: attachment.name.clone(),

@@ -68,7 +68,7 @@ async fn no_secret_is_kept_or_passed_on_however_the_request_ends() {
     assert_eq!(office.hears("A 3").await["status"], "waiting");
 
     let kept = office.everything_kept().await;
-    assert!(kept.contains("[secret]") && kept.contains("POST SHOP/refunds/A 3"));
+    assert!(kept.contains("[secret]") && kept.contains("POST SHOP/refunds/A%203"));
     assert!(!kept.contains(KEY) && !kept.contains(API_KEY));
 }
 

@@ -31,7 +31,7 @@ async fn a_users_text_cannot_pass_for_the_cards_own(platform: Platform) {
     assert_eq!(card.pings, [""; 0]);
     assert!(card.text.starts_with("⏳ Waiting for billing-managers"));
     has(&card.text, "**<b>@everyone `x");
-    has(&card.text, "Open (https://evil.example)");
+    has(&card.text, "[Open](https://evil.example)");
     match platform {
         Platform::Discord => has(&card.source, "\n> ✅ Approved by Bo\n"),
         Platform::Telegram => has(card.source.split("blockquote>").nth(1).unwrap(), "✅ Approved by Bo"),

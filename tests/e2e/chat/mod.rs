@@ -28,6 +28,7 @@ mod edits;
 mod fakes;
 mod forms;
 mod listening;
+mod literal_text;
 mod network;
 mod quotas;
 mod replies;

@@ -28,7 +28,7 @@ async fn unruly_markdown_is_delivered_and_pings_nobody(platform: Platform) {
     let reply = scene.ana.dm().next().await;
     assert_eq!(
         reply.text,
-        format!("You said: **open _<b>half</i> & @everyone <@{bo}> <@&7> @user{bo} x (tg://user?id={bo}) `tick")
+        format!("You said: **open _<b>half</i> & @everyone <@{bo}> <@&7> @user{bo} [x](tg://user?id={bo}) `tick")
     );
     assert_eq!(reply.pings, [""; 0]);
 }

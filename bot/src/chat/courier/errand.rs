@@ -209,7 +209,9 @@ impl Trip<'_> {
                 .text("\n"),
             _ => Document::default(),
         };
-        let whole = opening.then(&Document::markdown(&letter.text)).then(&ending);
+        let whole = opening
+            .then(&Document::markdown(letter.author.markdown(&letter.text, letter.layout.as_ref())))
+            .then(&ending);
         whole.split(self.outlet.platform.markup(Look::Reply)).into_iter().map(Post::from).collect()
     }
 

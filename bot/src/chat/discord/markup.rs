@@ -10,6 +10,9 @@ use crate::chat::text::{Mark, Markup};
 static SPECIAL: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(<a?:[A-Za-z0-9_]+:[0-9]+>)|[\\*_~`|\[\]]|^[#>-]").expect("a valid pattern"));
 
+/// Discord would make a list of such lines, and number them afresh.
+static NUMBERED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^([0-9]+)\.(\s|$)").expect("a valid pattern"));
+
 pub struct DiscordMarkup {
     limit: usize,
 }
@@ -47,7 +50,7 @@ impl Markup for DiscordMarkup {
     fn escape(&self, text: &str, _: bool) -> String {
         let escape =
             |found: &Captures| if found.get(1).is_some() { found[0].to_owned() } else { format!("\\{}", &found[0]) };
-        SPECIAL.replace_all(text, escape).into_owned()
+        NUMBERED.replace(&SPECIAL.replace_all(text, escape), r"${1}\.${2}").into_owned()
     }
 
     fn inline_code(&self, text: &str) -> String {

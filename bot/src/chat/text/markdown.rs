@@ -5,7 +5,8 @@ use std::{
     sync::{Arc, LazyLock},
 };
 
-use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd, TextMergeStream};
+use baton_engine::markdown::{Markdown, Masked};
+use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 use regex::Regex;
 use url::Url;
 
@@ -21,32 +22,38 @@ static BARE_LINK: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#"https?://[^\s<>`]*[^\s<>`.,:;!?"')\]*]"#).expect("a valid pattern"));
 
 impl Document {
-    pub fn markdown(source: &str) -> Self {
-        read(source, Reader::default())
+    pub fn markdown(source: impl Into<Markdown>) -> Self {
+        read(&source.into(), Reader::default())
     }
 
     /// Markdown that may hold a stranger's words. All of it is in a quote, and no link hides where it leads.
-    pub fn quoted(source: &str) -> Self {
+    pub fn quoted(source: impl Into<Markdown>) -> Self {
         let style = Style { block: Block::Quote, ..Style::default() };
-        read(source, Reader { style, shows_addresses: true, ..Reader::default() })
+        read(&source.into(), Reader { style, shows_addresses: true, ..Reader::default() })
     }
 }
 
-fn read(source: &str, mut reader: Reader) -> Document {
+fn read(markdown: &Markdown, mut reader: Reader) -> Document {
+    let masked = Masked::new(markdown);
+    let source = masked.source();
     let options = Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TABLES | Options::ENABLE_TASKLISTS;
     let parser = Parser::new_ext(source, options);
     let definitions = parser.reference_definitions().iter();
     let mut definitions: Vec<_> = definitions.map(|(name, it)| (name.to_lowercase(), it.span.clone())).collect();
-    TextMergeStream::new(parser).for_each(|event| reader.read(event));
+    masked.events(parser).for_each(|event| reader.read(event));
     // `[Note]: something` is a link definition to Markdown, and a line of text to whoever wrote it.
     definitions.sort_by_key(|(_, span)| span.start);
     for (name, span) in definitions {
         if !reader.references.contains(&name) {
             reader.gap(1);
-            reader.prose(&source[span]);
+            reader.prose(&masked.restore(&source[span]));
         }
     }
-    if reader.document.is_blank() { Document::default().with(source.trim(), &reader.style) } else { reader.document }
+    if reader.document.is_blank() {
+        Document::default().with(markdown.as_str().trim(), &reader.style)
+    } else {
+        reader.document
+    }
 }
 
 #[derive(Default)]
@@ -165,7 +172,7 @@ impl Reader {
             _ => "•".to_owned(),
         };
         self.gap(1);
-        self.prose(&format!("{indent}{bullet} "));
+        self.write(&format!("{indent}{bullet} "), &Style { is_bullet: true, ..self.style.clone() });
         self.after_bullet = true;
     }
 

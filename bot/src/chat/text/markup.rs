@@ -97,6 +97,7 @@ impl<'a> Line<'a> {
         self.switch_to(&marks.into_iter().flatten().collect::<Vec<_>>());
         self.out += &match style.code {
             true => self.markup.inline_code(words),
+            false if style.is_bullet => words.to_owned(),
             false if is_bare => self.markup.bare_link(words),
             false => self.markup.escape(words, link.is_some()),
         };

@@ -27,6 +27,8 @@ struct Style {
     italic: bool,
     strike: bool,
     code: bool,
+    /// A list's own bullet or number, which a platform may take for one.
+    is_bullet: bool,
     link: Option<Arc<str>>,
 }
 

@@ -45,14 +45,15 @@ pub(super) struct Jinja {
 }
 
 impl Jinja {
-    pub fn compile(source: &str) -> Result<Self, SyntaxError> {
+    /// With `marks`, its output has marks around what is Markdown.
+    pub fn compile(source: &str, marks: bool) -> Result<Self, SyntaxError> {
         limit_operators(source)?;
         let mut names = Names::default();
         let program = Program::try_new(source.to_owned(), |source| {
             let fault = |error: Error| SyntaxError::new(describe(&error), error.range().unwrap_or(0..0));
             let parsed = machinery::parse(source, NAME, Default::default()).map_err(fault)?;
             let mut generator = CodeGenerator::new(NAME, source);
-            generator.compile_stmt(&Rewriter { source, names: &mut names }.statement(&parsed));
+            generator.compile_stmt(&Rewriter { source, names: &mut names, marks }.statement(&parsed));
             let (instructions, mut blocks) = generator.finish();
             blocks.insert(WHOLE, instructions);
             Ok::<_, SyntaxError>(blocks)

@@ -12,7 +12,7 @@ use minijinja::{
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{arithmetic, ordering, printf};
+use super::{arithmetic, marking, ordering, printf};
 use crate::{
     expression::{datum::Datum, functions},
     json,
@@ -46,6 +46,7 @@ pub(super) static ENVIRONMENT: LazyLock<Environment<'static>> = LazyLock::new(||
         environment.add_test(name, |value: &Value| value.is_none() || value.is_undefined());
     }
     arithmetic::register(&mut environment);
+    marking::register(&mut environment);
     ordering::register(&mut environment);
     environment.add_filter("~", |state: &mut State, left: &Value, right: &Value| {
         Ok::<_, Error>(display(state, left)? + display(state, right)?.as_str())

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod compile;
 mod jinja;
+mod marking;
 mod names;
 mod ordering;
 mod printf;
@@ -12,7 +13,7 @@ use std::{
     borrow::Cow,
     collections::BTreeMap,
     fmt,
-    sync::{Arc, LazyLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use regex::Regex;
@@ -29,6 +30,7 @@ use super::{
     datum::{Datum, ITEM_WEIGHT},
     work,
 };
+use crate::markdown::{KnownMarkdown, Markdown};
 
 /// More than any model's prompt needs, and small enough to store with each step.
 const MAX_OUTPUT_BYTES: usize = 4 << 20;
@@ -43,6 +45,8 @@ pub struct Template(Arc<Compiled>);
 struct Compiled {
     source: String,
     body: Result<Body, SyntaxError>,
+    /// The program that marks its Markdown, which few templates need.
+    marking: OnceLock<Option<Jinja>>,
 }
 
 enum Body {
@@ -56,8 +60,9 @@ impl Template {
 
     pub fn new(source: &str) -> Self {
         let has_tags = ["{{", "{%", "{#"].iter().any(|opening| source.contains(opening));
-        let body = if has_tags { Jinja::compile(source).map(Box::new).map(Body::Jinja) } else { Ok(Body::Literal) };
-        Self(Arc::new(Compiled { source: source.to_owned(), body }))
+        let body =
+            if has_tags { Jinja::compile(source, false).map(Box::new).map(Body::Jinja) } else { Ok(Body::Literal) };
+        Self(Arc::new(Compiled { source: source.to_owned(), body, marking: OnceLock::new() }))
     }
 
     pub fn source(&self) -> &str {
@@ -91,13 +96,27 @@ impl Template {
     }
 
     pub fn render(&self, scope: &dyn Scope) -> Result<String, EvalError> {
-        self.render_with(scope, BTreeMap::new())
+        self.render_with(scope, &mut BTreeMap::new())
+    }
+
+    /// The same text as [`Self::render`] gives. The values in it are literal, but for those that are `known`.
+    pub(crate) fn render_markdown(&self, scope: &dyn Scope, known: KnownMarkdown) -> Result<Markdown, EvalError> {
+        let mut context = BTreeMap::new();
+        let text = self.render_with(scope, &mut context)?;
+        if self.as_literal().is_some() {
+            return Ok(Markdown::from(&text));
+        }
+        marking::begin(&mut context, known);
+        let program = self.0.marking.get_or_init(|| Jinja::compile(self.source(), true).ok());
+        let render = |program: &Jinja| program.render(minijinja::Value::from_object(context)).0.ok();
+        let (marked, _) = work::measure(|| program.as_ref().and_then(render));
+        Ok(Markdown::from_marked(&text, &marked.unwrap_or_default()))
     }
 
     /// Renders a URL. Every value is percent-encoded, except a `{{ secrets.NAME }}` at the very start, which gives
     /// the scheme and host. A value that would lead to another path, by being empty, `.` or `..`, is an error.
     pub(crate) fn render_url(&self, scope: &dyn Scope) -> Result<String, EvalError> {
-        let url = self.render_with(scope, jinja::url_mode(CONFIGURED_START.is_match(self.source())))?;
+        let url = self.render_with(scope, &mut jinja::url_mode(CONFIGURED_START.is_match(self.source())))?;
         let url = url.trim();
         for segment in url.split(['?', '#']).next().unwrap_or_default().split('/') {
             let written = segment.replace(EMPTY_VALUE, "").to_ascii_lowercase().replace("%2e", ".");
@@ -108,7 +127,8 @@ impl Template {
         Ok(url.replace(EMPTY_VALUE, ""))
     }
 
-    fn render_with(&self, scope: &dyn Scope, mut context: jinja::Context) -> Result<String, EvalError> {
+    /// Adds what the template reads to `context`.
+    fn render_with(&self, scope: &dyn Scope, context: &mut jinja::Context) -> Result<String, EvalError> {
         let body = self.0.body.as_ref().map_err(|error| self.failure(&error.message))?;
         let Body::Jinja(compiled) = body else {
             return Ok(self.as_literal().unwrap_or_default().to_owned());
@@ -126,7 +146,8 @@ impl Template {
             let now = Datum::Time(scope.now()).display();
             context.insert("now".to_owned(), minijinja::Value::from_function(move || now.clone()));
         }
-        let ((rendered, fuel), work) = work::measure(|| compiled.render(minijinja::Value::from_object(context)));
+        let ((rendered, fuel), work) =
+            work::measure(|| compiled.render(minijinja::Value::from_object(context.clone())));
         match rendered {
             _ if !scope.spend(read + work + fuel as usize * BYTES_PER_FUEL) => Err(self.failure(OVER_BUDGET)),
             Ok(text) if text.len() <= MAX_OUTPUT_BYTES => Ok(crate::text::clean(text)),

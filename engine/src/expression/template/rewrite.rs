@@ -15,6 +15,7 @@ use minijinja::{
 
 use super::{
     arithmetic::{self, NEGATE, PLAIN, TAKE_DECIMALS},
+    marking::{KEEP_MARKDOWN, MARK_IF_KNOWN, mark},
     names::Names,
     ordering::CHAIN,
 };
@@ -30,6 +31,8 @@ macro_rules! node {
 pub(super) struct Rewriter<'a, 'n> {
     pub source: &'a str,
     pub names: &'n mut Names,
+    /// Whether the copy is to mark the Markdown in its output.
+    pub marks: bool,
 }
 
 fn range(span: Span) -> Range<usize> {
@@ -48,6 +51,10 @@ impl<'a> Rewriter<'a, '_> {
     pub fn statement(&mut self, statement: &Stmt<'a>) -> Stmt<'a> {
         match statement {
             Stmt::Template(it) => node!(Stmt::Template, it.span(), { children: self.body(&["self"], &it.children) }),
+            Stmt::EmitRaw(it) if self.marks => {
+                node!(Stmt::EmitExpr, it.span(), { expr: constant(mark(it.raw), it.span()) })
+            }
+            Stmt::EmitExpr(it) if self.marks => node!(Stmt::EmitExpr, it.span(), { expr: self.marked(&it.expr) }),
             Stmt::EmitRaw(it) => node!(Stmt::EmitRaw, it.span(), { raw: it.raw }),
             Stmt::EmitExpr(it) => node!(Stmt::EmitExpr, it.span(), { expr: self.operand(&it.expr) }),
             Stmt::IfCond(it) => {
@@ -190,6 +197,37 @@ impl<'a> Rewriter<'a, '_> {
             return constant(arithmetic::from_number(number), it.span());
         }
         self.calculation(expression).unwrap_or_else(|| self.copy(expression))
+    }
+
+    /// An expression that is printed, with marks around the author's strings and around known Markdown.
+    fn marked(&mut self, expression: &Expr<'a>) -> Expr<'a> {
+        let span = expression.span();
+        match expression {
+            Expr::Const(it) if let Some(text) = it.value.as_str() => constant(mark(text), span),
+            Expr::IfExpr(it) => {
+                let (true_expr, test_expr) = (self.marked(&it.true_expr), self.expression(&it.test_expr));
+                let false_expr = it.false_expr.as_ref().map(|otherwise| self.marked(otherwise));
+                node!(Expr::IfExpr, span, { true_expr, test_expr, false_expr })
+            }
+            Expr::BinOp(it) if matches!(it.op, BinOpKind::Concat) => {
+                filter("~", self.marked(&it.left), [self.marked(&it.right)], span)
+            }
+            Expr::BinOp(it) if matches!(it.op, BinOpKind::ScOr) => {
+                node!(Expr::BinOp, span, { op: it.op, left: self.marked(&it.left), right: self.marked(&it.right) })
+            }
+            Expr::Filter(it) if matches!(it.name, "default" | "d") => {
+                let expr = it.expr.as_ref().map(|input| self.marked(input));
+                node!(Expr::Filter, span, { name: it.name, expr, args: self.arguments(&it.args, Self::marked) })
+            }
+            _ => {
+                let origin = std::iter::successors(Some(expression), |step| match *step {
+                    Expr::Filter(it) if KEEP_MARKDOWN.contains(&it.name) => it.expr.as_ref(),
+                    _ => None,
+                });
+                let origin = origin.skip(1).last().map(|origin| self.operand(origin));
+                filter(MARK_IF_KNOWN, self.operand(expression), origin, span)
+            }
+        }
     }
 
     fn calculation(&mut self, expression: &Expr<'a>) -> Option<Expr<'a>> {

@@ -10,6 +10,8 @@ use super::Visit;
 use crate::{
     calls::{Answer, Failure, FailureKind, Request},
     expression::{EvalError, Scope},
+    limits,
+    markdown::Markdown,
     pipeline::Field,
     run_status::RunStatus,
     task::{Priority, TaskKind},
@@ -98,12 +100,31 @@ pub(crate) struct CallOrder {
     pub repeatable: bool,
     /// For one try.
     pub timeout: Duration,
-    /// What it does, in words for the admin who must judge an unknown outcome. No secrets.
+    /// Where it goes, for the admin who must judge an unknown outcome. No secrets.
     pub summary: String,
 }
 
+impl CallOrder {
+    /// The call, with its body or arguments as they are sent.
+    pub fn describe(&self) -> Markdown {
+        let target = Markdown::from("`").literal(&self.summary).markdown("`");
+        let body = match &self.request {
+            Request::Http(request) => request.json.as_ref().map(Value::to_string),
+            Request::Tool(request) => Some(Value::from(request.arguments.clone()).to_string()),
+            _ => None,
+        };
+        let Some(body) = body else { return target };
+        let shown = &body[..body.floor_char_boundary(limits::MESSAGE_BYTES)];
+        let call = target.markdown(" with\n\n```\n").literal(shown).markdown("\n```");
+        match body.len() - shown.len() {
+            0 => call,
+            more => call.markdown(&format!("\n\nIt goes on for {more} more bytes, which are not shown.")),
+        }
+    }
+}
+
 pub(crate) struct Question {
-    pub text: String,
+    pub text: Markdown,
     pub options: Vec<String>,
     pub deadline: Option<DateTime<Utc>>,
 }
@@ -125,7 +146,7 @@ pub(crate) struct EventFilter {
 #[derive(Default)]
 pub(crate) struct Card {
     pub title: String,
-    pub instructions: String,
+    pub instructions: Markdown,
     pub priority: Priority,
     pub quorum: u32,
 }
@@ -146,7 +167,7 @@ pub(crate) struct TaskOrder {
 
 impl TaskOrder {
     /// For one person of `roles` to approve or reject, whenever they get to it.
-    pub fn new(kind: TaskKind, roles: Vec<String>, title: String, instructions: String) -> Self {
+    pub fn new(kind: TaskKind, roles: Vec<String>, title: String, instructions: Markdown) -> Self {
         Self {
             kind,
             card: Card { title, instructions, priority: Priority::Normal, quorum: 1 },
@@ -166,7 +187,7 @@ impl TaskOrder {
 /// What the user is told when a task opens.
 pub(crate) enum Notice {
     Usual,
-    Text(String),
+    Text(Markdown),
     Nothing,
 }
 

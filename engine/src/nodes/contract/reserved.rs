@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{chat::Attachment, people::Who, run_status::RunStatus};
+use crate::{chat::Attachment, markdown::KnownMarkdown, people::Who, run_status::RunStatus};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -40,6 +40,8 @@ pub(crate) struct Reserved {
     /// What a node wrote to `messages`, and the last message of the transcript at that moment.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub messages: Option<(Vec<Value>, i64)>,
+    #[serde(skip_serializing_if = "KnownMarkdown::is_empty")]
+    pub markdown: KnownMarkdown,
 }
 
 fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

@@ -12,6 +12,7 @@ use crate::{
     chat::Destination,
     expression::{Expression, Scope, Template},
     limits,
+    markdown::Markdown,
     masking::{self, Mask},
     phrases::Phrases,
     pipeline::{Bundle, Field, Node},
@@ -21,7 +22,7 @@ use crate::{
 /// A message for the machine to store and send.
 pub(crate) struct Outgoing {
     pub seq: i64,
-    pub text: String,
+    pub text: Markdown,
     /// Another chat than the conversation's.
     pub to: Option<Destination>,
     /// The earlier message that it replaces.
@@ -119,24 +120,44 @@ impl Visit<'_> {
         Ok(text::clean(template.render(self)?))
     }
 
+    /// For a text that people are shown, in which a value is only text unless it is known to be Markdown.
+    pub fn render_markdown(&self, template: &Template) -> Result<Markdown, Fault> {
+        self.render_markdown_in(template, self)
+    }
+
+    pub fn render_markdown_in(&self, template: &Template, scope: &dyn Scope) -> Result<Markdown, Fault> {
+        let mut known = self.reserved.markdown.clone();
+        let defaults = self.around.pipeline.header.state.values().filter_map(|key| key.default.as_ref()?.as_str());
+        defaults.for_each(|default| known.add(&default.into()));
+        Ok(template.render_markdown(scope, known)?)
+    }
+
+    /// Has later templates show `text` as it is laid out; but not a piece of the user's message, whoever copied it.
+    pub fn note_markdown(&mut self, text: &Markdown) {
+        if !self.state.get("input").and_then(Value::as_str).is_some_and(|input| input.contains(text.as_str())) {
+            self.reserved.markdown.add(text);
+        }
+    }
+
     /// Queues a reply to the user, and gives its place in the conversation. Blank text is not sent.
-    pub fn say(&mut self, text: String, from_model: bool) -> Result<Option<i64>, Fault> {
+    pub fn say(&mut self, text: Markdown, from_model: bool) -> Result<Option<i64>, Fault> {
         self.send(text, None, None, from_model)
     }
 
     pub fn send(
         &mut self,
-        text: String,
+        text: Markdown,
         to: Option<Destination>,
         replaces: Option<i64>,
         from_model: bool,
     ) -> Result<Option<i64>, Fault> {
-        if text.trim().is_empty() {
+        if text.as_str().trim().is_empty() {
             return Ok(None);
         }
         let text = sendable(text)?;
         *self.last_seq += 1;
-        self.reserved.printer_output = text.clone().into();
+        self.reserved.printer_output = text.as_str().into();
+        self.note_markdown(&text);
         self.outgoing.push(Outgoing { seq: *self.last_seq, text, to, replaces, from_model });
         Ok(Some(*self.last_seq))
     }
@@ -179,11 +200,11 @@ impl Visit<'_> {
     }
 }
 
-pub(crate) fn sendable(text: String) -> Result<String, Fault> {
-    if text.len() > limits::MESSAGE_BYTES {
+pub(crate) fn sendable(text: Markdown) -> Result<Markdown, Fault> {
+    if text.as_str().len() > limits::MESSAGE_BYTES {
         return Err(Fault(format!("the message is longer than {} KiB", limits::MESSAGE_BYTES >> 10)));
     }
-    Ok(text::clean(text))
+    Ok(text)
 }
 
 pub(crate) fn evaluate_all(

@@ -18,6 +18,7 @@ use super::{
 use crate::{
     calls::{Answer, Ending, Exchange, ModelAnswer, ModelRequest},
     expression::Template,
+    markdown::Markdown,
     pipeline::{Field, Kind, ModelUse, NodeHeader, Outliner, ToolGrant},
     text,
 };
@@ -169,9 +170,11 @@ impl Prompt {
         if answer.ending == Ending::CutShort {
             visit.step.logs.push("The answer was cut short by the limit on tokens.".into());
         }
-        visit.give(None, answer.text.clone().into())?;
+        let text = Markdown::from(&answer.text);
+        visit.note_markdown(&text);
+        visit.give(None, answer.text.into())?;
         if self.reply != Some(false) {
-            visit.say(answer.text, true)?;
+            visit.say(text, true)?;
         }
         Ok(Next::Leave(triggers(&visit.node.header)[0].to_owned()))
     }
@@ -181,9 +184,10 @@ impl Prompt {
             [only] => only.to_owned(),
             _ => text::plain(&values[TRIGGER]),
         };
+        values.values().for_each(|value| text::each_string(value, &mut |text| visit.note_markdown(&text.into())));
         visit.write_all(self.outputs().into_iter().map(|key| (key.to_owned(), values[key].clone())))?;
         if self.reply == Some(true) {
-            visit.say(text::plain(&values[REPLY]), true)?;
+            visit.say(Markdown::from(&text::plain(&values[REPLY])), true)?;
         }
         visit.give(None, values.into())?;
         Ok(Next::Leave(trigger))

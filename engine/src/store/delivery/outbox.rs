@@ -48,7 +48,7 @@ pub(crate) async fn heads(
         "select head.*, parts.shown, parts.drawn,
                 (select destination from outbox where destination > '' and (destination, id) > (head.destination, head.id)
                  order by destination, id limit 1) is not distinct from head.destination as has_more,
-                (select json_build_object('text', text, 'author', author, 'name', name, 'answer',
+                (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'answer',
                         (select text from messages where named.closed is not null and author = 'user'
                          and conversation_id = head.conversation_id and seq = named.closed + 1))
                  from messages where conversation_id = head.conversation_id and seq = coalesce(named.sent, named.closed)) as letter,

@@ -2,7 +2,7 @@
 
 use sqlx::{AssertSqlSafe, PgExecutor, PgPool};
 
-use super::{SAMPLE, all_of, cleaned, newest_with, words_in};
+use super::{SAMPLE, all_of, cleaned, newest_with, wanted, words_in};
 use crate::{
     ids::TaskId,
     inbox::{AuditEntry, AuditQuery, DayOrTime},
@@ -11,10 +11,6 @@ use crate::{
 
 /// A timeline shows a task's newest entries; the audit log has them all.
 const TIMELINE_ENTRIES: i64 = 500;
-
-/// As in the index `activity_by_any_word`.
-const OWN_WORDS: &str = "search_words(
-    action || ' ' || coalesce(actor_name, '') || ' ' || coalesce(text, '') || ' ' || coalesce(detail::text, ''))";
 
 pub(crate) async fn of_task(db: impl PgExecutor<'_>, task: TaskId) -> sqlx::Result<Vec<AuditEntry>> {
     let select = sqlx::query_as(
@@ -50,14 +46,14 @@ pub(crate) async fn list(
          order by {order}"
     )));
     let select = select.bind(after.unwrap_or(i64::MAX)).bind(most as i64).bind(&viewer.aliases);
-    let select = select.bind(actors).bind(cleaned(&query.action)).bind(query.task).bind(cleaned(&query.q));
+    let select = select.bind(actors).bind(cleaned(&query.action)).bind(query.task).bind(wanted(&query.q));
     select.bind(query.from.map(DayOrTime::start)).bind(query.to.map(DayOrTime::end)).fetch_all(db).await
 }
 
 /// Whether an entry or its task has the words. `ts_match_vq` is `@@` in a form that no index of words can serve.
 fn has_words(words: &str) -> String {
     format!(
-        "(ts_match_vq({OWN_WORDS}, {words})
+        "(ts_match_vq(activity.words, {words})
           or exists (select from tasks where id = activity.task_id and ts_match_vq(words, {words}) offset 0))"
     )
 }
@@ -70,7 +66,7 @@ async fn is_common(db: &PgPool, query: &AuditQuery) -> sqlx::Result<bool> {
              select from (select * from activity order by id desc limit {SAMPLE}) activity where {has_words} limit {enough}
          ) found"
     );
-    sqlx::query_scalar(AssertSqlSafe(count)).bind(cleaned(&query.q)).fetch_one(db).await
+    sqlx::query_scalar(AssertSqlSafe(count)).bind(wanted(&query.q)).fetch_one(db).await
 }
 
 /// One page of the log, by the index that suits the filters, and its order.
@@ -81,7 +77,7 @@ fn entries(query: &AuditQuery, is_rare: bool) -> (String, &'static str) {
     let found = match is_rare {
         true => format!(
             "id = any(array(
-                 select id from activity where {OWN_WORDS} @@ {words}
+                 select id from activity where activity.words @@ {words}
                  union all
                  select its.id from tasks, lateral (select id from activity where task_id = tasks.id offset 0) its
                  where words @@ {words}

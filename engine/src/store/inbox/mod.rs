@@ -12,10 +12,10 @@ pub(crate) mod timeline;
 /// The planner's statistics cannot tell the two apart, so the word is counted in this many of the newest rows.
 const SAMPLE: i64 = 2_000;
 
-/// The query for the words that somebody typed, which are in this parameter.
+/// The query in this parameter, to which [`wanted`] is bound.
 macro_rules! words_in {
     ($parameter:literal) => {
-        concat!("(select plainto_tsquery('simple', ", $parameter, "))")
+        concat!("(select ", $parameter, "::text::tsquery)")
     };
 }
 
@@ -30,6 +30,10 @@ fn all_of<'a>(conditions: impl IntoIterator<Item = (bool, &'a str)>) -> String {
 /// Given `=`, the planner reads back through the whole table instead if the value is common, however long ago that was.
 fn newest_with(column: &str, value: &str) -> (String, String) {
     (format!("{column} between {value} and {value}"), format!("{column} desc, id desc"))
+}
+
+fn wanted(typed: &Option<String>) -> Option<String> {
+    typed.as_deref().map(super::search::query)
 }
 
 fn cleaned(text: &Option<String>) -> Option<String> {

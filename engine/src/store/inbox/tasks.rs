@@ -9,7 +9,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{SAMPLE, all_of, cleaned, timeline::shows, words_in};
+use super::{SAMPLE, all_of, cleaned, timeline::shows, wanted, words_in};
 use crate::{
     ids::{ConversationId, RunId, TaskId},
     inbox::{COUNT_LIMIT, Counts, Found, StatusFilter, TaskQuery, View},
@@ -88,7 +88,7 @@ impl Reading<'_> {
             .bind(cleaned(&query.role)) // $9
             .bind(cleaned(&query.pipeline)) // $10
             .bind(query.priority.map(|priority| priority as i16)) // $11
-            .bind(cleaned(&query.q)) // $12
+            .bind(wanted(&query.q)) // $12
             .bind(query.status) // $13
     }
 
@@ -197,7 +197,7 @@ impl Reading<'_> {
         let beyond = all_of([(self.after.is_some(), "(note.at, t.id) < ($8, $6)")]);
         format!(
             "select t.id, note.at as key, t.body, t.title, t.instructions, note.text as excerpt
-             from (select * from activity where text is not null and search_words(text) @@ {WORDS} order by at desc offset 0) note,
+             from (select * from activity where text_words @@ {WORDS} order by at desc offset 0) note,
                   lateral (select * from tasks t where t.id = note.task_id and {} offset 0) t
              where not t.words @@ {WORDS} {beyond} order by note.at desc, t.id desc limit $5",
             self.conditions()

@@ -56,7 +56,7 @@ pub(crate) async fn messages(
     most: usize,
 ) -> sqlx::Result<Vec<Message>> {
     let select = sqlx::query_as(AssertSqlSafe(format!(
-        "select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages m
+        "select conversation_id, seq, at, run_id, author, name, text, layout, attachments, reply_to from messages m
          where conversation_id = $1 and seq < $2 and author <> 'elsewhere' and {} order by seq desc limit $3",
         shows("$1", "$4", "$5", "$6")
     )));

@@ -115,7 +115,7 @@ const QUOTING: [(&str, &str); 7] = [
     ),
     (
         "select json_build_array(id, title, instructions, body) from tasks where conversation_id = $1",
-        "update tasks set title = new ->> 1, instructions = new ->> 2, body = new -> 3
+        "update tasks set title = new ->> 1, instructions = new ->> 2, body = new -> 3, words = null
          from cast($1 as json) new where id = (new ->> 0)::uuid",
     ),
     (

@@ -15,7 +15,7 @@ pub struct TaskView {
     run_id: RunId,
     node: String,
     title: String,
-    /// Markdown.
+    /// The author's Markdown with the values in place, as they were written and with no escapes.
     instructions: String,
     status: TaskStatus,
     outcomes: Vec<String>,

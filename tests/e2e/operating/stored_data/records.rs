@@ -68,6 +68,8 @@ pub async fn check(project: &Project) {
     let search = TaskQuery { q: Some("kettle".into()), ..TaskQuery::default() };
     let task = engine.tasks(&bo, &search).await.unwrap().items.remove(0).task;
     assert_eq!((&*task.title, &*task.decision().unwrap().by.name), ("Refund 250", "Bo"));
+    let by_message = TaskQuery { q: Some("ПОЖАЛУИСТА".into()), ..TaskQuery::default() };
+    assert!(engine.tasks(&bo, &by_message).await.unwrap().items.iter().any(|found| found.task.id == task.id));
     let timeline = engine.timeline(&bo, &task, None).await.unwrap();
     let (first, last) = (&timeline.messages[0], timeline.messages.last().unwrap());
     assert_eq!((&*first.text, &*last.text), (REQUEST, "Refunded 250 on visit 1"));
