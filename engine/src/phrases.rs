@@ -57,6 +57,7 @@ phrases! {
     unreadable: "I can't read this kind of message. Please send it as text.",
     content_hidden: "Discord doesn't let me read that text. Please put it in a message that mentions me, and not my role.",
     paste_too_long: "That text is too long for me to read as a message, so I'm treating it as a file.",
+    command_split: "Your app split that long command into several messages, so the command got only the first of them.",
     file_not_kept: "I haven't kept the attached file: I can't take one with a command, a comment or an answer to a form.",
 
     welcome: "Hello! Write to me here, or use one of these commands:",

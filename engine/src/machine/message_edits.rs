@@ -3,6 +3,7 @@
 use super::{Conversation, World};
 use crate::{
     chat::{Received, Utterance},
+    masking,
     outbox::TaskNotice,
     task::TaskKind,
 };
@@ -28,6 +29,7 @@ impl Conversation {
             return Received::Stored;
         }
         self.file(Utterance { text: format!("{HEADING}\n{}", edit.text), replied_to: None, ..edit.clone() }, world.now);
+        masking::extend_to(&mut self.record.memory.masks, self.record.last_seq);
         self.report_missing_files(edit, world);
         let tasks = self.tasks.values().filter(|task| task.is_open() && task.kind != TaskKind::Takeover);
         let tasks: Vec<_> = tasks.cloned().collect();

@@ -3,17 +3,16 @@
 
 pub(crate) mod pii;
 
-use std::{borrow::Cow, collections::HashSet, ops::Range};
+use std::{borrow::Cow, collections::BTreeSet, ops::Range};
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use uuid::Uuid;
 
 use crate::ids;
 
-/// Enough for a run's message, and for each of the values that its guardrails check.
-const TEXTS_REMEMBERED: usize = 8;
+/// With this many findings remembered, a rule masks all that it finds, wherever that is.
+const MOST_FINGERPRINTS: usize = 256;
 
 /// Where something was found, and what masks it.
 pub(crate) type Finding = (Range<usize>, &'static str);
@@ -32,9 +31,9 @@ pub(crate) struct Mask {
     rule: Rule,
     /// It covers the user's messages up to this one.
     through: i64,
-    /// Hashes of the latest texts in which it found something, so that they are known under any key.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    texts: Vec<Uuid>,
+    /// Fingerprints of what it has found, so that each is known again in any text.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    found: BTreeSet<u32>,
 }
 
 /// A message that a model is about to be shown.
@@ -74,26 +73,47 @@ pub(crate) fn mask(text: &str, mut findings: Vec<Finding>) -> String {
     masked + &text[done..]
 }
 
-/// Notes that `rule` covers the conversation up to the message `through`, and found something in `texts`.
-pub(crate) fn remember(masks: &mut Vec<Mask>, rule: Rule, through: i64, texts: &[&str]) {
-    let earlier = masks.iter().position(|mask| mask.rule == rule).map(|place| masks.remove(place).texts);
-    let mut texts: Vec<_> = texts.iter().map(|text| ids::derive(&[text])).chain(earlier.unwrap_or_default()).collect();
-    texts.dedup();
-    texts.truncate(TEXTS_REMEMBERED);
-    masks.push(Mask { rule, through, texts });
+/// The same however a number is spaced or an address is capitalised.
+fn fingerprint(finding: &str) -> u32 {
+    let characters: String = finding.to_lowercase().chars().filter(|next| next.is_alphanumeric()).collect();
+    ids::derive(&[&characters]).as_fields().0
 }
 
-/// Masks the user's messages that each rule covers, and the same words where another message repeats them.
+/// Notes that `rule` has made these `findings`, and covers the conversation up to the message `through`.
+pub(crate) fn remember<'a>(masks: &mut Vec<Mask>, rule: Rule, through: i64, findings: impl Iterator<Item = &'a str>) {
+    let earlier = masks.iter().position(|mask| mask.rule == rule).map(|place| masks.remove(place).found);
+    let mut found = earlier.unwrap_or_default();
+    for finding in findings {
+        if found.len() == MOST_FINGERPRINTS {
+            break;
+        }
+        found.insert(fingerprint(finding));
+    }
+    masks.push(Mask { rule, through, found });
+}
+
+/// An edit takes the place of a message that was checked, so the rules cover it too.
+pub(crate) fn extend_to(masks: &mut [Mask], through: i64) {
+    masks.iter_mut().for_each(|mask| mask.through = through);
+}
+
+/// Masks the user's messages that each rule covers, and its findings wherever else they stand.
 pub(crate) fn mask_lines(masks: &[Mask], lines: &mut [Line]) {
     let mut hidden = vec![Vec::new(); lines.len()];
-    for Mask { rule, through, .. } in masks {
+    for Mask { rule, through, found: known } in masks {
+        let is_covered = |line: &Line| line.user_seq.is_some_and(|seq| seq <= *through);
+        if known.is_empty() && !lines.iter().any(is_covered) {
+            continue;
+        }
         let find = rule.finder();
         let found: Vec<_> = lines.iter().map(|line| find(line.text)).collect();
-        let covered = lines.iter().zip(&found).filter(|(line, _)| line.user_seq.is_some_and(|seq| seq <= *through));
-        let private: HashSet<_> =
-            covered.flat_map(|(line, found)| found.iter().map(|(range, _)| &line.text[range.clone()])).collect();
-        for ((line, found), hidden) in lines.iter().zip(&found).zip(&mut hidden) {
-            hidden.extend(found.iter().filter(|(range, _)| private.contains(&line.text[range.clone()])).cloned());
+        let mut private = known.clone();
+        for (line, found) in lines.iter().zip(&found).filter(|(line, _)| is_covered(line)) {
+            private.extend(found.iter().map(|(range, _)| fingerprint(&line.text[range.clone()])));
+        }
+        let is_private = |finding: &str| known.len() == MOST_FINGERPRINTS || private.contains(&fingerprint(finding));
+        for ((line, found), hidden) in lines.iter().zip(found).zip(&mut hidden) {
+            hidden.extend(found.into_iter().filter(|(range, _)| is_private(&line.text[range.clone()])));
         }
     }
     for (line, hidden) in lines.iter_mut().zip(hidden).filter(|(_, hidden)| !hidden.is_empty()) {
@@ -103,33 +123,40 @@ pub(crate) fn mask_lines(masks: &[Mask], lines: &mut [Line]) {
 
 /// The value of the key `name`, as a model may see it.
 pub(crate) fn for_model<'a>(masks: &[Mask], name: &str, mut value: Cow<'a, Value>) -> Cow<'a, Value> {
-    // These values do not say where in the conversation their words stand, so every rule covers them.
-    fn line(from_user: bool, value: &mut Value) -> Option<Line<'_>> {
-        let Value::String(text) = value else { return None };
-        Some(Line { user_seq: from_user.then_some(0), text })
+    let has_users_words = matches!(name, "messages" | "chat_history" | "context_info");
+    if !masks.iter().any(|mask| has_users_words || !mask.found.is_empty()) {
+        return value;
     }
-    match (name, &*value) {
-        _ if masks.is_empty() => {}
-        ("messages" | "chat_history", _) => {
-            let lines = value.to_mut().as_array_mut().into_iter().flatten().filter_map(|message| match message {
-                Value::Object(message) => {
-                    line(message.get("role").is_none_or(|role| role != "assistant"), message.get_mut("content")?)
-                }
-                text => line(true, text),
-            });
-            mask_lines(masks, &mut lines.collect::<Vec<_>>());
-        }
-        ("context_info", _) => {
-            mask_lines(masks, line(true, &mut value.to_mut()["reply_to"]).as_mut_slice());
-        }
-        (_, Value::String(text)) => {
-            let hash = ids::derive(&[text]);
-            let masks: Vec<_> = masks.iter().filter(|mask| mask.texts.contains(&hash)).cloned().collect();
-            if !masks.is_empty() {
-                mask_lines(&masks, line(true, value.to_mut()).as_mut_slice());
+    let mut lines = Vec::new();
+    match (name, value.to_mut()) {
+        ("messages" | "chat_history", Value::Array(messages)) => {
+            for message in messages {
+                let from_user = message["role"] != "assistant";
+                let content = if message.get("content").is_some() { &mut message["content"] } else { message };
+                gather_lines(from_user, content, &mut lines);
             }
         }
+        ("context_info", Value::Object(context)) => context
+            .iter_mut()
+            .for_each(|(key, it)| gather_lines(matches!(&**key, "reply_to" | "attachments"), it, &mut lines)),
+        (_, other) => gather_lines(false, other, &mut lines),
+    }
+    mask_lines(masks, &mut lines);
+    value
+}
+
+fn gather_lines<'a>(from_user: bool, value: &'a mut Value, lines: &mut Vec<Line<'a>>) {
+    match value {
+        Value::String(text) => lines.push(Line::of_value(from_user, text)),
+        Value::Array(items) => items.iter_mut().for_each(|item| gather_lines(from_user, item, lines)),
+        Value::Object(fields) => fields.values_mut().for_each(|field| gather_lines(from_user, field, lines)),
         _ => {}
     }
-    value
+}
+
+impl<'a> Line<'a> {
+    /// A value does not say where in the conversation its words stand, so every rule covers those of the user.
+    pub fn of_value(from_user: bool, text: &'a mut String) -> Self {
+        Self { user_seq: from_user.then_some(0), text }
+    }
 }

@@ -30,7 +30,7 @@ static DETECTORS: LazyLock<[Detector; 4]> = LazyLock::new(|| {
     [
         detector(EMAIL, r"[\w.%+'\-]+@[\w\-]+(?:\.[\w\-]+)*\.\p{L}{2,}", |_| true),
         detector("[iban]", r"\b[A-Za-z]{2}[0-9]{2}(?:GAP?[A-Za-z0-9]){11,30}\b", is_iban),
-        detector("[card]", r"\b[2-6](?:GAP?[0-9]){12,18}\b", is_card),
+        detector("[card]", r"\b[2-6](?:GAP{0,3}[0-9]){12,18}\b", is_card),
         detector("[phone]", &phones.join("|"), |_| true),
     ]
 });
@@ -92,6 +92,7 @@ mod tests {
             ("Write to ann.o'neil+shop@mail.example.co.uk.", "Write to [email]."),
             ("order 23 4111 1111 1111 1111 12/29", "order 23 [card] 12/29"),
             ("order 22 4111 1111 1111 1111 12/29", "order [card] 12/29"),
+            ("4111 - 1111 - 1111 - 1111 or 4111  1111  1111  1111", "[card] or [card]"),
             ("卡号4111-1111-1111-1111谢谢", "卡号[card]谢谢"),
             ("DE89 3704 0044 0532 0130 00 is mine", "[iban] is mine"),
             ("gb82west12345698765432", "[iban]"),

@@ -150,24 +150,20 @@ impl Guardrail {
         self.checks.iter().filter_map(|check| if let Check::Rule(rule) = check { Some(rule) } else { None })
     }
 
-    /// Has the rules cover the conversation so far, unless the text is not the user's, such as a model's draft.
+    /// Has the rules cover the conversation so far, unless the text is a model's draft with nothing of the user's.
     fn keep_from_models(&self, visit: &mut Visit, text: &str, findings: &[Finding]) {
         let input = visit.state.get("input").and_then(Value::as_str).unwrap_or_default();
-        let reads_user =
-            self.text.reads().iter().any(|read| matches!(&*read.name, "input" | "messages" | "chat_history"));
-        let quotes_user = || findings.iter().take(COMPARED).any(|(range, _)| input.contains(&text[range.clone()]));
-        if !reads_user && !quotes_user() {
+        let found = || findings.iter().map(|(range, _)| &text[range.clone()]);
+        if visit.reserved.markdown.is_all_markdown(text) && !found().take(COMPARED).any(|it| input.contains(it)) {
             return;
         }
-        let values = self.text.reads().iter().filter_map(|read| visit.state.get(&read.name)?.as_str());
-        let texts: Vec<_> = values.chain([input]).filter(|_| !findings.is_empty()).collect();
         for check in &self.checks {
             let rule = match check {
                 Check::Pii => Rule::Pii,
                 Check::Deny(pattern) => Rule::Deny(pattern.source.clone()),
                 Check::MaxLength(_) | Check::Rule(_) => continue,
             };
-            masking::remember(visit.masks, rule, *visit.last_seq, &texts);
+            masking::remember(visit.masks, rule, *visit.last_seq, found());
         }
     }
 

@@ -49,7 +49,7 @@ impl Behaviour for Loop {
         }
         if visit.is_retry {
             // A loop that ran out of rounds gets new ones, for the items that are left.
-            progress.rounds = progress.rounds.min(1);
+            progress.rounds = 0;
         }
         let item = progress.remaining.pop();
         if !self.r#while.as_ref().map_or(Ok(item.is_some()), |condition| condition.holds(visit))? {

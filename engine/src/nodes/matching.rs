@@ -45,6 +45,9 @@ pub(super) fn by_path(wanted: Map<String, Value>) -> Result<Map<String, Value>, 
             Value::Object(inner) if !inner.is_empty() => {
                 pending.extend(inner.into_iter().map(|(key, value)| (format!("{path}.{key}"), value)));
             }
+            Value::Array(items) if items.len() <= LIST_ITEMS && items.iter().any(has_fields) => {
+                pending.extend(items.into_iter().enumerate().map(|(index, item)| (format!("{path}.{index}"), item)));
+            }
             value => _ = paths.insert(normal_path(&path)?, value),
         }
     }
@@ -52,7 +55,7 @@ pub(super) fn by_path(wanted: Map<String, Value>) -> Result<Map<String, Value>, 
     Ok(paths)
 }
 
-/// Writes `items[0].id` as `items.0.id`, and refuses a path that no event is indexed by.
+/// Writes `items[0].id` and `items[0]['id']` as `items.0.id`, and refuses a path that no event is indexed by.
 pub(super) fn normal_path(path: &str) -> Result<String, String> {
     if path.contains(['.', '[']) && path.len() > limits::NAME_BYTES {
         return Err(format!("a path in `match` can have at most {} bytes", limits::NAME_BYTES));
@@ -67,8 +70,24 @@ pub(super) fn normal_path(path: &str) -> Result<String, String> {
                     "`match.{path}` can never match: it reaches only a list's first {LIST_ITEMS} items"
                 ));
             }
+            None if let Some((key, rest)) = quoted_key(part) => normal += &format!(".{key}{rest}"),
             None => normal += &format!("[{part}"),
         }
     }
     Ok(normal)
+}
+
+fn quoted_key(part: &str) -> Option<(&str, &str)> {
+    let (key, rest) = part.split_once(']')?;
+    Some((key.strip_prefix(['\'', '"'])?.strip_suffix(['\'', '"'])?, rest))
+}
+
+/// Why `path` is unlikely to match. It is no fault, since a field can have any name.
+pub(super) fn doubt_about(path: &str) -> Option<String> {
+    let is_far = |part: &str| part.parse::<usize>().is_ok_and(|index| index >= LIST_ITEMS);
+    if path.starts_with("$.") || ["[-", "[*]", "[]", ".*"].iter().any(|mark| path.contains(mark)) {
+        Some("this is read as a field's own name; a path has only names and places, such as `items[0].id`".into())
+    } else {
+        path.split('.').skip(1).any(is_far).then(|| format!("a path reaches only a list's first {LIST_ITEMS} items"))
+    }
 }

@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use chrono::{DateTime, Utc};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -34,7 +36,6 @@ pub(super) struct Parallel {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 struct Lists {
-    /// Each is dropped once its child has completed.
     items: Vec<Value>,
     results: Vec<Value>,
     /// The places of the items that a patch has changed before a retry.
@@ -106,7 +107,6 @@ impl Behaviour for Parallel {
             visit.reserved.parallel_tasks = visit.note()["results"].clone();
             return refusal;
         }
-        visit.note()["items"].get_mut(slot).map(Value::take);
         self.advance(visit, tally, 1)
     }
 
@@ -157,8 +157,20 @@ impl Parallel {
         }
         results.iter_mut().filter(|result| !is_completed(result)).for_each(|result| *result = Value::Null);
         results.resize(count, Value::Null);
-        let is_changed = |slot: &usize| results[*slot].is_null() && items.get(*slot) != old_items.get(*slot);
-        let changed = (0..old_items.len()).filter(is_changed).collect();
+        let changed: Vec<_> = (0..old_items.len()).filter(|slot| items.get(*slot) != old_items.get(*slot)).collect();
+        let replaced: HashSet<_> = changed.iter().map(|slot| old_items[*slot].to_string()).collect();
+        for &slot in &changed {
+            if items.get(slot).is_some_and(|item| replaced.contains(&item.to_string())) {
+                return Err(Fault(format!(
+                    "item {} has come from another place; a retry needs each in its place",
+                    slot + 1
+                )));
+            }
+            // 0.1.0 did not keep the items that were done.
+            if !results[slot].is_null() && !old_items[slot].is_null() {
+                return Err(Fault(format!("item {} is done already, so a retry cannot change it", slot + 1)));
+            }
+        }
         Ok(Lists { items, results, changed })
     }
 

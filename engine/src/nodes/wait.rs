@@ -36,6 +36,7 @@ impl Behaviour for Wait {
         outliner.expressions(&["match"], &self.r#match);
         for path in self.r#match.keys() {
             matching::normal_path(path).err().into_iter().for_each(|fault| outliner.fault(&["match", path], fault));
+            matching::doubt_about(path).into_iter().for_each(|doubt| outliner.warning(&["match", path], doubt));
         }
         for (field, trigger) in [("on_condition", &self.on_condition), ("on_event", &self.on_event)] {
             trigger.iter().for_each(|trigger| outliner.trigger(&[field], trigger));

@@ -126,7 +126,10 @@ impl Writers {
             match setback {
                 Attempt::Hopeless(reason) => return Err(reason),
                 Attempt::BrokeOff(reason) if failures + 1 == TRIES => return Err(reason),
-                Attempt::BrokeOff(_) => failures += 1,
+                Attempt::BrokeOff(reason) => {
+                    tracing::warn!(target = ?batch[0].target, reason, "a command broke off, and will be tried again");
+                    failures += 1;
+                }
                 Attempt::Blocked if !std::mem::replace(&mut warned, true) => {
                     tracing::warn!(target = ?batch[0].target, "a command waits for a lock that another session holds");
                 }

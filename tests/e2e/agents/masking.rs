@@ -66,3 +66,50 @@ nodes:
     assert!(shown.contains("Not here: Charge [card] please. Write to help@example.com."), "{shown}");
     assert!(!shown.contains("4111"), "{shown}");
 }
+
+#[tokio::test]
+async fn a_finding_in_a_form_is_masked_in_whatever_is_made_of_it() {
+    let main = "
+inputs: { details: string }
+entry_point: screen
+nodes:
+  - { name: screen, type: guardrail, text: '{{ details }}', checks: [pii], transitions: { pass: END, fail: file } }
+  - name: file
+    type: script
+    script: { updates: { ticket: \"{'lines': [replace(upper(details), ' ', '-')], 'desk': 'help@example.com'}\" } }
+    transition: answer
+  - { name: answer, type: prompt, input: [ticket, details], transition: END }
+";
+    let (model, project) = (FakeModel::start().await, Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await);
+    let token = project.configure_yaml(&model.config()).pipeline("main", main).admin_token().await;
+    model.will(Reply::text("Fine."));
+    project.serve().await.api(&token).start("main", json!({"details": format!("card {CARD}")})).await;
+    let shown = model.request(0).await.last_user_text();
+    assert!(shown.contains("CARD-[card]") && shown.contains("help@example.com") && !shown.contains("4111"), "{shown}");
+}
+
+#[tokio::test]
+async fn an_edit_and_a_files_name_are_masked_like_the_message() {
+    let support = "
+triggers: [{ type: message }]
+entry_point: screen
+nodes:
+  - { name: screen, type: guardrail, checks: [pii], transitions: { pass: more, fail: more } }
+  - { name: more, type: ask, text: Anything else?, transition: answer }
+  - { name: answer, type: prompt, input: [messages], transition: END }
+";
+    let (telegram, model) = (FakeChat::start(Platform::Telegram).await, FakeModel::start().await);
+    let project = Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await;
+    project.configure(telegram.config()).configure_yaml(&model.config()).pipeline("support", support);
+    let _server = project.serve().await;
+    let ana = telegram.user("Ana");
+    let first = ana.say("Charge my card.");
+    ana.dm().shows("Anything else?").await;
+    ana.edit(&first, Draft::new(&format!("Charge {CARD}.")));
+    ana.dm().shows("new message").await;
+
+    model.will(Reply::text("Soon."));
+    ana.send(&ana.dm(), Draft::new("No").with_file("4111-1111-1111-1111.pdf", "application/pdf", "%PDF"));
+    let shown = json!(model.request(0).await.messages()).to_string();
+    assert!(shown.contains("Charge [card].") && shown.contains("[card].pdf") && !shown.contains("4111"), "{shown}");
+}

@@ -83,6 +83,25 @@ async fn a_discord_paste_that_no_message_could_hold_stays_a_file() {
     assert_eq!(scene.count("attachments").await, 1);
 }
 
+#[tokio::test]
+async fn a_file_that_is_only_named_like_a_discord_paste_stays_a_file() {
+    let scene = Scene::new(Platform::Discord, OK).await;
+    let _server = scene.serve().await;
+    scene.ana.send(&scene.ana.dm(), Draft::new("see").with_file("message.txt", "text/plain", &b"Gr\xFC\xDFe"[..]));
+    scene.ana.dm().shows("OK").await;
+    assert_eq!((latest_input(&scene).await, scene.count("attachments").await), ("see".into(), 1));
+}
+
+#[tokio::test]
+async fn a_user_is_told_that_telegram_split_their_long_command() {
+    let report =
+        "inputs: { log: string }".to_owned() + &*OK.replace("{type: message}", "{type: command, name: report}");
+    let scene = Scene::new(Platform::Telegram, &report).await;
+    let _server = scene.serve().await;
+    scene.ana.say(&format!("/report {}", "a line\n".repeat(1000)));
+    scene.ana.dm().shows("the command got only the first").await;
+}
+
 async fn a_posts_title_comes_with_its_first_message(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
     let forum = scene.chat.group("help");
@@ -105,7 +124,7 @@ async fn a_model_that_is_shown_only_the_input_sees_those_too(platform: Platform)
 async fn sees_extras(platform: Platform, pipeline: &str) {
     let scene = Scene::new(platform, pipeline).await;
     let model = scene.with_model().await;
-    (0..4).for_each(|number| _ = model.will(Reply::text(&format!("Answer {number}"))));
+    (0..4).for_each(|number| _ = model.will(Reply::text(format!("Answer {number}"))));
     let _server = scene.serve().await;
     let (dm, lobby) = (scene.ana.dm(), scene.chat.group("lobby"));
     let latest = async |number| model.request(number).await.dialogue().pop().unwrap();
@@ -154,7 +173,7 @@ async fn each_kind_of_telegram_message_is_put_into_words() {
             json!({"rich_message": {"blocks": [
                 {"type": "heading", "size": 1, "text": "Order"},
                 paragraph(json!(["See ", {"type": "bold", "text": {"type": "url", "text": "this", "url": "https://a.test"}},
-                                 {"type": "custom_emoji", "custom_emoji_id": "1", "alternative_text": "🙂"}])),
+                                 {"type": "superscript", "text": "2"}, {"type": "custom_emoji", "custom_emoji_id": "1", "alternative_text": "🙂"}])),
                 {"type": "list", "items": [{"label": "1.", "has_checkbox": true, "is_checked": true, "blocks": [paragraph(json!("paid"))]}]},
                 {"type": "table", "cells": [[{"text": "a"}, {}, {"text": "c"}]], "caption": "Parts"},
                 {"type": "details", "summary": "More", "blocks": [{"type": "mathematical_expression", "expression": "x^2"}]},
@@ -162,7 +181,7 @@ async fn each_kind_of_telegram_message_is_put_into_words() {
                 {"type": "map", "location": place, "caption": {"text": "Here"}},
                 {"type": "not_invented_yet", "text": "Still read"},
             ]}}),
-            "# Order\nSee this (https://a.test)🙂\n1. [x] paid\na |  | c\nParts\nMore\nx^2\n> Soon\n> Bo\n[location 52.5, 13.4]\nHere\nStill read",
+            "# Order\nSee this (https://a.test)^(2)🙂\n1. [x] paid\na |  | c\nParts\nMore\nx^2\n> Soon\n> Bo\n[location 52.5, 13.4]\nHere\nStill read",
         ),
         (
             json!({"text": "🙂 40 50 here today", "entities": [

@@ -127,3 +127,13 @@ async fn discord_is_asked_whether_an_earlier_voter_still_holds_the_role() {
     has(&scene.eve.press(&card, "Approve").answer().await, "Done");
     has(&scene.closed(&card).await.text, "2 of 2 (Cy, Eve)");
 }
+
+#[tokio::test]
+async fn a_card_stays_out_of_a_group_whose_members_telegram_will_not_name() {
+    let scene = Scene::new(Platform::Telegram, &task_pipeline("exclude: input", "Done")).await;
+    scene.set_managers(&[scene.bo.account()], &[scene.staff.address()]);
+    scene.chat.set_members_unavailable(true);
+    let _server = scene.serve().await;
+    scene.ana.say(&scene.cy.account());
+    has(&scene.staff.next().await.text, "only in the inbox");
+}

@@ -18,7 +18,7 @@ use super::project;
 
 const PIPELINE: &str = "
 triggers: [{ type: webhook, name: paid, secret: HOOK }]
-inputs: { note: any }
+inputs: { note: any, amount: number, urgent: boolean, tags: list, count: integer }
 nodes: [{ name: start, type: initial, transition: END }]";
 
 /// `KEY`, as Standard Webhooks writes a secret.
@@ -192,4 +192,17 @@ async fn stalled_bodies_give_way_to_those_that_finish() {
     receiver.post_as_github(SECRET, "application/json", large.as_bytes()).await.expect(202);
     let sign_in = receiver.server.api("").request(Method::POST, "/sign-in").form(&[("name", "Bo"), ("password", "x")]);
     assert!(Reply::to(sign_in).await.expect(401).to_string().contains("do not match"));
+}
+
+#[tokio::test]
+async fn a_forms_fields_take_the_types_of_the_inputs() {
+    let receiver = Receiver::start(SECRET).await;
+    receiver.post_as_github(SECRET, FORM, b"amount=lots").await.expect(422);
+    receiver.post_as_github(SECRET, FORM, b"note=007&amount=12.50&urgent=on&tags=red&count=").await.expect(202);
+    receiver.has_runs_for(vec![json!("007")]).await;
+    let state = &receiver.admin.get("/api/v1/runs").await.expect(200)["items"][0]["state"];
+    assert_eq!(
+        json!([state["amount"], state["urgent"], state["tags"], state["count"]]),
+        json!([12.5, true, ["red"], null])
+    );
 }

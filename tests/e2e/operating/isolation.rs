@@ -6,7 +6,7 @@ use baton_testkit::{
 };
 use serde_json::{Value, json};
 
-use super::{APPROVAL, count, execute, project};
+use super::{APPROVAL, count, execute, project, set_read_only};
 
 const NOTE: &str = "
 triggers: [{ type: message }, { type: event, name: noted }]
@@ -64,6 +64,27 @@ nodes:
 }
 
 #[tokio::test]
+async fn the_budget_counts_work_that_is_slow_for_its_size() {
+    let each = r#"
+entry_point: each
+nodes:
+  - name: each
+    type: parallel
+    for_each: 1..900
+    as: number
+    max_concurrency: 900
+    subprocess: { name: child, inputs: { found: 'any(1..100, "é" matches `(?i)\w{9}` + string(# * 1000 + number))' } }
+    transition: END
+"#;
+    let project = project().with_database().await;
+    project.pipeline("each", each);
+    project.pipeline("child", "state: { found: boolean }\nentry_point: it\nnodes: [{ name: it, type: terminal }]");
+    let (_server, api) = serve(&project).await;
+    let run = api.start("each", json!({})).await;
+    assert!(run["error"].as_str().unwrap().contains("too much work"), "{}", run["error"]);
+}
+
+#[tokio::test]
 async fn a_step_that_keeps_breaking_the_connection_fails_its_run_and_keeps_its_message() {
     let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
     project.configure(telegram.config()).pipeline("note", NOTE);
@@ -117,17 +138,8 @@ async fn a_read_only_database_gives_503_and_chat_waits_for_it() {
     let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
     project.configure(telegram.config()).pipeline("note", NOTE);
     let (_server, api) = serve(&project).await;
-    let set_read_only = |on: &str| {
-        format!(
-            "do $$ begin execute format('alter database %I set default_transaction_read_only = {on}', current_database()); end $$"
-        )
-    };
     let mut session = project.database().connect().await;
-    let mut run =
-        async |sql: String| sqlx::raw_sql(sqlx::AssertSqlSafe(sql)).execute(&mut session).await.map(drop).unwrap();
-    run(set_read_only("on")).await;
-    let others = "pg_stat_activity where datname = current_database() and pid <> pg_backend_pid()";
-    run(format!("select pg_terminate_backend(pid) from {others}")).await;
+    set_read_only(&mut session, true).await;
 
     let ana = telegram.user("Ana");
     ana.say("bread");
@@ -137,7 +149,7 @@ async fn a_read_only_database_gives_503_and_chat_waits_for_it() {
     api.get("/api/v1/runs").await.expect(200);
     assert!(project.run(&["serve"]).await.failure(1).contains("the database is read-only"));
 
-    run(set_read_only("off")).await;
+    set_read_only(&mut session, false).await;
     ana.dm().shows("Noted BREAD").await;
     until("readiness", async || api.get("/readyz").await.status == 200).await;
     assert_eq!(count(&project, "runs").await, 1, "the request that was refused started nothing");

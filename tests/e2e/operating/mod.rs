@@ -16,7 +16,7 @@ mod stored_data;
 
 use baton_engine::postgres::Programs;
 use baton_testkit::baton::Project;
-use sqlx::AssertSqlSafe;
+use sqlx::{AssertSqlSafe, PgConnection};
 
 /// Waits for the role `managers`, then gives the output "approved".
 const APPROVAL: &str = r#"
@@ -34,6 +34,19 @@ fn project() -> Project {
 /// Changes the database behind Baton's back.
 async fn execute(project: &Project, statements: &str) {
     sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut project.database().connect().await).await.unwrap();
+}
+
+/// As a failover to a standby does, which also ends every session.
+async fn set_read_only(session: &mut PgConnection, on: bool) {
+    let statements = format!(
+        "do $$ begin execute format('alter database %I set default_transaction_read_only = {on}', current_database()); end $$"
+    );
+    sqlx::raw_sql(AssertSqlSafe(statements)).execute(&mut *session).await.unwrap();
+    let end_others = "select pg_terminate_backend(pid) from pg_stat_activity
+                      where datname = current_database() and pid <> pg_backend_pid()";
+    if on {
+        sqlx::raw_sql(end_others).execute(session).await.unwrap();
+    }
 }
 
 async fn count(project: &Project, rows: &str) -> i64 {

@@ -6,7 +6,7 @@ use baton_testkit::{
 };
 use serde_json::json;
 
-use super::{count, dump, project};
+use super::{count, dump, execute, project};
 
 const REQUEST: &str = r#"
 triggers: [{ type: message }]
@@ -75,4 +75,22 @@ async fn a_live_conversation_loses_its_old_receipts_and_a_definition_goes_with_i
     ana.dm().shows("Done: walrus").await;
     until("the pinned definition to go", async || definitions("Done").await == 0).await;
     assert_eq!(definitions("Served").await, 1);
+}
+
+#[tokio::test]
+async fn a_failed_child_stays_as_long_as_its_parent_could_be_retried() {
+    let project = project().with_database().await;
+    project.pipeline("child", "entry_point: it\nnodes: [{ name: it, type: terminal, status: failed }]");
+    let parent =
+        "entry_point: it\nnodes: [{ name: it, type: subprocess, subprocess: { name: child }, transition: END }]";
+    let token = project.pipeline("parent", parent).admin_token().await;
+    let mut server = project.serve().await;
+    let kept = server.api(&token).start("parent", json!({})).await["id"].as_str().unwrap().to_owned();
+    server.api(&token).start("parent", json!({})).await;
+    execute(&project, &format!("update runs set ended_at = now() + '1 day' where id = '{kept}'")).await;
+
+    project.configure(json!({"retention": "1s"}));
+    server.restart().await;
+    until("the later pair to go", async || count(&project, "runs").await <= 2).await;
+    assert_eq!(count(&project, &format!("runs where '{kept}' in (id, parent_id)")).await, 2);
 }

@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 
-use super::project;
+use super::{count, project, set_read_only};
 
 const ORDER: &str = "
 state: { order: string, address: { type: string, default: home } }
@@ -29,7 +29,8 @@ struct Counter {
 struct Shop {
     counter: Arc<Mutex<Counter>>,
     api: Api,
-    _parts: (Server, Project, AbortOnDropHandle<()>),
+    project: Project,
+    _parts: (Server, AbortOnDropHandle<()>),
 }
 
 impl Shop {
@@ -55,7 +56,7 @@ impl Shop {
         }
         let token = project.admin_token().await;
         let server = project.serve().await;
-        Self { counter, api: server.api(&token), _parts: (server, project, AbortOnDropHandle::new(serving)) }
+        Self { counter, api: server.api(&token), project, _parts: (server, AbortOnDropHandle::new(serving)) }
     }
 
     fn refuse(&self, requests: &[&str]) {
@@ -143,6 +144,14 @@ async fn finished_branches_are_kept_and_each_item_stays_in_its_place() {
     let run = shop.api.start("each", orders(&["home", "mars", "home"])).await;
     shop.patch(&run, orders(&["home", "home"])).await;
     assert!(shop.retry(&run).await["error"].as_str().unwrap().contains("the list had 3 items and now has 2"));
+    let item = |id: &str, to: &str| json!({"id": id, "to": to});
+    for (items, refusal) in [
+        ([item("b", "work"), item("a", "home"), item("c", "home")], "item 1 is done already"),
+        ([item("a", "home"), item("c", "home"), item("b", "work")], "item 2 has come from another place"),
+    ] {
+        shop.patch(&run, json!({"orders": items})).await;
+        assert!(shop.retry(&run).await["error"].as_str().unwrap().contains(refusal));
+    }
     shop.patch(&run, orders(&["home", "work", "home"])).await;
     assert_eq!(shop.retry(&run).await["output"], json!(["a", "b", "c"]));
     assert_eq!(
@@ -193,12 +202,27 @@ async fn a_loop_that_ran_out_of_rounds_goes_on_with_the_items_that_are_left() {
     let rounds = r#"
 entry_point: each
 nodes:
-  - { name: each, type: loop, for_each: "['a', 'b', 'c']", as: order, body: charge, max_iterations: 2, transition: END }
+  - { name: each, type: loop, for_each: "['a', 'b', 'c', 'd']", as: order, body: charge, max_iterations: 2, transition: END }
   - { name: charge, type: http, http: { method: POST, url: 'SHOP/charge-{{ order }}' }, transition: each }
 "#;
     let shop = Shop::open(&[("rounds", rounds)]).await;
     let run = shop.api.start("rounds", json!({})).await;
     assert_eq!(run["status"], "failed");
     assert_eq!(shop.retry(&run).await["status"], "completed");
-    assert_eq!(shop.counter.lock().requests, ["charge-a", "charge-b", "charge-c"]);
+    assert_eq!(shop.counter.lock().requests, ["charge-a", "charge-b", "charge-c", "charge-d"]);
+}
+
+#[tokio::test]
+async fn a_calls_answer_counts_after_the_database_was_read_only_for_longer_than_its_lease() {
+    let shop = Shop::open(&[]).await;
+    let mut session = shop.project.database().connect().await;
+    shop.hang(&["charge-a"]);
+    let run = shop.api.post("/api/v1/runs", json!({"pipeline": "order", "state": {"order": "a"}})).await.expect(201);
+    shop.has_had("charge-a").await;
+    set_read_only(&mut session, true).await;
+    until("the lease to lapse", async || count(&shop.project, "calls where leased_until < now()").await == 1).await;
+    shop.hang(&[]);
+    set_read_only(&mut session, false).await;
+    shop.api.run_when(&run, "completed").await;
+    assert_eq!(shop.counter.lock().requests, ["charge-a", "ship-a-home"]);
 }

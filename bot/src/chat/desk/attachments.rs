@@ -92,9 +92,17 @@ impl Desk {
             let quoted_text = utterance.replied_to.as_mut().map(|replied| &mut replied.text);
             let pastes = [Some(&mut utterance.text).zip(paste), quoted_text.zip(quoted_paste)];
             for (text, file) in pastes.into_iter().flatten() {
-                let _turn = self.downloads.acquire().await;
-                match self.download(file, PASTE_BYTES).await {
-                    Ok(bytes) => *text = format!("{text}\n{}", String::from_utf8_lossy(&bytes)).trim().to_owned(),
+                let downloaded = {
+                    let _turn = self.downloads.acquire().await;
+                    self.download(file, PASTE_BYTES).await
+                };
+                match downloaded.map(String::from_utf8) {
+                    Ok(Ok(paste)) => *text = format!("{text}\n{}", paste.trim_start_matches('\u{FEFF}')).trim().into(),
+                    // The app writes UTF-8, so this is a file of the user's own with the same name.
+                    Ok(Err(_)) => {
+                        let id = format!("{} paste", incoming.id);
+                        utterance.attachments.extend(self.keep_files(&incoming.speaker, &id, &[file]).await?);
+                    }
                     Err(why) => utterance.attachments.push(file.listed(Some(why))),
                 }
             }

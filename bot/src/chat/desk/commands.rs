@@ -32,6 +32,11 @@ impl Desk {
         }
     }
 
+    /// The app may have split this command, and its user is told if the rest follows.
+    pub fn expect_rest_of_command(&self, origin: &Origin) {
+        self.parts.note_long_command(origin);
+    }
+
     /// A command whose answer only its user sees.
     pub async fn private_command(self: &Arc<Self>, origin: &Origin, name: &str, arguments: Arguments) -> Document {
         let answer = self.command(origin, name, arguments, true).await;

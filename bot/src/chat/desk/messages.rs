@@ -42,6 +42,9 @@ impl Desk {
                 return;
             }
         }
+        if self.parts.continues_command(&heard.origin) {
+            self.answer(&heard.origin, Document::markdown(&self.phrases().command_split));
+        }
         // Pasted on Discord, the command is plain text, and its code must not reach a pipeline.
         if let ["/link", code] = heard.text.split_whitespace().take(3).collect::<Vec<_>>()[..]
             && (heard.is_addressed() || self.is_listed(&heard.origin.speaker.chat))

@@ -6,7 +6,7 @@ use baton_engine::ConversationId;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-use super::{Heard, Part};
+use super::{Heard, Origin, Part};
 
 /// The parts come together, so few need to be remembered.
 const ALBUMS: usize = 256;
@@ -20,6 +20,7 @@ const HELD_BYTES: usize = 256 << 10;
 pub(super) struct RecentParts {
     addressed_albums: Mutex<VecDeque<String>>,
     texts: Mutex<VecDeque<OpenText>>,
+    long_commands: Mutex<VecDeque<(ConversationId, DateTime<Utc>)>>,
 }
 
 struct OpenText {
@@ -30,6 +31,20 @@ struct OpenText {
 }
 
 impl RecentParts {
+    /// Notes a command that is long enough to be the first piece of a longer one.
+    pub fn note_long_command(&self, origin: &Origin) {
+        let mut commands = self.long_commands.lock();
+        commands.push_front((origin.speaker.conversation(), origin.sent_at));
+        commands.truncate(TEXTS);
+    }
+
+    /// True once, for the message that comes straight after such a command.
+    pub fn continues_command(&self, origin: &Origin) -> bool {
+        let (mut commands, conversation) = (self.long_commands.lock(), origin.speaker.conversation());
+        let command = commands.iter().position(|(of, _)| *of == conversation).and_then(|at| commands.remove(at));
+        command.is_some_and(|(_, sent_at)| origin.sent_at <= sent_at + TEXT_GAP)
+    }
+
     /// Whether the message counts as addressed, and its text with any earlier parts that did not.
     pub fn join(&self, heard: &Heard, mut addressed: bool) -> (bool, String) {
         let (conversation, sent_at) = (heard.origin.speaker.conversation(), heard.origin.sent_at);

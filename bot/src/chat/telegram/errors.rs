@@ -32,6 +32,13 @@ pub fn is_about_formatting(error: &RequestError) -> bool {
     ["entities", "ENTITIES", "URL"].iter().any(|word| description(error).contains(word))
 }
 
+/// How Telegram refuses to speak of a user whom it has never seen in the chat.
+pub fn says_no_such_member(refusal: &str) -> bool {
+    let phrases =
+        ["user not found", "member not found", "PARTICIPANT_ID_INVALID", "USER_ID_INVALID", "invalid user_id"];
+    phrases.iter().any(|phrase| refusal.contains(phrase))
+}
+
 pub fn is_not_modified(error: &RequestError) -> bool {
     matches!(error, RequestError::Api(error) if description(error).contains("message is not modified"))
 }

@@ -149,8 +149,8 @@ impl Platform for Telegram {
         let Ok(user) = account.id.parse().map(UserId) else { return Ok(false) };
         match self.bot.get_chat_member(chat_id(chat)?, user).await.map_err(failure) {
             Ok(member) => Ok(member.is_present()),
-            // Telegram refuses to speak of a user whom it has never seen in the chat.
-            Err(Failure::Refused(_)) => Ok(false),
+            // Any other refusal, such as of a bot that is no admin, leaves it open, and then they may be reading.
+            Err(Failure::Refused(why)) => Ok(!errors::says_no_such_member(&why)),
             Err(Failure::Moved(new)) => self.can_read(&new, account).await,
             Err(failure) => Err(failure),
         }

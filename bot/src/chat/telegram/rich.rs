@@ -54,6 +54,8 @@ fn text(rich: &Value) -> String {
             match hidden_value(rich).filter(|value| *value != words) {
                 Some(value) => format!("{words} ({value})"),
                 None if rich["type"] == "strikethrough" => format!("~~{words}~~"),
+                None if rich["type"] == "superscript" => format!("^({words})"),
+                None if rich["type"] == "subscript" => format!("_({words})"),
                 None => words,
             }
         }

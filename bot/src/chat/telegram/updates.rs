@@ -119,6 +119,9 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, e
         }
         if edited_at.is_none() {
             desk.decline_files(&origin, &files);
+            if let Some(Part::Text { .. }) = part(raw) {
+                desk.expect_rest_of_command(&origin);
+            }
             return desk.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
         }
         // An edit gives no command again, but staff should see corrected options.

@@ -86,7 +86,7 @@ impl Fit {
 
         if says(&TOO_LONG) {
             self.context_tokens = self.context_tokens.min(sent.tokens) * 2 / 3;
-        } else if sent.has_images() && says(&["image", "multimodal", "vision"]) {
+        } else if sent.has_images() && says(&["image", "multimodal", "vision", "must be a string"]) {
             self.images = false;
         } else if sent.temperature.is_some() && says(&["temperature"]) && not_taken {
             self.temperature = false;

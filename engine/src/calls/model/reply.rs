@@ -151,8 +151,20 @@ pub(super) fn append(text: &mut String, piece: &Value) -> usize {
 fn without_reasoning(text: &str) -> &str {
     REASONING_TAGS.iter().fold(text.trim(), |text, (opening, closing)| match text.split_once(closing) {
         Some((thought, answer)) if thought.starts_with(opening) => answer.trim_start(),
-        Some((thought, answer)) if thought.ends_with('\n') && !thought.contains(opening) => answer.trim_start(),
+        Some((thought, _)) if thought.contains(opening) => text,
+        Some((thought, answer)) if thought.ends_with('\n') || answer.starts_with("\n\n") => answer.trim_start(),
         None if text.starts_with(opening) => "",
         _ => text,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reasoning_with_only_a_closing_tag_is_left_out() {
+        assert_eq!(without_reasoning("They want a refund.</think>\n\nOf course."), "Of course.");
+        assert_eq!(without_reasoning("It ends with </think> in XML."), "It ends with </think> in XML.");
+    }
 }

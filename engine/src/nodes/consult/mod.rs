@@ -14,6 +14,7 @@ use crate::{
     calls::{Exchange, History, ModelRequest, Request, Said},
     chat,
     expression::{Expression, Scope},
+    masking::{self, Line},
     pipeline::{Agent, Header, ModelUse, Outliner},
     text,
 };
@@ -138,11 +139,13 @@ fn history(visit: &Visit, shown: &[String]) -> History {
 
 /// What came with `input`: pictures, other files, and the message that it replies to.
 fn beside_input(visit: &Visit) -> History {
-    // Read as a key, so that it is masked.
     let context = visit.get("context_info").unwrap_or_default();
     let (reply_to, attachments) = (context["reply_to"].as_str(), &visit.reserved.attachments);
     match chat::describe_extras(reply_to.filter(|text| !text.is_empty()), attachments) {
-        Some(content) => History::rewritten(vec![Said { from_user: true, content, images: chat::images(attachments) }]),
+        Some(mut content) => {
+            masking::mask_lines(visit.masks, &mut [Line::of_value(true, &mut content)]);
+            History::rewritten(vec![Said { from_user: true, content, images: chat::images(attachments) }])
+        }
         None if attachments.is_empty() => History::Hidden,
         None => History::LatestImages,
     }

@@ -163,11 +163,13 @@ impl Field {
         }
         let option = |typed| words::option(self.options.as_deref()?, typed);
         match self.kind {
-            // Choices can be typed as they are said: `red, green`.
-            Kind::List => match typed.split([',', '\n']).map(|item| option(item).cloned()).collect() {
-                Some(chosen) => Ok(Value::Array(chosen)),
-                None => self.kind.parse(typed),
-            },
+            // Choices can be typed as they are said, `red, green`, and one may have a comma of its own.
+            Kind::List => {
+                let split_at = |marks: &[char]| -> Option<Value> {
+                    typed.trim().split(marks).map(|item| option(item).cloned()).collect()
+                };
+                split_at(&['\n']).or_else(|| split_at(&[',', '\n'])).map_or_else(|| self.kind.parse(typed), Ok)
+            }
             _ if let Some(option) = option(typed) => self.kind.admit(option.clone()),
             Kind::Number | Kind::Integer => self.parse_number(typed),
             Kind::Any if json::parse::<f64>(typed).is_ok() && typed.contains('.') => self.parse_number(typed),

@@ -90,6 +90,8 @@ fn ungrouped(whole: &str, separators: &[char]) -> Option<String> {
 fn in_ascii(character: char) -> Option<char> {
     Some(match character {
         _ if super::words::is_invisible(character) => return None,
+        // Two lines are two numbers.
+        '\n' | '\r' | '\t' => character,
         _ if character.is_whitespace() => ' ',
         _ if character.is_ascii() => character,
         '−' | '–' | '‐' | '‑' => '-',

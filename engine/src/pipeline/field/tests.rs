@@ -32,8 +32,7 @@ fn a_number_with_one_meaning_is_read() {
 
 #[test]
 fn anything_else_is_refused() {
-    let texts =
-        "5k|5 M|40 cents|40¢|40%|(40)|12 50|1,2,3|1.2.3|1,00.5|10-20|10²|½|1/2|--5|-$-5|NaN|inf|0x10|$|.|31.12.2030";
+    let texts = "5k|5 M|40 cents|40¢|40%|(40)|12 50|1,2,3|1.2.3|1,00.5|10-20|10²|½|1/2|--5|-$-5|NaN|inf|0x10|$|.|31.12.2030|12\n345";
     for text in texts.split('|') {
         assert!(typed(&field(Kind::Number), text).is_err_and(|it| it.contains("must be a number")), "{text}");
     }
@@ -82,6 +81,8 @@ fn options_and_booleans_are_read_through_case_and_punctuation() {
         assert_eq!(typed(&choice, text), Ok(json!(expected)));
     }
     assert!(["Mb", "Yes?", "yes, but"].iter().all(|text| typed(&choice, text).is_err()));
+    let cities = Field { options: json!(["Paris, Texas", "Rome"]).as_array().cloned(), ..field(Kind::List) };
+    assert_eq!(typed(&cities, "paris, texas\nrome"), Ok(json!(["Paris, Texas", "Rome"])));
     assert_eq!(typed(&Field { options, ..field(Kind::List) }, "c, yes."), Ok(json!(["C", "Yes"])));
 
     let answers =

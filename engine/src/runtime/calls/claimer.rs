@@ -50,10 +50,12 @@ impl Service for Claimer {
         }
         // Asked first, because it is this that waits while the database is away.
         let next_due = store::calls::next_due(pool).await?;
-        if std::mem::replace(&mut self.last_claim, Instant::now()).elapsed() > RENEWAL {
+        if self.last_claim.elapsed() > RENEWAL {
             self.patient_until = Instant::now() + RENEWAL + service::POLL;
         }
         let claimed = store::calls::claim(pool, engine.clock.now(), room, Instant::now() >= self.patient_until).await?;
+        // Only now, because a database that is read-only answers the question above and renews no lease.
+        self.last_claim = Instant::now();
         let more = !claimed.is_empty();
         for Claimed { id, run_id, conversation_id, attempt, lapsed, body } in claimed {
             match serde_json::from_str::<Call>(&body) {

@@ -49,7 +49,8 @@ impl CallContext for Context<'_> {
             patiently(|| store::messages::history(pool, call.conversation_id, call.history, newest)).await?;
         let lines = messages.iter_mut().flat_map(|message| {
             let user_seq = (message.author == Author::User).then_some(message.seq);
-            message.reply_to.iter_mut().chain([&mut message.text]).map(move |text| Line { user_seq, text })
+            let names = message.attachments.iter_mut().map(|file| &mut file.name);
+            message.reply_to.iter_mut().chain(names).chain([&mut message.text]).map(move |text| Line { user_seq, text })
         });
         masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
         let said = messages.into_iter().flat_map(|message| {

@@ -55,8 +55,10 @@ impl Engine {
         let Some(&(.., scheme)) = signed.first() else {
             return Err(Refusal::BadSignature("The signature does not match the body and the webhook's secret.").into());
         };
-        let payload = payload::read(webhook.headers, webhook.body)?.into();
         signed.retain(|(_, trigger, _)| trigger.start != Some(false));
+        let kind_of =
+            |name: &str| signed.iter().find_map(|(bundle, ..)| Some(bundle.root().header.inputs.get(name)?.key.kind));
+        let payload = payload::read(webhook.headers, webhook.body, kind_of)?.into();
         for (bundle, ..) in &signed {
             bundle.root().check_inputs(&inputs_from(bundle, &payload)?, "webhook").map_err(Refusal::Fields)?;
         }

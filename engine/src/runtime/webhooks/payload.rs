@@ -5,9 +5,14 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
 use super::signature::header;
-use crate::{error::Refusal, json, limits, text};
+use crate::{error::Refusal, json, limits, pipeline::Kind, text};
 
-pub(super) fn read(headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value>, Refusal> {
+/// A form has only text, so its fields are read as the types that `kind_of` gives for their names.
+pub(super) fn read(
+    headers: &HeaderMap,
+    body: &[u8],
+    kind_of: impl Fn(&str) -> Option<Kind>,
+) -> Result<Map<String, Value>, Refusal> {
     let body = str::from_utf8(body).map_err(not_text)?.trim_start_matches('\u{FEFF}');
     let kind = header(headers, "content-type").unwrap_or_default().to_ascii_lowercase();
     // `curl -d` calls anything a form.
@@ -22,7 +27,7 @@ pub(super) fn read(headers: &HeaderMap, body: &[u8]) -> Result<Map<String, Value
     match &fields[..] {
         // GitHub's form.
         [(name, json)] if name == "payload" => from_json(json),
-        _ => within_limit(body).map(|()| from_fields(fields)),
+        _ => within_limit(body).map(|()| typed(from_fields(fields), kind_of)),
     }
 }
 
@@ -58,4 +63,17 @@ fn from_fields(fields: Vec<(String, String)>) -> Map<String, Value> {
         }
     }
     payload
+}
+
+/// Text that is not of its type stays text, for the input's rules to refuse.
+fn typed(mut fields: Map<String, Value>, kind_of: impl Fn(&str) -> Option<Kind>) -> Map<String, Value> {
+    for (name, value) in &mut fields {
+        *value = match (kind_of(name), value.as_str()) {
+            (None | Some(Kind::String | Kind::Any), _) | (_, None) => continue,
+            (_, Some("")) => Value::Null,
+            (Some(Kind::List), Some(text)) => Kind::List.parse(text).unwrap_or_else(|_| vec![text].into()),
+            (Some(kind), Some(text)) => kind.parse(text).unwrap_or_else(|_| text.into()),
+        };
+    }
+    fields
 }

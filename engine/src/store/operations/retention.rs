@@ -24,7 +24,7 @@ async fn idle(change: &mut PgConnection, conversations: &[ConversationId]) -> sq
     .await
 }
 
-/// Runs, with their traces and tasks.
+/// Runs, with their traces and tasks. A child goes only after its parent, since a retry of the parent goes on in it.
 pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid) -> sqlx::Result<Option<Uuid>> {
     // An id begins with the time at which its run started.
     let started_before = Uuid::from_u128(u128::try_from(before.timestamp_millis()).unwrap_or(0) << 80);
@@ -40,8 +40,11 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
     if !runs.is_empty() {
         let mut change = locking(pool, &conversations).await?;
         let idle = idle(&mut change, &conversations).await?;
-        sqlx::query(
-            "with pruned as (delete from runs where id = any($1) and conversation_id = any($2) and ended_at < $3 returning id),
+        let pruned: i64 = sqlx::query_scalar(
+            "with pruned as (
+                      delete from runs where id = any($1) and conversation_id = any($2) and ended_at < $3
+                      and not exists (select from runs parent where parent.id = runs.parent_id) returning id
+                  ),
                   ids as (select array_agg(id) as runs from pruned),
                   traces as (delete from traces where run_id = any((select runs from ids)::uuid[])),
                   receipts as (
@@ -52,15 +55,22 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
                       delete from tasks where conversation_id = any($2) and run_id = any((select runs from ids)::uuid[])
                       returning id
                   ),
-                  undelivered as (delete from undelivered where conversation_id = any($2) and failed_at < $3)
-             delete from shown where conversation_id = any($2) and split_part(subject, ' ', 2) in (select id::text from tasks)",
+                  undelivered as (delete from undelivered where conversation_id = any($2) and failed_at < $3),
+                  shown as (
+                      delete from shown where conversation_id = any($2)
+                      and split_part(subject, ' ', 2) in (select id::text from tasks)
+                  )
+             select count(*) from pruned",
         )
-        .bind(runs)
+        .bind(&runs)
         .bind(idle)
         .bind(before)
-        .execute(&mut *change)
+        .fetch_one(&mut *change)
         .await?;
         change.commit().await?;
+        if (1..runs.len() as i64).contains(&pruned) {
+            return Ok(Some(after));
+        }
     }
     Ok(page.last().map(|(id, ..)| *id))
 }

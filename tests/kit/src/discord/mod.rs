@@ -48,7 +48,6 @@ pub(crate) struct State {
     /// Where the bot lacks View Channel, and where it lacks Read Message History.
     hidden: HashSet<i64>,
     without_history: HashSet<i64>,
-    members_unavailable: bool,
     gateway_blocked: bool,
     /// The status that a proxy gives for a channel's history, and for the server's list of channels.
     history_faults: HashMap<i64, u16>,
@@ -157,9 +156,9 @@ impl FakeChat {
         world.last_id = world.next_id() + ((time.as_millis() as i64) << 22);
     }
 
-    /// While set, asking for a member's roles fails.
+    /// While set, asking about a member fails, on Telegram too.
     pub fn set_members_unavailable(&self, unavailable: bool) {
-        self.shared.lock().discord.members_unavailable = unavailable;
+        self.shared.lock().members_unavailable = unavailable;
     }
 
     /// A command as the bot registered it.

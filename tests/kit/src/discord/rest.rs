@@ -196,7 +196,7 @@ impl Call<'_> {
                 )
             }
             ("GET", ["guilds", _]) => Ok(guild(world)),
-            ("GET", ["guilds", _, "members", _]) if world.discord.members_unavailable => {
+            ("GET", ["guilds", _, "members", _]) if world.members_unavailable => {
                 Err(Refusal::new(500, 0, "Internal Server Error"))
             }
             ("GET", ["guilds", _, "members", user]) => {

@@ -150,6 +150,7 @@ fn perform(world: &mut World, method: &str, request: &Value) -> Outcome {
             let (url, pending) = (&world.telegram.webhook, world.telegram.queue.len());
             Ok(json!({"url": url, "has_custom_certificate": false, "pending_update_count": pending}))
         }
+        "getchatmember" if world.members_unavailable => Err(Refusal::bad("CHAT_ADMIN_REQUIRED")),
         "getchatmember" => {
             let room = room_named(world, request)?;
             let user = request["user_id"].as_i64().filter(|id| world.people.contains_key(id));
