@@ -67,16 +67,27 @@ pub async fn anonymous_body(request: &mut Request, limit: usize) -> Answer<Vec<u
     in_time(uploads.read(body, limit)).await?
 }
 
+/// The request again, and a copy of its body. Every form but those for signing in has passed the check of its session.
+pub async fn read_form(mut request: Request) -> Answer<(Request, Bytes)> {
+    let body = match request.uri().path().starts_with("/sign-in") {
+        true => anonymous_body(&mut request, SIGN_IN_BYTES).await?.into(),
+        false => {
+            let mut copy = Request::new(std::mem::take(request.body_mut()));
+            copy.extensions_mut().clone_from(request.extensions());
+            RawBody::from_request(copy, &()).await?.0
+        }
+    };
+    *request.body_mut() = Body::from(body.clone());
+    Ok((request, body))
+}
+
 pub struct Form<T>(pub T);
 
 impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Form<T> {
     type Rejection = Problem;
 
-    async fn from_request(mut request: Request, state: &S) -> Answer<Self> {
-        // A session's form has arrived whole by now, since its token has been checked. Any other is a stranger's.
-        let limit = if request.uri().path().starts_with("/sign-in") { SIGN_IN_BYTES } else { BODY_BYTES };
-        *request.body_mut() = Body::from(anonymous_body(&mut request, limit).await?);
-        let form = axum::Form::from_request(request, state).await;
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let form = axum::Form::from_request(read_form(request).await?.0, state).await;
         Ok(Self(form.map_err(|error| Problem::new(error.status(), error.body_text()))?.0))
     }
 }

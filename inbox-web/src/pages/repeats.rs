@@ -20,10 +20,11 @@ use sha2::{Digest, Sha256};
 use super::{
     errors::form_page,
     flash::warn,
-    visitor::{Visitor, form_field, read_body},
+    visitor::{Visitor, form_field},
 };
 use crate::{
     App,
+    extract::read_form,
     problem::{Answer, Problem},
 };
 
@@ -41,7 +42,7 @@ pub async fn act_once(State((app, recent)): State<(App, Recent)>, request: Reque
     if request.method() != Method::POST {
         return Ok(next.run(request).await);
     }
-    let (request, body) = read_body(request).await?;
+    let (request, body) = read_form(request).await?;
     if form_field(&body, "once").is_none() {
         return Ok(next.run(request).await);
     }

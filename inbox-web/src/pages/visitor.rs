@@ -1,8 +1,7 @@
 //! Who is looking. Every page behind the sign-in passes through here, and every form is checked here.
 
 use axum::{
-    body::Body,
-    extract::{FromRequest, FromRequestParts, Request, State},
+    extract::{FromRequestParts, Request, State},
     http::{Method, StatusCode, Uri, request::Parts},
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
@@ -16,7 +15,6 @@ use baton_engine::{
     inbox::{By, Session},
     people::{Actor, Standing, Surface},
 };
-use bytes::Bytes;
 use url::form_urlencoded;
 
 use super::{
@@ -26,7 +24,7 @@ use super::{
 };
 use crate::{
     App, WebSettings,
-    extract::RawBody,
+    extract::read_form,
     present::clock::Clock,
     problem::{Answer, Problem},
     security,
@@ -143,19 +141,12 @@ fn to_sign_in(request: &Request, is_sending: bool) -> Response {
     }
 }
 
-/// The request again, and a copy of its body.
-pub async fn read_body(request: Request) -> Answer<(Request, Bytes)> {
-    let (parts, body) = request.into_parts();
-    let RawBody(body) = RawBody::from_request(Request::from_parts(parts.clone(), body), &()).await?;
-    Ok((Request::from_parts(parts, Body::from(body.clone())), body))
-}
-
 pub fn form_field(body: &[u8], wanted: &str) -> Option<String> {
     form_urlencoded::parse(body).find(|(name, _)| name == wanted).map(|(_, value)| value.into_owned())
 }
 
 async fn with_token_checked(request: Request, session: &str) -> Answer<Request> {
-    let (request, body) = read_body(request).await?;
+    let (request, body) = read_form(request).await?;
     let in_form = form_field(&body, "csrf");
     let in_header = request.headers().get(TOKEN_HEADER).map(|token| token.as_bytes());
     if !in_header.or(in_form.as_deref().map(str::as_bytes)).is_some_and(|token| security::is_csrf_token(token, session))
