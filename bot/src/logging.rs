@@ -23,6 +23,6 @@ pub fn start(format: Format, level: Option<LevelFilter>) {
     // Libraries log URLs with tokens in them, and what people wrote. Baton reports their faults itself, without those.
     let only_ours = Targets::new()
         .with_target("baton", level.unwrap_or(LevelFilter::ERROR))
-        .with_target(baton_engine::postgres::LOG_TARGET, level.unwrap_or(LevelFilter::INFO));
+        .with_target(baton_postgres::LOG_TARGET, level.unwrap_or(LevelFilter::INFO));
     tracing_subscriber::registry().with(only_ours).with(layer).init();
 }

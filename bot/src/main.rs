@@ -1,11 +1,10 @@
 //! The `baton` binary: commands, configuration, and the chat platforms.
 
-mod chat;
 mod commands;
 mod config;
-mod import;
 mod logging;
-mod rehearsal;
+mod platforms;
+mod simulation;
 
 use std::process::ExitCode;
 

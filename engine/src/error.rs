@@ -1,6 +1,7 @@
 //! A person's mistake and our own failure are different types.
 
-use crate::{people::Who, pipeline::FieldFault, postgres::OLDEST_MAJOR_VERSION, task::Task};
+use baton_core::Refusal;
+use baton_postgres::OLDEST_MAJOR_VERSION;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -43,42 +44,5 @@ impl Error {
     /// For a command that is refused during an outage.
     pub(crate) fn unavailable() -> Self {
         Self::Database(std::io::Error::other("it is not taking commits").into())
-    }
-}
-
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum Refusal {
-    /// Holds what was looked for: "task", "pipeline `refund`".
-    #[error("There is no such {0}.")]
-    NotFound(String),
-    #[error("You don't have the role that this needs.")]
-    NotAllowed,
-    #[error("You asked for this, so somebody else must decide.")]
-    OwnRequest,
-    #[error("{}", .0.closing_words())]
-    Closed(Box<Task>),
-    #[error("The task has changed since you saw it. Please look again.")]
-    Changed,
-    #[error("{} has claimed this task.", .0.name)]
-    Claimed(Who),
-    /// It cannot be done in the state that things are in.
-    #[error("{0}")]
-    Conflict(String),
-    /// It could never be done as asked.
-    #[error("{0}")]
-    Invalid(String),
-    #[error("{}", .0.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join(" "))]
-    Fields(Vec<FieldFault>),
-    #[error("{0}")]
-    BadSignature(&'static str),
-}
-
-impl Refusal {
-    pub(crate) fn no_such(what: &str) -> Self {
-        Self::NotFound(what.to_owned())
-    }
-
-    pub(crate) fn too_long(what: &str, most_bytes: usize) -> Self {
-        Self::Invalid(format!("The {what} is longer than {} KiB.", most_bytes >> 10))
     }
 }

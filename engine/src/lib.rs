@@ -3,50 +3,30 @@
 //! The runtime uses the store, the store uses the machine, and the machine uses the pipeline and its nodes;
 //! never the other way. [`Engine`] is the way in.
 
-mod activity;
-pub mod calls;
-pub mod chat;
-pub mod check;
+pub mod audit;
+pub mod auth;
+mod calls;
 mod clock;
-pub mod delivery;
-pub mod editing;
+mod commit;
+pub mod conversations;
+pub mod db;
 mod error;
-pub mod expression;
-pub mod graph;
-mod ids;
-pub mod inbox;
-pub mod javascript;
-pub mod json;
-pub mod limits;
-mod machine;
-pub mod markdown;
-mod masking;
-mod names;
-mod nodes;
+mod events;
+mod lifecycle;
 pub mod operations;
 pub mod outbox;
-pub mod people;
-mod phrases;
-pub mod pipeline;
-pub mod postgres;
-mod run_status;
+mod pipelines;
+pub mod platforms;
+pub mod runs;
 mod runtime;
-mod settings;
-mod store;
-pub mod task;
-pub mod text;
-pub mod words;
-pub mod yaml;
+pub mod simulation;
+pub mod tasks;
+pub mod test_chat;
+mod timers;
+mod tokens;
+pub mod webhooks;
 
 pub use self::{
-    clock::Clock,
-    error::{Error, Refusal, Result},
-    ids::{CallId, ConversationId, EventId, PersonId, RunId, TaskId},
-    machine::{RunProgress, RunView},
-    nodes::Step,
-    phrases::Phrases,
-    run_status::RunStatus,
-    runtime::{Acted, Changes, Draft, Engine, OpenQuestion, StartRun, Survey, Webhook},
-    settings::{Settings, UserLimits},
-    store::runs::TracedStep,
+    error::{Error, Result},
+    runtime::{Changes, Draft, Engine},
 };

@@ -5,12 +5,11 @@ use axum::{
     http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
+use baton_core::{chat::Attachment, people::Standing};
 use baton_engine::{
     Engine,
-    chat::Attachment,
-    inbox::{AuditEntry, AuditQuery, LARGEST_PAGE},
-    people::Standing,
-    text,
+    audit::{AuditEntry, AuditQuery},
+    db::LARGEST_PAGE,
 };
 use futures::{StreamExt, stream};
 use url::form_urlencoded::byte_serialize;
@@ -77,6 +76,6 @@ fn audit_row(entry: AuditEntry) -> [String; 10] {
         cell(entry.task_id),
         cell(entry.run_id),
         cell(entry.text),
-        text::plain(&entry.detail),
+        baton_text::plain(&entry.detail),
     ]
 }

@@ -117,7 +117,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
             Problem::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}."))
         };
         let text = str::from_utf8(&bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
-        let parsed = baton_engine::json::parse(text);
+        let parsed = baton_text::json::parse(text);
         parsed.map(Self).map_err(|error| match error.is_data() {
             true => Problem::invalid(format!("The body does not fit this route: {error}.")),
             false => malformed(&error),

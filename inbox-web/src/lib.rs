@@ -15,7 +15,8 @@ mod settings;
 use std::{ops::Deref, sync::Arc};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware};
-use baton_engine::{Engine, editing::Folder};
+use baton_authoring::editing::Folder;
+use baton_engine::Engine;
 use tokio_util::sync::CancellationToken;
 
 pub use self::{server::serve, settings::WebSettings};

@@ -9,7 +9,8 @@ use axum::{
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use baton_engine::{Error, Refusal, pipeline::FieldFault};
+use baton_core::{Refusal, field::FieldFault};
+use baton_engine::Error;
 use futures::FutureExt;
 use serde::Serialize;
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use baton_engine::postgres::{Postgres, Purpose};
+use baton_postgres::{Postgres, Purpose};
 use baton_testkit::baton::{Api, Project, Server, eventually_within};
 use serde_json::{Value, json};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};

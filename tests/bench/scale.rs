@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use baton_engine::yaml::Document;
 use baton_testkit::model::{FakeModel, Gate, Reply};
+use baton_text::yaml::Document;
 use serde_json::{Value, json};
 
 use crate::{
@@ -39,7 +39,7 @@ pub async fn models(machine: &Machine) {
         let rig = machine.serve(&[("ask", ask)], providers).await;
         let began = Instant::now();
         start_many(&rig, "ask", count, |_| json!({})).await;
-        let at_once = count.min(baton_engine::limits::CALLS_IN_FLIGHT);
+        let at_once = count.min(baton_core::limits::CALLS_IN_FLIGHT);
         gate.reached_by(at_once).await;
         report(format_args!("{count} runs started, and {at_once} calls in flight"), began.elapsed().as_secs_f64(), "s");
         report("  memory then", rig.resident_mb(), "MB");

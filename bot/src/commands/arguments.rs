@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
-use baton_engine::check::Surroundings;
+use baton_core::check::Surroundings;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 

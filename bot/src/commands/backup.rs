@@ -7,7 +7,8 @@ use std::{
 };
 
 use anyhow::{Context, ensure};
-use baton_engine::{Engine, operations::Archiver, postgres::Purpose};
+use baton_engine::{Engine, operations::Archiver};
+use baton_postgres::Purpose;
 
 use super::{
     arguments::{Global, existing_file},

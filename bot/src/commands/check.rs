@@ -2,7 +2,7 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use baton_engine::{check::check_paths, pipeline::is_pipeline_file};
+use baton_core::{check::check_paths, load::is_pipeline_file};
 
 use super::{
     arguments::{Global, existing_path},

@@ -1,9 +1,7 @@
 //! The project's database, whether it is the configured one or Baton's own.
 
-use baton_engine::{
-    Engine,
-    postgres::{Postgres, Purpose},
-};
+use baton_engine::Engine;
+use baton_postgres::{Postgres, Purpose};
 
 use crate::config::Config;
 

@@ -4,7 +4,7 @@ use std::{path::Path, process::ExitCode};
 
 use baton_engine::{
     Engine,
-    inbox::{By, NewPerson},
+    auth::{By, NewPerson},
 };
 
 use super::{init, output::print, serve};

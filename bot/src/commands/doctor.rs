@@ -2,14 +2,15 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use baton_engine::{
-    calls::LiveCaller, check::check_paths, javascript::Workers, operations::probe_database, pipeline::Catalog,
-};
+use baton_calls::{LiveCaller, Workers};
+use baton_chat::doctor::{Finding, Verdict};
+use baton_core::{check::check_paths, pipeline::Catalog};
+use baton_engine::operations::probe_database;
 
 use super::{arguments::Global, output::print};
 use crate::{
-    chat::{self, Finding, Verdict},
     config::{Config, Needs},
+    platforms,
 };
 
 pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
@@ -21,7 +22,7 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
     let (database, platforms, probes) = tokio::join!(
         check_database(&config),
-        chat::check(config.discord.as_ref(), config.telegram.as_ref(), &config.roles, &listed),
+        platforms::check(config.discord.as_ref(), config.telegram.as_ref(), &config.roles, &listed),
         caller.probe(&models)
     );
     let services = probes.into_iter().flat_map(|probe| {

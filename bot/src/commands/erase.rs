@@ -6,7 +6,8 @@ use std::{
 };
 
 use anyhow::ensure;
-use baton_engine::{Engine, operations::Erased, people::Identity};
+use baton_core::people::Identity;
+use baton_engine::{Engine, operations::Erased};
 
 use super::{
     arguments::{Global, WrongCall},

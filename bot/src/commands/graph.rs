@@ -2,9 +2,10 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use baton_engine::{
-    graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table, svg},
-    pipeline::{Draft, Pipeline, Source},
+use baton_authoring::graph::{KeyRow, Layout, Origin, Progress, mermaid, state_table, svg};
+use baton_core::{
+    load::Draft,
+    pipeline::{Pipeline, Source},
 };
 use indexmap::IndexSet;
 

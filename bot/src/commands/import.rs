@@ -2,11 +2,12 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use baton_authoring::import::{Imported, import};
+
 use super::{
     arguments::existing_file,
     output::{count, print},
 };
-use crate::import::{Imported, import};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -104,7 +104,7 @@ impl Cli {
 
     fn try_run(self) -> anyhow::Result<ExitCode> {
         if matches!(self.command, Command::JsWorker) {
-            baton_engine::javascript::serve_worker()?;
+            baton_calls::serve_worker()?;
             return Ok(ExitCode::SUCCESS);
         }
         // These report on their runs themselves.

@@ -3,13 +3,16 @@
 use std::{io::BufRead, process::ExitCode};
 
 use anyhow::{Context, ensure};
-use baton_engine::{
-    Engine, PersonId,
-    inbox::{By, NewPerson, PersonChange},
+use baton_core::{
+    ids::PersonId,
+    load::read_sources,
     people::{ADMINS, Person},
-    pipeline::read_sources,
-    yaml,
 };
+use baton_engine::{
+    Engine,
+    auth::{By, NewPerson, PersonChange},
+};
+use baton_text::yaml;
 use clap::Subcommand;
 
 use super::{address, arguments::Global, database::with_engine, output::print};

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, path::Path};
 
-use baton_engine::yaml::{self, Diagnostic, Diagnostics, Document};
+use baton_text::yaml::{self, Diagnostic, Diagnostics, Document};
 use serde_json::Value;
 
 use super::dotenv;

@@ -9,22 +9,23 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use baton_engine::{
+use baton_calls::{CallSettings, McpServerSettings, ProviderSettings};
+use baton_core::{
     Phrases, Settings, UserLimits,
-    calls::{CallSettings, McpServerSettings, ProviderSettings},
     check::Surroundings,
     people::{ADMINS, Member, RoleSettings, Roles},
     pipeline::FixedDuration,
-    yaml::{Diagnostic, Diagnostics, Document, child},
 };
+use baton_discord::DiscordSettings;
 use baton_inbox_web::WebSettings;
+use baton_telegram::TelegramSettings;
+use baton_text::yaml::{Diagnostic, Diagnostics, Document, child};
 use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use url::Url;
 
-pub use self::environment::Environment;
-use crate::chat::{DiscordSettings, TelegramSettings};
+pub(crate) use self::environment::Environment;
 
 pub const FILE_NAME: &str = "baton.yaml";
 pub const PIPELINES: &str = "pipelines";

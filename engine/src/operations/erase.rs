@@ -5,21 +5,24 @@
 
 use std::{collections::BTreeMap, time::Duration};
 
+use baton_core::{
+    Refusal,
+    audit::Activity,
+    chat::Platform,
+    ids::{ConversationId, EventId},
+    machine::Start,
+    people::{Identity, Standing},
+};
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+use super::erase_sql as rows;
 use crate::{
-    Changes, Engine,
-    activity::Activity,
-    chat::Platform,
-    error::{Refusal, Result},
-    ids::{ConversationId, EventId},
-    inbox::test_customer,
-    machine::Start,
-    people::{Identity, Standing},
-    store,
-    store::operations::erase as rows,
+    audit,
+    error::Result,
+    runtime::{Changes, Engine},
+    test_chat, tokens,
 };
 
 /// What stands where a name or a text stood.
@@ -47,7 +50,7 @@ impl Engine {
         // They may have used the inbox's test chat while they were an admin.
         let standing = Standing { admin: true, ..directory.standing_of(identity, "", &[]) };
         let mut accounts: Vec<_> = directory.accounts(identity).iter().map(ToString::to_string).collect();
-        accounts.push(test_customer(&standing)?.account().to_string());
+        accounts.push(test_chat::customer(&standing)?.account().to_string());
         let identities = standing.identities;
 
         let own = rows::conversations_of(&self.pool, &accounts).await?;
@@ -85,10 +88,9 @@ impl Engine {
         }
         let mut change = self.pool.begin().await?;
         rows::forget(&mut change, &identities, person).await?;
-        store::tokens::forget_accounts(&mut *change, &accounts).await?;
+        tokens::sql::forget_accounts(&mut *change, &accounts).await?;
         let entry = Activity::new(self.clock().now(), "erased", None);
-        store::activity::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry })
-            .await?;
+        audit::sql::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry }).await?;
         change.commit().await?;
         self.index_words().await?;
 
@@ -106,7 +108,7 @@ impl Engine {
         for run in &runs {
             match self.cancel_run(*run, None).await {
                 // It has ended by itself, or is in its `finally`.
-                Ok(_) | Err(crate::Error::Refused(_)) => {}
+                Ok(_) | Err(crate::error::Error::Refused(_)) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use baton_core::named_enum;
 use prometheus_client::{
     encoding::text::encode,
     metrics::{
@@ -12,11 +13,8 @@ use prometheus_client::{
 };
 use tokio::time::timeout;
 
-use crate::{
-    Engine,
-    names::named_enum,
-    store::{connection, operations::backlog},
-};
+use super::metrics_sql;
+use crate::{db::connection, runtime::Engine};
 
 /// Well within the time that a probe or a scrape is usually given.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -61,7 +59,7 @@ impl Engine {
         registry.register("batch_retries", "Batches tried again for the database's sake", it.batch_retries.clone());
 
         let backlog =
-            timeout(PATIENCE, backlog::measure(&self.pool, self.clock().now())).await.ok().and_then(Result::ok);
+            timeout(PATIENCE, metrics_sql::measure(&self.pool, self.clock().now())).await.ok().and_then(Result::ok);
         let mut gauge = |name, help, value: i64| registry.register(name, help, ConstGauge::new(value));
         gauge("queued_commands", "Commands waiting for this process's commit loop", self.queued_commands() as i64);
         gauge("calls_in_flight", "Calls that this process is making", self.calls_in_flight() as i64);

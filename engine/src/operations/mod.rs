@@ -1,17 +1,25 @@
 //! What an operator needs of the engine: health and metrics, backups, retention, and erasing a person.
 
-mod archive;
+mod backup;
+mod backup_sql;
 mod erase;
+mod erase_sql;
 mod metrics;
+mod metrics_sql;
+mod overview;
+mod overview_sql;
 mod probe;
+mod problems;
 mod process;
 mod retention;
+mod retention_sql;
 
-pub(crate) use self::erase::ERASED;
 pub use self::{
-    archive::{ArchiveError, Archiver},
+    backup::Archiver,
     erase::Erased,
     metrics::DatabaseState,
+    overview::{Day, Overview},
     probe::probe_database,
+    problems::{Problems, Remedy},
     process::raise_open_file_limit,
 };

@@ -1,6 +1,6 @@
 //! Trying a database without changing it.
 
-use crate::{error::Result, store::connection};
+use crate::{db::connection, error::Result};
 
 /// Gives the server's major version, if Baton could work with the database at `url`.
 pub async fn probe_database(url: &str) -> Result<i32> {

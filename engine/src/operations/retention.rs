@@ -6,7 +6,8 @@ use chrono::{DateTime, Utc};
 use tokio::time::sleep;
 use uuid::Uuid;
 
-use crate::{Engine, error::Result, store::operations::retention as rows};
+use super::retention_sql as rows;
+use crate::{db::search, error::Result, runtime::Engine};
 
 /// A pass reads through every conversation and event that is kept, so it is made a few times a day at most.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(6 * 3600);
@@ -24,6 +25,12 @@ impl Engine {
             }
             sleep((retention / 24).clamp(SHORTEST_INTERVAL, LONGEST_INTERVAL)).await;
         }
+    }
+
+    /// Makes what is left of erased or pruned rows searchable again.
+    pub(super) async fn index_words(&self) -> Result<()> {
+        let mut db = self.pool.acquire().await?;
+        Ok(search::fill_missing(&mut db).await?)
     }
 
     /// The audit log has nothing left to prune up to the entry `audit_done`.

@@ -1,14 +1,10 @@
 //! What this process has done since it started, for metrics.
 
-use std::time::Duration;
-
 use prometheus_client::metrics::{
     counter::Counter,
     family::Family,
     histogram::{Histogram, exponential_buckets},
 };
-
-use crate::store::batch::Written;
 
 /// One label: its name and its value.
 type Label = [(&'static str, &'static str); 1];
@@ -41,27 +37,6 @@ impl Default for Counters {
             messages: Family::default(),
             calls: Family::default(),
             model_tokens: Counter::default(),
-        }
-    }
-}
-
-impl Counters {
-    pub(super) fn count_batch(&self, written: &Written, commands: usize, took: Duration) {
-        self.commands.inc_by(commands as u64);
-        self.batch_seconds.observe(took.as_secs_f64());
-        for conversation in &written.conversations {
-            for run in conversation.runs.values() {
-                self.runs_started.inc_by(run.unsaved.is_new.into());
-                if run.ended_at == Some(written.now) {
-                    self.runs_ended.get_or_create(&[("status", run.status.as_str())]).inc();
-                }
-            }
-            for entry in &conversation.effects.activity {
-                self.actions.get_or_create(&[("action", entry.action)]).inc();
-            }
-            for message in &conversation.effects.messages {
-                self.messages.get_or_create(&[("author", message.author.as_str())]).inc();
-            }
         }
     }
 }

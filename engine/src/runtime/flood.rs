@@ -6,9 +6,8 @@ use std::{
     time::{Duration, Instant},
 };
 
+use baton_core::chat::{Account, Content, Incoming, UserCommand};
 use chrono::{DateTime, TimeDelta, Utc};
-
-use crate::chat::{Account, Content, Incoming, UserCommand};
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
 /// However low the limit on messages is set.
@@ -16,7 +15,7 @@ const FEWEST_CORRECTIONS: u32 = 30;
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Within,
     /// The one that the user is told about.
     FirstOver,
@@ -31,7 +30,7 @@ enum Allowance {
 }
 
 #[derive(Default)]
-pub(super) struct Flood {
+pub struct Flood {
     users: HashMap<(Account, Allowance), Recent>,
     swept: Option<Instant>,
 }

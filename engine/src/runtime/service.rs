@@ -9,13 +9,13 @@ use super::Engine;
 use crate::{clock::Clock, error::Result};
 
 /// Work made in this process rings an alarm. The poll finds what another process left behind.
-pub(super) const POLL: Duration = Duration::from_secs(1);
+pub(crate) const POLL: Duration = Duration::from_secs(1);
 /// A connection can go silent without closing. Passes are safe to repeat, so one that hangs is dropped.
 const LONGEST_PASS: Duration = Duration::from_secs(60);
 
 /// Rings at the earliest time that it has been set to.
 #[derive(Default)]
-pub(super) struct Alarm(watch::Sender<Option<DateTime<Utc>>>);
+pub(crate) struct Alarm(watch::Sender<Option<DateTime<Utc>>>);
 
 impl Alarm {
     pub fn set(&self, time: DateTime<Utc>) {
@@ -39,7 +39,7 @@ impl Alarm {
     }
 }
 
-pub(super) trait Service: Send + 'static {
+pub(crate) trait Service: Send + 'static {
     const NAME: &str;
 
     fn alarm(engine: &Engine) -> &Alarm;
@@ -48,7 +48,7 @@ pub(super) trait Service: Send + 'static {
     fn pass(&mut self, engine: &Engine) -> impl Future<Output = Result<Option<DateTime<Utc>>>> + Send;
 }
 
-pub(super) fn spawn<S: Service>(engine: &Engine, mut service: S) {
+pub(crate) fn spawn<S: Service>(engine: &Engine, mut service: S) {
     let (tasks, stop, engine) = (&engine.tasks, engine.stop_services.clone(), engine.clone());
     tasks.spawn(stop.run_until_cancelled_owned(async move {
         let mut failing = false;

@@ -1,7 +1,10 @@
 //! The audit log, for admins.
 
 use axum::{Json, extract::State};
-use baton_engine::inbox::{AuditEntry, AuditQuery, Page};
+use baton_engine::{
+    audit::{AuditEntry, AuditQuery},
+    db::Page,
+};
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::caller::Admin;

@@ -4,11 +4,11 @@ use axum::{
     extract::FromRequestParts,
     http::{StatusCode, header::AUTHORIZATION, request::Parts},
 };
-use baton_engine::{
-    PersonId,
-    inbox::By,
+use baton_core::{
+    ids::PersonId,
     people::{Actor, Identity, Standing, Surface},
 };
+use baton_engine::auth::By;
 
 use crate::{
     App,

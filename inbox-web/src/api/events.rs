@@ -5,7 +5,8 @@ use axum::{
     extract::{Request, State},
     http::{HeaderMap, StatusCode},
 };
-use baton_engine::{EventId, Webhook};
+use baton_core::ids::EventId;
+use baton_engine::webhooks::Webhook;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;

@@ -18,7 +18,7 @@ use axum::{
     http::{HeaderMap, StatusCode},
     routing::get,
 };
-use baton_engine::pipeline::{Entries, Entry};
+use baton_core::field::{Entries, Entry};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use utoipa::{

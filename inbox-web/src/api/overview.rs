@@ -1,7 +1,7 @@
 //! The overview's figures, for admins.
 
 use axum::{Json, extract::State};
-use baton_engine::inbox::Overview;
+use baton_engine::operations::Overview;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::caller::Admin;

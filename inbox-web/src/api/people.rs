@@ -1,11 +1,11 @@
 //! People, their roles, accounts and tokens.
 
 use axum::{Json, extract::State, http::StatusCode};
+use baton_core::{chat::Account, ids::PersonId, people::Person};
 use baton_engine::{
-    PersonId,
-    chat::Account,
-    inbox::{Counts, NewPerson, Page, PersonChange, Token},
-    people::Person,
+    auth::{NewPerson, PersonChange, Token},
+    db::Page,
+    tasks::Counts,
 };
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

@@ -1,7 +1,8 @@
 //! The pipelines being served, for admins.
 
 use axum::{Json, extract::State};
-use baton_engine::{inbox::Page, pipeline::Field};
+use baton_core::field::Field;
+use baton_engine::db::Page;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};

@@ -1,11 +1,8 @@
 //! What needs an admin: stuck tasks, failed runs and undelivered messages.
 
 use axum::{Json, extract::State, http::StatusCode};
-use baton_engine::{
-    delivery::Undelivered,
-    inbox::{Remedy, RunRow},
-    people::Surface,
-};
+use baton_core::people::Surface;
+use baton_engine::{operations::Remedy, outbox::Undelivered, runs::RunRow};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};

@@ -6,10 +6,10 @@ use axum::{
     http::{HeaderMap, StatusCode, header::LOCATION},
     response::IntoResponse,
 };
+use baton_core::{ids::RunId, machine::RunView, people::Surface};
 use baton_engine::{
-    RunId, RunView, StartRun, TracedStep,
-    inbox::{Page, RunQuery, VisibleRun},
-    people::Surface,
+    db::Page,
+    runs::{RunQuery, StartRun, TracedStep, VisibleRun},
 };
 use serde::Deserialize;
 use serde_json::{Map, Value};

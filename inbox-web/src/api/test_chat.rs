@@ -1,7 +1,7 @@
 //! An admin's chat with the bot, as a test customer.
 
 use axum::{Json, extract::State};
-use baton_engine::chat::Message;
+use baton_core::chat::Message;
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};

@@ -1,11 +1,11 @@
 //! The graph, with its ports and the findings on its nodes.
 
 use askama::Template;
-use baton_engine::{
+use baton_authoring::{
     editing::{can_start, pointer},
     graph::{Layout, Role, Shape, Wire, caption, label_width},
-    pipeline::Pipeline,
 };
+use baton_core::pipeline::Pipeline;
 
 use super::{counted, findings::Findings};
 

@@ -7,12 +7,9 @@ use axum::{
     http::header,
     response::{IntoResponse, Redirect},
 };
-use baton_engine::{
-    editing::{self, Difference, Folder, LineKind, Opened},
-    pipeline::Source,
-    text::plain,
-    yaml::Diagnostic,
-};
+use baton_authoring::editing::{self, Difference, Folder, LineKind, Opened};
+use baton_core::pipeline::Source;
+use baton_text::{plain, yaml::Diagnostic};
 use serde::Deserialize;
 use serde_json::json;
 use url::form_urlencoded::byte_serialize;

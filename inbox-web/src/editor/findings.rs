@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use askama::Template;
-use baton_engine::{
-    pipeline::Draft,
-    yaml::{Diagnostic, Diagnostics, child},
-};
+use baton_core::load::Draft;
+use baton_text::yaml::{Diagnostic, Diagnostics, child};
 
 use super::counted;
 

@@ -3,10 +3,12 @@
 use std::collections::HashMap;
 
 use askama::Template;
-use baton_engine::{
+use baton_authoring::{
     editing::{Edit, Field, Literal, Scalar, Schema, Shape, description},
     graph::KeyRow,
-    text::plain,
+};
+use baton_text::{
+    plain,
     yaml::{Document, child},
 };
 use serde_json::{Value, json};

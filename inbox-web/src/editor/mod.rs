@@ -17,7 +17,7 @@ use axum::{
     http::request::Parts,
     routing::{get, post},
 };
-use baton_engine::editing::Folder;
+use baton_authoring::editing::Folder;
 
 use crate::{
     App,

@@ -3,13 +3,16 @@
 use std::collections::{BTreeSet, HashMap};
 
 use askama::Template;
-use baton_engine::{
-    check::Surroundings,
+use baton_authoring::{
     editing::{self, Edit, UNREADABLE, description},
     graph::{KeyRow, Origin, state_table},
-    pipeline::{Draft, END, Node, Path, schema},
-    yaml::child,
 };
+use baton_core::{
+    check::Surroundings,
+    load::{Draft, schema},
+    pipeline::{END, Node, Path},
+};
+use baton_text::yaml::child;
 use serde::Deserialize;
 use serde_json::Value;
 

@@ -1,9 +1,10 @@
 //! Questions with a list of answers: which type of node, which node, which way out.
 
 use askama::Template;
-use baton_engine::{
-    editing::{Edit, Exit, description},
-    pipeline::{END, Pipeline, schema},
+use baton_authoring::editing::{Edit, Exit, description};
+use baton_core::{
+    load::schema,
+    pipeline::{END, Pipeline},
 };
 use serde_json::{Value, json};
 

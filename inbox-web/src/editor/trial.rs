@@ -2,15 +2,14 @@
 
 use askama::Template;
 use axum::{Json, extract::State};
-use baton_engine::{
-    RunId, RunStatus, RunView,
-    chat::Author,
-    delivery::CommandLine,
+use baton_authoring::{
     editing::{Folder, pointer},
     graph,
-    inbox::TestChat,
-    pipeline::Source,
 };
+use baton_core::{
+    RunStatus, chat::Author, ids::RunId, machine::RunView, pipeline::Source, slash_commands::CommandLine,
+};
+use baton_engine::test_chat::TestChat;
 use serde::{Deserialize, Serialize};
 
 use super::{Pipelines, markup};

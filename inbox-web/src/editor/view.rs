@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use axum::Json;
-use baton_engine::editing::{self, Edit, Folder, Moves};
+use baton_authoring::editing::{self, Edit, Folder, Moves};
 use serde::{Deserialize, Serialize};
 
 use super::{

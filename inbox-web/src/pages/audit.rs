@@ -2,9 +2,10 @@
 
 use askama::Template;
 use axum::{Router, extract::State, routing::get};
+use baton_core::ids::PersonId;
 use baton_engine::{
-    PersonId,
-    inbox::{AuditEntry, AuditQuery, DayOrTime, Page},
+    audit::{AuditEntry, AuditQuery, DayOrTime},
+    db::Page,
 };
 
 use super::{frame::Frame, paging::ListQuery, render, visitor::Visitor};

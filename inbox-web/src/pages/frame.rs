@@ -1,9 +1,7 @@
 //! What `layout.html` shows around every page.
 
-use baton_engine::{
-    PersonId,
-    inbox::{COUNT_LIMIT, Counts},
-};
+use baton_core::ids::PersonId;
+use baton_engine::tasks::{COUNT_LIMIT, Counts};
 use uuid::Uuid;
 
 use super::{errors::page_of, flash::Flash, paging::Pager, visitor::Visitor};

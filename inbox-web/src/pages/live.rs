@@ -11,7 +11,8 @@ use axum::{
     },
     routing::get,
 };
-use baton_engine::{Changes, ConversationId, PersonId, TaskId};
+use baton_core::ids::{ConversationId, PersonId, TaskId};
+use baton_engine::Changes;
 use futures::{StreamExt, stream};
 use parking_lot::Mutex;
 use serde::Deserialize;

@@ -2,7 +2,7 @@
 
 use askama::Template;
 use axum::{Router, extract::State, routing::get};
-use baton_engine::inbox::{Day, Overview};
+use baton_engine::operations::{Day, Overview};
 use chrono::TimeDelta;
 
 use super::{frame::Frame, render, visitor::Visitor};

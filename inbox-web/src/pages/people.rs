@@ -6,12 +6,12 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use baton_engine::{
-    PersonId,
+use baton_core::{
     chat::Account,
-    inbox::{Grants, NewPerson, PersonChange, Token},
+    ids::PersonId,
     people::{ADMINS, Person},
 };
+use baton_engine::auth::{Grants, NewPerson, PersonChange, Token};
 use uuid::Uuid;
 
 use super::{flash::done, frame::Frame, render, render_refused, visitor::Visitor};

@@ -7,12 +7,8 @@ use axum::{
     http::StatusCode,
     routing::{get, post},
 };
-use baton_engine::{
-    RunId, RunStatus,
-    inbox::{Problems, Remedy},
-    people::Surface,
-    task::TaskKind,
-};
+use baton_core::{RunStatus, ids::RunId, people::Surface, task::TaskKind};
+use baton_engine::operations::{Problems, Remedy};
 use serde::Deserialize;
 
 use super::{flash::done, frame::Frame, render, visitor::Visitor};

@@ -6,10 +6,10 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
+use baton_core::{RunStatus, ids::RunId, machine::RunView, task::Task};
 use baton_engine::{
-    RunId, RunStatus, RunView, StartRun, TracedStep,
-    inbox::{Page, RunQuery, RunRow, VisibleRun},
-    task::Task,
+    db::Page,
+    runs::{RunQuery, RunRow, StartRun, TracedStep, VisibleRun},
 };
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::Deserialize;
@@ -163,7 +163,7 @@ async fn form_page(
 ) -> Answer {
     let catalog = app.engine.catalog();
     let pipelines = catalog.bundles().map(|bundle| bundle.root());
-    let about = |pipeline: &baton_engine::pipeline::Pipeline| pipeline.header.description.clone().unwrap_or_default();
+    let about = |pipeline: &baton_core::pipeline::Pipeline| pipeline.header.description.clone().unwrap_or_default();
     let faults = problem.map_or(&[][..], |problem| &problem.errors);
     let page = NewPage {
         frame: Frame::new(app, visitor, "runs").await?,

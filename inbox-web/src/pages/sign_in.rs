@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use axum_extra::extract::{CookieJar, cookie::Cookie};
-use baton_engine::inbox::{SESSION_LIFETIME, SignIn, check_password};
+use baton_engine::auth::{SESSION_LIFETIME, SignIn, check_password};
 use serde::Deserialize;
 use uuid::Uuid;
 

@@ -7,11 +7,11 @@ use axum::{
     response::{IntoResponse, Redirect},
     routing::get,
 };
-use baton_engine::{
+use baton_core::{
     chat::{Author, Received},
-    inbox::TestChat,
     pipeline::Trigger,
 };
+use baton_engine::test_chat::TestChat;
 
 use super::{flash::done, frame::Frame, render, visitor::Visitor};
 use crate::{

@@ -10,11 +10,11 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use baton_engine::{
-    PersonId,
-    inbox::{By, Session},
+use baton_core::{
+    ids::PersonId,
     people::{Actor, Standing, Surface},
 };
+use baton_engine::auth::{By, Session};
 use url::form_urlencoded;
 
 use super::{

@@ -1,6 +1,7 @@
 //! An entry of the audit log as a sentence, for timelines and for the log itself.
 
-use baton_engine::{inbox::AuditEntry, text::plain};
+use baton_engine::audit::AuditEntry;
+use baton_text::plain;
 use serde_json::Value;
 
 use super::{Mark, form::shown, label, mark, task::outcome_mark};

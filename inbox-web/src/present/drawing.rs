@@ -1,10 +1,9 @@
 //! A run's pipeline as a picture.
 
 use askama::filters::Safe;
-use baton_engine::{
-    Engine, RunView,
-    graph::{self, Layout, Progress},
-};
+use baton_authoring::graph::{self, Layout, Progress};
+use baton_core::machine::RunView;
+use baton_engine::Engine;
 
 /// The pipeline, with the way that `run` has taken. A page is of use without it, so nothing that goes wrong here is
 /// an error.

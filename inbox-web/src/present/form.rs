@@ -1,8 +1,8 @@
 //! A pipeline's fields as a web form, and the form read back. The engine does the checking.
 
-use baton_engine::{
-    pipeline::{Entries, Entry, Field, FieldFault, Kind, Pipeline},
-    text,
+use baton_core::{
+    field::{Entries, Entry, Field, FieldFault, Kind},
+    pipeline::Pipeline,
 };
 use serde_json::Value;
 
@@ -38,7 +38,7 @@ impl Posted {
             return Some(Entry::Text(first.to_owned()));
         };
         // Boxes are in the options' order, and another order alone is no edit.
-        let ticked: Vec<_> = options.iter().filter(|it| self.has(&name, &text::plain(it))).cloned().collect();
+        let ticked: Vec<_> = options.iter().filter(|it| self.has(&name, &baton_text::plain(it))).cloned().collect();
         let before = field.value.as_array().map_or(&[][..], Vec::as_slice);
         let same = ticked.len() == before.len() && ticked.iter().all(|item| before.contains(item));
         Some(Entry::Value(if same { field.value.clone() } else { ticked.into() }))
@@ -124,7 +124,7 @@ pub fn shown(value: &Value) -> String {
     match value {
         Value::Null => "empty".into(),
         Value::Bool(yes) => if *yes { "Yes" } else { "No" }.into(),
-        other => text::shorten(&text::plain(other), 400),
+        other => baton_text::shorten(&baton_text::plain(other), 400),
     }
 }
 
@@ -132,7 +132,7 @@ fn widget(field: &Field, position: usize, text: &str, ticked: &Value) -> Widget 
     let choices = |options: &[Value], is_chosen: &dyn Fn(&Value) -> bool| -> Vec<Choice> {
         let choice = |(index, option): (usize, &Value)| Choice {
             id: format!("field-{position}-{}", index + 1),
-            value: text::plain(option),
+            value: baton_text::plain(option),
             label: shown(option),
             chosen: is_chosen(option),
         };
@@ -144,7 +144,7 @@ fn widget(field: &Field, position: usize, text: &str, ticked: &Value) -> Widget 
             Widget::Boxes(choices(&options, &|it| ticked.as_array().is_some_and(|all| all.contains(it))))
         }
         (Some(options), _) => {
-            let mut choices = choices(&options, &|it| text::plain(it) == text);
+            let mut choices = choices(&options, &|it| baton_text::plain(it) == text);
             // Otherwise the browser would choose the first, and nobody would notice the edit.
             if !choices.iter().any(|choice| choice.chosen) {
                 choices.insert(

@@ -3,7 +3,7 @@
 use std::borrow::Borrow;
 
 use askama::filters::Safe;
-use baton_engine::markdown::{Markdown, Masked};
+use baton_text::markdown::{Markdown, Masked};
 use pulldown_cmark::{CodeBlockKind, Event, LinkType, Options, Parser, Tag, TagEnd, html};
 use url::Url;
 

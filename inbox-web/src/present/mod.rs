@@ -9,7 +9,7 @@ pub mod spreadsheet;
 pub mod task;
 pub mod timeline;
 
-use baton_engine::{RunStatus, people::Surface, text};
+use baton_core::{RunStatus, people::Surface};
 use serde::Serialize;
 
 pub use self::drawing::drawing;
@@ -82,5 +82,5 @@ pub fn compact(number: &i64) -> String {
 }
 
 pub fn json(value: &impl Serialize) -> String {
-    text::shorten(&serde_json::to_string_pretty(value).unwrap_or_default(), LONGEST_VALUE)
+    baton_text::shorten(&serde_json::to_string_pretty(value).unwrap_or_default(), LONGEST_VALUE)
 }

@@ -1,6 +1,6 @@
 //! Where a task stands, in a few words.
 
-use baton_engine::{
+use baton_core::{
     pipeline::is_rejection,
     task::{Task, TaskKind, TaskStatus},
 };

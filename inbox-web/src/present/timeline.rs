@@ -1,13 +1,16 @@
 //! Messages, notes, votes and failed deliveries, in one order.
 
-use baton_engine::{
+use baton_core::{
     chat::{Attachment, Author, Message},
-    delivery::Undelivered,
-    inbox::{AuditEntry, Timeline, UnsentState},
-    markdown::Markdown,
     people::{Directory, Identity, Surface},
     task::Task,
 };
+use baton_engine::{
+    audit::AuditEntry,
+    outbox::Undelivered,
+    tasks::{Timeline, UnsentState},
+};
+use baton_text::markdown::Markdown;
 use chrono::{DateTime, Utc};
 
 use super::{

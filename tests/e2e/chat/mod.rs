@@ -29,6 +29,7 @@ mod fakes;
 mod forms;
 mod listening;
 mod literal_text;
+mod markup;
 mod network;
 mod quotas;
 mod replies;

@@ -1,6 +1,7 @@
 //! Which files are kept, and how much room they may take.
 
-use baton_engine::{Engine, chat::Speaker};
+use baton_core::chat::Speaker;
+use baton_engine::Engine;
 use baton_testkit::{
     baton::until,
     chat::{Draft, Platform, User},

@@ -1,7 +1,7 @@
 //! The editor's page, as the tests in a browser work it.
 
-use baton_engine::yaml::Document;
 use baton_testkit::browser::{Device, Page, Session};
+use baton_text::yaml::Document;
 use serde_json::Value;
 
 use super::Studio;

@@ -2,7 +2,7 @@
 
 use std::{fs::Permissions, os::unix::fs::PermissionsExt};
 
-use baton_engine::pipeline::schema;
+use baton_core::load::schema;
 use baton_testkit::{
     baton::{Reply, eventually, until},
     browser::Session,
@@ -158,7 +158,7 @@ async fn a_finding_shows_on_the_line_the_node_and_the_field() {
 async fn every_type_of_node_has_a_form_with_all_its_own_fields() {
     let studio = Studio::with(&[]).await;
     let mut desk = Desk::open(&studio, "new", "").await;
-    let common = baton_engine::pipeline::NodeHeader::FIELDS;
+    let common = baton_core::pipeline::NodeHeader::FIELDS;
     for kind in schema::node_types() {
         desk.text = "nodes: []\n".into();
         let view = desk.view(json!({ "edit": { "do": "add_node", "kind": kind } })).await;

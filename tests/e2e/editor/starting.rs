@@ -1,6 +1,6 @@
 //! What a run needs before it starts, wherever it is started from.
 
-use baton_engine::Webhook;
+use baton_engine::webhooks::Webhook;
 use baton_testkit::{
     baton::{Reply, eventually},
     browser::{Device, Session},

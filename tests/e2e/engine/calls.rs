@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use baton_engine::{
+use baton_core::{
     RunStatus::*,
-    calls::{Failure, FailureKind},
+    call::{Failure, FailureKind},
     task::TaskKind,
 };
 use baton_testkit::baton::until;

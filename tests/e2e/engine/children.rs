@@ -1,6 +1,6 @@
 //! Children, alone and side by side, and the definitions that runs are pinned to.
 
-use baton_engine::{
+use baton_core::{
     Refusal,
     RunStatus::*,
     task::{Ballot, TaskAction, TaskStatus},

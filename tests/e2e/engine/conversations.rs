@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use baton_engine::{
+use baton_core::{
     Phrases, Refusal,
     chat::{Content, Received, RepliedTo, UserCommand, Utterance},
     task::TaskAction,

@@ -1,8 +1,9 @@
 //! Who may decide, quorums, forms, deadlines, and handing a task on.
 
-use baton_engine::{
-    PersonId, Refusal,
+use baton_core::{
+    Refusal,
     RunStatus::*,
+    ids::PersonId,
     people::{Actor, Surface},
     task::{Ballot, TaskAction, TaskStatus},
 };

@@ -1,6 +1,7 @@
 //! Events, waits, webhooks and trigger keys.
 
-use baton_engine::{Refusal, RunStatus::*, Settings, Webhook};
+use baton_core::{Refusal, RunStatus::*, Settings};
+use baton_engine::webhooks::Webhook;
 use futures::future::join_all;
 use serde_json::json;
 

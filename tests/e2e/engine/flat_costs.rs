@@ -1,7 +1,8 @@
 //! The engine's queries are planned once, often while its tables are nearly empty. Whatever the planner believed then,
 //! none may read the runs that merely wait. This counts the rows that Postgres read, so it needs no stopwatch.
 
-use baton_engine::{RunId, RunStatus, StartRun, calls::Failure, chat::UserCommand};
+use baton_core::{RunStatus, call::Failure, chat::UserCommand, ids::RunId};
+use baton_engine::runs::StartRun;
 use baton_testkit::baton::{DEADLINE, until};
 use futures::future::join_all;
 use serde_json::json;

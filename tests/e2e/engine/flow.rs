@@ -1,6 +1,7 @@
 //! Leaving nodes, loops, state, `finally`, and an admin's steering.
 
-use baton_engine::{Refusal, RunStatus::*, StartRun};
+use baton_core::{Refusal, RunStatus::*};
+use baton_engine::runs::StartRun;
 use serde_json::{Value, json};
 
 use super::stage::*;

@@ -1,10 +1,10 @@
 //! A property of the state machine: whatever happens, in whatever order, what is stored stays consistent,
 //! and everything can still be brought to an end.
 
-use baton_engine::{
-    RunId, TaskId,
-    calls::Failure,
+use baton_core::{
+    call::Failure,
     chat::UserCommand,
+    ids::{RunId, TaskId},
     task::{Ballot, TaskAction},
 };
 use proptest::{

@@ -6,16 +6,20 @@ use std::{
     time::Duration,
 };
 
-use baton_engine::{
-    Acted, Engine, Error, Refusal, RunId, RunStatus, RunView, Settings, StartRun, TaskId,
-    calls::{Answer, CallContext, CallSettings, Caller, Failure, HttpAnswer, LiveCaller, ModelAnswer, Request},
+use baton_calls::{CallContext, CallSettings, Caller, LiveCaller, Workers};
+use baton_core::{
+    Refusal, RunStatus, Settings,
+    call::{Answer, Failure, HttpAnswer, ModelAnswer, Request},
     chat::{Author, Content, Incoming, Received, Speaker, UserCommand, Utterance},
     check::check_sources,
-    javascript::Workers,
+    field::{Entries, Entry},
+    ids::{RunId, TaskId},
+    machine::RunView,
     people::Actor,
-    pipeline::{Entries, Entry, Source},
+    pipeline::Source,
     task::{Ballot, Task, TaskAction},
 };
+use baton_engine::{Engine, Error, runs::StartRun, tasks::Acted};
 use baton_testkit::baton::{DEADLINE, TestDatabase, eventually, until};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;

@@ -1,6 +1,6 @@
 //! Sleeping, outages and schedules.
 
-use baton_engine::RunStatus::*;
+use baton_core::RunStatus::*;
 use baton_testkit::baton::until;
 use chrono::{DateTime, Datelike, TimeZone, Utc, Weekday};
 use serde_json::json;

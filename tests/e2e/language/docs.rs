@@ -2,14 +2,12 @@
 
 use std::{fs, path::Path};
 
-use baton_engine::{
+use baton_core::{
     check::check_sources,
-    expression::{Expression, Template},
-    pipeline::{
-        RESERVED_KEYS, Source,
-        schema::{node_schema, node_types, schema},
-    },
+    load::schema::{node_schema, node_types, schema},
+    pipeline::{RESERVED_KEYS, Source},
 };
+use baton_expr::{Expression, Template};
 use serde_json::{Map, Value, json};
 
 const PIPELINES: &str = include_str!("../../../docs/pipelines.md");

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use baton_engine::javascript::{Fault, Job, Workers};
+use baton_calls::Workers;
+use baton_expr::javascript::{Fault, Job};
 use baton_testkit::baton::{DEADLINE, eventually, until};
 use futures::future::join_all;
 use serde_json::{Map, json};

@@ -14,7 +14,7 @@ mod retrying;
 mod serving;
 mod stored_data;
 
-use baton_engine::postgres::Programs;
+use baton_postgres::Programs;
 use baton_testkit::baton::Project;
 use sqlx::{AssertSqlSafe, PgConnection};
 

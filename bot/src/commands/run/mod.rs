@@ -6,10 +6,10 @@ mod terminal;
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
-use baton_engine::{
-    Engine, RunStatus, RunView, Settings, calls::LiveCaller, check::check_paths, javascript::Workers, pipeline::Entry,
-    postgres::Postgres,
-};
+use baton_calls::{LiveCaller, Workers};
+use baton_core::{RunStatus, Settings, check::check_paths, field::Entry, machine::RunView};
+use baton_engine::Engine;
+use baton_postgres::Postgres;
 use serde_json::json;
 
 use self::{player::Player, terminal::Terminal};
@@ -17,7 +17,7 @@ use super::{
     arguments::{Global, existing_file},
     output::{count, print},
 };
-use crate::{config::Needs, rehearsal::Rehearsal};
+use crate::{config::Needs, simulation::Rehearsal};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -44,7 +44,7 @@ pub struct Args {
 
 fn setting(text: &str) -> Result<(String, Entry), String> {
     let (key, value) = text.split_once('=').ok_or("write KEY=JSON, such as amount=40")?;
-    Ok((key.to_owned(), baton_engine::json::parse(value).map_or_else(|_| Entry::Text(value.to_owned()), Entry::Value)))
+    Ok((key.to_owned(), baton_text::json::parse(value).map_or_else(|_| Entry::Text(value.to_owned()), Entry::Value)))
 }
 
 pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {

@@ -2,14 +2,17 @@
 
 use std::{collections::VecDeque, io};
 
-use baton_engine::{
-    Error, OpenQuestion, Refusal, RunStatus, RunView, StartRun,
-    pipeline::{Entries, Pipeline},
+use baton_core::{
+    Refusal, RunStatus,
+    field::Entries,
+    machine::RunView,
+    pipeline::Pipeline,
     task::{Ballot, Task},
 };
+use baton_engine::{Error, conversations::OpenQuestion, runs::StartRun};
 
 use super::terminal::Terminal;
-use crate::{commands::arguments::WrongCall, rehearsal::Rehearsal};
+use crate::{commands::arguments::WrongCall, simulation::Rehearsal};
 
 pub struct Player {
     pub rehearsal: Rehearsal,

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, IsTerminal};
 
-use baton_engine::pipeline::{Entry, Field};
+use baton_core::field::{Entry, Field};
 
 use crate::commands::output::print;
 

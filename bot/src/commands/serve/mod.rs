@@ -6,7 +6,10 @@ mod reload;
 use std::{net::SocketAddr, path::Path, process::ExitCode, sync::Arc, time::Duration};
 
 use anyhow::anyhow;
-use baton_engine::{Engine, calls::LiveCaller, editing::Folder, javascript::Workers, postgres::Purpose};
+use baton_authoring::editing::Folder;
+use baton_calls::{LiveCaller, Workers};
+use baton_engine::Engine;
+use baton_postgres::Purpose;
 use futures::future::OptionFuture;
 use tokio::{
     net::{TcpListener, TcpSocket},
@@ -17,8 +20,8 @@ use tokio_util::sync::CancellationToken;
 use self::reload::Reloader;
 use super::{address, arguments::Global, database::Database, output::print};
 use crate::{
-    chat,
     config::{Config, Needs},
+    platforms,
 };
 
 /// How long requests that have begun may take to finish when Baton stops.
@@ -66,7 +69,7 @@ pub(super) async fn serve(
     let reloading = reloader.start(&engine).await?;
     let stopping = stop_on_signal()?;
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
-    let chat = chat::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
+    let chat = platforms::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
 
     let pipelines = Folder::new(config.pipelines.clone(), config.surroundings());
     let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), pipelines, stopping.clone())

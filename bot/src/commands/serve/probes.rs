@@ -10,18 +10,20 @@ use axum::{
     response::{IntoResponse, Response},
     routing::get,
 };
-use baton_engine::{Engine, operations::DatabaseState, people::Identity};
+use baton_chat::status::AdapterState;
+use baton_core::people::Identity;
+use baton_engine::{Engine, operations::DatabaseState};
 use serde_json::json;
 
-use crate::chat::{self, AdapterState};
+use crate::platforms;
 
 #[derive(Clone)]
 struct Probed {
     engine: Engine,
-    chat: chat::Status,
+    chat: platforms::Status,
 }
 
-pub fn router(engine: &Engine, chat: chat::Status) -> Router {
+pub fn router(engine: &Engine, chat: platforms::Status) -> Router {
     Router::new()
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(readiness))

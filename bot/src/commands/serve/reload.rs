@@ -8,12 +8,12 @@ use std::{
 };
 
 use anyhow::{bail, ensure};
-use baton_engine::{
-    Engine,
+use baton_core::{
     check::{Reload, Report, Sources, Surroundings, by_file, check_sources},
-    pipeline::read_sources,
-    yaml::{self, Diagnostic, Diagnostics},
+    load::read_sources,
 };
+use baton_engine::Engine;
+use baton_text::yaml::{self, Diagnostic, Diagnostics};
 
 use crate::config::{self, Config, Needs};
 

@@ -1,10 +1,12 @@
 //! The steps that check what has happened.
 
-use baton_engine::{
-    RunStatus, RunView, Survey,
+use baton_core::{
+    RunStatus,
     chat::{Author, Message},
+    machine::RunView,
     task::Task,
 };
+use baton_engine::simulation::Survey;
 use serde_json::{Value, json};
 
 use super::{

@@ -2,14 +2,14 @@
 
 use std::{num::NonZeroU16, time::Duration};
 
-use baton_engine::{
+use baton_core::{
     RunStatus,
     chat::{Chat, Destination},
-    expression::Template,
     pipeline::FixedDuration,
     task::Priority,
-    yaml::{Diagnostics, Document},
 };
+use baton_expr::Template;
+use baton_text::yaml::{Diagnostics, Document};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
@@ -237,7 +237,7 @@ impl TestFile {
         for step in tests.filter_map(|test| test.get_mut("steps")?.as_array_mut()).flatten() {
             for (name, field) in SHORT_FORMS {
                 if let Some(short) = step.get_mut(name).filter(|value| !value.is_object()) {
-                    *short = json!({ field: baton_engine::text::plain(short) });
+                    *short = json!({ field: baton_text::plain(short) });
                 }
             }
         }

@@ -14,13 +14,13 @@ use std::{
 };
 
 use anyhow::Context;
-use baton_engine::{
+use baton_calls::Workers;
+use baton_core::{
     check::check_paths,
-    javascript::Workers,
     pipeline::{CommandTrigger, Pipeline, Trigger},
-    postgres::Postgres,
-    yaml::{Diagnostic, Diagnostics, Document},
 };
+use baton_postgres::Postgres;
+use baton_text::yaml::{Diagnostic, Diagnostics, Document};
 use futures::StreamExt;
 
 use self::{file::TestFile, play::Failed};

@@ -2,14 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_engine::{
-    Engine, Error, Settings, StartRun, Webhook,
+use baton_calls::Workers;
+use baton_core::{
+    Settings,
     chat::{Chat, Content, Platform, Speaker, UserCommand},
-    javascript::Workers,
-    pipeline::{Entries, Entry, Trigger},
+    field::{Entries, Entry},
+    pipeline::Trigger,
     task::{Ballot, TaskAction},
-    yaml,
 };
+use baton_engine::{Engine, Error, runs::StartRun, webhooks::Webhook};
+use baton_text::yaml;
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
 use uuid::Uuid;
@@ -20,7 +22,7 @@ use super::{
     file::{Command, Decision, Event, Step, Test, UserMessage, Wait},
     script::Script,
 };
-use crate::rehearsal::{Rehearsal, addressed};
+use crate::simulation::{Rehearsal, addressed};
 
 /// Monday 5 January 2026, 00:00 UTC.
 const BEGINNING: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).expect("a valid time");

@@ -1,13 +1,10 @@
 //! Answers a pipeline's calls from a test's steps. Only JavaScript really runs.
 
 use async_trait::async_trait;
-use baton_engine::{
-    calls::{
-        Answer, CallContext, Caller, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer,
-        ModelRequest, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
-    },
-    javascript::Workers,
-    text,
+use baton_calls::{CallContext, Caller, Workers};
+use baton_core::call::{
+    Answer, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer, ModelRequest, Request,
+    ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
 };
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -121,7 +118,7 @@ impl Caller for Script {
         };
         let Some(cue) = self.next_cue(request, context.node()) else {
             let message = format!("after this, `{}` made a call that no `{kind}` step answers", context.node());
-            return self.refuse(None, Mismatch::new(message).with("call", text::shorten(&call, 300)));
+            return self.refuse(None, Mismatch::new(message).with("call", baton_text::shorten(&call, 300)));
         };
         let answer = match (&cue.reply, request) {
             (Reply::Model(reply), Request::Model(request)) => as_model(reply, request, &call).map(Ok),
@@ -167,7 +164,7 @@ fn as_model(reply: &ModelReply, request: &ModelRequest, shown: &str) -> Result<A
         return Err(Mismatch::between(WHAT, format!("no {}", containing(part)), json!(shown)));
     }
     let tool_calls = reply.calls.iter().map(|call| tool_call(call, &request.tools)).collect::<Result<_, _>>()?;
-    Ok(Answer::Model(ModelAnswer { text: text::plain(&reply.answer), tool_calls, ..ModelAnswer::default() }))
+    Ok(Answer::Model(ModelAnswer { text: baton_text::plain(&reply.answer), tool_calls, ..ModelAnswer::default() }))
 }
 
 fn tool_call(call: &ModelToolCall, offers: &[ToolOffer]) -> Result<ToolCall, Mismatch> {

@@ -3,10 +3,15 @@
 mod view;
 
 use axum::{Json, extract::State, http::HeaderMap, response::IntoResponse};
-use baton_engine::{
-    Acted, PersonId, RunProgress, RunStatus, TaskId,
-    inbox::{Page, TaskQuery, Timeline},
+use baton_core::{
+    RunStatus,
+    ids::{PersonId, TaskId},
+    machine::RunProgress,
     task::{Ballot, TaskAction},
+};
+use baton_engine::{
+    db::Page,
+    tasks::{Acted, TaskQuery, Timeline},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};

@@ -1,9 +1,9 @@
 //! A task as the API shows it. The engine's own record also holds who is excluded and where cards went.
 
-use baton_engine::{
-    ConversationId, RunId, TaskId,
+use baton_core::{
+    field::Field,
+    ids::{ConversationId, RunId, TaskId},
     people::Who,
-    pipeline::Field,
     task::{Priority, Task, TaskKind, TaskStatus, Vote},
 };
 use chrono::{DateTime, Utc};

@@ -1,12 +1,11 @@
 //! The forms on a task. One that is refused comes back as the task's page, with what was typed.
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
-use baton_engine::{
-    TaskId,
-    inbox::{View, queue_position},
+use baton_core::{
+    ids::TaskId,
     task::{Ballot, Task, TaskAction},
-    text,
 };
+use baton_engine::tasks::{View, queue_position};
 
 use super::{page, queue::Listing};
 use crate::{
@@ -135,7 +134,7 @@ pub async fn decide(form: Submission) -> Answer {
     let what = words::votes(&task).map_or_else(|| words::state(&task), |votes| format!("Vote counted, {votes}"));
     // With nothing else to do, they stay and see the result.
     let next = form.next_task(&task).await.ok().flatten().unwrap_or_else(|| address(Some(task.id), &form.pager()));
-    Ok(done(&next, &format!("{what}: {}", text::shorten(&task.title, 60))))
+    Ok(done(&next, &format!("{what}: {}", baton_text::shorten(&task.title, 60))))
 }
 
 pub async fn claim(form: Submission) -> Answer {

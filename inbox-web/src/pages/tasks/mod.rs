@@ -10,7 +10,8 @@ use axum::{
     extract::State,
     routing::{get, post},
 };
-use baton_engine::{TaskId, inbox::UnsentState};
+use baton_core::ids::TaskId;
+use baton_engine::tasks::UnsentState;
 use uuid::Uuid;
 
 use self::{

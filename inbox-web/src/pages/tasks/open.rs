@@ -3,14 +3,15 @@
 use std::collections::BTreeSet;
 
 use askama::filters::Safe;
-use baton_engine::{
-    PersonId, Refusal, TaskId,
+use baton_core::{
+    Refusal,
     chat::Platform,
-    inbox::Customer,
+    ids::{PersonId, TaskId},
     people::Standing,
     pipeline::is_rejection,
     task::{Handover, Task},
 };
+use baton_engine::tasks::Customer;
 
 use crate::{
     App,

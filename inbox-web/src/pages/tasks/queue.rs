@@ -1,8 +1,9 @@
 //! The list of tasks.
 
+use baton_core::task::Priority;
 use baton_engine::{
-    inbox::{Found, Page, TaskQuery, View},
-    task::Priority,
+    db::Page,
+    tasks::{Found, TaskQuery, View},
 };
 use serde::Deserialize;
 

@@ -2,7 +2,8 @@
 
 use std::{process::Stdio, time::Duration};
 
-use baton_engine::calls::{FailureKind, LiveCaller};
+use baton_calls::LiveCaller;
+use baton_core::call::FailureKind;
 use baton_testkit::baton::eventually;
 use nix::{
     sys::signal::{Signal, kill},

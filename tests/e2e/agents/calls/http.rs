@@ -7,7 +7,8 @@ use axum::{
     http::{HeaderMap, Method, StatusCode, Uri},
     routing::any,
 };
-use baton_engine::calls::{Answer, CallSettings, Caller, Failure, FailureKind, HttpRequest, Request};
+use baton_calls::{CallSettings, Caller};
+use baton_core::call::{Answer, Failure, FailureKind, HttpRequest, Request};
 use baton_testkit::model::serve;
 use parking_lot::Mutex;
 use serde_json::{Value, json};

@@ -1,5 +1,5 @@
 use axum::{Router, http::StatusCode};
-use baton_engine::calls::FailureKind;
+use baton_core::call::FailureKind;
 use baton_testkit::{
     baton::DEADLINE,
     model::{FakeTools, ToolHabits, ToolReply, serve},

@@ -8,12 +8,8 @@ mod providers;
 mod truncation;
 
 use async_trait::async_trait;
-use baton_engine::{
-    calls::{
-        Answer, CallContext, CallSettings, Caller, Failure, LiveCaller, Request, Said, ToolAnswer, ToolRequest, Usage,
-    },
-    javascript::Workers,
-};
+use baton_calls::{CallContext, CallSettings, Caller, LiveCaller, Workers};
+use baton_core::call::{Answer, Failure, Request, Said, ToolAnswer, ToolRequest, Usage};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;

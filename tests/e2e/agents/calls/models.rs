@@ -1,9 +1,10 @@
 use std::time::Duration;
 
 use axum::{Router, routing::post};
-use baton_engine::calls::{
-    Answer, CallSettings, Caller, Ending, Exchange, Failure, FailureKind, History, Image, LiveCaller, ModelAnswer,
-    ModelRequest, ProviderSettings, Request, Said, ToolCall, ToolName, ToolOffer, Usage,
+use baton_calls::{CallSettings, Caller, LiveCaller, ProviderSettings};
+use baton_core::call::{
+    Answer, Ending, Exchange, Failure, FailureKind, History, Image, ModelAnswer, ModelRequest, Request, Said, ToolCall,
+    ToolName, ToolOffer, Usage,
 };
 use baton_testkit::model::{API_KEY, Dialect, FakeModel, FakeTools, Gate, Habits, MODEL, Reply, ToolReply, serve};
 use futures::future::{join, join_all};

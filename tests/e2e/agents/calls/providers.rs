@@ -1,8 +1,7 @@
 //! What today's hosted models take and refuse.
 
-use baton_engine::calls::{
-    Ending, Exchange, FailureKind, Image, LiveCaller, ModelAnswer, ModelRequest, Said, ToolOffer, Usage,
-};
+use baton_calls::LiveCaller;
+use baton_core::call::{Ending, Exchange, FailureKind, Image, ModelAnswer, ModelRequest, Said, ToolOffer, Usage};
 use baton_testkit::model::{Dialect, FakeModel, Habits, PRIVATE, Reply, ToolsOn};
 use serde_json::{Value, json};
 use uuid::Uuid;

@@ -1,6 +1,6 @@
 //! A server that drops part of a request without saying so.
 
-use baton_engine::calls::{FailureKind, ModelRequest};
+use baton_core::call::{FailureKind, ModelRequest};
 use baton_testkit::model::{Caching, Dialect, Habits, Reply};
 
 use super::{

@@ -6,7 +6,7 @@ use std::{
     time::Duration,
 };
 
-use baton_engine::postgres::{Postgres, Purpose};
+use baton_postgres::{Postgres, Purpose};
 use baton_testkit::{
     baton::{Api, DatabaseProxy, Project, Server, eventually},
     chat::{FakeChat, Platform, Room, User},

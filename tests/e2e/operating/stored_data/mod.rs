@@ -8,14 +8,16 @@ mod waits;
 
 use std::path::{Path, PathBuf};
 
-use baton_engine::{
-    Engine, RunId, Settings,
+use baton_core::{
+    Settings,
     chat::{Content, Incoming, Received, Speaker, Utterance},
     check::check_sources,
+    ids::RunId,
     people::Actor,
     pipeline::Source,
     task::{Ballot, TaskAction},
 };
+use baton_engine::Engine;
 use baton_testkit::baton::Project;
 use serde_json::json;
 

@@ -1,12 +1,16 @@
 //! What is kept of people and of finished work, and what must still be true of it.
 
-use baton_engine::{
-    RunStatus, StartRun,
+use baton_core::{
+    RunStatus,
     chat::{Platform, Received, Utterance},
-    delivery::Delivery,
-    inbox::{By, NewPerson, SignIn, TaskQuery},
-    pipeline::Entry,
+    field::Entry,
     task::{Ballot, TaskAction},
+};
+use baton_engine::{
+    auth::{By, NewPerson, SignIn},
+    outbox::Delivery,
+    runs::StartRun,
+    tasks::TaskQuery,
 };
 use baton_testkit::baton::Project;
 use serde_json::json;

@@ -2,10 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_engine::{
-    StartRun,
-    calls::{Answer, CallContext, Caller, Failure, HttpAnswer, ModelAnswer, Request, ToolAnswer, ToolCall, ToolName},
-};
+use baton_calls::{CallContext, Caller};
+use baton_core::call::{Answer, Failure, HttpAnswer, ModelAnswer, Request, ToolAnswer, ToolCall, ToolName};
+use baton_engine::runs::StartRun;
 use baton_testkit::baton::Project;
 use serde_json::{Value, json};
 

@@ -1,6 +1,7 @@
 //! An empty database for each test, on one server that ends with the test process.
 
-use baton_engine::{Engine, postgres::Postgres};
+use baton_engine::Engine;
+use baton_postgres::Postgres;
 use parking_lot::Mutex;
 use sqlx::{Connection, PgConnection};
 use tokio::sync::OnceCell;

@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use baton_engine::yaml::Document;
+use baton_text::yaml::Document;
 use parking_lot::Mutex;
 use serde_json::{Value, json};
 use tempfile::TempDir;

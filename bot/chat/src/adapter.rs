@@ -1,0 +1,138 @@
+//! One platform's life in this process: wait for the lease, serve while it lasts, and hand it on.
+
+use std::{sync::Arc, time::Duration};
+
+use baton_engine::{Engine, outbox::Delivery, platforms::Lease};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
+use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
+use tracing::{error, info, warn};
+
+use crate::{
+    inbound::Desk,
+    outbound,
+    platform::Platform,
+    retry::{backoff, persist},
+    sender::Outlet,
+    status::AdapterState,
+};
+
+const RENEWAL: Duration = Duration::from_secs(1);
+/// A standby looks this often, so that little is missed when the holder goes.
+const STANDBY_POLL: Duration = Duration::from_millis(250);
+/// How long stopping waits for sends in flight, and then for the lease to be freed.
+const GRACE: Duration = Duration::from_secs(3);
+
+enum Ending {
+    Stopped,
+    LeaseLost,
+    /// What a person must change.
+    Fatal(String),
+    /// Our own fault, which a fresh start may not meet again.
+    Crashed(String),
+}
+
+pub async fn run(
+    engine: Engine,
+    platform: Arc<dyn Platform>,
+    inbox_url: String,
+    state: watch::Sender<AdapterState>,
+    stop: CancellationToken,
+) {
+    let name = platform.name();
+    let delivery = Delivery::new(&engine, name);
+    let mut lease = delivery.lease();
+    let mut crashes = 0;
+    while stop.run_until_cancelled(acquire(&mut lease, &state)).await.is_some() {
+        state.send_replace(AdapterState::Connecting);
+        let outlet = Arc::new(Outlet::new(&engine, platform.clone(), delivery.clone(), &inbox_url));
+        match serve(outlet, &mut lease, &state, &stop).await {
+            Ending::Stopped => break,
+            Ending::LeaseLost => warn!(platform = %name, "another process has taken this platform over"),
+            Ending::Fatal(why) => {
+                error!(platform = %name, "{why}, then restart Baton. Everything else keeps running.");
+                state.send_replace(AdapterState::Failed(why));
+                break;
+            }
+            Ending::Crashed(why) => {
+                error!(platform = %name, "the adapter failed, and starts again: {why}");
+                crashes += 1;
+                stop.run_until_cancelled(sleep(backoff(crashes))).await;
+            }
+        }
+    }
+    // If this fails, the lease ends with its connection.
+    let _ = timeout(GRACE, lease.release()).await;
+}
+
+async fn acquire(lease: &mut Lease, state: &watch::Sender<AdapterState>) {
+    loop {
+        match lease.claim().await {
+            Ok(true) => return,
+            Ok(false) => _ = state.send_replace(AdapterState::Standby),
+            Err(_) => sleep(RENEWAL).await,
+        }
+        sleep(STANDBY_POLL).await;
+    }
+}
+
+async fn serve(
+    outlet: Arc<Outlet>,
+    lease: &mut Lease,
+    state: &watch::Sender<AdapterState>,
+    stop: &CancellationToken,
+) -> Ending {
+    let wind_down = CancellationToken::new();
+    let mut courier = AbortOnDropHandle::new(tokio::spawn(outbound::run(outlet.clone(), wind_down.clone())));
+    let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(outlet, state.clone())));
+    // Without the database nobody else can take over either, so the connection is kept until somebody has.
+    let mut lost = std::pin::pin!(async {
+        while !matches!(lease.claim().await, Ok(false)) {
+            sleep(RENEWAL).await;
+        }
+    });
+    let ending = tokio::select! {
+        () = stop.cancelled() => Ending::Stopped,
+        () = &mut lost => Ending::LeaseLost,
+        ended = &mut listener => match ended {
+            Ok(Ok(fault)) => Ending::Fatal(fault),
+            Ok(Err(error)) => Ending::Crashed(error.to_string()),
+            Err(_) => Ending::Crashed("a panic while listening".into()),
+        },
+        ended = &mut courier => {
+            return Ending::Crashed(ended.ok().and_then(Result::err).map_or("a panic while sending".into(), |error| error.to_string()));
+        }
+    };
+    drop(listener);
+    wind_down.cancel();
+    let _ = timeout(GRACE, courier).await;
+    ending
+}
+
+async fn listen(outlet: Arc<Outlet>, state: watch::Sender<AdapterState>) -> baton_engine::Result<String> {
+    outlet.load_moves().await?;
+    let desk = Arc::new(Desk::open(outlet.clone(), state.clone()).await?);
+    let _menu = AbortOnDropHandle::new(tokio::spawn(keep_menu(desk.clone(), outlet.clone(), state.subscribe())));
+    Ok(outlet.platform.clone().listen(desk).await)
+}
+
+/// Registers the commands once connected, and again whenever they change.
+async fn keep_menu(desk: Arc<Desk>, outlet: Arc<Outlet>, mut state: watch::Receiver<AdapterState>) {
+    let (mut changes, mut registered) = (outlet.engine.changes(), None);
+    if state.wait_for(|state| *state == AdapterState::Connected).await.is_err() {
+        return;
+    }
+    info!(platform = %outlet.platform.name(), "connected");
+    loop {
+        let offers = desk.offers();
+        if registered.as_ref() != Some(&offers) {
+            if let Err(failure) = persist(u32::MAX, || outlet.platform.offer(&offers)).await {
+                warn!(platform = %outlet.platform.name(), "cannot register the commands: {failure}");
+            }
+            registered = Some(offers);
+        }
+        while changes.recv().await.is_ok_and(|changed| !changed.pipelines && !changed.people) {}
+    }
+}

@@ -1,0 +1,58 @@
+//! The chat platforms' part of `baton doctor`. It sends no message.
+
+use baton_core::{
+    chat::{self, Chat},
+    people::{Member, Roles},
+};
+
+pub struct Finding {
+    pub verdict: Verdict,
+    pub subject: String,
+    /// What was found; for a fault, also how to mend it.
+    pub words: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Fine,
+    /// It works, with a limit worth knowing.
+    Note,
+    Fault,
+}
+
+/// What the configuration and the pipelines ask of one platform.
+pub struct Needs {
+    /// Where cards are posted.
+    pub channels: Vec<Chat>,
+    /// Where every message is heard.
+    pub listed: Vec<Chat>,
+    /// The platform's own roles, each with the channels of the role that it counts as.
+    pub roles: Vec<(String, Vec<Chat>)>,
+}
+
+impl Finding {
+    pub fn new(verdict: Verdict, subject: impl ToString, words: impl ToString) -> Self {
+        Self { verdict, subject: subject.to_string(), words: words.to_string() }
+    }
+}
+
+impl Needs {
+    pub fn of(platform: chat::Platform, roles: &Roles, listed: &[Chat]) -> Self {
+        let here = |chats: &[Chat]| chats.iter().filter(|chat| chat.platform == platform).cloned().collect::<Vec<_>>();
+        let members = roles.values().flat_map(|role| role.members.iter().map(move |member| (member, role)));
+        let platform_roles = members.filter_map(|(member, role)| match member {
+            Member::DiscordRole(id) if platform == chat::Platform::Discord => Some((id.clone(), here(&role.channels))),
+            _ => None,
+        });
+        Self {
+            channels: roles.values().flat_map(|role| here(&role.channels)).collect(),
+            listed: here(listed),
+            roles: platform_roles.collect(),
+        }
+    }
+
+    /// Each chat once.
+    pub fn chats(&self) -> indexmap::IndexSet<&Chat> {
+        self.channels.iter().chain(&self.listed).collect()
+    }
+}

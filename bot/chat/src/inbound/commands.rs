@@ -1,0 +1,188 @@
+//! Carries out slash commands: the bot's own, and those that pipelines add.
+
+use std::sync::Arc;
+
+use baton_core::{
+    Phrases,
+    chat::{Content, Destination, Received, UserCommand},
+    field::{Entries, Entry},
+    slash_commands::CommandKind,
+};
+use baton_text::shorten;
+
+use super::{Desk, Origin, guided_forms::Purpose};
+use crate::{
+    document::Document,
+    retry::{briefly, insist},
+};
+
+const TASKS_LISTED: usize = 10;
+
+pub enum Arguments {
+    Named(Entries),
+    /// What was typed after the command.
+    Line(String),
+}
+
+impl Desk {
+    /// A command that was typed as a message, and is answered in the chat.
+    pub async fn typed_command(self: &Arc<Self>, origin: Origin, name: &str, arguments: Arguments) {
+        if let Some(answer) = self.command(&origin, name, arguments, false).await {
+            self.answer(&origin, answer);
+        }
+    }
+
+    /// The app may have split this command, and its user is told if the rest follows.
+    pub fn expect_rest_of_command(&self, origin: &Origin) {
+        self.parts.note_long_command(origin);
+    }
+
+    /// A command whose answer only its user sees.
+    pub async fn private_command(self: &Arc<Self>, origin: &Origin, name: &str, arguments: Arguments) -> Document {
+        let answer = self.command(origin, name, arguments, true).await;
+        answer.filter(|answer| !answer.is_blank()).unwrap_or_else(|| Document::plain("✓"))
+    }
+
+    /// Starts a pipeline whose missing options have been asked for.
+    pub(super) async fn start_pipeline(&self, origin: &Origin, name: &str, entries: Entries) {
+        if let Err(error) =
+            self.tell_engine(origin, UserCommand::Pipeline { name: name.to_owned(), entries }, false).await
+        {
+            self.answer(origin, Document::plain(&self.explain(error)));
+        }
+    }
+
+    async fn command(
+        self: &Arc<Self>,
+        origin: &Origin,
+        name: &str,
+        arguments: Arguments,
+        private: bool,
+    ) -> Option<Document> {
+        let phrases = self.phrases();
+        let Some(offer) = self.engine().offer_named(name) else {
+            return Some(Document::markdown(phrases.no_such_command(name)));
+        };
+        let entries = match arguments {
+            Arguments::Named(entries) => entries,
+            Arguments::Line(line) => {
+                let form = offer.read(&line);
+                // Telegram's menu sends a command at once, with no chance to type its options.
+                if !form.fields.is_empty() {
+                    self.begin_form(origin, Purpose::Command(offer.name), format!("/{name}"), form).await;
+                    return None;
+                }
+                form.entries()
+            }
+        };
+        let answer = match offer.kind {
+            CommandKind::Cancel if self.cancel_form(origin).await => {
+                Ok(Some(Document::markdown(&phrases.form_cancelled)))
+            }
+            CommandKind::Cancel => self.tell_engine(origin, UserCommand::Cancel, private).await,
+            CommandKind::Status => self.tell_engine(origin, UserCommand::Status, private).await,
+            CommandKind::New => self.tell_engine(origin, UserCommand::New, private).await,
+            CommandKind::Human => self.tell_engine(origin, UserCommand::Human, private).await,
+            CommandKind::Pipeline => {
+                self.tell_engine(origin, UserCommand::Pipeline { name: offer.name, entries }, private).await
+            }
+            CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
+            CommandKind::Help => Ok(Some(self.help(&phrases.help))),
+            CommandKind::Link if !private && !origin.is_direct => self.void_link_code(&entries).await.map(Some),
+            _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
+            CommandKind::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
+            CommandKind::Tasks => self.tasks(origin, private).await.map(Some),
+            CommandKind::Login => self.login(origin, private).await.map(Some),
+            CommandKind::Link => self.link(origin, &entries).await.map(Some),
+        };
+        answer.unwrap_or_else(|error| Some(Document::plain(&self.explain(error))))
+    }
+
+    async fn tell_engine(
+        &self,
+        origin: &Origin,
+        command: UserCommand,
+        private: bool,
+    ) -> baton_engine::Result<Option<Document>> {
+        let starts_run = matches!(command, UserCommand::Pipeline { .. });
+        let mut incoming = self.incoming(origin, Content::Command { command, private });
+        if starts_run {
+            self.fetch_roles(origin, &mut incoming).await;
+        }
+        if !origin.is_direct && (starts_run || !private) && self.engine().would_receive(&incoming) {
+            // Only a message can be replied to.
+            let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
+            insist(|| self.delivery().set_anchor(incoming.speaker.conversation(), anchor)).await?;
+        }
+        Ok(match insist(|| self.engine().receive(incoming.clone())).await? {
+            Received::Answered(answer) if private => Some(Document::markdown(&answer)),
+            _ => None,
+        })
+    }
+
+    async fn who_am_i(&self, origin: &Origin) -> Document {
+        let standing = self.engine().standing(&origin.actor()).await;
+        let mut lines = Document::plain("You: ").code(&origin.speaker.account().to_string());
+        lines = lines.text("\nThis chat: ").code(&self.outlet.platform.as_sent_to(&origin.speaker.chat).to_string());
+        let platform = self.outlet.platform.name();
+        for role in origin.roles.iter().flatten() {
+            lines = lines.text("\nServer role: ").code(&format!("{platform}_role:{role}"));
+        }
+        let roles = standing.roles.into_iter().collect::<Vec<_>>().join(", ");
+        lines.text("\nRoles in Baton: ").text(if roles.is_empty() { "none" } else { &roles })
+    }
+
+    async fn tasks(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
+        let (phrases, actor) = (self.phrases(), origin.actor());
+        let tasks = insist(|| self.engine().open_tasks_for(&actor, TASKS_LISTED + 1)).await?;
+        if tasks.is_empty() {
+            return Ok(Document::markdown(&phrases.no_tasks));
+        }
+        let mut list = tasks.iter().take(TASKS_LISTED).fold(Document::default(), |list, task| {
+            list.bold(&shorten(&task.title, 100))
+                .text("\n")
+                .then(&Document::markdown(&self.outlet.task_link(task.id)))
+                .text("\n\n")
+        });
+        if tasks.len() > TASKS_LISTED {
+            list = list.then(&Document::markdown(&format!("{} {}", phrases.more_tasks, self.outlet.inbox_url)));
+        }
+        Ok(if private || origin.is_direct { list } else { self.send_directly(origin, list, false).await })
+    }
+
+    async fn login(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
+        let actor = origin.actor();
+        let path = insist(|| self.engine().sign_in_link_for(&actor)).await?;
+        let link = Document::markdown(&format!("<{}{path}>", self.outlet.inbox_url));
+        let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
+        Ok(if origin.is_direct { words } else { self.send_directly(origin, words, private).await })
+    }
+
+    async fn link(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {
+        let (phrases, actor) = (self.phrases(), origin.actor());
+        let Some(Entry::Text(code)) = entries.get("code") else {
+            return Ok(Document::default().code("/link CODE").text("\n").text(&phrases.link_code));
+        };
+        let name = insist(|| self.engine().redeem_link_code(&actor, code)).await?;
+        Ok(Document::plain(&Phrases::fill(&phrases.linked, &[("name", &name)])))
+    }
+
+    /// Everybody in the group has read the code, and any of them could use it.
+    async fn void_link_code(&self, entries: &Entries) -> baton_engine::Result<Document> {
+        if let Some(Entry::Text(line)) = entries.get("code") {
+            let code = line.split_whitespace().next().unwrap_or_default();
+            insist(|| self.engine().void_link_code(code)).await?;
+        }
+        Ok(Document::markdown(&self.phrases().link_in_group))
+    }
+
+    /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
+    async fn send_directly(&self, origin: &Origin, words: Document, private: bool) -> Document {
+        let (outlet, to, sent) = (self.outlet.clone(), Destination::Direct(origin.speaker.account()), words.clone());
+        match briefly(async move { outlet.tell(&to, &sent, None).await }).await.unwrap_or(Ok(())) {
+            Ok(()) => Document::markdown(&self.phrases().sent_directly),
+            Err(_) if private => words,
+            Err(_) => Document::markdown(&self.phrases().cannot_send_directly),
+        }
+    }
+}

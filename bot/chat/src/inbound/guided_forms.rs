@@ -1,0 +1,234 @@
+//! A form filled in one reply at a time, where a platform has no modals.
+//!
+//! Progress is stored at every step, so a restart loses nothing. Nothing is done until the last answer is in,
+//! and then the engine checks it all again.
+
+use std::{collections::HashMap, sync::Arc};
+
+use baton_core::{
+    chat::Destination,
+    field::{Entry, Field, GuidedForm},
+    ids::ConversationId,
+};
+use baton_engine::outbox::{Delivery, Shown};
+use baton_text::shorten;
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+
+use super::{Desk, Form, Heard, Origin, Reaction};
+use crate::{
+    button::{Action, Step},
+    document::Document,
+    platform::{Button, Look, Post, Tone},
+    retry::{briefly, insist},
+};
+
+/// A longer form is better filled in on a page.
+const MOST_FIELDS: usize = 10;
+
+pub(super) struct OpenForms(Mutex<HashMap<ConversationId, Progress>>);
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Purpose {
+    /// The data of the button that was pressed.
+    Press(String),
+    Command(String),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Progress {
+    purpose: Purpose,
+    title: String,
+    #[serde(flatten)]
+    form: GuidedForm,
+    /// The open question: the number on its buttons, and its message.
+    prompt: Option<(u32, Shown)>,
+    /// What has been taken as an answer, and may be delivered again.
+    taken: Vec<String>,
+    touched_at: DateTime<Utc>,
+}
+
+impl OpenForms {
+    pub async fn load(delivery: &Delivery) -> baton_engine::Result<Self> {
+        let stored = insist(|| delivery.guided_forms(GuidedForm::LIFE)).await?.into_iter();
+        Ok(Self(Mutex::new(
+            stored.filter_map(|(id, progress)| Some((id, serde_json::from_value(progress).ok()?))).collect(),
+        )))
+    }
+
+    fn get(&self, origin: &Origin) -> Option<Progress> {
+        let mut forms = self.0.lock();
+        forms.retain(|_, progress| progress.touched_at + GuidedForm::LIFE > Utc::now());
+        (!forms.is_empty()).then(|| forms.get(&origin.speaker.conversation()).cloned())?
+    }
+}
+
+impl Desk {
+    pub async fn guide_through(self: &Arc<Self>, origin: &Origin, form: Form) -> Reaction {
+        if form.fields.len() > MOST_FIELDS {
+            return Reaction::Refused(self.form_in_inbox(&form));
+        }
+        self.begin_form(origin, Purpose::Press(form.action.to_string()), form.title, GuidedForm::new(form.fields))
+            .await;
+        Reaction::Nothing
+    }
+
+    pub(super) async fn begin_form(
+        self: &Arc<Self>,
+        origin: &Origin,
+        purpose: Purpose,
+        title: String,
+        form: GuidedForm,
+    ) {
+        let earlier = self.forms.get(origin);
+        if earlier.as_ref().is_some_and(|earlier| earlier.taken.contains(&origin.id)) || !self.may_answer(origin) {
+            return;
+        }
+        let prompt = earlier.and_then(|earlier| earlier.prompt);
+        let progress = Progress { purpose, title, form, prompt, taken: Vec::new(), touched_at: Utc::now() };
+        self.advance(origin, progress, None).await;
+    }
+
+    /// In a group only a reply to the question counts, so that talk among staff never fills in a field.
+    pub(super) async fn take_as_form_answer(self: &Arc<Self>, heard: &Heard) -> bool {
+        let Some(mut progress) = self.forms.get(&heard.origin) else { return false };
+        if progress.taken.contains(&heard.origin.id) {
+            return true;
+        }
+        let Some((_, prompt)) = &progress.prompt else { return false };
+        if !heard.replied.as_ref().map_or(heard.origin.is_direct, |replied| replied.id == prompt.id) {
+            return false;
+        }
+        self.decline_files(&heard.origin, &heard.files);
+        let fault = if heard.text.trim().is_empty() {
+            Some(self.phrases().form_reply.clone())
+        } else {
+            progress.form.fill(Some(heard.text.clone())).err()
+        };
+        self.advance(&heard.origin, progress, fault).await;
+        true
+    }
+
+    pub(super) async fn take_step(self: &Arc<Self>, origin: &Origin, prompt: u32, step: Step) -> Reaction {
+        let progress =
+            self.forms.get(origin).filter(|it| it.prompt.as_ref().is_some_and(|(number, _)| *number == prompt));
+        let Some(mut progress) = progress else { return Reaction::Refused(self.phrases().stale_button.clone()) };
+        let filled = match step {
+            Step::Cancel => {
+                self.cancel_form(origin).await;
+                return Reaction::Told(self.phrases().form_cancelled.clone());
+            }
+            Step::Option(index) => progress.form.fill(progress.form.options().into_iter().nth(index)),
+            Step::Keep => progress.form.fill(None),
+            Step::KeepTheRest => (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None)),
+        };
+        self.advance(origin, progress, filled.err()).await;
+        Reaction::Nothing
+    }
+
+    /// Says whether there was a form to cancel.
+    pub(super) async fn cancel_form(&self, origin: &Origin) -> bool {
+        let Some(mut progress) = self.forms.get(origin) else { return false };
+        if progress.prompt.is_none() {
+            // Delivered again, the `/cancel` that closed the form must not go on to cancel a run.
+            return progress.taken.contains(&origin.id);
+        }
+        self.withdraw(progress.prompt.take());
+        self.keep(origin, progress).await;
+        true
+    }
+
+    async fn advance(self: &Arc<Self>, origin: &Origin, mut progress: Progress, fault: Option<String>) {
+        self.withdraw(progress.prompt.take());
+        if !progress.form.fields.is_empty() {
+            // Until the next question is out, nothing is an answer.
+            self.forms.0.lock().remove(&origin.speaker.conversation());
+            briefly(self.clone().ask_next(origin.clone(), progress, fault)).await;
+            return;
+        }
+        let entries = progress.form.entries();
+        match &progress.purpose {
+            Purpose::Command(name) => self.start_pipeline(origin, name, entries).await,
+            Purpose::Press(data) => {
+                let reaction = self.submit(origin, data, entries).await;
+                reaction.text().into_iter().for_each(|text| self.answer(origin, Document::plain(text)));
+            }
+        }
+        self.keep(origin, progress).await;
+    }
+
+    async fn ask_next(self: Arc<Self>, origin: Origin, mut progress: Progress, fault: Option<String>) {
+        let Some(field) = progress.form.fields.first() else { return };
+        let number = rand::random();
+        let question = self.question(&origin, &progress, field, number, fault);
+        match self.outlet.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
+            Ok(shown) => progress.prompt = Some((number, shown)),
+            Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
+        }
+        self.keep(&origin, progress).await;
+    }
+
+    async fn keep(&self, origin: &Origin, mut progress: Progress) {
+        progress.taken.push(origin.id.clone());
+        progress.touched_at = Utc::now();
+        let (conversation, stored) =
+            (origin.speaker.conversation(), serde_json::to_value(&progress).unwrap_or_default());
+        let _ = insist(|| self.delivery().keep_guided_form(conversation, stored.clone())).await;
+        self.forms.0.lock().insert(conversation, progress);
+    }
+
+    fn withdraw(&self, prompt: Option<(u32, Shown)>) {
+        if let Some((_, shown)) = prompt {
+            let platform = self.outlet.platform.clone();
+            tokio::spawn(async move { platform.delete(&shown).await });
+        }
+    }
+
+    fn question(
+        &self,
+        origin: &Origin,
+        progress: &Progress,
+        field: &Field,
+        prompt: u32,
+        fault: Option<String>,
+    ) -> Post {
+        let phrases = self.phrases();
+        let mut body = if origin.is_direct {
+            Document::default()
+        } else {
+            Document::default().code(&origin.speaker.user_name).text(" · ")
+        };
+        body = body.text(&shorten(&progress.title, 200)).text("\n");
+        body = fault.iter().fold(body, |body, fault| body.text("⚠️ ").text(&shorten(fault, 500)).text("\n"));
+        body = body.bold(&shorten(&field.label, 200));
+        body =
+            field.description.iter().fold(body, |body, description| body.text("\n").text(&shorten(description, 500)));
+        if !field.value.is_null() {
+            body = body.text(&format!("\n{} ", phrases.form_now)).code(&shorten(&field.text(), 1000));
+        }
+        body = body.text("\n").italic(&phrases.form_reply);
+
+        let button = |label: &str, step| Button::Press {
+            label: shorten(label, 60),
+            data: Action::Step { prompt, step }.to_string(),
+            tone: Tone::Neutral,
+        };
+        let choices =
+            progress.form.options().into_iter().enumerate().map(|(index, option)| button(&option, Step::Option(index)));
+        let keep = can_keep(field).then(|| {
+            button(if field.value.is_null() { &phrases.button_skip } else { &phrases.button_keep }, Step::Keep)
+        });
+        let keep_the_rest = (progress.form.fields.len() > 1 && progress.form.fields.iter().all(can_keep))
+            .then(|| button(&phrases.button_keep_the_rest, Step::KeepTheRest));
+        let others = keep.into_iter().chain(keep_the_rest).chain([button(&phrases.button_cancel, Step::Cancel)]);
+        let body = body.split(self.outlet.platform.markup(Look::Notice)).into_iter().next().unwrap_or_default();
+        Post { look: Look::Notice, buttons: vec![choices.collect(), others.collect()], ..body.into() }
+    }
+}
+
+fn can_keep(field: &Field) -> bool {
+    field.accept(&Entry::Value(field.value.clone())).is_ok()
+}

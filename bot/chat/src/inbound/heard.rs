@@ -1,0 +1,96 @@
+//! A message as a person would read it, whichever platform it came from.
+
+use baton_core::chat::Account;
+use chrono::{DateTime, Utc};
+use uuid::Uuid;
+
+use super::{Origin, RemoteFile};
+
+pub struct Heard {
+    pub origin: Origin,
+    /// Without the mention of the bot.
+    pub text: String,
+    pub mentions_bot: bool,
+    pub replied: Option<Replied>,
+    pub files: Vec<RemoteFile>,
+    pub part: Option<Part>,
+    /// Set if this is an edit of the message.
+    pub edited_at: Option<DateTime<Utc>>,
+    /// Why some or all of it could not be read.
+    pub unreadable: Option<Unreadable>,
+}
+
+/// What the user sent as one thing, and their app as several messages.
+pub enum Part {
+    Album(String),
+    /// It is long enough to be a piece of a longer text. One that fills a message was cut wherever that ended.
+    Text {
+        is_full: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Unreadable {
+    UnknownKind,
+    /// The platform does not show it to the bot.
+    Hidden,
+}
+
+#[derive(Default)]
+pub struct Replied {
+    /// Empty for a message of another chat.
+    pub id: String,
+    pub body: Body,
+    /// The piece of it that the user picked out.
+    pub excerpt: Option<String>,
+    pub author: Option<Account>,
+    pub is_ours: bool,
+    /// The data of its first button.
+    pub button: Option<String>,
+}
+
+/// A message's content. What is not text is put into words, in square brackets.
+#[derive(Default)]
+pub struct Body {
+    pub text: String,
+    pub files: Vec<RemoteFile>,
+}
+
+impl Body {
+    pub fn is_empty(&self) -> bool {
+        self.text.is_empty() && self.files.is_empty()
+    }
+
+    /// Adds a line, unless it is blank.
+    pub fn line(&mut self, line: impl AsRef<str>) {
+        if !line.as_ref().trim().is_empty() {
+            self.text.extend((!self.text.is_empty()).then_some('\n'));
+            self.text += line.as_ref();
+        }
+    }
+
+    /// Adds a line such as `[dice 🎲 4]`, without the words that are empty.
+    pub fn note(&mut self, words: &[&str]) {
+        let words: Vec<_> = words.iter().copied().filter(|word| !word.is_empty()).collect();
+        self.line(format!("[{}]", words.join(" ")));
+    }
+
+    pub fn append(&mut self, other: Self) {
+        self.line(other.text);
+        self.files.extend(other.files);
+    }
+}
+
+impl Heard {
+    /// It changes when an edit changes the text or the files.
+    pub(super) fn digest(&self) -> u32 {
+        let files = self.files.iter().map(|file| format!("\0{} {}", file.name, file.size));
+        let content: String = std::iter::once(self.text.clone()).chain(files).collect();
+        Uuid::new_v5(&Uuid::NAMESPACE_OID, content.as_bytes()).as_fields().0
+    }
+}
+
+/// A time that the apps show in each reader's own zone.
+pub fn moment(unix_time: i64) -> Option<String> {
+    Some(DateTime::from_timestamp(unix_time, 0)?.format("%Y-%m-%d %H:%M UTC").to_string())
+}

@@ -1,0 +1,184 @@
+//! The typing indicator, and a model's answer as it is written.
+//!
+//! A draft is one message, edited at a pace that leaves room for real replies. The committed answer takes its
+//! place; if none comes, it is deleted.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use baton_core::{
+    chat::{Chat, Destination},
+    ids::{CallId, ConversationId},
+};
+use baton_engine::{
+    Draft,
+    outbox::{Showing, Shown, Subject},
+};
+use parking_lot::Mutex;
+use tokio::{
+    sync::{broadcast, watch},
+    task::JoinSet,
+    time::{Instant, sleep, timeout},
+};
+use tokio_util::sync::CancellationToken;
+
+use super::Busy;
+use crate::{
+    document::Document,
+    platform::{Failure, Look, Post},
+    rate_limit::{Pacer, Rate},
+    retry::insist,
+    sender::Outlet,
+};
+
+/// An answer that comes sooner than these needs no indicator, and no draft.
+const TICK: Duration = Duration::from_millis(250);
+const FIRST_DRAFT: Duration = Duration::from_millis(700);
+/// The share of either platform's overall limit that indicators and drafts may use.
+const SHARE: Rate = Rate(10, Duration::from_secs(1));
+/// In case the end of a call is missed.
+const LONGEST: Duration = Duration::from_secs(600);
+
+pub struct Drafts {
+    outlet: Arc<Outlet>,
+    busy: Arc<Busy>,
+    streams: Mutex<HashMap<CallId, Arc<Stream>>>,
+    /// By chat; `None` is all of them.
+    pacer: Pacer<Option<Chat>>,
+}
+
+struct Stream {
+    call: CallId,
+    conversation: ConversationId,
+    chat: Chat,
+    text: watch::Sender<Arc<str>>,
+    /// No more is to be shown.
+    hushed: CancellationToken,
+    /// The final word, if there is one, is in the outbox.
+    ended: CancellationToken,
+    /// Locked while a request about the draft is on its way.
+    shown: tokio::sync::Mutex<Option<Shown>>,
+}
+
+impl Drafts {
+    pub(super) fn new(outlet: Arc<Outlet>, busy: Arc<Busy>) -> Self {
+        Self { outlet, busy, streams: Mutex::default(), pacer: Pacer::default() }
+    }
+
+    pub async fn follow(self: Arc<Self>, mut events: broadcast::Receiver<Draft>) {
+        let mut running = JoinSet::new();
+        loop {
+            let event = events.recv().await;
+            while running.try_join_next().is_some() {}
+            let mut streams = self.streams.lock();
+            match event {
+                Ok(Draft::Began { call, conversation, chat }) if chat.platform == self.outlet.platform.name() => {
+                    let (hushed, ended) = Default::default();
+                    let stream = Stream {
+                        call,
+                        conversation,
+                        chat,
+                        text: watch::Sender::new("".into()),
+                        hushed,
+                        ended,
+                        shown: None.into(),
+                    };
+                    let stream = streams.entry(call).insert_entry(Arc::new(stream)).get().clone();
+                    running.spawn(self.clone().run(stream));
+                }
+                Ok(Draft::Began { .. }) => {}
+                Ok(Draft::Text { call, text, .. }) => {
+                    _ = streams.get(&call).map(|stream| stream.text.send_replace(text))
+                }
+                Ok(Draft::Ended { call }) => streams.get(&call).into_iter().for_each(|stream| stream.end()),
+                Ok(Draft::Silenced { conversation }) => {
+                    streams
+                        .values()
+                        .filter(|stream| stream.conversation == conversation)
+                        .for_each(|stream| stream.end());
+                }
+                // Some endings were missed. Answers whose drafts are dropped come whole.
+                Err(broadcast::error::RecvError::Lagged(_)) => streams.values().for_each(|stream| stream.end()),
+                Err(broadcast::error::RecvError::Closed) => return,
+            }
+        }
+    }
+
+    /// Stops the draft, and gives its message, if it has one.
+    pub async fn finish(&self, call: CallId) -> Option<Shown> {
+        let stream = self.streams.lock().get(&call).cloned()?;
+        stream.hushed.cancel();
+        stream.shown.lock().await.clone()
+    }
+
+    async fn run(self: Arc<Self>, stream: Arc<Stream>) {
+        self.show(&stream).await;
+        let _ = timeout(LONGEST, stream.ended.cancelled()).await;
+        self.streams.lock().remove(&stream.call);
+        if stream.shown.lock().await.is_some() {
+            let _ = insist(|| self.outlet.delivery.discard_drafts(Some((stream.conversation, stream.call)))).await;
+        }
+    }
+
+    async fn show(&self, stream: &Stream) {
+        let (platform, began) = (&self.outlet.platform, Instant::now());
+        let (mut text, mut typing_until) = (stream.text.subscribe(), began);
+        text.mark_changed();
+        let (chat, destination) =
+            (self.outlet.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
+        while stream.hushed.run_until_cancelled(sleep(TICK)).await.is_some() && began.elapsed() < LONGEST {
+            let mut shown = stream.shown.lock().await;
+            if stream.hushed.is_cancelled() {
+                return;
+            }
+            let has_news = text.has_changed().unwrap_or(false) && !text.borrow().trim().is_empty();
+            // A draft must not overtake what was said before it.
+            let is_free = !self.busy.0.lock().contains_key(&destination);
+            if has_news && is_free && began.elapsed() >= FIRST_DRAFT && self.has_turn(&chat) {
+                let written = text.borrow_and_update().clone();
+                match self.draw(stream, &written, shown.as_ref()).await {
+                    Ok(drawn) => *shown = Some(drawn),
+                    // A first send that failed may have arrived all the same, and another would double it.
+                    Err(Failure::Wait(_) | Failure::Passing(_)) if shown.is_some() => {}
+                    Err(_) => return,
+                }
+            } else if shown.is_none() && Instant::now() >= typing_until && self.pacer.try_turn(&None, SHARE) {
+                drop(shown);
+                typing_until = Instant::now() + platform.typing_interval();
+                if let Some(Err(Failure::Refused(_))) = stream.hushed.run_until_cancelled(platform.typing(&chat)).await
+                {
+                    return;
+                }
+            }
+        }
+    }
+
+    fn has_turn(&self, chat: &Chat) -> bool {
+        self.pacer.try_turn(&Some(chat.clone()), Rate(1, self.outlet.platform.draft_interval(chat)))
+            && self.pacer.try_turn(&None, SHARE)
+    }
+
+    async fn draw(&self, stream: &Stream, written: &str, existing: Option<&Shown>) -> Result<Shown, Failure> {
+        let Outlet { platform, delivery, .. } = &*self.outlet;
+        let markup = platform.markup(Look::Reply);
+        let start = baton_text::shorten(written, 2 * markup.limit());
+        let mut post =
+            Post::from(Document::markdown(&format!("{start} …")).split(markup).into_iter().next().unwrap_or_default());
+        if let Some(shown) = existing {
+            return platform.edit(shown, &post).await.map(|()| shown.clone());
+        }
+        post.reply_to = delivery.anchor(stream.conversation).await.ok().flatten();
+        let destination = Destination::Chat(stream.chat.clone());
+        let shown = self.outlet.send(&destination, &post, &format!("{:x}", rand::random::<u64>())).await?;
+        let (conversation, subject) = (stream.conversation, Subject::Draft(stream.call));
+        let showing = [Showing { conversation, subject, destination, parts: vec![shown.clone()], drawn: None }];
+        let _ = insist(|| delivery.record(&showing)).await;
+        Ok(shown)
+    }
+}
+
+impl Stream {
+    fn end(&self) {
+        self.hushed.cancel();
+        self.ended.cancel();
+    }
+}

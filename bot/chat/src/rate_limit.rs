@@ -1,0 +1,114 @@
+//! Keeps requests under a platform's rate limits.
+
+use std::{collections::HashMap, hash::Hash, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore, oneshot},
+    time::{Instant, sleep, sleep_until, timeout},
+};
+
+use crate::retry::LONGEST_PAUSE;
+
+/// At most this many requests in any such span.
+#[derive(Clone, Copy)]
+pub struct Rate(pub usize, pub Duration);
+
+pub struct Pacer<K> {
+    budgets: Mutex<HashMap<K, Budget>>,
+}
+
+struct Budget {
+    slots: Option<Arc<Semaphore>>,
+    held_until: Instant,
+}
+
+/// Keep it until the request has been answered. Only then is it sure to have arrived, so its span counts
+/// from then, and no delay on the way can bunch requests together.
+#[must_use]
+pub struct Turn {
+    _answered: Option<oneshot::Sender<()>>,
+}
+
+impl<K> Default for Pacer<K> {
+    fn default() -> Self {
+        Self { budgets: Mutex::default() }
+    }
+}
+
+impl<K: Clone + Eq + Hash> Pacer<K> {
+    /// Waits until a request fits `rate`, and no pause is in force. A key always has the same rate.
+    pub async fn turn(&self, key: &K, rate: Option<Rate>) -> Turn {
+        let mut slot = None;
+        if let Some(rate) = rate {
+            slot = self.slots(key, rate).acquire_owned().await.ok();
+        }
+        while let Some(until) = self.held_until(key) {
+            sleep_until(until).await;
+        }
+        Turn { _answered: slot.zip(rate).map(|(slot, rate)| occupy(slot, rate)) }
+    }
+
+    /// Takes a turn only if there is one now.
+    pub fn try_turn(&self, key: &K, rate: Rate) -> bool {
+        self.slots(key, rate).try_acquire_owned().map(|slot| occupy(slot, rate)).is_ok()
+    }
+
+    pub fn hold(&self, key: &K, pause: Duration) {
+        self.with(key, |budget| budget.held_until = budget.held_until.max(Instant::now() + pause.min(LONGEST_PAUSE)));
+    }
+
+    fn held_until(&self, key: &K) -> Option<Instant> {
+        self.budgets.lock().get(key).map(|budget| budget.held_until).filter(|until| *until > Instant::now())
+    }
+
+    fn slots(&self, key: &K, Rate(limit, _): Rate) -> Arc<Semaphore> {
+        self.with(key, |budget| budget.slots.get_or_insert_with(|| Arc::new(Semaphore::new(limit))).clone())
+    }
+
+    fn with<T>(&self, key: &K, change: impl FnOnce(&mut Budget) -> T) -> T {
+        let (mut budgets, now) = (self.budgets.lock(), Instant::now());
+        // Clearing out whenever the map would have to grow keeps it as small as the set of busy chats.
+        if budgets.len() == budgets.capacity() && !budgets.contains_key(key) {
+            budgets.retain(|_, it| {
+                it.held_until > now || it.slots.as_ref().is_some_and(|slots| Arc::strong_count(slots) > 1)
+            });
+            let busy = budgets.len();
+            budgets.reserve(busy);
+        }
+        change(budgets.entry(key.clone()).or_insert(Budget { slots: None, held_until: now }))
+    }
+}
+
+/// Frees the slot one span after the sender is dropped. A request that hangs must not keep it from others for long.
+fn occupy(slot: OwnedSemaphorePermit, Rate(_, span): Rate) -> oneshot::Sender<()> {
+    let (answered, answer) = oneshot::channel();
+    tokio::spawn(async move {
+        let _ = timeout(3 * span, answer).await;
+        sleep(span).await;
+        drop(slot);
+    });
+    answered
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RATE: Rate = Rate(2, Duration::from_secs(3600));
+
+    #[tokio::test]
+    async fn each_key_has_a_budget_of_its_own() {
+        let pacer = Pacer::default();
+        assert_eq!([1, 1, 1, 2].map(|key| pacer.try_turn(&key, RATE)), [true, true, false, true]);
+    }
+
+    #[test]
+    fn idle_keys_are_forgotten() {
+        let pacer = Pacer::default();
+        pacer.hold(&0, Duration::MAX);
+        (1..10_000).for_each(|key| pacer.hold(&key, Duration::ZERO));
+        assert!(pacer.budgets.lock().len() < 100);
+        assert!(pacer.held_until(&0).is_some());
+    }
+}

@@ -1,0 +1,109 @@
+//! Checks the token, the gateway, the intent, each channel's permissions and each role, and makes the invite link.
+
+use baton_chat::{
+    doctor::{Finding, Needs, Verdict},
+    platform::Failure,
+};
+use serenity::all::{BotGateway, PartialCurrentApplicationInfo, Permissions, Route, User};
+
+use crate::{
+    Discord,
+    gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
+    listen::has_message_content,
+    permissions, probe,
+};
+
+/// To see channels, write in them and their threads, draw cards, and reply and catch up.
+const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
+    .union(Permissions::SEND_MESSAGES)
+    .union(Permissions::SEND_MESSAGES_IN_THREADS)
+    .union(Permissions::EMBED_LINKS)
+    .union(Permissions::READ_MESSAGE_HISTORY);
+
+pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
+    let identity = async {
+        let me: User = discord.api.get(Route::UserMe).await?;
+        Ok((me, discord.api.get::<PartialCurrentApplicationInfo>(Route::Oauth2ApplicationCurrent).await?))
+    };
+    let (me, application) = match identity.await {
+        Ok(identity) => identity,
+        Err(Failure::BadToken) => return vec![Finding::new(Verdict::Fault, "discord", BAD_TOKEN)],
+        Err(why) => {
+            return vec![Finding::new(
+                Verdict::Fault,
+                "discord",
+                format!("{why}; check the network and discord.api_url"),
+            )];
+        }
+    };
+    let (id, permissions) = (application.id, PERMISSIONS.bits());
+    let invite = format!(
+        "https://discord.com/oauth2/authorize?client_id={id}&scope=bot+applications.commands&permissions={permissions}"
+    );
+    let mut findings = vec![
+        Finding::new(Verdict::Fine, "discord", format!("signed in as {}", me.display_name())),
+        Finding::new(Verdict::Note, "discord", format!("to add the bot to a server, open {invite}")),
+    ];
+    findings.push(match reach_gateway(discord).await {
+        Ok(()) => Finding::new(Verdict::Fine, "discord", "the gateway answers"),
+        Err(why) => Finding::new(Verdict::Fault, "discord", why),
+    });
+    if !has_message_content(&application) {
+        findings.push(match needs.listed.is_empty() {
+            true => Finding::new(
+                Verdict::Note,
+                "discord",
+                "without Message Content Intent, the bot reads direct messages, mentions and replies that ping it",
+            ),
+            false => Finding::new(Verdict::Fault, "discord", NO_MESSAGE_CONTENT),
+        });
+    }
+    let mut guilds = Vec::new();
+    for chat in needs.chats() {
+        findings.push(match permissions::held_in(discord, chat, me.id).await.map_err(Failure::from) {
+            Ok(found) => {
+                let held = found.as_ref().map_or(PERMISSIONS, |(_, held)| *held);
+                guilds.extend(found.map(|(guild, _)| (chat, guild)));
+                match (PERMISSIONS - held).get_permission_names().join(", ") {
+                    missing if missing.is_empty() => {
+                        Finding::new(Verdict::Fine, chat, "the bot has the permissions that it needs")
+                    }
+                    missing => Finding::new(
+                        Verdict::Fault,
+                        chat,
+                        format!("allow the bot these in the channel's settings: {missing}"),
+                    ),
+                }
+            }
+            Err(Failure::Refused(_)) => Finding::new(
+                Verdict::Fault,
+                chat,
+                "the bot cannot see this channel; invite it, allow it View Channel, and use /whoami there for the id",
+            ),
+            Err(why) => Finding::new(Verdict::Fault, chat, why),
+        });
+    }
+    for (id, channels) in &needs.roles {
+        let mut roles =
+            guilds.iter().filter(|(chat, _)| channels.contains(chat)).flat_map(|(_, guild)| guild.roles.values());
+        let (verdict, words) = match roles.find(|role| role.id.to_string() == *id) {
+            Some(role) if role.mentionable => (Verdict::Fine, format!("this is @{}", role.name)),
+            Some(role) => {
+                (Verdict::Note, format!("cards cannot ping @{} until the role allows anyone to mention it", role.name))
+            }
+            None => (
+                Verdict::Fault,
+                "no server of this role's Discord channels has it; /whoami there lists your roles".into(),
+            ),
+        };
+        findings.push(Finding::new(verdict, format!("discord_role:{id}"), words));
+    }
+    findings
+}
+
+async fn reach_gateway(discord: &Discord) -> Result<(), String> {
+    let found = discord.api.get::<BotGateway>(Route::GatewayBot).await;
+    let address = found.map_err(|why| format!("cannot ask where the gateway is: {why}"))?.url;
+    discord.api.check_host(&address)?;
+    probe::gateway(&address).await
+}

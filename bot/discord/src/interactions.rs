@@ -1,0 +1,204 @@
+//! Slash commands, presses and modals. Each is acknowledged before the database is asked anything,
+//! but for a press that opens a modal, where the modal must be the acknowledgement.
+
+use std::{sync::Arc, time::Duration};
+
+use baton_chat::{
+    button::Action,
+    document::Document,
+    inbound::{Desk, Form, Origin, Reaction},
+    retry::persist,
+};
+use baton_core::{
+    chat::Speaker,
+    field::{Entries, Entry, Field, Kind},
+};
+use baton_text::{plain, shorten};
+use chrono::Utc;
+use serde::de::IgnoredAny;
+use serenity::all::{
+    ActionRowComponent, ApplicationId, ChannelId, CommandInteraction, ComponentInteraction, CreateActionRow,
+    CreateInputText, CreateInteractionResponse as Response, CreateInteractionResponseFollowup,
+    CreateInteractionResponseMessage, CreateModal, EditInteractionResponse, InputTextStyle, Interaction, InteractionId,
+    LightMethod, Member, ModalInteraction, PartialChannel, Route, User,
+};
+use tokio::time::timeout;
+use tracing::warn;
+
+use crate::{Discord, address, commands, markup::DiscordMarkup, payload::no_pings};
+
+/// Of the three seconds that Discord allows for a first response, the share in which a form must load.
+const FORM_DEADLINE: Duration = Duration::from_secs(2);
+const MODAL_INPUTS: usize = 5;
+const LABEL_CHARACTERS: usize = 45;
+const VALUE_CHARACTERS: usize = 4000;
+const PLACEHOLDER_CHARACTERS: usize = 100;
+
+/// The way back to whoever made an interaction.
+struct Exchange {
+    discord: Arc<Discord>,
+    application_id: ApplicationId,
+    interaction_id: InteractionId,
+    token: String,
+}
+
+/// serenity's three kinds of interaction have the same fields and no common type.
+macro_rules! open {
+    ($discord:expr, $it:expr) => {{
+        let member: Option<&Member> = $it.member.as_ref().map(std::borrow::Borrow::borrow);
+        let origin = origin($it.id, $it.channel_id, $it.channel.as_ref(), &$it.user, member);
+        let token = $it.token.clone();
+        (Exchange { discord: $discord, application_id: $it.application_id, interaction_id: $it.id, token }, origin)
+    }};
+}
+
+fn origin(
+    id: InteractionId,
+    channel_id: ChannelId,
+    channel: Option<&PartialChannel>,
+    user: &User,
+    member: Option<&Member>,
+) -> Origin {
+    let chat = address(channel_id, channel.and_then(|channel| channel.thread_metadata.and(channel.parent_id)));
+    Origin {
+        speaker: Speaker { chat, user_id: user.id.to_string(), user_name: user.display_name().to_owned() },
+        id: id.to_string(),
+        sent_at: Utc::now(),
+        is_direct: member.is_none(),
+        roles: member.map(|member| member.roles.iter().map(ToString::to_string).collect()),
+    }
+}
+
+/// Defers at once, and gives the rest of the work, which waits its turn behind the channel's messages.
+pub fn on_command(discord: Arc<Discord>, desk: Arc<Desk>, command: CommandInteraction) -> impl Future<Output = ()> {
+    let (exchange, origin) = open!(discord, command);
+    let deferred = tokio::spawn(async move {
+        exchange.respond(&Response::Defer(CreateInteractionResponseMessage::new().ephemeral(true))).await;
+        exchange
+    });
+    async move {
+        let fields = desk.offers().into_iter().find(|offer| offer.name == command.data.name).map(|offer| offer.fields);
+        let arguments = commands::arguments(&command.data, &fields.unwrap_or_default());
+        let answer = desk.private_command(&origin, &command.data.name, arguments).await;
+        tokio::spawn(async move {
+            if let Ok(exchange) = deferred.await {
+                exchange.tell(&answer, true).await;
+            }
+        });
+    }
+}
+
+pub async fn on_press(discord: Arc<Discord>, desk: Arc<Desk>, press: ComponentInteraction) {
+    let (exchange, origin) = open!(discord, press);
+    let reaction = desk.press(&origin, &press.data.custom_id);
+    if !press.data.custom_id.parse().is_ok_and(|action: Action| action.opens_form()) {
+        return exchange.acknowledge_and_tell(reaction).await;
+    }
+    let phrases = desk.phrases();
+    let text = match timeout(FORM_DEADLINE, reaction).await {
+        Ok(Reaction::Form(form)) => match modal(&form) {
+            Some(modal) => return exchange.respond(&Response::Modal(modal)).await,
+            None => desk.form_in_inbox(&form),
+        },
+        Ok(other) => other.text().unwrap_or_default().to_owned(),
+        Err(_) => phrases.try_again.clone(),
+    };
+    exchange.respond_privately(&text).await;
+}
+
+/// Too much is waiting already.
+pub async fn turn_away(discord: Arc<Discord>, desk: Arc<Desk>, interaction: Interaction) {
+    let (application_id, interaction_id) = (interaction.application_id(), interaction.id());
+    let exchange = Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned() };
+    exchange.respond_privately(&desk.phrases().try_again).await;
+}
+
+pub async fn on_submit(discord: Arc<Discord>, desk: Arc<Desk>, modal: ModalInteraction) {
+    let (exchange, origin) = open!(discord, modal);
+    let inputs = modal.data.components.iter().flat_map(|row| &row.components).filter_map(|component| match component {
+        ActionRowComponent::InputText(input) => {
+            Some((input.custom_id.clone(), Entry::Text(input.value.clone().unwrap_or_default())))
+        }
+        _ => None,
+    });
+    let entries: Entries = inputs.collect();
+    exchange.acknowledge_and_tell(desk.submit(&origin, &modal.data.custom_id, entries)).await;
+}
+
+impl Exchange {
+    async fn respond(&self, response: &Response) {
+        let route = Route::InteractionResponse { interaction_id: self.interaction_id, token: &self.token };
+        if let Err(error) = self.discord.api.write::<IgnoredAny>(LightMethod::Post, route, response).await {
+            warn!("Discord did not take the response to an interaction: {}", error.failure);
+        }
+    }
+
+    async fn respond_privately(&self, text: &str) {
+        let content = Document::plain(&shorten(text, 900)).write(&DiscordMarkup::MESSAGE);
+        let message =
+            CreateInteractionResponseMessage::new().content(content).ephemeral(true).allowed_mentions(no_pings());
+        self.respond(&Response::Message(message)).await;
+    }
+
+    async fn acknowledge_and_tell(&self, reaction: impl Future<Output = Reaction>) {
+        let ((), reaction) = tokio::join!(self.respond(&Response::Acknowledge), reaction);
+        if let Some(text) = reaction.text() {
+            self.tell(&Document::plain(text), false).await;
+        }
+    }
+
+    /// Answers for this user's eyes only. With `deferred`, the answer takes the place of "thinking…".
+    async fn tell(&self, answer: &Document, deferred: bool) {
+        let (api, application_id, token) = (&self.discord.api, self.application_id, &*self.token);
+        let parts = answer.split(&DiscordMarkup::MESSAGE);
+        for (index, content) in parts.iter().map(|part| part.write(&DiscordMarkup::MESSAGE)).enumerate() {
+            let told = persist(4, || async {
+                let _: IgnoredAny = if deferred && index == 0 {
+                    let edit = EditInteractionResponse::new().content(&content).allowed_mentions(no_pings());
+                    api.write(
+                        LightMethod::Patch,
+                        Route::WebhookOriginalInteractionResponse { application_id, token },
+                        &edit,
+                    )
+                    .await?
+                } else {
+                    let more = CreateInteractionResponseFollowup::new()
+                        .content(&content)
+                        .ephemeral(true)
+                        .allowed_mentions(no_pings());
+                    api.write(LightMethod::Post, Route::WebhookFollowupMessages { application_id, token }, &more)
+                        .await?
+                };
+                Ok(())
+            });
+            if let Err(failure) = told.await {
+                return warn!("Discord did not take the answer to an interaction: {failure}");
+            }
+        }
+    }
+}
+
+/// The form as a modal, if it fits in one.
+fn modal(form: &Form) -> Option<CreateModal> {
+    let fits = |field: &Field| field.text().chars().count() <= VALUE_CHARACTERS && field.name.len() <= 100;
+    let rows = form.fields.iter().map(|field| CreateActionRow::InputText(input(field)));
+    let modal = CreateModal::new(form.action.to_string(), shorten(&form.title, LABEL_CHARACTERS));
+    (form.fields.len() <= MODAL_INPUTS && form.fields.iter().all(fits)).then(|| modal.components(rows.collect()))
+}
+
+fn input(field: &Field) -> CreateInputText {
+    let value = field.text();
+    let is_long = field.multiline || value.contains('\n') || matches!(field.kind, Kind::List | Kind::Object);
+    let style = if is_long { InputTextStyle::Paragraph } else { InputTextStyle::Short };
+    let hint = match (&field.options, field.kind) {
+        (Some(options), _) => Some(options.iter().map(plain).collect::<Vec<_>>().join(" / ")),
+        (None, Kind::Boolean) => Some("yes / no".into()),
+        (None, _) => field.description.clone(),
+    };
+    let mut input =
+        CreateInputText::new(style, shorten(&field.label, LABEL_CHARACTERS), &field.name).required(field.required);
+    if let Some(hint) = hint {
+        input = input.placeholder(shorten(&hint, PLACEHOLDER_CHARACTERS));
+    }
+    if value.is_empty() { input } else { input.value(value) }
+}

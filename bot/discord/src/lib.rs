@@ -1,0 +1,241 @@
+//! Discord, on serenity.
+
+mod api;
+mod backlog;
+mod catch_up;
+mod commands;
+mod content;
+mod cursors;
+mod doctor;
+mod gaps;
+mod gateway;
+mod gateway_log;
+mod history;
+mod interactions;
+mod listen;
+mod markup;
+mod messages;
+mod names;
+mod payload;
+mod permissions;
+mod probe;
+mod reader;
+mod roles;
+mod settings;
+
+use std::{
+    collections::HashMap,
+    str::FromStr,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
+
+use async_trait::async_trait;
+use baton_chat::{
+    doctor::{Finding, Needs},
+    document::Markup,
+    inbound::{Desk, RemoteFile},
+    platform::{Failure, Look, Platform, Post},
+};
+use baton_core::{
+    chat::{self, Account, Chat, Destination},
+    people::Roles,
+    slash_commands::Offer,
+};
+use baton_engine::outbox::Shown;
+use chrono::{DateTime, Utc};
+use parking_lot::Mutex;
+use serde::{Deserialize, de::IgnoredAny};
+use serenity::all::{ApplicationId, Channel, ChannelId, EditThread, GuildId, LightMethod, MessageId, Route, UserId};
+
+use self::api::{ARCHIVED_THREAD, Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
+pub use self::{markup::DiscordMarkup, roles::DiscordRoles, settings::DiscordSettings};
+
+/// A cache this full is emptied: all of it can be asked for again.
+const CACHED: usize = 100_000;
+
+pub struct Discord {
+    api: Api,
+    /// Known once the gateway is ready.
+    application: OnceLock<ApplicationId>,
+    direct_channels: Mutex<HashMap<UserId, ChannelId>>,
+    places: Mutex<HashMap<ChannelId, Place>>,
+}
+
+/// What never changes about a channel.
+#[derive(Clone, Copy, Default)]
+struct Place {
+    /// Direct messages have none.
+    guild: Option<GuildId>,
+    /// The channel or forum that it is a thread of.
+    parent: Option<ChannelId>,
+}
+
+#[derive(Deserialize)]
+struct Created<T> {
+    id: T,
+}
+
+impl Discord {
+    pub fn new(settings: &DiscordSettings) -> Self {
+        Self {
+            api: Api::new(settings),
+            application: OnceLock::new(),
+            direct_channels: Mutex::default(),
+            places: Mutex::default(),
+        }
+    }
+
+    async fn place(&self, channel_id: ChannelId) -> Result<Place, Failure> {
+        if let Some(place) = self.places.lock().get(&channel_id) {
+            return Ok(*place);
+        }
+        let place = match self.api.get(Route::Channel { channel_id }).await? {
+            Channel::Guild(channel) => {
+                Place { guild: Some(channel.guild_id), parent: channel.thread_metadata.and(channel.parent_id) }
+            }
+            _ => Place::default(),
+        };
+        Ok(remember(&self.places, channel_id, place))
+    }
+
+    async fn direct_channel(&self, user: UserId) -> Result<ChannelId, Failure> {
+        if let Some(channel) = self.direct_channels.lock().get(&user) {
+            return Ok(*channel);
+        }
+        let body = serde_json::json!({ "recipient_id": user });
+        let channel: Created<ChannelId> = self.api.write(LightMethod::Post, Route::UserMeDmChannels, &body).await?;
+        Ok(remember(&self.direct_channels, user, channel.id))
+    }
+
+    async fn post(&self, channel_id: ChannelId, post: &Post, nonce: &str) -> Result<Shown, api::Error> {
+        let body = payload::message(channel_id, post, nonce);
+        let message: Created<MessageId> =
+            self.api.write(LightMethod::Post, Route::ChannelMessages { channel_id }, &body).await?;
+        Ok(Shown { chat: address(channel_id, None), id: message.id.to_string() })
+    }
+}
+
+#[async_trait]
+impl Platform for Discord {
+    fn name(&self) -> chat::Platform {
+        chat::Platform::Discord
+    }
+
+    fn markup(&self, look: Look) -> &dyn Markup {
+        if matches!(look, Look::Card(_)) { &DiscordMarkup::CARD } else { &DiscordMarkup::MESSAGE }
+    }
+
+    fn as_sent_to(&self, chat: &Chat) -> Chat {
+        channel_of(chat).map_or_else(|_| chat.clone(), |channel| address(channel, None))
+    }
+
+    fn time(&self, at: DateTime<Utc>) -> String {
+        format!("<t:{}:f>", at.timestamp())
+    }
+
+    fn typing_interval(&self) -> Duration {
+        Duration::from_secs(8)
+    }
+
+    fn draft_interval(&self, _: &Chat) -> Duration {
+        Duration::from_millis(1500)
+    }
+
+    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
+        let Err(fault) = listen::run(self, desk).await;
+        fault
+    }
+
+    async fn offer(&self, offers: &[Offer]) -> Result<(), Failure> {
+        let application_id = *self.application.get().ok_or_else(|| Failure::Passing("not connected yet".into()))?;
+        let commands: Vec<_> = offers.iter().map(commands::describe).collect();
+        let _: IgnoredAny = self.api.write(LightMethod::Put, Route::Commands { application_id }, &commands).await?;
+        Ok(())
+    }
+
+    async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure> {
+        self.api.download(&file.source, limit).await
+    }
+
+    async fn roles_of(&self, account: &Account, roles: &Roles) -> Vec<String> {
+        roles::fetch(self, account, roles).await
+    }
+
+    async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
+        permissions::can_read(self, chat, parse_id(&account.id)?).await
+    }
+
+    async fn check(&self, needs: &Needs) -> Vec<Finding> {
+        doctor::run(self, needs).await
+    }
+
+    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<Shown, Failure> {
+        let channel = match to {
+            Destination::Chat(chat) => channel_of(chat)?,
+            Destination::Direct(account) => self.direct_channel(parse_id(&account.id)?).await?,
+        };
+        match self.post(channel, post, nonce).await {
+            // As on Telegram, a pipeline may send to a user's id.
+            Err(error) if error.code == UNKNOWN_CHANNEL => match self.direct_channel(channel.get().into()).await {
+                Ok(direct) => Ok(self.post(direct, post, nonce).await?),
+                Err(Failure::Refused(_)) => Err(error.failure),
+                Err(other) => Err(other),
+            },
+            Err(error) if error.code == REPLY_NEEDS_HISTORY => {
+                Ok(self.post(channel, &Post { reply_to: None, ..post.clone() }, nonce).await?)
+            }
+            outcome => Ok(outcome?),
+        }
+    }
+
+    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure> {
+        let (channel_id, body) = (channel_of(&shown.chat)?, payload::edit(post));
+        let route = Route::ChannelMessage { channel_id, message_id: parse_id(&shown.id)? };
+        let edit = || self.api.write::<IgnoredAny>(LightMethod::Patch, route, &body);
+        match edit().await {
+            Err(error) if error.code == ARCHIVED_THREAD => {
+                let reopen = EditThread::new().archived(false);
+                let _: IgnoredAny = self.api.write(LightMethod::Patch, Route::Channel { channel_id }, &reopen).await?;
+                edit().await?
+            }
+            outcome => outcome?,
+        };
+        Ok(())
+    }
+
+    async fn delete(&self, shown: &Shown) -> Result<(), Failure> {
+        let route = Route::ChannelMessage { channel_id: channel_of(&shown.chat)?, message_id: parse_id(&shown.id)? };
+        let _: IgnoredAny = self.api.call(LightMethod::Delete, route, None, None).await?;
+        Ok(())
+    }
+
+    async fn typing(&self, chat: &Chat) -> Result<(), Failure> {
+        let route = Route::ChannelTyping { channel_id: channel_of(chat)? };
+        let _: IgnoredAny = self.api.call(LightMethod::Post, route, None, None).await?;
+        Ok(())
+    }
+}
+
+fn remember<K: Eq + std::hash::Hash, V: Copy>(cache: &Mutex<HashMap<K, V>>, key: K, value: V) -> V {
+    let mut cache = cache.lock();
+    if cache.len() >= CACHED {
+        cache.clear();
+    }
+    cache.insert(key, value);
+    value
+}
+
+fn parse_id<T: FromStr>(text: &str) -> Result<T, Failure> {
+    text.parse().map_err(|_| Failure::Refused(format!("{text} is not a Discord id")))
+}
+
+/// A thread is a channel of its own.
+fn channel_of(chat: &Chat) -> Result<ChannelId, Failure> {
+    parse_id(chat.thread.as_ref().unwrap_or(&chat.id))
+}
+
+fn address(channel: ChannelId, parent: Option<ChannelId>) -> Chat {
+    let (id, thread) = parent.map_or((channel, None), |parent| (parent, Some(channel.to_string())));
+    Chat { platform: chat::Platform::Discord, id: id.to_string(), thread }
+}

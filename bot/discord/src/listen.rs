@@ -1,0 +1,163 @@
+//! Connects to the gateway, for as long as it takes, and deals out its events.
+
+use std::{convert::Infallible, sync::Arc, time::Duration};
+
+use baton_chat::{
+    inbound::Desk,
+    platform::Failure,
+    retry::{backoff, persist},
+};
+use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
+use tokio::{
+    sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
+    time::{Instant, sleep},
+};
+use tracing::warn;
+
+use crate::{
+    Discord,
+    backlog::Backlog,
+    catch_up::{Sweeper, Visit},
+    gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal},
+    reader::Reader,
+};
+
+/// Identifies that are kept in hand, since serenity reconnects without asking how many are left.
+const RESERVE: u64 = 25;
+const SHARDS_REFUSED: &str =
+    "Discord refuses the number of shards that it recommends. Check discord.api_url, if it is set";
+
+/// What outlasts a connection.
+struct Listener {
+    discord: Arc<Discord>,
+    desk: Arc<Desk>,
+    reader: Arc<Reader>,
+    backlog: Backlog,
+    visits: UnboundedSender<Visit>,
+    to_visit: UnboundedReceiver<Visit>,
+}
+
+/// Why a connection ended.
+enum Ending {
+    Broken,
+    WrongShards,
+}
+
+/// Ends only on a fault that needs a person.
+pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> Result<Infallible, String> {
+    let mut next = plan(&discord, &desk).await?;
+    let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
+    let _cursors = reader.keep_cursors().await;
+    let backlog = Backlog::new(discord.clone(), desk.clone(), reader.clone());
+    let (visits, to_visit) = unbounded_channel();
+    let mut listener = Listener { discord, desk, reader, backlog, visits, to_visit };
+    loop {
+        let shards = next.shards;
+        let ending = listener.serve(next).await?;
+        listener.desk.set_connected(false);
+        next = plan(&listener.discord, &listener.desk).await?;
+        if matches!(ending, Ending::WrongShards) && next.shards == shards {
+            return Err(SHARDS_REFUSED.into());
+        }
+    }
+}
+
+impl Listener {
+    async fn serve(&mut self, plan: Plan) -> Result<Ending, String> {
+        let mut sweeper = Sweeper::new(self.discord.clone(), self.reader.clone(), self.visits.clone(), plan.shards);
+        let mut signals = gateway::connect(plan)
+            .map_err(|error| format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit"))?;
+        let (began, mut is_connected) = (Instant::now(), false);
+        loop {
+            if let Some(newest) = self.backlog.handled_up_to().filter(|_| is_connected) {
+                sweeper.note_all_handled(newest);
+            }
+            let signal = tokio::select! {
+                signal = signals.recv() => signal,
+                Some(visit) = self.to_visit.recv() => {
+                    self.backlog.add_visit(visit);
+                    continue;
+                }
+                () = self.backlog.clear_one() => continue,
+            };
+            match signal {
+                Some(Signal::Ready(ready)) => {
+                    let _ = self.discord.application.set(ready.application.id);
+                    self.reader.set_me(ready.user.id);
+                    sweeper.on_ready(&ready);
+                }
+                Some(Signal::Message(message)) => self.backlog.add_message(*message),
+                Some(Signal::Edit(message)) => self.backlog.add_edit(*message),
+                Some(Signal::Interaction(interaction)) => self.backlog.add_interaction(*interaction),
+                Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
+                Some(Signal::Missed) => {
+                    warn!("a Discord event could not be read, so history is searched for it");
+                    sweeper.start_over();
+                }
+                Some(Signal::Connected(connected)) => {
+                    is_connected = connected;
+                    self.desk.set_connected(connected);
+                }
+                Some(Signal::Unreachable(why)) => warn!("{why}. Baton keeps trying"),
+                Some(Signal::SessionVoid) => {
+                    warn!("Discord has ended the session, and Baton connects afresh");
+                    // However often this happens, it must not use up the day's allowance at once.
+                    sleep(START_OF_A_SHARD.saturating_sub(began.elapsed())).await;
+                    return Ok(Ending::Broken);
+                }
+                Some(Signal::WrongShards) => return Ok(Ending::WrongShards),
+                Some(Signal::Fatal(fault)) => return Err(fault),
+                None => return Ok(Ending::Broken),
+            }
+        }
+    }
+}
+
+/// Asks Discord where to connect and with how many shards, until it answers.
+async fn plan(discord: &Discord, desk: &Desk) -> Result<Plan, String> {
+    let mut failures = 0_u32;
+    loop {
+        failures += 1;
+        match discord.api.get::<BotGateway>(Route::GatewayBot).await {
+            // Going over the day's allowance makes Discord reset the token.
+            Ok(found) if found.session_start_limit.remaining < RESERVE + u64::from(found.shards) => {
+                let pause = Duration::from_millis(found.session_start_limit.reset_after);
+                warn!("this Discord bot has connected too often today, and must wait {} minutes", pause.as_secs() / 60);
+                sleep(pause.max(backoff(failures))).await;
+            }
+            Ok(found) => {
+                discord.api.check_host(&found.url)?;
+                let mut intents =
+                    GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
+                // Asking for it without leave is fatal, and most bots can do without.
+                if !desk.listed_chats().is_empty() || may_read_content(discord).await != Some(false) {
+                    intents |= GatewayIntents::MESSAGE_CONTENT;
+                }
+                return Ok(Plan {
+                    token: discord.api.token().to_owned(),
+                    url: found.url,
+                    shards: found.shards.max(1),
+                    intents,
+                });
+            }
+            Err(Failure::BadToken) => return Err(BAD_TOKEN.into()),
+            Err(failure) => {
+                if failures.is_power_of_two() {
+                    warn!("cannot reach Discord, and will keep trying: {failure}");
+                }
+                sleep(backoff(failures)).await;
+            }
+        }
+    }
+}
+
+async fn may_read_content(discord: &Discord) -> Option<bool> {
+    let application = persist(3, || discord.api.get(Route::Oauth2ApplicationCurrent)).await;
+    application.ok().as_ref().map(has_message_content)
+}
+
+pub fn has_message_content(application: &PartialCurrentApplicationInfo) -> bool {
+    application
+        .flags
+        .intersects(ApplicationFlags::GATEWAY_MESSAGE_CONTENT | ApplicationFlags::GATEWAY_MESSAGE_CONTENT_LIMITED)
+}

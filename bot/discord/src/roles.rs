@@ -1,0 +1,75 @@
+//! Which Discord roles somebody holds at this moment.
+
+use std::{collections::HashSet, sync::Arc};
+
+use async_trait::async_trait;
+use baton_chat::{platform::Failure, retry::persist};
+use baton_core::{
+    chat::{Account, Platform},
+    people::{Member, PlatformRoles, Roles},
+};
+use baton_engine::Engine;
+use serde::Deserialize;
+use serenity::all::{RoleId, Route};
+use tracing::warn;
+
+use crate::{Discord, channel_of, parse_id};
+
+/// Every process has one, since a decision on the web can be made in any of them.
+pub struct DiscordRoles {
+    discord: Arc<Discord>,
+    engine: Engine,
+}
+
+impl DiscordRoles {
+    pub fn new(discord: Arc<Discord>, engine: &Engine) -> Self {
+        Self { discord, engine: engine.clone() }
+    }
+}
+
+#[async_trait]
+impl PlatformRoles for DiscordRoles {
+    async fn held(&self, account: &Account, wanted: &[String]) -> Option<Vec<String>> {
+        let (mut held, is_complete) = fetch_all(&self.discord, account, &self.engine.settings().roles).await;
+        held.retain(|role| wanted.contains(role));
+        is_complete.then_some(held)
+    }
+}
+
+pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<String> {
+    fetch_all(discord, account, roles).await.0
+}
+
+/// A role's id does not tell its server, so the servers are those of the channels that go with it.
+/// It also says whether every server answered.
+async fn fetch_all(discord: &Discord, account: &Account, roles: &Roles) -> (Vec<String>, bool) {
+    #[derive(Deserialize)]
+    struct Membership {
+        roles: Vec<RoleId>,
+    }
+
+    let by_discord =
+        roles.values().filter(|role| role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))));
+    let chats: Vec<_> =
+        by_discord.flat_map(|role| &role.channels).filter(|chat| chat.platform == Platform::Discord).collect();
+    let (mut asked, mut held, mut is_complete) = (HashSet::new(), Vec::new(), true);
+    for chat in chats {
+        let fetched = async {
+            let (channel, user_id) = (channel_of(chat)?, parse_id(&account.id)?);
+            let guild = persist(2, || discord.place(channel)).await?.guild;
+            let Some(guild_id) = guild.filter(|guild| asked.insert(*guild)) else { return Ok(Vec::new()) };
+            let member: Membership = persist(2, || discord.api.get(Route::GuildMember { guild_id, user_id })).await?;
+            Ok(member.roles.iter().map(RoleId::to_string).collect())
+        };
+        match fetched.await {
+            Ok(roles) => held.extend(roles),
+            // They are not a member.
+            Err(Failure::Refused(_)) => {}
+            Err(failure) => {
+                warn!("cannot ask Discord for somebody's roles, so none of those count: {failure}");
+                is_complete = false;
+            }
+        }
+    }
+    (held, is_complete)
+}

@@ -1,0 +1,29 @@
+//! The two sides of a call: whoever makes it, and the runtime that it is made for.
+
+use async_trait::async_trait;
+use baton_core::call::{Answer, Failure, Request, Said, Usage};
+use bytes::Bytes;
+use uuid::Uuid;
+
+#[async_trait]
+pub trait Caller: Send + Sync {
+    /// Makes one attempt. The future is dropped when the node times out or its run is cancelled.
+    async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure>;
+}
+
+#[async_trait]
+pub trait CallContext: Send + Sync {
+    /// The same for every attempt at this call, and for no other call.
+    fn idempotency_key(&self) -> String;
+    fn pipeline(&self) -> &str;
+    fn node(&self) -> &str;
+    /// The end of the conversation as it stood when the call was recorded, oldest first.
+    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure>;
+    async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure>;
+    /// Counts a request that is about to go to a model. It fails if a daily limit is spent, and the request must not go.
+    async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure>;
+    /// What the latest request has cost so far, in place of its estimate.
+    fn report_tokens(&self, usage: Usage);
+    /// Shows the user a reply that is still being written.
+    fn draft(&self, text_so_far: &str);
+}

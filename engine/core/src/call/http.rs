@@ -1,0 +1,66 @@
+//! What an `http` node's request renders to, and what a reply comes to.
+
+use baton_expr::Template;
+use http::{HeaderMap, HeaderName, HeaderValue};
+use serde_json::{Map, Value};
+use url::Url;
+
+use super::{Failure, FailureKind, HttpAnswer, HttpRequest};
+
+impl HttpRequest {
+    /// The names of the secrets that it reads, those in the URL first.
+    pub fn secrets(&self) -> Vec<String> {
+        let sources = [&self.url].into_iter().chain(self.headers.values());
+        sources.flat_map(|source| Vec::from_iter(Template::new(source).secrets().map(str::to_owned))).collect()
+    }
+
+    /// The URL and the headers, with these values for the secrets.
+    pub fn render(&self, secrets: Map<String, Value>) -> Result<(Url, HeaderMap), Failure> {
+        // It would render as nothing, and the request would leave without its credentials.
+        if let Some(name) = self.secrets().into_iter().find(|name| !secrets.contains_key(name)) {
+            return Err(Failure::permanent(format!(
+                "there is no secret `{name}`; add it under `secrets` in baton.yaml"
+            )));
+        }
+        let mut scope = self.values.clone();
+        scope.insert(Template::SECRETS.into(), secrets.into());
+
+        let url = Template::new(&self.url).render_url(&scope).map_err(|error| Failure::permanent(error.to_string()))?;
+        let url = Url::parse(&url).ok().filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(|| {
+            Failure::permanent("the request's `url` does not give an address that starts with http:// or https://")
+        })?;
+        let mut headers = HeaderMap::new();
+        for (name, source) in &self.headers {
+            let value = Template::new(source).render(&scope).map_err(|error| Failure::permanent(error.to_string()))?;
+            let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value.trim())) else {
+                return Err(Failure::permanent(format!(
+                    "the header `{name}` holds a line break or a control character"
+                )));
+            };
+            headers.insert(name, value);
+        }
+        Ok((url, headers))
+    }
+}
+
+impl HttpAnswer {
+    /// What a reply from `host` comes to.
+    pub fn of_reply(
+        host: &str,
+        status: u16,
+        body: Value,
+        retry_after: Option<std::time::Duration>,
+    ) -> Result<Self, Failure> {
+        let detail = match (status, body) {
+            (200..300, body) => return Ok(Self { body }),
+            (300..400, _) => ", a redirect that is not safe to follow; put its target in `url`".to_owned(),
+            (_, Value::Null) => String::new(),
+            (_, Value::String(text)) => format!(": {text}"),
+            (_, body) => format!(": {body}"),
+        };
+        Err(Failure {
+            message: format!("{host} answered {status}{detail}"),
+            kind: FailureKind::of_status(status, retry_after),
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! Calls and their answers, as plain data. Requests are stored, so their names are part of the database's format, and
+//! they hold neither a secret nor a copy of the transcript.
+
+use std::{fmt, ops::AddAssign};
+
+use baton_expr::javascript;
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::Replay;
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(rename_all = "snake_case")]
+pub enum Request {
+    Code(javascript::Job),
+    Model(ModelRequest),
+    Tool(ToolRequest),
+    Http(HttpRequest),
+}
+
+#[derive(Clone, Debug)]
+pub enum Answer {
+    Code(javascript::Finished),
+    Model(ModelAnswer),
+    Tool(ToolAnswer),
+    Http(HttpAnswer),
+}
+
+impl Answer {
+    pub fn usage(&self) -> Option<Usage> {
+        match self {
+            Self::Model(answer) => Some(answer.usage),
+            Self::Code(_) | Self::Tool(_) | Self::Http(_) => None,
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+pub struct Usage {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens += more.input_tokens;
+        self.output_tokens += more.output_tokens;
+    }
+}
+
+/// One message of a conversation.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct Said {
+    pub from_user: bool,
+    pub content: String,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub images: Vec<Image>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct Image {
+    pub id: Uuid,
+    pub media_type: String,
+}
+
+/// One turn of a model. It is shown `system`, then `history`, then `question`, then `exchanges`.
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+pub struct ModelRequest {
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub temperature: Option<f64>,
+    pub max_tokens: Option<u32>,
+    pub system: String,
+    pub history: History,
+    pub question: String,
+    pub exchanges: Vec<Exchange>,
+    /// The JSON Schema of the answer; none asks for text.
+    pub schema: Option<Value>,
+    pub tools: Vec<ToolOffer>,
+    /// Whether the user watches the answer being written.
+    pub stream: bool,
+}
+
+/// What a model sees of the conversation.
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(rename_all = "snake_case")]
+pub enum History {
+    #[default]
+    Hidden,
+    /// Only the pictures that came with the user's latest words.
+    LatestImages,
+    Transcript,
+    /// The run has written its own `messages`.
+    Rewritten(Vec<Said>),
+}
+
+impl History {
+    /// Keeps the cost of a turn flat, however long the conversation.
+    pub const MAX_MESSAGES: usize = 60;
+
+    pub fn rewritten(mut messages: Vec<Said>) -> Self {
+        Self::Rewritten(messages.split_off(messages.len().saturating_sub(Self::MAX_MESSAGES)))
+    }
+}
+
+/// An earlier turn of this node, and what came of it.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(rename_all = "snake_case")]
+pub enum Exchange {
+    /// Each call is paired with its result, so no request can hold one without the other.
+    Tools {
+        text: String,
+        results: Vec<(ToolCall, String)>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    Correction {
+        answer: String,
+        complaint: String,
+    },
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolOffer {
+    /// One tool of an MCP server, or all of them.
+    Mcp {
+        server: String,
+        name: Option<String>,
+    },
+    Pipeline {
+        name: String,
+        description: String,
+        parameters: Value,
+    },
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolName {
+    Mcp {
+        server: String,
+        name: String,
+    },
+    Pipeline(String),
+    /// The model made this name up.
+    Unknown(String),
+}
+
+impl fmt::Display for ToolName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Mcp { server, name } => write!(f, "{server}.{name}"),
+            Self::Pipeline(name) | Self::Unknown(name) => f.write_str(name),
+        }
+    }
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct ToolCall {
+    pub tool: ToolName,
+    /// An object, or else whatever the model wrote, as a string.
+    pub arguments: Value,
+    /// The JSON Schema that the arguments must fit.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub parameters: Value,
+    /// The server declares that calling it twice does no more than calling it once.
+    #[serde(default)]
+    pub repeatable: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ModelAnswer {
+    /// Without the model's reasoning.
+    pub text: String,
+    pub tool_calls: Vec<ToolCall>,
+    pub ending: Ending,
+    pub usage: Usage,
+    /// What must go back with the results of `tool_calls`.
+    pub replay: Option<Replay>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Ending {
+    #[default]
+    Complete,
+    /// It ran out of tokens.
+    CutShort,
+    Refused,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct ToolRequest {
+    pub server: String,
+    pub name: String,
+    pub arguments: Map<String, Value>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ToolAnswer {
+    /// The structured result if there is one, else the text.
+    pub value: Value,
+    /// The tool ran, or was asked to, and reports a failure.
+    pub is_error: bool,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct HttpRequest {
+    pub method: String,
+    /// A template, like each header: they are rendered as the request leaves, when secrets are at hand.
+    pub url: String,
+    pub headers: IndexMap<String, String>,
+    /// The state that those templates read.
+    pub values: Map<String, Value>,
+    pub json: Option<Value>,
+}
+
+/// A reply with a 2xx status; any other is a [`Failure`](super::Failure).
+#[derive(Clone, Debug)]
+pub struct HttpAnswer {
+    /// Parsed if it is JSON, else the text; null if there is none.
+    pub body: Value,
+}

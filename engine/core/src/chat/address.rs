@@ -1,0 +1,153 @@
+//! Platforms, and the accounts and chats on them.
+
+use std::{fmt, str::FromStr};
+
+use crate::{
+    ids::{self, ConversationId},
+    named_enum,
+    names::serde_as_text,
+};
+
+named_enum! {
+    pub enum Platform {
+        Discord = "discord",
+        Telegram = "telegram",
+        /// The inbox's "Try it" chat, `baton run` and `baton test`. Nothing is delivered: they read the transcript.
+        Web = "web",
+    }
+}
+
+/// `platform:id`, where a real platform's ids are numbers.
+fn split_address(text: &str) -> Result<(Platform, &str), String> {
+    let fault = || format!("`{text}` is not an address; write `discord:ID` or `telegram:ID`, with the numeric id");
+    let (platform, id) = text.trim().split_once(':').ok_or_else(fault)?;
+    let platform = platform.parse().map_err(|_| fault())?;
+    let valid = |part: &str| match platform {
+        Platform::Discord => part.parse::<std::num::NonZeroU64>().is_ok(),
+        Platform::Telegram => part.parse::<i64>().is_ok(),
+        Platform::Web => !part.is_empty(),
+    };
+    if id.splitn(2, '/').all(valid) { Ok((platform, id)) } else { Err(fault()) }
+}
+
+/// A user of a platform, written `telegram:1001`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Account {
+    pub platform: Platform,
+    pub id: String,
+}
+
+impl fmt::Display for Account {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.platform, self.id)
+    }
+}
+
+impl FromStr for Account {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        split_address(text).map(|(platform, id)| Self { platform, id: id.to_owned() })
+    }
+}
+
+/// A channel, group or private chat, written `discord:4004`; or a thread or topic in it, `telegram:-1005/17`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Chat {
+    pub platform: Platform,
+    pub id: String,
+    pub thread: Option<String>,
+}
+
+impl Chat {
+    /// Whether naming this chat in a list also names `other`.
+    pub fn covers(&self, other: &Chat) -> bool {
+        // A Discord thread has a channel id of its own, by which people name it.
+        let names_thread = self.platform == Platform::Discord && other.thread.as_ref() == Some(&self.id);
+        let same_place = self.id == other.id && (self.thread.is_none() || self.thread == other.thread);
+        self.platform == other.platform && (same_place || names_thread)
+    }
+}
+
+impl fmt::Display for Chat {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{}:{}", self.platform, self.id)?;
+        self.thread.iter().try_for_each(|thread| write!(formatter, "/{thread}"))
+    }
+}
+
+impl FromStr for Chat {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (platform, place) = split_address(text)?;
+        let (id, thread) = place.split_once('/').map_or((place, None), |(id, thread)| (id, Some(thread.to_owned())));
+        Ok(Self { platform, id: id.to_owned(), thread })
+    }
+}
+
+impl TryFrom<String> for Chat {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+/// Where something is sent: a chat, or a user's direct messages (`@discord:2002`).
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Destination {
+    Chat(Chat),
+    Direct(Account),
+}
+
+impl Destination {
+    pub fn platform(&self) -> Platform {
+        match self {
+            Self::Chat(chat) => chat.platform,
+            Self::Direct(account) => account.platform,
+        }
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Chat(chat) => chat.fmt(formatter),
+            Self::Direct(account) => write!(formatter, "@{account}"),
+        }
+    }
+}
+
+impl FromStr for Destination {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.strip_prefix('@') {
+            Some(account) => account.parse().map(Self::Direct),
+            None => text.parse().map(Self::Chat),
+        }
+    }
+}
+
+serde_as_text!(Account);
+serde_as_text!(Chat);
+serde_as_text!(Destination);
+
+/// One user in one chat or thread: the two ends of a conversation.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Speaker {
+    pub chat: Chat,
+    pub user_id: String,
+    pub user_name: String,
+}
+
+impl Speaker {
+    pub fn account(&self) -> Account {
+        Account { platform: self.chat.platform, id: self.user_id.clone() }
+    }
+
+    pub fn conversation(&self) -> ConversationId {
+        ConversationId(ids::derive(&["conversation", &self.chat.to_string(), &self.user_id]))
+    }
+}

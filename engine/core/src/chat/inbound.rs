@@ -1,0 +1,110 @@
+//! What a user does, as an adapter hands it in.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::{Attachment, Speaker};
+use crate::{field::Entries, ids::RunId};
+
+/// The message that a user's message answers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RepliedTo {
+    pub text: String,
+    /// Its place in this conversation, if the bot sent it here.
+    pub seq: Option<i64>,
+}
+
+/// What tells a later edit of a message from a repeat of it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    /// The platform's id of the message.
+    pub id: String,
+    /// Of its content.
+    pub digest: u32,
+}
+
+/// What a user wrote.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Utterance {
+    pub text: String,
+    /// A direct message, a mention or a reply to the bot.
+    pub addressed: bool,
+    pub replied_to: Option<RepliedTo>,
+    /// Who wrote that message, so that erasing them reaches the quotation.
+    pub replied_to_account: Option<String>,
+    pub attachments: Vec<Attachment>,
+    /// Further parts may be on their way: of an album, or of a text that the user's app has split.
+    #[serde(rename = "in_album")]
+    pub is_partial: bool,
+    /// It was split for length alone, perhaps within a word.
+    pub ends_mid_line: bool,
+    pub version: Option<Version>,
+    /// It is the new content of a message that was sent before.
+    pub is_edit: bool,
+}
+
+/// A slash command.
+#[derive(Clone, Debug)]
+pub enum UserCommand {
+    Status,
+    Cancel,
+    New,
+    Human,
+    /// A pipeline's `command` trigger. Required fields that are missing are refused by name.
+    Pipeline {
+        name: String,
+        entries: Entries,
+    },
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Message(Utterance),
+    /// With `private`, the answer is only returned; otherwise it is also sent to the chat.
+    Command {
+        command: UserCommand,
+        private: bool,
+    },
+    /// From a test chat, where no platform shows the `line` that was typed, so the transcript does.
+    TypedCommand {
+        command: UserCommand,
+        line: String,
+    },
+    /// From a test chat too: a `line` that is for no run, such as `/help`, and what was answered. No model sees either.
+    Aside {
+        line: String,
+        answer: String,
+    },
+    /// A press on option `index` of the question that is message `seq`.
+    Choice {
+        run: RunId,
+        seq: i64,
+        index: usize,
+    },
+}
+
+/// Anything that a user does in a conversation.
+#[derive(Clone, Debug)]
+pub struct Incoming {
+    pub speaker: Speaker,
+    /// The platform's id of the message or press. What arrives twice is handled once.
+    pub id: String,
+    /// The platform's time, so that a backlog is not mistaken for a flood.
+    pub sent_at: DateTime<Utc>,
+    /// The user's Discord role ids, for `allow` lists.
+    pub platform_roles: Vec<String>,
+    pub content: Content,
+}
+
+/// What became of an [`Incoming`].
+#[derive(Clone, Debug, PartialEq)]
+pub enum Received {
+    Stored,
+    /// It was handled before.
+    Repeated,
+    /// Not meant for the bot, or over the user's limit.
+    Ignored,
+    /// What to tell the user about their command, or about a button that no longer works.
+    Answered(String),
+}

@@ -1,0 +1,14 @@
+//! Where people talk, and what they say, in terms that hold for every platform.
+
+mod address;
+mod inbound;
+mod outbound;
+mod transcript;
+
+pub(crate) use self::transcript::describe_extras;
+pub use self::{
+    address::{Account, Chat, Destination, Platform, Speaker},
+    inbound::{Content, Incoming, Received, RepliedTo, UserCommand, Utterance, Version},
+    outbound::{Options, OutgoingMessage, Parcel, TaskNotice},
+    transcript::{Attachment, Author, Message, images},
+};

@@ -1,0 +1,248 @@
+//! A form field, and the one validation that the web, the API, both chat platforms and webhooks share.
+
+mod declaration;
+mod guided_form;
+mod numbers;
+#[cfg(test)]
+mod tests;
+mod words;
+
+use std::cmp::Ordering;
+
+use baton_expr::{Number, Scope};
+use baton_text::json::{self, same};
+use indexmap::IndexMap;
+use regex::Regex;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+pub(crate) use self::declaration::{Input, Key};
+pub use self::{declaration::Kind, guided_form::GuidedForm};
+
+/// An input with its options resolved and its current value, as a person sees it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Field {
+    pub name: String,
+    pub label: String,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    #[serde(default)]
+    pub required: bool,
+    #[serde(default)]
+    pub multiline: bool,
+    /// If given, the only values allowed; for a list, the only items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub options: Option<Vec<Value>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<f64>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pattern: Option<String>,
+    #[serde(default)]
+    pub value: Value,
+}
+
+/// What was put in a field: text that a person typed, or JSON that must have the right type already.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    Text(String),
+    Value(Value),
+}
+
+pub type Entries = IndexMap<String, Entry>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, thiserror::Error, utoipa::ToSchema)]
+#[error("{message}")]
+pub struct FieldFault {
+    pub field: String,
+    /// A whole sentence: "Amount must be at least 0."
+    pub message: String,
+}
+
+impl Field {
+    /// A field with no rule but its type.
+    pub fn plain(name: &str, kind: Kind, value: Value) -> Self {
+        Self {
+            name: name.to_owned(),
+            label: name.to_owned(),
+            kind,
+            description: None,
+            required: false,
+            multiline: false,
+            options: None,
+            min: None,
+            max: None,
+            pattern: None,
+            value,
+        }
+    }
+
+    /// The field for `input`, prefilled from `scope`, or else with its default.
+    pub fn of(name: &str, input: &Input, scope: &dyn Scope) -> Self {
+        let value = scope.get(name).map(|value| value.into_owned()).or_else(|| input.key.default.clone());
+        let options = match &input.options_from {
+            Some(key) => Some(scope.get(key).and_then(|list| list.as_array().cloned()).unwrap_or_default()),
+            None => Some(input.options.clone()).filter(|options| !options.is_empty()),
+        };
+        Self {
+            label: input.label.clone().unwrap_or_else(|| name.to_owned()),
+            description: input.key.description.clone(),
+            required: input.required,
+            multiline: input.multiline,
+            options,
+            min: input.min,
+            max: input.max,
+            pattern: input.pattern.clone(),
+            ..Self::plain(name, input.key.kind, value.unwrap_or_default())
+        }
+    }
+
+    /// As [`Self::of`], for a run that has not begun. Options that come from its state are not known until it has.
+    pub fn before_run(name: &str, input: &Input, defaults: &Map<String, Value>) -> Self {
+        let field = Self::of(name, input, defaults);
+        Self { options: field.options.filter(|options| !options.is_empty()), ..field }
+    }
+
+    /// The value as a person would type it; reading that back changes nothing.
+    pub fn text(&self) -> String {
+        baton_text::plain(&self.value)
+    }
+
+    /// The value of `entry`, if it keeps this field's rules.
+    pub fn accept(&self, entry: &Entry) -> Result<Value, FieldFault> {
+        self.require(self.check(self.read(entry)?)?)
+    }
+
+    /// Checks `entries` against `form`, and gives every field's value: as entered, or else as it was.
+    /// With `complete`, the values that were left as they were must keep the rules too, `required` included.
+    pub fn fill(form: &[Field], entries: &Entries, complete: bool) -> Result<Map<String, Value>, Vec<FieldFault>> {
+        let strangers = entries.keys().filter(|name| !form.iter().any(|field| field.name == **name));
+        let mut faults: Vec<_> = strangers
+            .map(|name| FieldFault { field: name.clone(), message: format!("There is no field `{name}` to fill in.") })
+            .collect();
+        let mut values = Map::new();
+        for field in form {
+            let value = entries.get(&field.name).map_or_else(|| Ok(field.value.clone()), |entry| field.read(entry));
+            let checked = value.and_then(|value| match complete {
+                true => field.require(field.check(value)?),
+                false if value == field.value => Ok(value),
+                false => field.check(value),
+            });
+            match checked {
+                Ok(value) => _ = values.insert(field.name.clone(), value),
+                Err(fault) => faults.push(fault),
+            }
+        }
+        if faults.is_empty() { Ok(values) } else { Err(faults) }
+    }
+
+    fn read(&self, entry: &Entry) -> Result<Value, FieldFault> {
+        let read = match entry {
+            Entry::Value(value) => self.kind.admit(value.clone()),
+            Entry::Text(typed) => self.parse(&typed.replace("\r\n", "\n")),
+        };
+        let mut value = read.map_err(|reason| self.fault(&reason))?;
+        baton_text::clean_value(&mut value);
+        Ok(value)
+    }
+
+    fn check(&self, value: Value) -> Result<Value, FieldFault> {
+        self.obeys_rules(&value).map(|()| value).map_err(|reason| self.fault(&reason))
+    }
+
+    fn parse(&self, typed: &str) -> Result<Value, String> {
+        // Browsers and chat apps trim text and rewrite its line ends; that is not an edit.
+        if typed.trim() == self.text().replace("\r\n", "\n").trim() {
+            return Ok(self.value.clone());
+        }
+        if typed.trim().is_empty() {
+            return Ok(Value::Null);
+        }
+        let option = |typed| words::option(self.options.as_deref()?, typed);
+        match self.kind {
+            // Choices can be typed as they are said, `red, green`, and one may have a comma of its own.
+            Kind::List => {
+                let split_at = |marks: &[char]| -> Option<Value> {
+                    typed.trim().split(marks).map(|item| option(item).cloned()).collect()
+                };
+                split_at(&['\n']).or_else(|| split_at(&[',', '\n'])).map_or_else(|| self.kind.parse(typed), Ok)
+            }
+            _ if let Some(option) = option(typed) => self.kind.admit(option.clone()),
+            Kind::Number | Kind::Integer => self.parse_number(typed),
+            Kind::Any if json::parse::<f64>(typed).is_ok() && typed.contains('.') => self.parse_number(typed),
+            Kind::Boolean => words::yes_or_no(typed).map_or_else(|| self.kind.parse(typed), |yes| Ok(yes.into())),
+            _ => self.kind.parse(typed),
+        }
+    }
+
+    /// Only the type and the options may settle what is meant. Bounds would turn a refusal into a wrong amount.
+    fn parse_number(&self, typed: &str) -> Result<Value, String> {
+        let mut readings = numbers::readings(typed);
+        if readings.is_empty() {
+            return Err(format!("must be {}, written in digits", self.kind.in_words()));
+        }
+        readings.retain(|number| self.kind != Kind::Integer || !number.has_fraction());
+        if let Some(options) = self.options.as_ref().filter(|_| readings.len() > 1) {
+            let is_offered = |number: &&Number| options.iter().any(|option| same(option, &number.to_json()));
+            if let [offered] = readings.iter().filter(is_offered).collect::<Vec<_>>()[..] {
+                return numbers::to_value(offered);
+            }
+        }
+        match &readings[..] {
+            [] => Err(format!("must be {}", self.kind.in_words())),
+            [number] => numbers::to_value(number),
+            several => {
+                let spellings: Vec<_> = several.iter().map(numbers::unmistakable).collect();
+                Err(format!("can be read in two ways. Write {}, whichever you mean", spellings.join(" or ")))
+            }
+        }
+    }
+
+    /// All but the type and `required`.
+    pub(crate) fn obeys_rules(&self, value: &Value) -> Result<(), String> {
+        let (size, unit) = match value {
+            Value::Null => return Ok(()),
+            Value::String(text) if text.is_empty() => return Ok(()),
+            Value::String(text) => (Some(Number::int(text.chars().count() as i128)), " characters long"),
+            Value::Array(items) => (Some(Number::int(items.len() as i128)), " items long"),
+            other => (other.as_number().map(Number::from), ""),
+        };
+        let against = |bound: f64| Some(size.as_ref()?.cmp(&Number::float(bound).ok()?));
+        if let Some(min) = self.min.filter(|min| against(*min) == Some(Ordering::Less)) {
+            return Err(format!("must be at least {min}{unit}"));
+        }
+        if let Some(max) = self.max.filter(|max| against(*max) == Some(Ordering::Greater)) {
+            return Err(format!("must be at most {max}{unit}"));
+        }
+        let chosen = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        if let Some(options) = self
+            .options
+            .as_ref()
+            .filter(|options| !chosen.iter().all(|one| options.iter().any(|option| same(one, option))))
+        {
+            return Err(format!(
+                "must be one of: {}",
+                options.iter().map(baton_text::plain).collect::<Vec<_>>().join(", ")
+            ));
+        }
+        match (&self.pattern, value) {
+            (Some(pattern), Value::String(text)) => match Regex::new(&format!("^(?:{pattern})$")) {
+                Ok(regex) if regex.is_match(text) => Ok(()),
+                _ => Err("is not in the expected form".into()),
+            },
+            _ => Ok(()),
+        }
+    }
+
+    fn require(&self, value: Value) -> Result<Value, FieldFault> {
+        let blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
+        if self.required && blank { Err(self.fault("is required")) } else { Ok(value) }
+    }
+
+    fn fault(&self, reason: &str) -> FieldFault {
+        FieldFault { field: self.name.clone(), message: format!("{} {reason}.", self.label) }
+    }
+}

@@ -1,0 +1,30 @@
+//! The limits of a run. Those of expressions, JavaScript and calls stand beside their code.
+
+/// The whole state is written at each commit that changes it.
+pub(crate) const STATE_BYTES: usize = 16 << 20;
+/// Deeper values could not be read back: the JSON reader stops at 128 levels.
+pub(crate) const VALUE_DEPTH: usize = 64;
+/// One message, in or out. Chat platforms show a few thousand characters at a time.
+pub const MESSAGE_BYTES: usize = 256 << 10;
+/// One event's payload.
+pub const EVENT_BYTES: usize = 1 << 20;
+/// Event names and trigger keys are indexed, and an index entry must fit a page.
+pub(crate) const NAME_BYTES: usize = 256;
+/// How long a chain of children, or of runs started by each other's events, may grow.
+pub(crate) const CHAIN_DEPTH: u8 = 16;
+/// A conversation's active runs are loaded together.
+pub(crate) const ACTIVE_RUNS_PER_CONVERSATION: usize = 1_000;
+/// The branches of one `parallel` node.
+pub(crate) const BRANCHES: usize = 10_000;
+/// The newest messages that `messages` holds.
+pub const TRANSCRIPT_MESSAGES: usize = 10_000;
+/// The most options that both chat platforms can show.
+pub const OPTIONS: usize = 25;
+/// A task's outcomes. With one row for the other buttons, they fill a Discord message.
+pub(crate) const OUTCOMES: usize = 20;
+/// A comment on a task.
+pub(crate) const COMMENT_BYTES: usize = 16 << 10;
+/// Commands waiting for the commit loop. Beyond it callers wait, so overload slows intake.
+pub const QUEUED_COMMANDS: usize = 4_096;
+/// Calls that one process runs at once. The rest wait as rows.
+pub const CALLS_IN_FLIGHT: usize = 2_048;

@@ -1,0 +1,321 @@
+//! A conversation with its active runs and open tasks: the unit that is locked, loaded, changed and written.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+
+use baton_expr::Name;
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    Command, Halt, Need, Receipt, Reply, Run, TaskCounts, Waiting, World, command::Ticket, effects::Effects,
+    memory::is_default,
+};
+use crate::{
+    chat::{Destination, Message, Parcel, Received, Speaker, Utterance, Version},
+    ids::{CallId, ConversationId, RunId, TaskId},
+    masking::Mask,
+    pipeline::{Node, Wake},
+    refusal::Refusal,
+    run_status::RunStatus,
+    task::{FetchedRoles, Task, TaskAction},
+};
+
+pub struct Conversation {
+    pub id: ConversationId,
+    pub record: Record,
+    /// The active runs, and any other that a command names.
+    pub runs: BTreeMap<RunId, Box<Run>>,
+    /// The open tasks, and any other that a command names.
+    pub tasks: BTreeMap<TaskId, Task>,
+    pub changed_tasks: BTreeSet<TaskId>,
+    /// Those of the changed tasks that are not stored yet.
+    pub new_tasks: BTreeSet<TaskId>,
+    /// Those of the commands' receipts that exist already.
+    pub receipts: HashMap<Receipt, Option<RunId>>,
+    /// The finished calls, with their attempts, whose leases still held.
+    pub leased_calls: BTreeSet<(CallId, i32)>,
+    pub transcript: Option<Vec<Message>>,
+    /// The runs whose unsettled children are among `runs`.
+    pub children_loaded: BTreeSet<RunId>,
+    pub task_counts: Option<TaskCounts>,
+    pub effects: Effects,
+    pub(super) agenda: VecDeque<Job>,
+}
+
+/// The conversation's own row. There is none until it has a message.
+#[derive(Default)]
+pub struct Record {
+    pub speaker: Option<Speaker>,
+    pub last_seq: i64,
+    /// `/new` hides the messages up to this one from models and from `messages`.
+    pub history_start: i64,
+    /// When the messages that are being gathered are due to be heard.
+    pub wake_at: Option<DateTime<Utc>>,
+    pub memory: ConversationMemory,
+    pub is_stored: bool,
+    pub changed: bool,
+}
+
+/// Stored as JSON, so its names are fixed.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ConversationMemory {
+    /// Messages that no run has been ready for. They join the transcript when they are heard, so that
+    /// a model always sees its last answer before them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub unheard: Vec<Unheard>,
+    /// The values of keys with `keep`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub kept: Map<String, Value>,
+    /// What the bot will say once staff hand the conversation back.
+    #[serde(skip_serializing_if = "is_default")]
+    pub held: Vec<Parcel>,
+    /// Where the latest messages for other chats went, so that `edit` can follow them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub sent_elsewhere: VecDeque<(i64, Destination)>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub masks: Vec<Mask>,
+    /// When the user was last told that they cannot be served.
+    #[serde(skip_serializing_if = "is_default")]
+    pub warned_at: Option<DateTime<Utc>>,
+    /// When a waiting user was last told where things stand.
+    #[serde(skip_serializing_if = "is_default")]
+    pub told_at: Option<DateTime<Utc>>,
+    /// Of the latest messages, oldest first.
+    #[serde(skip_serializing_if = "is_default")]
+    pub versions: Vec<Version>,
+    /// How many edits staff have been told of since the latest request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub edit_notices: u8,
+    /// Until then, new tasks notify nobody.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quiet_until: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unheard {
+    pub at: DateTime<Utc>,
+    pub utterance: Utterance,
+    pub platform_roles: Vec<String>,
+}
+
+/// Something that a run has yet to react to.
+pub(super) struct Job {
+    pub run: RunId,
+    /// It is dropped if the run has moved on from this visit.
+    pub visit: Option<u32>,
+    pub signal: Signal,
+}
+
+pub(super) enum Signal {
+    Enter,
+    Wake(Wake<'static>),
+    /// The answer of this call, whose draft the user may be watching.
+    Answered(CallId, Wake<'static>),
+    ChildEnded(RunId),
+    Cancel,
+    Fail(String),
+}
+
+impl Conversation {
+    pub fn new(id: ConversationId) -> Self {
+        Self {
+            id,
+            record: Record::default(),
+            runs: BTreeMap::new(),
+            tasks: BTreeMap::new(),
+            changed_tasks: BTreeSet::new(),
+            new_tasks: BTreeSet::new(),
+            receipts: HashMap::new(),
+            leased_calls: BTreeSet::new(),
+            transcript: None,
+            children_loaded: BTreeSet::new(),
+            task_counts: None,
+            effects: Effects::default(),
+            agenda: VecDeque::new(),
+        }
+    }
+
+    /// Begins a command. [`Self::advance`] does what follows from it, and [`Self::conclude`] gives the answer.
+    pub fn apply(&mut self, command: &Command, world: &mut World) -> Result<Ticket, Halt> {
+        let receipt = command.receipt(self.id);
+        if let Some(run) = receipt.and_then(|receipt| self.receipts.get(&receipt)) {
+            return Ok(match (command, run) {
+                (Command::Start(_), Some(run)) => Ticket::Ready(Reply::Run(*run)),
+                (Command::Receive(_), _) => Ticket::Ready(Reply::Received(Received::Repeated)),
+                (Command::Act { task, .. }, _) => Ticket::Task(*task),
+                _ => Ticket::Ready(Reply::Done),
+            });
+        }
+        let mut ticket = Ticket::Ready(Reply::Done);
+        match command {
+            Command::Start(start) => ticket = self.start_on_request(start, world)?,
+            Command::Receive(incoming) => ticket = Ticket::Ready(Reply::Received(self.receive(incoming, world)?)),
+            Command::Preview(incoming) => {
+                let fate = if self.would_take(incoming, world)? { Received::Stored } else { Received::Ignored };
+                // It leaves no receipt, since the message itself is yet to come.
+                return Ok(Ticket::Ready(Reply::Received(fate)));
+            }
+            Command::WarnOfFlood(speaker) => {
+                self.meet(speaker);
+                self.warn(&world.settings.phrases.too_many_messages, world);
+            }
+            Command::Review { task, alerts_admins } => self.review(*task, &FetchedRoles::new(), *alerts_admins, world),
+            Command::Withhold { task, channel } => self.withhold_from(*task, channel, world),
+            Command::Act { task, actor, action, voters, .. } => {
+                if matches!(action, TaskAction::Decide(_)) && !self.task(*task)?.votes.is_empty() {
+                    self.review(*task, voters, true, world);
+                }
+                self.act(*task, actor, action, world)?;
+                ticket = Ticket::Task(*task);
+            }
+            Command::TakeOver(actor) => ticket = self.take_over(actor, world)?,
+            Command::Steer { run, actor, steering } => {
+                self.steer(*run, actor.as_ref(), steering, world)?;
+                ticket = Ticket::Ready(Reply::Run(*run));
+            }
+            Command::CallFinished(result) => self.finish_call(result, world),
+            Command::Event { run, visit, payload, .. } => {
+                let waits = |run: &Run| run.memory.visit == *visit && run.awaited_event().is_some();
+                if !self.run(*run).is_ok_and(waits) {
+                    // It leaves no receipt, so that a later wait of this run can still hear it.
+                    return Ok(ticket);
+                }
+                self.signal(*run, Signal::Wake(Wake::Event((**payload).clone())));
+            }
+            Command::Wake => {}
+            Command::Abort { run, reason } => self.abort(*run, reason, world),
+        }
+        if let Some(receipt) = receipt {
+            let run = match ticket {
+                Ticket::Started(run) | Ticket::Ready(Reply::Run(run)) => Some(run),
+                _ => None,
+            };
+            self.receipts.insert(receipt, run);
+            self.effects.receipts.push((receipt, run));
+        }
+        Ok(ticket)
+    }
+
+    /// Does the next thing that there is to do, and says whether there was one.
+    pub fn advance(&mut self, world: &mut World) -> Result<bool, Need> {
+        let Some(job) = self.agenda.front() else {
+            self.settle();
+            return self.hear(world);
+        };
+        if !matches!(job.signal, Signal::Cancel | Signal::Fail(_)) {
+            self.ready_to_visit(job.run)?;
+        }
+        if let Some(Job { run, visit, signal }) = self.agenda.pop_front() {
+            self.with_run(run, |conversation, run| {
+                if run.status.is_active() && visit.is_none_or(|visit| visit == run.memory.visit) {
+                    conversation.react(run, signal, world);
+                    world.hurry |= run.unsaved.work.is_heavy();
+                }
+            });
+        }
+        Ok(true)
+    }
+
+    pub fn conclude(&mut self, ticket: Ticket, world: &mut World) -> Result<Reply, Refusal> {
+        let task = match ticket {
+            Ticket::Ready(reply) => return Ok(reply),
+            Ticket::Started(run) => return Ok(Reply::Started(Box::new(self.run(run)?.view(self.id)))),
+            Ticket::Task(task) => task,
+            Ticket::TakenOver(run, actor) => {
+                let task = self.run(run)?.own_task().ok_or_else(|| Refusal::no_such("task"))?;
+                // Somebody else may hold it already, which the task then shows.
+                let _ = self.act(task, &actor, &TaskAction::Claim, world);
+                task
+            }
+        };
+        let task = self.task(task)?;
+        Ok(Reply::Task(Box::new(task.clone()), self.runs.get(&task.run_id).map(|run| run.progress())))
+    }
+
+    pub fn unsaved_runs(&self) -> impl Iterator<Item = &Run> {
+        self.runs.values().map(Box::as_ref).filter(|run| run.unsaved.row)
+    }
+
+    /// The changed tasks that are `new`, or else those that are stored already.
+    pub fn unsaved_tasks(&self, new: bool) -> impl Iterator<Item = &Task> {
+        let wanted = self.changed_tasks.iter().filter(move |id| self.new_tasks.contains(id) == new);
+        wanted.filter_map(|id| self.tasks.get(id))
+    }
+
+    pub(super) fn run(&self, id: RunId) -> Result<&Run, Refusal> {
+        self.runs.get(&id).map(Box::as_ref).ok_or_else(|| Refusal::no_such("run"))
+    }
+
+    pub(super) fn task(&self, id: TaskId) -> Result<&Task, Refusal> {
+        self.tasks.get(&id).ok_or_else(|| Refusal::no_such("task"))
+    }
+
+    /// Oldest first.
+    pub(super) fn active_runs(&self) -> impl DoubleEndedIterator<Item = &Run> {
+        self.runs.values().map(Box::as_ref).filter(|run| run.status.is_active())
+    }
+
+    /// Lifts a run out, so that both it and the conversation can be changed.
+    pub(super) fn with_run<T>(&mut self, id: RunId, change: impl FnOnce(&mut Self, &mut Run) -> T) -> Option<T> {
+        let mut run = self.runs.remove(&id)?;
+        run.unsaved.row = true;
+        let changed = change(self, &mut run);
+        self.runs.insert(id, run);
+        Some(changed)
+    }
+
+    /// Queues a signal for the visit that the run is at now.
+    pub(super) fn signal(&mut self, run: RunId, signal: Signal) {
+        let for_any_visit = matches!(signal, Signal::Cancel | Signal::Fail(_));
+        let visit = self.runs.get(&run).map(|run| run.memory.visit).filter(|_| !for_any_visit);
+        self.agenda.push_back(Job { run, visit, signal });
+    }
+
+    pub(super) fn ready_to_visit(&self, run: RunId) -> Result<(), Need> {
+        if self.run(run).is_ok_and(|run| run.memory.seeks_children) && !self.children_loaded.contains(&run) {
+            return Err(Need::UnsettledChildren(run));
+        }
+        let reads = |run: &Run| {
+            // A model's call loads the transcript by itself, unless the run has written its own `messages`.
+            let shows_own = |node: &Node| node.outline.reads.iter().any(|(_, key)| key == "messages");
+            run.current_node().is_some_and(|node| {
+                node.reads_transcript || (run.memory.reserved.messages.is_some() && shows_own(node))
+            })
+        };
+        if self.transcript.is_none() && self.run(run).is_ok_and(reads) { Err(Need::Transcript) } else { Ok(()) }
+    }
+
+    /// For a trigger's `when` or `key`.
+    pub(super) fn ready_to_read(&self, names: &[Name]) -> Result<(), Need> {
+        let reads = names.iter().any(|read| matches!(&*read.name, "messages" | "chat_history"));
+        if reads && self.transcript.is_none() { Err(Need::Transcript) } else { Ok(()) }
+    }
+
+    /// Derives each active run's status, task and next wake from what it and its descendants wait for.
+    fn settle(&mut self) {
+        let mut working = BTreeSet::new();
+        let mut tasks = BTreeMap::new();
+        for run in self.active_runs() {
+            let works = matches!(run.memory.waiting, None | Some(Waiting::Turn | Waiting::Call(_)));
+            let lineage = std::iter::successors(Some(run), |run| self.runs.get(&run.parent?).map(Box::as_ref));
+            for ancestor in lineage {
+                working.extend(works.then_some(ancestor.id));
+                run.own_task().map(|task| tasks.entry(ancestor.id).or_insert(task));
+            }
+        }
+        for run in self.runs.values_mut().filter(|run| run.status.is_active()) {
+            let status = if working.contains(&run.id) { RunStatus::Running } else { RunStatus::Waiting };
+            let task = run.own_task().and_then(|task| self.tasks.get(&task));
+            let wake_at = task.and_then(Task::next_timer).into_iter().chain(run.memory.deadline).min();
+            let settled = (status, tasks.get(&run.id).copied(), wake_at);
+            run.unsaved.row |= settled != (run.status, run.task_id, run.wake_at);
+            (run.status, run.task_id, run.wake_at) = settled;
+            if status == RunStatus::Waiting {
+                run.memory.steps_since_wait = 0;
+                run.memory.overtaken = false;
+            }
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! What a conversation's commands ask of the world. It is written with the state, and acted on after the commit.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::Receipt;
+use crate::{
+    audit::Activity,
+    chat::{Chat, Destination, Message, Parcel},
+    ids::{CallId, ConversationId, EventId, RunId},
+    masking::Mask,
+    people::Who,
+    pipeline::CallOrder,
+};
+
+#[derive(Default)]
+pub struct Effects {
+    pub messages: Vec<Message>,
+    pub deleted_attachments: Vec<Uuid>,
+    pub outbox: Vec<(Destination, Parcel)>,
+    pub activity: Vec<Activity>,
+    pub calls: Vec<Call>,
+    pub cancelled_calls: Vec<CallId>,
+    pub events: Vec<Event>,
+    pub receipts: Vec<(Receipt, Option<RunId>)>,
+    /// Staff took over, so replies that are being streamed must stop.
+    pub silenced: bool,
+}
+
+impl Effects {
+    /// The new calls, but for those that were cancelled in the same batch.
+    pub fn live_calls(&self) -> impl Iterator<Item = &Call> {
+        self.calls.iter().filter(|call| !self.cancelled_calls.contains(&call.id))
+    }
+}
+
+/// One try at something outside the process. It is stored before it leaves.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Call {
+    pub id: CallId,
+    pub run_id: RunId,
+    pub conversation_id: ConversationId,
+    pub pipeline: String,
+    pub node: String,
+    pub order: CallOrder,
+    pub idempotency_key: Uuid,
+    /// How many tries have failed before this one.
+    pub failures: u8,
+    pub not_before: DateTime<Utc>,
+    /// The conversation as it stood: the messages after the first number, up to the second.
+    pub history: (i64, i64),
+    /// What guardrails keep from a model in those messages.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub masks: Vec<Mask>,
+    /// Where somebody is watching for the answer.
+    pub chat: Option<Chat>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct Event {
+    pub id: EventId,
+    pub name: String,
+    pub payload: Value,
+    pub emitted_at: DateTime<Utc>,
+    /// The conversation of the run that emitted it, so that erasing a person can follow their words.
+    pub origin: Option<ConversationId>,
+    /// Whoever asked for that run. They count as having asked for the runs that the event starts.
+    #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
+    pub requester: Option<Who>,
+    /// The depth of the runs that it starts.
+    pub depth: i16,
+    /// The pipelines whose webhook signature it bore.
+    pub signed_for: Vec<String>,
+}

@@ -1,0 +1,67 @@
+//! Turning a task's `exclude` into identities, and keeping its cards out of channels that those people read.
+
+use super::{Conversation, Run, World};
+use crate::{
+    chat::{Chat, Destination, TaskNotice},
+    ids::TaskId,
+    people::{Directory, Identity},
+    pipeline::Fault,
+};
+
+/// Every identity behind `names`. Anybody can take any display name, so a name counts only where it is known whose it is.
+pub(super) fn resolve(names: &[String], run: &Run, directory: &Directory) -> Result<Vec<String>, Fault> {
+    let mut excluded = Vec::new();
+    for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+        let (identities, bare_id) = (identities_of(name, run, directory), bare_id(name));
+        if identities.is_empty() && bare_id.is_none() {
+            return Err(Fault(format!(
+                "`exclude` names \"{}\", and nobody of that name is known; give a person's name from People, \
+                 an account such as telegram:1001, or a user's id",
+                baton_text::shorten(name, 64),
+            )));
+        }
+        excluded.extend(bare_id.map(str::to_owned));
+        excluded.extend(identities.iter().flat_map(|identity| directory.standing_of(identity, "", &[]).identities));
+    }
+    excluded.iter_mut().for_each(|identity| *identity = identity.to_lowercase());
+    excluded.sort();
+    excluded.dedup();
+    Ok(excluded)
+}
+
+/// A platform's user id, alone or as Discord writes a mention.
+fn bare_id(name: &str) -> Option<&str> {
+    let mentioned = name.strip_prefix("<@").and_then(|rest| rest.strip_suffix('>'));
+    let id = mentioned.map_or(name, |id| id.trim_start_matches('!'));
+    Some(id).filter(|id| id.parse::<std::num::NonZeroU64>().is_ok_and(|number| number.to_string() == *id))
+}
+
+fn identities_of(name: &str, run: &Run, directory: &Directory) -> Vec<Identity> {
+    let reserved = &run.memory.reserved;
+    let votes = reserved.hitl_decisions.iter().filter_map(|decision| decision["votes"].as_array()).flatten();
+    let voters = votes.filter(|vote| vote["by"] == name).filter_map(|vote| vote["by_id"].as_str()?.parse().ok());
+    let requester = reserved.requester.iter().filter(|who| who.name == name).map(|who| who.identity.clone());
+    let person = directory.named(name).or_else(|| directory.named(name.strip_prefix('@')?));
+    let id = bare_id(name).unwrap_or(name);
+    let accounts = directory.known_accounts().filter(|account| account.id == id).cloned().map(Identity::Account);
+    let written = name.to_lowercase().parse().ok();
+    voters
+        .chain(requester)
+        .chain(person.map(|person| Identity::Person(person.id)))
+        .chain(accounts)
+        .chain(written)
+        .collect()
+}
+
+impl Conversation {
+    /// Leaves only a link in `channel`, and gives the card to the role's other members directly.
+    pub(super) fn withhold_from(&mut self, id: TaskId, channel: &Chat, world: &World) {
+        let task = self.tasks.get(&id).filter(|task| task.is_open() && !task.withheld_from.contains(channel));
+        let Some(mut task) = task.cloned() else { return };
+        task.withheld_from.push(channel.clone());
+        let audience = task.audience(world.directory, &task.roles, |member| task.check_decider(member).is_ok());
+        task.add_cards(audience.cards);
+        self.tell_staff(&task, [Destination::Chat(channel.clone())], &TaskNotice::Private);
+        self.save(task);
+    }
+}

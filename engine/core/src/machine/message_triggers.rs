@@ -1,0 +1,161 @@
+//! Which pipeline a message starts, and whether its sender may start it.
+
+use std::{sync::Arc, time::Duration};
+
+use serde_json::Map;
+
+use super::{
+    Conversation, Need, Run, World,
+    conversation::Unheard,
+    inbound::{MOST_GATHERED, together},
+    starting::Admission,
+};
+use crate::{
+    chat::Utterance,
+    ids::RunId,
+    limits,
+    people::Standing,
+    pipeline::{Bundle, MessageTrigger, Trigger},
+    task::TaskStatus,
+};
+
+/// Once a user has withdrawn this many tasks lately, a new one of theirs notifies nobody at first.
+const WITHDRAWALS_ALLOWED: usize = 2;
+/// If it is still open after this long, staff are reminded of it.
+const QUIET_PERIOD: Duration = Duration::from_secs(300);
+
+/// A user's tasks, as they are stored.
+#[derive(Clone, Copy)]
+pub struct TaskCounts {
+    pub open_elsewhere: usize,
+    /// In any conversation, within [`Self::LATELY`].
+    pub withdrawn: usize,
+}
+
+impl TaskCounts {
+    pub const LATELY: Duration = Duration::from_secs(3600);
+}
+
+enum Match<'a> {
+    Found(&'a Arc<Bundle>, &'a MessageTrigger, Box<Run>),
+    Forbidden,
+    Nothing,
+}
+
+impl Conversation {
+    pub(super) fn start_on_message(&mut self, world: &mut World) -> Result<bool, Need> {
+        let unheard = &self.record.memory.unheard;
+        let (count, heard) = (unheard.len(), together(unheard));
+        let Some(last) = unheard.last() else { return Ok(false) };
+        let Some(standing) = self.speaker_standing(&last.platform_roles, world) else { return Ok(false) };
+        let phrases = &world.settings.phrases;
+        let refusal = match self.matching_trigger(&heard, &standing, world)? {
+            Match::Nothing => &phrases.nothing_listens,
+            Match::Forbidden => &phrases.not_allowed,
+            Match::Found(bundle, trigger, mut run) => {
+                let quiet_at = trigger.debounce.map(|debounce| last.at + debounce.0);
+                if let Some(time) = quiet_at.filter(|time| *time > world.now && count < MOST_GATHERED) {
+                    return Ok(self.gather_until(time));
+                }
+                if !self.has_too_many_tasks(bundle, &standing, world)? {
+                    let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
+                    self.take_unheard(count, world);
+                    self.begin_request(world);
+                    if matches!(admission, Admission::Joins(_)) && heard.addressed {
+                        self.notify(&phrases.already_in_progress, None, world);
+                    }
+                    self.launch(*run, admission, self.surface(), world);
+                    return Ok(true);
+                }
+                &phrases.too_many_tasks
+            }
+        };
+        if self.refuse_unheard() {
+            self.warn(refusal, world);
+        }
+        Ok(true)
+    }
+
+    /// Whether the waiting messages, with this one, would start a run.
+    pub(super) fn would_start(&self, message: Unheard, world: &World) -> Result<bool, Need> {
+        let Some(standing) = self.speaker_standing(&message.platform_roles, world) else { return Ok(false) };
+        let is_partial = message.utterance.is_partial;
+        let heard = together(&[&self.record.memory.unheard[..], &[message]].concat());
+        if is_partial {
+            // A `when` cannot be judged before the rest has come.
+            return Ok(self.triggers_here(&heard, world).iter().any(|(_, trigger)| allows(trigger, &standing)));
+        }
+        match self.matching_trigger(&heard, &standing, world)? {
+            Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &standing, world)?),
+            Match::Forbidden | Match::Nothing => Ok(false),
+        }
+    }
+
+    /// Asking and withdrawing in a loop must not keep notifying staff. Call it after [`Self::has_too_many_tasks`].
+    pub(super) fn begin_request(&mut self, world: &World) {
+        // Only open tasks are loaded, so these were closed by this batch.
+        let unsaved = self.tasks.values().filter(|task| task.status == TaskStatus::Cancelled).count();
+        if self.task_counts.is_some_and(|counts| counts.withdrawn + unsaved >= WITHDRAWALS_ALLOWED) {
+            self.record.memory.quiet_until = Some(world.now + QUIET_PERIOD);
+        }
+        self.record.memory.edit_notices = 0;
+        self.record.changed = true;
+    }
+
+    /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
+    fn triggers_here<'w>(&self, heard: &Utterance, world: &World<'w>) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
+        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Vec::new() };
+        let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
+            Trigger::Message(trigger) => Some((bundle, trigger)),
+            _ => None,
+        });
+        let in_place = |trigger: &MessageTrigger| {
+            let listed = trigger.chats.iter().any(|listed| listed.covers(chat));
+            (trigger.platforms.is_empty() || trigger.platforms.contains(&chat.platform))
+                && (listed || (trigger.chats.is_empty() && heard.addressed))
+        };
+        let mut candidates: Vec<_> = triggers.filter(|(_, trigger)| in_place(trigger)).collect();
+        candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
+        candidates
+    }
+
+    fn matching_trigger<'w>(
+        &self,
+        heard: &Utterance,
+        standing: &Standing,
+        world: &World<'w>,
+    ) -> Result<Match<'w>, Need> {
+        let mut best = Match::Nothing;
+        for (bundle, trigger) in self.triggers_here(heard, world) {
+            trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
+            let input = Map::from_iter([("input".to_owned(), heard.text.clone().into())]);
+            let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(standing), input, world);
+            run.memory.reserved.note(heard);
+            match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
+                Ok(false) => {}
+                Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),
+                Ok(true) if allows(trigger, standing) => {
+                    return Ok(Match::Found(bundle, trigger, Box::new(run)));
+                }
+                Ok(true) => best = Match::Forbidden,
+            }
+        }
+        Ok(best)
+    }
+
+    pub(super) fn has_too_many_tasks(&self, bundle: &Bundle, user: &Standing, world: &World) -> Result<bool, Need> {
+        let is_full = self.active_runs().count() >= limits::ACTIVE_RUNS_PER_CONVERSATION;
+        if is_full || !bundle.opens_tasks() {
+            return Ok(is_full);
+        }
+        let elsewhere = self.task_counts.ok_or_else(|| Need::OpenTasks(user.identities.clone()))?.open_elsewhere;
+        let is_on_its_way = |run: &Run| run.bundle.opens_tasks() && run.memory.reserved.hitl_decisions.is_empty();
+        let counts = |run: &&Run| run.task_id.is_some() || is_on_its_way(run);
+        let here = self.active_runs().filter(|run| run.parent.is_none()).filter(counts).count();
+        Ok(elsewhere + here >= world.settings.limits.open_tasks_per_user as usize)
+    }
+}
+
+fn allows(trigger: &MessageTrigger, user: &Standing) -> bool {
+    trigger.allow.is_empty() || user.holds_any(&trigger.allow)
+}

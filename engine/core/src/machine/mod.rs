@@ -1,0 +1,107 @@
+//! The pure state machine. A [`Conversation`] takes a [`Command`] and changes in memory; all that must then
+//! happen in the world is data in its [`Effects`]. Nothing here does I/O or reads a clock.
+//!
+//! What is rarely needed is not loaded in advance. The machine answers with a [`Need`] before it has changed
+//! anything, and is asked again once the store has supplied it.
+
+mod calls;
+mod children;
+mod command;
+mod conversation;
+mod deciding;
+mod effects;
+mod ending;
+mod excluding;
+mod inbound;
+mod memory;
+mod message_edits;
+mod message_triggers;
+mod outbound;
+mod outside_state;
+mod retrying;
+mod role_changes;
+mod run;
+mod run_actions;
+mod run_view;
+mod starting;
+mod stepping;
+mod takeover;
+mod task_actions;
+mod tasks;
+mod timers;
+mod user_commands;
+
+use std::collections::HashMap;
+
+use chrono::{DateTime, Utc};
+
+pub use self::{
+    command::{CallResult, Command, Receipt, Reply, Start, Steering},
+    conversation::{Conversation, ConversationMemory, Record},
+    effects::{Call, Event},
+    memory::Waiting,
+    message_triggers::TaskCounts,
+    outside_state::outside_state,
+    run::Run,
+    run_view::{PathStep, RunProgress, RunView},
+    takeover::takeover_bundle,
+};
+use crate::{
+    ids::{ConversationId, RunId, TaskId},
+    people::Directory,
+    pipeline::Catalog,
+    refusal::Refusal,
+    settings::Settings,
+};
+
+/// All that the machine knows beyond one conversation.
+pub struct World<'a> {
+    pub now: DateTime<Utc>,
+    pub catalog: &'a Catalog,
+    pub settings: &'a Settings,
+    pub directory: &'a Directory,
+    /// The active run, if any, for each pipeline and trigger key that has been looked up.
+    pub key_holders: HashMap<(String, String), Option<KeyHolder>>,
+    /// The batch has used its time: runs stop between two nodes, and go on in a later one.
+    pub hurry: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))]
+pub struct KeyHolder {
+    pub id: RunId,
+    pub conversation_id: ConversationId,
+    pub task_id: Option<TaskId>,
+}
+
+#[derive(Debug)]
+pub enum Need {
+    Transcript,
+    /// The children that this run had when it ended, for its retry.
+    UnsettledChildren(RunId),
+    KeyHolder {
+        pipeline: String,
+        key: String,
+    },
+    /// How many tasks these identities have open in other conversations, and have withdrawn.
+    OpenTasks(Vec<String>),
+}
+
+/// Why a command changed nothing.
+#[derive(Debug)]
+pub enum Halt {
+    Refused(Refusal),
+    Needs(Need),
+}
+
+impl From<Refusal> for Halt {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl From<Need> for Halt {
+    fn from(need: Need) -> Self {
+        Self::Needs(need)
+    }
+}

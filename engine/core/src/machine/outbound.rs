@@ -1,0 +1,187 @@
+//! Everything that is added to the transcript, and what is sent because of it.
+
+use std::time::Duration;
+
+use baton_text::markdown::Markdown;
+use chrono::{DateTime, Utc};
+
+use super::{Conversation, Run, Waiting, World};
+use crate::{
+    chat::{Author, Destination, Message, Options, OutgoingMessage, Parcel, Platform, Utterance},
+    ids::{CallId, RunId},
+    pipeline::{Fault, Outgoing, Question, sendable},
+};
+
+/// How many of the messages sent to other chats can still be edited.
+const EDITABLE_ELSEWHERE: usize = 100;
+/// A user who cannot be served is told so at most this often.
+const WARNING_INTERVAL: Duration = Duration::from_secs(60);
+
+impl Conversation {
+    /// Adds a user's message to the transcript.
+    pub(super) fn file(&mut self, utterance: Utterance, at: DateTime<Utc>) {
+        let quoted = utterance.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
+        let (reply_to, reply_to_account) =
+            quoted.map_or((None, None), |it| (Some(it.text), utterance.replied_to_account));
+        let message = self.next_message(Author::User, Markdown::from(&utterance.text), None, at);
+        self.append(Message { attachments: utterance.attachments, reply_to, reply_to_account, ..message });
+    }
+
+    pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
+        let message = self.next_message(Author::Command, line.into(), None, at);
+        self.append(message);
+    }
+
+    /// Stores and sends what a node said.
+    pub(super) fn speak(&mut self, run: &Run, outgoing: Outgoing, draft: Option<CallId>, world: &World) {
+        let Outgoing { seq, text, to, replaces, from_model } = outgoing;
+        let earlier = self.record.memory.sent_elsewhere.iter().find(|(seq, _)| Some(*seq) == replaces);
+        let to = earlier.map(|(_, destination)| destination.clone()).or(to);
+        let message = self.message(seq, Author::Bot, text, Some(run.id), world.now);
+        let parcel = OutgoingMessage { replaces, draft: draft.filter(|_| from_model), ..self.parcel(seq) };
+        match to {
+            Some(destination) => {
+                self.append(Message { author: Author::Elsewhere, name: Some(destination.to_string()), ..message });
+                let sent = &mut self.record.memory.sent_elsewhere;
+                sent.push_back((seq, destination.clone()));
+                sent.drain(..sent.len().saturating_sub(EDITABLE_ELSEWHERE));
+                self.post(destination, Parcel::Message(parcel));
+            }
+            // It was written without knowing what staff are saying.
+            None if run.memory.overtaken || (from_model && self.takeover().is_some()) => self.record.changed = true,
+            None => {
+                self.append(message);
+                self.post_when_free(Parcel::Message(parcel));
+            }
+        }
+    }
+
+    pub(super) fn ask(&mut self, run: &mut Run, question: Question, world: &World) -> Result<(), Fault> {
+        let Question { text, options, deadline } = question;
+        if text.as_str().trim().is_empty() {
+            return Err(Fault("the question is empty".into()));
+        }
+        let message = self.next_message(Author::Bot, sendable(text)?, Some(run.id), world.now);
+        let buttons = (!options.is_empty()).then(|| Options { run: run.id, labels: options.clone() });
+        let parcel = OutgoingMessage { options: buttons, ..self.parcel(message.seq) };
+        run.memory.reserved.printer_output = message.text.clone().into();
+        run.memory.detached = false;
+        self.wait(run, Waiting::Answer { seq: message.seq, options }, deadline, world);
+        self.append(message);
+        self.post_when_free(Parcel::Message(parcel));
+        Ok(())
+    }
+
+    pub(super) fn close_question(&mut self, seq: i64, options: &[String]) {
+        if !options.is_empty() {
+            self.post_when_free(Parcel::CloseQuestion { conversation: self.id, seq });
+        }
+    }
+
+    pub(super) fn reply_as_staff(&mut self, name: &str, text: String, world: &World) {
+        let message = self.next_message(Author::Staff, Markdown::from(&text), None, world.now);
+        self.post_to_user(Parcel::Message(self.parcel(message.seq)));
+        self.append(Message { name: Some(name.to_owned()), ..message });
+    }
+
+    /// Sends a fixed phrase, even while staff hold the conversation.
+    pub(super) fn notify(&mut self, phrase: &str, run: Option<RunId>, world: &World) {
+        if let Some(parcel) = self.notice(phrase.into(), run, world) {
+            self.post_to_user(parcel);
+        }
+    }
+
+    pub(super) fn notify_when_free(&mut self, phrase: impl Into<Markdown>, run: Option<RunId>, world: &World) {
+        if let Some(parcel) = self.notice(phrase.into(), run, world) {
+            self.post_when_free(parcel);
+        }
+    }
+
+    /// Says why the user is not being served, but not for every message of a flood.
+    pub(super) fn warn(&mut self, phrase: &str, world: &World) {
+        if self.record.memory.warned_at.is_none_or(|at| at + WARNING_INTERVAL <= world.now) {
+            self.record.memory.warned_at = Some(world.now);
+            self.notify(phrase, None, world);
+        }
+    }
+
+    /// Sends what was held back while staff had the conversation.
+    pub(super) fn release_held(&mut self) {
+        for parcel in std::mem::take(&mut self.record.memory.held) {
+            self.record.changed = true;
+            self.post_to_user(parcel);
+        }
+    }
+
+    pub(super) fn post(&mut self, destination: Destination, parcel: Parcel) {
+        if destination.platform() != Platform::Web {
+            self.effects.outbox.push((destination, parcel));
+        }
+    }
+
+    fn post_to_user(&mut self, parcel: Parcel) {
+        if let Some(speaker) = &self.record.speaker {
+            self.post(Destination::Chat(speaker.chat.clone()), parcel);
+        }
+    }
+
+    /// The bot never talks over staff.
+    fn post_when_free(&mut self, parcel: Parcel) {
+        if self.takeover().is_none() {
+            return self.post_to_user(parcel);
+        }
+        self.record.memory.held.push(parcel);
+        self.record.changed = true;
+    }
+
+    /// A phrase that is reworded to nothing is not sent, and nor is one that nobody would read.
+    fn notice(&mut self, phrase: Markdown, run: Option<RunId>, world: &World) -> Option<Parcel> {
+        self.record.speaker.as_ref().filter(|_| !phrase.as_str().trim().is_empty())?;
+        let message = self.next_message(Author::Notice, phrase, run, world.now);
+        let parcel = Parcel::Message(self.parcel(message.seq));
+        self.append(message);
+        Some(parcel)
+    }
+
+    fn parcel(&self, seq: i64) -> OutgoingMessage {
+        OutgoingMessage { conversation: self.id, seq, options: None, replaces: None, draft: None }
+    }
+
+    fn next_message(&mut self, author: Author, text: Markdown, run: Option<RunId>, at: DateTime<Utc>) -> Message {
+        self.record.last_seq += 1;
+        self.message(self.record.last_seq, author, text, run, at)
+    }
+
+    fn message(&self, seq: i64, author: Author, text: Markdown, run_id: Option<RunId>, at: DateTime<Utc>) -> Message {
+        let (text, layout) = text.into_parts();
+        Message {
+            conversation_id: self.id,
+            seq,
+            at,
+            author,
+            name: None,
+            run_id,
+            text,
+            layout: Some(layout).filter(|layout| !layout.is_all_markdown()),
+            attachments: Vec::new(),
+            reply_to: None,
+            reply_to_account: None,
+        }
+    }
+
+    fn append(&mut self, message: Message) {
+        self.record.changed = true;
+        if let Some(transcript) = self.transcript.as_mut().filter(|_| message.author.is_in_history()) {
+            transcript.push(message.clone());
+        }
+        self.effects.messages.push(message);
+    }
+
+    /// Takes the stored history, and adds what this batch has said since.
+    pub fn supply_transcript(&mut self, mut stored: Vec<Message>) {
+        let unsaved =
+            self.effects.messages.iter().filter(|it| it.author.is_in_history() && it.seq > self.record.history_start);
+        stored.extend(unsaved.cloned());
+        self.transcript = Some(stored);
+    }
+}

@@ -1,0 +1,139 @@
+//! What an admin can do to a run: cancel it, retry it, or patch its state.
+
+use serde_json::{Map, Value, json};
+
+use super::{
+    Conversation, Halt, Run, Steering, Waiting, World, conversation::Signal, outside_state, starting::key_holder,
+};
+use crate::{
+    audit::Activity,
+    field::Entry,
+    ids::RunId,
+    people::{Actor, Surface, Who},
+    pipeline::{Fault, Wake},
+    refusal::Refusal,
+    run_status::RunStatus,
+};
+
+fn conflict(message: impl Into<String>) -> Halt {
+    Refusal::Conflict(message.into()).into()
+}
+
+impl Conversation {
+    pub(super) fn steer(
+        &mut self,
+        id: RunId,
+        actor: Option<&Actor>,
+        steering: &Steering,
+        world: &mut World,
+    ) -> Result<(), Halt> {
+        let by = actor.map(|actor| (world.directory.standing(actor), actor.surface));
+        if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
+            return Err(Refusal::NotAllowed.into());
+        }
+        let by = by.map(|(standing, surface)| (standing.who, surface));
+        if self.run(id)?.unsaved.unreadable {
+            return Err(conflict("The stored run cannot be read, so it cannot be changed."));
+        }
+        let (action, detail) = match steering {
+            Steering::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
+            Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, by.clone(), world).map(|()| Value::Null)?),
+            Steering::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
+            Steering::Patch(patch) => {
+                self.patch(id, patch, world)?;
+                ("run_patched", json!({ "keys": patch.keys().collect::<Vec<_>>() }))
+            }
+        };
+        let entry = Activity::new(world.now, action, by);
+        self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(id), detail, ..entry });
+        Ok(())
+    }
+
+    fn cancel_on_request(&mut self, id: RunId, by: Option<(Who, Surface)>, world: &World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if !run.status.is_active() {
+            return Err(conflict(format!("The run has already ended as {}.", run.status)));
+        }
+        if run.memory.ending.is_some() {
+            return Err(conflict("The run is in its `finally`, which cannot be cancelled."));
+        }
+        let phrase = &world.settings.phrases.cancelled_by_staff;
+        self.with_run(id, |conversation, run| conversation.tell_of_ending(run, phrase, world));
+        self.cancel_as(id, by);
+        Ok(())
+    }
+
+    pub(super) fn cancel_as(&mut self, id: RunId, by: Option<(Who, Surface)>) {
+        self.with_run(id, |_, run| run.unsaved.cancelled_by = by);
+        self.signal(id, Signal::Cancel);
+    }
+
+    fn retry(&mut self, id: RunId, world: &mut World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if run.status != RunStatus::Failed {
+            return Err(conflict(format!("Only a failed run can be retried, and this one is {}.", run.status)));
+        }
+        if !run.status.is_retryable(run.error.as_deref()) {
+            return Err(conflict(
+                "Its pipeline ended this run as failed, and would only do so again. Start a new run.",
+            ));
+        }
+        if let Some(parent) = run.parent {
+            return Err(conflict(format!(
+                "This run is a child. Retry its parent, {parent}, which takes it up where it failed."
+            )));
+        }
+        if let Some(holder) = run.key.as_ref().map(|key| key_holder(&run.pipeline, key, world)).transpose()?.flatten() {
+            return Err(conflict(format!("The run {} is active with the same key.", holder.id)));
+        }
+        if let Some(child) = self.active_runs().find(|child| child.parent == Some(id)) {
+            return Err(conflict(format!(
+                "Its child {} is still in its `finally`. Retry when that has ended.",
+                child.id
+            )));
+        }
+        if let Some(inputs) = run.lacking_inputs().filter(|_| run.memory.came_from.is_empty()) {
+            return Err(conflict(format!("This run lacks {inputs}. Patch its state first, or start a new run.")));
+        }
+        self.hold_key(run, world);
+        self.with_run(id, |conversation, run| conversation.reopen(run, world));
+        Ok(())
+    }
+
+    /// A failed run can be patched too, to mend it before a retry.
+    fn patch(&mut self, id: RunId, patch: &Map<String, Value>, world: &World) -> Result<(), Halt> {
+        let run = self.run(id)?;
+        if !run.status.is_active() && run.status != RunStatus::Failed {
+            return Err(conflict(format!("The run has already ended as {}.", run.status)));
+        }
+        if run.task_id.is_some() {
+            return Err(conflict("The state cannot be patched while a task is open on it."));
+        }
+        let updates = merged(run, patch)?;
+        let sleeps = matches!(run.memory.waiting, Some(Waiting::Sleep { .. }));
+        let written =
+            self.with_run(id, |conversation, run| conversation.visit(run, None, world, |it, _| it.write_all(updates)));
+        written.transpose().map_err(|Fault(reason)| Refusal::Invalid(reason))?;
+        self.with_run(id, |_, run| {
+            run.memory.patched.extend(patch.keys().filter(|_| !run.status.is_active()).cloned())
+        });
+        if sleeps {
+            self.signal(id, Signal::Wake(Wake::Patched));
+        }
+        Ok(())
+    }
+}
+
+/// The patched keys' new values. Inputs keep their rules, and any other key is checked as it is written.
+fn merged(run: &Run, patch: &Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
+    let header = &run.pipeline.header;
+    let mut updates = Map::new();
+    for (key, change) in patch {
+        let mut value = run.state.get(key).cloned().unwrap_or_default();
+        json_patch::merge(&mut value, change);
+        updates.insert(key.clone(), value);
+    }
+    let inputs = updates.iter().filter(|(key, _)| header.inputs.contains_key(*key));
+    outside_state(header, inputs.map(|(key, value)| (key.clone(), Entry::Value(value.clone()))))?;
+    Ok(updates)
+}

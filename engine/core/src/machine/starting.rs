@@ -1,0 +1,191 @@
+//! Making a run and letting it begin, unless another holds its trigger's key.
+
+use std::sync::Arc;
+
+use baton_expr::Template;
+use serde_json::{Map, Value, json};
+
+use super::{
+    Conversation, Halt, KeyHolder, Need, Reply, Run, Start, World, command::Ticket, conversation::Signal,
+    memory::Memory, run::Unsaved,
+};
+use crate::{
+    audit::Activity,
+    chat::Utterance,
+    ids::{self, RunId},
+    limits,
+    people::{Standing, Surface},
+    pipeline::{Bundle, Pipeline, Reserved},
+    refusal::Refusal,
+    run_status::RunStatus,
+};
+
+/// Whether a run that has been made may begin.
+pub(super) enum Admission {
+    Granted,
+    /// A run with its key is active.
+    Joins(KeyHolder),
+    /// It begins as failed.
+    Doomed(String),
+}
+
+impl Conversation {
+    pub(super) fn start_on_request(&mut self, start: &Start, world: &mut World) -> Result<Ticket, Halt> {
+        let standing = start.actor.as_ref().map(|actor| world.directory.standing(actor));
+        if standing.as_ref().is_some_and(|standing| !standing.admin) {
+            return Err(Refusal::NotAllowed.into());
+        }
+        start.speaker.iter().for_each(|speaker| self.meet(speaker));
+        let mut state = start.state.clone().unwrap_or_default();
+        state.extend(start.input.clone().map(|input| ("input".to_owned(), input.into())));
+        let inherited = start.requester.as_ref().map(|who| world.directory.standing_of(&who.identity, &who.name, &[]));
+        let standing = standing.or(inherited).or_else(|| self.speaker_standing(&[], world));
+        let mut run = self.make_root(start.id, &start.bundle, start.trigger, standing.as_ref(), state, world);
+        run.memory.depth = start.depth;
+        let admission = match &start.state {
+            Err(fault) => Admission::Doomed(fault.clone()),
+            Ok(_) if start.depth > limits::CHAIN_DEPTH => Admission::Doomed(too_deep("events that start runs")),
+            Ok(_) => self.admission(&mut run, start.key.as_ref(), world)?,
+        };
+        if let Some(input) = start.input.clone().filter(|input| !input.is_empty()) {
+            self.file(Utterance { text: input, ..Utterance::default() }, world.now);
+        }
+        let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
+        let run = self.launch(run, admission, surface, world);
+        if run != start.id {
+            return Ok(Ticket::Ready(Reply::Run(run)));
+        }
+        // A run that a trigger starts is nobody's doing.
+        if let Some(by) = standing.filter(|_| start.actor.is_some()) {
+            let entry = Activity::new(world.now, "run_started", Some((by.who, surface)));
+            let detail = json!({ "pipeline": start.bundle.root().name });
+            self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(run), detail, ..entry });
+        }
+        Ok(Ticket::Started(run))
+    }
+
+    /// A run with no parent, which changes nothing until it is launched.
+    pub(super) fn make_root(
+        &self,
+        id: RunId,
+        bundle: &Arc<Bundle>,
+        trigger: &str,
+        requester: Option<&Standing>,
+        given: Map<String, Value>,
+        world: &World,
+    ) -> Run {
+        let header = &bundle.root().header;
+        let kept = header.keys().filter(|(_, key)| key.keep).filter_map(|(name, key)| {
+            Some((name.clone(), key.kind.admit(self.record.memory.kept.get(name)?.clone()).ok()?))
+        });
+        let reserved = Reserved {
+            trigger: trigger.to_owned(),
+            requester: requester.map(|standing| standing.who.clone()),
+            history_end: self.record.last_seq,
+            ..Reserved::default()
+        };
+        new_run(id, bundle, bundle.root(), kept.chain(given), reserved, world)
+    }
+
+    /// Gives the run its trigger's key, and looks for another that holds it.
+    pub(super) fn admission(&self, run: &mut Run, key: Option<&Template>, world: &World) -> Result<Admission, Need> {
+        let Some(key) = key else { return Ok(Admission::Granted) };
+        self.ready_to_read(key.reads())?;
+        let key = match key.render(&self.view_of(run, world)).map(baton_text::clean) {
+            Ok(key) if key.trim().is_empty() => return Ok(Admission::Doomed("the trigger's `key` is empty".into())),
+            Ok(key) if key.len() <= limits::NAME_BYTES => key,
+            Ok(key) => ids::derive(&[&key]).to_string(),
+            Err(error) => return Ok(Admission::Doomed(format!("the trigger's `key`: {error}"))),
+        };
+        let holder = key_holder(&run.pipeline, &key, world)?;
+        run.key = Some(key);
+        Ok(holder.map_or(Admission::Granted, Admission::Joins))
+    }
+
+    /// Gives the id of the run that serves the request: its own, or the one that it joined.
+    pub(super) fn launch(&mut self, mut run: Run, admission: Admission, surface: Surface, world: &mut World) -> RunId {
+        let signal = match admission {
+            Admission::Granted => match run.lacking_inputs() {
+                Some(inputs) => Signal::Fail(format!("it was started without {inputs}")),
+                None => Signal::Enter,
+            },
+            Admission::Doomed(reason) => Signal::Fail(reason),
+            Admission::Joins(holder) => {
+                let input = run.state.shift_remove("input");
+                self.effects.activity.push(Activity {
+                    conversation: Some(holder.conversation_id),
+                    run: Some(holder.id),
+                    task: holder.task_id,
+                    text: input.as_ref().map(baton_text::plain).filter(|input| !input.is_empty()),
+                    detail: run
+                        .state
+                        .into_iter()
+                        .filter(|(key, _)| run.pipeline.header.inputs.contains_key(key))
+                        .collect(),
+                    ..Activity::new(world.now, "joined", run.memory.reserved.requester.map(|who| (who, surface)))
+                });
+                return holder.id;
+            }
+        };
+        let id = run.id;
+        self.hold_key(&run, world);
+        self.runs.insert(id, Box::new(run));
+        self.signal(id, signal);
+        id
+    }
+
+    pub(super) fn hold_key(&self, run: &Run, world: &mut World) {
+        if let Some(key) = &run.key {
+            let holder = KeyHolder { id: run.id, conversation_id: self.id, task_id: None };
+            world.key_holders.insert((run.pipeline.name.clone(), key.clone()), Some(holder));
+        }
+    }
+}
+
+impl Run {
+    /// What keeps it from entering its first node, in words: "the required input `order`".
+    pub(super) fn lacking_inputs(&self) -> Option<String> {
+        let missing = self.pipeline.missing_inputs(&self.state, &self.memory.reserved.trigger);
+        let names: Vec<_> = missing.iter().map(|field| format!("`{}`", field.name)).collect();
+        let noun = if names.len() == 1 { "input" } else { "inputs" };
+        (!names.is_empty()).then(|| format!("the required {noun} {}", names.join(", ")))
+    }
+}
+
+pub(super) fn too_deep(links: &str) -> String {
+    format!("the chain of {links} is more than {} deep", limits::CHAIN_DEPTH)
+}
+
+pub(super) fn key_holder(pipeline: &Pipeline, key: &str, world: &World) -> Result<Option<KeyHolder>, Need> {
+    let name = (pipeline.name.clone(), key.to_owned());
+    world.key_holders.get(&name).copied().ok_or(Need::KeyHolder { pipeline: name.0, key: name.1 })
+}
+
+pub(super) fn new_run(
+    id: RunId,
+    bundle: &Arc<Bundle>,
+    pipeline: &Arc<Pipeline>,
+    given: impl IntoIterator<Item = (String, Value)>,
+    reserved: Reserved,
+    world: &World,
+) -> Run {
+    // A run that no message started has an empty `input`, so that text functions work on it.
+    let state = [("input".to_owned(), "".into())].into_iter().chain(pipeline.header.defaults().clone());
+    Run {
+        id,
+        parent: None,
+        bundle: bundle.clone(),
+        pipeline: pipeline.clone(),
+        status: RunStatus::Running,
+        node: pipeline.entry().unwrap_or_default().to_owned(),
+        key: None,
+        task_id: None,
+        wake_at: None,
+        error: None,
+        started_at: world.now,
+        ended_at: None,
+        state: state.chain(given.into_iter().filter(|(_, value)| !value.is_null())).collect(),
+        memory: Memory { visit: 1, reserved, ..Memory::default() },
+        unsaved: Unsaved { is_new: true, row: true, state: true, ..Unsaved::default() },
+    }
+}

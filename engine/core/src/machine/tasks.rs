@@ -1,0 +1,171 @@
+//! A task's life: opening, announcing and closing.
+
+use serde_json::json;
+
+use super::{Conversation, Run, World};
+use crate::{
+    audit::Activity,
+    chat::{Destination, Parcel, TaskNotice},
+    ids::TaskId,
+    people::{ADMINS, Surface, Who},
+    pipeline::{Notice, TaskOrder},
+    task::{Escalation, Reminder, Task, TaskKind, TaskStatus},
+};
+
+impl Conversation {
+    pub(super) fn open_task(&mut self, run: &mut Run, order: TaskOrder, world: &World) -> TaskId {
+        let now = world.now;
+        let (instructions, layout) = order.card.instructions.into_parts();
+        let mut task = Task {
+            id: TaskId::fresh(),
+            run_id: run.id,
+            conversation_id: self.id,
+            pipeline: run.pipeline.name.clone(),
+            node: run.node.clone(),
+            kind: order.kind,
+            status: TaskStatus::Open,
+            title: order.card.title,
+            instructions,
+            layout,
+            priority: order.card.priority,
+            roles: order.roles,
+            outcomes: order.outcomes,
+            quorum: order.card.quorum,
+            revision: 1,
+            earlier_titles: Default::default(),
+            opened_at: now,
+            form: order.form,
+            votes: Vec::new(),
+            requester: run.memory.reserved.requester.clone(),
+            allow_self: order.allow_self,
+            excluded: order.excluded,
+            assigned_to: None,
+            former_assignees: Vec::new(),
+            claimed_by: None,
+            mentioned: Vec::new(),
+            stranded: false,
+            due_at: order.deadline,
+            closed_at: None,
+            reminder: order.remind.map(|every| Reminder::first(every, now)),
+            escalation: order.escalation.map(|(after, to)| Escalation { at: now + after, to }),
+            overdue_since: None,
+            quiet_until: self.record.memory.quiet_until.filter(|until| *until > now),
+            cards: Vec::new(),
+            withheld_from: Vec::new(),
+        };
+        self.stop_waiting(run, world);
+        let phrases = &world.settings.phrases;
+        match (&order.notice, task.kind) {
+            (Notice::Nothing, _) => {}
+            (Notice::Text(text), _) => self.notify_when_free(text.clone(), Some(run.id), world),
+            (Notice::Usual, TaskKind::Takeover) => self.notify(&phrases.takeover_began, Some(run.id), world),
+            (Notice::Usual, _) => self.notify_when_free(&phrases.task_opened, Some(run.id), world),
+        }
+        if task.kind == TaskKind::Takeover {
+            self.silence_others(run);
+        }
+        run.memory.reserved.hitl_interrupt = json!({ "id": task.id, "node": task.node, "title": task.title });
+        let (id, roles) = (task.id, task.roles.clone());
+        self.new_tasks.insert(id);
+        self.announce(&mut task, &roles, world);
+        self.save(task);
+        id
+    }
+
+    /// Adds cards for `roles`, and alerts admins if too few people can decide.
+    pub(super) fn announce(&mut self, task: &mut Task, roles: &[String], world: &World) {
+        let audience = task.audience(world.directory, roles, |member| task.check_decider(member).is_ok());
+        task.add_cards(audience.cards);
+        self.tell_staff(task, audience.links, &TaskNotice::Private);
+        self.watch_for_stranding(task, world);
+    }
+
+    pub(super) fn watch_for_stranding(&mut self, task: &mut Task, world: &World) {
+        if self.note_stranding(task, world) {
+            let admins = task.audience(world.directory, &[ADMINS.into()], |_| true);
+            let notice = TaskNotice::Stranded { roles: task.roles.clone() };
+            self.tell_staff(task, admins.cards.into_iter().chain(admins.links), &notice);
+        }
+    }
+
+    /// Says whether the task has only now been left with too few people to decide it.
+    pub(super) fn note_stranding(&mut self, task: &mut Task, world: &World) -> bool {
+        let is_new = !task.stranded;
+        task.stranded = task.lacks_deciders(world.directory);
+        if task.stranded && is_new {
+            self.log(task, "stranded", None, world).detail = json!({ "roles": task.roles });
+        }
+        task.stranded && is_new
+    }
+
+    pub(super) fn tell_staff(&mut self, task: &Task, to: impl IntoIterator<Item = Destination>, notice: &TaskNotice) {
+        for destination in to {
+            self.post(destination, Parcel::TaskNotice { task: task.id, notice: notice.clone() });
+        }
+    }
+
+    /// Keeps the changed task, and has every card redrawn.
+    pub(super) fn save(&mut self, task: Task) {
+        for destination in &task.cards {
+            self.post(destination.clone(), Parcel::Card { task: task.id });
+        }
+        self.save_quietly(task);
+    }
+
+    pub(super) fn save_quietly(&mut self, task: Task) {
+        self.changed_tasks.insert(task.id);
+        self.tasks.insert(task.id, task);
+    }
+
+    /// Does nothing to a task that is closed already.
+    pub(super) fn close_task(&mut self, id: TaskId, status: TaskStatus, world: &World) {
+        self.close_task_as(id, status, None, world);
+    }
+
+    pub(super) fn close_task_as(&mut self, id: TaskId, status: TaskStatus, by: Option<(Who, Surface)>, world: &World) {
+        if let Some(task) = self.tasks.get(&id).filter(|task| task.is_open()).cloned() {
+            self.log(&task, status.as_str(), by, world);
+            self.close(Task { status, ..task }, world);
+        }
+    }
+
+    /// Keeps a task that has been given its final status.
+    pub(super) fn close(&mut self, mut task: Task, world: &World) {
+        (task.closed_at, task.stranded) = (Some(world.now), false);
+        (task.reminder, task.escalation) = (None, None);
+        let (kind, run, status) = (task.kind, task.run_id, task.status);
+        self.save(task);
+        if kind == TaskKind::Takeover && self.takeover().is_none() {
+            if status == TaskStatus::Decided {
+                self.notify(&world.settings.phrases.takeover_ended, Some(run), world);
+            }
+            self.record.changed |= self.record.memory.told_at.take().is_some();
+            self.release_held();
+        }
+    }
+
+    pub(super) fn log(
+        &mut self,
+        task: &Task,
+        action: &'static str,
+        by: Option<(Who, Surface)>,
+        world: &World,
+    ) -> &mut Activity {
+        let (conversation, run) = (Some(self.id), Some(task.run_id));
+        self.effects.activity.push_mut(Activity {
+            conversation,
+            run,
+            task: Some(task.id),
+            revision: Some(task.revision),
+            ..Activity::new(world.now, action, by)
+        })
+    }
+}
+
+impl Task {
+    pub(super) fn add_cards(&mut self, destinations: impl IntoIterator<Item = Destination>) {
+        self.cards.extend(destinations);
+        self.cards.sort();
+        self.cards.dedup();
+    }
+}

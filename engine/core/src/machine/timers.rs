@@ -1,0 +1,87 @@
+//! What happens because time has passed: deadlines, escalations and reminders.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use serde_json::json;
+
+use super::{Conversation, Waiting, World, conversation::Signal};
+use crate::{
+    chat::TaskNotice,
+    pipeline::Wake,
+    task::{Reminder, Task, TaskStatus, direct_destination},
+};
+
+/// `remind: 0s` must not become a busy loop.
+const SHORTEST_REMINDER: Duration = Duration::from_secs(1);
+
+impl Reminder {
+    pub(super) fn first(every: Duration, now: DateTime<Utc>) -> Self {
+        let every = every.max(SHORTEST_REMINDER);
+        Self { every, next_at: now + every }
+    }
+}
+
+impl Task {
+    pub(super) fn next_timer(&self) -> Option<DateTime<Utc>> {
+        let reminder = self.reminder.as_ref().map(|reminder| reminder.next_at);
+        reminder
+            .into_iter()
+            .chain(self.escalation.as_ref().map(|escalation| escalation.at))
+            .chain(self.quiet_until)
+            .min()
+    }
+}
+
+impl Conversation {
+    /// Acts on all that is due. It comes before each command, so that a press after the deadline finds the
+    /// task expired whether or not a timer has noticed.
+    pub fn fire_timers(&mut self, world: &World) {
+        let due = self.active_runs().filter(|run| run.wake_at.is_some_and(|at| at <= world.now));
+        let due: Vec<_> = due
+            .map(|run| {
+                let has_turn = matches!(run.memory.waiting, Some(Waiting::Turn));
+                (run.id, run.own_task(), has_turn, run.memory.deadline.is_some_and(|at| at <= world.now))
+            })
+            .collect();
+        for (run, task, has_turn, expired) in due {
+            if has_turn {
+                self.signal(run, Signal::Enter);
+            } else if expired {
+                task.into_iter().for_each(|task| self.close_task(task, TaskStatus::Expired, world));
+                self.signal(run, Signal::Wake(Wake::Deadline));
+            } else if let Some(task) = task.and_then(|task| self.tasks.get(&task)).cloned() {
+                self.chase(task, world);
+            }
+        }
+    }
+
+    fn chase(&mut self, mut task: Task, world: &World) {
+        // Reminders that an outage swallowed are not made up for.
+        let reminder = task.reminder.as_mut().filter(|reminder| reminder.next_at <= world.now);
+        let reminds = reminder.map(|reminder| *reminder = Reminder::first(reminder.every, world.now)).is_some();
+        let reminds = task.quiet_until.take_if(|until| *until <= world.now).is_some() || reminds;
+
+        if let Some(escalation) = task.escalation.take_if(|escalation| escalation.at <= world.now) {
+            let added: Vec<_> = escalation.to.iter().filter(|role| !task.roles.contains(role)).cloned().collect();
+            task.roles.extend(added);
+            task.overdue_since = Some(escalation.at);
+            self.log(&task, "escalated", None, world).detail = json!({ "to": escalation.to });
+            self.announce(&mut task, &escalation.to, world);
+            self.save(task.clone());
+            let told = task.audience(world.directory, &escalation.to, |member| task.check_decider(member).is_ok());
+            return self.tell_staff(&task, told.cards, &TaskNotice::Escalated);
+        }
+        if reminds {
+            let holder = task.holder().and_then(|holder| direct_destination(world.directory, holder));
+            let has_voted =
+                |member: &crate::people::Standing| task.votes.iter().any(|vote| member.is(&vote.by.identity));
+            let everyone =
+                task.audience(world.directory, &task.roles, |it| task.check_decider(it).is_ok() && !has_voted(it));
+            let told = holder.filter(|_| task.quorum == 1).map_or(everyone.cards, |holder| vec![holder]);
+            self.tell_staff(&task, told, &TaskNotice::Reminder);
+            self.watch_for_stranding(&mut task, world);
+        }
+        self.save_quietly(task);
+    }
+}

@@ -1,0 +1,141 @@
+//! The slash commands that a user gives in a conversation.
+
+use serde_json::Map;
+
+use super::{Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
+use crate::{
+    chat::{UserCommand, Utterance},
+    field::{Entries, Entry, Field},
+    ids::RunId,
+    people::{Standing, Surface},
+    pipeline::admit,
+    refusal::Refusal,
+    run_status::RunStatus,
+};
+
+impl Conversation {
+    /// Gives the answer to the command, unless the run that it started will speak for itself.
+    pub(super) fn obey(
+        &mut self,
+        command: &UserCommand,
+        platform_roles: &[String],
+        world: &mut World,
+    ) -> Result<Option<String>, Need> {
+        let phrases = &world.settings.phrases;
+        let Some(user) = self.speaker_standing(platform_roles, world) else { return Ok(None) };
+        let phrase = match command {
+            UserCommand::Pipeline { name, entries } => return self.start_on_command(name, entries, &user, world),
+            UserCommand::Status => self.status_phrase(world),
+            UserCommand::Cancel if self.cancel_latest(&user, world) => &phrases.cancelled,
+            UserCommand::Cancel => &phrases.nothing_to_cancel,
+            UserCommand::New => {
+                self.start_afresh();
+                &phrases.started_afresh
+            }
+            UserCommand::Human => match &world.settings.support_role {
+                None => &phrases.no_support,
+                Some(_) if self.takeover().is_some() => &phrases.status_takeover,
+                Some(_) if self.has_too_many_tasks(takeover_bundle(), &user, world)? => &phrases.too_many_tasks,
+                Some(role) => {
+                    self.begin_request(world);
+                    self.start_takeover(role, world);
+                    return Ok(None);
+                }
+            },
+        };
+        Ok(Some(phrase.to_owned()))
+    }
+
+    pub(super) fn surface(&self) -> Surface {
+        self.record.speaker.as_ref().map_or(Surface::Api, |speaker| speaker.chat.platform.into())
+    }
+
+    pub(super) fn status_phrase<'w>(&self, world: &World<'w>) -> &'w str {
+        let phrases = &world.settings.phrases;
+        let any = |test: fn(&Run) -> bool| self.active_runs().any(test);
+        if self.takeover().is_some() {
+            &phrases.status_takeover
+        } else if any(|run| !run.memory.detached && matches!(run.memory.waiting, Some(Waiting::Answer { .. }))) {
+            &phrases.status_asking
+        } else if any(|run| run.task_id.is_some()) {
+            &phrases.status_task
+        } else if any(|run| run.status == RunStatus::Running) || !self.record.memory.unheard.is_empty() {
+            &phrases.status_working
+        } else if any(|_| true) {
+            &phrases.status_waiting
+        } else {
+            &phrases.status_idle
+        }
+    }
+
+    /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
+    fn cancel_latest(&mut self, user: &Standing, world: &World) -> bool {
+        let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none();
+        let mut runs: Vec<_> = self.takeover().map(|task| task.run_id).into_iter().collect();
+        if runs.is_empty() {
+            runs.extend(self.foreground().filter(cancellable).map(|run| run.id));
+        }
+        let unheard = self.record.memory.unheard.len();
+        if runs.is_empty() && unheard == 0 {
+            runs.extend(self.active_runs().rfind(cancellable).map(|run| run.id));
+        }
+        self.take_unheard(unheard, world);
+        runs.iter().for_each(|run| self.cancel_as(*run, Some((user.who.clone(), self.surface()))));
+        !runs.is_empty() || unheard > 0
+    }
+
+    fn start_afresh(&mut self) {
+        for run in self.runs.values_mut().filter(|run| run.status.is_active()) {
+            run.memory.detached = true;
+            run.unsaved.row = true;
+        }
+        self.record.history_start = self.record.last_seq;
+        self.record.memory.kept.clear();
+        self.record.changed = true;
+        self.transcript = None;
+    }
+
+    fn start_on_command(
+        &mut self,
+        name: &str,
+        entries: &Entries,
+        user: &Standing,
+        world: &mut World,
+    ) -> Result<Option<String>, Need> {
+        let phrases = &world.settings.phrases;
+        let Some((bundle, trigger)) = world.catalog.commands().find(|(_, command)| command.name == name) else {
+            return Ok(Some(phrases.unknown_command.clone()));
+        };
+        if !trigger.allow.is_empty() && !user.holds_any(&trigger.allow) {
+            return Ok(Some(phrases.not_allowed.clone()));
+        }
+        if self.has_too_many_tasks(bundle, user, world)? {
+            return Ok(Some(phrases.too_many_tasks.clone()));
+        }
+        let header = &bundle.root().header;
+        let mut run = self.make_root(RunId::fresh(), bundle, "command", Some(user), Map::new(), world);
+        let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
+        let form: Vec<_> = inputs.map(|(name, input)| Field::of(name, input, &run.state)).collect();
+        let values = match Field::fill(&form, entries, true) {
+            Ok(values) => values,
+            Err(faults) => return Ok(Some(Refusal::Fields(faults).to_string())),
+        };
+        let typed = entries.values().map(|entry| match entry {
+            Entry::Text(text) => text.clone(),
+            Entry::Value(value) => baton_text::plain(value),
+        });
+        let line = baton_text::clean(typed.fold(format!("/{name}"), |line, word| format!("{line} {word}")));
+        for (key, value) in values.into_iter().chain([("input".to_owned(), line.clone().into())]) {
+            match admit(header, &key, value) {
+                Ok(value) => run.state.insert(key, value),
+                Err(reason) => return Ok(Some(reason)),
+            };
+        }
+        let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
+        let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
+        self.file(Utterance { text: line, ..Utterance::default() }, world.now);
+        self.begin_request(world);
+        self.launch(run, admission, self.surface(), world);
+        Ok(answer)
+    }
+}

@@ -1,0 +1,53 @@
+//! The node types. Each file holds one type's fields, checks and behaviour; [`contract`] is what they all build on.
+
+mod ask;
+mod code;
+mod decision;
+mod emit_event;
+mod guardrail;
+mod hitl;
+mod http;
+mod initial;
+mod r#loop;
+mod matching;
+mod model_answer;
+mod model_request;
+mod parallel;
+mod prompt;
+mod router;
+mod script;
+mod send;
+mod subprocess;
+mod terminal;
+mod tool;
+mod transform;
+mod wait;
+
+pub use self::{
+    emit_event::{event_payload, valid_event_name},
+    matching::{field_at, fields},
+};
+use crate::pipeline::NodeTypeVisitor;
+
+/// A new node type is one new file, and one line here.
+pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
+    visitor.visit::<initial::Initial>("initial");
+    visitor.visit::<script::Script>("script");
+    visitor.visit::<code::Code>("code");
+    visitor.visit::<transform::Transform>("transform");
+    visitor.visit::<router::Router>("router");
+    visitor.visit::<decision::Decision>("decision");
+    visitor.visit::<r#loop::Loop>("loop");
+    visitor.visit::<prompt::Prompt>("prompt");
+    visitor.visit::<tool::Tool>("tool");
+    visitor.visit::<http::Http>("http");
+    visitor.visit::<guardrail::Guardrail>("guardrail");
+    visitor.visit::<send::Send>("send");
+    visitor.visit::<ask::Ask>("ask");
+    visitor.visit::<hitl::Hitl>("hitl");
+    visitor.visit::<wait::Wait>("wait");
+    visitor.visit::<emit_event::EmitEvent>("emit_event");
+    visitor.visit::<subprocess::Subprocess>("subprocess");
+    visitor.visit::<parallel::Parallel>("parallel");
+    visitor.visit::<terminal::Terminal>("terminal");
+}

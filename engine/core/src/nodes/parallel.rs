@@ -1,0 +1,208 @@
+use std::collections::HashSet;
+
+use baton_expr::Expression;
+use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::subprocess::{ChildCall, FAILED_CHILD, reads_any};
+use crate::{
+    limits,
+    pipeline::{Behaviour, ChildEnd, Fault, Next, Outcome, Outliner, Overlay, Visit, Wake, evaluate_all, items, weigh},
+    run_status::RunStatus,
+};
+
+const DEFAULT_CONCURRENCY: usize = 16;
+
+/// Runs children side by side, and joins them. The first that is rejected or fails cancels the rest.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Parallel {
+    /// The children, each written as a `subprocess` is.
+    #[serde(default)]
+    branches: Vec<ChildCall>,
+    /// Runs `subprocess` once for each item of this list.
+    for_each: Option<Expression>,
+    /// The name by which the child's `inputs` read the item.
+    r#as: Option<String>,
+    /// Each of its `outputs` gets a list, in the order of the items.
+    subprocess: Option<ChildCall>,
+    /// The most children that are active at once. Default: 16.
+    max_concurrency: Option<std::num::NonZeroUsize>,
+}
+
+/// The node's note. It is changed in place, so that a child's ending costs the same however many there are.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Lists {
+    items: Vec<Value>,
+    results: Vec<Value>,
+    /// The places of the items that a patch has changed before a retry.
+    changed: Vec<usize>,
+}
+
+/// Kept in the note as `tally`.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+struct Tally {
+    count: usize,
+    /// The first place that no child has been ordered for.
+    started: usize,
+    ended: usize,
+    /// About how much the results weigh so far.
+    bytes: usize,
+    deadline: Option<DateTime<Utc>>,
+}
+
+impl Behaviour for Parallel {
+    fn outline(&self, outliner: &mut Outliner) {
+        outliner.outline.takes_timeout = true;
+        for (index, branch) in self.branches.iter().enumerate() {
+            branch.outline(outliner, &["branches", &index.to_string()]);
+        }
+        outliner.expression(&["for_each"], &self.for_each);
+        outliner.outline.locals.extend(self.r#as.clone());
+        self.subprocess.iter().for_each(|call| call.outline(outliner, &["subprocess"]));
+        outliner.trigger(&[], "done");
+        let each = [self.for_each.is_some(), self.r#as.is_some(), self.subprocess.is_some()];
+        if each != [self.branches.is_empty(); 3] {
+            outliner.fault(&[], "`parallel` needs either `branches`, or all of `for_each`, `as` and `subprocess`");
+        }
+    }
+
+    fn enter(&self, visit: &mut Visit) -> Outcome {
+        let earlier = if visit.is_retry { earlier_try(visit)? } else { Lists::default() };
+        let lists = self.lists(visit, earlier)?;
+        let finished = || lists.results.iter().filter(|result| is_completed(result));
+        let tally = Tally {
+            count: lists.results.len(),
+            started: 0,
+            ended: finished().count(),
+            bytes: finished().filter_map(|result| weigh(result, limits::VALUE_DEPTH)).sum(),
+            deadline: visit.deadline()?,
+        };
+        visit.remember(&lists)?;
+        self.advance(visit, tally, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
+    }
+
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+        let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
+        let mut tally = Tally::deserialize(&visit.note()["tally"]).map_err(|error| error.to_string())?;
+        let call = self.call(child.slot)?;
+        let refusal = call.refusal(&child);
+        let outputs = if refusal.is_none() { evaluate_all(&call.outputs, child.scope)? } else { Map::new() };
+        let ChildEnd { slot, status, output, error, .. } = child;
+        let result =
+            json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
+        tally.ended += 1;
+        tally.bytes = tally.bytes.saturating_add(weigh(&result, limits::VALUE_DEPTH).unwrap_or(usize::MAX));
+        if tally.bytes > limits::STATE_BYTES {
+            return Err(Fault(format!(
+                "the children's results are too deep, or larger than {} MiB",
+                limits::STATE_BYTES >> 20
+            )));
+        }
+        visit.note()["results"].get_mut(slot).into_iter().zip([result]).for_each(|(place, result)| *place = result);
+        if let Some(refusal) = refusal {
+            visit.reserved.parallel_tasks = visit.note()["results"].clone();
+            return refusal;
+        }
+        self.advance(visit, tally, 1)
+    }
+
+    fn patched_inputs(&self, visit: &mut Visit, slot: usize) -> Vec<String> {
+        let is_changed = visit.note()["changed"].as_array().is_some_and(|slots| slots.contains(&slot.into()));
+        let keys: Vec<_> = visit.patched.iter().chain(self.r#as.iter().filter(|_| is_changed)).cloned().collect();
+        self.call(slot).map(|call| call.inputs_that_read(&keys)).unwrap_or_default()
+    }
+}
+
+fn is_completed(result: &Value) -> bool {
+    result["status"] == RunStatus::Completed.as_str()
+}
+
+/// What the try that failed has left: its note, or else the results that it showed when a child failed.
+fn earlier_try(visit: &mut Visit) -> Result<Lists, Fault> {
+    let mut lists: Lists = visit.recall()?;
+    let error = &visit.reserved.last_error;
+    let child_failed = error["message"].as_str().is_some_and(|message| message.starts_with(FAILED_CHILD));
+    if lists.results.is_empty() && child_failed && error["node"] == visit.node.header.name {
+        lists.results = visit.reserved.parallel_tasks.as_array().cloned().unwrap_or_default();
+    }
+    Ok(lists)
+}
+
+impl Parallel {
+    fn call(&self, slot: usize) -> Result<&ChildCall, Fault> {
+        self.subprocess.as_ref().or(self.branches.get(slot)).ok_or_else(|| Fault(format!("there is no branch {slot}")))
+    }
+
+    /// The items, and the results that an `earlier` try has got already.
+    fn lists(&self, visit: &Visit, earlier: Lists) -> Result<Lists, Fault> {
+        let Lists { items: old_items, mut results, .. } = earlier;
+        let items = match &self.for_each {
+            Some(list) if old_items.is_empty() || reads_any(list, visit.patched) => items(list, visit)?,
+            _ => old_items.clone(),
+        };
+        let count = items.len().max(self.branches.len());
+        if count > limits::BRANCHES {
+            return Err(Fault(format!("{count} branches are more than the limit of {}", limits::BRANCHES)));
+        }
+        // Children are known by their places, so in a shorter or longer list one could be taken for another.
+        if !results.is_empty() && results.len() != count {
+            let before = results.len();
+            return Err(Fault(format!(
+                "the list had {before} items and now has {count}; a retry needs each in its place"
+            )));
+        }
+        results.iter_mut().filter(|result| !is_completed(result)).for_each(|result| *result = Value::Null);
+        results.resize(count, Value::Null);
+        let changed: Vec<_> = (0..old_items.len()).filter(|slot| items.get(*slot) != old_items.get(*slot)).collect();
+        let replaced: HashSet<_> = changed.iter().map(|slot| old_items[*slot].to_string()).collect();
+        for &slot in &changed {
+            if items.get(slot).is_some_and(|item| replaced.contains(&item.to_string())) {
+                return Err(Fault(format!(
+                    "item {} has come from another place; a retry needs each in its place",
+                    slot + 1
+                )));
+            }
+            // 0.1.0 did not keep the items that were done.
+            if !results[slot].is_null() && !old_items[slot].is_null() {
+                return Err(Fault(format!("item {} is done already, so a retry cannot change it", slot + 1)));
+            }
+        }
+        Ok(Lists { items, results, changed })
+    }
+
+    /// Starts up to `room` more children, or joins when all have ended.
+    fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> Outcome {
+        if tally.ended == tally.count {
+            let results = visit.note()["results"].as_array().cloned().unwrap_or_default();
+            return self.join(visit, results);
+        }
+        let results = &visit.note()["results"];
+        let slots: Vec<_> = (tally.started..tally.count).filter(|slot| results[slot].is_null()).take(room).collect();
+        let started = slots.last().map_or(tally.count, |last| last + 1);
+        visit.note()["tally"] = json!(Tally { started, ..tally });
+        let order = |slot: usize| {
+            let item = self.r#as.clone().zip(visit.note()["items"].get(slot).cloned());
+            self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit))
+        };
+        Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, tally.deadline))
+    }
+
+    fn join(&self, visit: &mut Visit, results: Vec<Value>) -> Outcome {
+        let updates: IndexMap<String, Value> = match &self.subprocess {
+            Some(call) => {
+                let gather = |key: &String| results.iter().map(|result| result["outputs"][key].clone()).collect();
+                call.outputs.keys().map(|key| (key.clone(), gather(key))).collect()
+            }
+            None => results.iter().filter_map(|result| result["outputs"].as_object().cloned()).flatten().collect(),
+        };
+        visit.write_all(updates)?;
+        visit.give(None, results.iter().map(|result| result["output"].clone()).collect())?;
+        visit.reserved.parallel_tasks = results.into();
+        Ok(Next::done())
+    }
+}

@@ -1,0 +1,74 @@
+use baton_expr::{Expression, Scope, Template};
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    chat::Destination,
+    pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Visit},
+};
+
+const HANDLE_PREFIX: &str = "message:";
+
+/// Sends Markdown. Its `result` is a handle, by which a later `edit` replaces the message.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Send {
+    text: Template,
+    /// Another chat, `discord:ID` or `telegram:ID`; or a user's direct messages, `@discord:ID`.
+    to: Option<Template>,
+    /// The handle of the message to replace: `{{ key }}`, or just the key.
+    edit: Option<Handle>,
+}
+
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(from = "Template")]
+#[schemars(with = "String")]
+enum Handle {
+    Template(Template),
+    Expression(Expression),
+}
+
+impl From<Template> for Handle {
+    fn from(template: Template) -> Self {
+        template.as_literal().map(Expression::new).map_or(Self::Template(template), Self::Expression)
+    }
+}
+
+impl Handle {
+    /// The message that it names. An unset handle names none, so the text is sent afresh.
+    fn resolve(&self, scope: &dyn Scope) -> Result<Option<i64>, Fault> {
+        let handle = match self {
+            Self::Template(template) => template.render(scope)?,
+            Self::Expression(expression) => baton_text::plain(&expression.evaluate(scope)?),
+        };
+        match handle.strip_prefix(HANDLE_PREFIX).and_then(|seq| seq.parse().ok()) {
+            None if !handle.is_empty() => Err(Fault("`edit` must give the `result` of an earlier `send`".into())),
+            seq => Ok(seq),
+        }
+    }
+}
+
+impl Behaviour for Send {
+    fn outline(&self, outliner: &mut Outliner) {
+        outliner.template(&["text"], &self.text);
+        outliner.template(&["to"], &self.to);
+        outliner.trigger(&[], "done");
+        match &self.edit {
+            Some(Handle::Template(template)) => outliner.template(&["edit"], template),
+            Some(Handle::Expression(expression)) => outliner.expression(&["edit"], expression),
+            None => {}
+        }
+        if let Some(Err(fault)) = self.to.as_ref().and_then(Template::as_literal).map(str::parse::<Destination>) {
+            outliner.fault(&["to"], fault);
+        }
+    }
+
+    fn enter(&self, visit: &mut Visit) -> Outcome {
+        let to = self.to.as_ref().map(|to| Ok::<_, Fault>(visit.render(to)?.parse()?)).transpose()?;
+        let replaces = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten();
+        let sent = visit.send(visit.render_markdown(&self.text)?, to, replaces, false)?;
+        visit.reserved.result = replaces.or(sent).map_or(Value::Null, |seq| format!("{HANDLE_PREFIX}{seq}").into());
+        Ok(Next::done())
+    }
+}

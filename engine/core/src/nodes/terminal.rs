@@ -1,0 +1,40 @@
+use baton_expr::{Expression, Template};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    pipeline::{Behaviour, Next, Outcome, Outliner, Visit, fit_to_store},
+    run_status::RunStatus,
+};
+
+/// Ends the run.
+#[derive(Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Terminal {
+    /// A last message to the user.
+    text: Option<Template>,
+    /// The run's output. Default: `result`.
+    output: Option<Expression>,
+    /// `completed` (the default), `rejected`, `failed` or `cancelled`.
+    status: Option<RunStatus>,
+}
+
+impl Behaviour for Terminal {
+    fn outline(&self, outliner: &mut Outliner) {
+        outliner.outline.ends = true;
+        outliner.template(&["text"], &self.text);
+        outliner.expression(&["output"], &self.output);
+        if self.status.is_some_and(RunStatus::is_active) {
+            outliner.fault(&["status"], "a run ends as `completed`, `rejected`, `failed` or `cancelled`");
+        }
+    }
+
+    fn enter(&self, visit: &mut Visit) -> Outcome {
+        let mut output = self.output.as_ref().map(|output| output.evaluate(visit)).transpose()?;
+        output.iter_mut().try_for_each(fit_to_store).map_err(|reason| format!("the output {reason}"))?;
+        if let Some(text) = &self.text {
+            visit.say(visit.render_markdown(text)?, false)?;
+        }
+        Ok(Next::End(self.status.unwrap_or(RunStatus::Completed), output))
+    }
+}

@@ -1,0 +1,40 @@
+//! What every node type has to work with, and must provide.
+//!
+//! A node is pure. It reads and writes the run through a [`Visit`], and says what should happen [`Next`];
+//! if that means waiting, the machine later resumes it with a [`Wake`].
+
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::{Card, Fault, Outcome, Outliner, Visit, Wake};
+
+pub trait Behaviour: std::fmt::Debug + Send + Sync {
+    /// Declares what the node reads, writes and names, and what is wrong with its fields.
+    fn outline(&self, outliner: &mut Outliner);
+
+    fn enter(&self, visit: &mut Visit) -> Outcome;
+
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+        wake.unhandled(visit)
+    }
+
+    /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.
+    fn reword(&self, _visit: &Visit, _edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
+        Ok(None)
+    }
+
+    /// The inputs of the child at `slot` that follow from patched keys. A retry gives the child these, and no others.
+    fn patched_inputs(&self, _visit: &mut Visit, _slot: usize) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// A behaviour with its own YAML fields.
+pub(crate) trait NodeType: Behaviour + DeserializeOwned + JsonSchema + 'static {}
+
+impl<T: Behaviour + DeserializeOwned + JsonSchema + 'static> NodeType for T {}
+
+pub(crate) trait NodeTypeVisitor {
+    fn visit<T: NodeType>(&mut self, kind: &'static str);
+}

@@ -1,0 +1,101 @@
+//! The pipelines being served, each bundled with the children that its runs are pinned to.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use uuid::Uuid;
+
+use super::{CommandTrigger, Pipeline, Source, Trigger};
+use crate::{chat::Chat, ids};
+
+/// A pipeline and everything that it can start, as they were at one moment. It never changes.
+#[derive(Debug)]
+pub struct Bundle {
+    /// Derived from the sources, so that equal bundles are stored once.
+    pub id: Uuid,
+    /// The root first.
+    pipelines: Vec<Arc<Pipeline>>,
+}
+
+fn find<'a>(pipelines: &'a [Arc<Pipeline>], name: &str, version: Option<u32>) -> Option<&'a Arc<Pipeline>> {
+    let fits = |pipeline: &&Arc<Pipeline>| pipeline.name == name && version.is_none_or(|it| it == pipeline.version);
+    pipelines.iter().filter(fits).max_by_key(|pipeline| pipeline.version)
+}
+
+impl Bundle {
+    pub fn new(pipelines: Vec<Arc<Pipeline>>) -> Self {
+        let parts = pipelines.iter().flat_map(|pipeline| [&*pipeline.name, &*pipeline.source.text]);
+        Self { id: ids::derive(&parts.collect::<Vec<_>>()), pipelines }
+    }
+
+    fn around(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
+        let mut pipelines = vec![root.clone()];
+        let mut searched = 0;
+        while let Some(parent) = pipelines.get(searched).cloned() {
+            for child in parent.children().filter_map(|child| find(all, &child.name, child.version)) {
+                if !pipelines.iter().any(|known| Arc::ptr_eq(known, child)) {
+                    pipelines.push(child.clone());
+                }
+            }
+            searched += 1;
+        }
+        Self::new(pipelines)
+    }
+
+    pub fn root(&self) -> &Arc<Pipeline> {
+        &self.pipelines[0]
+    }
+
+    /// With no `version`, the highest.
+    pub fn find(&self, name: &str, version: Option<u32>) -> Option<&Arc<Pipeline>> {
+        find(&self.pipelines, name, version)
+    }
+
+    pub fn sources(&self) -> Vec<&Source> {
+        self.pipelines.iter().map(|pipeline| &pipeline.source).collect()
+    }
+
+    pub(crate) fn opens_tasks(&self) -> bool {
+        self.pipelines.iter().flat_map(|pipeline| pipeline.nodes.values()).any(|node| node.outline.opens_tasks)
+    }
+}
+
+/// The highest version of each pipeline, by name.
+#[derive(Debug, Default)]
+pub struct Catalog {
+    bundles: BTreeMap<String, Arc<Bundle>>,
+}
+
+impl Catalog {
+    pub fn new(pipelines: &[Arc<Pipeline>]) -> Self {
+        let newest = pipelines.iter().filter_map(|pipeline| find(pipelines, &pipeline.name, None));
+        Self { bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::around(root, pipelines)))).collect() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<&Arc<Bundle>> {
+        self.bundles.get(name)
+    }
+
+    pub fn bundles(&self) -> impl Iterator<Item = &Arc<Bundle>> {
+        self.bundles.values()
+    }
+
+    /// Every trigger, in the order of the pipelines' names.
+    pub fn triggers(&self) -> impl Iterator<Item = (&Arc<Bundle>, &Trigger)> {
+        self.bundles().flat_map(|bundle| bundle.root().header.triggers.iter().map(move |trigger| (bundle, trigger)))
+    }
+
+    pub fn commands(&self) -> impl Iterator<Item = (&Arc<Bundle>, &CommandTrigger)> {
+        self.triggers().filter_map(|(bundle, trigger)| match trigger {
+            Trigger::Command(command) => Some((bundle, command)),
+            _ => None,
+        })
+    }
+
+    /// The chats in which the bot hears every message.
+    pub fn listed_chats(&self) -> impl Iterator<Item = &Chat> {
+        self.triggers().flat_map(|(_, trigger)| match trigger {
+            Trigger::Message(message) => &*message.chats,
+            _ => &[],
+        })
+    }
+}

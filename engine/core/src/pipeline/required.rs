@@ -1,0 +1,40 @@
+//! The one rule for every way of starting a run: a required input is needed, unless a form of the pipeline asks for it.
+
+use serde_json::{Map, Value};
+
+use super::{Node, Pipeline};
+use crate::field::{Entry, Field, FieldFault};
+
+impl Pipeline {
+    /// Whether a run that begins by `trigger` must have a value for the input `name`.
+    pub fn needs(&self, name: &str, trigger: &str) -> bool {
+        // These cannot bring whatever they like, so a pipeline may work the value out instead.
+        let may_be_written = matches!(trigger, "message" | "command" | "schedule");
+        let fills = |node: &Node| {
+            let outline = &node.outline;
+            let is_asked = |path: &[String]| outline.asks || path.first().is_some_and(|field| field == "form");
+            let mut in_code = outline.scripts.iter().flat_map(|(_, script)| script.writes());
+            outline.writes.iter().any(|(path, key)| key == name && (may_be_written || is_asked(path)))
+                || (may_be_written && in_code.any(|key| key.name == name))
+        };
+        self.header.inputs.get(name).is_some_and(|input| input.required) && !self.nodes.values().any(fills)
+    }
+
+    /// The inputs that such a run needs, and that neither `given` nor a default fills.
+    pub fn missing_inputs(&self, given: &Map<String, Value>, trigger: &str) -> Vec<Field> {
+        let is_blank = |name: &str| {
+            let value = given.get(name).filter(|value| !value.is_null()).or(self.header.defaults().get(name));
+            value.is_none_or(|value| value.as_str().is_some_and(|text| text.trim().is_empty()))
+        };
+        let inputs = self.header.inputs.iter();
+        let missing = inputs.filter(|(name, input)| input.required && is_blank(name) && self.needs(name, trigger));
+        missing.map(|(name, input)| Field::before_run(name, input, self.header.defaults())).collect()
+    }
+
+    /// Says of each missing input that it is required.
+    pub fn check_inputs(&self, given: &Map<String, Value>, trigger: &str) -> Result<(), Vec<FieldFault>> {
+        let missing = self.missing_inputs(given, trigger).into_iter();
+        let faults: Vec<_> = missing.filter_map(|field| field.accept(&Entry::Value(Value::Null)).err()).collect();
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
+    }
+}

@@ -1,0 +1,161 @@
+//! Which commands there are, and how a typed one is read: the same on Telegram and in the inbox's test chat.
+
+use baton_text::shorten;
+use indexmap::IndexMap;
+use serde_json::{Map, Value};
+
+use crate::{
+    field::{Field, GuidedForm, Kind},
+    phrases::Phrases,
+    pipeline::Catalog,
+    settings::Settings,
+};
+
+/// On both Discord and Telegram.
+const LONGEST_NAME: usize = 32;
+
+/// A command in a platform's menu.
+#[derive(Clone, PartialEq)]
+pub struct Offer {
+    pub name: String,
+    pub description: String,
+    pub fields: Vec<Field>,
+    pub kind: CommandKind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum CommandKind {
+    Pipeline,
+    Start,
+    Help,
+    Status,
+    Cancel,
+    New,
+    Human,
+    Tasks,
+    Login,
+    Link,
+    WhoAmI,
+}
+
+/// A message that is a command.
+pub struct CommandLine<'a> {
+    /// In lower case.
+    pub name: String,
+    /// Whom it is for, as in `/help@baton_bot`.
+    pub bot: Option<&'a str>,
+    pub rest: &'a str,
+}
+
+impl<'a> CommandLine<'a> {
+    pub fn parse(text: &'a str) -> Option<Self> {
+        let line = text.strip_prefix('/')?;
+        let (word, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+        let (name, bot) = word.split_once('@').map_or((word, None), |(name, bot)| (name, Some(bot)));
+        let is_name = (1..=LONGEST_NAME).contains(&name.len())
+            && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+        is_name.then(|| Self { name: name.to_ascii_lowercase(), bot, rest: rest.trim() })
+    }
+}
+
+impl Offer {
+    /// Pipelines' commands come first. They may replace `/start` and `/help`; `baton check` refuses any other clash.
+    pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<Offer> {
+        let phrases = &settings.phrases;
+        let code = Field {
+            required: true,
+            description: Some(phrases.link_code.clone()),
+            ..Field::plain("code", Kind::String, Value::Null)
+        };
+        let own = [
+            ("help", &phrases.about_help, CommandKind::Help),
+            ("start", &phrases.about_help, CommandKind::Start),
+            ("status", &phrases.about_status, CommandKind::Status),
+            ("cancel", &phrases.about_cancel, CommandKind::Cancel),
+            ("new", &phrases.about_new, CommandKind::New),
+            ("human", &phrases.about_human, CommandKind::Human),
+            ("tasks", &phrases.about_tasks, CommandKind::Tasks),
+            ("login", &phrases.about_login, CommandKind::Login),
+            ("link", &phrases.about_link, CommandKind::Link),
+            ("whoami", &phrases.about_whoami, CommandKind::WhoAmI),
+        ];
+        let added = catalog.commands().map(|(bundle, trigger)| {
+            let header = &bundle.root().header;
+            let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
+            let description = trigger.description.as_ref().or(header.description.as_ref()).cloned().unwrap_or_default();
+            let fields = inputs.map(|(name, input)| Field::before_run(name, input, &Map::new())).collect();
+            Offer { name: trigger.name.clone(), description, fields, kind: CommandKind::Pipeline }
+        });
+        let own_offers =
+            own.iter().filter(|(_, _, kind)| *kind != CommandKind::Human || settings.support_role.is_some());
+        let own_offers = own_offers.map(|(name, description, kind)| Offer {
+            name: (*name).to_owned(),
+            description: (*description).clone(),
+            fields: if *kind == CommandKind::Link { vec![code.clone()] } else { Vec::new() },
+            kind: *kind,
+        });
+        let mut offers = IndexMap::new();
+        for mut offer in added.chain(own_offers) {
+            offer.description = offer.description.split_whitespace().collect::<Vec<_>>().join(" ");
+            if offer.description.is_empty() {
+                offer.description.clone_from(&offer.name);
+            }
+            offers.entry(offer.name.clone()).or_insert(offer);
+        }
+        offers.into_values().collect()
+    }
+}
+
+impl Phrases {
+    /// The answer to a command that is not on offer.
+    pub fn no_such_command(&self, name: &str) -> &str {
+        if name == "human" { &self.no_support } else { &self.unknown_command }
+    }
+}
+
+impl Offer {
+    /// What `/help` lists, a line for each.
+    pub fn list(offers: &[Self]) -> String {
+        let listed = offers.iter().filter(|offer| offer.kind != CommandKind::Start);
+        listed.map(|offer| format!("\n/{} – {}", offer.name, shorten(&offer.description, 200))).collect()
+    }
+
+    /// The options in what was typed after the command, and the required ones that a pipeline must still be given.
+    pub fn read(&self, line: &str) -> GuidedForm {
+        let answers = read_line(line, &self.fields);
+        let is_missing = |field: &&Field| field.required && field.value.is_null() && !answers.contains_key(&field.name);
+        let fields = self.fields.iter().filter(|_| self.kind == CommandKind::Pipeline).filter(is_missing);
+        GuidedForm { fields: fields.cloned().collect(), answers }
+    }
+}
+
+/// A word for each field in turn, or a phrase in quotes; the last field takes the rest of the line.
+fn read_line(line: &str, fields: &[Field]) -> IndexMap<String, String> {
+    let (mut rest, mut typed) = (line.trim(), IndexMap::new());
+    for (index, field) in fields.iter().enumerate() {
+        let quoted = rest.strip_prefix(['"', '“']).and_then(|inside| inside.split_once(['"', '”']));
+        let (value, after) = match quoted {
+            Some((value, after)) if index + 1 < fields.len() || after.is_empty() => (value, after),
+            _ if index + 1 == fields.len() => (rest, ""),
+            _ => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
+        };
+        typed.extend((!value.is_empty()).then(|| (field.name.clone(), value.to_owned())));
+        rest = after.trim_start();
+    }
+    typed
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_typed_line_fills_the_fields_in_order() {
+        let fields = ["first", "second"].map(|name| Field::plain(name, Kind::String, Value::Null));
+        let read = |line| read_line(line, &fields).into_values().collect::<Vec<_>>();
+        assert_eq!(read("300 it came  broken"), ["300", "it came  broken"]);
+        assert_eq!(read("“Ana Lima” \"a\" and b"), ["Ana Lima", "\"a\" and b"]);
+        assert_eq!(read("300"), ["300"]);
+        assert!(read(" ").is_empty());
+    }
+}

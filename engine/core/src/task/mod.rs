@@ -1,0 +1,249 @@
+//! A task: a question for staff, and the one rule of who may see and decide it.
+
+mod audience;
+mod reassignment;
+mod role_changes;
+
+use std::{collections::BTreeMap, time::Duration};
+
+use baton_text::markdown::{Layout, Markdown};
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use self::audience::direct_destination;
+pub use self::{reassignment::Handover, role_changes::FetchedRoles};
+use crate::{
+    chat::{Chat, Destination},
+    field::{Entries, Field},
+    ids::{ConversationId, PersonId, RunId, TaskId},
+    named_enum,
+    people::{Identity, Standing, Surface, Who},
+    refusal::Refusal,
+};
+
+named_enum! {
+    pub enum TaskStatus {
+        Open = "open",
+        Decided = "decided",
+        /// Its deadline passed.
+        Expired = "expired",
+        /// Its run stopped waiting for it.
+        Cancelled = "cancelled",
+    }
+}
+
+named_enum! {
+    #[derive(Default)]
+    pub enum Priority {
+        Low = "low",
+        #[default]
+        Normal = "normal",
+        High = "high",
+        Urgent = "urgent",
+    }
+}
+
+named_enum! {
+    pub enum TaskKind {
+        Approval = "approval",
+        /// A model's tool call, whose arguments are the form.
+        ToolCall = "tool_call",
+        /// A call that may or may not have taken effect.
+        UnknownOutcome = "unknown_outcome",
+        /// Staff hold the conversation until they hand it back.
+        Takeover = "takeover",
+    }
+}
+
+/// Stored as JSON, but for the two texts, which have columns of their own for search.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Task {
+    pub id: TaskId,
+    pub run_id: RunId,
+    pub conversation_id: ConversationId,
+    pub pipeline: String,
+    pub node: String,
+    pub kind: TaskKind,
+    pub status: TaskStatus,
+    /// One line of plain text.
+    #[serde(skip)]
+    pub title: String,
+    /// As they were written. They are drawn from [`Task::markdown`].
+    #[serde(skip)]
+    pub instructions: String,
+    /// Of the instructions.
+    #[serde(default, skip_serializing_if = "Layout::is_all_markdown")]
+    pub layout: Layout,
+    pub priority: Priority,
+    pub roles: Vec<String>,
+    pub outcomes: Vec<String>,
+    pub quorum: u32,
+    /// Grows when a vote changes a field, so that nobody approves what they have not seen.
+    pub revision: u32,
+    /// By revision, so that the audit log shows each entry with the title that its actor saw.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub earlier_titles: BTreeMap<u32, String>,
+    pub opened_at: DateTime<Utc>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub form: Vec<Field>,
+    /// The votes on this revision, one for each person. Once it is decided, the last is the one that decided.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub votes: Vec<Vote>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requester: Option<Who>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub allow_self: bool,
+    /// In lower case; compared with [`Standing::aliases`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub excluded: Vec<String>,
+    /// Somebody it was handed to, who may decide it whatever their roles.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub assigned_to: Option<Who>,
+    /// Those who voted because it had been handed to them. Their votes stand when it is handed on.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub former_assignees: Vec<Identity>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub claimed_by: Option<Who>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mentioned: Vec<PersonId>,
+    /// Too few people can decide it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stranded: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub due_at: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub closed_at: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reminder: Option<Reminder>,
+    /// Gone once it has happened.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub escalation: Option<Escalation>,
+    /// When it was escalated for having stayed open too long.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub overdue_since: Option<DateTime<Utc>>,
+    /// Its requester keeps withdrawing requests, so its cards notify nobody, and a reminder follows at this time.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub quiet_until: Option<DateTime<Utc>>,
+    /// Everywhere that a card has been ordered.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cards: Vec<Destination>,
+    /// The channels that, by their platform's word, an excluded person can read.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld_from: Vec<Chat>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+pub struct Vote {
+    pub by: Who,
+    pub outcome: String,
+    pub surface: Surface,
+    pub at: DateTime<Utc>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub comment: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reminder {
+    pub every: Duration,
+    pub next_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Escalation {
+    pub at: DateTime<Utc>,
+    pub to: Vec<String>,
+}
+
+/// What somebody chose.
+#[derive(Clone, Debug, Default)]
+pub struct Ballot {
+    pub outcome: String,
+    /// Fields that are left out keep their values.
+    pub fields: Entries,
+    pub comment: Option<String>,
+    /// The revision that they saw.
+    pub revision: Option<u32>,
+}
+
+impl Ballot {
+    pub fn of(outcome: impl Into<String>) -> Self {
+        Self { outcome: outcome.into(), ..Self::default() }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum TaskAction {
+    /// Handing a conversation back is the outcome `done`.
+    Decide(Ballot),
+    Claim,
+    Release,
+    AssignToPerson(PersonId),
+    AssignToRole(String),
+    /// A private note. `@name` notifies that person, if they may see the task.
+    Comment(String),
+    /// A message to the user.
+    Reply(String),
+}
+
+impl Task {
+    /// The instructions.
+    pub fn markdown(&self) -> Markdown {
+        Markdown::stored(&self.instructions, &self.layout)
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.status == TaskStatus::Open
+    }
+
+    /// The vote that decided it.
+    pub fn decision(&self) -> Option<&Vote> {
+        self.votes.last().filter(|_| self.status == TaskStatus::Decided)
+    }
+
+    /// Its assignees and admins see a task, unless they are excluded.
+    pub fn is_visible_to(&self, standing: &Standing) -> bool {
+        (standing.admin || self.is_assigned_to(standing)) && !self.excludes(standing)
+    }
+
+    /// Only its assignees decide it, and not whoever asked.
+    pub fn check_decider(&self, standing: &Standing) -> Result<(), Refusal> {
+        if self.is_own_request(standing) {
+            Err(Refusal::OwnRequest)
+        } else if !self.is_assigned_to(standing) || self.excludes(standing) {
+            Err(Refusal::NotAllowed)
+        } else {
+            self.check_open()
+        }
+    }
+
+    pub(crate) fn check_open(&self) -> Result<(), Refusal> {
+        if self.is_open() { Ok(()) } else { Err(Refusal::Closed(self.closing_words())) }
+    }
+
+    pub(crate) fn is_own_request(&self, standing: &Standing) -> bool {
+        !self.allow_self && self.requester.as_ref().is_some_and(|requester| standing.is(&requester.identity))
+    }
+
+    fn is_assigned_to(&self, standing: &Standing) -> bool {
+        let named = self.assigned_to.as_ref().is_some_and(|person| standing.is(&person.identity));
+        // Losing every role also ends what was handed over by name.
+        standing.holds_any(&self.roles) || (named && !standing.roles.is_empty())
+    }
+
+    pub(crate) fn excludes(&self, standing: &Standing) -> bool {
+        standing.aliases.iter().any(|alias| self.excluded.contains(alias))
+    }
+
+    /// For somebody who comes too late.
+    pub(crate) fn closing_words(&self) -> String {
+        match (self.decision(), self.status) {
+            (Some(vote), _) => format!("{} has already decided this: {}.", vote.by.name, vote.outcome),
+            (None, TaskStatus::Expired) => "This task's deadline has passed.".into(),
+            (None, _) => "This task was cancelled.".into(),
+        }
+    }
+
+    pub fn holder(&self) -> Option<&Identity> {
+        self.claimed_by.as_ref().map(|who| &who.identity)
+    }
+}

@@ -1,0 +1,82 @@
+//! What a call in flight may ask of the engine.
+
+use baton_calls::CallContext;
+use baton_core::{
+    call::{Failure, Said, Usage},
+    chat::{self, Author},
+    machine::Call,
+    masking::{self, Line},
+};
+use bytes::Bytes;
+use uuid::Uuid;
+
+use super::usage::Bill;
+use crate::{
+    conversations,
+    db::connection::patiently,
+    runtime::{Draft, Engine},
+};
+
+pub(super) struct Context<'a> {
+    pub engine: &'a Engine,
+    pub call: &'a Call,
+    pub bill: &'a Bill<'a>,
+}
+
+#[async_trait::async_trait]
+impl CallContext for Context<'_> {
+    fn idempotency_key(&self) -> String {
+        self.call.idempotency_key.to_string()
+    }
+
+    fn pipeline(&self) -> &str {
+        &self.call.pipeline
+    }
+
+    fn node(&self) -> &str {
+        &self.call.node
+    }
+
+    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
+        let (pool, call) = (&self.engine.service_pool, self.call);
+        let mut messages =
+            patiently(|| conversations::messages_sql::history(pool, call.conversation_id, call.history, newest))
+                .await?;
+        let lines = messages.iter_mut().flat_map(|message| {
+            let user_seq = (message.author == Author::User).then_some(message.seq);
+            let names = message.attachments.iter_mut().map(|file| &mut file.name);
+            message.reply_to.iter_mut().chain(names).chain([&mut message.text]).map(move |text| Line { user_seq, text })
+        });
+        masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
+        let said = messages.into_iter().flat_map(|message| {
+            let from_user = message.author == Author::User;
+            let extras = message.extras().map(|content| Said { from_user, content, images: Vec::new() });
+            extras.into_iter().chain([Said {
+                from_user,
+                images: chat::images(&message.attachments),
+                content: message.text,
+            }])
+        });
+        Ok(said.collect())
+    }
+
+    async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure> {
+        let read = || conversations::files_sql::bytes(&self.engine.service_pool, self.call.conversation_id, id);
+        Ok(patiently(read).await?.map(Bytes::from))
+    }
+
+    async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {
+        self.bill.charge(estimate, daily_tokens).await
+    }
+
+    fn report_tokens(&self, usage: Usage) {
+        self.bill.report(usage);
+    }
+
+    fn draft(&self, text_so_far: &str) {
+        if let Some(chat) = self.call.chat.clone() {
+            let (call, conversation) = (self.call.id, self.call.conversation_id);
+            self.engine.bus.draft(Draft::Text { call, conversation, chat, text: text_so_far.into() });
+        }
+    }
+}

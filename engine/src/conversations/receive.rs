@@ -1,0 +1,112 @@
+//! Taking in what users say, and reading it back.
+
+use baton_core::{
+    Refusal,
+    chat::{Content, Incoming, Message, Platform, Received},
+    ids::{ConversationId, RunId},
+    limits,
+    machine::{Command, Reply, Waiting},
+};
+
+use super::messages_sql;
+use crate::{
+    error::Result,
+    platforms, runs,
+    runtime::{Engine, Target, Verdict},
+};
+
+/// With the reply itself, a quotation still fits a small model's context.
+const QUOTED_CHARACTERS: usize = 20_000;
+
+/// A question that waits for the user.
+#[derive(Clone, Debug, PartialEq)]
+pub struct OpenQuestion {
+    pub run: RunId,
+    /// The message that asked it.
+    pub seq: i64,
+    pub options: Vec<String>,
+}
+
+impl Engine {
+    /// Returns once what the user did, and all that follows from it without a call, is committed.
+    pub async fn receive(&self, incoming: Incoming) -> Result<Received> {
+        let target = Target::Conversation(incoming.speaker.conversation());
+        let incoming = tidied(incoming)?;
+        let command = match (self.screen(&incoming), &incoming.content) {
+            (Some(Verdict::Within), _) => Command::Receive(Box::new(incoming)),
+            (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
+                return Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()));
+            }
+            (Some(Verdict::FirstOver), _) => Command::WarnOfFlood(incoming.speaker),
+            (Some(Verdict::Over) | None, _) => return Ok(Received::Ignored),
+        };
+        Ok(match self.submit(target, command).await? {
+            Reply::Received(received) => received,
+            _ => Received::Ignored,
+        })
+    }
+
+    /// Whether this is meant for the bot, and within its user's limit.
+    /// Asking does not count against the user's limit a second time.
+    pub fn would_receive(&self, incoming: &Incoming) -> bool {
+        self.screen(incoming) == Some(Verdict::Within)
+    }
+
+    /// `None` if it is not meant for the bot.
+    fn screen(&self, incoming: &Incoming) -> Option<Verdict> {
+        let chat = &incoming.speaker.chat;
+        match &incoming.content {
+            Content::Message(it)
+                if !it.addressed && !it.is_edit && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
+            {
+                None
+            }
+            // Only admins and the operator speak there.
+            _ if chat.platform == Platform::Web => Some(Verdict::Within),
+            _ => Some(self.flood.lock().judge(incoming, self.settings().limits.messages_per_minute)),
+        }
+    }
+
+    /// Whether a run or staff would get this message, were it received now. Asking stores nothing.
+    pub async fn would_take(&self, incoming: &Incoming) -> Result<bool> {
+        let target = Target::Conversation(incoming.speaker.conversation());
+        let reply = self.submit(target, Command::Preview(Box::new(tidied(incoming.clone())?))).await?;
+        Ok(matches!(reply, Reply::Received(Received::Stored)))
+    }
+
+    pub async fn has_active_run(&self, conversation: ConversationId) -> Result<bool> {
+        Ok(platforms::state_sql::is_taken_over(&self.service_pool, conversation).await?.is_some())
+    }
+
+    /// Up to `most` messages of every kind that come after `seq`, oldest first.
+    pub async fn messages_after(&self, conversation: ConversationId, seq: i64, most: usize) -> Result<Vec<Message>> {
+        Ok(messages_sql::after(&self.pool, conversation, seq, most).await?)
+    }
+
+    /// The latest question that is still open.
+    pub async fn open_question(&self, conversation: ConversationId) -> Result<Option<OpenQuestion>> {
+        let questions =
+            runs::sql::waiting(&self.pool, conversation).await?.into_iter().filter_map(
+                |(run, waiting)| match waiting.0 {
+                    Waiting::Answer { seq, options } => Some(OpenQuestion { run, seq, options }),
+                    _ => None,
+                },
+            );
+        Ok(questions.max_by_key(|question| question.seq))
+    }
+}
+
+/// Makes what the user wrote fit to store.
+fn tidied(mut incoming: Incoming) -> Result<Incoming, Refusal> {
+    incoming.speaker.user_name = baton_text::clean(incoming.speaker.user_name);
+    if let Content::Message(utterance) = &mut incoming.content {
+        utterance.text = baton_text::clean(std::mem::take(&mut utterance.text));
+        if utterance.text.len() > limits::MESSAGE_BYTES {
+            return Err(Refusal::too_long("message", limits::MESSAGE_BYTES));
+        }
+        if let Some(quoted) = &mut utterance.replied_to {
+            quoted.text = baton_text::clean(baton_text::shorten(&quoted.text, QUOTED_CHARACTERS));
+        }
+    }
+    Ok(incoming)
+}

@@ -1,0 +1,16 @@
+//! What all SQL shares. Each subject has its own queries, and the schema is in `migrations/`.
+
+pub(crate) mod connection;
+mod filters;
+mod locks;
+mod paging;
+pub(crate) mod search;
+mod statement;
+
+pub use self::paging::{LARGEST_PAGE, Page};
+pub(crate) use self::{
+    filters::{SAMPLE, all_of, cleaned, newest_with, wanted, words_in},
+    locks::{lock_conversations, locking},
+    paging::{page_size, position, require_admin},
+    statement::{Document, Rows, Statement, text},
+};

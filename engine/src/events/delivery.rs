@@ -1,0 +1,175 @@
+//! Delivering events: starting the pipelines that they trigger, and waking the runs that wait for them.
+
+use std::{collections::HashMap, sync::Arc};
+
+use baton_core::{
+    Refusal,
+    field::Entry,
+    ids::EventId,
+    machine::{Command, Event, Reply, Start, outside_state},
+    pipeline::{Bundle, Catalog, Trigger},
+};
+use chrono::{DateTime, Utc};
+use futures::future::{Either, join_all, try_join_all};
+use serde_json::{Map, Value};
+use uuid::Uuid;
+
+use super::sql::{self, Search, Waiter};
+use crate::{
+    error::{Error, Result},
+    runtime::{
+        Engine, Target,
+        service::{self, Alarm, Service},
+    },
+};
+
+const PAGE: usize = 512;
+/// Events are read with their payloads, which can be large.
+const EVENTS_AT_ONCE: usize = 128;
+
+/// A payload from outside fills only `inputs`.
+pub(crate) fn inputs_from(bundle: &Bundle, payload: &Value) -> Result<Map<String, Value>, Refusal> {
+    let header = &bundle.root().header;
+    let given = header.inputs.keys().filter_map(|name| Some((name.clone(), Entry::Value(payload.get(name)?.clone()))));
+    outside_state(header, given)
+}
+
+pub(crate) fn start(engine: &Engine) {
+    service::spawn(engine, Events);
+}
+
+struct Events;
+
+impl Service for Events {
+    const NAME: &str = "events";
+
+    fn alarm(engine: &Engine) -> &Alarm {
+        &engine.events
+    }
+
+    async fn pass(&mut self, engine: &Engine) -> Result<Option<DateTime<Utc>>> {
+        Ok(deliver_some(engine).await?.then(|| engine.clock.now()))
+    }
+}
+
+/// Searches for a page of the new waits and of the new events, and says whether there were any.
+pub(crate) async fn deliver_some(engine: &Engine) -> Result<bool> {
+    let new_events = sql::pending_events(&engine.service_pool, EVENTS_AT_ONCE).await?;
+    let new_waits = sql::pending_waits(&engine.service_pool, PAGE).await?;
+    let found_any = !new_waits.is_empty() || !new_events.is_empty();
+    let waits = search_for_events(engine, new_waits).await;
+    search_for_waits(engine, new_events).await.and(waits).map(|_| found_any)
+}
+
+async fn wake(
+    engine: &Engine,
+    waiter: Waiter,
+    event: EventId,
+    payload: Arc<Value>,
+) -> impl Future<Output = Result<Reply>> + use<> {
+    let command = Command::Event { run: waiter.run_id, visit: waiter.visit as u32, event, payload };
+    engine.queue(Target::Conversation(waiter.conversation_id), command).await
+}
+
+/// Says whether any heard an event. Those that did stay pending: if the run sleeps on, there may be another.
+async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bool> {
+    if waits.is_empty() {
+        return Ok(false);
+    }
+    let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
+    let mut wakes = Vec::new();
+    for (run, visit, event, payload) in sql::first_unheard(&engine.service_pool, &runs).await? {
+        if let Some(place) = waits.iter().position(|wait| wait.run_id == run) {
+            wakes.push(wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await);
+        }
+    }
+    sql::settle_waits(&engine.service_pool, &waits).await?;
+    try_join_all(wakes).await.map(|woken| !woken.is_empty())
+}
+
+/// A page of waits for each search. Those that are still pending hear their earlier events first, to keep the order.
+async fn find_waiters(engine: &Engine, searches: &[Search]) -> Result<Vec<Vec<Waiter>>> {
+    let pages = sql::waiters(&engine.service_pool, searches, PAGE).await?;
+    let behind: HashMap<_, _> = pages.iter().flatten().filter(|it| it.pending).map(|it| (it.run_id, *it)).collect();
+    // A run that feeds itself events would never catch up.
+    for _ in 0..EVENTS_AT_ONCE {
+        if !search_for_events(engine, behind.values().copied().collect()).await? {
+            break;
+        }
+    }
+    Ok(pages)
+}
+
+async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()> {
+    if new_events.is_empty() {
+        return Ok(());
+    }
+    let (pool, catalog) = (&engine.service_pool, engine.catalog());
+    let key_sets = sql::key_sets(pool, &new_events.iter().map(|event| &*event.name).collect::<Vec<_>>()).await?;
+    let (mut owners, mut searches) = (Vec::new(), Vec::new());
+    for event in &new_events {
+        for (_, keys) in key_sets.iter().filter(|(name, _)| *name == event.name) {
+            if let Some(fingerprint) = sql::fingerprint_of(event, keys) {
+                owners.push(event.id);
+                searches.push(Search { fingerprint, emitted_at: event.emitted_at, after: Uuid::nil() });
+            }
+        }
+    }
+    let pages = find_waiters(engine, &searches).await?;
+    let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
+
+    let (mut queued, mut failures) = (Vec::new(), HashMap::new());
+    for event in &new_events {
+        // Starts come first, so that one with a `key` still finds the run that this event is about to end.
+        for start in starts(&catalog, event) {
+            queued.push((event.id, Either::Left(engine.queue_start(start).await)));
+        }
+        let payload = Arc::new(event.payload.clone());
+        while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
+            loop {
+                for waiter in &page {
+                    queued.push((event.id, Either::Right(wake(engine, *waiter, event.id, payload.clone()).await)));
+                }
+                let Some(last) = page.get(PAGE - 1) else { break };
+                let next = [Search { after: last.run_id.0, ..search }];
+                page = find_waiters(engine, &next).await?.concat();
+                failures.extend(uncommitted(queued.drain(..)).await);
+            }
+        }
+    }
+    failures.extend(uncommitted(queued).await);
+    let delivered: Vec<_> = new_events.iter().map(|event| event.id).filter(|id| !failures.contains_key(id)).collect();
+    sql::settle_events(pool, &delivered).await?;
+    failures.into_values().next().map_or(Ok(()), Err)
+}
+
+/// The events for which a command left nothing in the database, not even a failed run. They stay pending.
+async fn uncommitted<F: Future<Output = Result<Reply>>>(
+    commands: impl IntoIterator<Item = (EventId, F)>,
+) -> Vec<(EventId, Error)> {
+    let (events, replies): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
+    let replies = events.into_iter().zip(join_all(replies).await);
+    replies.filter_map(|(event, reply)| Some((event, reply.err()?))).collect()
+}
+
+/// At most one run of each pipeline. A webhook trigger answers only to a request that bore its signature.
+fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
+    let start = |bundle: &Arc<Bundle>| {
+        let pipeline = bundle.root();
+        let trigger = pipeline.header.triggers.iter().find(|trigger| match trigger {
+            Trigger::Event(trigger) => trigger.name == event.name,
+            Trigger::Webhook(trigger) => trigger.name == event.name && event.signed_for.contains(&pipeline.name),
+            _ => false,
+        })?;
+        Some(Start {
+            key: trigger.key().cloned(),
+            requester: event.requester.clone(),
+            state: inputs_from(bundle, &event.payload)
+                .map_err(|refusal| format!("the event's payload is refused: {refusal}")),
+            depth: event.depth.try_into().unwrap_or(u8::MAX),
+            once: Some(Start::once_for_event(event.id, &pipeline.name)),
+            ..Start::new(bundle, trigger.kind(), Map::new())
+        })
+    };
+    catalog.bundles().filter_map(start).collect()
+}

@@ -1,0 +1,5 @@
+//! Events: storing them, and delivering them to triggers and waits.
+
+pub(crate) mod delivery;
+mod emit;
+pub(crate) mod sql;

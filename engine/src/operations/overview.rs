@@ -1,0 +1,56 @@
+//! A few figures on how the team and the pipelines are doing.
+
+use baton_core::people::Standing;
+use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
+use serde::Serialize;
+
+use super::overview_sql as rows;
+use crate::{db::require_admin, error::Result, runtime::Engine};
+
+const DAYS: u64 = 14;
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct Overview {
+    pub open_tasks: i64,
+    /// Open tasks that have been escalated.
+    pub overdue_tasks: i64,
+    /// Of the tasks opened in these days.
+    pub median_seconds_to_decide: Option<f64>,
+    pub roles: Vec<RoleLoad>,
+    /// The last fourteen days in UTC, oldest first.
+    pub days: Vec<Day>,
+}
+
+#[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct RoleLoad {
+    /// The roles that share these tasks.
+    pub roles: Vec<String>,
+    pub open: i64,
+    pub overdue: i64,
+    pub oldest_opened_at: DateTime<Utc>,
+}
+
+#[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct Day {
+    pub day: NaiveDate,
+    pub runs: i64,
+    pub tasks: i64,
+    pub tokens: i64,
+}
+
+impl Engine {
+    pub async fn overview(&self, viewer: &Standing) -> Result<Overview> {
+        require_admin(viewer)?;
+        let first = self.clock().now().date_naive() - Days::new(DAYS - 1);
+        let midnights: Vec<_> =
+            (0..=DAYS).map(|day| (first + Days::new(day)).and_time(NaiveTime::MIN).and_utc()).collect();
+        let roles = rows::roles(&self.pool).await?;
+        Ok(Overview {
+            open_tasks: roles.iter().map(|load| load.open).sum(),
+            overdue_tasks: roles.iter().map(|load| load.overdue).sum(),
+            median_seconds_to_decide: rows::median_seconds_to_decide(&self.pool, midnights[0]).await?,
+            days: rows::days(&self.pool, &midnights).await?,
+            roles,
+        })
+    }
+}

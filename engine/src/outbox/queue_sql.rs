@@ -1,0 +1,183 @@
+//! Reading and settling the `outbox`, and keeping `shown` in step with it.
+
+use baton_core::{
+    chat::{Destination, Platform},
+    ids::{CallId, ConversationId},
+    machine::Conversation,
+};
+use serde_json::{Value, json};
+use sqlx::{PgPool, Row, postgres::PgRow, types::Json};
+
+use super::{Consignment, Settlement, Showing, Subject};
+use crate::db::{Document, Statement, text};
+
+pub(crate) async fn destinations_after(db: &PgPool, platform: Platform, id: i64) -> sqlx::Result<(Vec<String>, i64)> {
+    sqlx::query_as(
+        "select coalesce(array_agg(distinct destination) filter (where platform = $1), '{}'), coalesce(max(id), $2)
+         from (select id, platform, destination from outbox where id > $2 order by id limit 10000) fresh",
+    )
+    .bind(platform)
+    .bind(id)
+    .fetch_one(db)
+    .await
+}
+
+/// Skips from one destination to the next in the index.
+pub(crate) async fn destinations(db: &PgPool, platform: Platform) -> sqlx::Result<Vec<String>> {
+    sqlx::query_scalar(
+        "with recursive found as (
+             (select destination, platform from outbox where destination > '' order by destination limit 1)
+             union all
+             select next.* from found, lateral (select destination, platform from outbox
+                                                where destination > '' and destination > found.destination
+                                                order by destination limit 1) next)
+         select destination from found where platform = $1",
+    )
+    .bind(platform)
+    .fetch_all(db)
+    .await
+}
+
+/// Also gives the ids of the rows that have no valid address.
+pub(crate) async fn heads(
+    db: &PgPool,
+    platform: Platform,
+    holder: i32,
+    destinations: &[String],
+) -> sqlx::Result<(Vec<Consignment>, Vec<i64>)> {
+    // The comparison of rows can be served by `outbox_by_destination` alone, so no plan walks the primary key.
+    let rows = sqlx::query(
+        "select head.*, parts.shown, parts.drawn,
+                (select destination from outbox where destination > '' and (destination, id) > (head.destination, head.id)
+                 order by destination, id limit 1) is not distinct from head.destination as has_more,
+                (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'answer',
+                        (select text from messages where named.closed is not null and author = 'user'
+                         and conversation_id = head.conversation_id and seq = named.closed + 1))
+                 from messages where conversation_id = head.conversation_id and seq = coalesce(named.sent, named.closed)) as letter,
+                (select json_build_object('chat', chat, 'id', message_id) from shown
+                 where conversation_id = head.conversation_id and subject = 'draft ' || (parcel #>> '{message,draft}')
+                 limit 1) as draft,
+                (select message_id from reply_anchors where conversation_id = head.conversation_id) as anchor
+         from unnest($3::text[]) wanted,
+         lateral (select id, destination, conversation_id, parcel, created_at from outbox
+                  where destination > '' and (destination, id) > (wanted, 0) order by destination, id limit 1) head,
+         lateral (select as_bigint(parcel #>> '{message,seq}') as sent, as_bigint(parcel #>> '{close_question,seq}') as closed) named,
+         lateral (select json_agg(json_build_object('chat', chat, 'id', message_id) order by part) as shown, max(drawn) as drawn
+                  from shown
+                  where conversation_id = head.conversation_id and destination = head.destination
+                    and subject = coalesce('message ' || coalesce(as_bigint(parcel #>> '{message,replaces}'), named.sent, named.closed),
+                                           'card ' || (parcel #>> '{card,task}'), 'draft ' || (parcel ->> 'discard_draft'))) parts
+         where head.destination = wanted and exists (select from platform_leases where platform = $1 and holder = $2)",
+    )
+    .bind(platform)
+    .bind(holder)
+    .bind(destinations)
+    .fetch_all(db)
+    .await?;
+    let (mut consignments, mut unaddressed) = (Vec::new(), Vec::new());
+    for row in &rows {
+        let written: &str = row.try_get("destination")?;
+        match written.parse().ok().filter(|it: &Destination| it.platform() == platform && it.to_string() == written) {
+            Some(destination) => consignments.push(consignment(row, destination)?),
+            None => unaddressed.push(row.try_get("id")?),
+        }
+    }
+    Ok((consignments, unaddressed))
+}
+
+fn consignment(row: &PgRow, destination: Destination) -> sqlx::Result<Consignment> {
+    fn json<T: serde::de::DeserializeOwned>(row: &PgRow, column: &str) -> Option<T> {
+        row.try_get(column).ok().map(|Json(value)| value)
+    }
+    Ok(Consignment {
+        id: row.try_get("id")?,
+        destination,
+        conversation: row.try_get("conversation_id")?,
+        errand: json(row, "parcel"),
+        queued_at: row.try_get("created_at")?,
+        has_more: row.try_get("has_more")?,
+        letter: json(row, "letter"),
+        task: None,
+        shown: json(row, "shown").unwrap_or_default(),
+        drawn: row.try_get("drawn")?,
+        draft: json(row, "draft"),
+        anchor: row.try_get("anchor")?,
+    })
+}
+
+/// Gives the conversations whose list of undelivered messages has changed.
+pub(crate) async fn settle(
+    db: &PgPool,
+    settlements: &[Settlement],
+    showings: &[&Showing],
+) -> sqlx::Result<Vec<ConversationId>> {
+    let settled: Value = settlements.iter().map(|it| json!({ "id": it.id, "cause": it.refusal })).collect();
+    let showing = |it: &&Showing| {
+        let subject = it.subject.to_string();
+        json!({ "conversation_id": it.conversation, "subject": subject, "destination": it.destination, "parts": it.parts, "drawn": it.drawn })
+    };
+    sqlx::query_scalar(
+        "with showings as (
+             select * from json_to_recordset($2::json) it (conversation_id uuid, subject text, destination text, parts json, drawn text)),
+         kept as (
+             insert into shown
+             select conversation_id, subject, destination, part - 1, message ->> 'chat', message ->> 'id', drawn
+             from showings, json_array_elements(parts) with ordinality each_part (message, part)
+             on conflict (conversation_id, subject, destination, part)
+             do update set chat = excluded.chat, message_id = excluded.message_id, drawn = excluded.drawn),
+         trimmed as (
+             delete from shown where ctid = any (array(
+                 select surplus from showings it,
+                 lateral (select ctid as surplus from shown
+                          where (conversation_id, subject, destination) = (it.conversation_id, it.subject, it.destination)
+                            and part >= json_array_length(it.parts) offset 0) found))),
+         settled as (select * from json_to_recordset($1::json) it (id bigint, cause text)),
+         taken as (
+             delete from outbox where id = any (array(select id from settled))
+             returning *, as_uuid(parcel #>> '{card,task}') as card),
+         refusals as (select * from settled where cause is not null),
+         refused as (
+             insert into undelivered (id, platform, destination, conversation_id, parcel, card, cause)
+             select id, platform, destination, conversation_id, parcel, card, cause from taken join refusals using (id)
+             on conflict (card, destination) where card is not null do update set cause = excluded.cause, failed_at = now()
+             returning conversation_id),
+         mended as (
+             delete from undelivered where id = any (array(
+                 select (select id from undelivered where card = taken.card and destination = taken.destination)
+                 from taken where card is not null and id not in (select id from refusals)))
+             returning conversation_id)
+         select conversation_id from refused union all select conversation_id from mended",
+    )
+    .bind(settled.to_string())
+    .bind(showings.iter().map(showing).collect::<Value>().to_string())
+    .fetch_all(db)
+    .await
+}
+
+pub(crate) async fn discard_drafts(
+    db: &PgPool,
+    platform: Platform,
+    only: Option<(ConversationId, CallId)>,
+) -> sqlx::Result<u64> {
+    let queued = sqlx::query(
+        "insert into outbox (platform, destination, conversation_id, parcel)
+         select $1, destination, conversation_id, json_build_object('discard_draft', substr(subject, 7)) from shown
+         where subject like 'draft %' and starts_with(destination, $1 || ':') and ($2::uuid is null or (conversation_id, subject) = ($2, $3))",
+    )
+    .bind(platform)
+    .bind(only.map(|(conversation, _)| conversation))
+    .bind(only.map(|(_, call)| Subject::Draft(call).to_string()))
+    .execute(db)
+    .await?;
+    Ok(queued.rows_affected())
+}
+
+pub(crate) fn insert(statement: &mut Statement, batch: &[Conversation]) {
+    statement
+        .rows(batch.iter().flat_map(|home| home.effects.outbox.iter().map(|(to, parcel)| (home.id, to, parcel))))
+        .column("platform", |(_, to, _)| to.platform().as_str())
+        .column("destination", |(_, to, _)| text(to))
+        .column("conversation_id", |(home, ..)| home)
+        .column("parcel", |(.., parcel)| Document(parcel))
+        .insert_into("outbox");
+}

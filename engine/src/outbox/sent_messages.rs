@@ -1,0 +1,72 @@
+//! Which of a platform's messages show what.
+
+use std::{fmt, str::FromStr};
+
+use baton_core::{
+    chat::{Chat, Destination},
+    ids::{CallId, ConversationId, TaskId},
+};
+use serde::{Deserialize, Serialize};
+
+use super::Delivery;
+use crate::{error::Result, platforms};
+
+/// One of a platform's messages.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shown {
+    pub chat: Chat,
+    pub id: String,
+}
+
+/// What a platform's message shows.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Subject {
+    Message(i64),
+    Card(TaskId),
+    /// With the id of its row in the outbox.
+    Notice(TaskId, i64),
+    Draft(CallId),
+}
+
+/// All the messages that now show a subject in one destination.
+#[derive(Clone, Debug)]
+pub struct Showing {
+    pub conversation: ConversationId,
+    pub subject: Subject,
+    pub destination: Destination,
+    pub parts: Vec<Shown>,
+    pub drawn: Option<String>,
+}
+
+impl Delivery {
+    /// What the bot's message with this id shows.
+    pub async fn subject_of(&self, chat: &Chat, message: &str) -> Result<Option<(ConversationId, Subject)>> {
+        let found = platforms::state_sql::subject_of(self.db(), &chat.to_string(), message).await?;
+        Ok(found.and_then(|(conversation, subject)| Some((conversation, subject.parse().ok()?))))
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Message(seq) => write!(formatter, "message {seq}"),
+            Self::Card(task) => write!(formatter, "card {task}"),
+            Self::Notice(task, row) => write!(formatter, "notice {task} {row}"),
+            Self::Draft(call) => write!(formatter, "draft {call}"),
+        }
+    }
+}
+
+impl FromStr for Subject {
+    type Err = ();
+
+    fn from_str(text: &str) -> Result<Self, ()> {
+        match text.split(' ').collect::<Vec<_>>()[..] {
+            ["message", seq] => seq.parse().map(Self::Message).map_err(drop),
+            ["card", task] => task.parse().map(Self::Card).map_err(drop),
+            ["notice", task, row] => Ok(Self::Notice(task.parse().map_err(drop)?, row.parse().map_err(drop)?)),
+            ["draft", call] => call.parse().map(Self::Draft).map_err(drop),
+            _ => Err(()),
+        }
+    }
+}

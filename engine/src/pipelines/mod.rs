@@ -1,0 +1,4 @@
+//! Serving pipelines, and saving one from the editor.
+
+mod saving;
+mod serving;

@@ -1,0 +1,12 @@
+//! Starting, changing, reading and listing runs.
+
+mod actions;
+mod list;
+pub(crate) mod list_sql;
+pub(crate) mod sql;
+
+pub use self::{
+    actions::StartRun,
+    list::{RunQuery, RunRow, VisibleRun},
+    sql::TracedStep,
+};

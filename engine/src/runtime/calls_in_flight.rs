@@ -1,0 +1,43 @@
+//! The calls that this process is making now.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, OnceLock},
+};
+
+use baton_calls::Caller;
+use baton_core::{ids::CallId, limits};
+use parking_lot::Mutex;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Engine, service::Alarm};
+
+#[derive(Default)]
+pub(crate) struct Calls {
+    pub alarm: Alarm,
+    pub caller: OnceLock<Arc<dyn Caller>>,
+    /// By call and attempt.
+    pub in_flight: Mutex<HashMap<(CallId, i32), CancellationToken>>,
+    pub tasks: TaskTracker,
+}
+
+impl Calls {
+    pub fn cancel(&self, call: CallId) {
+        self.in_flight.lock().iter().filter(|((id, _), _)| *id == call).for_each(|(_, flight)| flight.cancel());
+    }
+
+    pub fn leases(&self) -> Vec<(CallId, i32)> {
+        self.in_flight.lock().keys().copied().collect()
+    }
+}
+
+impl Engine {
+    pub fn calls_in_flight(&self) -> usize {
+        self.calls.in_flight.lock().len()
+    }
+
+    pub(crate) fn room_for_calls(&self) -> usize {
+        let calling = self.calls.caller.get().is_some() && !self.stop_services.is_cancelled();
+        if calling { limits::CALLS_IN_FLIGHT.saturating_sub(self.calls_in_flight()) } else { 0 }
+    }
+}

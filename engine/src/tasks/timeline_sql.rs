@@ -1,0 +1,106 @@
+//! The messages that a task shows.
+
+use baton_core::{
+    chat::{Chat, Message},
+    ids::ConversationId,
+    people::Standing,
+    task::Task,
+};
+use sqlx::{AssertSqlSafe, PgExecutor};
+
+use super::{Customer, timeline::Unsent};
+
+/// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
+pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
+    format!("{} and not {}", covers(closed_at, run), is_barred(conversation, aliases))
+}
+
+fn covers(closed_at: &str, run: &str) -> String {
+    format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})")
+}
+
+/// Whether a task that excludes the reader covers the message `m`.
+fn is_barred(conversation: &str, aliases: &str) -> String {
+    format!(
+        "exists (
+             select from tasks barred
+             where barred.conversation_id = {conversation} and barred.excluded <> '{{}}'
+               and barred.excluded && {aliases} and {} offset 0
+         )",
+        covers("barred.closed_at", "barred.run_id"),
+    )
+}
+
+/// Those of the messages that `viewer` may not read.
+pub(crate) async fn barred(
+    db: impl PgExecutor<'_>,
+    viewer: &Standing,
+    messages: Vec<(ConversationId, i64)>,
+) -> sqlx::Result<Vec<(ConversationId, i64)>> {
+    let (conversations, seqs): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
+    let select = sqlx::query_as(AssertSqlSafe(format!(
+        "select conversation_id, seq
+         from unnest($1::uuid[], $2::bigint[]) asked (conversation_id, seq) join messages m using (conversation_id, seq)
+         where {}",
+        is_barred("m.conversation_id", "$3")
+    )));
+    select.bind(conversations).bind(seqs).bind(&viewer.aliases).fetch_all(db).await
+}
+
+/// Newest first.
+pub(crate) async fn messages(
+    db: impl PgExecutor<'_>,
+    viewer: &Standing,
+    task: &Task,
+    before: Option<i64>,
+    most: usize,
+) -> sqlx::Result<Vec<Message>> {
+    let select = sqlx::query_as(AssertSqlSafe(format!(
+        "select conversation_id, seq, at, run_id, author, name, text, layout, attachments, reply_to from messages m
+         where conversation_id = $1 and seq < $2 and author <> 'elsewhere' and {} order by seq desc limit $3",
+        shows("$1", "$4", "$5", "$6")
+    )));
+    let select = select.bind(task.conversation_id).bind(before.unwrap_or(i64::MAX)).bind(most as i64);
+    select.bind(task.closed_at).bind(task.run_id).bind(&viewer.aliases).fetch_all(db).await
+}
+
+/// One statement, so that a message which moves from one of these places to the next is seen in one of them.
+pub(crate) async fn unsent(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    chat: &Chat,
+    seqs: Vec<i64>,
+) -> sqlx::Result<Vec<Unsent>> {
+    let select = sqlx::query_as(
+        "select seq, state from (
+             select parcel, 'held' as state from conversations, json_array_elements(memory -> 'held') parcel where id = $1
+             union all
+             select parcel, 'pending' from outbox where destination > '' and destination = $2 and conversation_id = $1
+             union all
+             select parcel, 'failed' from undelivered where conversation_id = $1
+         ) parcels, as_bigint(parcel #>> '{message,seq}') seq
+         where seq = any($3)
+         union all
+         select seq, 'failed' from messages where conversation_id = $1 and seq = any($3) and dismissed
+         order by seq",
+    );
+    select.bind(conversation).bind(chat.to_string()).bind(seqs).fetch_all(db).await
+}
+
+pub(crate) async fn customer(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::Result<Option<Customer>> {
+    let select = sqlx::query_as(
+        "select coalesce(user_name, '') as name, user_id, chat from conversations
+         where id = $1 and chat is not null and user_id is not null",
+    );
+    select.bind(id).fetch_optional(db).await
+}
+
+/// Where a conversation's history starts and ends, and whether one of its runs is working.
+pub(crate) async fn span(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::Result<Option<(i64, i64, bool)>> {
+    let select = sqlx::query_as(
+        "select history_start, last_seq,
+                exists (select from runs where conversation_id = $1 and ended_at is null and status = 'running')
+         from conversations where id = $1",
+    );
+    select.bind(id).fetch_optional(db).await
+}

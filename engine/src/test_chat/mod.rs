@@ -1,0 +1,116 @@
+//! Each admin's own chat with the bot, in which they speak as a customer who is nobody in particular.
+
+mod turn;
+
+use std::{path::Path, time::Duration};
+
+use baton_core::{
+    Refusal,
+    chat::{Chat, Message, Platform, Received, Speaker},
+    ids::{self, RunId},
+    people::Standing,
+    pipeline::Source,
+    slash_commands::{CommandKind, Offer},
+    task::Task,
+};
+
+use self::turn::Turn;
+use crate::{
+    db::require_admin,
+    error::Result,
+    runs,
+    runtime::Engine,
+    tasks::{MESSAGES_AT_ONCE, timeline_sql as rows},
+};
+
+/// Open tasks are among a conversation's newest.
+const TASKS_LOOKED_AT: i64 = 10;
+/// Many times what the server takes to notice that a file has changed.
+const RELOAD_PATIENCE: Duration = Duration::from_secs(10);
+const RELOAD_POLL: Duration = Duration::from_millis(100);
+
+#[derive(Clone, Debug)]
+pub struct TestChat {
+    /// The last of those since `/new`.
+    pub messages: Vec<Message>,
+    /// The answers that an open question offers.
+    pub options: Vec<String>,
+    pub working: bool,
+    pub open_tasks: Vec<Task>,
+}
+
+pub(crate) fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
+    require_admin(admin)?;
+    let id = format!("test-{}", ids::derive(&["test chat", &admin.who.identity.to_string()]).simple());
+    let chat = Chat { platform: Platform::Web, id: id.clone(), thread: None };
+    Ok(Speaker { chat, user_id: id, user_name: "Test customer".into() })
+}
+
+impl Engine {
+    pub async fn test_chat(&self, admin: &Standing) -> Result<TestChat> {
+        let conversation = customer(admin)?.conversation();
+        let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
+        let mut open_tasks = self.conversation_tasks(admin, conversation, None, TASKS_LOOKED_AT).await?;
+        open_tasks.retain(Task::is_open);
+        let options = match turn::pending(self, conversation).await? {
+            Some(pending) => pending.form.options(),
+            None => self.open_question(conversation).await?.map(|question| question.options).unwrap_or_default(),
+        };
+        Ok(TestChat {
+            messages: self
+                .messages_after(conversation, start.max(end - MESSAGES_AT_ONCE as i64), MESSAGES_AT_ONCE)
+                .await?,
+            options,
+            working,
+            open_tasks,
+        })
+    }
+
+    /// `text` is a message, a command such as `/refund 40`, or the answer to a question about a command's option.
+    pub async fn say_in_test_chat(&self, admin: &Standing, text: &str) -> Result<Received> {
+        Turn::new(self, customer(admin)?, text)?.take(None).await
+    }
+
+    /// As [`Self::say_in_test_chat`], and gives the run of `pipeline` that this started, if any. With `starts`, a
+    /// message starts that pipeline whatever its triggers, once the inputs that it needs have been asked for.
+    pub async fn try_pipeline(
+        &self,
+        admin: &Standing,
+        pipeline: &str,
+        starts: bool,
+        text: &str,
+    ) -> Result<Option<RunId>> {
+        let (speaker, before) = (customer(admin)?, RunId::fresh());
+        let conversation = speaker.conversation();
+        Turn::new(self, speaker, text)?.take(starts.then_some(pipeline)).await?;
+        Ok(runs::sql::started_since(&self.pool, before, conversation, pipeline).await?)
+    }
+
+    /// The name of the pipeline in a file that has been saved, once that is being served.
+    pub async fn served_name(&self, saved: &Source) -> Result<String> {
+        let is_saved = |source: &Source| source.text == saved.text && Path::new(&source.file).ends_with(&saved.file);
+        let served = async {
+            loop {
+                let catalog = self.catalog();
+                match catalog.bundles().find(|bundle| is_saved(&bundle.root().source)) {
+                    Some(bundle) => break bundle.root().name.clone(),
+                    None => tokio::time::sleep(RELOAD_POLL).await,
+                }
+            }
+        };
+        let late = |_| Refusal::Conflict("The saved file is not being served yet. Try again shortly.".into()).into();
+        tokio::time::timeout(RELOAD_PATIENCE, served).await.map_err(late)
+    }
+
+    /// As they are typed, the pipelines' first.
+    pub fn test_chat_commands(&self) -> Vec<String> {
+        let listed = self.test_chat_offers().into_iter().filter(|offer| offer.kind != CommandKind::Start);
+        listed.map(|offer| format!("/{}", offer.name)).collect()
+    }
+
+    /// The commands that work in a test chat: all but those about an account, which its customer does not have.
+    fn test_chat_offers(&self) -> Vec<Offer> {
+        use CommandKind::{Link, Login, Tasks, WhoAmI};
+        self.offers().into_iter().filter(|offer| !matches!(offer.kind, Tasks | Login | Link | WhoAmI)).collect()
+    }
+}

@@ -1,0 +1,149 @@
+//! What becomes of one line in a test chat. It does what the chat layer does for a platform.
+
+use baton_core::{
+    Refusal,
+    chat::{Content, Incoming, Platform, Received, Speaker, UserCommand, Utterance},
+    field::GuidedForm,
+    ids::ConversationId,
+    limits,
+    slash_commands::{CommandKind, CommandLine, Offer},
+};
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use uuid::Uuid;
+
+use crate::{error::Result, outbox::Delivery, runs::StartRun, runtime::Engine};
+
+/// Of a line that is no message, only this much is kept to be shown.
+const LONGEST_SHOWN: usize = 2_000;
+
+/// A start that waits for its required inputs.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Pending {
+    purpose: Purpose,
+    pub form: GuidedForm,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Purpose {
+    Command(String),
+    Trial { pipeline: String, input: String },
+}
+
+pub(super) async fn pending(engine: &Engine, conversation: ConversationId) -> Result<Option<Pending>> {
+    let forms = Delivery::new(engine, Platform::Web).guided_forms(GuidedForm::LIFE).await?;
+    Ok(forms.into_iter().find(|(of, _)| *of == conversation).and_then(|(_, form)| serde_json::from_value(form).ok()))
+}
+
+pub(super) struct Turn<'a> {
+    engine: &'a Engine,
+    speaker: Speaker,
+    text: String,
+}
+
+impl<'a> Turn<'a> {
+    pub fn new(engine: &'a Engine, speaker: Speaker, text: &str) -> Result<Self, Refusal> {
+        match text.trim() {
+            "" => Err(Refusal::Invalid("The message is empty.".into())),
+            text if text.len() > limits::MESSAGE_BYTES => Err(Refusal::too_long("message", limits::MESSAGE_BYTES)),
+            text => Ok(Self { engine, speaker, text: baton_text::clean(text.to_owned()) }),
+        }
+    }
+
+    /// A message starts `pipeline`, if one is given, and otherwise goes wherever the triggers send it.
+    pub async fn take(&self, pipeline: Option<&str>) -> Result<Received> {
+        let pending = pending(self.engine, self.speaker.conversation()).await?;
+        match (CommandLine::parse(&self.text), pending, pipeline) {
+            (Some(line), pending, _) => self.command(line, pending.is_some()).await,
+            (None, Some(mut pending), _) => {
+                let fault = pending.form.fill(Some(self.text.clone())).err();
+                self.advance(pending, fault).await
+            }
+            (None, None, Some(pipeline)) => {
+                let catalog = self.engine.catalog();
+                let missing = catalog.get(pipeline).map(|it| it.root().missing_inputs(&Default::default(), "api"));
+                let purpose = Purpose::Trial { pipeline: pipeline.to_owned(), input: self.text.clone() };
+                self.advance(Pending { purpose, form: GuidedForm::new(missing.unwrap_or_default()) }, None).await
+            }
+            (None, None, None) => {
+                let utterance = Utterance { text: self.text.clone(), addressed: true, ..Utterance::default() };
+                self.tell(Content::Message(utterance)).await
+            }
+        }
+    }
+
+    async fn command(&self, line: CommandLine<'_>, is_asking: bool) -> Result<Received> {
+        let settings = self.engine.settings();
+        let phrases = &settings.phrases;
+        let Some(offer) = self.engine.offer_named(&line.name) else {
+            return self.answer(phrases.no_such_command(&line.name).to_owned()).await;
+        };
+        if is_asking && matches!(offer.kind, CommandKind::Cancel | CommandKind::New) {
+            self.keep(None).await?;
+        }
+        let help = |opening: &str| format!("{opening}{}", Offer::list(&self.engine.test_chat_offers()));
+        match offer.kind {
+            CommandKind::Pipeline => {
+                self.advance(Pending { form: offer.read(line.rest), purpose: Purpose::Command(offer.name) }, None).await
+            }
+            CommandKind::Cancel if is_asking => self.answer(phrases.form_cancelled.clone()).await,
+            CommandKind::Cancel => self.obey(UserCommand::Cancel).await,
+            CommandKind::Status => self.obey(UserCommand::Status).await,
+            CommandKind::New => self.obey(UserCommand::New).await,
+            CommandKind::Human => self.obey(UserCommand::Human).await,
+            CommandKind::Start => self.answer(help(&phrases.welcome)).await,
+            CommandKind::Help => self.answer(help(&phrases.help)).await,
+            CommandKind::Tasks | CommandKind::Login | CommandKind::Link | CommandKind::WhoAmI => {
+                self.answer(
+                    "That command is about a Discord or Telegram account, and the test customer has none.".into(),
+                )
+                .await
+            }
+        }
+    }
+
+    /// Asks for the next field, or with none left, starts the run.
+    async fn advance(&self, pending: Pending, fault: Option<String>) -> Result<Received> {
+        if let Some(field) = pending.form.fields.first() {
+            let lines = fault.into_iter().chain([format!("**{}**", field.label)]).chain(field.description.clone());
+            let question = lines.collect::<Vec<_>>().join("\n");
+            self.keep(Some(&pending)).await?;
+            return self.answer(question).await;
+        }
+        self.keep(None).await?;
+        let entries = pending.form.entries();
+        match pending.purpose {
+            Purpose::Command(name) => self.obey(UserCommand::Pipeline { name, entries }).await,
+            Purpose::Trial { pipeline, input } => {
+                if !entries.is_empty() {
+                    self.answer(String::new()).await?;
+                }
+                let (input, speaker) = (Some(input), Some(self.speaker.clone()));
+                let request = StartRun { pipeline, input, state: entries, speaker, ..StartRun::default() };
+                self.engine.start_run(request).await.map(|_| Received::Stored)
+            }
+        }
+    }
+
+    async fn keep(&self, pending: Option<&Pending>) -> Result<()> {
+        Delivery::new(self.engine, Platform::Web).keep_guided_form(self.speaker.conversation(), json!(pending)).await
+    }
+
+    async fn obey(&self, command: UserCommand) -> Result<Received> {
+        self.tell(Content::TypedCommand { command, line: baton_text::shorten(&self.text, LONGEST_SHOWN) }).await
+    }
+
+    async fn answer(&self, answer: String) -> Result<Received> {
+        self.tell(Content::Aside {
+            line: baton_text::shorten(&self.text, LONGEST_SHOWN),
+            answer: baton_text::clean(answer),
+        })
+        .await
+    }
+
+    async fn tell(&self, content: Content) -> Result<Received> {
+        let (speaker, id, sent_at) = (self.speaker.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
+        self.engine.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+    }
+}
