@@ -6,7 +6,7 @@ use std::{sync::Arc, time::Duration};
 use baton_calls::Caller;
 use baton_core::{
     RunStatus, Settings,
-    chat::{Account, Author, Chat, Content, Incoming, Message, Platform, Received, Speaker, Utterance},
+    chat::{Account, Author, Chat, Content, Inbound, Message, Platform, Received, Speaker, UserMessage},
     ids::{RunId, TaskId},
     machine::RunView,
     people::{Actor, Member},
@@ -16,14 +16,14 @@ use baton_core::{
 use baton_engine::{Engine, Result, conversations::OpenQuestion};
 use uuid::Uuid;
 
-pub struct Rehearsal {
+pub struct Simulation {
     pub engine: Engine,
     pub customer: Speaker,
     /// The last message that [`Self::new_replies`] has given.
     heard: i64,
 }
 
-impl Rehearsal {
+impl Simulation {
     /// Starts the engine, which is open but idle.
     pub async fn begin(
         engine: Engine,
@@ -46,7 +46,7 @@ impl Rehearsal {
 
     pub async fn send_as(&self, speaker: Speaker, content: Content) -> Result<Received> {
         let (id, sent_at) = (Uuid::new_v4().to_string(), self.engine.clock().now());
-        self.engine.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+        self.engine.receive(Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
     }
 
     pub async fn question(&self) -> Result<Option<OpenQuestion>> {
@@ -105,5 +105,5 @@ impl Rehearsal {
 
 /// A message as it comes in a private chat.
 pub fn addressed(text: &str) -> Content {
-    Content::Message(Utterance { text: text.into(), addressed: true, ..Utterance::default() })
+    Content::Message(UserMessage { text: text.into(), addressed: true, ..UserMessage::default() })
 }

@@ -5,7 +5,7 @@ use axum::{
     http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
-use baton_core::{chat::Attachment, people::Standing};
+use baton_core::{chat::Attachment, people::Principal};
 use baton_engine::{
     Engine,
     audit::{AuditEntry, AuditQuery},
@@ -39,7 +39,7 @@ pub fn attachment(attachment: &Attachment, bytes: Vec<u8>) -> Response {
 }
 
 /// Streams a page at a time. If the database fails on the way, the download fails too, and never merely ends early.
-pub async fn audit_log(engine: Engine, viewer: Standing, query: AuditQuery) -> Answer {
+pub async fn audit_log(engine: Engine, viewer: Principal, query: AuditQuery) -> Answer {
     let query = AuditQuery { limit: Some(LARGEST_PAGE), ..query };
     let first = engine.audit_log(&viewer, &query).await?;
     let heading = ["time", "action", "name", "identity", "surface", "task", "task_id", "run_id", "text", "detail"];

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_engine::{Engine, outbox::Delivery, platforms::Lease};
+use baton_engine::{Engine, outbox::PlatformClient, platforms::Lease};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -11,11 +11,11 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{error, info, warn};
 
 use crate::{
-    inbound::Desk,
+    inbound::InboundHandler,
     outbound,
     platform::Platform,
-    retry::{backoff, persist},
-    sender::Outlet,
+    retry::{backoff, retry_request},
+    sender::Sender,
     status::AdapterState,
 };
 
@@ -42,13 +42,13 @@ pub async fn run(
     stop: CancellationToken,
 ) {
     let name = platform.name();
-    let delivery = Delivery::new(&engine, name);
-    let mut lease = delivery.lease();
+    let client = PlatformClient::new(&engine, name);
+    let mut lease = client.lease();
     let mut crashes = 0;
     while stop.run_until_cancelled(acquire(&mut lease, &state)).await.is_some() {
         state.send_replace(AdapterState::Connecting);
-        let outlet = Arc::new(Outlet::new(&engine, platform.clone(), delivery.clone(), &inbox_url));
-        match serve(outlet, &mut lease, &state, &stop).await {
+        let sender = Arc::new(Sender::new(&engine, platform.clone(), client.clone(), &inbox_url));
+        match serve(sender, &mut lease, &state, &stop).await {
             Ending::Stopped => break,
             Ending::LeaseLost => warn!(platform = %name, "another process has taken this platform over"),
             Ending::Fatal(why) => {
@@ -79,14 +79,14 @@ async fn acquire(lease: &mut Lease, state: &watch::Sender<AdapterState>) {
 }
 
 async fn serve(
-    outlet: Arc<Outlet>,
+    sender: Arc<Sender>,
     lease: &mut Lease,
     state: &watch::Sender<AdapterState>,
     stop: &CancellationToken,
 ) -> Ending {
     let wind_down = CancellationToken::new();
-    let mut courier = AbortOnDropHandle::new(tokio::spawn(outbound::run(outlet.clone(), wind_down.clone())));
-    let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(outlet, state.clone())));
+    let mut worker = AbortOnDropHandle::new(tokio::spawn(outbound::run(sender.clone(), wind_down.clone())));
+    let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(sender, state.clone())));
     // Without the database nobody else can take over either, so the connection is kept until somebody has.
     let mut lost = std::pin::pin!(async {
         while !matches!(lease.claim().await, Ok(false)) {
@@ -101,37 +101,37 @@ async fn serve(
             Ok(Err(error)) => Ending::Crashed(error.to_string()),
             Err(_) => Ending::Crashed("a panic while listening".into()),
         },
-        ended = &mut courier => {
+        ended = &mut worker => {
             return Ending::Crashed(ended.ok().and_then(Result::err).map_or("a panic while sending".into(), |error| error.to_string()));
         }
     };
     drop(listener);
     wind_down.cancel();
-    let _ = timeout(GRACE, courier).await;
+    let _ = timeout(GRACE, worker).await;
     ending
 }
 
-async fn listen(outlet: Arc<Outlet>, state: watch::Sender<AdapterState>) -> baton_engine::Result<String> {
-    outlet.load_moves().await?;
-    let desk = Arc::new(Desk::open(outlet.clone(), state.clone()).await?);
-    let _menu = AbortOnDropHandle::new(tokio::spawn(keep_menu(desk.clone(), outlet.clone(), state.subscribe())));
-    Ok(outlet.platform.clone().listen(desk).await)
+async fn listen(sender: Arc<Sender>, state: watch::Sender<AdapterState>) -> baton_engine::Result<String> {
+    sender.load_moves().await?;
+    let handler = Arc::new(InboundHandler::open(sender.clone(), state.clone()).await?);
+    let _menu = AbortOnDropHandle::new(tokio::spawn(keep_menu(handler.clone(), sender.clone(), state.subscribe())));
+    Ok(sender.platform.clone().listen(handler).await)
 }
 
 /// Registers the commands once connected, and again whenever they change.
-async fn keep_menu(desk: Arc<Desk>, outlet: Arc<Outlet>, mut state: watch::Receiver<AdapterState>) {
-    let (mut changes, mut registered) = (outlet.engine.changes(), None);
+async fn keep_menu(handler: Arc<InboundHandler>, sender: Arc<Sender>, mut state: watch::Receiver<AdapterState>) {
+    let (mut changes, mut registered) = (sender.engine.changes(), None);
     if state.wait_for(|state| *state == AdapterState::Connected).await.is_err() {
         return;
     }
-    info!(platform = %outlet.platform.name(), "connected");
+    info!(platform = %sender.platform.name(), "connected");
     loop {
-        let offers = desk.offers();
-        if registered.as_ref() != Some(&offers) {
-            if let Err(failure) = persist(u32::MAX, || outlet.platform.offer(&offers)).await {
-                warn!(platform = %outlet.platform.name(), "cannot register the commands: {failure}");
+        let commands = handler.slash_commands();
+        if registered.as_ref() != Some(&commands) {
+            if let Err(failure) = retry_request(u32::MAX, || sender.platform.set_commands(&commands)).await {
+                warn!(platform = %sender.platform.name(), "cannot register the commands: {failure}");
             }
-            registered = Some(offers);
+            registered = Some(commands);
         }
         while changes.recv().await.is_ok_and(|changed| !changed.pipelines && !changed.people) {}
     }

@@ -8,23 +8,23 @@ use std::{fmt, str::FromStr};
 use baton_core::ids::{RunId, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Action {
+pub enum ButtonData {
     /// An option of the question that is message `seq`.
     Choose {
         run: RunId,
         seq: i64,
         index: usize,
     },
-    Task(TaskId, Deed),
+    Task(TaskId, TaskButton),
     /// An answer to the question numbered `prompt` in a guided form.
-    Step {
+    FormButton {
         prompt: u32,
-        step: Step,
+        step: FormButton,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Deed {
+pub enum TaskButton {
     Vote { revision: u32, outcome: usize, with_form: bool },
     Claim,
     Release,
@@ -33,43 +33,46 @@ pub enum Deed {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Step {
+pub enum FormButton {
     Option(usize),
     Keep,
     KeepTheRest,
     Cancel,
 }
 
-impl Action {
+impl ButtonData {
     pub fn opens_form(self) -> bool {
-        matches!(self, Self::Task(_, Deed::Vote { with_form: true, .. } | Deed::Comment | Deed::Reply))
+        matches!(
+            self,
+            Self::Task(_, TaskButton::Vote { with_form: true, .. } | TaskButton::Comment | TaskButton::Reply)
+        )
     }
 }
 
-impl fmt::Display for Action {
+impl fmt::Display for ButtonData {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Choose { run, seq, index } => write!(out, "c:{}:{seq}:{index}", run.0.simple()),
-            Self::Task(task, deed) => {
+            Self::Task(task, button) => {
                 write!(out, "t:{}:", task.0.simple())?;
-                match deed {
-                    Deed::Vote { revision, outcome, with_form: false } => write!(out, "v:{revision}:{outcome}"),
-                    Deed::Vote { revision, outcome, with_form: true } => write!(out, "f:{revision}:{outcome}"),
-                    Deed::Claim => out.write_str("claim"),
-                    Deed::Release => out.write_str("release"),
-                    Deed::Comment => out.write_str("comment"),
-                    Deed::Reply => out.write_str("reply"),
+                match button {
+                    TaskButton::Vote { revision, outcome, with_form: false } => write!(out, "v:{revision}:{outcome}"),
+                    TaskButton::Vote { revision, outcome, with_form: true } => write!(out, "f:{revision}:{outcome}"),
+                    TaskButton::Claim => out.write_str("claim"),
+                    TaskButton::Release => out.write_str("release"),
+                    TaskButton::Comment => out.write_str("comment"),
+                    TaskButton::Reply => out.write_str("reply"),
                 }
             }
-            Self::Step { prompt, step: Step::Option(index) } => write!(out, "s:{prompt}:{index}"),
-            Self::Step { prompt, step: Step::Keep } => write!(out, "s:{prompt}:keep"),
-            Self::Step { prompt, step: Step::KeepTheRest } => write!(out, "s:{prompt}:rest"),
-            Self::Step { prompt, step: Step::Cancel } => write!(out, "s:{prompt}:cancel"),
+            Self::FormButton { prompt, step: FormButton::Option(index) } => write!(out, "s:{prompt}:{index}"),
+            Self::FormButton { prompt, step: FormButton::Keep } => write!(out, "s:{prompt}:keep"),
+            Self::FormButton { prompt, step: FormButton::KeepTheRest } => write!(out, "s:{prompt}:rest"),
+            Self::FormButton { prompt, step: FormButton::Cancel } => write!(out, "s:{prompt}:cancel"),
         }
     }
 }
 
-impl FromStr for Action {
+impl FromStr for ButtonData {
     type Err = ();
 
     fn from_str(data: &str) -> Result<Self, ()> {
@@ -80,16 +83,16 @@ impl FromStr for Action {
             ["c", run, seq, index] => Self::Choose { run: read(run)?, seq: read(seq)?, index: read(index)? },
             ["t", task, kind @ ("v" | "f"), revision, outcome] => Self::Task(
                 read(task)?,
-                Deed::Vote { revision: read(revision)?, outcome: read(outcome)?, with_form: kind == "f" },
+                TaskButton::Vote { revision: read(revision)?, outcome: read(outcome)?, with_form: kind == "f" },
             ),
-            ["t", task, "claim"] => Self::Task(read(task)?, Deed::Claim),
-            ["t", task, "release"] => Self::Task(read(task)?, Deed::Release),
-            ["t", task, "comment"] => Self::Task(read(task)?, Deed::Comment),
-            ["t", task, "reply"] => Self::Task(read(task)?, Deed::Reply),
-            ["s", prompt, "keep"] => Self::Step { prompt: read(prompt)?, step: Step::Keep },
-            ["s", prompt, "rest"] => Self::Step { prompt: read(prompt)?, step: Step::KeepTheRest },
-            ["s", prompt, "cancel"] => Self::Step { prompt: read(prompt)?, step: Step::Cancel },
-            ["s", prompt, index] => Self::Step { prompt: read(prompt)?, step: Step::Option(read(index)?) },
+            ["t", task, "claim"] => Self::Task(read(task)?, TaskButton::Claim),
+            ["t", task, "release"] => Self::Task(read(task)?, TaskButton::Release),
+            ["t", task, "comment"] => Self::Task(read(task)?, TaskButton::Comment),
+            ["t", task, "reply"] => Self::Task(read(task)?, TaskButton::Reply),
+            ["s", prompt, "keep"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Keep },
+            ["s", prompt, "rest"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::KeepTheRest },
+            ["s", prompt, "cancel"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Cancel },
+            ["s", prompt, index] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Option(read(index)?) },
             _ => return Err(()),
         })
     }
@@ -101,13 +104,13 @@ mod tests {
 
     #[test]
     fn the_largest_actions_fit_telegram_and_read_back() {
-        let vote = Deed::Vote { revision: u32::MAX, outcome: 24, with_form: true };
-        let deeds = [vote, Deed::Claim, Deed::Release, Deed::Comment, Deed::Reply]
-            .map(|deed| Action::Task(TaskId::fresh(), deed));
-        let steps = [Step::Option(24), Step::Keep, Step::KeepTheRest, Step::Cancel]
-            .map(|step| Action::Step { prompt: u32::MAX, step });
+        let vote = TaskButton::Vote { revision: u32::MAX, outcome: 24, with_form: true };
+        let audit = [vote, TaskButton::Claim, TaskButton::Release, TaskButton::Comment, TaskButton::Reply]
+            .map(|button| ButtonData::Task(TaskId::fresh(), button));
+        let steps = [FormButton::Option(24), FormButton::Keep, FormButton::KeepTheRest, FormButton::Cancel]
+            .map(|step| ButtonData::FormButton { prompt: u32::MAX, step });
         for action in
-            deeds.into_iter().chain(steps).chain([Action::Choose { run: RunId::fresh(), seq: i64::MAX, index: 24 }])
+            audit.into_iter().chain(steps).chain([ButtonData::Choose { run: RunId::fresh(), seq: i64::MAX, index: 24 }])
         {
             assert!(action.to_string().len() <= 64);
             assert_eq!(action.to_string().parse(), Ok(action));

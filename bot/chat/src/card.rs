@@ -14,14 +14,14 @@ use baton_text::{markdown::Markdown, shorten};
 use url::Url;
 
 use crate::{
-    button::{Action, Deed},
+    button::{ButtonData, TaskButton},
     document::Document,
     platform::{Button, Look, Platform, Post, Tone},
 };
 
 const NAME_CHARACTERS: usize = 64;
 
-pub struct Artist<'a> {
+pub struct CardRenderer<'a> {
     pub platform: &'a dyn Platform,
     pub phrases: &'a Phrases,
     pub task: &'a Task,
@@ -54,7 +54,7 @@ fn tone(outcome: &str) -> Tone {
     }
 }
 
-impl Artist<'_> {
+impl CardRenderer<'_> {
     pub fn card(&self) -> Post {
         let look = Look::Card(match self.task.decision() {
             _ if self.task.is_open() => Tone::Open,
@@ -201,25 +201,26 @@ impl Artist<'_> {
         if !task.is_open() {
             return Vec::new();
         }
-        let press = |label: &str, deed, tone| Button::Press {
+        let press = |label: &str, button, tone| Button::Press {
             label: label.to_owned(),
-            data: Action::Task(task.id, deed).to_string(),
+            data: ButtonData::Task(task.id, button).to_string(),
             tone,
         };
         let votes = task.outcomes.iter().enumerate().map(|(index, outcome)| {
             let with_form = !task.form.is_empty() && !is_rejection(outcome);
             press(
                 &label(outcome, task, phrases),
-                Deed::Vote { revision: task.revision, outcome: index, with_form },
+                TaskButton::Vote { revision: task.revision, outcome: index, with_form },
                 tone(outcome),
             )
         });
-        let reply = (task.kind == TaskKind::Takeover).then(|| press(&phrases.button_reply, Deed::Reply, Tone::Neutral));
+        let reply =
+            (task.kind == TaskKind::Takeover).then(|| press(&phrases.button_reply, TaskButton::Reply, Tone::Neutral));
         let hold = match task.claimed_by {
-            Some(_) => press(&phrases.button_release, Deed::Release, Tone::Neutral),
-            None => press(&phrases.button_claim, Deed::Claim, Tone::Neutral),
+            Some(_) => press(&phrases.button_release, TaskButton::Release, Tone::Neutral),
+            None => press(&phrases.button_claim, TaskButton::Claim, Tone::Neutral),
         };
-        let comment = press(&phrases.button_comment, Deed::Comment, Tone::Neutral);
+        let comment = press(&phrases.button_comment, TaskButton::Comment, Tone::Neutral);
         vec![votes.collect(), reply.into_iter().chain([hold, comment]).chain(link).collect()]
     }
 }

@@ -13,13 +13,13 @@ use tokio::{
 };
 
 /// Dropping it stops its jobs.
-pub struct Lanes<K, T> {
+pub struct KeyedQueue<K, T> {
     /// Tells when the key's latest job ends.
     tails: HashMap<K, oneshot::Receiver<()>>,
     jobs: JoinSet<T>,
 }
 
-impl<K: Eq + Hash, T: Send + 'static> Lanes<K, T> {
+impl<K: Eq + Hash, T: Send + 'static> KeyedQueue<K, T> {
     pub fn new() -> Self {
         Self { tails: HashMap::new(), jobs: JoinSet::new() }
     }

@@ -6,23 +6,23 @@ use async_trait::async_trait;
 use baton_core::{
     chat::{self, Account, Chat, Destination},
     people::{Member, Roles},
-    slash_commands::Offer,
+    slash_commands::SlashCommand,
 };
-use baton_engine::outbox::Shown;
+use baton_engine::outbox::SentMessage;
 use chrono::{DateTime, Utc};
 use url::Url;
 
 use crate::{
     doctor::{Finding, Needs},
     document::{Document, Markup},
-    inbound::{Desk, RemoteFile},
+    inbound::{InboundHandler, RemoteFile},
 };
 
 #[async_trait]
 pub trait Platform: Send + Sync {
     fn name(&self) -> chat::Platform;
     fn markup(&self, look: Look) -> &dyn Markup;
-    /// How a [`Shown`] names this chat.
+    /// How a [`SentMessage`] names this chat.
     fn as_sent_to(&self, chat: &Chat) -> Chat {
         chat.clone()
     }
@@ -34,9 +34,9 @@ pub trait Platform: Send + Sync {
     fn draft_interval(&self, chat: &Chat) -> Duration;
 
     /// Hands what people do to `desk`, and ends only on a fault that needs a person, saying what to change.
-    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String;
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String;
     /// Replaces the commands that the platform's menu shows.
-    async fn offer(&self, commands: &[Offer]) -> Result<(), Failure>;
+    async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure>;
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure>;
     /// The platform's own roles that `account` holds now, where `roles` have their channels. A failed fetch gives none.
     async fn roles_of(&self, _account: &Account, _roles: &Roles) -> Vec<String> {
@@ -48,9 +48,9 @@ pub trait Platform: Send + Sync {
     async fn check(&self, needs: &Needs) -> Vec<Finding>;
 
     /// Sends that share a `nonce` make one message, where the platform can tell.
-    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<Shown, Failure>;
-    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure>;
-    async fn delete(&self, shown: &Shown) -> Result<(), Failure>;
+    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure>;
+    async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure>;
+    async fn delete(&self, sent: &SentMessage) -> Result<(), Failure>;
     async fn typing(&self, chat: &Chat) -> Result<(), Failure>;
 }
 

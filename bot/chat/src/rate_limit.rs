@@ -14,7 +14,7 @@ use crate::retry::LONGEST_PAUSE;
 #[derive(Clone, Copy)]
 pub struct Rate(pub usize, pub Duration);
 
-pub struct Pacer<K> {
+pub struct RateLimiter<K> {
     budgets: Mutex<HashMap<K, Budget>>,
 }
 
@@ -30,13 +30,13 @@ pub struct Turn {
     _answered: Option<oneshot::Sender<()>>,
 }
 
-impl<K> Default for Pacer<K> {
+impl<K> Default for RateLimiter<K> {
     fn default() -> Self {
         Self { budgets: Mutex::default() }
     }
 }
 
-impl<K: Clone + Eq + Hash> Pacer<K> {
+impl<K: Clone + Eq + Hash> RateLimiter<K> {
     /// Waits until a request fits `rate`, and no pause is in force. A key always has the same rate.
     pub async fn turn(&self, key: &K, rate: Option<Rate>) -> Turn {
         let mut slot = None;
@@ -99,16 +99,16 @@ mod tests {
 
     #[tokio::test]
     async fn each_key_has_a_budget_of_its_own() {
-        let pacer = Pacer::default();
-        assert_eq!([1, 1, 1, 2].map(|key| pacer.try_turn(&key, RATE)), [true, true, false, true]);
+        let limiter = RateLimiter::default();
+        assert_eq!([1, 1, 1, 2].map(|key| limiter.try_turn(&key, RATE)), [true, true, false, true]);
     }
 
     #[test]
     fn idle_keys_are_forgotten() {
-        let pacer = Pacer::default();
-        pacer.hold(&0, Duration::MAX);
-        (1..10_000).for_each(|key| pacer.hold(&key, Duration::ZERO));
-        assert!(pacer.budgets.lock().len() < 100);
-        assert!(pacer.held_until(&0).is_some());
+        let limiter = RateLimiter::default();
+        limiter.hold(&0, Duration::MAX);
+        (1..10_000).for_each(|key| limiter.hold(&key, Duration::ZERO));
+        assert!(limiter.budgets.lock().len() < 100);
+        assert!(limiter.held_until(&0).is_some());
     }
 }

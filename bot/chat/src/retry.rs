@@ -18,7 +18,7 @@ pub fn backoff(failures: u32) -> Duration {
 }
 
 /// Makes a request up to `tries` times, for as long as it fails in passing.
-pub async fn persist<T, F>(tries: u32, mut request: impl FnMut() -> F) -> Result<T, Failure>
+pub async fn retry_request<T, F>(tries: u32, mut request: impl FnMut() -> F) -> Result<T, Failure>
 where
     F: Future<Output = Result<T, Failure>>,
 {
@@ -34,13 +34,13 @@ where
 }
 
 /// Sends must not hold up the messages behind the one that caused them, so after a moment they go on alone.
-pub async fn briefly<T: Send + 'static>(sending: impl Future<Output = T> + Send + 'static) -> Option<T> {
+pub async fn wait_briefly<T: Send + 'static>(sending: impl Future<Output = T> + Send + 'static) -> Option<T> {
     timeout(Duration::from_secs(3), tokio::spawn(sending)).await.ok()?.ok()
 }
 
 /// Makes a call on the engine until it is answered. Through a shutdown it never returns,
 /// so that what was not committed is never taken for handled.
-pub async fn insist<T, F>(mut call: impl FnMut() -> F) -> baton_engine::Result<T>
+pub async fn retry_during_outage<T, F>(mut call: impl FnMut() -> F) -> baton_engine::Result<T>
 where
     F: Future<Output = baton_engine::Result<T>>,
 {

@@ -8,7 +8,7 @@ use baton_core::{
 };
 use baton_engine::{
     Engine,
-    outbox::{Delivery, Shown},
+    outbox::{PlatformClient, SentMessage},
 };
 use parking_lot::RwLock;
 use tracing::info;
@@ -16,16 +16,16 @@ use tracing::info;
 use crate::{
     document::Document,
     platform::{Failure, Look, Platform, Post},
-    retry::{insist, persist},
+    retry::{retry_during_outage, retry_request},
 };
 
 /// What is not in the outbox is tried this many times, and then given up.
 const TRIES: u32 = 5;
 
-pub struct Outlet {
+pub struct Sender {
     pub engine: Engine,
     pub platform: Arc<dyn Platform>,
-    pub delivery: Delivery,
+    pub client: PlatformClient,
     pub inbox_url: String,
     moves: RwLock<Moves>,
 }
@@ -37,9 +37,9 @@ struct Moves {
     to_old: HashMap<String, String>,
 }
 
-impl Outlet {
-    pub fn new(engine: &Engine, platform: Arc<dyn Platform>, delivery: Delivery, inbox_url: &str) -> Self {
-        Self { engine: engine.clone(), platform, delivery, inbox_url: inbox_url.to_owned(), moves: RwLock::default() }
+impl Sender {
+    pub fn new(engine: &Engine, platform: Arc<dyn Platform>, client: PlatformClient, inbox_url: &str) -> Self {
+        Self { engine: engine.clone(), platform, client, inbox_url: inbox_url.to_owned(), moves: RwLock::default() }
     }
 
     pub fn task_link(&self, task: TaskId) -> String {
@@ -47,7 +47,7 @@ impl Outlet {
     }
 
     /// Sends to where the chat is now.
-    pub async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<Shown, Failure> {
+    pub async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {
         let Destination::Chat(chat) = to else { return self.platform.send(to, post, nonce).await };
         match self.platform.send(&Destination::Chat(self.current(chat)), post, nonce).await {
             Err(Failure::Moved(new)) => {
@@ -59,9 +59,9 @@ impl Outlet {
     }
 
     /// Sends something that is no part of a conversation, and so has no row in the outbox.
-    pub async fn send_aside(&self, to: &Destination, post: &Post) -> Result<Shown, Failure> {
+    pub async fn send_aside(&self, to: &Destination, post: &Post) -> Result<SentMessage, Failure> {
         let nonce = format!("{:x}", rand::random::<u64>());
-        persist(TRIES, || self.send(to, post, &nonce)).await
+        retry_request(TRIES, || self.send(to, post, &nonce)).await
     }
 
     /// [`Self::send_aside`] for the bot's own words, however many.
@@ -82,7 +82,7 @@ impl Outlet {
     }
 
     pub async fn load_moves(&self) -> baton_engine::Result<()> {
-        let moves = insist(|| self.delivery.moves()).await?;
+        let moves = retry_during_outage(|| self.client.moves()).await?;
         moves
             .iter()
             .filter(|(old, _)| old.platform == self.platform.name())
@@ -92,7 +92,7 @@ impl Outlet {
 
     pub async fn record_move(&self, old: &Chat, new: &Chat) {
         let old = Chat { thread: None, ..old.clone() };
-        if insist(|| self.delivery.record_move(&old, new)).await.is_ok() {
+        if retry_during_outage(|| self.client.record_move(&old, new)).await.is_ok() {
             info!("{old} has moved to {new}; the old id keeps working");
         }
         self.note_move(&old, new);

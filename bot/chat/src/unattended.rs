@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use baton_core::chat::Platform;
-use baton_engine::{Engine, outbox::Delivery};
+use baton_engine::{Engine, outbox::PlatformClient};
 use tokio::time::sleep;
 use tracing::warn;
 
@@ -12,14 +12,14 @@ const REMINDER_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// The messages stay in the outbox, for whichever process next has the token.
 pub async fn watch(engine: Engine, platform: Platform) {
-    let delivery = Delivery::new(&engine, platform);
+    let client = PlatformClient::new(&engine, platform);
     let mut warned_at: Option<Instant> = None;
     loop {
         sleep(LOOK_INTERVAL).await;
         if warned_at.is_some_and(|at| at.elapsed() < REMINDER_INTERVAL) {
             continue;
         }
-        let chats = delivery.unattended().await.unwrap_or_default();
+        let chats = client.unattended().await.unwrap_or_default();
         if let Some(first) = chats.first() {
             warned_at = Some(Instant::now());
             warn!(

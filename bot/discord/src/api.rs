@@ -7,7 +7,7 @@ use std::time::Duration;
 use baton_chat::{
     http::{http_client, read_at_most},
     platform::Failure,
-    rate_limit::{Pacer, Rate},
+    rate_limit::{Rate, RateLimiter},
 };
 use baton_text::{json, shorten};
 use reqwest012::{Response, StatusCode};
@@ -37,7 +37,7 @@ pub struct Api {
     client: reqwest012::Client,
     authorization: String,
     settings: DiscordSettings,
-    pacer: Pacer<Limit>,
+    limiter: RateLimiter<Limit>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -84,7 +84,7 @@ impl Api {
             client: http_client(settings.api_url.as_ref(), Duration::ZERO),
             authorization: format!("Bot {}", settings.token.reveal()),
             settings: settings.clone(),
-            pacer: Pacer::default(),
+            limiter: RateLimiter::default(),
         }
     }
 
@@ -128,8 +128,8 @@ impl Api {
         let limit = limit_of(method, route);
         let mut _turn = None;
         if let Some(limit) = &limit {
-            drop(self.pacer.turn(limit, None).await);
-            _turn = Some(self.pacer.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
+            drop(self.limiter.turn(limit, None).await);
+            _turn = Some(self.limiter.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
         }
         let request = Request::new(route, method).body(body).params(query);
         let request = request.build(&self.client, &self.authorization, self.settings.api_url.as_ref().map(Url::as_str));
@@ -138,7 +138,7 @@ impl Api {
 
         let (status, retry_after) = (response.status(), seconds(&response, "retry-after"));
         if let (Some(limit), Some(Duration::ZERO)) = (&limit, seconds(&response, "x-ratelimit-remaining")) {
-            self.pacer.hold(limit, seconds(&response, "x-ratelimit-reset-after").unwrap_or_default());
+            self.limiter.hold(limit, seconds(&response, "x-ratelimit-reset-after").unwrap_or_default());
         }
         let text = response.text().await.map_err(|error| Failure::from(&error))?;
         if status.is_success() {
@@ -150,7 +150,7 @@ impl Api {
             let exact = complaint.retry_after.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
             let pause = exact.or(retry_after).unwrap_or(Duration::from_secs(1));
             if let Some(limit) = &limit {
-                self.pacer.hold(if complaint.global { &Limit::Overall } else { limit }, pause);
+                self.limiter.hold(if complaint.global { &Limit::Overall } else { limit }, pause);
             }
             Failure::Wait(pause).into()
         } else {
@@ -158,7 +158,7 @@ impl Api {
         };
         // This can take minutes, so other requests have been told to hold off first.
         if matches!(status.as_u16(), 401 | 403 | 429) {
-            drop(self.pacer.turn(&Limit::Refusals, Some(REFUSALS)).await);
+            drop(self.limiter.turn(&Limit::Refusals, Some(REFUSALS)).await);
         }
         Err(error)
     }

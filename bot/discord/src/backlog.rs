@@ -11,7 +11,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_chat::{inbound::Desk, keyed_queue::Lanes};
+use baton_chat::{inbound::InboundHandler, keyed_queue::KeyedQueue};
 use futures::FutureExt;
 use parking_lot::Mutex;
 use serenity::all::{ChannelId, Interaction, Message};
@@ -30,9 +30,9 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Backlog {
     discord: Arc<Discord>,
-    desk: Arc<Desk>,
+    handler: Arc<InboundHandler>,
     reader: Arc<Reader>,
-    lanes: Lanes<ChannelId, ()>,
+    queue: KeyedQueue<ChannelId, ()>,
     /// The last message of each gap that is at the end of its lane and not begun, and so can still grow.
     open_gaps: Arc<Mutex<HashMap<ChannelId, Arc<AtomicU64>>>>,
     gap_turns: Arc<Semaphore>,
@@ -42,12 +42,12 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn new(discord: Arc<Discord>, desk: Arc<Desk>, reader: Arc<Reader>) -> Self {
+    pub fn new(discord: Arc<Discord>, handler: Arc<InboundHandler>, reader: Arc<Reader>) -> Self {
         Self {
             discord,
-            desk,
+            handler,
             reader,
-            lanes: Lanes::new(),
+            queue: KeyedQueue::new(),
             open_gaps: Arc::default(),
             gap_turns: Arc::new(Semaphore::new(GAPS_AT_ONCE)),
             interactions: Arc::new(Semaphore::new(WAITING_INTERACTIONS)),
@@ -62,8 +62,8 @@ impl Backlog {
             last.fetch_max(message.id.get(), Ordering::Relaxed);
             return;
         }
-        if self.lanes.len() < WAITING_MESSAGES {
-            self.lanes.push(message.channel_id, self.reader.clone().on_message(message));
+        if self.queue.len() < WAITING_MESSAGES {
+            self.queue.push(message.channel_id, self.reader.clone().on_message(message));
         } else {
             self.open_gap(&message);
         }
@@ -71,8 +71,8 @@ impl Backlog {
 
     /// History does not tell of edits, so they have as much room again.
     pub fn add_edit(&mut self, message: Message) {
-        if self.lanes.len() < 2 * WAITING_MESSAGES {
-            self.lanes.push(message.channel_id, self.reader.clone().on_edit(message));
+        if self.queue.len() < 2 * WAITING_MESSAGES {
+            self.queue.push(message.channel_id, self.reader.clone().on_edit(message));
         } else {
             warn!(channel = %message.channel_id, "too many Discord events are waiting, so an edit is skipped");
         }
@@ -87,7 +87,7 @@ impl Backlog {
         let last = Arc::new(AtomicU64::new(first.id.get()));
         self.open_gaps.lock().insert(channel, last.clone());
         let (reader, open_gaps, turns) = (self.reader.clone(), self.open_gaps.clone(), self.gap_turns.clone());
-        self.lanes.push(channel, async move {
+        self.queue.push(channel, async move {
             let _turn = turns.acquire().await;
             let last = {
                 let mut open_gaps = open_gaps.lock();
@@ -101,9 +101,9 @@ impl Backlog {
     }
 
     pub fn add_interaction(&mut self, interaction: Interaction) {
-        let (discord, desk) = (self.discord.clone(), self.desk.clone());
+        let (discord, handler) = (self.discord.clone(), self.handler.clone());
         let Ok(place) = self.interactions.clone().try_acquire_owned() else {
-            tokio::spawn(interactions::turn_away(discord, desk, interaction));
+            tokio::spawn(interactions::turn_away(discord, handler, interaction));
             return;
         };
         match interaction {
@@ -111,14 +111,14 @@ impl Backlog {
                 // Later messages must not overtake it by joining a gap ahead of it.
                 self.open_gaps.lock().remove(&command.channel_id);
                 let (channel, caught_up) = (command.channel_id, self.reader.clone().before_command(&command));
-                let handled = interactions::on_command(discord, desk, command);
-                self.lanes.push(channel, holding(place, caught_up.then(|()| handled)));
+                let handled = interactions::on_command(discord, handler, command);
+                self.queue.push(channel, holding(place, caught_up.then(|()| handled)));
             }
             Interaction::Component(press) => {
-                tokio::spawn(holding(place, interactions::on_press(discord, desk, press)));
+                tokio::spawn(holding(place, interactions::on_press(discord, handler, press)));
             }
             Interaction::Modal(modal) => {
-                tokio::spawn(holding(place, interactions::on_submit(discord, desk, modal)));
+                tokio::spawn(holding(place, interactions::on_submit(discord, handler, modal)));
             }
             _ => {}
         }
@@ -126,17 +126,17 @@ impl Backlog {
 
     pub fn add_visit(&mut self, (channel, done): Visit) {
         let reader = self.reader.clone();
-        self.lanes.push(channel, holding(done, async move { reader.visit(channel).await }));
+        self.queue.push(channel, holding(done, async move { reader.visit(channel).await }));
     }
 
     /// The id of the newest message, if nothing is waiting.
     pub fn handled_up_to(&self) -> Option<u64> {
-        self.lanes.is_empty().then_some(self.newest)
+        self.queue.is_empty().then_some(self.newest)
     }
 
     /// Waits for an event to have been handled, which frees its room.
     pub async fn clear_one(&mut self) {
-        self.lanes.next().await.unwrap_or_else(|| error!("a Discord event could not be handled, and is skipped"));
+        self.queue.next().await.unwrap_or_else(|| error!("a Discord event could not be handled, and is skipped"));
     }
 }
 

@@ -8,7 +8,7 @@ use std::{
 
 use baton_chat::{
     platform::Failure,
-    retry::{backoff, persist},
+    retry::{backoff, retry_request},
 };
 use futures::StreamExt;
 use serde::Deserialize;
@@ -152,8 +152,8 @@ impl Round {
         }
 
         let api = &self.discord.api;
-        let channels: Vec<Listing> = persist(TRIES, || api.read(Route::GuildChannels { guild_id }, None)).await?;
-        let active: Active = persist(TRIES, || api.read(Route::GuildThreadsActive { guild_id }, None)).await?;
+        let channels: Vec<Listing> = retry_request(TRIES, || api.read(Route::GuildChannels { guild_id }, None)).await?;
+        let active: Active = retry_request(TRIES, || api.read(Route::GuildThreadsActive { guild_id }, None)).await?;
         let has_news = |it: &Listing| {
             !WITHOUT_MESSAGES.contains(&it.kind) && it.last_message_id.is_some_and(|last| last.get() > since)
         };

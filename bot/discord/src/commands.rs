@@ -3,7 +3,7 @@
 use baton_chat::inbound::Arguments;
 use baton_core::{
     field::{Entry, Field, Kind},
-    slash_commands::Offer,
+    slash_commands::SlashCommand,
 };
 use baton_text::{plain, shorten};
 use serenity::all::{CommandData, CommandDataOptionValue, CommandOptionType, CreateCommand, CreateCommandOption};
@@ -12,12 +12,13 @@ const DESCRIPTION_CHARACTERS: usize = 100;
 const MOST_OPTIONS: usize = 25;
 const MOST_CHOICES: usize = 25;
 
-pub fn describe(offer: &Offer) -> CreateCommand {
-    let mut options: Vec<_> = offer.fields.iter().take(MOST_OPTIONS).enumerate().collect();
+pub fn describe(slash_command: &SlashCommand) -> CreateCommand {
+    let mut options: Vec<_> = slash_command.fields.iter().take(MOST_OPTIONS).enumerate().collect();
     options.sort_by_key(|(_, field)| !is_required(field));
-    let options = options.into_iter().map(|(index, field)| option(option_name(&offer.fields, index), field)).collect();
-    CreateCommand::new(&offer.name)
-        .description(shorten(&offer.description, DESCRIPTION_CHARACTERS))
+    let options =
+        options.into_iter().map(|(index, field)| option(option_name(&slash_command.fields, index), field)).collect();
+    CreateCommand::new(&slash_command.name)
+        .description(shorten(&slash_command.description, DESCRIPTION_CHARACTERS))
         .set_options(options)
 }
 

@@ -2,8 +2,8 @@
 
 use std::{collections::HashMap, fmt, time::Duration};
 
-use baton_chat::retry::insist;
-use baton_engine::outbox::Delivery;
+use baton_chat::retry::retry_during_outage;
+use baton_engine::outbox::PlatformClient;
 use chrono::Utc;
 use parking_lot::Mutex;
 use serenity::all::ChannelId;
@@ -24,7 +24,7 @@ pub enum Cursor {
 }
 
 pub struct Cursors {
-    delivery: Delivery,
+    client: PlatformClient,
     unsaved: Mutex<HashMap<Cursor, u64>>,
 }
 
@@ -39,13 +39,13 @@ pub fn now() -> u64 {
 }
 
 impl Cursors {
-    pub fn new(delivery: Delivery) -> Self {
-        Self { delivery, unsaved: Mutex::default() }
+    pub fn new(client: PlatformClient) -> Self {
+        Self { client, unsaved: Mutex::default() }
     }
 
     pub async fn get(&self, cursor: Cursor) -> Option<u64> {
         let name = cursor.to_string();
-        insist(|| self.delivery.cursor(&name)).await.ok()??.try_into().ok()
+        retry_during_outage(|| self.client.cursor(&name)).await.ok()??.try_into().ok()
     }
 
     /// One that does not exist yet begins now, so that older history is never read.
@@ -76,13 +76,13 @@ impl Cursors {
 
     /// The followed channels that were busy lately, the latest first.
     pub async fn recent_channels(&self) -> Vec<ChannelId> {
-        let names = insist(|| self.delivery.recent_channels()).await.unwrap_or_default();
+        let names = retry_during_outage(|| self.client.recent_channels()).await.unwrap_or_default();
         names.iter().filter_map(|name| name.parse().ok()).collect()
     }
 
     async fn store(&self, places: HashMap<Cursor, u64>) {
         let rows: Vec<_> = places.iter().map(|(cursor, place)| (cursor.to_string(), *place as i64)).collect();
-        let _ = insist(|| self.delivery.advance_cursors(&rows)).await;
+        let _ = retry_during_outage(|| self.client.advance_cursors(&rows)).await;
     }
 }
 

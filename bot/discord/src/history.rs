@@ -1,6 +1,6 @@
 //! A stretch of a channel's history, a page at a time.
 
-use baton_chat::{platform::Failure, retry::persist};
+use baton_chat::{platform::Failure, retry::retry_request};
 use serde::Deserialize;
 use serde_json::Value;
 use serenity::all::{ChannelId, Message, MessageId, Route};
@@ -30,7 +30,7 @@ impl History {
         let Some(after) = self.after.take() else { return Ok(None) };
         let route = Route::ChannelMessages { channel_id: self.channel };
         let query = vec![("after", after.to_string()), ("limit", PAGE.to_string())];
-        let page: Vec<Value> = persist(self.tries, || api.read(route, Some(query.clone()))).await?;
+        let page: Vec<Value> = retry_request(self.tries, || api.read(route, Some(query.clone()))).await?;
 
         let read = |item: Value| Some((MessageId::deserialize(&item["id"]).ok()?.get(), messages::parse(item)));
         let mut page: Vec<_> = page.into_iter().filter_map(read).filter(|(id, _)| *id < self.before).collect();

@@ -4,10 +4,10 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_chat::{
-    button::Action,
+    button::ButtonData,
     document::Document,
-    inbound::{Desk, Form, Origin, Reaction},
-    retry::persist,
+    inbound::{Form, InboundHandler, Origin, Reaction},
+    retry::retry_request,
 };
 use baton_core::{
     chat::Speaker,
@@ -70,16 +70,24 @@ fn origin(
 }
 
 /// Defers at once, and gives the rest of the work, which waits its turn behind the channel's messages.
-pub fn on_command(discord: Arc<Discord>, desk: Arc<Desk>, command: CommandInteraction) -> impl Future<Output = ()> {
+pub fn on_command(
+    discord: Arc<Discord>,
+    handler: Arc<InboundHandler>,
+    command: CommandInteraction,
+) -> impl Future<Output = ()> {
     let (exchange, origin) = open!(discord, command);
     let deferred = tokio::spawn(async move {
         exchange.respond(&Response::Defer(CreateInteractionResponseMessage::new().ephemeral(true))).await;
         exchange
     });
     async move {
-        let fields = desk.offers().into_iter().find(|offer| offer.name == command.data.name).map(|offer| offer.fields);
+        let fields = handler
+            .slash_commands()
+            .into_iter()
+            .find(|offer| offer.name == command.data.name)
+            .map(|offer| offer.fields);
         let arguments = commands::arguments(&command.data, &fields.unwrap_or_default());
-        let answer = desk.private_command(&origin, &command.data.name, arguments).await;
+        let answer = handler.private_command(&origin, &command.data.name, arguments).await;
         tokio::spawn(async move {
             if let Ok(exchange) = deferred.await {
                 exchange.tell(&answer, true).await;
@@ -88,17 +96,17 @@ pub fn on_command(discord: Arc<Discord>, desk: Arc<Desk>, command: CommandIntera
     }
 }
 
-pub async fn on_press(discord: Arc<Discord>, desk: Arc<Desk>, press: ComponentInteraction) {
+pub async fn on_press(discord: Arc<Discord>, handler: Arc<InboundHandler>, press: ComponentInteraction) {
     let (exchange, origin) = open!(discord, press);
-    let reaction = desk.press(&origin, &press.data.custom_id);
-    if !press.data.custom_id.parse().is_ok_and(|action: Action| action.opens_form()) {
+    let reaction = handler.press(&origin, &press.data.custom_id);
+    if !press.data.custom_id.parse().is_ok_and(|action: ButtonData| action.opens_form()) {
         return exchange.acknowledge_and_tell(reaction).await;
     }
-    let phrases = desk.phrases();
+    let phrases = handler.phrases();
     let text = match timeout(FORM_DEADLINE, reaction).await {
         Ok(Reaction::Form(form)) => match modal(&form) {
             Some(modal) => return exchange.respond(&Response::Modal(modal)).await,
-            None => desk.form_in_inbox(&form),
+            None => handler.form_in_inbox(&form),
         },
         Ok(other) => other.text().unwrap_or_default().to_owned(),
         Err(_) => phrases.try_again.clone(),
@@ -107,13 +115,13 @@ pub async fn on_press(discord: Arc<Discord>, desk: Arc<Desk>, press: ComponentIn
 }
 
 /// Too much is waiting already.
-pub async fn turn_away(discord: Arc<Discord>, desk: Arc<Desk>, interaction: Interaction) {
+pub async fn turn_away(discord: Arc<Discord>, handler: Arc<InboundHandler>, interaction: Interaction) {
     let (application_id, interaction_id) = (interaction.application_id(), interaction.id());
     let exchange = Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned() };
-    exchange.respond_privately(&desk.phrases().try_again).await;
+    exchange.respond_privately(&handler.phrases().try_again).await;
 }
 
-pub async fn on_submit(discord: Arc<Discord>, desk: Arc<Desk>, modal: ModalInteraction) {
+pub async fn on_submit(discord: Arc<Discord>, handler: Arc<InboundHandler>, modal: ModalInteraction) {
     let (exchange, origin) = open!(discord, modal);
     let inputs = modal.data.components.iter().flat_map(|row| &row.components).filter_map(|component| match component {
         ActionRowComponent::InputText(input) => {
@@ -122,7 +130,7 @@ pub async fn on_submit(discord: Arc<Discord>, desk: Arc<Desk>, modal: ModalInter
         _ => None,
     });
     let entries: Entries = inputs.collect();
-    exchange.acknowledge_and_tell(desk.submit(&origin, &modal.data.custom_id, entries)).await;
+    exchange.acknowledge_and_tell(handler.submit(&origin, &modal.data.custom_id, entries)).await;
 }
 
 impl Exchange {
@@ -152,7 +160,7 @@ impl Exchange {
         let (api, application_id, token) = (&self.discord.api, self.application_id, &*self.token);
         let parts = answer.split(&DiscordMarkup::MESSAGE);
         for (index, content) in parts.iter().map(|part| part.write(&DiscordMarkup::MESSAGE)).enumerate() {
-            let told = persist(4, || async {
+            let told = retry_request(4, || async {
                 let _: IgnoredAny = if deferred && index == 0 {
                     let edit = EditInteractionResponse::new().content(&content).allowed_mentions(no_pings());
                     api.write(

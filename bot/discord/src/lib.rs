@@ -34,15 +34,15 @@ use async_trait::async_trait;
 use baton_chat::{
     doctor::{Finding, Needs},
     document::Markup,
-    inbound::{Desk, RemoteFile},
+    inbound::{InboundHandler, RemoteFile},
     platform::{Failure, Look, Platform, Post},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
     people::Roles,
-    slash_commands::Offer,
+    slash_commands::SlashCommand,
 };
-use baton_engine::outbox::Shown;
+use baton_engine::outbox::SentMessage;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
@@ -108,11 +108,11 @@ impl Discord {
         Ok(remember(&self.direct_channels, user, channel.id))
     }
 
-    async fn post(&self, channel_id: ChannelId, post: &Post, nonce: &str) -> Result<Shown, api::Error> {
+    async fn post(&self, channel_id: ChannelId, post: &Post, nonce: &str) -> Result<SentMessage, api::Error> {
         let body = payload::message(channel_id, post, nonce);
         let message: Created<MessageId> =
             self.api.write(LightMethod::Post, Route::ChannelMessages { channel_id }, &body).await?;
-        Ok(Shown { chat: address(channel_id, None), id: message.id.to_string() })
+        Ok(SentMessage { chat: address(channel_id, None), id: message.id.to_string() })
     }
 }
 
@@ -142,14 +142,14 @@ impl Platform for Discord {
         Duration::from_millis(1500)
     }
 
-    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
-        let Err(fault) = listen::run(self, desk).await;
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
+        let Err(fault) = listen::run(self, handler).await;
         fault
     }
 
-    async fn offer(&self, offers: &[Offer]) -> Result<(), Failure> {
+    async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure> {
         let application_id = *self.application.get().ok_or_else(|| Failure::Passing("not connected yet".into()))?;
-        let commands: Vec<_> = offers.iter().map(commands::describe).collect();
+        let commands: Vec<_> = commands.iter().map(commands::describe).collect();
         let _: IgnoredAny = self.api.write(LightMethod::Put, Route::Commands { application_id }, &commands).await?;
         Ok(())
     }
@@ -170,7 +170,7 @@ impl Platform for Discord {
         doctor::run(self, needs).await
     }
 
-    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<Shown, Failure> {
+    async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {
         let channel = match to {
             Destination::Chat(chat) => channel_of(chat)?,
             Destination::Direct(account) => self.direct_channel(parse_id(&account.id)?).await?,
@@ -189,9 +189,9 @@ impl Platform for Discord {
         }
     }
 
-    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure> {
-        let (channel_id, body) = (channel_of(&shown.chat)?, payload::edit(post));
-        let route = Route::ChannelMessage { channel_id, message_id: parse_id(&shown.id)? };
+    async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure> {
+        let (channel_id, body) = (channel_of(&sent.chat)?, payload::edit(post));
+        let route = Route::ChannelMessage { channel_id, message_id: parse_id(&sent.id)? };
         let edit = || self.api.write::<IgnoredAny>(LightMethod::Patch, route, &body);
         match edit().await {
             Err(error) if error.code == ARCHIVED_THREAD => {
@@ -204,8 +204,8 @@ impl Platform for Discord {
         Ok(())
     }
 
-    async fn delete(&self, shown: &Shown) -> Result<(), Failure> {
-        let route = Route::ChannelMessage { channel_id: channel_of(&shown.chat)?, message_id: parse_id(&shown.id)? };
+    async fn delete(&self, sent: &SentMessage) -> Result<(), Failure> {
+        let route = Route::ChannelMessage { channel_id: channel_of(&sent.chat)?, message_id: parse_id(&sent.id)? };
         let _: IgnoredAny = self.api.call(LightMethod::Delete, route, None, None).await?;
         Ok(())
     }

@@ -3,9 +3,9 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use baton_chat::{
-    inbound::Desk,
+    inbound::InboundHandler,
     platform::Failure,
-    retry::{backoff, persist},
+    retry::{backoff, retry_request},
 };
 use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
 use tokio::{
@@ -30,7 +30,7 @@ const SHARDS_REFUSED: &str =
 /// What outlasts a connection.
 struct Listener {
     discord: Arc<Discord>,
-    desk: Arc<Desk>,
+    handler: Arc<InboundHandler>,
     reader: Arc<Reader>,
     backlog: Backlog,
     visits: UnboundedSender<Visit>,
@@ -44,18 +44,18 @@ enum Ending {
 }
 
 /// Ends only on a fault that needs a person.
-pub async fn run(discord: Arc<Discord>, desk: Arc<Desk>) -> Result<Infallible, String> {
-    let mut next = plan(&discord, &desk).await?;
-    let reader = Arc::new(Reader::new(discord.clone(), desk.clone()));
+pub async fn run(discord: Arc<Discord>, handler: Arc<InboundHandler>) -> Result<Infallible, String> {
+    let mut next = plan(&discord, &handler).await?;
+    let reader = Arc::new(Reader::new(discord.clone(), handler.clone()));
     let _cursors = reader.keep_cursors().await;
-    let backlog = Backlog::new(discord.clone(), desk.clone(), reader.clone());
+    let backlog = Backlog::new(discord.clone(), handler.clone(), reader.clone());
     let (visits, to_visit) = unbounded_channel();
-    let mut listener = Listener { discord, desk, reader, backlog, visits, to_visit };
+    let mut listener = Listener { discord, handler, reader, backlog, visits, to_visit };
     loop {
         let shards = next.shards;
         let ending = listener.serve(next).await?;
-        listener.desk.set_connected(false);
-        next = plan(&listener.discord, &listener.desk).await?;
+        listener.handler.set_connected(false);
+        next = plan(&listener.discord, &listener.handler).await?;
         if matches!(ending, Ending::WrongShards) && next.shards == shards {
             return Err(SHARDS_REFUSED.into());
         }
@@ -96,7 +96,7 @@ impl Listener {
                 }
                 Some(Signal::Connected(connected)) => {
                     is_connected = connected;
-                    self.desk.set_connected(connected);
+                    self.handler.set_connected(connected);
                 }
                 Some(Signal::Unreachable(why)) => warn!("{why}. Baton keeps trying"),
                 Some(Signal::SessionVoid) => {
@@ -114,7 +114,7 @@ impl Listener {
 }
 
 /// Asks Discord where to connect and with how many shards, until it answers.
-async fn plan(discord: &Discord, desk: &Desk) -> Result<Plan, String> {
+async fn plan(discord: &Discord, handler: &InboundHandler) -> Result<Plan, String> {
     let mut failures = 0_u32;
     loop {
         failures += 1;
@@ -130,7 +130,7 @@ async fn plan(discord: &Discord, desk: &Desk) -> Result<Plan, String> {
                 let mut intents =
                     GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
                 // Asking for it without leave is fatal, and most bots can do without.
-                if !desk.listed_chats().is_empty() || may_read_content(discord).await != Some(false) {
+                if !handler.listed_chats().is_empty() || may_read_content(discord).await != Some(false) {
                     intents |= GatewayIntents::MESSAGE_CONTENT;
                 }
                 return Ok(Plan {
@@ -152,7 +152,7 @@ async fn plan(discord: &Discord, desk: &Desk) -> Result<Plan, String> {
 }
 
 async fn may_read_content(discord: &Discord) -> Option<bool> {
-    let application = persist(3, || discord.api.get(Route::Oauth2ApplicationCurrent)).await;
+    let application = retry_request(3, || discord.api.get(Route::Oauth2ApplicationCurrent)).await;
     application.ok().as_ref().map(has_message_content)
 }
 

@@ -1,6 +1,6 @@
 //! Turns Discord's messages into what the shared desk understands.
 
-use baton_chat::inbound::{Body, Heard, Origin, Replied, Unreadable};
+use baton_chat::inbound::{Body, InboundMessage, Origin, Replied, Unreadable};
 use baton_core::chat::{Account, Platform, Speaker};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -55,7 +55,7 @@ fn is_speech(message: &Message) -> bool {
 }
 
 /// `None` unless a person has said or sent something. A forum post has a `title`.
-pub fn heard(message: &Message, place: Place, names: &Names, title: Option<String>) -> Option<Heard> {
+pub fn read(message: &Message, place: Place, names: &Names, title: Option<String>) -> Option<InboundMessage> {
     if !is_speech(message) || message.author.bot || message.author.system || message.webhook_id.is_some() {
         return None;
     }
@@ -93,7 +93,7 @@ pub fn heard(message: &Message, place: Place, names: &Names, title: Option<Strin
         roles: message.member.as_ref().map(|member| member.roles.iter().map(ToString::to_string).collect()),
     };
     let (Body { text, files }, mentions_bot) = (body, mentions_bot(message, names));
-    Some(Heard { origin, text, mentions_bot, replied, files, part: None, edited_at: None, unreadable })
+    Some(InboundMessage { origin, text, mentions_bot, replied, files, part: None, edited_at: None, unreadable })
 }
 
 fn first_button(message: &Message) -> Option<String> {

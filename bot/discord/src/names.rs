@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_chat::{platform::Failure, retry::persist};
+use baton_chat::{platform::Failure, retry::retry_request};
 use parking_lot::Mutex;
 use serde::Deserialize;
 use serenity::all::{ChannelId, GuildId, Message, Route, UserId};
@@ -89,7 +89,7 @@ impl NameCache {
         {
             return listing.clone();
         }
-        let listing = match persist(TRIES_FOR_MESSAGE, || fetch(api, list)).await {
+        let listing = match retry_request(TRIES_FOR_MESSAGE, || fetch(api, list)).await {
             Ok(entries) => Arc::new(entries.into_iter().map(|entry| (entry.id.clone(), entry)).collect()),
             Err(failure) => {
                 warn!("cannot ask Discord which roles and channels a message mentions: {failure}");
@@ -116,6 +116,6 @@ async fn fetch(api: &Api, list: List) -> Result<Vec<Entry>, Failure> {
 /// A forum post's title is its thread's name, and its first message has the thread's id.
 pub async fn post_title(api: &Api, message: &Message) -> Option<String> {
     let channel_id: ChannelId = Some(message.channel_id).filter(|channel| channel.get() == message.id.get())?;
-    let thread = persist(TRIES_FOR_MESSAGE, || api.get::<Entry>(Route::Channel { channel_id })).await;
+    let thread = retry_request(TRIES_FOR_MESSAGE, || api.get::<Entry>(Route::Channel { channel_id })).await;
     thread.inspect_err(|failure| warn!("cannot ask Discord for a forum post's title: {failure}")).ok()?.name
 }

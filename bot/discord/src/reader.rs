@@ -17,9 +17,9 @@ use std::{
 };
 
 use baton_chat::{
-    inbound::{Desk, Heard},
+    inbound::{InboundHandler, InboundMessage},
     platform::Failure,
-    retry::persist,
+    retry::retry_request,
 };
 use baton_engine::platforms::CATCH_UP;
 use parking_lot::Mutex;
@@ -46,7 +46,7 @@ const TRIES_FOR_VISIT: u32 = 2;
 
 pub struct Reader {
     discord: Arc<Discord>,
-    desk: Arc<Desk>,
+    handler: Arc<InboundHandler>,
     pub cursors: Cursors,
     pub gaps: Gaps,
     me: OnceLock<UserId>,
@@ -78,12 +78,12 @@ pub struct Arrival {
 }
 
 impl Reader {
-    pub fn new(discord: Arc<Discord>, desk: Arc<Desk>) -> Self {
+    pub fn new(discord: Arc<Discord>, handler: Arc<InboundHandler>) -> Self {
         Self {
             discord,
-            cursors: Cursors::new(desk.delivery().clone()),
+            cursors: Cursors::new(handler.client().clone()),
             gaps: Gaps::default(),
-            desk,
+            handler,
             me: OnceLock::new(),
             names: NameCache::default(),
             session: AtomicU64::new(0),
@@ -107,7 +107,7 @@ impl Reader {
 
     /// Notes when Baton first connected, and when a trigger first listed each channel. What is older is left alone.
     async fn note_beginnings(&self, noted: &mut HashSet<Cursor>) {
-        let listed = self.desk.listed_chats();
+        let listed = self.handler.listed_chats();
         let listed = listed.iter().filter_map(|chat| channel_of(chat).ok()).map(Cursor::Listed);
         let fresh: Vec<_> =
             listed.chain([Cursor::FirstStart, Cursor::Servers]).filter(|cursor| noted.insert(*cursor)).collect();
@@ -151,8 +151,8 @@ impl Reader {
     /// An edit moves no cursor. History has only a message's latest text.
     pub async fn on_edit(self: Arc<Self>, message: Message) {
         let place = self.place_in(message.guild_id, message.channel_id).await;
-        if let Some(heard) = self.heard(&message, place).await {
-            self.desk.hear(Heard { edited_at: message.edited_timestamp.map(|at| *at), ..heard }).await;
+        if let Some(inbound) = self.inbound(&message, place).await {
+            self.handler.receive(InboundMessage { edited_at: message.edited_timestamp.map(|at| *at), ..inbound }).await;
         }
     }
 
@@ -204,7 +204,7 @@ impl Reader {
             return;
         }
         let place = self.place_in(guild, channel).await;
-        if self.is_for_bot(message, place).await || self.desk.is_listed(&address(channel, place.parent)) {
+        if self.is_for_bot(message, place).await || self.handler.is_listed(&address(channel, place.parent)) {
             self.follow(channel, id, &mut progress).await;
         }
         self.read(message, place, progress).await;
@@ -280,7 +280,7 @@ impl Reader {
     ) -> Result<(), Failure> {
         while let Some(page) = history.next_page(&self.discord.api).await? {
             // Its history could be read, so no failure here is final.
-            let place = persist(TRIES_FOR_MESSAGE, || self.discord.place(channel)).await;
+            let place = retry_request(TRIES_FOR_MESSAGE, || self.discord.place(channel)).await;
             let place = place.map_err(|failure| Failure::Passing(failure.to_string()))?;
             let listed_since = self.listed_since(channel, place).await;
             for message in &page {
@@ -303,13 +303,13 @@ impl Reader {
 
     async fn listed_since(&self, channel: ChannelId, place: Place) -> Option<u64> {
         let here = address(channel, place.parent);
-        let listed = self.desk.listed_chats().into_iter().find(|listed| listed.covers(&here))?;
+        let listed = self.handler.listed_chats().into_iter().find(|listed| listed.covers(&here))?;
         Some(self.cursors.get_or_begin(Cursor::Listed(channel_of(&listed).ok()?)).await)
     }
 
     /// Waits out an outage, since a thread's message cannot be given to its conversation without this.
     async fn place(&self, channel: ChannelId) -> Result<Place, Failure> {
-        let look_up = |tries| persist(tries, move || self.discord.place(channel));
+        let look_up = |tries| retry_request(tries, move || self.discord.place(channel));
         match look_up(TRIES_FOR_MESSAGE).await {
             Err(failure @ (Failure::Passing(_) | Failure::Wait(_))) => {
                 warn!(%channel, "cannot look up a Discord channel, whose messages wait for that: {failure}");
@@ -334,9 +334,9 @@ impl Reader {
         place.guild.is_none() || messages::involves(message, &self.names(message, place).await)
     }
 
-    async fn heard(&self, message: &Message, place: Place) -> Option<Heard> {
+    async fn inbound(&self, message: &Message, place: Place) -> Option<InboundMessage> {
         let title = names::post_title(&self.discord.api, message).await;
-        messages::heard(message, place, &self.names(message, place).await, title)
+        messages::read(message, place, &self.names(message, place).await, title)
     }
 
     /// The cursor is stored before `first` is handled, so that a kill cannot lose that.
@@ -350,8 +350,8 @@ impl Reader {
     }
 
     async fn read(&self, message: &Message, place: Place, progress: Progress) {
-        if let Some(heard) = self.heard(message, place).await {
-            self.desk.hear(heard).await;
+        if let Some(inbound) = self.inbound(message, place).await {
+            self.handler.receive(inbound).await;
         }
         if !self.gaps.note_handled(message.channel_id, message.id.get()) {
             self.move_cursor(message, progress);

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use async_trait::async_trait;
-use baton_chat::{platform::Failure, retry::persist};
+use baton_chat::{platform::Failure, retry::retry_request};
 use baton_core::{
     chat::{Account, Platform},
     people::{Member, PlatformRoles, Roles},
@@ -56,9 +56,10 @@ async fn fetch_all(discord: &Discord, account: &Account, roles: &Roles) -> (Vec<
     for chat in chats {
         let fetched = async {
             let (channel, user_id) = (channel_of(chat)?, parse_id(&account.id)?);
-            let guild = persist(2, || discord.place(channel)).await?.guild;
+            let guild = retry_request(2, || discord.place(channel)).await?.guild;
             let Some(guild_id) = guild.filter(|guild| asked.insert(*guild)) else { return Ok(Vec::new()) };
-            let member: Membership = persist(2, || discord.api.get(Route::GuildMember { guild_id, user_id })).await?;
+            let member: Membership =
+                retry_request(2, || discord.api.get(Route::GuildMember { guild_id, user_id })).await?;
             Ok(member.roles.iter().map(RoleId::to_string).collect())
         };
         match fetched.await {

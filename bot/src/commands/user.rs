@@ -176,7 +176,7 @@ fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
         return Ok(format!("{} (disabled)", person.name));
     }
     let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
-    let roles = list(engine.known_standing(id).roles.into_iter().collect());
+    let roles = list(engine.known_principal(id).roles.into_iter().collect());
     let accounts = list(person.accounts.iter().map(ToString::to_string).collect());
     Ok(format!("{} (roles: {roles}; accounts: {accounts})", person.name))
 }

@@ -11,7 +11,7 @@ use std::{
     time::Duration,
 };
 
-use baton_chat::{inbound::Desk, keyed_queue::Lanes, retry::insist};
+use baton_chat::{inbound::InboundHandler, keyed_queue::KeyedQueue, retry::retry_during_outage};
 use baton_core::chat::{Account, Platform};
 use baton_engine::platforms::SlowUpdate;
 use futures::FutureExt;
@@ -29,10 +29,10 @@ const MOST_PARKED: usize = 5000;
 
 pub struct Intake {
     telegram: Arc<Telegram>,
-    desk: Arc<Desk>,
+    handler: Arc<InboundHandler>,
     me: Arc<Me>,
     /// Each job gives its update's id.
-    lanes: Lanes<(Option<ChatId>, Option<UserId>), i64>,
+    queue: KeyedQueue<(Option<ChatId>, Option<UserId>), i64>,
     /// The updates in hand that only Telegram would bring back after a kill.
     unsafe_to_confirm: HashMap<i64, Value>,
     parked: HashSet<i64>,
@@ -40,13 +40,19 @@ pub struct Intake {
 
 impl Intake {
     /// Begins with what the platform's last holder had parked.
-    pub async fn resume(telegram: Arc<Telegram>, desk: Arc<Desk>, me: Arc<Me>) -> Self {
-        let parked = insist(|| desk.delivery().parked_updates()).await.unwrap_or_else(|error| {
+    pub async fn resume(telegram: Arc<Telegram>, handler: Arc<InboundHandler>, me: Arc<Me>) -> Self {
+        let parked = retry_during_outage(|| handler.client().parked_updates()).await.unwrap_or_else(|error| {
             error!("cannot read the parked Telegram updates, which wait for the next start: {error}");
             Vec::new()
         });
-        let mut intake =
-            Self { telegram, desk, me, lanes: Lanes::new(), unsafe_to_confirm: HashMap::new(), parked: HashSet::new() };
+        let mut intake = Self {
+            telegram,
+            handler,
+            me,
+            queue: KeyedQueue::new(),
+            unsafe_to_confirm: HashMap::new(),
+            parked: HashSet::new(),
+        };
         for (id, body) in parked {
             intake.parked.insert(id);
             intake.begin(id, &serde_json::from_str(&body).unwrap_or_default());
@@ -69,7 +75,7 @@ impl Intake {
         while !self.unsafe_to_confirm.is_empty() || self.parked.len() >= MOST_PARKED {
             tokio::select! {
                 biased;
-                id = self.lanes.next() => self.note_handled(id).await,
+                id = self.queue.next() => self.note_handled(id).await,
                 () = &mut patience => self.park().await,
             }
         }
@@ -81,7 +87,7 @@ impl Intake {
         let mut work = pin!(work);
         loop {
             tokio::select! {
-                id = self.lanes.next() => self.note_handled(id).await,
+                id = self.queue.next() => self.note_handled(id).await,
                 outcome = &mut work => return outcome,
             }
         }
@@ -90,11 +96,12 @@ impl Intake {
     fn begin(&mut self, id: i64, raw: &Value) {
         let Some(update) = updates::parse(raw) else {
             warn!(update = id, "skipped a Telegram update of an unknown shape");
-            return self.lanes.push((None, None), async move { id });
+            return self.queue.push((None, None), async move { id });
         };
         let lane = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
-        let handled = updates::handle(self.telegram.clone(), self.desk.clone(), self.me.clone(), update, raw.clone());
-        self.lanes.push(lane, async move {
+        let handled =
+            updates::handle(self.telegram.clone(), self.handler.clone(), self.me.clone(), update, raw.clone());
+        self.queue.push(lane, async move {
             if AssertUnwindSafe(handled).catch_unwind().await.is_err() {
                 error!(update = id, "a Telegram update could not be handled, and is skipped");
             }
@@ -113,7 +120,7 @@ impl Intake {
             }
         });
         let slow: Vec<_> = slow.collect();
-        match insist(|| self.desk.delivery().park_updates(&slow)).await {
+        match retry_during_outage(|| self.handler.client().park_updates(&slow)).await {
             Ok(false) => warn!("slow Telegram updates are not parked, since the lease has passed on"),
             Ok(true) => self.parked.extend(self.unsafe_to_confirm.drain().map(|(id, _)| id)),
             Err(error) => error!("cannot park slow Telegram updates: {error}"),
@@ -122,12 +129,12 @@ impl Intake {
 
     /// Takes along all others that have ended by now.
     async fn note_handled(&mut self, first: Option<i64>) {
-        let others = std::iter::from_fn(|| self.lanes.next().now_or_never());
+        let others = std::iter::from_fn(|| self.queue.next().now_or_never());
         let mut ids: Vec<_> = std::iter::once(first).chain(others).flatten().collect();
         ids.retain(|id| self.unsafe_to_confirm.remove(id).is_none() && self.parked.remove(id));
         if !ids.is_empty() {
             // One that stays is handled again at the next start, which changes nothing.
-            let _ = insist(|| self.desk.delivery().forget_updates(&ids)).await;
+            let _ = retry_during_outage(|| self.handler.client().forget_updates(&ids)).await;
         }
     }
 }

@@ -18,15 +18,15 @@ use baton_chat::{
     doctor::{Finding, Needs},
     document::Markup,
     http::{http_client, read_at_most},
-    inbound::{Desk, RemoteFile},
+    inbound::{InboundHandler, RemoteFile},
     platform::{Failure, Look, Platform, Post},
-    rate_limit::{Pacer, Rate},
+    rate_limit::{Rate, RateLimiter},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
-    slash_commands::Offer,
+    slash_commands::SlashCommand,
 };
-use baton_engine::outbox::Shown;
+use baton_engine::outbox::SentMessage;
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use teloxide::{
@@ -54,7 +54,7 @@ pub struct Telegram {
     /// The same bot, with the patience for long polls and downloads.
     patient: Bot,
     /// By chat; `None` is the bot as a whole.
-    pacer: Pacer<Option<ChatId>>,
+    limiter: RateLimiter<Option<ChatId>>,
     paced: bool,
 }
 
@@ -67,7 +67,12 @@ impl Telegram {
             url.path_segments_mut().iter_mut().for_each(|path| _ = path.pop_if_empty());
             bot.set_api_url(url)
         };
-        Self { bot: bot(Duration::ZERO), patient: bot(poll::WAIT), pacer: Pacer::default(), paced: settings.paced }
+        Self {
+            bot: bot(Duration::ZERO),
+            patient: bot(poll::WAIT),
+            limiter: RateLimiter::default(),
+            paced: settings.paced,
+        }
     }
 
     /// Makes a request that counts against the flood limits.
@@ -76,12 +81,14 @@ impl Telegram {
         chat: ChatId,
         request: impl IntoFuture<Output = Result<T, RequestError>>,
     ) -> Result<T, RequestError> {
-        let _here =
-            self.pacer.turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP })).await;
-        let _overall = self.pacer.turn(&None, self.paced.then_some(OVERALL)).await;
+        let _here = self
+            .limiter
+            .turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP }))
+            .await;
+        let _overall = self.limiter.turn(&None, self.paced.then_some(OVERALL)).await;
         let outcome = request.await;
         if let Err(RequestError::RetryAfter(pause)) = &outcome {
-            self.pacer.hold(&Some(chat), pause.duration());
+            self.limiter.hold(&Some(chat), pause.duration());
         }
         outcome
     }
@@ -131,13 +138,15 @@ impl Platform for Telegram {
         Duration::from_millis(if chat.id.starts_with('-') { 6000 } else { 1500 })
     }
 
-    async fn listen(self: Arc<Self>, desk: Arc<Desk>) -> String {
-        let Err(fault) = poll::run(self, desk).await;
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
+        let Err(fault) = poll::run(self, handler).await;
         fault
     }
 
-    async fn offer(&self, commands: &[Offer]) -> Result<(), Failure> {
-        let commands = commands.iter().map(|offer| BotCommand::new(&offer.name, shorten(&offer.description, 256)));
+    async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure> {
+        let commands = commands
+            .iter()
+            .map(|slash_command| BotCommand::new(&slash_command.name, shorten(&slash_command.description, 256)));
         self.bot.set_my_commands(commands).await.map(drop).map_err(failure)
     }
 
@@ -161,7 +170,7 @@ impl Platform for Telegram {
         doctor::run(self, needs).await
     }
 
-    async fn send(&self, to: &Destination, post: &Post, _: &str) -> Result<Shown, Failure> {
+    async fn send(&self, to: &Destination, post: &Post, _: &str) -> Result<SentMessage, Failure> {
         let chat = match to {
             Destination::Chat(chat) => chat.clone(),
             Destination::Direct(account) => Chat { platform: account.platform, id: account.id.clone(), thread: None },
@@ -180,11 +189,11 @@ impl Platform for Telegram {
             request
         };
         let sent = self.write(id, post, request).await.map_err(failure)?;
-        Ok(Shown { chat, id: sent.to_string() })
+        Ok(SentMessage { chat, id: sent.to_string() })
     }
 
-    async fn edit(&self, shown: &Shown, post: &Post) -> Result<(), Failure> {
-        let (chat, message) = (chat_id(&shown.chat)?, message_id(shown)?);
+    async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure> {
+        let (chat, message) = (chat_id(&sent.chat)?, message_id(sent)?);
         let request = |text, parse_mode, buttons: Option<InlineKeyboardMarkup>| {
             let mut request = self.bot.edit_message_text(chat, message, text);
             request.parse_mode = parse_mode;
@@ -198,8 +207,8 @@ impl Platform for Telegram {
         }
     }
 
-    async fn delete(&self, shown: &Shown) -> Result<(), Failure> {
-        self.bot.delete_message(chat_id(&shown.chat)?, message_id(shown)?).await.map(drop).map_err(failure)
+    async fn delete(&self, sent: &SentMessage) -> Result<(), Failure> {
+        self.bot.delete_message(chat_id(&sent.chat)?, message_id(sent)?).await.map(drop).map_err(failure)
     }
 
     async fn typing(&self, chat: &Chat) -> Result<(), Failure> {
@@ -213,8 +222,8 @@ fn chat_id(chat: &Chat) -> Result<ChatId, Failure> {
     chat.id.parse().map(ChatId).map_err(|_| Failure::Refused(format!("{chat} is not a Telegram chat")))
 }
 
-fn message_id(shown: &Shown) -> Result<MessageId, Failure> {
-    shown.id.parse().map(MessageId).map_err(|_| Failure::Gone)
+fn message_id(sent: &SentMessage) -> Result<MessageId, Failure> {
+    sent.id.parse().map(MessageId).map_err(|_| Failure::Gone)
 }
 
 /// The General topic is 1 in links, and must not be named in a request.

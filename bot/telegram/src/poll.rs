@@ -5,9 +5,9 @@
 use std::{convert::Infallible, sync::Arc, time::Duration};
 
 use baton_chat::{
-    inbound::Desk,
+    inbound::InboundHandler,
     platform::Failure,
-    retry::{LONGEST_PAUSE, backoff, insist},
+    retry::{LONGEST_PAUSE, backoff, retry_during_outage},
 };
 use baton_text::json;
 use futures::FutureExt;
@@ -32,16 +32,16 @@ pub const WEBHOOK_SET: &str = "This Telegram bot has a webhook, so another progr
     Give Baton a bot of its own, or remove the webhook with the Bot API's deleteWebhook";
 
 /// Ends only on a fault that needs a person.
-pub async fn run(telegram: Arc<Telegram>, desk: Arc<Desk>) -> Result<Infallible, String> {
-    let me = until_answered(&desk, || telegram.bot.get_me().send().map(|me| me.map_err(failure))).await?;
-    let mut intake = Intake::resume(telegram.clone(), desk.clone(), Arc::new(me)).await;
+pub async fn run(telegram: Arc<Telegram>, handler: Arc<InboundHandler>) -> Result<Infallible, String> {
+    let me = until_answered(&handler, || telegram.bot.get_me().send().map(|me| me.map_err(failure))).await?;
+    let mut intake = Intake::resume(telegram.clone(), handler.clone(), Arc::new(me)).await;
     let (mut offset, mut wait) = (None, Duration::ZERO);
     loop {
-        let batch = intake.meanwhile(until_answered(&desk, || fetch(&telegram, offset, wait))).await?;
-        desk.set_connected(true);
+        let batch = intake.meanwhile(until_answered(&handler, || fetch(&telegram, offset, wait))).await?;
+        handler.set_connected(true);
         wait = WAIT;
         // A later holder may have parked earlier updates, which these must not overtake. Unconfirmed, they go to it.
-        if !batch.is_empty() && !insist(|| desk.delivery().confirm_lease()).await.unwrap_or(false) {
+        if !batch.is_empty() && !retry_during_outage(|| handler.client().confirm_lease()).await.unwrap_or(false) {
             intake.meanwhile(sleep(WAIT)).await;
             offset = None;
             continue;
@@ -77,7 +77,7 @@ async fn fetch(telegram: &Telegram, offset: Option<i64>, wait: Duration) -> Resu
 }
 
 /// Tries until Telegram answers, or until it is clear that it will not.
-async fn until_answered<T, F>(desk: &Desk, mut request: impl FnMut() -> F) -> Result<T, String>
+async fn until_answered<T, F>(handler: &InboundHandler, mut request: impl FnMut() -> F) -> Result<T, String>
 where
     F: Future<Output = Result<T, Failure>>,
 {
@@ -93,7 +93,7 @@ where
                 if failures.is_power_of_two() {
                     warn!("cannot fetch from Telegram, and will keep trying: {why}");
                 }
-                desk.set_connected(false);
+                handler.set_connected(false);
                 sleep(backoff(failures)).await;
             }
         }

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
-use baton_chat::inbound::{Arguments, Body, Desk, Heard, Origin, Part, Reaction, Replied, Unreadable};
+use baton_chat::inbound::{
+    Arguments, Body, InboundHandler, InboundMessage, Origin, Part, Reaction, Replied, Unreadable,
+};
 use baton_core::{
     chat::{Account, Chat, Platform, Speaker},
     slash_commands::CommandLine,
 };
-use baton_engine::outbox::Shown;
+use baton_engine::outbox::SentMessage;
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use serde_json::Value;
@@ -71,27 +73,33 @@ fn keep_essentials(message: &mut Value) {
     fields.retain(|name, _| ESSENTIALS.contains(&name.as_str()));
 }
 
-pub async fn handle(telegram: Arc<Telegram>, desk: Arc<Desk>, me: Arc<Me>, update: Update, raw: Value) {
+pub async fn handle(telegram: Arc<Telegram>, handler: Arc<InboundHandler>, me: Arc<Me>, update: Update, raw: Value) {
     match update.kind {
-        UpdateKind::Message(message) => on_message(&desk, &me, &message, &raw["message"], None).await,
+        UpdateKind::Message(message) => on_message(&handler, &me, &message, &raw["message"], None).await,
         // A live location is edited every few seconds.
         UpdateKind::EditedMessage(message) if raw["edited_message"].get("location").is_none() => {
             let raw = &raw["edited_message"];
             let edited_at = raw["edit_date"].as_i64().and_then(|date| DateTime::from_timestamp(date, 0));
-            on_message(&desk, &me, &message, raw, edited_at.or(Some(message.date))).await;
+            on_message(&handler, &me, &message, raw, edited_at.or(Some(message.date))).await;
         }
-        UpdateKind::CallbackQuery(press) => on_press(telegram, &desk, press).await,
+        UpdateKind::CallbackQuery(press) => on_press(telegram, &handler, press).await,
         _ => {}
     }
 }
 
-async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, edited_at: Option<DateTime<Utc>>) {
+async fn on_message(
+    handler: &Arc<InboundHandler>,
+    me: &Me,
+    message: &Message,
+    raw: &Value,
+    edited_at: Option<DateTime<Utc>>,
+) {
     let here = address(message.chat.id, None);
     if let Some(new) = message.migrate_to_chat_id() {
-        return desk.chat_moved(&here, &address(*new, None)).await;
+        return handler.chat_moved(&here, &address(*new, None)).await;
     }
     if let Some(old) = message.migrate_from_chat_id() {
-        return desk.chat_moved(&address(*old, None), &here).await;
+        return handler.chat_moved(&address(*old, None), &here).await;
     }
     let (Body { text, files }, replied) = (content::read(raw), replied(raw, me));
     // Anonymous admins and channels all share one placeholder user, which is nobody in particular.
@@ -99,7 +107,7 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, e
         let is_for_bot =
             replied.is_some_and(|replied| replied.is_ours) || command(&text, me).is_some_and(|(_, ours, _)| ours);
         if is_for_bot && edited_at.is_none() {
-            desk.refuse_anonymous(chat_of(message), message.id.to_string());
+            handler.refuse_anonymous(chat_of(message), message.id.to_string());
         }
         return;
     }
@@ -115,15 +123,15 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, e
     if let Some((name, is_ours, rest)) = command(&text, me) {
         let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
         // A bare command in a group may be another bot's.
-        if !is_ours || !(origin.is_direct || is_named || desk.has_command(&name)) {
+        if !is_ours || !(origin.is_direct || is_named || handler.has_command(&name)) {
             return;
         }
         if edited_at.is_none() {
-            desk.decline_files(&origin, &files);
+            handler.decline_files(&origin, &files);
             if let Some(Part::Text { .. }) = part(raw) {
-                desk.expect_rest_of_command(&origin);
+                handler.expect_rest_of_command(&origin);
             }
-            return desk.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
+            return handler.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
         }
         // An edit gives no command again, but staff should see corrected options.
         if rest.is_empty() || name == "link" {
@@ -140,7 +148,9 @@ async fn on_message(desk: &Arc<Desk>, me: &Me, message: &Message, raw: &Value, e
         text = format!("{title}\n{text}");
     }
     let (mentions_bot, unreadable) = (mentions_bot || is_command, is_empty.then_some(Unreadable::UnknownKind));
-    desk.hear(Heard { origin, text, mentions_bot, replied, files, part: part(raw), edited_at, unreadable }).await;
+    handler
+        .receive(InboundMessage { origin, text, mentions_bot, replied, files, part: part(raw), edited_at, unreadable })
+        .await;
 }
 
 fn is_service_message(message: &Value) -> bool {
@@ -197,7 +207,7 @@ fn account(user: &Value) -> Option<Account> {
     Some(Account { platform: Platform::Telegram, id: user["id"].as_i64()?.to_string() })
 }
 
-async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuery) {
+async fn on_press(telegram: Arc<Telegram>, handler: &Arc<InboundHandler>, press: CallbackQuery) {
     let mut answer = telegram.bot.answer_callback_query(press.id.clone());
     if let (Some(message), Some(data)) = (&press.message, &press.data) {
         let chat = message.regular_message().map_or_else(|| address(message.chat().id, None), chat_of);
@@ -209,15 +219,15 @@ async fn on_press(telegram: Arc<Telegram>, desk: &Arc<Desk>, press: CallbackQuer
             roles: None,
         };
         let mut reaction = match press.from.id.is_anonymous() || press.from.id.is_channel() {
-            true => Reaction::Refused(desk.phrases().anonymous.clone()),
-            false => desk.press(&origin, data).await,
+            true => Reaction::Refused(handler.phrases().anonymous.clone()),
+            false => handler.press(&origin, data).await,
         };
         if let Reaction::Form(form) = reaction {
-            reaction = desk.guide_through(&origin, *form).await;
+            reaction = handler.guide_through(&origin, *form).await;
         }
-        let (desk, data) = (desk.clone(), data.clone());
-        let pressed = Shown { chat: origin.speaker.chat.clone(), id: message.id().to_string() };
-        tokio::spawn(async move { desk.close_stray_card(&origin, pressed, &data).await });
+        let (handler, data) = (handler.clone(), data.clone());
+        let pressed = SentMessage { chat: origin.speaker.chat.clone(), id: message.id().to_string() };
+        tokio::spawn(async move { handler.close_stray_card(&origin, pressed, &data).await });
         answer.show_alert = Some(matches!(reaction, Reaction::Refused(_)));
         answer.text = reaction.text().map(|text| shorten(text, ANSWER_CHARACTERS));
     }

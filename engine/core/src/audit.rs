@@ -10,7 +10,7 @@ use crate::{
 
 /// An entry to append.
 #[derive(Clone, Debug)]
-pub struct Activity {
+pub struct NewAuditEntry {
     pub at: DateTime<Utc>,
     /// The machine's are listed with the table.
     pub action: &'static str,
@@ -26,7 +26,7 @@ pub struct Activity {
     pub detail: Value,
 }
 
-impl Activity {
+impl NewAuditEntry {
     pub fn new(at: DateTime<Utc>, action: &'static str, by: Option<(Who, Surface)>) -> Self {
         Self {
             at,

@@ -16,7 +16,7 @@ const LONGEST_NAME: usize = 32;
 
 /// A command in a platform's menu.
 #[derive(Clone, PartialEq)]
-pub struct Offer {
+pub struct SlashCommand {
     pub name: String,
     pub description: String,
     pub fields: Vec<Field>,
@@ -58,9 +58,9 @@ impl<'a> CommandLine<'a> {
     }
 }
 
-impl Offer {
+impl SlashCommand {
     /// Pipelines' commands come first. They may replace `/start` and `/help`; `baton check` refuses any other clash.
-    pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<Offer> {
+    pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<SlashCommand> {
         let phrases = &settings.phrases;
         let code = Field {
             required: true,
@@ -84,25 +84,25 @@ impl Offer {
             let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
             let description = trigger.description.as_ref().or(header.description.as_ref()).cloned().unwrap_or_default();
             let fields = inputs.map(|(name, input)| Field::before_run(name, input, &Map::new())).collect();
-            Offer { name: trigger.name.clone(), description, fields, kind: CommandKind::Pipeline }
+            SlashCommand { name: trigger.name.clone(), description, fields, kind: CommandKind::Pipeline }
         });
-        let own_offers =
+        let own_commands =
             own.iter().filter(|(_, _, kind)| *kind != CommandKind::Human || settings.support_role.is_some());
-        let own_offers = own_offers.map(|(name, description, kind)| Offer {
+        let own_commands = own_commands.map(|(name, description, kind)| SlashCommand {
             name: (*name).to_owned(),
             description: (*description).clone(),
             fields: if *kind == CommandKind::Link { vec![code.clone()] } else { Vec::new() },
             kind: *kind,
         });
-        let mut offers = IndexMap::new();
-        for mut offer in added.chain(own_offers) {
-            offer.description = offer.description.split_whitespace().collect::<Vec<_>>().join(" ");
-            if offer.description.is_empty() {
-                offer.description.clone_from(&offer.name);
+        let mut commands = IndexMap::new();
+        for mut slash_command in added.chain(own_commands) {
+            slash_command.description = slash_command.description.split_whitespace().collect::<Vec<_>>().join(" ");
+            if slash_command.description.is_empty() {
+                slash_command.description.clone_from(&slash_command.name);
             }
-            offers.entry(offer.name.clone()).or_insert(offer);
+            commands.entry(slash_command.name.clone()).or_insert(slash_command);
         }
-        offers.into_values().collect()
+        commands.into_values().collect()
     }
 }
 
@@ -113,11 +113,13 @@ impl Phrases {
     }
 }
 
-impl Offer {
+impl SlashCommand {
     /// What `/help` lists, a line for each.
-    pub fn list(offers: &[Self]) -> String {
-        let listed = offers.iter().filter(|offer| offer.kind != CommandKind::Start);
-        listed.map(|offer| format!("\n/{} – {}", offer.name, shorten(&offer.description, 200))).collect()
+    pub fn list(commands: &[Self]) -> String {
+        let listed = commands.iter().filter(|slash_command| slash_command.kind != CommandKind::Start);
+        listed
+            .map(|slash_command| format!("\n/{} – {}", slash_command.name, shorten(&slash_command.description, 200)))
+            .collect()
     }
 
     /// The options in what was typed after the command, and the required ones that a pipeline must still be given.

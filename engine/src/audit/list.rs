@@ -3,7 +3,7 @@
 use baton_core::{
     Refusal,
     ids::{PersonId, RunId, TaskId},
-    people::{Standing, Surface},
+    people::{Principal, Surface},
 };
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -83,13 +83,13 @@ pub struct AuditQuery {
 impl Engine {
     /// Newest first. Of a task that excludes the viewer, it shows only who acted and when, and a search
     /// finds nothing.
-    pub async fn audit_log(&self, viewer: &Standing, query: &AuditQuery) -> Result<Page<AuditEntry>> {
+    pub async fn audit_log(&self, viewer: &Principal, query: &AuditQuery) -> Result<Page<AuditEntry>> {
         require_admin(viewer)?;
         if [query.from, query.to].into_iter().flatten().any(|end| !(1..=9999).contains(&end.start().year())) {
             return Err(Refusal::Invalid("`from` and `to` must be in the years 1 to 9999.".into()).into());
         }
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
-        let actors = query.person.map(|person| self.known_standing(person).identities);
+        let actors = query.person.map(|person| self.known_principal(person).identities);
         let entries = rows::list(&self.pool, viewer, query, actors, after, size + 1).await?;
         Ok(Page::cut(entries, size, |entry| entry.id.to_string()))
     }

@@ -1,6 +1,6 @@
 //! Reading the `activity` table.
 
-use baton_core::{ids::TaskId, people::Standing};
+use baton_core::{ids::TaskId, people::Principal};
 use sqlx::{AssertSqlSafe, PgExecutor, PgPool};
 
 use super::{AuditEntry, AuditQuery, DayOrTime};
@@ -20,7 +20,7 @@ pub(crate) async fn of_task(db: impl PgExecutor<'_>, task: TaskId) -> sqlx::Resu
 
 pub(crate) async fn list(
     db: &PgPool,
-    viewer: &Standing,
+    viewer: &Principal,
     query: &AuditQuery,
     actors: Option<Vec<String>>,
     after: Option<i64>,

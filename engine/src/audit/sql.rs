@@ -1,17 +1,17 @@
 //! Appending to the audit log.
 
-use baton_core::audit::Activity;
+use baton_core::audit::NewAuditEntry;
 use sqlx::PgExecutor;
 
 use crate::db::{Document, Statement, search, text};
 
-pub(crate) async fn append(db: impl PgExecutor<'_>, entry: &Activity) -> sqlx::Result<()> {
+pub(crate) async fn append(db: impl PgExecutor<'_>, entry: &NewAuditEntry) -> sqlx::Result<()> {
     let mut statement = Statement::default();
     insert(&mut statement, [entry]);
     statement.run(db).await
 }
 
-pub(crate) fn insert<'a>(statement: &mut Statement, entries: impl IntoIterator<Item = &'a Activity>) {
+pub(crate) fn insert<'a>(statement: &mut Statement, entries: impl IntoIterator<Item = &'a NewAuditEntry>) {
     statement
         .rows(entries)
         .column("at", |entry| entry.at)

@@ -52,7 +52,7 @@ impl Engine {
     /// For `/login`: the path of a link that lasts ten minutes. A role's member becomes a person on first asking.
     pub async fn sign_in_link_for(&self, actor: &Actor) -> Result<String> {
         self.refresh_directory().await?;
-        if self.standing(actor).await.roles.is_empty() {
+        if self.principal(actor).await.roles.is_empty() {
             return Err(Refusal::NotAllowed.into());
         }
         let directory = self.directory();

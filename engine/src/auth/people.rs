@@ -2,10 +2,10 @@
 
 use baton_core::{
     Refusal,
-    audit::Activity,
+    audit::NewAuditEntry,
     chat::{Account, Platform},
     ids::PersonId,
-    people::{ADMINS, Identity, Person, Standing, Surface, Who, token_hash},
+    people::{ADMINS, Identity, Person, Principal, Surface, Who, token_hash},
 };
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -213,16 +213,16 @@ impl Engine {
     }
 
     /// What a person counts as, leaving aside the roles that only Discord knows.
-    pub fn known_standing(&self, id: PersonId) -> Standing {
-        self.directory().standing_of(&Identity::Person(id), "", &[])
+    pub fn known_principal(&self, id: PersonId) -> Principal {
+        self.directory().principal_of(&Identity::Person(id), "", &[])
     }
 
     /// Admins may, and so may `owner`.
     pub(super) async fn authorize(&self, by: By, owner: Option<PersonId>) -> Result<()> {
         self.refresh_directory().await?;
         let By::Person(id, _) = by else { return Ok(()) };
-        let standing = self.known_standing(id);
-        if standing.admin || (owner == Some(id) && !standing.disabled) {
+        let principal = self.known_principal(id);
+        if principal.admin || (owner == Some(id) && !principal.disabled) {
             Ok(())
         } else {
             Err(Refusal::NotAllowed.into())
@@ -253,10 +253,10 @@ impl Engine {
         detail["person"] = json!(who(subject));
         let by = match by {
             By::Person(id, surface) if id == subject.id => Some((who(subject), surface)),
-            By::Person(id, surface) => Some((self.known_standing(id).who, surface)),
+            By::Person(id, surface) => Some((self.known_principal(id).who, surface)),
             By::CommandLine => None,
         };
-        let entry = Activity { detail, ..Activity::new(self.clock().now(), action, by) };
+        let entry = NewAuditEntry { detail, ..NewAuditEntry::new(self.clock().now(), action, by) };
         audit::sql::append(&mut *change, &entry).await?;
         change.commit().await?;
         self.refresh_directory().await

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 
 use super::{
     RENEWAL, dispatch,
-    execute::fly,
+    execute::spawn_call,
     sql::{self, Claimed},
 };
 use crate::{
@@ -63,7 +63,7 @@ impl Service for Claimer {
             match serde_json::from_str::<Call>(&body) {
                 Ok(call) if lapsed && (!call.order.repeatable || attempt > MOST_LEASES) => {
                     let lost = Failure::unknown("the process that was making the call stopped before it had an answer");
-                    fly(engine, call, attempt, Some(lost));
+                    spawn_call(engine, call, attempt, Some(lost));
                 }
                 Ok(call) => dispatch(engine, call, attempt, began),
                 Err(_) => {

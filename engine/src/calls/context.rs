@@ -10,7 +10,7 @@ use baton_core::{
 use bytes::Bytes;
 use uuid::Uuid;
 
-use super::usage::Bill;
+use super::usage::CallUsage;
 use crate::{
     conversations,
     db::connection::patiently,
@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call,
-    pub bill: &'a Bill<'a>,
+    pub usage_of_call: &'a CallUsage<'a>,
 }
 
 #[async_trait::async_trait]
@@ -66,11 +66,11 @@ impl CallContext for Context<'_> {
     }
 
     async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {
-        self.bill.charge(estimate, daily_tokens).await
+        self.usage_of_call.charge(estimate, daily_tokens).await
     }
 
     fn report_tokens(&self, usage: Usage) {
-        self.bill.report(usage);
+        self.usage_of_call.report(usage);
     }
 
     fn draft(&self, text_so_far: &str) {

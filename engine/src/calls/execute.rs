@@ -13,7 +13,7 @@ use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use super::{context::Context, usage::Bill};
+use super::{context::Context, usage::CallUsage};
 use crate::runtime::{Draft, Engine, Target};
 
 /// A process that was frozen for longer than this may have lost the lease before the call left.
@@ -22,23 +22,28 @@ const FRESH_LEASE: Duration = Duration::from_secs(7);
 /// Makes a call whose lease began no earlier than `leased`.
 pub(crate) fn dispatch(engine: &Engine, call: Call, attempt: i32, leased: Instant) {
     let stale = !call.order.repeatable && leased.elapsed() > FRESH_LEASE;
-    fly(engine, call, attempt, stale.then(|| Failure::not_done("the process was held up before the call could leave")));
+    spawn_call(
+        engine,
+        call,
+        attempt,
+        stale.then(|| Failure::not_done("the process was held up before the call could leave")),
+    );
 }
 
 /// Reports the call's result; with a `foregone` failure, without making it.
-pub(super) fn fly(engine: &Engine, call: Call, attempt: i32, foregone: Option<Failure>) {
+pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Option<Failure>) {
     let (lease, cancelled) = ((call.id, attempt), CancellationToken::new());
     engine.calls.in_flight.lock().insert(lease, cancelled.clone());
     let span = tracing::info_span!("call", run = %call.run_id, node = call.node);
     let (tasks, engine) = (&engine.calls.tasks, engine.clone());
-    let flight = async move {
+    let call_task = async move {
         let (began, watched) = (Instant::now(), call.chat.is_some());
-        let bill = Bill::new(&engine, &call);
+        let usage_of_call = CallUsage::new(&engine, &call);
         let mut outcome = match foregone {
             Some(failure) => Some(Err(failure)),
-            None => cancelled.run_until_cancelled(make(&engine, &call, &bill)).await,
+            None => cancelled.run_until_cancelled(make(&engine, &call, &usage_of_call)).await,
         };
-        let usage = bill.settle().await;
+        let usage = usage_of_call.settle().await;
         if let Some(Ok(Answer::Model(answer))) = &mut outcome {
             answer.usage = usage.unwrap_or_default();
         }
@@ -58,15 +63,15 @@ pub(super) fn fly(engine: &Engine, call: Call, attempt: i32, foregone: Option<Fa
             engine.bus.draft(Draft::Ended { call: lease.0 });
         }
     };
-    tasks.spawn(flight.instrument(span));
+    tasks.spawn(call_task.instrument(span));
 }
 
-async fn make(engine: &Engine, call: &Call, bill: &Bill<'_>) -> Result<Answer, Failure> {
+async fn make(engine: &Engine, call: &Call, usage_of_call: &CallUsage<'_>) -> Result<Answer, Failure> {
     let caller = engine.calls.caller.get().ok_or_else(|| Failure::not_done("this process makes no calls"))?;
     if let Some(chat) = call.chat.clone() {
         engine.bus.draft(Draft::Began { call: call.id, conversation: call.conversation_id, chat });
     }
-    let context = Context { engine, call, bill };
+    let context = Context { engine, call, usage_of_call };
     let answer = AssertUnwindSafe(caller.call(&call.order.request, &context)).catch_unwind();
     match tokio::time::timeout(call.order.timeout, answer).await {
         Ok(Ok(outcome)) => outcome,

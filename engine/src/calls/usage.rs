@@ -12,7 +12,7 @@ use crate::{
     tokens::{self, Charge, DailyLimits},
 };
 
-pub(super) struct Bill<'a> {
+pub(super) struct CallUsage<'a> {
     engine: &'a Engine,
     call: &'a Call,
     /// The latest request, and what it has used as far as is known.
@@ -20,7 +20,7 @@ pub(super) struct Bill<'a> {
     settled: Mutex<Option<Usage>>,
 }
 
-impl<'a> Bill<'a> {
+impl<'a> CallUsage<'a> {
     pub fn new(engine: &'a Engine, call: &'a Call) -> Self {
         Self { engine, call, open: Mutex::default(), settled: Mutex::default() }
     }

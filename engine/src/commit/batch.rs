@@ -34,13 +34,13 @@ const BATCH_SLICE: Duration = Duration::from_millis(200);
 const FEWEST_STEPS: u32 = 32;
 
 /// The time that one command has left.
-struct Slice {
+struct TimeSlice {
     batch_ends: Instant,
     command_ends: Instant,
     steps: u32,
 }
 
-impl Slice {
+impl TimeSlice {
     fn is_spent_after_step(&mut self) -> bool {
         self.steps += 1;
         let now = Instant::now();
@@ -50,7 +50,7 @@ impl Slice {
 
 /// Names a batch, so that its fate can be looked up.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark {
+pub(crate) struct BatchId {
     pub writer: Uuid,
     pub batch: i64,
 }
@@ -64,7 +64,7 @@ pub(crate) enum Steps {
 }
 
 pub(crate) struct Context<'a> {
-    pub mark: Mark,
+    pub batch_id: BatchId,
     pub steps: Steps,
     pub clock: &'a Clock,
     pub catalog: &'a Catalog,
@@ -92,7 +92,7 @@ pub(crate) async fn write(
     context: Context<'_>,
 ) -> sqlx::Result<Written> {
     db.execute("begin").await?;
-    let (version, homes) = begin_batch(db, context.mark, commands).await?;
+    let (version, homes) = begin_batch(db, context.batch_id, commands).await?;
     let directory = match version == context.directory.version {
         true => context.directory,
         false => Arc::new(directory_sql::read(db, context.directory.roles.clone()).await?),
@@ -112,7 +112,7 @@ pub(crate) async fn write(
     for ((target, command), home) in commands.iter().zip(homes) {
         replies.push(match home.and_then(|home| conversations.get_mut(&home)) {
             Some(conversation) => {
-                let mut slice = Slice { batch_ends, command_ends: Instant::now() + COMMAND_SLICE, steps: 0 };
+                let mut slice = TimeSlice { batch_ends, command_ends: Instant::now() + COMMAND_SLICE, steps: 0 };
                 apply(db, conversation, command, &mut world, &mut slice).await?
             }
             None => Err(Refusal::no_such(if matches!(target, Target::Task(_)) { "task" } else { "run" })),
@@ -132,7 +132,7 @@ async fn apply(
     conversation: &mut Conversation,
     command: &Command,
     world: &mut World<'_>,
-    slice: &mut Slice,
+    slice: &mut TimeSlice,
 ) -> sqlx::Result<Result<Reply, Refusal>> {
     // An event was emitted before it is delivered, so it comes before a deadline that is due by now.
     if !matches!(command, Command::Event { .. } | Command::Abort { .. }) {
@@ -154,7 +154,7 @@ async fn drain(
     db: &mut PgConnection,
     conversation: &mut Conversation,
     world: &mut World<'_>,
-    slice: &mut Slice,
+    slice: &mut TimeSlice,
 ) -> sqlx::Result<()> {
     world.hurry = Instant::now() >= slice.batch_ends;
     loop {
@@ -194,7 +194,7 @@ async fn supply(
 /// if what it names exists.
 async fn begin_batch(
     db: &mut PgConnection,
-    mark: Mark,
+    batch_id: BatchId,
     commands: &[(Target, &Command)],
 ) -> sqlx::Result<(i64, Vec<Option<ConversationId>>)> {
     let (mut conversations, mut runs, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
@@ -217,8 +217,8 @@ async fn begin_batch(
         lock_conversations!("select unnest($3::uuid[]) union all select conversation_id from named"),
         ") from directory_version",
     ))
-    .bind(mark.writer)
-    .bind(mark.batch)
+    .bind(batch_id.writer)
+    .bind(batch_id.batch)
     .bind(conversations)
     .bind(runs)
     .bind(tasks)
@@ -238,13 +238,13 @@ pub(crate) async fn commit(db: &mut PgConnection) -> sqlx::Result<()> {
 
 /// Whether a batch whose commit went unanswered took effect. It writes the batch's own row, so it waits
 /// until the server has finished with that transaction one way or the other.
-pub(crate) async fn was_committed(db: &mut PgConnection, mark: Mark) -> sqlx::Result<bool> {
+pub(crate) async fn was_committed(db: &mut PgConnection, batch_id: BatchId) -> sqlx::Result<bool> {
     sqlx::query_scalar(
         "insert into writers (id, batch) values ($1, 0) on conflict (id) do update set written_at = now()
          returning batch = $2",
     )
-    .bind(mark.writer)
-    .bind(mark.batch)
+    .bind(batch_id.writer)
+    .bind(batch_id.batch)
     .fetch_one(db)
     .await
 }

@@ -12,9 +12,9 @@ use tokio::sync::mpsc;
 use super::{
     batch::Steps,
     isolation::Isolation,
-    writer::{Setback, Writer},
+    writer::{CommitError, Writer},
 };
-use crate::runtime::{Engine, Envelope};
+use crate::runtime::{Engine, QueuedCommand};
 
 const LARGEST_BATCH: usize = 256;
 /// So that a flood in one conversation does not fill the batch.
@@ -22,7 +22,7 @@ const BATCH_PER_CONVERSATION: usize = 32;
 /// A batch that fails sooner than this, as on a stale connection, gets a second try before it is taken apart.
 const QUICK_FAILURE: Duration = Duration::from_millis(250);
 
-pub(crate) async fn run(engine: Engine, mut queue: mpsc::Receiver<Envelope>) {
+pub(crate) async fn run(engine: Engine, mut queue: mpsc::Receiver<QueuedCommand>) {
     let (mut writer, mut isolation) = (Writer::new(engine.clone()), Isolation::new(engine.clone()));
     let mut waiting = VecDeque::new();
     loop {
@@ -45,10 +45,10 @@ pub(crate) async fn run(engine: Engine, mut queue: mpsc::Receiver<Envelope>) {
 }
 
 /// Leaves in `batch` what could not be committed.
-async fn commit_together(writer: &mut Writer, batch: &mut Vec<Envelope>) {
+async fn commit_together(writer: &mut Writer, batch: &mut Vec<QueuedCommand>) {
     for _ in 0..2 {
         let began = Instant::now();
-        let Err(Setback::Transient(error)) = writer.commit(batch, Steps::Run).await else { return };
+        let Err(CommitError::Transient(error)) = writer.commit(batch, Steps::Run).await else { return };
         let was_quick = began.elapsed() < QUICK_FAILURE;
         writer.wait_for_database(error, began).await;
         if !was_quick {
@@ -58,17 +58,17 @@ async fn commit_together(writer: &mut Writer, batch: &mut Vec<Envelope>) {
 }
 
 /// The next batch, in arrival order. What does not fit, or must follow an isolated command, keeps its place.
-fn take_batch(waiting: &mut VecDeque<Envelope>, isolation: &Isolation) -> Vec<Envelope> {
+fn take_batch(waiting: &mut VecDeque<QueuedCommand>, isolation: &Isolation) -> Vec<QueuedCommand> {
     let (mut batch, mut passed_over) = (Vec::new(), Vec::new());
     let mut counts = HashMap::<_, usize>::new();
     while batch.len() < LARGEST_BATCH
-        && let Some(envelope) = waiting.pop_front()
+        && let Some(queued) = waiting.pop_front()
     {
-        let count = counts.entry(envelope.target).or_default();
+        let count = counts.entry(queued.target).or_default();
         *count += 1;
-        let fits = *count <= BATCH_PER_CONVERSATION && !isolation.holds(envelope.target);
-        if fits { &mut batch } else { &mut passed_over }.push(envelope);
+        let fits = *count <= BATCH_PER_CONVERSATION && !isolation.holds(queued.target);
+        if fits { &mut batch } else { &mut passed_over }.push(queued);
     }
-    passed_over.into_iter().rev().for_each(|envelope| waiting.push_front(envelope));
+    passed_over.into_iter().rev().for_each(|queued| waiting.push_front(queued));
     batch
 }

@@ -16,12 +16,12 @@ use tokio::{
 
 use super::{
     batch::Steps,
-    writer::{Setback, Writer, backoff},
+    writer::{CommitError, Writer, backoff},
 };
 use crate::{
     db::connection,
     error::Error,
-    runtime::{Engine, Envelope, Target},
+    runtime::{Engine, QueuedCommand, Target},
 };
 
 /// The connections that isolated commands take turns on.
@@ -57,15 +57,15 @@ impl Isolation {
         self.targets.contains(&target)
     }
 
-    pub fn take(&mut self, batch: Vec<Envelope>) {
+    pub fn take(&mut self, batch: Vec<QueuedCommand>) {
         let mut by_target = IndexMap::<_, Vec<_>>::new();
-        batch.into_iter().for_each(|envelope| by_target.entry(envelope.target).or_default().push(envelope));
-        for (target, envelopes) in by_target {
+        batch.into_iter().for_each(|queued| by_target.entry(queued.target).or_default().push(queued));
+        for (target, commands) in by_target {
             let writers = self.writers.clone();
             self.targets.insert(target);
             self.tasks.spawn(async move {
-                for envelope in envelopes {
-                    writers.commit_or_give_up(envelope).await;
+                for queued in commands {
+                    writers.commit_or_give_up(queued).await;
                 }
                 target
             });
@@ -95,9 +95,9 @@ impl Isolation {
 
 impl Writers {
     /// Stores as much as can be stored: the command with its steps, the command alone, or the failure of its run.
-    async fn commit_or_give_up(&self, envelope: Envelope) {
-        let (target, is_wake) = (envelope.target, matches!(envelope.command, Command::Wake));
-        let mut batch = vec![envelope];
+    async fn commit_or_give_up(&self, queued: QueuedCommand) {
+        let (target, is_wake) = (queued.target, matches!(queued.command, Command::Wake));
+        let mut batch = vec![queued];
         let Err(reason) = self.commit(&mut batch, Steps::Run).await else { return };
         tracing::error!(?target, reason, "a command could not be committed");
         // The message, vote or answer is kept. Its steps follow in a wake, which fails their run if they are the cause.
@@ -116,11 +116,11 @@ impl Writers {
     }
 
     /// Outages and other sessions' locks are waited out, however long they last.
-    async fn commit(&self, batch: &mut Vec<Envelope>, steps: Steps) -> Result<(), String> {
-        let (mut setbacks, mut failures, mut warned) = (0, 0, false);
+    async fn commit(&self, batch: &mut Vec<QueuedCommand>, steps: Steps) -> Result<(), String> {
+        let (mut failed_tries, mut failures, mut warned) = (0, 0, false);
         loop {
-            let Err(setback) = self.try_once(batch, steps).await else { return Ok(()) };
-            match setback {
+            let Err(error) = self.try_once(batch, steps).await else { return Ok(()) };
+            match error {
                 Attempt::Hopeless(reason) => return Err(reason),
                 Attempt::BrokeOff(reason) if failures + 1 == TRIES => return Err(reason),
                 Attempt::BrokeOff(reason) => {
@@ -132,19 +132,19 @@ impl Writers {
                 }
                 Attempt::Blocked | Attempt::Outage => {}
             }
-            setbacks += 1;
-            tokio::time::sleep(backoff(FIRST_PAUSE, setbacks)).await;
+            failed_tries += 1;
+            tokio::time::sleep(backoff(FIRST_PAUSE, failed_tries)).await;
         }
     }
 
-    async fn try_once(&self, batch: &mut Vec<Envelope>, steps: Steps) -> Result<(), Attempt> {
+    async fn try_once(&self, batch: &mut Vec<QueuedCommand>, steps: Steps) -> Result<(), Attempt> {
         let _turn = self.turns.acquire().await;
         let mut writer = self.idle.lock().pop().unwrap_or_else(|| Writer::new(self.engine.clone()));
         let began = Instant::now();
         let outcome = match writer.commit(batch, steps).await {
             Ok(()) => Ok(()),
-            Err(Setback::Fault(reason)) => Err(Attempt::Hopeless(reason)),
-            Err(Setback::Transient(error)) => {
+            Err(CommitError::Fault(reason)) => Err(Attempt::Hopeless(reason)),
+            Err(CommitError::Transient(error)) => {
                 let attempt = match &error {
                     error if connection::is_blocked(error) => Attempt::Blocked,
                     error if connection::refuses_writes(error) => Attempt::Outage,

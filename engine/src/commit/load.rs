@@ -44,7 +44,7 @@ pub(super) async fn conversations(
     let (mut ended_runs, mut closed_tasks) = (Vec::new(), Vec::new());
     for (home, command) in commands {
         match command {
-            Command::Steer { run, .. } if runs.iter().all(|row| row.id != *run) => ended_runs.push(*run),
+            Command::ActOnRun { run, .. } if runs.iter().all(|row| row.id != *run) => ended_runs.push(*run),
             Command::Act { task, .. } if !conversations[home].tasks.contains_key(task) => closed_tasks.push(*task),
             _ => {}
         }

@@ -11,13 +11,13 @@ use sqlx::PgConnection;
 use uuid::Uuid;
 
 use super::{
-    batch::{self, Context, Mark, Steps, Written},
+    batch::{self, BatchId, Context, Steps, Written},
     publish::publish,
 };
 use crate::{
     db::connection,
     error::Error,
-    runtime::{Engine, Envelope, Target},
+    runtime::{Engine, QueuedCommand, Target},
 };
 
 /// Past this, the connection is taken to have gone silent.
@@ -31,10 +31,10 @@ pub(super) struct Writer {
     engine: Engine,
     /// Dropped after any failure, which also rolls back.
     db: Option<PgConnection>,
-    mark: Mark,
+    batch_id: BatchId,
 }
 
-pub(super) enum Setback {
+pub(super) enum CommitError {
     /// Trying again may work.
     Transient(sqlx::Error),
     /// The batch's own, which trying again would not mend.
@@ -43,34 +43,34 @@ pub(super) enum Setback {
 
 impl Writer {
     pub fn new(engine: Engine) -> Self {
-        Self { engine, db: None, mark: Mark { writer: Uuid::new_v4(), batch: 0 } }
+        Self { engine, db: None, batch_id: BatchId { writer: Uuid::new_v4(), batch: 0 } }
     }
 
     /// Tries once to commit the batch. If that works, its callers are answered and it is left empty.
-    pub async fn commit(&mut self, batch: &mut Vec<Envelope>, steps: Steps) -> Result<(), Setback> {
-        batch.retain(|envelope| !envelope.refused.is_cancelled());
+    pub async fn commit(&mut self, batch: &mut Vec<QueuedCommand>, steps: Steps) -> Result<(), CommitError> {
+        batch.retain(|queued| !queued.refused.is_cancelled());
         if batch.is_empty() {
             return Ok(());
         }
-        let commands: Vec<_> = batch.iter().map(|envelope| (envelope.target, &envelope.command)).collect();
+        let commands: Vec<_> = batch.iter().map(|queued| (queued.target, &queued.command)).collect();
         let began = Instant::now();
         let mut written = self.attempt(&commands, steps).await?;
         let replies = std::mem::take(&mut written.replies);
         self.engine.counters.count_batch(&written, batch.len(), began.elapsed());
-        for (envelope, reply) in batch.drain(..).zip(replies) {
-            let _ = envelope.reply.send(reply.map_err(Error::from));
+        for (queued, reply) in batch.drain(..).zip(replies) {
+            let _ = queued.reply.send(reply.map_err(Error::from));
         }
         publish(&self.engine, written, began);
         Ok(())
     }
 
-    async fn attempt(&mut self, commands: &[(Target, &Command)], steps: Steps) -> Result<Written, Setback> {
-        let mut db = self.connection().await.map_err(Setback::Transient)?;
-        self.mark.batch += 1;
+    async fn attempt(&mut self, commands: &[(Target, &Command)], steps: Steps) -> Result<Written, CommitError> {
+        let mut db = self.connection().await.map_err(CommitError::Transient)?;
+        self.batch_id.batch += 1;
         let engine = &self.engine;
         let (catalog, settings) = (engine.catalog(), engine.settings());
         let context = Context {
-            mark: self.mark,
+            batch_id: self.batch_id,
             steps,
             clock: &engine.clock,
             catalog: &catalog,
@@ -81,9 +81,9 @@ impl Writer {
         };
         let written = match AssertUnwindSafe(in_time(batch::write(&mut db, commands, context))).catch_unwind().await {
             Ok(Ok(written)) => written,
-            Ok(Err(error)) if connection::is_transient(&error) => return Err(Setback::Transient(error)),
-            Ok(Err(error)) => return Err(Setback::Fault(error.to_string())),
-            Err(_panic) => return Err(Setback::Fault("the engine panicked".into())),
+            Ok(Err(error)) if connection::is_transient(&error) => return Err(CommitError::Transient(error)),
+            Ok(Err(error)) => return Err(CommitError::Fault(error.to_string())),
+            Err(_panic) => return Err(CommitError::Fault("the engine panicked".into())),
         };
         let began = Instant::now();
         match in_time(batch::commit(&mut db)).await {
@@ -91,7 +91,7 @@ impl Writer {
             Err(error) => {
                 drop(db);
                 if !self.was_committed(began).await {
-                    return Err(Setback::Transient(error));
+                    return Err(CommitError::Transient(error));
                 }
             }
         }
@@ -113,13 +113,13 @@ impl Writer {
 
     /// Whether the latest batch went through. Asking is a write, so the answer also shows that the database works.
     async fn was_committed(&mut self, trouble_began: Instant) -> bool {
-        let (engine, mark) = (self.engine.clone(), self.mark);
-        let mut setbacks = 0;
+        let (engine, batch_id) = (self.engine.clone(), self.batch_id);
+        let mut failed_tries = 0;
         loop {
-            setbacks += 1;
+            failed_tries += 1;
             let asked = async {
                 let mut db = self.connection().await?;
-                Ok((in_time(batch::was_committed(&mut db, mark)).await?, db))
+                Ok((in_time(batch::was_committed(&mut db, batch_id)).await?, db))
             };
             let error: sqlx::Error = match asked.await {
                 Ok((committed, db)) => {
@@ -129,13 +129,13 @@ impl Writer {
                 }
                 Err(error) => error,
             };
-            if setbacks == 1 {
+            if failed_tries == 1 {
                 tracing::warn!(%error, "the database is not taking commits; waiting for it");
             }
             if connection::refuses_writes(&error) || trouble_began.elapsed() >= PATIENCE {
                 engine.outage.token().cancel();
             }
-            tokio::time::sleep(backoff(FIRST_PAUSE, setbacks)).await;
+            tokio::time::sleep(backoff(FIRST_PAUSE, failed_tries)).await;
         }
     }
 
@@ -148,8 +148,8 @@ impl Writer {
 }
 
 /// Doubles with each setback, from the first.
-pub(super) fn backoff(first: Duration, setbacks: u32) -> Duration {
-    (first * 2u32.pow(setbacks.clamp(1, 10) - 1)).min(LONGEST_PAUSE)
+pub(super) fn backoff(first: Duration, failed_tries: u32) -> Duration {
+    (first * 2u32.pow(failed_tries.clamp(1, 10) - 1)).min(LONGEST_PAUSE)
 }
 
 async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {

@@ -2,7 +2,7 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Incoming, Message, Platform, Received},
+    chat::{Content, Inbound, Message, Platform, Received},
     ids::{ConversationId, RunId},
     limits,
     machine::{Command, Reply, Waiting},
@@ -12,7 +12,7 @@ use super::messages_sql;
 use crate::{
     error::Result,
     platforms, runs,
-    runtime::{Engine, Target, Verdict},
+    runtime::{Engine, Rate, Target},
 };
 
 /// With the reply itself, a quotation still fits a small model's context.
@@ -29,16 +29,16 @@ pub struct OpenQuestion {
 
 impl Engine {
     /// Returns once what the user did, and all that follows from it without a call, is committed.
-    pub async fn receive(&self, incoming: Incoming) -> Result<Received> {
-        let target = Target::Conversation(incoming.speaker.conversation());
-        let incoming = tidied(incoming)?;
-        let command = match (self.screen(&incoming), &incoming.content) {
-            (Some(Verdict::Within), _) => Command::Receive(Box::new(incoming)),
+    pub async fn receive(&self, inbound: Inbound) -> Result<Received> {
+        let target = Target::Conversation(inbound.speaker.conversation());
+        let inbound = tidied(inbound)?;
+        let command = match (self.screen(&inbound), &inbound.content) {
+            (Some(Rate::Within), _) => Command::Receive(Box::new(inbound)),
             (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
                 return Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()));
             }
-            (Some(Verdict::FirstOver), _) => Command::WarnOfFlood(incoming.speaker),
-            (Some(Verdict::Over) | None, _) => return Ok(Received::Ignored),
+            (Some(Rate::FirstOver), _) => Command::WarnOfFlood(inbound.speaker),
+            (Some(Rate::Over) | None, _) => return Ok(Received::Ignored),
         };
         Ok(match self.submit(target, command).await? {
             Reply::Received(received) => received,
@@ -48,29 +48,29 @@ impl Engine {
 
     /// Whether this is meant for the bot, and within its user's limit.
     /// Asking does not count against the user's limit a second time.
-    pub fn would_receive(&self, incoming: &Incoming) -> bool {
-        self.screen(incoming) == Some(Verdict::Within)
+    pub fn would_receive(&self, inbound: &Inbound) -> bool {
+        self.screen(inbound) == Some(Rate::Within)
     }
 
     /// `None` if it is not meant for the bot.
-    fn screen(&self, incoming: &Incoming) -> Option<Verdict> {
-        let chat = &incoming.speaker.chat;
-        match &incoming.content {
+    fn screen(&self, inbound: &Inbound) -> Option<Rate> {
+        let chat = &inbound.speaker.chat;
+        match &inbound.content {
             Content::Message(it)
                 if !it.addressed && !it.is_edit && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
             {
                 None
             }
             // Only admins and the operator speak there.
-            _ if chat.platform == Platform::Web => Some(Verdict::Within),
-            _ => Some(self.flood.lock().judge(incoming, self.settings().limits.messages_per_minute)),
+            _ if chat.platform == Platform::Web => Some(Rate::Within),
+            _ => Some(self.flood.lock().judge(inbound, self.settings().limits.messages_per_minute)),
         }
     }
 
     /// Whether a run or staff would get this message, were it received now. Asking stores nothing.
-    pub async fn would_take(&self, incoming: &Incoming) -> Result<bool> {
-        let target = Target::Conversation(incoming.speaker.conversation());
-        let reply = self.submit(target, Command::Preview(Box::new(tidied(incoming.clone())?))).await?;
+    pub async fn would_take(&self, inbound: &Inbound) -> Result<bool> {
+        let target = Target::Conversation(inbound.speaker.conversation());
+        let reply = self.submit(target, Command::Preview(Box::new(tidied(inbound.clone())?))).await?;
         Ok(matches!(reply, Reply::Received(Received::Stored)))
     }
 
@@ -97,16 +97,16 @@ impl Engine {
 }
 
 /// Makes what the user wrote fit to store.
-fn tidied(mut incoming: Incoming) -> Result<Incoming, Refusal> {
-    incoming.speaker.user_name = baton_text::clean(incoming.speaker.user_name);
-    if let Content::Message(utterance) = &mut incoming.content {
-        utterance.text = baton_text::clean(std::mem::take(&mut utterance.text));
-        if utterance.text.len() > limits::MESSAGE_BYTES {
+fn tidied(mut inbound: Inbound) -> Result<Inbound, Refusal> {
+    inbound.speaker.user_name = baton_text::clean(inbound.speaker.user_name);
+    if let Content::Message(message) = &mut inbound.content {
+        message.text = baton_text::clean(std::mem::take(&mut message.text));
+        if message.text.len() > limits::MESSAGE_BYTES {
             return Err(Refusal::too_long("message", limits::MESSAGE_BYTES));
         }
-        if let Some(quoted) = &mut utterance.replied_to {
+        if let Some(quoted) = &mut message.replied_to {
             quoted.text = baton_text::clean(baton_text::shorten(&quoted.text, QUOTED_CHARACTERS));
         }
     }
-    Ok(incoming)
+    Ok(inbound)
 }

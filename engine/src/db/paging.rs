@@ -2,7 +2,7 @@
 //!
 //! Every call here checks for itself who is asking.
 
-use baton_core::{Refusal, people::Standing};
+use baton_core::{Refusal, people::Principal};
 use serde::Serialize;
 
 const DEFAULT_PAGE: usize = 50;
@@ -42,6 +42,6 @@ pub(crate) fn position<T: std::str::FromStr>(after: Option<&str>) -> Result<Opti
     after.map(|text| text.parse().map_err(invalid)).transpose()
 }
 
-pub(crate) fn require_admin(viewer: &Standing) -> Result<(), Refusal> {
+pub(crate) fn require_admin(viewer: &Principal) -> Result<(), Refusal> {
     if viewer.admin { Ok(()) } else { Err(Refusal::NotAllowed) }
 }

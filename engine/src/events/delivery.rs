@@ -78,7 +78,7 @@ async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bo
     }
     let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
     let mut wakes = Vec::new();
-    for (run, visit, event, payload) in sql::first_unheard(&engine.service_pool, &runs).await? {
+    for (run, visit, event, payload) in sql::first_undelivered(&engine.service_pool, &runs).await? {
         if let Some(place) = waits.iter().position(|wait| wait.run_id == run) {
             wakes.push(wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await);
         }

@@ -103,7 +103,10 @@ pub(crate) async fn pending_waits(pool: &PgPool, most: usize) -> sqlx::Result<Ve
 }
 
 /// For each of the runs that has one, the first event that its wait matches and it has not heard.
-pub(crate) async fn first_unheard(pool: &PgPool, runs: &[RunId]) -> sqlx::Result<Vec<(RunId, i32, EventId, Value)>> {
+pub(crate) async fn first_undelivered(
+    pool: &PgPool,
+    runs: &[RunId],
+) -> sqlx::Result<Vec<(RunId, i32, EventId, Value)>> {
     sqlx::query_as(
         "select waits.run_id, waits.visit, event.id, event.payload
          from waits, lateral (

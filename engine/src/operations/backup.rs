@@ -40,7 +40,7 @@ impl Archiver {
         let url = Url::parse(url).map_err(|error| Error::Unreachable(sqlx::Error::config(error)))?;
         let options = connection::options(url.as_str())?;
         let mut db = connection::connect(&options).await.map_err(Error::Unreachable)?;
-        let contents = backup_sql::survey(&mut db).await.map_err(Error::from)?;
+        let contents = backup_sql::snapshot(&mut db).await.map_err(Error::from)?;
         let major = contents.major_version.cast_unsigned();
         Ok(Self { url, programs: Programs::clients_for(major).ok_or(ArchiveError::NoPrograms(major))?, contents })
     }

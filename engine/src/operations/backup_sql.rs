@@ -9,7 +9,7 @@ pub(crate) struct Contents {
     pub is_batons: bool,
 }
 
-pub(crate) async fn survey(db: &mut PgConnection) -> sqlx::Result<Contents> {
+pub(crate) async fn snapshot(db: &mut PgConnection) -> sqlx::Result<Contents> {
     sqlx::query_as(
         "select current_setting('server_version_num')::integer / 10000 as major_version,
                 exists (select from pg_tables where schemaname = current_schema()) as has_tables,

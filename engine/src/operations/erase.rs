@@ -7,11 +7,11 @@ use std::{collections::BTreeMap, time::Duration};
 
 use baton_core::{
     Refusal,
-    audit::Activity,
+    audit::NewAuditEntry,
     chat::Platform,
     ids::{ConversationId, EventId},
     machine::Start,
-    people::{Identity, Standing},
+    people::{Identity, Principal},
 };
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -48,10 +48,10 @@ impl Engine {
         let directory = self.directory();
         let person = directory.person(identity).map(|person| person.id);
         // They may have used the inbox's test chat while they were an admin.
-        let standing = Standing { admin: true, ..directory.standing_of(identity, "", &[]) };
+        let principal = Principal { admin: true, ..directory.principal_of(identity, "", &[]) };
         let mut accounts: Vec<_> = directory.accounts(identity).iter().map(ToString::to_string).collect();
-        accounts.push(test_chat::customer(&standing)?.account().to_string());
-        let identities = standing.identities;
+        accounts.push(test_chat::customer(&principal)?.account().to_string());
+        let identities = principal.identities;
 
         let own = rows::conversations_of(&self.pool, &accounts).await?;
         if own.is_empty() && person.is_none() && !rows::has_acted(&self.pool, &identities).await? {
@@ -89,8 +89,9 @@ impl Engine {
         let mut change = self.pool.begin().await?;
         rows::forget(&mut change, &identities, person).await?;
         tokens::sql::forget_accounts(&mut *change, &accounts).await?;
-        let entry = Activity::new(self.clock().now(), "erased", None);
-        audit::sql::append(&mut *change, &Activity { detail: json!({ "identities": identities }), ..entry }).await?;
+        let entry = NewAuditEntry::new(self.clock().now(), "erased", None);
+        audit::sql::append(&mut *change, &NewAuditEntry { detail: json!({ "identities": identities }), ..entry })
+            .await?;
         change.commit().await?;
         self.index_words().await?;
 

@@ -20,6 +20,6 @@ pub use self::{
     metrics::DatabaseState,
     overview::{Day, Overview},
     probe::probe_database,
-    problems::{Problems, Remedy},
+    problems::{Problems, Resolution},
     process::raise_open_file_limit,
 };

@@ -1,6 +1,6 @@
 //! A few figures on how the team and the pipelines are doing.
 
-use baton_core::people::Standing;
+use baton_core::people::Principal;
 use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
 use serde::Serialize;
 
@@ -39,7 +39,7 @@ pub struct Day {
 }
 
 impl Engine {
-    pub async fn overview(&self, viewer: &Standing) -> Result<Overview> {
+    pub async fn overview(&self, viewer: &Principal) -> Result<Overview> {
         require_admin(viewer)?;
         let first = self.clock().now().date_naive() - Days::new(DAYS - 1);
         let midnights: Vec<_> =

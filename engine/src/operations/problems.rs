@@ -2,10 +2,10 @@
 
 use baton_core::{
     Refusal,
-    audit::Activity,
+    audit::NewAuditEntry,
     ids::RunId,
     named_enum,
-    people::{Standing, Surface},
+    people::{Principal, Surface},
     task::Task,
 };
 
@@ -30,14 +30,14 @@ pub struct Problems {
 }
 
 named_enum! {
-    pub enum Remedy {
+    pub enum Resolution {
         Retry = "retry",
         Dismiss = "dismiss",
     }
 }
 
 impl Engine {
-    pub async fn problems(&self, viewer: &Standing) -> Result<Problems> {
+    pub async fn problems(&self, viewer: &Principal) -> Result<Problems> {
         let runs =
             self.run_rows(viewer, &RunQuery { problems: true, limit: Some(SHOWN), ..RunQuery::default() }).await?;
         let tasks = self.tasks(viewer, &TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) }).await?;
@@ -59,27 +59,33 @@ impl Engine {
     }
 
     /// Takes a failed run off the list of problems. It can still be retried.
-    pub async fn dismiss_run(&self, viewer: &Standing, surface: Surface, id: RunId) -> Result<()> {
+    pub async fn dismiss_run(&self, viewer: &Principal, surface: Surface, id: RunId) -> Result<()> {
         require_admin(viewer)?;
         let mut change = self.pool.begin().await?;
         if !list_sql::dismiss(&mut *change, id).await? {
             return Err(Refusal::no_such("failed run").into());
         }
-        let entry = Activity::new(self.clock().now(), "run_dismissed", Some((viewer.who.clone(), surface)));
-        audit::sql::append(&mut *change, &Activity { run: Some(id), ..entry }).await?;
+        let entry = NewAuditEntry::new(self.clock().now(), "run_dismissed", Some((viewer.who.clone(), surface)));
+        audit::sql::append(&mut *change, &NewAuditEntry { run: Some(id), ..entry }).await?;
         change.commit().await?;
         self.announce(Changes { runs: [id].into(), ..Changes::default() });
         Ok(())
     }
 
-    pub async fn mend_delivery(&self, viewer: &Standing, surface: Surface, id: i64, remedy: Remedy) -> Result<()> {
+    pub async fn resolve_undelivered(
+        &self,
+        viewer: &Principal,
+        surface: Surface,
+        id: i64,
+        resolution: Resolution,
+    ) -> Result<()> {
         require_admin(viewer)?;
-        let (action, conversation) = match remedy {
-            Remedy::Retry => ("delivery_retried", self.retry_delivery(id).await?),
-            Remedy::Dismiss => ("delivery_dismissed", self.dismiss_delivery(id).await?),
+        let (action, conversation) = match resolution {
+            Resolution::Retry => ("delivery_retried", self.retry_delivery(id).await?),
+            Resolution::Dismiss => ("delivery_dismissed", self.dismiss_delivery(id).await?),
         };
-        let entry = Activity::new(self.clock().now(), action, Some((viewer.who.clone(), surface)));
-        Ok(audit::sql::append(&self.pool, &Activity { conversation: Some(conversation), ..entry }).await?)
+        let entry = NewAuditEntry::new(self.clock().now(), action, Some((viewer.who.clone(), surface)));
+        Ok(audit::sql::append(&self.pool, &NewAuditEntry { conversation: Some(conversation), ..entry }).await?)
     }
 
     pub(crate) async fn count_failures(&self) -> Result<i64> {

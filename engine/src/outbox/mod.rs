@@ -12,15 +12,15 @@ use baton_core::chat::Platform;
 use parking_lot::Mutex;
 
 pub use self::{
-    queue::{Consignment, Errand, Letter, Settlement},
-    sent_messages::{Showing, Shown, Subject},
+    queue::{DeliveryResult, MessageContent, OutboxEntry},
+    sent_messages::{SentMessage, SentParts, Subject},
     undelivered::Undelivered,
 };
 use crate::{db::connection::is_transient, error::Error, runtime::Engine};
 
 /// One platform's side of the database.
 #[derive(Clone)]
-pub struct Delivery {
+pub struct PlatformClient {
     pub(crate) engine: Engine,
     pub(crate) platform: Platform,
     /// Names this process in the lease.
@@ -36,7 +36,7 @@ impl Error {
     }
 }
 
-impl Delivery {
+impl PlatformClient {
     pub fn new(engine: &Engine, platform: Platform) -> Self {
         Self { engine: engine.clone(), platform, holder: rand::random(), renewed_at: Arc::default() }
     }

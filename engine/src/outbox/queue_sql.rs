@@ -8,7 +8,7 @@ use baton_core::{
 use serde_json::{Value, json};
 use sqlx::{PgPool, Row, postgres::PgRow, types::Json};
 
-use super::{Consignment, Settlement, Showing, Subject};
+use super::{DeliveryResult, OutboxEntry, SentParts, Subject};
 use crate::db::{Document, Statement, text};
 
 pub(crate) async fn destinations_after(db: &PgPool, platform: Platform, id: i64) -> sqlx::Result<(Vec<String>, i64)> {
@@ -44,7 +44,7 @@ pub(crate) async fn heads(
     platform: Platform,
     holder: i32,
     destinations: &[String],
-) -> sqlx::Result<(Vec<Consignment>, Vec<i64>)> {
+) -> sqlx::Result<(Vec<OutboxEntry>, Vec<i64>)> {
     // The comparison of rows can be served by `outbox_by_destination` alone, so no plan walks the primary key.
     let rows = sqlx::query(
         "select head.*, parts.shown, parts.drawn,
@@ -74,31 +74,31 @@ pub(crate) async fn heads(
     .bind(destinations)
     .fetch_all(db)
     .await?;
-    let (mut consignments, mut unaddressed) = (Vec::new(), Vec::new());
+    let (mut entries, mut unaddressed) = (Vec::new(), Vec::new());
     for row in &rows {
         let written: &str = row.try_get("destination")?;
         match written.parse().ok().filter(|it: &Destination| it.platform() == platform && it.to_string() == written) {
-            Some(destination) => consignments.push(consignment(row, destination)?),
+            Some(destination) => entries.push(entry(row, destination)?),
             None => unaddressed.push(row.try_get("id")?),
         }
     }
-    Ok((consignments, unaddressed))
+    Ok((entries, unaddressed))
 }
 
-fn consignment(row: &PgRow, destination: Destination) -> sqlx::Result<Consignment> {
+fn entry(row: &PgRow, destination: Destination) -> sqlx::Result<OutboxEntry> {
     fn json<T: serde::de::DeserializeOwned>(row: &PgRow, column: &str) -> Option<T> {
         row.try_get(column).ok().map(|Json(value)| value)
     }
-    Ok(Consignment {
+    Ok(OutboxEntry {
         id: row.try_get("id")?,
         destination,
         conversation: row.try_get("conversation_id")?,
-        errand: json(row, "parcel"),
+        outbound: json(row, "parcel"),
         queued_at: row.try_get("created_at")?,
         has_more: row.try_get("has_more")?,
-        letter: json(row, "letter"),
+        content: json(row, "letter"),
         task: None,
-        shown: json(row, "shown").unwrap_or_default(),
+        sent: json(row, "shown").unwrap_or_default(),
         drawn: row.try_get("drawn")?,
         draft: json(row, "draft"),
         anchor: row.try_get("anchor")?,
@@ -106,13 +106,13 @@ fn consignment(row: &PgRow, destination: Destination) -> sqlx::Result<Consignmen
 }
 
 /// Gives the conversations whose list of undelivered messages has changed.
-pub(crate) async fn settle(
+pub(crate) async fn complete(
     db: &PgPool,
-    settlements: &[Settlement],
-    showings: &[&Showing],
+    results: &[DeliveryResult],
+    sent_parts: &[&SentParts],
 ) -> sqlx::Result<Vec<ConversationId>> {
-    let settled: Value = settlements.iter().map(|it| json!({ "id": it.id, "cause": it.refusal })).collect();
-    let showing = |it: &&Showing| {
+    let settled: Value = results.iter().map(|it| json!({ "id": it.id, "cause": it.refusal })).collect();
+    let parts_of = |it: &&SentParts| {
         let subject = it.subject.to_string();
         json!({ "conversation_id": it.conversation, "subject": subject, "destination": it.destination, "parts": it.parts, "drawn": it.drawn })
     };
@@ -149,7 +149,7 @@ pub(crate) async fn settle(
          select conversation_id from refused union all select conversation_id from mended",
     )
     .bind(settled.to_string())
-    .bind(showings.iter().map(showing).collect::<Value>().to_string())
+    .bind(sent_parts.iter().map(parts_of).collect::<Value>().to_string())
     .fetch_all(db)
     .await
 }
@@ -174,10 +174,10 @@ pub(crate) async fn discard_drafts(
 
 pub(crate) fn insert(statement: &mut Statement, batch: &[Conversation]) {
     statement
-        .rows(batch.iter().flat_map(|home| home.effects.outbox.iter().map(|(to, parcel)| (home.id, to, parcel))))
+        .rows(batch.iter().flat_map(|home| home.effects.outbox.iter().map(|(to, outbound)| (home.id, to, outbound))))
         .column("platform", |(_, to, _)| to.platform().as_str())
         .column("destination", |(_, to, _)| text(to))
         .column("conversation_id", |(home, ..)| home)
-        .column("parcel", |(.., parcel)| Document(parcel))
+        .column("parcel", |(.., outbound)| Document(outbound))
         .insert_into("outbox");
 }

@@ -8,12 +8,12 @@ use baton_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::Delivery;
+use super::PlatformClient;
 use crate::{error::Result, platforms};
 
 /// One of a platform's messages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Shown {
+pub struct SentMessage {
     pub chat: Chat,
     pub id: String,
 }
@@ -30,15 +30,15 @@ pub enum Subject {
 
 /// All the messages that now show a subject in one destination.
 #[derive(Clone, Debug)]
-pub struct Showing {
+pub struct SentParts {
     pub conversation: ConversationId,
     pub subject: Subject,
     pub destination: Destination,
-    pub parts: Vec<Shown>,
+    pub parts: Vec<SentMessage>,
     pub drawn: Option<String>,
 }
 
-impl Delivery {
+impl PlatformClient {
     /// What the bot's message with this id shows.
     pub async fn subject_of(&self, chat: &Chat, message: &str) -> Result<Option<(ConversationId, Subject)>> {
         let found = platforms::state_sql::subject_of(self.db(), &chat.to_string(), message).await?;

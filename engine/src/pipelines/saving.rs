@@ -2,8 +2,8 @@
 
 use baton_authoring::editing::{Folder, LineKind, version};
 use baton_core::{
-    audit::Activity,
-    people::{Standing, Surface},
+    audit::NewAuditEntry,
+    people::{Principal, Surface},
 };
 use serde_json::json;
 
@@ -28,7 +28,7 @@ impl Engine {
     /// Gives the file's new version. The server loads it as it does any file that has changed.
     pub async fn save_pipeline(
         &self,
-        admin: &Standing,
+        admin: &Principal,
         folder: Folder,
         file: String,
         text: String,
@@ -45,7 +45,7 @@ impl Engine {
             let (added, removed) = (difference.count(LineKind::Added), difference.count(LineKind::Removed));
             let detail =
                 json!({ "file": file, "added": added, "removed": removed, "from": over, "to": version(&text) });
-            let entry = Activity { detail, ..Activity::new(engine.clock().now(), "pipeline_saved", by) };
+            let entry = NewAuditEntry { detail, ..NewAuditEntry::new(engine.clock().now(), "pipeline_saved", by) };
             tokio::runtime::Handle::current().block_on(async {
                 // The entry goes first: with the database away, nothing is saved.
                 let mut audit = engine.pool.begin().await?;

@@ -7,19 +7,19 @@ use std::time::{Duration, Instant};
 use sqlx::PgConnection;
 
 use super::lease_sql as sql;
-use crate::{db::connection::CONNECT_TIMEOUT, error::Result, outbox::Delivery, runtime::Changes};
+use crate::{db::connection::CONNECT_TIMEOUT, error::Result, outbox::PlatformClient, runtime::Changes};
 
 /// How long a frozen or cut-off holder keeps the others waiting.
 const TERM: Duration = Duration::from_secs(10);
 
 pub struct Lease {
-    delivery: Delivery,
+    client: PlatformClient,
     connection: Option<PgConnection>,
 }
 
-impl Delivery {
+impl PlatformClient {
     pub fn lease(&self) -> Lease {
-        Lease { delivery: self.clone(), connection: None }
+        Lease { client: self.clone(), connection: None }
     }
 
     /// Whether the lease is still this process's by the database, where another may take it early after a lost connection.
@@ -36,25 +36,25 @@ impl Delivery {
 impl Lease {
     /// Takes or renews the lease, and says whether this process has it. Call it about once a second.
     pub async fn claim(&mut self) -> Result<bool> {
-        let Delivery { platform, holder, .. } = self.delivery;
+        let PlatformClient { platform, holder, .. } = self.client;
         let claim = async {
             let mut connection = match self.connection.take() {
                 Some(connection) => connection,
                 None => {
-                    let mut connection = self.delivery.db().acquire().await?.detach();
+                    let mut connection = self.client.db().acquire().await?.detach();
                     sql::show_alive(&mut connection, holder).await?;
                     connection
                 }
             };
             let asked_at = Instant::now();
             // A holder must learn that another has had a turn, even one that is over, to take up what that left.
-            let was_held = self.delivery.renewed_at.lock().is_some();
+            let was_held = self.client.renewed_at.lock().is_some();
             let held = if was_held {
                 sql::renew(&mut connection, platform, holder, TERM).await?
             } else {
                 sql::claim(&mut connection, platform, holder, TERM).await?
             };
-            *self.delivery.renewed_at.lock() = held.then_some(asked_at);
+            *self.client.renewed_at.lock() = held.then_some(asked_at);
             self.connection = Some(connection);
             Ok::<_, sqlx::Error>(held)
         };
@@ -63,8 +63,8 @@ impl Lease {
 
     /// Lets another process take over at once.
     pub async fn release(self) -> Result<()> {
-        let Delivery { engine, platform, holder, .. } = &self.delivery;
-        sql::release(self.delivery.db(), *platform, *holder).await?;
+        let PlatformClient { engine, platform, holder, .. } = &self.client;
+        sql::release(self.client.db(), *platform, *holder).await?;
         engine.announce(Changes { outbox: [*platform].into(), ..Changes::default() });
         Ok(())
     }

@@ -10,7 +10,7 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use super::state_sql;
-use crate::{error::Result, outbox::Delivery};
+use crate::{error::Result, outbox::PlatformClient};
 
 /// How far back an adapter looks for chats in which it may have missed something.
 pub const CATCH_UP: Duration = Duration::from_secs(30 * 24 * 3600);
@@ -27,7 +27,7 @@ pub struct SlowUpdate {
     pub body: String,
 }
 
-impl Delivery {
+impl PlatformClient {
     /// Whether staff hold the conversation, or its open question had just been asked at `sent_at`.
     pub async fn is_listening(&self, conversation: ConversationId, sent_at: DateTime<Utc>) -> Result<bool> {
         match state_sql::is_taken_over(self.db(), conversation).await? {

@@ -8,7 +8,7 @@ use baton_core::{
     field::Entries,
     ids::RunId,
     limits,
-    machine::{Command, PathStep, Reply, RunProgress, RunView, Start, Steering, outside_state},
+    machine::{Command, PathStep, Reply, RunAction, RunProgress, RunView, Start, outside_state},
     people::Actor,
     pipeline::Pipeline,
 };
@@ -66,21 +66,21 @@ impl Engine {
     /// Cancels its children, task and call too. `finally` still runs. Like retrying and patching, it is for admins;
     /// with no actor, it is the operator's own doing.
     pub async fn cancel_run(&self, run: RunId, actor: Option<Actor>) -> Result<RunView> {
-        self.steer(run, actor, Steering::Cancel).await
+        self.act_on_run(run, actor, RunAction::Cancel).await
     }
 
     /// Enters again the node at which the run failed.
     pub async fn retry_run(&self, run: RunId, actor: Option<Actor>) -> Result<RunView> {
-        self.steer(run, actor, Steering::Retry).await
+        self.act_on_run(run, actor, RunAction::Retry).await
     }
 
     /// Applies a JSON merge patch to the state of an active or failed run.
     pub async fn patch_run(&self, run: RunId, patch: Map<String, Value>, actor: Option<Actor>) -> Result<RunView> {
-        self.steer(run, actor, Steering::Patch(patch)).await
+        self.act_on_run(run, actor, RunAction::Patch(patch)).await
     }
 
-    async fn steer(&self, run: RunId, actor: Option<Actor>, steering: Steering) -> Result<RunView> {
-        let reply = self.submit(Target::Run(run), Command::Steer { run, actor, steering }).await?;
+    async fn act_on_run(&self, run: RunId, actor: Option<Actor>, action: RunAction) -> Result<RunView> {
+        let reply = self.submit(Target::Run(run), Command::ActOnRun { run, actor, action }).await?;
         self.run_of(reply).await
     }
 

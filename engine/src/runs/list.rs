@@ -9,7 +9,7 @@ use baton_core::{
     Refusal, RunStatus,
     ids::{ConversationId, RunId},
     machine::RunView,
-    people::Standing,
+    people::Principal,
 };
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
@@ -77,7 +77,7 @@ impl VisibleRun {
 
 impl Engine {
     /// Newest first, children included.
-    pub async fn runs(&self, viewer: &Standing, query: &RunQuery) -> Result<Page<VisibleRun>> {
+    pub async fn runs(&self, viewer: &Principal, query: &RunQuery) -> Result<Page<VisibleRun>> {
         require_admin(viewer)?;
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
         let runs = rows::views(&self.pool, query, after, size + 1, self.clock().now()).await?;
@@ -86,7 +86,7 @@ impl Engine {
     }
 
     /// The same list as [`Self::runs`], for a table.
-    pub async fn run_rows(&self, viewer: &Standing, query: &RunQuery) -> Result<Page<RunRow>> {
+    pub async fn run_rows(&self, viewer: &Principal, query: &RunQuery) -> Result<Page<RunRow>> {
         require_admin(viewer)?;
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
         let mut runs = rows::rows(&self.pool, query, after, size + 1, self.clock().now()).await?;
@@ -98,20 +98,20 @@ impl Engine {
     }
 
     /// Whoever shows a run to somebody passes it through here, after reading it.
-    pub async fn visible_run(&self, viewer: &Standing, run: RunView) -> Result<VisibleRun> {
+    pub async fn visible_run(&self, viewer: &Principal, run: RunView) -> Result<VisibleRun> {
         require_admin(viewer)?;
         let barred = rows::barred(&self.pool, viewer, vec![run.conversation_id]).await?;
         Ok(VisibleRun::of(run, &barred))
     }
 
-    pub async fn visible_steps(&self, viewer: &Standing, id: RunId) -> Result<Vec<TracedStep>> {
+    pub async fn visible_steps(&self, viewer: &Principal, id: RunId) -> Result<Vec<TracedStep>> {
         let steps = self.trace(id).await?;
         self.check_not_excluded(viewer, id).await?;
         Ok(steps)
     }
 
     /// Also for cancelling and patching, with which they could settle a task that they may not decide.
-    pub async fn check_not_excluded(&self, viewer: &Standing, id: RunId) -> Result<()> {
+    pub async fn check_not_excluded(&self, viewer: &Principal, id: RunId) -> Result<()> {
         let is_withheld = self.visible_run(viewer, self.run(id).await?).await?.withheld;
         if is_withheld { Err(Refusal::NotAllowed.into()) } else { Ok(()) }
     }

@@ -6,7 +6,7 @@ use baton_core::{
     RunStatus,
     ids::{ConversationId, RunId},
     machine::RunView,
-    people::Standing,
+    people::Principal,
 };
 use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, FromRow, PgExecutor, postgres::PgRow};
@@ -92,7 +92,7 @@ async fn list<T: for<'r> FromRow<'r, PgRow> + Send + Unpin>(
 /// Those of the conversations in which a task excludes `viewer`.
 pub(crate) async fn barred(
     db: impl PgExecutor<'_>,
-    viewer: &Standing,
+    viewer: &Principal,
     conversations: Vec<ConversationId>,
 ) -> sqlx::Result<HashSet<ConversationId>> {
     let select = sqlx::query_scalar(

@@ -23,7 +23,7 @@ pub(crate) struct Calls {
 
 impl Calls {
     pub fn cancel(&self, call: CallId) {
-        self.in_flight.lock().iter().filter(|((id, _), _)| *id == call).for_each(|(_, flight)| flight.cancel());
+        self.in_flight.lock().iter().filter(|((id, _), _)| *id == call).for_each(|(_, call_task)| call_task.cancel());
     }
 
     pub fn leases(&self) -> Vec<(CallId, i32)> {

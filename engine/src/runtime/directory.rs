@@ -9,7 +9,7 @@ use std::{
 use baton_core::{
     chat::Platform,
     ids::PersonId,
-    people::{Actor, Directory, Identity, PlatformRoles, Standing},
+    people::{Actor, Directory, Identity, PlatformRoles, Principal},
 };
 use parking_lot::{Mutex, RwLock};
 
@@ -70,13 +70,13 @@ impl Engine {
     }
 
     /// What `actor` counts as, for choosing what to show them.
-    pub async fn standing(&self, actor: &Actor) -> Standing {
+    pub async fn principal(&self, actor: &Actor) -> Principal {
         let is_recent = |(at, _): &&(Instant, _)| at.elapsed() < VIEWING_CACHE;
         let cached =
             self.platform_roles.fetched.lock().get(&actor.identity).filter(is_recent).map(|(_, roles)| roles.clone());
         let actor = Actor { platform_roles: actor.platform_roles.clone().or(cached), ..actor.clone() };
         let actor = self.with_fresh_platform_roles(actor).await;
-        self.directory().standing(&actor)
+        self.directory().principal(&actor)
     }
 
     /// Fetches their Discord roles, unless those came with the click. A failed fetch grants none.

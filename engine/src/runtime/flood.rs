@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::chat::{Account, Content, Incoming, UserCommand};
+use baton_core::chat::{Account, Content, Inbound, UserCommand};
 use chrono::{DateTime, TimeDelta, Utc};
 
 const WINDOW: TimeDelta = TimeDelta::minutes(1);
@@ -15,7 +15,7 @@ const FEWEST_CORRECTIONS: u32 = 30;
 const FORGET_AFTER: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Verdict {
+pub(crate) enum Rate {
     Within,
     /// The one that the user is told about.
     FirstOver,
@@ -44,38 +44,38 @@ struct Recent {
 
 impl Flood {
     /// Goes by when messages were sent, so a backlog that arrives at once is judged as it was written.
-    pub fn judge(&mut self, incoming: &Incoming, per_minute: u32) -> Verdict {
+    pub fn judge(&mut self, inbound: &Inbound, per_minute: u32) -> Rate {
         let seen = Instant::now();
         if self.swept.is_none_or(|swept| seen - swept > FORGET_AFTER) {
             self.users.retain(|_, recent| seen - recent.seen < FORGET_AFTER);
             self.swept = Some(seen);
         }
         let fresh = || Recent { seen, accepted: VecDeque::new(), first_over: None };
-        let is_correction = match &incoming.content {
-            Content::Message(utterance) => utterance.is_edit,
+        let is_correction = match &inbound.content {
+            Content::Message(message) => message.is_edit,
             content => matches!(content, Content::Command { command: UserCommand::Cancel, .. }),
         };
         let (allowance, per_minute) = match is_correction {
             true => (Allowance::Corrections, per_minute.max(FEWEST_CORRECTIONS)),
             false => (Allowance::Messages, per_minute),
         };
-        let recent = self.users.entry((incoming.speaker.account(), allowance)).or_insert_with(fresh);
+        let recent = self.users.entry((inbound.speaker.account(), allowance)).or_insert_with(fresh);
         recent.seen = seen;
-        let (sent_at, id) = (incoming.sent_at, format!("{} {}", incoming.speaker.chat, incoming.id));
+        let (sent_at, id) = (inbound.sent_at, format!("{} {}", inbound.speaker.chat, inbound.id));
         let is_near = |at: &DateTime<Utc>| (sent_at - *at).abs() < WINDOW;
         recent.accepted.retain(|(at, _)| is_near(at));
         if recent.accepted.iter().any(|(_, known)| *known == id) {
-            return Verdict::Within;
+            return Rate::Within;
         }
         if recent.accepted.len() < per_minute as usize {
             recent.accepted.push_back((sent_at, id));
-            return Verdict::Within;
+            return Rate::Within;
         }
         recent.first_over.take_if(|(at, _)| !is_near(at));
         if recent.first_over.get_or_insert_with(|| (sent_at, id.clone())).1 == id {
-            Verdict::FirstOver
+            Rate::FirstOver
         } else {
-            Verdict::Over
+            Rate::Over
         }
     }
 }

@@ -15,7 +15,7 @@ pub(crate) mod service;
 
 use std::{ops::Deref, sync::Arc};
 
-use baton_core::{Settings, limits, people::Directory, pipeline::Catalog, slash_commands::Offer};
+use baton_core::{Settings, limits, people::Directory, pipeline::Catalog, slash_commands::SlashCommand};
 use parking_lot::{Mutex, RwLock};
 use sqlx::{PgPool, postgres::PgConnectOptions};
 use tokio::sync::mpsc;
@@ -26,8 +26,8 @@ use self::service::Alarm;
 pub(crate) use self::{
     counters::Counters,
     definitions::Definitions,
-    flood::Verdict,
-    queue::{Envelope, Target},
+    flood::Rate,
+    queue::{QueuedCommand, Target},
 };
 use crate::{clock::Clock, db::connection, tokens::Meter};
 
@@ -47,7 +47,7 @@ pub struct Shared {
     settings: RwLock<Arc<Settings>>,
     directory: RwLock<Arc<Directory>>,
     platform_roles: directory::PlatformRoleSource,
-    pub(crate) commands: mpsc::Sender<Envelope>,
+    pub(crate) commands: mpsc::Sender<QueuedCommand>,
     pub(crate) outage: outage::Outage,
     pub(crate) bus: bus::Bus,
     pub(crate) calls: calls_in_flight::Calls,
@@ -79,7 +79,7 @@ impl Engine {
         settings: Settings,
         definitions: Definitions,
         directory: Directory,
-    ) -> (Self, mpsc::Receiver<Envelope>) {
+    ) -> (Self, mpsc::Receiver<QueuedCommand>) {
         let (commands, queue) = mpsc::channel(limits::QUEUED_COMMANDS);
         let (service_pool, clock) = (connection::service_pool(&options), Clock::default());
         let (meter, metering) = Meter::new(service_pool.clone(), clock.clone());
@@ -127,12 +127,12 @@ impl Engine {
         self.settings.read().clone()
     }
 
-    pub fn offers(&self) -> Vec<Offer> {
-        Offer::all(&self.settings(), &self.catalog())
+    pub fn slash_commands(&self) -> Vec<SlashCommand> {
+        SlashCommand::all(&self.settings(), &self.catalog())
     }
 
-    pub fn offer_named(&self, name: &str) -> Option<Offer> {
-        self.offers().into_iter().find(|offer| offer.name == name)
+    pub fn slash_command(&self, name: &str) -> Option<SlashCommand> {
+        self.slash_commands().into_iter().find(|slash_command| slash_command.name == name)
     }
 
     pub fn clock(&self) -> &Clock {

@@ -19,7 +19,7 @@ pub(crate) enum Target {
     Task(TaskId),
 }
 
-pub(crate) struct Envelope {
+pub(crate) struct QueuedCommand {
     pub target: Target,
     pub command: Command,
     pub reply: oneshot::Sender<Result<Reply>>,
@@ -37,8 +37,8 @@ impl Engine {
         };
         let (reply, answer) = oneshot::channel();
         // If the loop has stopped, the envelope is dropped, and `answer` says so.
-        let envelope = Envelope { target, command, reply, refused: refused.clone() };
-        refused.run_until_cancelled(self.commands.send(envelope)).await;
+        let queued = QueuedCommand { target, command, reply, refused: refused.clone() };
+        refused.run_until_cancelled(self.commands.send(queued)).await;
         async move {
             match refused.run_until_cancelled(answer).await {
                 Some(Ok(answer)) => answer,

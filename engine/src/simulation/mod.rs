@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// All that has happened, each kind oldest first.
-pub struct Survey {
+pub struct Snapshot {
     /// Without children.
     pub runs: Vec<RunView>,
     pub open_tasks: Vec<Task>,
@@ -49,10 +49,10 @@ impl Engine {
         }
     }
 
-    pub async fn survey(&self) -> Result<Survey> {
+    pub async fn snapshot(&self) -> Result<Snapshot> {
         let pool = &self.pool;
         let (runs, open_tasks) = (sql::root_runs(pool).await?, sql::open_tasks(pool).await?);
-        Ok(Survey { runs, open_tasks, sent: sql::sent_messages(pool).await? })
+        Ok(Snapshot { runs, open_tasks, sent: sql::sent_messages(pool).await? })
     }
 
     /// Whether any call is yet to be answered. When the engine is idle, it is one that waits to be tried again.

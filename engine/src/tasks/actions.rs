@@ -53,7 +53,7 @@ impl Engine {
             return Ok(FetchedRoles::new());
         }
         let task = self.task(task).await?;
-        let voters = task.check_decider(&directory.standing(actor)).map(|()| task.voters_by_platform_role(&directory));
+        let voters = task.check_decider(&directory.principal(actor)).map(|()| task.voters_by_platform_role(&directory));
         let fetch = async |voter: Identity| Some((voter.clone(), self.fetch_platform_roles(&voter).await?));
         let fetched: Option<_> =
             join_all(voters.unwrap_or_default().into_iter().map(fetch)).await.into_iter().collect();

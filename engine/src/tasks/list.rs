@@ -6,7 +6,7 @@ use baton_core::{
     Refusal,
     ids::TaskId,
     named_enum,
-    people::{Actor, Standing},
+    people::{Actor, Principal},
     task::{Priority, Task, TaskKind},
 };
 use serde::{Deserialize, Serialize};
@@ -114,7 +114,7 @@ pub fn queue_position(task: &Task) -> (i64, TaskId) {
 impl Engine {
     /// Open tasks in the order of [`queue_position`], then closed ones, latest first. A search gives tasks whose own
     /// words match, then those with a matching message, then those with a matching note; each newest first.
-    pub async fn tasks(&self, viewer: &Standing, query: &TaskQuery) -> Result<Page<Found>> {
+    pub async fn tasks(&self, viewer: &Principal, query: &TaskQuery) -> Result<Page<Found>> {
         let (size, after) = (page_size(query.limit), position::<Cursor>(query.after.as_deref())?);
         let mut found = Vec::new();
         for part in query.parts().into_iter().filter(|part| after.is_none_or(|after| after.part <= *part)) {
@@ -136,10 +136,10 @@ impl Engine {
     /// For `/tasks` in chat.
     pub async fn open_tasks_for(&self, actor: &Actor, limit: usize) -> Result<Vec<Task>> {
         let query = TaskQuery { limit: Some(limit), ..TaskQuery::of(View::Roles) };
-        Ok(self.tasks(&self.standing(actor).await, &query).await?.map(|found| found.task).items)
+        Ok(self.tasks(&self.principal(actor).await, &query).await?.map(|found| found.task).items)
     }
 
-    pub async fn visible_task(&self, viewer: &Standing, id: TaskId) -> Result<Task> {
+    pub async fn visible_task(&self, viewer: &Principal, id: TaskId) -> Result<Task> {
         let mut task = self.task(id).await?;
         task.stranded = self.is_stranded(&task);
         if task.is_visible_to(viewer) { Ok(task) } else { Err(Refusal::NotAllowed.into()) }
@@ -151,7 +151,7 @@ impl Engine {
     }
 
     /// The newest other tasks of the same conversation.
-    pub async fn related_tasks(&self, viewer: &Standing, task: &Task) -> Result<Vec<Task>> {
+    pub async fn related_tasks(&self, viewer: &Principal, task: &Task) -> Result<Vec<Task>> {
         let mut tasks = self.conversation_tasks(viewer, task.conversation_id, None, EARLIER_REQUESTS).await?;
         tasks.retain(|other| other.id != task.id);
         Ok(tasks)
@@ -160,7 +160,7 @@ impl Engine {
     /// Newest first.
     pub async fn conversation_tasks(
         &self,
-        viewer: &Standing,
+        viewer: &Principal,
         conversation: baton_core::ids::ConversationId,
         run: Option<baton_core::ids::RunId>,
         most: i64,
@@ -170,7 +170,7 @@ impl Engine {
         Ok(tasks)
     }
 
-    pub async fn counts(&self, viewer: &Standing) -> Result<Counts> {
+    pub async fn counts(&self, viewer: &Principal) -> Result<Counts> {
         let mut counts = rows::counts(&self.pool, viewer).await?;
         if viewer.admin && counts.problems > 0 {
             let stuck = TaskQuery { limit: Some(COUNT_LIMIT as usize), ..TaskQuery::of(View::Problems) };

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 use baton_core::{
     ids::{ConversationId, RunId, TaskId},
     named_enum,
-    people::{Identity, Standing},
+    people::{Identity, Principal},
     task::Task,
 };
 use chrono::DateTime;
@@ -63,7 +63,7 @@ impl FromStr for Cursor {
 
 #[derive(Clone, Copy)]
 struct Reading<'a> {
-    viewer: &'a Standing,
+    viewer: &'a Principal,
     query: &'a TaskQuery,
     after: Option<Cursor>,
     most: i64,
@@ -217,7 +217,7 @@ fn matching(table: &str, is_common: bool, time: &str) -> String {
 
 pub(crate) async fn list(
     db: &PgPool,
-    viewer: &Standing,
+    viewer: &Principal,
     query: &TaskQuery,
     part: Part,
     after: Option<Cursor>,
@@ -246,7 +246,7 @@ fn read(row: &PgRow, part: Part) -> sqlx::Result<(Found, Cursor)> {
     Ok((Found { task, excerpt }, cursor))
 }
 
-pub(crate) async fn counts(db: impl PgExecutor<'_>, viewer: &Standing) -> sqlx::Result<Counts> {
+pub(crate) async fn counts(db: impl PgExecutor<'_>, viewer: &Principal) -> sqlx::Result<Counts> {
     let reading = Reading { viewer, query: &TaskQuery::default(), after: None, most: COUNT_LIMIT };
     let counts = [View::Mine, View::Roles, View::Mentions, View::Live, View::Problems].map(|view| {
         let listing = Reading { query: &TaskQuery::of(view), ..reading }.listing(Part::Open, "");

@@ -5,7 +5,7 @@ use baton_core::{
     chat::{Attachment, Chat, Message},
     ids::TaskId,
     named_enum,
-    people::Standing,
+    people::Principal,
     task::Task,
 };
 use serde::Serialize;
@@ -69,7 +69,7 @@ pub struct Timeline {
 impl Engine {
     /// A task shows its conversation up to its closing, and what its own run said afterwards. Whatever a task that
     /// excludes the viewer would show is left out, so that another request by the same user does not reveal it.
-    pub async fn timeline(&self, viewer: &Standing, task: &Task, before: Option<i64>) -> Result<Timeline> {
+    pub async fn timeline(&self, viewer: &Principal, task: &Task, before: Option<i64>) -> Result<Timeline> {
         if !task.is_visible_to(viewer) {
             return Err(Refusal::NotAllowed.into());
         }
@@ -101,7 +101,7 @@ impl Engine {
     /// A file, for those whose timeline of `task` shows message `seq`.
     pub async fn attachment(
         &self,
-        viewer: &Standing,
+        viewer: &Principal,
         task: TaskId,
         seq: i64,
         id: Uuid,

@@ -3,7 +3,7 @@
 use baton_core::{
     chat::{Chat, Message},
     ids::ConversationId,
-    people::Standing,
+    people::Principal,
     task::Task,
 };
 use sqlx::{AssertSqlSafe, PgExecutor};
@@ -34,7 +34,7 @@ fn is_barred(conversation: &str, aliases: &str) -> String {
 /// Those of the messages that `viewer` may not read.
 pub(crate) async fn barred(
     db: impl PgExecutor<'_>,
-    viewer: &Standing,
+    viewer: &Principal,
     messages: Vec<(ConversationId, i64)>,
 ) -> sqlx::Result<Vec<(ConversationId, i64)>> {
     let (conversations, seqs): (Vec<_>, Vec<_>) = messages.into_iter().unzip();
@@ -50,7 +50,7 @@ pub(crate) async fn barred(
 /// Newest first.
 pub(crate) async fn messages(
     db: impl PgExecutor<'_>,
-    viewer: &Standing,
+    viewer: &Principal,
     task: &Task,
     before: Option<i64>,
     most: usize,

@@ -8,9 +8,9 @@ use baton_core::{
     Refusal,
     chat::{Chat, Message, Platform, Received, Speaker},
     ids::{self, RunId},
-    people::Standing,
+    people::Principal,
     pipeline::Source,
-    slash_commands::{CommandKind, Offer},
+    slash_commands::{CommandKind, SlashCommand},
     task::Task,
 };
 
@@ -39,7 +39,7 @@ pub struct TestChat {
     pub open_tasks: Vec<Task>,
 }
 
-pub(crate) fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
+pub(crate) fn customer(admin: &Principal) -> Result<Speaker, Refusal> {
     require_admin(admin)?;
     let id = format!("test-{}", ids::derive(&["test chat", &admin.who.identity.to_string()]).simple());
     let chat = Chat { platform: Platform::Web, id: id.clone(), thread: None };
@@ -47,7 +47,7 @@ pub(crate) fn customer(admin: &Standing) -> Result<Speaker, Refusal> {
 }
 
 impl Engine {
-    pub async fn test_chat(&self, admin: &Standing) -> Result<TestChat> {
+    pub async fn test_chat(&self, admin: &Principal) -> Result<TestChat> {
         let conversation = customer(admin)?.conversation();
         let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
         let mut open_tasks = self.conversation_tasks(admin, conversation, None, TASKS_LOOKED_AT).await?;
@@ -67,7 +67,7 @@ impl Engine {
     }
 
     /// `text` is a message, a command such as `/refund 40`, or the answer to a question about a command's option.
-    pub async fn say_in_test_chat(&self, admin: &Standing, text: &str) -> Result<Received> {
+    pub async fn say_in_test_chat(&self, admin: &Principal, text: &str) -> Result<Received> {
         Turn::new(self, customer(admin)?, text)?.take(None).await
     }
 
@@ -75,7 +75,7 @@ impl Engine {
     /// message starts that pipeline whatever its triggers, once the inputs that it needs have been asked for.
     pub async fn try_pipeline(
         &self,
-        admin: &Standing,
+        admin: &Principal,
         pipeline: &str,
         starts: bool,
         text: &str,
@@ -104,13 +104,19 @@ impl Engine {
 
     /// As they are typed, the pipelines' first.
     pub fn test_chat_commands(&self) -> Vec<String> {
-        let listed = self.test_chat_offers().into_iter().filter(|offer| offer.kind != CommandKind::Start);
-        listed.map(|offer| format!("/{}", offer.name)).collect()
+        let listed = self
+            .test_chat_slash_commands()
+            .into_iter()
+            .filter(|slash_command| slash_command.kind != CommandKind::Start);
+        listed.map(|slash_command| format!("/{}", slash_command.name)).collect()
     }
 
     /// The commands that work in a test chat: all but those about an account, which its customer does not have.
-    fn test_chat_offers(&self) -> Vec<Offer> {
+    fn test_chat_slash_commands(&self) -> Vec<SlashCommand> {
         use CommandKind::{Link, Login, Tasks, WhoAmI};
-        self.offers().into_iter().filter(|offer| !matches!(offer.kind, Tasks | Login | Link | WhoAmI)).collect()
+        self.slash_commands()
+            .into_iter()
+            .filter(|slash_command| !matches!(slash_command.kind, Tasks | Login | Link | WhoAmI))
+            .collect()
     }
 }

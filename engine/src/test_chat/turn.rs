@@ -2,17 +2,17 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Incoming, Platform, Received, Speaker, UserCommand, Utterance},
+    chat::{Content, Inbound, Platform, Received, Speaker, UserCommand, UserMessage},
     field::GuidedForm,
     ids::ConversationId,
     limits,
-    slash_commands::{CommandKind, CommandLine, Offer},
+    slash_commands::{CommandKind, CommandLine, SlashCommand},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::{error::Result, outbox::Delivery, runs::StartRun, runtime::Engine};
+use crate::{error::Result, outbox::PlatformClient, runs::StartRun, runtime::Engine};
 
 /// Of a line that is no message, only this much is kept to be shown.
 const LONGEST_SHOWN: usize = 2_000;
@@ -32,7 +32,7 @@ enum Purpose {
 }
 
 pub(super) async fn pending(engine: &Engine, conversation: ConversationId) -> Result<Option<Pending>> {
-    let forms = Delivery::new(engine, Platform::Web).guided_forms(GuidedForm::LIFE).await?;
+    let forms = PlatformClient::new(engine, Platform::Web).guided_forms(GuidedForm::LIFE).await?;
     Ok(forms.into_iter().find(|(of, _)| *of == conversation).and_then(|(_, form)| serde_json::from_value(form).ok()))
 }
 
@@ -67,8 +67,8 @@ impl<'a> Turn<'a> {
                 self.advance(Pending { purpose, form: GuidedForm::new(missing.unwrap_or_default()) }, None).await
             }
             (None, None, None) => {
-                let utterance = Utterance { text: self.text.clone(), addressed: true, ..Utterance::default() };
-                self.tell(Content::Message(utterance)).await
+                let message = UserMessage { text: self.text.clone(), addressed: true, ..UserMessage::default() };
+                self.tell(Content::Message(message)).await
             }
         }
     }
@@ -76,22 +76,26 @@ impl<'a> Turn<'a> {
     async fn command(&self, line: CommandLine<'_>, is_asking: bool) -> Result<Received> {
         let settings = self.engine.settings();
         let phrases = &settings.phrases;
-        let Some(offer) = self.engine.offer_named(&line.name) else {
+        let Some(slash_command) = self.engine.slash_command(&line.name) else {
             return self.answer(phrases.no_such_command(&line.name).to_owned()).await;
         };
-        if is_asking && matches!(offer.kind, CommandKind::Cancel | CommandKind::New) {
+        if is_asking && matches!(slash_command.kind, CommandKind::Cancel | CommandKind::New) {
             self.keep(None).await?;
         }
-        let help = |opening: &str| format!("{opening}{}", Offer::list(&self.engine.test_chat_offers()));
-        match offer.kind {
+        let help = |opening: &str| format!("{opening}{}", SlashCommand::list(&self.engine.test_chat_slash_commands()));
+        match slash_command.kind {
             CommandKind::Pipeline => {
-                self.advance(Pending { form: offer.read(line.rest), purpose: Purpose::Command(offer.name) }, None).await
+                self.advance(
+                    Pending { form: slash_command.read(line.rest), purpose: Purpose::Command(slash_command.name) },
+                    None,
+                )
+                .await
             }
             CommandKind::Cancel if is_asking => self.answer(phrases.form_cancelled.clone()).await,
-            CommandKind::Cancel => self.obey(UserCommand::Cancel).await,
-            CommandKind::Status => self.obey(UserCommand::Status).await,
-            CommandKind::New => self.obey(UserCommand::New).await,
-            CommandKind::Human => self.obey(UserCommand::Human).await,
+            CommandKind::Cancel => self.run_command(UserCommand::Cancel).await,
+            CommandKind::Status => self.run_command(UserCommand::Status).await,
+            CommandKind::New => self.run_command(UserCommand::New).await,
+            CommandKind::Human => self.run_command(UserCommand::Human).await,
             CommandKind::Start => self.answer(help(&phrases.welcome)).await,
             CommandKind::Help => self.answer(help(&phrases.help)).await,
             CommandKind::Tasks | CommandKind::Login | CommandKind::Link | CommandKind::WhoAmI => {
@@ -114,7 +118,7 @@ impl<'a> Turn<'a> {
         self.keep(None).await?;
         let entries = pending.form.entries();
         match pending.purpose {
-            Purpose::Command(name) => self.obey(UserCommand::Pipeline { name, entries }).await,
+            Purpose::Command(name) => self.run_command(UserCommand::Pipeline { name, entries }).await,
             Purpose::Trial { pipeline, input } => {
                 if !entries.is_empty() {
                     self.answer(String::new()).await?;
@@ -127,10 +131,12 @@ impl<'a> Turn<'a> {
     }
 
     async fn keep(&self, pending: Option<&Pending>) -> Result<()> {
-        Delivery::new(self.engine, Platform::Web).keep_guided_form(self.speaker.conversation(), json!(pending)).await
+        PlatformClient::new(self.engine, Platform::Web)
+            .keep_guided_form(self.speaker.conversation(), json!(pending))
+            .await
     }
 
-    async fn obey(&self, command: UserCommand) -> Result<Received> {
+    async fn run_command(&self, command: UserCommand) -> Result<Received> {
         self.tell(Content::TypedCommand { command, line: baton_text::shorten(&self.text, LONGEST_SHOWN) }).await
     }
 
@@ -144,6 +150,6 @@ impl<'a> Turn<'a> {
 
     async fn tell(&self, content: Content) -> Result<Received> {
         let (speaker, id, sent_at) = (self.speaker.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
-        self.engine.receive(Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+        self.engine.receive(Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
     }
 }

@@ -22,12 +22,12 @@ async fn read_audit_log(
     Admin(caller): Admin,
     Query(query): Query<AuditQuery>,
 ) -> Answer<Json<Page<AuditEntry>>> {
-    Ok(Json(app.engine.audit_log(&caller.standing(&app).await, &query).await?))
+    Ok(Json(app.engine.audit_log(&caller.principal(&app).await, &query).await?))
 }
 
 /// Export the audit log
 #[utoipa::path(get, path = "/api/v1/audit.csv", tag = "audit", params(AuditQuery),
     responses((status = 200, description = "Every entry that fits the filters", content_type = "text/csv")))]
 async fn export_audit_log(State(app): State<App>, Admin(caller): Admin, Query(query): Query<AuditQuery>) -> Answer {
-    download::audit_log(app.engine.clone(), caller.standing(&app).await, query).await
+    download::audit_log(app.engine.clone(), caller.principal(&app).await, query).await
 }

@@ -6,7 +6,7 @@ use axum::{
 };
 use baton_core::{
     ids::PersonId,
-    people::{Actor, Identity, Standing, Surface},
+    people::{Actor, Identity, Principal, Surface},
 };
 use baton_engine::auth::By;
 
@@ -29,8 +29,8 @@ impl Caller {
         By::Person(self.0, Surface::Api)
     }
 
-    pub async fn standing(&self, app: &App) -> Standing {
-        app.engine.standing(&self.actor()).await
+    pub async fn principal(&self, app: &App) -> Principal {
+        app.engine.principal(&self.actor()).await
     }
 }
 

@@ -15,5 +15,5 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(get, path = "/api/v1/overview", tag = "audit",
     responses((status = 200, description = "The figures", body = Overview)))]
 async fn read_overview(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<Overview>> {
-    Ok(Json(app.engine.overview(&caller.standing(&app).await).await?))
+    Ok(Json(app.engine.overview(&caller.principal(&app).await).await?))
 }

@@ -45,7 +45,7 @@ struct PersonView {
 }
 
 fn view(app: &App, Person { id, name, admin, disabled, roles, accounts }: Person) -> PersonView {
-    let effective_roles = app.engine.known_standing(id).roles.into_iter().collect();
+    let effective_roles = app.engine.known_principal(id).roles.into_iter().collect();
     PersonView {
         id,
         name,
@@ -77,7 +77,7 @@ fn created(secret: String) -> (StatusCode, Json<Secret>) {
 /// Read the caller, and how many tasks wait for them
 #[utoipa::path(get, path = "/api/v1/me", tag = "people", responses((status = 200, description = "The caller", body = Me)))]
 async fn read_self(State(app): State<App>, caller: Caller) -> Answer<Json<Me>> {
-    let counts = app.engine.counts(&caller.standing(&app).await).await?;
+    let counts = app.engine.counts(&caller.principal(&app).await).await?;
     Ok(Json(Me { person: view(&app, app.engine.known_person(caller.0)?), counts }))
 }
 

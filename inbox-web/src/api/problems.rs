@@ -2,7 +2,7 @@
 
 use axum::{Json, extract::State, http::StatusCode};
 use baton_core::people::Surface;
-use baton_engine::{operations::Remedy, outbox::Undelivered, runs::RunRow};
+use baton_engine::{operations::Resolution, outbox::Undelivered, runs::RunRow};
 use serde::Serialize;
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -26,19 +26,19 @@ struct ProblemsView {
 #[utoipa::path(get, path = "/api/v1/problems", tag = "problems",
     responses((status = 200, description = "Up to 100 of each kind", body = ProblemsView)))]
 async fn read_problems(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<ProblemsView>> {
-    let problems = app.engine.problems(&caller.standing(&app).await).await?;
+    let problems = app.engine.problems(&caller.principal(&app).await).await?;
     let tasks = problems.tasks.into_iter().map(TaskView::from).collect();
     Ok(Json(ProblemsView { tasks, runs: problems.runs, undelivered: problems.undelivered }))
 }
 
 /// Retry or dismiss an undelivered message
 #[utoipa::path(post, path = "/api/v1/deliveries/{id}/{remedy}", tag = "problems",
-    params(("id" = i64, Path), ("remedy" = inline(Remedy), Path)), responses((status = 204, description = "Done")))]
+    params(("id" = i64, Path), ("remedy" = inline(Resolution), Path)), responses((status = 204, description = "Done")))]
 async fn mend_delivery(
     State(app): State<App>,
     Admin(caller): Admin,
-    Path((id, remedy)): Path<(i64, Remedy)>,
+    Path((id, resolution)): Path<(i64, Resolution)>,
 ) -> Answer<StatusCode> {
-    app.engine.mend_delivery(&caller.standing(&app).await, Surface::Api, id, remedy).await?;
+    app.engine.resolve_undelivered(&caller.principal(&app).await, Surface::Api, id, resolution).await?;
     Ok(StatusCode::NO_CONTENT)
 }

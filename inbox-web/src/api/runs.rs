@@ -76,7 +76,7 @@ async fn start_run(
     let location = [(LOCATION, format!("/api/v1/runs/{}", run.id))];
     // A new run has got no further than its first task, and holds what the caller's own request made of it.
     let run = match may_be_a_repeat {
-        true => app.engine.visible_run(&caller.standing(&app).await, run).await?,
+        true => app.engine.visible_run(&caller.principal(&app).await, run).await?,
         false => VisibleRun { run, withheld: false },
     };
     Ok((StatusCode::CREATED, location, Json(run)).into_response())
@@ -88,7 +88,7 @@ async fn settle(app: &App, run: RunView, Wait { wait }: Wait) -> Answer<RunView>
 
 async fn show(app: &App, caller: &Caller, run: RunView, wait: Wait) -> Answer<Json<VisibleRun>> {
     let run = settle(app, run, wait).await?;
-    Ok(Json(app.engine.visible_run(&caller.standing(app).await, run).await?))
+    Ok(Json(app.engine.visible_run(&caller.principal(app).await, run).await?))
 }
 
 /// List runs, newest first, children included
@@ -99,7 +99,7 @@ async fn list_runs(
     Admin(caller): Admin,
     Query(query): Query<RunQuery>,
 ) -> Answer<Json<Page<VisibleRun>>> {
-    Ok(Json(app.engine.runs(&caller.standing(&app).await, &query).await?))
+    Ok(Json(app.engine.runs(&caller.principal(&app).await, &query).await?))
 }
 
 /// Read a run
@@ -122,7 +122,7 @@ async fn read_steps(
     Admin(caller): Admin,
     Path(id): Path<RunId>,
 ) -> Answer<Json<Page<TracedStep>>> {
-    Ok(Json(Page::whole(app.engine.visible_steps(&caller.standing(&app).await, id).await?)))
+    Ok(Json(Page::whole(app.engine.visible_steps(&caller.principal(&app).await, id).await?)))
 }
 
 /// Change the state by a JSON merge patch
@@ -137,7 +137,7 @@ async fn patch_state(
     Query(wait): Query<Wait>,
     JsonBody(patch): JsonBody<Map<String, Value>>,
 ) -> Answer<Json<VisibleRun>> {
-    app.engine.check_not_excluded(&caller.standing(&app).await, id).await?;
+    app.engine.check_not_excluded(&caller.principal(&app).await, id).await?;
     show(&app, &caller, app.engine.patch_run(id, patch, Some(caller.actor())).await?, wait).await
 }
 
@@ -150,7 +150,7 @@ async fn cancel_run(
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
 ) -> Answer<Json<VisibleRun>> {
-    app.engine.check_not_excluded(&caller.standing(&app).await, id).await?;
+    app.engine.check_not_excluded(&caller.principal(&app).await, id).await?;
     show(&app, &caller, app.engine.cancel_run(id, Some(caller.actor())).await?, wait).await
 }
 
@@ -170,6 +170,6 @@ async fn retry_run(
 #[utoipa::path(post, path = "/api/v1/runs/{id}/dismiss", tag = "runs", params(("id" = RunId, Path)),
     responses((status = 204, description = "Dismissed")))]
 async fn dismiss_run(State(app): State<App>, Admin(caller): Admin, Path(id): Path<RunId>) -> Answer<StatusCode> {
-    app.engine.dismiss_run(&caller.standing(&app).await, Surface::Api, id).await?;
+    app.engine.dismiss_run(&caller.principal(&app).await, Surface::Api, id).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -26,7 +26,7 @@ struct TestChatView {
 #[utoipa::path(get, path = "/api/v1/test-chat", tag = "test chat",
     responses((status = 200, description = "Its last 100 messages", body = TestChatView)))]
 async fn read_test_chat(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<TestChatView>> {
-    let chat = app.engine.test_chat(&caller.standing(&app).await).await?;
+    let chat = app.engine.test_chat(&caller.principal(&app).await).await?;
     Ok(Json(TestChatView { messages: chat.messages, options: chat.options, working: chat.working }))
 }
 
@@ -38,6 +38,6 @@ async fn say_in_test_chat(
     admin: Admin,
     JsonBody(body): JsonBody<Text>,
 ) -> Answer<Json<TestChatView>> {
-    app.engine.say_in_test_chat(&admin.0.standing(&app).await, &body.text).await?;
+    app.engine.say_in_test_chat(&admin.0.principal(&app).await, &body.text).await?;
     read_test_chat(State(app), admin).await
 }

@@ -163,7 +163,7 @@ pub async fn save(
     Pipelines(folder): Pipelines,
     JsonBody(Change { file, text, version }): JsonBody<Change>,
 ) -> Answer {
-    let version = app.engine.save_pipeline(&visitor.standing, folder, file, text, version).await?;
+    let version = app.engine.save_pipeline(&visitor.principal, folder, file, text, version).await?;
     Ok(Json(json!({ "version": version })).into_response())
 }
 

@@ -58,7 +58,7 @@ pub async fn chat(
     pipelines: Pipelines,
     JsonBody(turn): JsonBody<Turn>,
 ) -> Answer<Json<Progress>> {
-    let (engine, admin) = (&app.engine, &visitor.standing);
+    let (engine, admin) = (&app.engine, &visitor.principal);
     let Some(id) = take(&app, &visitor, pipelines, turn).await? else {
         let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: None })?;
         return Ok(Json(Progress { chat, ..Progress::default() }));
@@ -79,7 +79,7 @@ pub async fn chat(
 
 /// Gives the trial's last run after the turn.
 async fn take(app: &App, visitor: &Visitor, pipelines: Pipelines, turn: Turn) -> Answer<Option<RunId>> {
-    let (engine, admin, Turn { file, run, is_first, text }) = (&app.engine, &visitor.standing, turn);
+    let (engine, admin, Turn { file, run, is_first, text }) = (&app.engine, &visitor.principal, turn);
     let Some(text) = text else { return Ok(run) };
     let active = match run {
         Some(id) => Some(engine.run(id).await?).filter(|run| run.status.is_active()),

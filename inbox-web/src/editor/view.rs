@@ -20,7 +20,7 @@ use crate::{
 };
 
 #[derive(Deserialize)]
-pub struct Step {
+pub struct EditRequest {
     file: String,
     text: String,
     /// The browser has the graph of `text` already.
@@ -73,11 +73,11 @@ struct Mark {
     tone: &'static str,
 }
 
-pub async fn view(pipelines: Pipelines, JsonBody(step): JsonBody<Step>) -> Answer<Json<View>> {
+pub async fn view(pipelines: Pipelines, JsonBody(step): JsonBody<EditRequest>) -> Answer<Json<View>> {
     pipelines.with(move |folder| take(&folder, step)).await.map(Json)
 }
 
-fn take(folder: &Folder, step: Step) -> Answer<View> {
+fn take(folder: &Folder, step: EditRequest) -> Answer<View> {
     let mut view = View { text: editing::as_shown(&step.text), node: step.node.clone(), ..View::default() };
     let added = step.edit.as_ref().map(|edit| view.apply(edit)).transpose()?.flatten();
     if let Some((from, to)) = step.from.as_deref().zip(step.to.clone().or(added)) {
@@ -115,7 +115,7 @@ impl View {
         Ok(())
     }
 
-    fn show(&mut self, folder: &Folder, step: &Step) -> Answer<()> {
+    fn show(&mut self, folder: &Folder, step: &EditRequest) -> Answer<()> {
         let draft = editing::sketch(&step.file, &self.text).ok();
         let extents = draft.as_ref().map(Extents::of).unwrap_or_default();
         let (mut found, broken_tests) =

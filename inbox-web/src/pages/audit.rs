@@ -11,7 +11,7 @@ use baton_engine::{
 use super::{frame::Frame, paging::ListQuery, render, visitor::Visitor};
 use crate::{
     App, download,
-    present::{self, clock::Clock, deeds},
+    present::{self, audit, clock::Clock},
     problem::Answer,
 };
 
@@ -57,11 +57,11 @@ fn in_zone(query: AuditQuery, clock: &Clock) -> AuditQuery {
 }
 
 async fn show(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
-    let page = app.engine.audit_log(&visitor.standing, &in_zone(query.clone(), &visitor.clock)).await?;
+    let page = app.engine.audit_log(&visitor.principal, &in_zone(query.clone(), &visitor.clock)).await?;
     let people = app.engine.directory().people().map(|person| (person.id, person.name.clone())).collect();
     render(&AuditPage { frame: Frame::new(&app, &visitor, "audit").await?, query, page, people })
 }
 
 async fn export(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
-    download::audit_log(app.engine.clone(), visitor.standing, in_zone(query, &visitor.clock)).await
+    download::audit_log(app.engine.clone(), visitor.principal, in_zone(query, &visitor.clock)).await
 }

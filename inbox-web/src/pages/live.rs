@@ -82,7 +82,7 @@ struct Listener {
 impl Listener {
     /// `None` once the session has ended.
     async fn next(mut self) -> Option<(Result<Event, Infallible>, Self)> {
-        let (admin, conversation) = (self.visitor.standing.admin, self.seat.as_ref().map(|seat| seat.conversation));
+        let (admin, conversation) = (self.visitor.principal.admin, self.seat.as_ref().map(|seat| seat.conversation));
         let matters = |changes: &Changes| {
             let in_conversation = conversation.is_some_and(|id| changes.conversations.contains(&id));
             admin || in_conversation || changes.everything || changes.people || !changes.tasks.is_empty()
@@ -113,7 +113,7 @@ async fn listen(State(app): State<App>, visitor: Visitor, Query(watched): Query<
             &app,
             visitor.id,
             id,
-            app.engine.visible_task(&visitor.standing, id).await?.conversation_id,
+            app.engine.visible_task(&visitor.principal, id).await?.conversation_id,
         )),
         None => None,
     };

@@ -49,7 +49,7 @@ fn chart(title: &'static str, days: &[Day], value: fn(&Day) -> i64) -> Chart {
 }
 
 async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
-    let overview = app.engine.overview(&visitor.standing).await?;
+    let overview = app.engine.overview(&visitor.principal).await?;
     let days = &overview.days;
     render(&OverviewPage {
         frame: Frame::new(&app, &visitor, "overview").await?,

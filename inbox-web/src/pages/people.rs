@@ -63,7 +63,7 @@ fn ticked_roles(posted: &Posted) -> Vec<String> {
 
 async fn list_page(app: &App, visitor: &Visitor, posted: &Posted, problem: Option<&Problem>) -> Answer {
     let with_roles =
-        |person: &Person| (person.clone(), app.engine.known_standing(person.id).roles.into_iter().collect());
+        |person: &Person| (person.clone(), app.engine.known_principal(person.id).roles.into_iter().collect());
     let people = app.engine.directory().people().map(with_roles).collect();
     let frame = Frame::new(app, visitor, "people").await?;
     render_refused(&ListPage { frame, people, roles: grantable_roles(app), posted, problem }, problem)
@@ -104,7 +104,7 @@ struct PersonPage {
 impl PersonPage {
     async fn read(app: &App, visitor: &Visitor, id: PersonId) -> Answer<Self> {
         let is_own = id == visitor.id;
-        let standing = if is_own { visitor.standing.clone() } else { app.engine.known_standing(id) };
+        let principal = if is_own { visitor.principal.clone() } else { app.engine.known_principal(id) };
         let tokens = app.engine.tokens(visitor.by(), id).await?;
         let person = app.engine.known_person(id)?;
         let frame = Frame::new(app, visitor, if is_own { "me" } else { "people" }).await?;
@@ -116,7 +116,7 @@ impl PersonPage {
             has_password: app.engine.has_password(id).await?,
             tokens,
             person,
-            held: standing.roles.into_iter().collect(),
+            held: principal.roles.into_iter().collect(),
             roles,
             is_own,
             secret: None,

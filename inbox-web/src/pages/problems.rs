@@ -8,7 +8,7 @@ use axum::{
     routing::{get, post},
 };
 use baton_core::{RunStatus, ids::RunId, people::Surface, task::TaskKind};
-use baton_engine::operations::{Problems, Remedy};
+use baton_engine::operations::{Problems, Resolution};
 use serde::Deserialize;
 
 use super::{flash::done, frame::Frame, render, visitor::Visitor};
@@ -23,8 +23,8 @@ use crate::{
 pub fn routes() -> Router<App> {
     Router::new()
         .route("/problems", get(show))
-        .route("/problems/runs/{id}/{remedy}", post(mend_run))
-        .route("/problems/deliveries/{id}/{remedy}", post(mend_delivery))
+        .route("/problems/runs/{id}/{resolution}", post(resolve_run))
+        .route("/problems/deliveries/{id}/{resolution}", post(resolve_undelivered))
 }
 
 #[derive(Template)]
@@ -35,14 +35,14 @@ struct ProblemsPage {
 }
 
 async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
-    let problems = app.engine.problems(&visitor.standing).await?;
+    let problems = app.engine.problems(&visitor.principal).await?;
     render(&ProblemsPage { frame: Frame::new(&app, &visitor, "problems").await?, problems })
 }
 
-fn words(remedy: Remedy) -> &'static str {
-    match remedy {
-        Remedy::Retry => "Trying again",
-        Remedy::Dismiss => "Dismissed",
+fn words(resolution: Resolution) -> &'static str {
+    match resolution {
+        Resolution::Retry => "Trying again",
+        Resolution::Dismiss => "Dismissed",
     }
 }
 
@@ -56,18 +56,18 @@ pub(super) async fn check_failure_was_seen(app: &App, id: RunId, posted: &Posted
     Ok(())
 }
 
-async fn mend_run(
+async fn resolve_run(
     State(app): State<App>,
     visitor: Visitor,
-    Path((id, remedy)): Path<(RunId, Remedy)>,
+    Path((id, resolution)): Path<(RunId, Resolution)>,
     Form(posted): Form<Posted>,
 ) -> Answer {
     check_failure_was_seen(&app, id, &posted).await?;
-    match remedy {
-        Remedy::Retry => drop(app.engine.retry_run(id, Some(visitor.actor())).await?),
-        Remedy::Dismiss => app.engine.dismiss_run(&visitor.standing, Surface::Web, id).await?,
+    match resolution {
+        Resolution::Retry => drop(app.engine.retry_run(id, Some(visitor.actor())).await?),
+        Resolution::Dismiss => app.engine.dismiss_run(&visitor.principal, Surface::Web, id).await?,
     }
-    Ok(done("/problems", words(remedy)))
+    Ok(done("/problems", words(resolution)))
 }
 
 /// A timeline has a Retry button too.
@@ -76,12 +76,12 @@ struct Back {
     back: Option<String>,
 }
 
-async fn mend_delivery(
+async fn resolve_undelivered(
     State(app): State<App>,
     visitor: Visitor,
-    Path((id, remedy)): Path<(i64, Remedy)>,
+    Path((id, resolution)): Path<(i64, Resolution)>,
     Query(back): Query<Back>,
 ) -> Answer {
-    app.engine.mend_delivery(&visitor.standing, Surface::Web, id, remedy).await?;
-    Ok(done(back.back.as_deref().map_or("/problems", security::local_path), words(remedy)))
+    app.engine.resolve_undelivered(&visitor.principal, Surface::Web, id, resolution).await?;
+    Ok(done(back.back.as_deref().map_or("/problems", security::local_path), words(resolution)))
 }

@@ -61,7 +61,7 @@ struct ListPage {
 }
 
 async fn list(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<RunQuery>) -> Answer {
-    let page = app.engine.run_rows(&visitor.standing, &query).await?;
+    let page = app.engine.run_rows(&visitor.principal, &query).await?;
     render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: app.pipeline_names() })
 }
 
@@ -100,7 +100,7 @@ impl RunPage {
 }
 
 async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
-    let (engine, viewer) = (&app.engine, &visitor.standing);
+    let (engine, viewer) = (&app.engine, &visitor.principal);
     let (run, mut steps) = tokio::try_join!(engine.run(id), engine.trace(id))?;
     let VisibleRun { run, withheld } = engine.visible_run(viewer, run).await?;
     if withheld {
@@ -123,7 +123,7 @@ async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -
 }
 
 async fn cancel(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
-    app.engine.check_not_excluded(&visitor.standing, id).await?;
+    app.engine.check_not_excluded(&visitor.principal, id).await?;
     Ok(match app.engine.cancel_run(id, Some(visitor.actor())).await?.error {
         Some(_) => warn(&format!("/runs/{id}"), "Cancelled, but its call may have taken effect"),
         None => done(&format!("/runs/{id}"), "Cancelled"),

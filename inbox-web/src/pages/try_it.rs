@@ -46,14 +46,14 @@ async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
         Some((name, bundle.root().header.description.clone().unwrap_or_default()))
     });
     let offers = offers.collect();
-    let chat = app.engine.test_chat(&visitor.standing).await?;
+    let chat = app.engine.test_chat(&visitor.principal).await?;
     let commands = app.engine.test_chat_commands().join(", ");
     render(&TryPage { frame: Frame::new(&app, &visitor, "try").await?, chat, offers, commands })
 }
 
 async fn say(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
     let text = posted.get("text").unwrap_or_default().replace("\r\n", "\n");
-    Ok(match app.engine.say_in_test_chat(&visitor.standing, &text).await? {
+    Ok(match app.engine.say_in_test_chat(&visitor.principal, &text).await? {
         Received::Ignored => done("/try", "No pipeline answers this"),
         _ => Redirect::to("/try").into_response(),
     })

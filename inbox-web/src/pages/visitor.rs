@@ -12,7 +12,7 @@ use axum_extra::extract::{
 };
 use baton_core::{
     ids::PersonId,
-    people::{Actor, Standing, Surface},
+    people::{Actor, Principal, Surface},
 };
 use baton_engine::auth::{By, Session};
 use url::form_urlencoded;
@@ -38,7 +38,7 @@ const TOKEN_HEADER: &str = "x-csrf-token";
 #[derive(Clone)]
 pub struct Visitor {
     pub id: PersonId,
-    pub standing: Standing,
+    pub principal: Principal,
     pub session: String,
     pub clock: Clock,
     pub uri: Uri,
@@ -93,7 +93,7 @@ pub async fn require_session(State(app): State<App>, cookies: CookieJar, request
     let is_background = request.headers().contains_key("baton-refresh") || is_stream;
     let visitor = Visitor {
         id: session.person_id,
-        standing: app.engine.standing(&Actor::person(session.person_id, Surface::Web)).await,
+        principal: app.engine.principal(&Actor::person(session.person_id, Surface::Web)).await,
         session: secret,
         clock: Clock {
             now: app.engine.clock().now(),
@@ -159,7 +159,7 @@ async fn with_token_checked(request: Request, session: &str) -> Answer<Request> 
 
 pub async fn require_admin(request: Request, next: Next) -> Answer {
     match request.extensions().get::<Visitor>() {
-        Some(visitor) if visitor.standing.admin => Ok(next.run(request).await),
+        Some(visitor) if visitor.principal.admin => Ok(next.run(request).await),
         _ => Err(Problem::new(StatusCode::FORBIDDEN, "This page is for admins.")),
     }
 }

@@ -1,7 +1,7 @@
 //! Turning what the engine gives into what people read. The words are staff's, not the engine's.
 
+pub mod audit;
 pub mod clock;
-pub mod deeds;
 mod drawing;
 pub mod form;
 pub mod markdown;

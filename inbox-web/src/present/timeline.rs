@@ -14,7 +14,7 @@ use baton_text::markdown::Markdown;
 use chrono::{DateTime, Utc};
 
 use super::{
-    deeds::{Deed, deed},
+    audit::{AuditLine, line},
     label, mark, place,
     task::is_live_chat,
 };
@@ -37,7 +37,7 @@ pub enum What {
     Bot(Markdown),
     Staff(String),
     Note(String),
-    Event(Deed),
+    Event(AuditLine),
 }
 
 #[derive(Clone)]
@@ -57,7 +57,7 @@ impl Item {
 
 /// Messages keep their own order, since their times come from several clocks, and the rest is merged in by time.
 pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered], directory: &Directory) -> Vec<Item> {
-    let opened = Deed {
+    let opened = AuditLine {
         mark: mark("inbox", "faint"),
         who: "Baton".into(),
         words: if is_live_chat(task) { "handed the chat to staff" } else { "opened this task" }.into(),
@@ -69,8 +69,8 @@ pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered], directo
     );
     events.extend(failures.iter().filter(|failure| failure.task_id == Some(task.id)).map(|failure| {
         let words = format!("could not post this task to {}", failure.destination);
-        let deed = Deed { mark: mark("problem", "bad"), who: "Baton".into(), words, edits: Vec::new() };
-        Item { failure: Some(failure.clone()), ..Item::new(failure.failed_at, What::Event(deed), String::new()) }
+        let line = AuditLine { mark: mark("problem", "bad"), who: "Baton".into(), words, edits: Vec::new() };
+        Item { failure: Some(failure.clone()), ..Item::new(failure.failed_at, What::Event(line), String::new()) }
     }));
     events.sort_by_key(|event| event.at);
 
@@ -106,23 +106,23 @@ fn message(task: &Task, message: &Message, user: &str) -> Item {
 }
 
 fn event(task: &Task, entry: &AuditEntry, directory: &Directory) -> Item {
-    let mut deed = deed(entry);
+    let mut line = line(entry);
     if entry.action == "decided" && is_live_chat(task) {
-        deed.words = "handed the chat back".into();
+        line.words = "handed the chat back".into();
     }
     if let Some(surface) = entry.surface.filter(|surface| *surface != Surface::Web) {
-        deed.words = format!("{} {}", deed.words, place(&surface));
+        line.words = format!("{} {}", line.words, place(&surface));
     }
-    for (name, ..) in &mut deed.edits {
+    for (name, ..) in &mut line.edits {
         *name = label(task.form.iter().find(|field| field.name == *name).map_or(&*name, |field| &field.label));
     }
     let text = entry.text.clone().unwrap_or_default();
     match &*entry.action {
         "commented" => Item {
             missed_mentions: missed_mentions(entry, directory),
-            ..Item::new(entry.at, What::Note(deed.who), text)
+            ..Item::new(entry.at, What::Note(line.who), text)
         },
-        _ => Item::new(entry.at, What::Event(deed), text),
+        _ => Item::new(entry.at, What::Event(line), text),
     }
 }
 

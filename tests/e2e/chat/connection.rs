@@ -106,9 +106,9 @@ async fn messages_for_a_platform_without_a_token_are_reported_and_kept(platform:
         user.say("please");
         until("the card to be listed", async || problems().await.len() == count).await;
     }
-    let (listed, remedy) = (problems().await, format!("{}.token", platform.name()));
-    has(listed[0]["cause"].as_str().unwrap(), &remedy);
-    has(&server.logged(&remedy).await, &tokenless.staff.address());
+    let (listed, resolution) = (problems().await, format!("{}.token", platform.name()));
+    has(listed[0]["cause"].as_str().unwrap(), &resolution);
+    has(&server.logged(&resolution).await, &tokenless.staff.address());
 
     let engine = baton_engine::Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
     engine.dismiss_delivery(listed[0]["id"].as_i64().unwrap()).await.unwrap();

@@ -15,7 +15,7 @@ use super::{REFUND, Studio, has};
 const POSTS: [&str; 5] = ["view", "review", "save", "download", "try"];
 
 /// One file, open in an admin's editor.
-struct Desk {
+struct Editor {
     session: Session,
     file: String,
     version: String,
@@ -34,7 +34,7 @@ async fn post(session: &Session, route: &str, body: Value) -> Reply {
     Reply::to(request.header("x-csrf-token", &session.csrf).json(&body)).await
 }
 
-impl Desk {
+impl Editor {
     async fn open(studio: &Studio, name: &str, text: &str) -> Self {
         let (session, file) = (Session::of(studio.server.url(), &studio.admin, "Maya").await, format!("{name}.yaml"));
         let page = session.page(&format!("/pipelines/edit?file={file}")).await;
@@ -57,15 +57,15 @@ impl Desk {
 async fn only_admins_get_in_and_only_from_the_editors_own_page() {
     let studio = Studio::with(&[("refund", REFUND)]).await;
     studio.admin.post("/api/v1/people", json!({ "name": "Bo", "roles": ["billing-managers"] })).await.expect(201);
-    let (url, desk) = (studio.server.url(), Desk::open(&studio, "refund", REFUND).await);
+    let (url, editor) = (studio.server.url(), Editor::open(&studio, "refund", REFUND).await);
     let (stranger, bo) = (Session::stranger(url), Session::of(url, &studio.admin, "Bo").await);
     for path in ["/pipelines", "/pipelines/new?name=a", "/pipelines/edit?file=refund.yaml"] {
         assert!(stranger.get(path).await.headers["location"].to_str().unwrap().starts_with("/sign-in"), "{path}");
         assert_eq!(bo.get(path).await.status, 403, "{path}");
     }
-    let body = json!({ "file": "refund.yaml", "text": format!("# Changed\n{REFUND}"), "version": desk.version });
+    let body = json!({ "file": "refund.yaml", "text": format!("# Changed\n{REFUND}"), "version": editor.version });
     for route in POSTS {
-        let without_token = desk.session.request(Method::POST, &format!("/pipelines/{route}")).json(&body);
+        let without_token = editor.session.request(Method::POST, &format!("/pipelines/{route}")).json(&body);
         let replies = [
             post(&stranger, route, body.clone()).await,
             post(&bo, route, body.clone()).await,
@@ -76,9 +76,9 @@ async fn only_admins_get_in_and_only_from_the_editors_own_page() {
     assert_eq!(studio.saved("refund"), REFUND);
 
     for file in ["../baton.yaml", "../other.yaml", ".hidden.yaml", "refund.test.yaml"] {
-        assert_eq!(desk.session.get(&format!("/pipelines/edit?file={file}")).await.status, 422, "{file}");
+        assert_eq!(editor.session.get(&format!("/pipelines/edit?file={file}")).await.status, 422, "{file}");
         let body = json!({ "file": file, "text": REFUND, "version": "" });
-        assert_eq!(post(&desk.session, "save", body).await.status, 422, "{file}");
+        assert_eq!(post(&editor.session, "save", body).await.status, 422, "{file}");
     }
 }
 
@@ -87,13 +87,13 @@ async fn a_commented_file_is_saved_with_only_the_intended_line_changed_and_is_au
     let commented = format!("# Ask finance first.\n{}", REFUND.replace("notice: false", "notice: false  # quiet"));
     let on_disk = |text: &str| format!("\u{FEFF}{}", text.replace('\n', "\r\n"));
     let studio = Studio::with(&[("refund", &on_disk(&commented))]).await;
-    let mut desk = Desk::open(&studio, "refund", &commented).await;
-    desk.view(json!({ "edit": { "do": "set", "at": "/nodes/2/notice", "text": "One moment" } })).await;
+    let mut editor = Editor::open(&studio, "refund", &commented).await;
+    editor.view(json!({ "edit": { "do": "set", "at": "/nodes/2/notice", "text": "One moment" } })).await;
 
-    let review = desk.send("review").await.expect(200);
+    let review = editor.send("review").await.expect(200);
     has(&review["dialog"], "<del>    notice: false  # quiet</del>");
     has(&review["dialog"], "<ins>    notice: One moment  # quiet</ins>");
-    desk.send("save").await.expect(200);
+    editor.send("save").await.expect(200);
     assert_eq!(studio.saved("refund"), on_disk(&commented.replace("notice: false", "notice: One moment")));
 
     let audit = studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200);
@@ -103,9 +103,10 @@ async fn a_commented_file_is_saved_with_only_the_intended_line_changed_and_is_au
         json!(["Maya", "refund.yaml", 1, 1])
     );
 
-    let trial = post(&desk.session, "try", json!({ "file": "refund.yaml", "text": "refund 300" })).await.expect(200);
+    let trial = post(&editor.session, "try", json!({ "file": "refund.yaml", "text": "refund 300" })).await.expect(200);
     let waiting = eventually("the run to wait", async || {
-        let look = post(&desk.session, "try", json!({ "file": "refund.yaml", "run": trial["run"] })).await.expect(200);
+        let look =
+            post(&editor.session, "try", json!({ "file": "refund.yaml", "run": trial["run"] })).await.expect(200);
         (look["status"] == "waiting").then_some(look)
     });
     let waiting = waiting.await;
@@ -116,21 +117,21 @@ async fn a_commented_file_is_saved_with_only_the_intended_line_changed_and_is_au
 #[tokio::test]
 async fn saving_refuses_errors_a_file_that_changed_meanwhile_and_a_read_only_one() {
     let studio = Studio::with(&[("refund", REFUND)]).await;
-    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("default: answer", "default: anser")).await;
-    has(&desk.send("save").await.expect(422), "there is no node `anser`");
+    let mut editor = Editor::open(&studio, "refund", &REFUND.replace("default: answer", "default: anser")).await;
+    has(&editor.send("save").await.expect(422), "there is no node `anser`");
 
     let (mine, theirs) = (format!("# Mine\n{REFUND}"), format!("# Theirs\n{REFUND}"));
-    desk.text = mine.clone();
+    editor.text = mine.clone();
     studio.project.pipeline("refund", &theirs);
-    has(&desk.send("review").await.expect(200)["dialog"], "has changed since you opened it");
-    has(&desk.send("save").await.expect(409), "has changed since you opened it");
+    has(&editor.send("review").await.expect(200)["dialog"], "has changed since you opened it");
+    has(&editor.send("save").await.expect(409), "has changed since you opened it");
 
     std::fs::set_permissions(studio.file("refund"), Permissions::from_mode(0o444)).unwrap();
-    let desk = Desk::open(&studio, "refund", &mine).await;
-    let offer = desk.send("review").await.expect(200)["dialog"].take();
+    let editor = Editor::open(&studio, "refund", &mine).await;
+    let offer = editor.send("review").await.expect(200)["dialog"].take();
     assert!(offer.as_str().is_some_and(|it| it.contains("data-command=\"download\"") && !it.contains("\"save\"")));
-    has(&desk.send("save").await.expect(409), "read-only");
-    assert_eq!(desk.send("download").await.expect(200), mine);
+    has(&editor.send("save").await.expect(409), "read-only");
+    assert_eq!(editor.send("download").await.expect(200), mine);
 
     assert_eq!(studio.saved("refund"), theirs);
     assert_eq!(studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200)["items"], json!([]));
@@ -139,8 +140,8 @@ async fn saving_refuses_errors_a_file_that_changed_meanwhile_and_a_read_only_one
 #[tokio::test]
 async fn a_finding_shows_on_the_line_the_node_and_the_field() {
     let studio = Studio::with(&[]).await;
-    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("amount > 100", "amont > 100")).await;
-    let view = desk.view(json!({ "line": 22 })).await;
+    let mut editor = Editor::open(&studio, "refund", &REFUND.replace("amount > 100", "amont > 100")).await;
+    let view = editor.view(json!({ "line": 22 })).await;
     assert_eq!(view["node"], "route");
     assert_eq!(view["marks"], json!([{ "line": 23, "column": 40, "length": 5, "tone": "bad" }]));
     assert!(between(view["graph"].as_str().unwrap(), "is-bad", ">").contains("data-node=\"route\""));
@@ -148,8 +149,8 @@ async fn a_finding_shows_on_the_line_the_node_and_the_field() {
         between(view["panel"].as_str().unwrap(), "id=\"hints-f/nodes/1/routes/0/when\"", "</div>").contains("amont")
     );
 
-    desk.text = "nodes: [".into();
-    let view = desk.view(json!({})).await;
+    editor.text = "nodes: [".into();
+    let view = editor.view(json!({})).await;
     assert_eq!((&view["is_readable"], &view["graph"]), (&json!(false), &Value::Null));
     has(&view["findings"], "1 error");
 }
@@ -157,11 +158,11 @@ async fn a_finding_shows_on_the_line_the_node_and_the_field() {
 #[tokio::test]
 async fn every_type_of_node_has_a_form_with_all_its_own_fields() {
     let studio = Studio::with(&[]).await;
-    let mut desk = Desk::open(&studio, "new", "").await;
+    let mut editor = Editor::open(&studio, "new", "").await;
     let common = baton_core::pipeline::NodeHeader::FIELDS;
     for kind in schema::node_types() {
-        desk.text = "nodes: []\n".into();
-        let view = desk.view(json!({ "edit": { "do": "add_node", "kind": kind } })).await;
+        editor.text = "nodes: []\n".into();
+        let view = editor.view(json!({ "edit": { "do": "add_node", "kind": kind } })).await;
         let fields = schema::node_schema(kind).unwrap()["properties"].as_object().unwrap().keys();
         for field in fields.filter(|field| *field != "type" && !common.contains(&field.as_str())) {
             has(&view["panel"], &format!("f/nodes/0/{field}\""));
@@ -175,9 +176,9 @@ async fn what_a_file_says_stays_text_in_every_part_of_the_page() {
     let odd = "\"><i>";
     let node = json!({ "name": odd, "type": "prompt", "instructions": odd, "transitions": { odd: odd } });
     let text = json!({ "description": odd, "state": { odd: "string" }, "nodes": [node] }).to_string();
-    let mut desk = Desk::open(&studio, "odd", &text).await;
+    let mut editor = Editor::open(&studio, "odd", &text).await;
     for tab in ["node", "pipeline", "states"] {
-        let mut view = desk.view(json!({ "tab": tab, "node": odd, "pick": "node" })).await;
+        let mut view = editor.view(json!({ "tab": tab, "node": odd, "pick": "node" })).await;
         (view["text"], view["node"]) = Default::default();
         has(&view["panel"], "&#62;&#60;i&#62;");
         assert!(!view.to_string().contains("<i>"), "{view}");
@@ -187,10 +188,10 @@ async fn what_a_file_says_stays_text_in_every_part_of_the_page() {
 #[tokio::test]
 async fn a_role_that_is_added_to_the_configuration_is_known_without_a_restart() {
     let studio = Studio::with(&[]).await;
-    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("billing-managers", "auditors")).await;
-    has(&desk.view(json!({})).await["findings"], "auditors");
+    let mut editor = Editor::open(&studio, "refund", &REFUND.replace("billing-managers", "auditors")).await;
+    has(&editor.view(json!({})).await["findings"], "auditors");
     studio.project.configure(json!({ "roles": { "auditors": {} } }));
-    let is_known = async || desk.view(json!({})).await["findings"].to_string().contains("No problems");
+    let is_known = async || editor.view(json!({})).await["findings"].to_string().contains("No problems");
     until("the editor to know the role", is_known).await;
 }
 
@@ -198,13 +199,14 @@ async fn a_role_that_is_added_to_the_configuration_is_known_without_a_restart() 
 async fn a_mistyped_role_stops_the_save_and_every_field_for_a_role_offers_them_all() {
     let studio = Studio::with(&[("refund", REFUND)]).await;
     studio.admin.post("/api/v1/people", json!({ "name": "Bo", "roles": ["auditors"] })).await.expect(201);
-    let mut desk = Desk::open(&studio, "refund", &REFUND.replace("billing-managers", "biling-managers")).await;
-    has(&desk.send("save").await.expect(422), "did you mean `billing-managers`");
+    let mut editor = Editor::open(&studio, "refund", &REFUND.replace("billing-managers", "biling-managers")).await;
+    has(&editor.send("save").await.expect(422), "did you mean `billing-managers`");
 
-    let emptied =
-        desk.view(json!({ "node": "approval", "edit": { "do": "set", "at": "/nodes/2/assignee", "text": "" } })).await;
+    let emptied = editor
+        .view(json!({ "node": "approval", "edit": { "do": "set", "at": "/nodes/2/assignee", "text": "" } }))
+        .await;
     let added =
-        desk.view(json!({ "tab": "pipeline", "edit": { "do": "add", "at": "/triggers/0/allow", "text": "" } })).await;
+        editor.view(json!({ "tab": "pipeline", "edit": { "do": "add", "at": "/triggers/0/allow", "text": "" } })).await;
     for (view, at) in
         [(&emptied, "/nodes/2/assignee"), (&emptied, "/nodes/2/escalate/to"), (&added, "/triggers/0/allow/0")]
     {
@@ -214,15 +216,15 @@ async fn a_mistyped_role_stops_the_save_and_every_field_for_a_role_offers_them_a
             "{at}: {offered}"
         );
     }
-    desk.text = REFUND.replace("billing-managers", "auditors");
-    desk.send("save").await.expect(200);
+    editor.text = REFUND.replace("billing-managers", "auditors");
+    editor.send("save").await.expect(200);
 }
 
 #[tokio::test]
 async fn a_save_that_is_sent_again_is_no_conflict_and_is_audited_once() {
     let studio = Studio::with(&[("refund", REFUND)]).await;
-    let desk = Desk::open(&studio, "refund", &format!("# Changed\n{REFUND}")).await;
-    assert_eq!(desk.send("save").await.expect(200), desk.send("save").await.expect(200));
+    let editor = Editor::open(&studio, "refund", &format!("# Changed\n{REFUND}")).await;
+    assert_eq!(editor.send("save").await.expect(200), editor.send("save").await.expect(200));
     let audit = studio.admin.get("/api/v1/audit?action=pipeline_saved").await.expect(200);
     assert_eq!(audit["items"].as_array().unwrap().len(), 1);
 }
@@ -231,11 +233,11 @@ async fn a_save_that_is_sent_again_is_no_conflict_and_is_audited_once() {
 async fn renaming_a_node_that_the_tests_name_says_so_then_and_before_saving() {
     let tests = "tests:\n  - name: big\n    steps:\n      - user: refund 300\n      - task: { node: approval }\n";
     let studio = Studio::with(&[("refund", REFUND), ("refund.test", tests)]).await;
-    let mut desk = Desk::open(&studio, "refund", REFUND).await;
-    let view = desk.view(json!({ "edit": { "do": "rename_node", "node": "approval", "text": "review" } })).await;
+    let mut editor = Editor::open(&studio, "refund", REFUND).await;
+    let view = editor.view(json!({ "edit": { "do": "rename_node", "node": "approval", "text": "review" } })).await;
     has(&view["notice"], "refund.test.yaml");
     has(&view["findings"], "refund.test.yaml:5");
-    has(&desk.send("review").await.expect(200)["dialog"], "refund.test.yaml names the node <code>approval</code>");
+    has(&editor.send("review").await.expect(200)["dialog"], "refund.test.yaml names the node <code>approval</code>");
 }
 
 fn giving(output: u32) -> String {
@@ -252,9 +254,9 @@ async fn new_runs_use_what_was_saved_although_another_file_is_broken_or_else_the
     std::fs::remove_file(studio.file("child")).unwrap();
     studio.project.pipeline("a", "nodes: [");
 
-    let desk = Desk::open(&studio, "b", &giving(2)).await;
-    has(&desk.send("review").await.expect(200)["dialog"], "New runs will use it");
-    desk.send("save").await.expect(200);
+    let editor = Editor::open(&studio, "b", &giving(2)).await;
+    has(&editor.send("review").await.expect(200)["dialog"], "New runs will use it");
+    editor.send("save").await.expect(200);
     let output =
         async || studio.admin.post("/api/v1/runs?wait=true", json!({ "pipeline": "b" })).await.body["output"].take();
     until("the saved file to be served", async || output().await == 2).await;
@@ -262,7 +264,7 @@ async fn new_runs_use_what_was_saved_although_another_file_is_broken_or_else_the
     for (name, text, why) in
         [("b", command(3), "has the command <code>/go</code> too"), ("old", giving(3), "newer.yaml has a higher")]
     {
-        let dialog = Desk::open(&studio, name, &text).await.send("review").await.expect(200)["dialog"].take();
+        let dialog = Editor::open(&studio, name, &text).await.send("review").await.expect(200)["dialog"].take();
         has(&dialog, why);
         assert!(!dialog.to_string().contains("New runs will use it"), "{dialog}");
     }
@@ -271,7 +273,7 @@ async fn new_runs_use_what_was_saved_although_another_file_is_broken_or_else_the
 #[tokio::test]
 async fn a_name_that_cannot_be_a_new_pipelines_is_refused_in_its_form() {
     let studio = Studio::with(&[("refund", REFUND), ("other", &format!("name: billing\n{}", giving(1)))]).await;
-    let session = Desk::open(&studio, "refund", REFUND).await.session;
+    let session = Editor::open(&studio, "refund", REFUND).await.session;
     for (name, why) in
         [("refund", "refund.yaml has this name"), ("billing", "other.yaml has this name"), ("baton", "or be baton")]
     {
@@ -294,7 +296,7 @@ nodes:
   - { name: expired, type: terminal, status: rejected }
 ";
     let studio = Studio::with(&[("review", review)]).await;
-    let session = Desk::open(&studio, "review", review).await.session;
+    let session = Editor::open(&studio, "review", review).await.session;
     let run = post(&session, "try", json!({ "file": "review.yaml", "text": "Hello" })).await.expect(200)["run"].take();
     let task = studio.admin.open_tasks(1).await.remove(0);
     studio.admin.decide(&task["id"], "approve").await.expect(200);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use baton_core::{
     Phrases, Refusal,
-    chat::{Content, Received, RepliedTo, UserCommand, Utterance},
+    chat::{Content, Received, RepliedTo, UserCommand, UserMessage},
     task::TaskAction,
 };
 use serde_json::json;
@@ -91,7 +91,7 @@ async fn a_button_works_once_and_only_for_whoever_was_asked() {
     let press = Content::Choice { run: question.run, seq: question.seq, index: 0 };
     let stale = Received::Answered(Phrases::default().stale_button);
     for (who, expected) in [(&bo, &stale), (&ana, &Received::Stored), (&ana, &stale)] {
-        assert_eq!(stage.engine.receive(who.incoming(press.clone())).await.unwrap(), *expected);
+        assert_eq!(stage.engine.receive(who.inbound(press.clone())).await.unwrap(), *expected);
     }
     assert_eq!(stage.run(question.run).await.node, "details");
 }
@@ -106,8 +106,8 @@ async fn after_new_an_old_question_hears_only_a_reply_to_it() {
     ana.says("Later").await;
     assert_eq!(ana.news().await, ["Visit 1: sign up?"; 2]);
     let replied_to = Some(RepliedTo { text: "sign up?".into(), seq: Some(old.seq) });
-    let reply = Utterance { text: "Later".into(), addressed: true, replied_to, ..Utterance::default() };
-    stage.engine.receive(ana.incoming(Content::Message(reply))).await.unwrap();
+    let reply = UserMessage { text: "Later".into(), addressed: true, replied_to, ..UserMessage::default() };
+    stage.engine.receive(ana.inbound(Content::Message(reply))).await.unwrap();
     assert_eq!(stage.column("select status from runs order by id").await, ["completed", "waiting"]);
 
     assert_eq!(ana.commands(UserCommand::Status).await, phrases.status_asking);
@@ -130,7 +130,7 @@ async fn the_most_particular_trigger_wins_and_debounce_gathers() {
     assert_eq!(lead.news().await, ["urgent: !now"]);
 
     let overheard =
-        ana.incoming(Content::Message(Utterance { text: "not for the bot".into(), ..Utterance::default() }));
+        ana.inbound(Content::Message(UserMessage { text: "not for the bot".into(), ..UserMessage::default() }));
     assert_eq!(stage.engine.receive(overheard).await.unwrap(), Received::Ignored);
     for text in ["!one", "two"] {
         ana.says(text).await;

@@ -180,7 +180,7 @@ nodes:
 
     let second = stage.task_of(run).await;
     let renamed = Actor { name: "Somebody else".into(), ..staff(1) };
-    assert!(!second.is_visible_to(&stage.engine.standing(&renamed).await));
+    assert!(!second.is_visible_to(&stage.engine.principal(&renamed).await));
     let decided = stage.engine.act(second.id, renamed, TaskAction::Decide(Ballot::of("approve"))).await;
     assert!(matches!(refusal(decided), Refusal::NotAllowed));
     let cards: Vec<_> = second.cards.iter().map(ToString::to_string).collect();

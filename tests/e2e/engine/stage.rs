@@ -10,7 +10,7 @@ use baton_calls::{CallContext, CallSettings, Caller, LiveCaller, Workers};
 use baton_core::{
     Refusal, RunStatus, Settings,
     call::{Answer, Failure, HttpAnswer, ModelAnswer, Request},
-    chat::{Author, Content, Incoming, Received, Speaker, UserCommand, Utterance},
+    chat::{Author, Content, Inbound, Received, Speaker, UserCommand, UserMessage},
     check::check_sources,
     field::{Entries, Entry},
     ids::{RunId, TaskId},
@@ -186,13 +186,13 @@ pub struct Customer {
 }
 
 impl Customer {
-    pub fn incoming(&self, content: Content) -> Incoming {
+    pub fn inbound(&self, content: Content) -> Inbound {
         let (speaker, id, sent_at) = (self.speaker.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
-        Incoming { speaker, id, sent_at, platform_roles: Vec::new(), content }
+        Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }
     }
 
-    pub fn message(&self, text: &str) -> Incoming {
-        self.incoming(Content::Message(Utterance { text: text.into(), addressed: true, ..Utterance::default() }))
+    pub fn message(&self, text: &str) -> Inbound {
+        self.inbound(Content::Message(UserMessage { text: text.into(), addressed: true, ..UserMessage::default() }))
     }
 
     pub async fn says(&self, text: &str) -> Received {
@@ -200,7 +200,7 @@ impl Customer {
     }
 
     pub async fn commands(&self, command: UserCommand) -> String {
-        match self.engine.receive(self.incoming(Content::Command { command, private: true })).await.unwrap() {
+        match self.engine.receive(self.inbound(Content::Command { command, private: true })).await.unwrap() {
             Received::Answered(answer) => answer,
             other => panic!("a command gave {other:?}"),
         }

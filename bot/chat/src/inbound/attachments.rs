@@ -2,15 +2,15 @@
 
 use std::time::Duration;
 
-use baton_core::chat::{Attachment, Content, Incoming, Speaker};
+use baton_core::chat::{Attachment, Content, Inbound, Speaker};
 use baton_text::{clean, shorten};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::{Desk, Origin};
+use super::{InboundHandler, Origin};
 use crate::{
     document::Document,
-    retry::{insist, persist},
+    retry::{retry_during_outage, retry_request},
 };
 
 /// The most that Telegram lets a bot download.
@@ -57,7 +57,7 @@ impl RemoteFile {
     }
 }
 
-impl Desk {
+impl InboundHandler {
     /// Only a conversation's messages hold files, and whoever sends one with anything else must know.
     pub fn decline_files(&self, origin: &Origin, files: &[RemoteFile]) {
         if !files.is_empty() {
@@ -70,25 +70,25 @@ impl Desk {
     pub(super) async fn add_files(
         &self,
         origin: &Origin,
-        incoming: &mut Incoming,
+        inbound: &mut Inbound,
         own: &[RemoteFile],
         quoted: &[RemoteFile],
     ) -> baton_engine::Result<()> {
-        let Content::Message(mut utterance) = incoming.content.clone() else { return Ok(()) };
+        let Content::Message(mut message) = inbound.content.clone() else { return Ok(()) };
         let [paste, quoted_paste] = [own, quoted].map(|files| files.iter().find(|file| file.is_readable_paste()));
         let others = own.iter().filter(|file| paste.is_none_or(|paste| !std::ptr::eq(*file, paste)));
         let files: Vec<_> = others.chain(quoted.iter().filter(|file| file.is_picture())).collect();
         if files.is_empty() && paste.or(quoted_paste).is_none() {
             return Ok(());
         }
-        let mut preview = utterance.clone();
+        let mut preview = message.clone();
         preview.attachments = files.iter().map(|file| file.listed(None)).collect();
         preview.is_partial |= paste.or(quoted_paste).is_some();
-        incoming.content = Content::Message(preview);
-        if insist(|| self.engine().would_take(incoming)).await? {
-            utterance.attachments = self.keep_files(&incoming.speaker, &incoming.id, &files).await?;
-            let quoted_text = utterance.replied_to.as_mut().map(|replied| &mut replied.text);
-            let pastes = [Some(&mut utterance.text).zip(paste), quoted_text.zip(quoted_paste)];
+        inbound.content = Content::Message(preview);
+        if retry_during_outage(|| self.engine().would_take(inbound)).await? {
+            message.attachments = self.keep_files(&inbound.speaker, &inbound.id, &files).await?;
+            let quoted_text = message.replied_to.as_mut().map(|replied| &mut replied.text);
+            let pastes = [Some(&mut message.text).zip(paste), quoted_text.zip(quoted_paste)];
             for (text, file) in pastes.into_iter().flatten() {
                 let downloaded = {
                     let _turn = self.downloads.acquire().await;
@@ -98,19 +98,19 @@ impl Desk {
                     Ok(Ok(paste)) => *text = format!("{text}\n{}", paste.trim_start_matches('\u{FEFF}')).trim().into(),
                     // The app writes UTF-8, so this is a file of the user's own with the same name.
                     Ok(Err(_)) => {
-                        let id = format!("{} paste", incoming.id);
-                        utterance.attachments.extend(self.keep_files(&incoming.speaker, &id, &[file]).await?);
+                        let id = format!("{} paste", inbound.id);
+                        message.attachments.extend(self.keep_files(&inbound.speaker, &id, &[file]).await?);
                     }
-                    Err(why) => utterance.attachments.push(file.listed(Some(why))),
+                    Err(why) => message.attachments.push(file.listed(Some(why))),
                 }
             }
             if own.iter().any(|file| file.is_paste && !file.is_readable_paste()) {
                 self.answer(origin, Document::markdown(&self.phrases().paste_too_long));
             }
         } else {
-            utterance.attachments = own.iter().map(|file| file.listed(Some(Attachment::NOT_TAKEN.into()))).collect();
+            message.attachments = own.iter().map(|file| file.listed(Some(Attachment::NOT_TAKEN.into()))).collect();
         }
-        incoming.content = Content::Message(utterance);
+        inbound.content = Content::Message(message);
         Ok(())
     }
 
@@ -123,7 +123,7 @@ impl Desk {
     ) -> baton_engine::Result<Vec<Attachment>> {
         let fits = |file: &RemoteFile| file.size <= FILE_BYTES as u64;
         let sizes: Vec<_> = files.iter().map(|file| if fits(file) { file.size } else { 0 }).collect();
-        let objections = insist(|| self.engine().quota_objections(sender, &sizes)).await?;
+        let objections = retry_during_outage(|| self.engine().quota_objections(sender, &sizes)).await?;
         let mut kept = Vec::new();
         for (index, (file, objection)) in files.iter().zip(objections).enumerate() {
             let objection =
@@ -147,13 +147,15 @@ impl Desk {
         let _turn = self.downloads.acquire().await;
         let Attachment { name, media_type, .. } = file.listed(None);
         match self.download(file, FILE_BYTES).await {
-            Ok(bytes) => insist(|| self.engine().keep_attachment(sender, &id, &name, &media_type, &bytes)).await,
+            Ok(bytes) => {
+                retry_during_outage(|| self.engine().keep_attachment(sender, &id, &name, &media_type, &bytes)).await
+            }
             Err(why) => Ok(file.listed(Some(why))),
         }
     }
 
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String> {
-        match timeout(DEADLINE, persist(TRIES, || self.outlet.platform.download(file, limit))).await {
+        match timeout(DEADLINE, retry_request(TRIES, || self.sender.platform.download(file, limit))).await {
             Ok(outcome) => outcome.map_err(|failure| format!("it could not be downloaded: {failure}")),
             Err(_) => Err("it could not be downloaded in time".to_owned()),
         }

@@ -10,10 +10,10 @@ use baton_core::{
 };
 use baton_text::shorten;
 
-use super::{Desk, Origin, guided_forms::Purpose};
+use super::{InboundHandler, Origin, guided_forms::Purpose};
 use crate::{
     document::Document,
-    retry::{briefly, insist},
+    retry::{retry_during_outage, wait_briefly},
 };
 
 const TASKS_LISTED: usize = 10;
@@ -24,7 +24,7 @@ pub enum Arguments {
     Line(String),
 }
 
-impl Desk {
+impl InboundHandler {
     /// A command that was typed as a message, and is answered in the chat.
     pub async fn typed_command(self: &Arc<Self>, origin: Origin, name: &str, arguments: Arguments) {
         if let Some(answer) = self.command(&origin, name, arguments, false).await {
@@ -60,22 +60,22 @@ impl Desk {
         private: bool,
     ) -> Option<Document> {
         let phrases = self.phrases();
-        let Some(offer) = self.engine().offer_named(name) else {
+        let Some(slash_command) = self.engine().slash_command(name) else {
             return Some(Document::markdown(phrases.no_such_command(name)));
         };
         let entries = match arguments {
             Arguments::Named(entries) => entries,
             Arguments::Line(line) => {
-                let form = offer.read(&line);
+                let form = slash_command.read(&line);
                 // Telegram's menu sends a command at once, with no chance to type its options.
                 if !form.fields.is_empty() {
-                    self.begin_form(origin, Purpose::Command(offer.name), format!("/{name}"), form).await;
+                    self.begin_form(origin, Purpose::Command(slash_command.name), format!("/{name}"), form).await;
                     return None;
                 }
                 form.entries()
             }
         };
-        let answer = match offer.kind {
+        let answer = match slash_command.kind {
             CommandKind::Cancel if self.cancel_form(origin).await => {
                 Ok(Some(Document::markdown(&phrases.form_cancelled)))
             }
@@ -84,7 +84,7 @@ impl Desk {
             CommandKind::New => self.tell_engine(origin, UserCommand::New, private).await,
             CommandKind::Human => self.tell_engine(origin, UserCommand::Human, private).await,
             CommandKind::Pipeline => {
-                self.tell_engine(origin, UserCommand::Pipeline { name: offer.name, entries }, private).await
+                self.tell_engine(origin, UserCommand::Pipeline { name: slash_command.name, entries }, private).await
             }
             CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
             CommandKind::Help => Ok(Some(self.help(&phrases.help))),
@@ -105,55 +105,55 @@ impl Desk {
         private: bool,
     ) -> baton_engine::Result<Option<Document>> {
         let starts_run = matches!(command, UserCommand::Pipeline { .. });
-        let mut incoming = self.incoming(origin, Content::Command { command, private });
+        let mut inbound = self.inbound(origin, Content::Command { command, private });
         if starts_run {
-            self.fetch_roles(origin, &mut incoming).await;
+            self.fetch_roles(origin, &mut inbound).await;
         }
-        if !origin.is_direct && (starts_run || !private) && self.engine().would_receive(&incoming) {
+        if !origin.is_direct && (starts_run || !private) && self.engine().would_receive(&inbound) {
             // Only a message can be replied to.
             let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
-            insist(|| self.delivery().set_anchor(incoming.speaker.conversation(), anchor)).await?;
+            retry_during_outage(|| self.client().set_anchor(inbound.speaker.conversation(), anchor)).await?;
         }
-        Ok(match insist(|| self.engine().receive(incoming.clone())).await? {
+        Ok(match retry_during_outage(|| self.engine().receive(inbound.clone())).await? {
             Received::Answered(answer) if private => Some(Document::markdown(&answer)),
             _ => None,
         })
     }
 
     async fn who_am_i(&self, origin: &Origin) -> Document {
-        let standing = self.engine().standing(&origin.actor()).await;
+        let principal = self.engine().principal(&origin.actor()).await;
         let mut lines = Document::plain("You: ").code(&origin.speaker.account().to_string());
-        lines = lines.text("\nThis chat: ").code(&self.outlet.platform.as_sent_to(&origin.speaker.chat).to_string());
-        let platform = self.outlet.platform.name();
+        lines = lines.text("\nThis chat: ").code(&self.sender.platform.as_sent_to(&origin.speaker.chat).to_string());
+        let platform = self.sender.platform.name();
         for role in origin.roles.iter().flatten() {
             lines = lines.text("\nServer role: ").code(&format!("{platform}_role:{role}"));
         }
-        let roles = standing.roles.into_iter().collect::<Vec<_>>().join(", ");
+        let roles = principal.roles.into_iter().collect::<Vec<_>>().join(", ");
         lines.text("\nRoles in Baton: ").text(if roles.is_empty() { "none" } else { &roles })
     }
 
     async fn tasks(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
         let (phrases, actor) = (self.phrases(), origin.actor());
-        let tasks = insist(|| self.engine().open_tasks_for(&actor, TASKS_LISTED + 1)).await?;
+        let tasks = retry_during_outage(|| self.engine().open_tasks_for(&actor, TASKS_LISTED + 1)).await?;
         if tasks.is_empty() {
             return Ok(Document::markdown(&phrases.no_tasks));
         }
         let mut list = tasks.iter().take(TASKS_LISTED).fold(Document::default(), |list, task| {
             list.bold(&shorten(&task.title, 100))
                 .text("\n")
-                .then(&Document::markdown(&self.outlet.task_link(task.id)))
+                .then(&Document::markdown(&self.sender.task_link(task.id)))
                 .text("\n\n")
         });
         if tasks.len() > TASKS_LISTED {
-            list = list.then(&Document::markdown(&format!("{} {}", phrases.more_tasks, self.outlet.inbox_url)));
+            list = list.then(&Document::markdown(&format!("{} {}", phrases.more_tasks, self.sender.inbox_url)));
         }
         Ok(if private || origin.is_direct { list } else { self.send_directly(origin, list, false).await })
     }
 
     async fn login(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
         let actor = origin.actor();
-        let path = insist(|| self.engine().sign_in_link_for(&actor)).await?;
-        let link = Document::markdown(&format!("<{}{path}>", self.outlet.inbox_url));
+        let path = retry_during_outage(|| self.engine().sign_in_link_for(&actor)).await?;
+        let link = Document::markdown(&format!("<{}{path}>", self.sender.inbox_url));
         let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
         Ok(if origin.is_direct { words } else { self.send_directly(origin, words, private).await })
     }
@@ -163,7 +163,7 @@ impl Desk {
         let Some(Entry::Text(code)) = entries.get("code") else {
             return Ok(Document::default().code("/link CODE").text("\n").text(&phrases.link_code));
         };
-        let name = insist(|| self.engine().redeem_link_code(&actor, code)).await?;
+        let name = retry_during_outage(|| self.engine().redeem_link_code(&actor, code)).await?;
         Ok(Document::plain(&Phrases::fill(&phrases.linked, &[("name", &name)])))
     }
 
@@ -171,15 +171,15 @@ impl Desk {
     async fn void_link_code(&self, entries: &Entries) -> baton_engine::Result<Document> {
         if let Some(Entry::Text(line)) = entries.get("code") {
             let code = line.split_whitespace().next().unwrap_or_default();
-            insist(|| self.engine().void_link_code(code)).await?;
+            retry_during_outage(|| self.engine().void_link_code(code)).await?;
         }
         Ok(Document::markdown(&self.phrases().link_in_group))
     }
 
     /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
     async fn send_directly(&self, origin: &Origin, words: Document, private: bool) -> Document {
-        let (outlet, to, sent) = (self.outlet.clone(), Destination::Direct(origin.speaker.account()), words.clone());
-        match briefly(async move { outlet.tell(&to, &sent, None).await }).await.unwrap_or(Ok(())) {
+        let (sender, to, sent) = (self.sender.clone(), Destination::Direct(origin.speaker.account()), words.clone());
+        match wait_briefly(async move { sender.tell(&to, &sent, None).await }).await.unwrap_or(Ok(())) {
             Ok(()) => Document::markdown(&self.phrases().sent_directly),
             Err(_) if private => words,
             Err(_) => Document::markdown(&self.phrases().cannot_send_directly),

@@ -10,19 +10,19 @@ use baton_core::{
     field::{Entry, Field, GuidedForm},
     ids::ConversationId,
 };
-use baton_engine::outbox::{Delivery, Shown};
+use baton_engine::outbox::{PlatformClient, SentMessage};
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::{Desk, Form, Heard, Origin, Reaction};
+use super::{Form, InboundHandler, InboundMessage, Origin, Reaction};
 use crate::{
-    button::{Action, Step},
+    button::{ButtonData, FormButton},
     document::Document,
     platform::{Button, Look, Post, Tone},
-    retry::{briefly, insist},
+    retry::{retry_during_outage, wait_briefly},
 };
 
 /// A longer form is better filled in on a page.
@@ -45,15 +45,15 @@ struct Progress {
     #[serde(flatten)]
     form: GuidedForm,
     /// The open question: the number on its buttons, and its message.
-    prompt: Option<(u32, Shown)>,
+    prompt: Option<(u32, SentMessage)>,
     /// What has been taken as an answer, and may be delivered again.
     taken: Vec<String>,
     touched_at: DateTime<Utc>,
 }
 
 impl OpenForms {
-    pub async fn load(delivery: &Delivery) -> baton_engine::Result<Self> {
-        let stored = insist(|| delivery.guided_forms(GuidedForm::LIFE)).await?.into_iter();
+    pub async fn load(client: &PlatformClient) -> baton_engine::Result<Self> {
+        let stored = retry_during_outage(|| client.guided_forms(GuidedForm::LIFE)).await?.into_iter();
         Ok(Self(Mutex::new(
             stored.filter_map(|(id, progress)| Some((id, serde_json::from_value(progress).ok()?))).collect(),
         )))
@@ -66,7 +66,7 @@ impl OpenForms {
     }
 }
 
-impl Desk {
+impl InboundHandler {
     pub async fn guide_through(self: &Arc<Self>, origin: &Origin, form: Form) -> Reaction {
         if form.fields.len() > MOST_FIELDS {
             return Reaction::Refused(self.form_in_inbox(&form));
@@ -93,37 +93,37 @@ impl Desk {
     }
 
     /// In a group only a reply to the question counts, so that talk among staff never fills in a field.
-    pub(super) async fn take_as_form_answer(self: &Arc<Self>, heard: &Heard) -> bool {
-        let Some(mut progress) = self.forms.get(&heard.origin) else { return false };
-        if progress.taken.contains(&heard.origin.id) {
+    pub(super) async fn take_as_form_answer(self: &Arc<Self>, message: &InboundMessage) -> bool {
+        let Some(mut progress) = self.forms.get(&message.origin) else { return false };
+        if progress.taken.contains(&message.origin.id) {
             return true;
         }
         let Some((_, prompt)) = &progress.prompt else { return false };
-        if !heard.replied.as_ref().map_or(heard.origin.is_direct, |replied| replied.id == prompt.id) {
+        if !message.replied.as_ref().map_or(message.origin.is_direct, |replied| replied.id == prompt.id) {
             return false;
         }
-        self.decline_files(&heard.origin, &heard.files);
-        let fault = if heard.text.trim().is_empty() {
+        self.decline_files(&message.origin, &message.files);
+        let fault = if message.text.trim().is_empty() {
             Some(self.phrases().form_reply.clone())
         } else {
-            progress.form.fill(Some(heard.text.clone())).err()
+            progress.form.fill(Some(message.text.clone())).err()
         };
-        self.advance(&heard.origin, progress, fault).await;
+        self.advance(&message.origin, progress, fault).await;
         true
     }
 
-    pub(super) async fn take_step(self: &Arc<Self>, origin: &Origin, prompt: u32, step: Step) -> Reaction {
+    pub(super) async fn take_step(self: &Arc<Self>, origin: &Origin, prompt: u32, step: FormButton) -> Reaction {
         let progress =
             self.forms.get(origin).filter(|it| it.prompt.as_ref().is_some_and(|(number, _)| *number == prompt));
         let Some(mut progress) = progress else { return Reaction::Refused(self.phrases().stale_button.clone()) };
         let filled = match step {
-            Step::Cancel => {
+            FormButton::Cancel => {
                 self.cancel_form(origin).await;
                 return Reaction::Told(self.phrases().form_cancelled.clone());
             }
-            Step::Option(index) => progress.form.fill(progress.form.options().into_iter().nth(index)),
-            Step::Keep => progress.form.fill(None),
-            Step::KeepTheRest => (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None)),
+            FormButton::Option(index) => progress.form.fill(progress.form.options().into_iter().nth(index)),
+            FormButton::Keep => progress.form.fill(None),
+            FormButton::KeepTheRest => (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None)),
         };
         self.advance(origin, progress, filled.err()).await;
         Reaction::Nothing
@@ -146,7 +146,7 @@ impl Desk {
         if !progress.form.fields.is_empty() {
             // Until the next question is out, nothing is an answer.
             self.forms.0.lock().remove(&origin.speaker.conversation());
-            briefly(self.clone().ask_next(origin.clone(), progress, fault)).await;
+            wait_briefly(self.clone().ask_next(origin.clone(), progress, fault)).await;
             return;
         }
         let entries = progress.form.entries();
@@ -164,8 +164,8 @@ impl Desk {
         let Some(field) = progress.form.fields.first() else { return };
         let number = rand::random();
         let question = self.question(&origin, &progress, field, number, fault);
-        match self.outlet.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
-            Ok(shown) => progress.prompt = Some((number, shown)),
+        match self.sender.send_aside(&Destination::Chat(origin.speaker.chat.clone()), &question).await {
+            Ok(sent) => progress.prompt = Some((number, sent)),
             Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
         }
         self.keep(&origin, progress).await;
@@ -176,14 +176,14 @@ impl Desk {
         progress.touched_at = Utc::now();
         let (conversation, stored) =
             (origin.speaker.conversation(), serde_json::to_value(&progress).unwrap_or_default());
-        let _ = insist(|| self.delivery().keep_guided_form(conversation, stored.clone())).await;
+        let _ = retry_during_outage(|| self.client().keep_guided_form(conversation, stored.clone())).await;
         self.forms.0.lock().insert(conversation, progress);
     }
 
-    fn withdraw(&self, prompt: Option<(u32, Shown)>) {
-        if let Some((_, shown)) = prompt {
-            let platform = self.outlet.platform.clone();
-            tokio::spawn(async move { platform.delete(&shown).await });
+    fn withdraw(&self, prompt: Option<(u32, SentMessage)>) {
+        if let Some((_, sent)) = prompt {
+            let platform = self.sender.platform.clone();
+            tokio::spawn(async move { platform.delete(&sent).await });
         }
     }
 
@@ -213,18 +213,22 @@ impl Desk {
 
         let button = |label: &str, step| Button::Press {
             label: shorten(label, 60),
-            data: Action::Step { prompt, step }.to_string(),
+            data: ButtonData::FormButton { prompt, step }.to_string(),
             tone: Tone::Neutral,
         };
-        let choices =
-            progress.form.options().into_iter().enumerate().map(|(index, option)| button(&option, Step::Option(index)));
+        let choices = progress
+            .form
+            .options()
+            .into_iter()
+            .enumerate()
+            .map(|(index, option)| button(&option, FormButton::Option(index)));
         let keep = can_keep(field).then(|| {
-            button(if field.value.is_null() { &phrases.button_skip } else { &phrases.button_keep }, Step::Keep)
+            button(if field.value.is_null() { &phrases.button_skip } else { &phrases.button_keep }, FormButton::Keep)
         });
         let keep_the_rest = (progress.form.fields.len() > 1 && progress.form.fields.iter().all(can_keep))
-            .then(|| button(&phrases.button_keep_the_rest, Step::KeepTheRest));
-        let others = keep.into_iter().chain(keep_the_rest).chain([button(&phrases.button_cancel, Step::Cancel)]);
-        let body = body.split(self.outlet.platform.markup(Look::Notice)).into_iter().next().unwrap_or_default();
+            .then(|| button(&phrases.button_keep_the_rest, FormButton::KeepTheRest));
+        let others = keep.into_iter().chain(keep_the_rest).chain([button(&phrases.button_cancel, FormButton::Cancel)]);
+        let body = body.split(self.sender.platform.markup(Look::Notice)).into_iter().next().unwrap_or_default();
         Post { look: Look::Notice, buttons: vec![choices.collect(), others.collect()], ..body.into() }
     }
 }

@@ -5,8 +5,8 @@
 mod attachments;
 mod commands;
 mod guided_forms;
-mod heard;
 mod menu;
+mod message;
 mod messages;
 mod parts;
 mod presses;
@@ -15,10 +15,10 @@ use std::{sync::Arc, time::Duration};
 
 use baton_core::{
     Phrases, Settings,
-    chat::{Account, Chat, Content, Destination, Incoming, Speaker},
+    chat::{Account, Chat, Content, Destination, Inbound, Speaker},
     people::Actor,
 };
-use baton_engine::{Engine, Error, outbox::Delivery};
+use baton_engine::{Engine, Error, outbox::PlatformClient};
 use chrono::{DateTime, Utc};
 use tokio::sync::{Semaphore, watch};
 use tracing::{debug, error};
@@ -26,25 +26,25 @@ use tracing::{debug, error};
 pub use self::{
     attachments::RemoteFile,
     commands::Arguments,
-    heard::{Body, Heard, Part, Replied, Unreadable, moment},
+    message::{Body, InboundMessage, Part, Replied, Unreadable, moment},
     presses::{Form, Reaction},
 };
 use crate::{
     document::Document,
-    rate_limit::{Pacer, Rate},
-    sender::Outlet,
+    rate_limit::{Rate, RateLimiter},
+    sender::Sender,
     status::AdapterState,
 };
 
 /// Answers that the engine does not count, such as `/help`, cannot be made to flood a chat either.
 const ASIDES: Rate = Rate(20, Duration::from_secs(60));
 
-pub struct Desk {
-    outlet: Arc<Outlet>,
+pub struct InboundHandler {
+    sender: Arc<Sender>,
     state: watch::Sender<AdapterState>,
     forms: guided_forms::OpenForms,
     downloads: Semaphore,
-    asides: Pacer<Account>,
+    asides: RateLimiter<Account>,
     parts: parts::RecentParts,
 }
 
@@ -82,14 +82,14 @@ impl Origin {
     }
 }
 
-impl Desk {
-    pub async fn open(outlet: Arc<Outlet>, state: watch::Sender<AdapterState>) -> baton_engine::Result<Self> {
+impl InboundHandler {
+    pub async fn open(sender: Arc<Sender>, state: watch::Sender<AdapterState>) -> baton_engine::Result<Self> {
         Ok(Self {
-            forms: guided_forms::OpenForms::load(&outlet.delivery).await?,
-            outlet,
+            forms: guided_forms::OpenForms::load(&sender.client).await?,
+            sender,
             state,
             downloads: Semaphore::new(attachments::AT_ONCE),
-            asides: Pacer::default(),
+            asides: RateLimiter::default(),
             parts: parts::RecentParts::default(),
         })
     }
@@ -99,8 +99,8 @@ impl Desk {
         self.state.send_if_modified(|state| std::mem::replace(state, now) != *state);
     }
 
-    pub fn delivery(&self) -> &Delivery {
-        &self.outlet.delivery
+    pub fn client(&self) -> &PlatformClient {
+        &self.sender.client
     }
 
     pub fn phrases(&self) -> CurrentPhrases {
@@ -112,7 +112,7 @@ impl Desk {
         self.engine()
             .catalog()
             .listed_chats()
-            .filter(|chat| chat.platform == self.outlet.platform.name())
+            .filter(|chat| chat.platform == self.sender.platform.name())
             .cloned()
             .collect()
     }
@@ -122,7 +122,7 @@ impl Desk {
     }
 
     pub async fn chat_moved(&self, old: &Chat, new: &Chat) {
-        self.outlet.record_move(old, new).await;
+        self.sender.record_move(old, new).await;
     }
 
     pub fn refuse_anonymous(&self, chat: Chat, message: String) {
@@ -132,18 +132,18 @@ impl Desk {
     }
 
     fn engine(&self) -> &Engine {
-        &self.outlet.engine
+        &self.sender.engine
     }
 
     /// What the engine is told. A chat that has moved keeps its old id, and so its conversations,
     /// unless a pipeline lists the new one.
-    fn incoming(&self, origin: &Origin, content: Content) -> Incoming {
+    fn inbound(&self, origin: &Origin, content: Content) -> Inbound {
         let chat = &origin.speaker.chat;
-        let (speaker, id) = match self.outlet.former(chat).filter(|_| !self.is_listed(chat)) {
+        let (speaker, id) = match self.sender.former(chat).filter(|_| !self.is_listed(chat)) {
             Some(chat) => (Speaker { chat, ..origin.speaker.clone() }, origin.once()),
             None => (origin.speaker.clone(), origin.id.clone()),
         };
-        Incoming {
+        Inbound {
             speaker,
             id,
             sent_at: origin.sent_at,
@@ -153,12 +153,12 @@ impl Desk {
     }
 
     /// Asks for the user's roles on the platform, if they did not come along and an `allow` list may need them.
-    async fn fetch_roles(&self, origin: &Origin, incoming: &mut Incoming) {
+    async fn fetch_roles(&self, origin: &Origin, inbound: &mut Inbound) {
         let (catalog, directory) = (self.engine().catalog(), self.engine().directory());
         let mut allowed = catalog.triggers().flat_map(|(_, trigger)| trigger.allow());
         if origin.roles.is_none() && allowed.any(|role| directory.discord_roles(role).next().is_some()) {
-            incoming.platform_roles =
-                self.outlet.platform.roles_of(&origin.speaker.account(), directory.configured_roles()).await;
+            inbound.platform_roles =
+                self.sender.platform.roles_of(&origin.speaker.account(), directory.configured_roles()).await;
         }
     }
 
@@ -171,10 +171,10 @@ impl Desk {
         if !self.may_answer(origin) {
             return;
         }
-        let (outlet, to) = (self.outlet.clone(), Destination::Chat(origin.speaker.chat.clone()));
+        let (sender, to) = (self.sender.clone(), Destination::Chat(origin.speaker.chat.clone()));
         let reply_to = (!origin.is_direct).then(|| origin.id.clone());
         tokio::spawn(async move {
-            if let Err(failure) = outlet.tell(&to, &words, reply_to).await {
+            if let Err(failure) = sender.tell(&to, &words, reply_to).await {
                 debug!(%to, "an answer was not delivered: {failure}");
             }
         });

@@ -6,7 +6,7 @@ use baton_core::ids::ConversationId;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 
-use super::{Heard, Origin, Part};
+use super::{InboundMessage, Origin, Part};
 
 /// The parts come together, so few need to be remembered.
 const ALBUMS: usize = 256;
@@ -46,25 +46,25 @@ impl RecentParts {
     }
 
     /// Whether the message counts as addressed, and its text with any earlier parts that did not.
-    pub fn join(&self, heard: &Heard, mut addressed: bool) -> (bool, String) {
-        let (conversation, sent_at) = (heard.origin.speaker.conversation(), heard.origin.sent_at);
-        if let Some(Part::Album(album)) = &heard.part {
+    pub fn join(&self, message: &InboundMessage, mut addressed: bool) -> (bool, String) {
+        let (conversation, sent_at) = (message.origin.speaker.conversation(), message.origin.sent_at);
+        if let Some(Part::Album(album)) = &message.part {
             let mut albums = self.addressed_albums.lock();
             if addressed {
                 albums.push_front(album.clone());
                 albums.truncate(ALBUMS);
             }
-            return (albums.contains(album), heard.text.clone());
+            return (albums.contains(album), message.text.clone());
         }
         let mut texts = self.texts.lock();
         let earlier = texts.iter().position(|open| open.conversation == conversation).and_then(|at| texts.remove(at));
-        let mut text = heard.text.clone();
+        let mut text = message.text.clone();
         match earlier.filter(|open| sent_at <= open.sent_at + TEXT_GAP).map(|open| open.held) {
             Some(Some(held)) => text.insert_str(0, &held),
             Some(None) => addressed = true,
             None => {}
         }
-        if let Some(Part::Text { is_full }) = heard.part.as_ref().filter(|_| text.len() <= HELD_BYTES) {
+        if let Some(Part::Text { is_full }) = message.part.as_ref().filter(|_| text.len() <= HELD_BYTES) {
             let held = (!addressed).then(|| if *is_full { text.clone() } else { format!("{text}\n") });
             texts.push_front(OpenText { conversation, sent_at, held });
             texts.truncate(TEXTS);

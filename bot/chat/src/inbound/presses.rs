@@ -9,14 +9,14 @@ use baton_core::{
     ids::TaskId,
     task::{Ballot, Task, TaskAction},
 };
-use baton_engine::{Error, outbox::Shown};
+use baton_engine::{Error, outbox::SentMessage};
 use serde_json::Value;
 
-use super::{Desk, Origin};
+use super::{InboundHandler, Origin};
 use crate::{
-    button::{Action, Deed},
-    card::{Artist, label},
-    retry::insist,
+    button::{ButtonData, TaskButton},
+    card::{CardRenderer, label},
+    retry::retry_during_outage,
 };
 
 /// The one field of a comment or a reply.
@@ -35,7 +35,7 @@ pub struct Form {
     pub fields: Vec<Field>,
     pub task: TaskId,
     /// What is done with the answers.
-    pub action: Action,
+    pub action: ButtonData,
 }
 
 impl Reaction {
@@ -47,15 +47,17 @@ impl Reaction {
     }
 }
 
-impl Desk {
+impl InboundHandler {
     pub async fn press(self: &Arc<Self>, origin: &Origin, data: &str) -> Reaction {
         let reaction = match data.parse() {
-            Ok(Action::Choose { run, seq, index }) => self.choose(origin, Content::Choice { run, seq, index }).await,
-            Ok(Action::Step { prompt, step }) => Ok(self.take_step(origin, prompt, step).await),
-            Ok(action @ Action::Task(task, deed)) if action.opens_form() => {
-                self.form(origin, task, deed).await.map(|form| Reaction::Form(Box::new(form)))
+            Ok(ButtonData::Choose { run, seq, index }) => {
+                self.choose(origin, Content::Choice { run, seq, index }).await
             }
-            Ok(Action::Task(task, deed)) => self.act(origin, task, deed, Entries::new()).await,
+            Ok(ButtonData::FormButton { prompt, step }) => Ok(self.take_step(origin, prompt, step).await),
+            Ok(action @ ButtonData::Task(task, button)) if action.opens_form() => {
+                self.form(origin, task, button).await.map(|form| Reaction::Form(Box::new(form)))
+            }
+            Ok(ButtonData::Task(task, button)) => self.act(origin, task, button, Entries::new()).await,
             Err(()) => Ok(Reaction::Refused(self.phrases().stale_button.clone())),
         };
         reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
@@ -63,45 +65,45 @@ impl Desk {
 
     /// Does what the press that opened a form set out to do.
     pub async fn submit(&self, origin: &Origin, data: &str, entries: Entries) -> Reaction {
-        let Ok(Action::Task(task, deed)) = data.parse() else {
+        let Ok(ButtonData::Task(task, button)) = data.parse() else {
             return Reaction::Refused(self.phrases().stale_button.clone());
         };
-        self.act(origin, task, deed, entries).await.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
+        self.act(origin, task, button, entries).await.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
     }
 
     /// Where a repeated send makes a second card, the first is unknown and never redrawn. A press on it closes it.
-    pub async fn close_stray_card(&self, origin: &Origin, pressed: Shown, data: &str) -> Option<()> {
-        let Ok(Action::Task(id, _)) = data.parse() else { return None };
+    pub async fn close_stray_card(&self, origin: &Origin, pressed: SentMessage, data: &str) -> Option<()> {
+        let Ok(ButtonData::Task(id, _)) = data.parse() else { return None };
         let task = self.engine().task(id).await.ok().filter(|task| !task.is_open())?;
-        let is_known = self.delivery().subject_of(&pressed.chat, &pressed.id).await.ok()?.is_some();
-        if is_known || !task.is_visible_to(&self.engine().standing(&origin.actor()).await) {
+        let is_known = self.client().subject_of(&pressed.chat, &pressed.id).await.ok()?.is_some();
+        if is_known || !task.is_visible_to(&self.engine().principal(&origin.actor()).await) {
             return None;
         }
-        let (platform, phrases) = (&*self.outlet.platform, self.phrases());
-        let card = Artist { platform, phrases: &phrases, task: &task, link: self.outlet.task_link(id) }.card();
+        let (platform, phrases) = (&*self.sender.platform, self.phrases());
+        let card = CardRenderer { platform, phrases: &phrases, task: &task, link: self.sender.task_link(id) }.card();
         platform.edit(&pressed, &card).await.ok()
     }
 
     pub fn form_in_inbox(&self, form: &Form) -> String {
-        Phrases::fill(&self.phrases().form_in_inbox, &[("link", &self.outlet.task_link(form.task))])
+        Phrases::fill(&self.phrases().form_in_inbox, &[("link", &self.sender.task_link(form.task))])
     }
 
     async fn choose(&self, origin: &Origin, choice: Content) -> baton_engine::Result<Reaction> {
-        let incoming = self.incoming(origin, choice);
-        Ok(match insist(|| self.engine().receive(incoming.clone())).await? {
+        let inbound = self.inbound(origin, choice);
+        Ok(match retry_during_outage(|| self.engine().receive(inbound.clone())).await? {
             Received::Answered(why) => Reaction::Refused(why),
             _ => Reaction::Nothing,
         })
     }
 
     /// A form shows the task's values, so it is only for somebody who could send it in.
-    async fn form(&self, origin: &Origin, id: TaskId, deed: Deed) -> baton_engine::Result<Form> {
-        let task = insist(|| self.engine().task(id)).await?;
-        let (standing, phrases) = (self.engine().standing(&origin.actor()).await, self.phrases());
-        match deed {
-            Deed::Comment if task.is_visible_to(&standing) => {}
-            Deed::Comment => return Err(Refusal::NotAllowed.into()),
-            _ => task.check_decider(&standing)?,
+    async fn form(&self, origin: &Origin, id: TaskId, button: TaskButton) -> baton_engine::Result<Form> {
+        let task = retry_during_outage(|| self.engine().task(id)).await?;
+        let (principal, phrases) = (self.engine().principal(&origin.actor()).await, self.phrases());
+        match button {
+            TaskButton::Comment if task.is_visible_to(&principal) => {}
+            TaskButton::Comment => return Err(Refusal::NotAllowed.into()),
+            _ => task.check_decider(&principal)?,
         }
         let written = |label: &String| {
             let field = Field {
@@ -112,30 +114,40 @@ impl Desk {
             };
             (label.clone(), vec![field])
         };
-        let (verb, fields) = match deed {
-            Deed::Vote { revision, .. } if revision != task.revision => return Err(Refusal::Changed.into()),
-            Deed::Vote { outcome, .. } => (label(outcome_of(&task, outcome)?, &task, &phrases), task.form.clone()),
-            Deed::Reply => written(&phrases.button_reply),
+        let (verb, fields) = match button {
+            TaskButton::Vote { revision, .. } if revision != task.revision => return Err(Refusal::Changed.into()),
+            TaskButton::Vote { outcome, .. } => {
+                (label(outcome_of(&task, outcome)?, &task, &phrases), task.form.clone())
+            }
+            TaskButton::Reply => written(&phrases.button_reply),
             _ => written(&phrases.button_comment),
         };
-        Ok(Form { title: format!("{verb}: {}", task.title), fields, task: id, action: Action::Task(id, deed) })
+        Ok(Form { title: format!("{verb}: {}", task.title), fields, task: id, action: ButtonData::Task(id, button) })
     }
 
-    async fn act(&self, origin: &Origin, id: TaskId, deed: Deed, entries: Entries) -> baton_engine::Result<Reaction> {
+    async fn act(
+        &self,
+        origin: &Origin,
+        id: TaskId,
+        button: TaskButton,
+        entries: Entries,
+    ) -> baton_engine::Result<Reaction> {
         let phrases = self.phrases();
         let text = || if let Some(Entry::Text(text)) = entries.get(TEXT) { text.clone() } else { String::new() };
-        let action = match deed {
-            Deed::Claim => TaskAction::Claim,
-            Deed::Release => TaskAction::Release,
-            Deed::Comment => TaskAction::Comment(text()),
-            Deed::Reply => TaskAction::Reply(text()),
-            Deed::Vote { revision, outcome, .. } => {
-                let outcome = outcome_of(&insist(|| self.engine().task(id)).await?, outcome)?.to_owned();
+        let action = match button {
+            TaskButton::Claim => TaskAction::Claim,
+            TaskButton::Release => TaskAction::Release,
+            TaskButton::Comment => TaskAction::Comment(text()),
+            TaskButton::Reply => TaskAction::Reply(text()),
+            TaskButton::Vote { revision, outcome, .. } => {
+                let outcome = outcome_of(&retry_during_outage(|| self.engine().task(id)).await?, outcome)?.to_owned();
                 TaskAction::Decide(Ballot { fields: entries, revision: Some(revision), ..Ballot::of(outcome) })
             }
         };
         let task =
-            insist(|| self.engine().act_once(id, origin.actor(), action.clone(), Some(origin.once()))).await?.task;
+            retry_during_outage(|| self.engine().act_once(id, origin.actor(), action.clone(), Some(origin.once())))
+                .await?
+                .task;
         Ok(Reaction::Told(match &action {
             TaskAction::Decide(ballot) => {
                 let phrase = if task.is_open() { &phrases.voted } else { &phrases.decided };

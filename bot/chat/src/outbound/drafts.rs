@@ -11,7 +11,7 @@ use baton_core::{
 };
 use baton_engine::{
     Draft,
-    outbox::{Showing, Shown, Subject},
+    outbox::{SentMessage, SentParts, Subject},
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -25,9 +25,9 @@ use super::Busy;
 use crate::{
     document::Document,
     platform::{Failure, Look, Post},
-    rate_limit::{Pacer, Rate},
-    retry::insist,
-    sender::Outlet,
+    rate_limit::{Rate, RateLimiter},
+    retry::retry_during_outage,
+    sender::Sender,
 };
 
 /// An answer that comes sooner than these needs no indicator, and no draft.
@@ -39,11 +39,11 @@ const SHARE: Rate = Rate(10, Duration::from_secs(1));
 const LONGEST: Duration = Duration::from_secs(600);
 
 pub struct Drafts {
-    outlet: Arc<Outlet>,
+    sender: Arc<Sender>,
     busy: Arc<Busy>,
     streams: Mutex<HashMap<CallId, Arc<Stream>>>,
     /// By chat; `None` is all of them.
-    pacer: Pacer<Option<Chat>>,
+    limiter: RateLimiter<Option<Chat>>,
 }
 
 struct Stream {
@@ -56,12 +56,12 @@ struct Stream {
     /// The final word, if there is one, is in the outbox.
     ended: CancellationToken,
     /// Locked while a request about the draft is on its way.
-    shown: tokio::sync::Mutex<Option<Shown>>,
+    sent: tokio::sync::Mutex<Option<SentMessage>>,
 }
 
 impl Drafts {
-    pub(super) fn new(outlet: Arc<Outlet>, busy: Arc<Busy>) -> Self {
-        Self { outlet, busy, streams: Mutex::default(), pacer: Pacer::default() }
+    pub(super) fn new(sender: Arc<Sender>, busy: Arc<Busy>) -> Self {
+        Self { sender, busy, streams: Mutex::default(), limiter: RateLimiter::default() }
     }
 
     pub async fn follow(self: Arc<Self>, mut events: broadcast::Receiver<Draft>) {
@@ -71,7 +71,7 @@ impl Drafts {
             while running.try_join_next().is_some() {}
             let mut streams = self.streams.lock();
             match event {
-                Ok(Draft::Began { call, conversation, chat }) if chat.platform == self.outlet.platform.name() => {
+                Ok(Draft::Began { call, conversation, chat }) if chat.platform == self.sender.platform.name() => {
                     let (hushed, ended) = Default::default();
                     let stream = Stream {
                         call,
@@ -80,7 +80,7 @@ impl Drafts {
                         text: watch::Sender::new("".into()),
                         hushed,
                         ended,
-                        shown: None.into(),
+                        sent: None.into(),
                     };
                     let stream = streams.entry(call).insert_entry(Arc::new(stream)).get().clone();
                     running.spawn(self.clone().run(stream));
@@ -104,29 +104,30 @@ impl Drafts {
     }
 
     /// Stops the draft, and gives its message, if it has one.
-    pub async fn finish(&self, call: CallId) -> Option<Shown> {
+    pub async fn finish(&self, call: CallId) -> Option<SentMessage> {
         let stream = self.streams.lock().get(&call).cloned()?;
         stream.hushed.cancel();
-        stream.shown.lock().await.clone()
+        stream.sent.lock().await.clone()
     }
 
     async fn run(self: Arc<Self>, stream: Arc<Stream>) {
         self.show(&stream).await;
         let _ = timeout(LONGEST, stream.ended.cancelled()).await;
         self.streams.lock().remove(&stream.call);
-        if stream.shown.lock().await.is_some() {
-            let _ = insist(|| self.outlet.delivery.discard_drafts(Some((stream.conversation, stream.call)))).await;
+        if stream.sent.lock().await.is_some() {
+            let _ = retry_during_outage(|| self.sender.client.discard_drafts(Some((stream.conversation, stream.call))))
+                .await;
         }
     }
 
     async fn show(&self, stream: &Stream) {
-        let (platform, began) = (&self.outlet.platform, Instant::now());
+        let (platform, began) = (&self.sender.platform, Instant::now());
         let (mut text, mut typing_until) = (stream.text.subscribe(), began);
         text.mark_changed();
         let (chat, destination) =
-            (self.outlet.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
+            (self.sender.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
         while stream.hushed.run_until_cancelled(sleep(TICK)).await.is_some() && began.elapsed() < LONGEST {
-            let mut shown = stream.shown.lock().await;
+            let mut sent = stream.sent.lock().await;
             if stream.hushed.is_cancelled() {
                 return;
             }
@@ -135,14 +136,14 @@ impl Drafts {
             let is_free = !self.busy.0.lock().contains_key(&destination);
             if has_news && is_free && began.elapsed() >= FIRST_DRAFT && self.has_turn(&chat) {
                 let written = text.borrow_and_update().clone();
-                match self.draw(stream, &written, shown.as_ref()).await {
-                    Ok(drawn) => *shown = Some(drawn),
+                match self.draw(stream, &written, sent.as_ref()).await {
+                    Ok(drawn) => *sent = Some(drawn),
                     // A first send that failed may have arrived all the same, and another would double it.
-                    Err(Failure::Wait(_) | Failure::Passing(_)) if shown.is_some() => {}
+                    Err(Failure::Wait(_) | Failure::Passing(_)) if sent.is_some() => {}
                     Err(_) => return,
                 }
-            } else if shown.is_none() && Instant::now() >= typing_until && self.pacer.try_turn(&None, SHARE) {
-                drop(shown);
+            } else if sent.is_none() && Instant::now() >= typing_until && self.limiter.try_turn(&None, SHARE) {
+                drop(sent);
                 typing_until = Instant::now() + platform.typing_interval();
                 if let Some(Err(Failure::Refused(_))) = stream.hushed.run_until_cancelled(platform.typing(&chat)).await
                 {
@@ -153,26 +154,31 @@ impl Drafts {
     }
 
     fn has_turn(&self, chat: &Chat) -> bool {
-        self.pacer.try_turn(&Some(chat.clone()), Rate(1, self.outlet.platform.draft_interval(chat)))
-            && self.pacer.try_turn(&None, SHARE)
+        self.limiter.try_turn(&Some(chat.clone()), Rate(1, self.sender.platform.draft_interval(chat)))
+            && self.limiter.try_turn(&None, SHARE)
     }
 
-    async fn draw(&self, stream: &Stream, written: &str, existing: Option<&Shown>) -> Result<Shown, Failure> {
-        let Outlet { platform, delivery, .. } = &*self.outlet;
+    async fn draw(
+        &self,
+        stream: &Stream,
+        written: &str,
+        existing: Option<&SentMessage>,
+    ) -> Result<SentMessage, Failure> {
+        let Sender { platform, client, .. } = &*self.sender;
         let markup = platform.markup(Look::Reply);
         let start = baton_text::shorten(written, 2 * markup.limit());
         let mut post =
             Post::from(Document::markdown(&format!("{start} …")).split(markup).into_iter().next().unwrap_or_default());
-        if let Some(shown) = existing {
-            return platform.edit(shown, &post).await.map(|()| shown.clone());
+        if let Some(sent) = existing {
+            return platform.edit(sent, &post).await.map(|()| sent.clone());
         }
-        post.reply_to = delivery.anchor(stream.conversation).await.ok().flatten();
+        post.reply_to = client.anchor(stream.conversation).await.ok().flatten();
         let destination = Destination::Chat(stream.chat.clone());
-        let shown = self.outlet.send(&destination, &post, &format!("{:x}", rand::random::<u64>())).await?;
+        let sent = self.sender.send(&destination, &post, &format!("{:x}", rand::random::<u64>())).await?;
         let (conversation, subject) = (stream.conversation, Subject::Draft(stream.call));
-        let showing = [Showing { conversation, subject, destination, parts: vec![shown.clone()], drawn: None }];
-        let _ = insist(|| delivery.record(&showing)).await;
-        Ok(shown)
+        let parts_of = [SentParts { conversation, subject, destination, parts: vec![sent.clone()], drawn: None }];
+        let _ = retry_during_outage(|| client.record(&parts_of)).await;
+        Ok(sent)
     }
 }
 

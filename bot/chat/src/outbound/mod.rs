@@ -8,7 +8,7 @@ mod drafts;
 
 use std::{collections::HashMap, future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll, time::Duration};
 
-use baton_engine::outbox::{Consignment, Settlement};
+use baton_engine::outbox::{DeliveryResult, OutboxEntry};
 use chrono::{TimeDelta, Utc};
 use futures::FutureExt;
 use indexmap::IndexSet;
@@ -23,8 +23,8 @@ use tracing::warn;
 use self::drafts::Drafts;
 use crate::{
     platform::Failure,
-    retry::{LONGEST_PAUSE, backoff, insist},
-    sender::Outlet,
+    retry::{LONGEST_PAUSE, backoff, retry_during_outage},
+    sender::Sender,
 };
 
 /// Rows being sent at once. Both platforms' rate limits are reached long before.
@@ -40,36 +40,36 @@ const LEAST_FAILURES: u32 = 40;
 #[derive(Default)]
 struct Busy(Mutex<HashMap<String, bool>>);
 
-struct Courier {
-    outlet: Arc<Outlet>,
+struct OutboxWorker {
+    sender: Arc<Sender>,
     drafts: Arc<Drafts>,
     busy: Arc<Busy>,
     /// Destinations that may have a row, in the order in which they get their turn.
     ready: IndexSet<String>,
-    sending: JoinSet<(String, Result<Settlement, Failure>)>,
+    sending: JoinSet<(String, Result<DeliveryResult, Failure>)>,
     resting: JoinSet<String>,
     failures: HashMap<String, u32>,
-    unsettled: Vec<(String, Settlement)>,
+    finished: Vec<(String, DeliveryResult)>,
     newest_seen: i64,
 }
 
-pub async fn run(outlet: Arc<Outlet>, wind_down: CancellationToken) -> baton_engine::Result<()> {
-    let (mut changes, platform) = (outlet.engine.changes(), outlet.platform.name());
+pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_engine::Result<()> {
+    let (mut changes, platform) = (sender.engine.changes(), sender.platform.name());
     let busy = Arc::new(Busy::default());
-    let drafts = Arc::new(Drafts::new(outlet.clone(), busy.clone()));
-    let events = outlet.engine.drafts();
-    outlet.load_moves().await?;
-    insist(|| outlet.delivery.discard_drafts(None)).await?;
+    let drafts = Arc::new(Drafts::new(sender.clone(), busy.clone()));
+    let events = sender.engine.drafts();
+    sender.load_moves().await?;
+    retry_during_outage(|| sender.client.discard_drafts(None)).await?;
     let _streaming = AbortOnDropHandle::new(tokio::spawn(drafts.clone().follow(events)));
-    let mut courier = Courier {
-        outlet,
+    let mut worker = OutboxWorker {
+        sender,
         drafts,
         busy,
         ready: IndexSet::new(),
         sending: JoinSet::new(),
         resting: JoinSet::new(),
         failures: HashMap::new(),
-        unsettled: Vec::new(),
+        finished: Vec::new(),
         newest_seen: 0,
     };
     let mut rescan = interval(RESCAN);
@@ -78,31 +78,31 @@ pub async fn run(outlet: Arc<Outlet>, wind_down: CancellationToken) -> baton_eng
         let (mut has_news, mut looks_at_all) = (false, false);
         tokio::select! {
             biased;
-            () = wind_down.cancelled() => return courier.finish().await,
+            () = wind_down.cancelled() => return worker.finish().await,
             _ = rescan.tick() => looks_at_all = true,
-            Some(Ok(sent)) = courier.sending.join_next() => courier.note(sent),
-            Some(Ok(rested)) = courier.resting.join_next() => courier.free(rested, true),
+            Some(Ok(sent)) = worker.sending.join_next() => worker.note(sent),
+            Some(Ok(rested)) = worker.resting.join_next() => worker.free(rested, true),
             changed = changes.recv() => has_news = changed.map_or(true, |changed| changed.outbox.contains(&platform)),
-            () = std::future::ready(()), if courier.can_start() => {}
+            () = std::future::ready(()), if worker.can_start() => {}
         }
         for _ in 0..changes.len() {
             has_news |= changes.try_recv().map_or(true, |changed| changed.outbox.contains(&platform));
         }
         if has_news || looks_at_all {
-            courier.look(looks_at_all).await?;
+            worker.look(looks_at_all).await?;
         }
-        courier.start().await?;
-        courier.settle().await?;
+        worker.start().await?;
+        worker.complete().await?;
     }
 }
 
-impl Courier {
+impl OutboxWorker {
     async fn look(&mut self, at_all: bool) -> baton_engine::Result<()> {
-        let delivery = &self.outlet.delivery;
-        let (mut destinations, newest) = insist(|| delivery.destinations_after(self.newest_seen)).await?;
+        let delivery = &self.sender.client;
+        let (mut destinations, newest) = retry_during_outage(|| delivery.destinations_after(self.newest_seen)).await?;
         self.newest_seen = newest;
         if at_all {
-            destinations = insist(|| delivery.destinations()).await?;
+            destinations = retry_during_outage(|| delivery.destinations()).await?;
         }
         let mut busy = self.busy.0.lock();
         for destination in destinations {
@@ -124,22 +124,22 @@ impl Courier {
         }
         let room = self.ready.len().min(IN_FLIGHT - self.sending.len());
         let destinations: Vec<_> = self.ready.drain(..room).collect();
-        for consignment in insist(|| self.outlet.delivery.next_for(&destinations)).await? {
-            let destination = consignment.destination.to_string();
-            self.busy.0.lock().insert(destination.clone(), consignment.has_more);
-            let is_last_try = Utc::now() - consignment.queued_at > GIVE_UP
+        for entry in retry_during_outage(|| self.sender.client.next_for(&destinations)).await? {
+            let destination = entry.destination.to_string();
+            self.busy.0.lock().insert(destination.clone(), entry.has_more);
+            let is_last_try = Utc::now() - entry.queued_at > GIVE_UP
                 && self.failures.get(&destination).is_some_and(|failures| *failures >= LEAST_FAILURES);
-            let attempt = attempt(self.outlet.clone(), self.drafts.clone(), consignment, is_last_try);
+            let attempt = attempt(self.sender.clone(), self.drafts.clone(), entry, is_last_try);
             self.sending.spawn(attempt.map(|outcome| (destination, outcome)));
         }
         Ok(())
     }
 
-    fn note(&mut self, (destination, outcome): (String, Result<Settlement, Failure>)) {
+    fn note(&mut self, (destination, outcome): (String, Result<DeliveryResult, Failure>)) {
         let pause = match outcome {
-            Ok(settlement) => {
+            Ok(result) => {
                 self.failures.remove(&destination);
-                return self.unsettled.push((destination, settlement));
+                return self.finished.push((destination, result));
             }
             Err(Failure::Wait(pause)) => pause.min(LONGEST_PAUSE),
             Err(failure) => {
@@ -153,16 +153,16 @@ impl Courier {
         self.resting.spawn(sleep(pause).map(|()| destination));
     }
 
-    async fn settle(&mut self) -> baton_engine::Result<()> {
+    async fn complete(&mut self) -> baton_engine::Result<()> {
         while let Some(Ok(sent)) = self.sending.try_join_next() {
             self.note(sent);
         }
         while let Some(Ok(rested)) = self.resting.try_join_next() {
             self.free(rested, true);
         }
-        let (destinations, settlements): (Vec<_>, Vec<_>) = std::mem::take(&mut self.unsettled).into_iter().unzip();
-        if !settlements.is_empty() {
-            insist(|| self.outlet.delivery.settle(&settlements)).await?;
+        let (destinations, results): (Vec<_>, Vec<_>) = std::mem::take(&mut self.finished).into_iter().unzip();
+        if !results.is_empty() {
+            retry_during_outage(|| self.sender.client.complete(&results)).await?;
         }
         destinations.into_iter().for_each(|destination| self.free(destination, false));
         Ok(())
@@ -177,7 +177,7 @@ impl Courier {
     async fn finish(mut self) -> baton_engine::Result<()> {
         while let Some(Ok(sent)) = self.sending.join_next().await {
             self.note(sent);
-            self.settle().await?;
+            self.complete().await?;
         }
         Ok(())
     }
@@ -185,26 +185,26 @@ impl Courier {
 
 /// An error means that the row stays, to be tried again.
 async fn attempt(
-    outlet: Arc<Outlet>,
+    sender: Arc<Sender>,
     drafts: Arc<Drafts>,
-    consignment: Consignment,
+    entry: OutboxEntry,
     is_last_try: bool,
-) -> Result<Settlement, Failure> {
-    let id = consignment.id;
+) -> Result<DeliveryResult, Failure> {
+    let id = entry.id;
     // A process that wakes from a freeze must not carry on with what its successor has done since.
-    let lapsed = poll_fn(|_| if outlet.delivery.holds_lease() { Poll::Pending } else { Poll::Ready(()) });
+    let lapsed = poll_fn(|_| if sender.client.holds_lease() { Poll::Pending } else { Poll::Ready(()) });
     let outcome = tokio::select! {
         biased;
         () = lapsed => return Err(Failure::Passing("this process's lease has run out".into())),
-        outcome = AssertUnwindSafe(delivery::run(&outlet, &drafts, &consignment)).catch_unwind() => outcome,
+        outcome = AssertUnwindSafe(delivery::run(&sender, &drafts, &entry)).catch_unwind() => outcome,
     };
     let cause = match outcome {
-        Ok(Ok(showings)) => return Ok(Settlement { id, showings, refusal: None }),
+        Ok(Ok(sent_parts)) => return Ok(DeliveryResult { id, sent_parts, refusal: None }),
         Ok(Err(Failure::Passing(why))) if is_last_try => format!("{why}, for more than a day"),
         Ok(Err(failure @ (Failure::Wait(_) | Failure::Passing(_) | Failure::BadToken))) => return Err(failure),
         Ok(Err(failure)) => failure.to_string(),
         Err(_) => "a fault in Baton broke off the send".to_owned(),
     };
-    warn!(to = %consignment.destination, "a message is undeliverable, and listed under Problems: {cause}");
-    Ok(Settlement { id, showings: Vec::new(), refusal: Some(baton_text::clean(cause)) })
+    warn!(to = %entry.destination, "a message is undeliverable, and listed under Problems: {cause}");
+    Ok(DeliveryResult { id, sent_parts: Vec::new(), refusal: Some(baton_text::clean(cause)) })
 }

@@ -17,7 +17,7 @@ use super::{
     arguments::{Global, existing_file},
     output::{count, print},
 };
-use crate::{config::Needs, simulation::Rehearsal};
+use crate::{config::Needs, simulation::Simulation};
 
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -61,7 +61,7 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
     let postgres = Postgres::throwaway().await?;
     let engine = Engine::open(postgres.url(), Settings::default()).await?;
     let mut player = Player {
-        rehearsal: Rehearsal::begin(engine.clone(), pipelines, caller).await?,
+        simulation: Simulation::begin(engine.clone(), pipelines, caller).await?,
         terminal: if args.json { Terminal::silent() } else { Terminal::standard() },
         inputs: args.input.into(),
         decisions: args.decide.into(),

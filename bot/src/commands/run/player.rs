@@ -12,10 +12,10 @@ use baton_core::{
 use baton_engine::{Error, conversations::OpenQuestion, runs::StartRun};
 
 use super::terminal::Terminal;
-use crate::{commands::arguments::WrongCall, simulation::Rehearsal};
+use crate::{commands::arguments::WrongCall, simulation::Simulation};
 
 pub struct Player {
-    pub rehearsal: Rehearsal,
+    pub simulation: Simulation,
     pub terminal: Terminal,
     pub inputs: VecDeque<String>,
     pub decisions: VecDeque<String>,
@@ -30,26 +30,26 @@ impl Player {
         state: Entries,
     ) -> anyhow::Result<(RunView, Option<&'static str>)> {
         let state = self.with_required_inputs(pipeline, state)?;
-        let hears_messages = pipeline.header.triggers.iter().any(|trigger| trigger.kind() == "message");
-        let input = if hears_messages { self.next_input()? } else { self.inputs.pop_front() };
-        let (pipeline, speaker) = (pipeline.name.clone(), Some(self.rehearsal.customer.clone()));
+        let wakes_on_messages = pipeline.header.triggers.iter().any(|trigger| trigger.kind() == "message");
+        let input = if wakes_on_messages { self.next_input()? } else { self.inputs.pop_front() };
+        let (pipeline, speaker) = (pipeline.name.clone(), Some(self.simulation.customer.clone()));
         let request = StartRun { pipeline, input, state, speaker, ..StartRun::default() };
-        let id = self.rehearsal.engine.start_run(request).await.map_err(blame_the_call)?.id;
+        let id = self.simulation.engine.start_run(request).await.map_err(blame_the_call)?.id;
         loop {
-            let run = self.rehearsal.settle(id).await?;
-            for reply in self.rehearsal.new_replies().await? {
+            let run = self.simulation.settle(id).await?;
+            for reply in self.simulation.new_replies().await? {
                 self.terminal.show(&reply.text)?;
                 self.replies.push(reply.text);
             }
             if run.status != RunStatus::Waiting {
                 return Ok((run, None));
             }
-            let (moved, advice) = match (self.rehearsal.question().await?, run.task_id) {
+            let (moved, advice) = match (self.simulation.question().await?, run.task_id) {
                 (Some(question), _) => {
                     (self.answer(question).await?, "To go further, answer with another --input TEXT.")
                 }
                 (None, Some(task)) => (
-                    self.decide(self.rehearsal.engine.task(task).await?).await?,
+                    self.decide(self.simulation.engine.task(task).await?).await?,
                     "To go further, decide the task with --decide OUTCOME.",
                 ),
                 // Its wait may be one that reads messages.
@@ -93,7 +93,7 @@ impl Player {
     /// Whether there was anything to say.
     async fn say(&self, text: Option<String>) -> anyhow::Result<bool> {
         let Some(text) = text else { return Ok(false) };
-        self.rehearsal.say(&text).await?;
+        self.simulation.say(&text).await?;
         Ok(true)
     }
 
@@ -101,14 +101,14 @@ impl Player {
         self.terminal.show(&format!("Task for {}: {}", task.roles.join(", "), task.title))?;
         if let Some(outcome) = self.decisions.pop_front() {
             self.terminal.show(&format!("[{outcome}]"))?;
-            self.rehearsal.decide(task.id, Ballot::of(outcome)).await.map_err(blame_the_call)?;
+            self.simulation.decide(task.id, Ballot::of(outcome)).await.map_err(blame_the_call)?;
             return Ok(true);
         }
         if task.instructions != task.title {
             self.terminal.show(&task.instructions)?;
         }
         while let Some(ballot) = self.ask_for_ballot(&task)? {
-            match self.rehearsal.decide(task.id, ballot).await {
+            match self.simulation.decide(task.id, ballot).await {
                 Ok(_) | Err(Error::Refused(Refusal::Closed(_))) => return Ok(true),
                 Err(Error::Refused(refusal)) => eprintln!("{refusal}"),
                 Err(error) => return Err(error.into()),

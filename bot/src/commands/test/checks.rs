@@ -6,16 +6,16 @@ use baton_core::{
     machine::RunView,
     task::Task,
 };
-use baton_engine::simulation::Survey;
+use baton_engine::simulation::Snapshot;
 use serde_json::{Value, json};
 
 use super::{
-    compare::{Mismatch, Verdict, containing, contains, same},
-    file::{BotMessage, OpenTask, Outcome, Step},
+    compare::{Comparison, Mismatch, containing, contains, same},
+    file::{BotMessage, ExpectedEnd, OpenTask, TestStep},
 };
 
 /// Looks among the messages from `unread` on, and moves `unread` past the one that it finds.
-pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Verdict {
+pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Comparison {
     let to = expected.to.as_ref().map(ToString::to_string);
     let destination = |message: &Message| message.name.clone().filter(|_| message.author == Author::Elsewhere);
     let candidates = &sent[*unread..];
@@ -30,7 +30,7 @@ pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Verdi
 }
 
 /// Any open task may be the one. If none is, the newest is shown.
-pub fn task(expected: &OpenTask, open: &[Task]) -> Verdict {
+pub fn task(expected: &OpenTask, open: &[Task]) -> Comparison {
     let mut verdict = Err(Mismatch::new("no task is open"));
     for task in open {
         verdict = verdict.or_else(|_| is_task(expected, task));
@@ -38,7 +38,7 @@ pub fn task(expected: &OpenTask, open: &[Task]) -> Verdict {
     verdict
 }
 
-fn is_task(expected: &OpenTask, task: &Task) -> Verdict {
+fn is_task(expected: &OpenTask, task: &Task) -> Comparison {
     same("the task's `node`", &expected.node, &task.node)?;
     contains("the task's `title`", expected.title.as_deref(), &task.title)?;
     contains("the task's `instructions`", expected.instructions.as_deref(), &task.instructions)?;
@@ -50,34 +50,34 @@ fn is_task(expected: &OpenTask, task: &Task) -> Verdict {
     same("the task's `form`", &expected.form, form)
 }
 
-pub fn outcome(expected: &Outcome, survey: &Survey) -> Verdict {
-    let Outcome { status, path, state, output, error, replies, open_tasks, runs } = expected;
+pub fn outcome(expected: &ExpectedEnd, snapshot: &Snapshot) -> Comparison {
+    let ExpectedEnd { status, path, state, output, error, replies, open_tasks, runs } = expected;
     if status.is_some() || path.is_some() || state.is_some() || output.is_some() || error.is_some() {
-        let run = latest_run(survey)?;
+        let run = latest_run(snapshot)?;
         same("`status`", status, run.status)?;
         same("`path`", path, &run.path)?;
         same("`state`", state, &run.state)?;
         same("`output`", output, &run.output)?;
         contains("`error`", error.as_deref(), run.error.as_deref().unwrap_or_default())?;
     }
-    let written = survey.sent.iter().filter(|message| message.author != Author::Notice);
+    let written = snapshot.sent.iter().filter(|message| message.author != Author::Notice);
     same("`replies`", replies, Vec::from_iter(written.map(|message| &message.text)))?;
-    same("`open_tasks`", open_tasks, survey.open_tasks.len())?;
-    same("`runs`", runs, survey.runs.len())
+    same("`open_tasks`", open_tasks, snapshot.open_tasks.len())?;
+    same("`runs`", runs, snapshot.runs.len())
 }
 
 /// A test that passes must not hide a run that failed.
-pub fn ending(steps: &[Step], survey: &Survey) -> Verdict {
-    let expects_failure = |step: &Step| match step {
-        Step::Expect(outcome) => outcome.status == Some(RunStatus::Failed) || outcome.error.is_some(),
+pub fn ending(steps: &[TestStep], snapshot: &Snapshot) -> Comparison {
+    let expects_failure = |step: &TestStep| match step {
+        TestStep::Expect(outcome) => outcome.status == Some(RunStatus::Failed) || outcome.error.is_some(),
         _ => false,
     };
-    if survey.runs.iter().any(|run| run.status == RunStatus::Failed) && !steps.iter().any(expects_failure) {
+    if snapshot.runs.iter().any(|run| run.status == RunStatus::Failed) && !steps.iter().any(expects_failure) {
         return Err(Mismatch::new("the run failed, and no step expects that"));
     }
     Ok(())
 }
 
-pub fn latest_run(survey: &Survey) -> Result<&RunView, Mismatch> {
-    survey.runs.last().ok_or_else(|| Mismatch::new("no run has started"))
+pub fn latest_run(snapshot: &Snapshot) -> Result<&RunView, Mismatch> {
+    snapshot.runs.last().ok_or_else(|| Mismatch::new("no run has started"))
 }

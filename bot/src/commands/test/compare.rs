@@ -12,7 +12,7 @@ pub struct Mismatch {
     pub details: Vec<(&'static str, String)>,
 }
 
-pub type Verdict = Result<(), Mismatch>;
+pub type Comparison = Result<(), Mismatch>;
 
 impl Mismatch {
     pub fn new(message: impl Into<String>) -> Self {
@@ -36,14 +36,14 @@ impl From<baton_engine::Error> for Mismatch {
 }
 
 /// With nothing expected, anything will do. Of a map, only the expected keys are looked at.
-pub fn same(what: &str, expected: &Option<impl Serialize>, actual: impl Serialize) -> Verdict {
+pub fn same(what: &str, expected: &Option<impl Serialize>, actual: impl Serialize) -> Comparison {
     let Some(expected) = expected else { return Ok(()) };
     let expected = json!(expected);
     let actual = narrowed(&json!(actual), &expected);
     if actual == expected { Ok(()) } else { Err(Mismatch::between(what, expected, actual)) }
 }
 
-pub fn contains(what: &str, expected: Option<&str>, actual: &str) -> Verdict {
+pub fn contains(what: &str, expected: Option<&str>, actual: &str) -> Comparison {
     match expected {
         Some(part) if !actual.contains(part) => Err(Mismatch::between(what, containing(part), json!(actual))),
         _ => Ok(()),

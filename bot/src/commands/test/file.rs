@@ -34,12 +34,12 @@ pub struct TestFile {
 #[serde(deny_unknown_fields)]
 pub struct Test {
     pub name: String,
-    pub steps: Vec<Step>,
+    pub steps: Vec<TestStep>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Step {
+pub enum TestStep {
     User(UserMessage),
     Command(Command),
     Start(Start),
@@ -57,10 +57,10 @@ pub enum Step {
 
     Bot(BotMessage),
     Task(OpenTask),
-    Expect(Outcome),
+    Expect(ExpectedEnd),
 }
 
-impl Step {
+impl TestStep {
     /// Whether it makes something happen, and neither answers a call nor checks anything.
     pub fn is_action(&self) -> bool {
         !matches!(self, Self::Model(_) | Self::Tool(_) | Self::Http(_) | Self::Bot(_) | Self::Task(_) | Self::Expect(_))
@@ -141,7 +141,7 @@ impl TryFrom<String> for Wait {
 /// How a call can go wrong without an answer.
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Mishap {
+pub enum CallFailure {
     Unreachable,
     NoAnswer,
     Timeout,
@@ -152,7 +152,7 @@ pub enum Mishap {
 pub struct ModelReply {
     pub node: Option<String>,
     pub times: Option<NonZeroU16>,
-    pub fails: Option<Mishap>,
+    pub fails: Option<CallFailure>,
     pub sees: Vec<String>,
     pub never_sees: Vec<String>,
     /// Text, or the keys that it fills.
@@ -173,7 +173,7 @@ pub struct ModelToolCall {
 pub struct ToolReply {
     pub node: Option<String>,
     pub times: Option<NonZeroU16>,
-    pub fails: Option<Mishap>,
+    pub fails: Option<CallFailure>,
     pub name: Option<String>,
     pub arguments: Option<Value>,
     pub result: Value,
@@ -185,7 +185,7 @@ pub struct ToolReply {
 pub struct HttpReply {
     pub node: Option<String>,
     pub times: Option<NonZeroU16>,
-    pub fails: Option<Mishap>,
+    pub fails: Option<CallFailure>,
     pub method: Option<String>,
     pub url: Option<String>,
     pub json: Option<Value>,
@@ -215,7 +215,7 @@ pub struct OpenTask {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Outcome {
+pub struct ExpectedEnd {
     pub status: Option<RunStatus>,
     pub path: Option<Vec<String>>,
     pub state: Option<Value>,
@@ -244,7 +244,7 @@ impl TestFile {
         let file: Self = document.deserialize("")?;
         let mut faults = Diagnostics::default();
         for (index, test) in file.tests.iter().enumerate() {
-            if !test.steps.first().is_some_and(Step::is_action) {
+            if !test.steps.first().is_some_and(TestStep::is_action) {
                 let message = "a test begins by making something happen, as `user`, `command` and `start` do";
                 faults.push(document.error(&format!("/tests/{index}/steps"), message));
             }

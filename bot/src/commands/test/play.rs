@@ -18,11 +18,11 @@ use uuid::Uuid;
 
 use super::{
     Suite, checks,
-    compare::{Mismatch, Verdict},
-    file::{Command, Decision, Event, Step, Test, UserMessage, Wait},
+    compare::{Comparison, Mismatch},
+    file::{Command, Decision, Event, Test, TestStep, UserMessage, Wait},
     script::Script,
 };
-use crate::simulation::{Rehearsal, addressed};
+use crate::simulation::{Simulation, addressed};
 
 /// Monday 5 January 2026, 00:00 UTC.
 const BEGINNING: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).expect("a valid time");
@@ -42,7 +42,7 @@ pub struct Failed {
 
 struct Play<'a> {
     suite: &'a Suite,
-    rehearsal: Rehearsal,
+    simulation: Simulation,
     script: Arc<Script>,
     /// The first message that no `bot` step has passed yet.
     unread: usize,
@@ -58,13 +58,13 @@ pub async fn play(
     let engine = Engine::open(&database, settings(suite)).await?;
     engine.clock().stop_at(BEGINNING);
     let script = Arc::new(Script::new(workers.clone(), suite.file.secrets.clone()));
-    let rehearsal = Rehearsal::begin(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
-    let mut play = Play { suite, rehearsal, script, unread: 0 };
+    let simulation = Simulation::begin(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
+    let mut play = Play { suite, simulation, script, unread: 0 };
     let result = match play.steps(&test.steps).await {
         Ok(()) => Ok(()),
         Err(Failed { step, mismatch }) => Err(Failed { step, mismatch: play.with_whereabouts(mismatch).await? }),
     };
-    play.rehearsal.engine.stop().await;
+    play.simulation.engine.stop().await;
     // Each takes about 8 MB of the temporary folder, which is often memory. One that stays goes with the server.
     let _ = Engine::drop_sibling_database(server_url, &database).await;
     Ok(result)
@@ -90,7 +90,7 @@ fn numeric_id(name: &str) -> String {
 }
 
 impl Play<'_> {
-    async fn steps(&mut self, steps: &[Step]) -> Result<(), Failed> {
+    async fn steps(&mut self, steps: &[TestStep]) -> Result<(), Failed> {
         for (index, step) in steps.iter().enumerate() {
             // An action's calls leave at once, so their answers must be ready before it.
             if step.is_action() {
@@ -104,41 +104,41 @@ impl Play<'_> {
             }
             verdict.map_err(|mismatch| Failed { step: index, mismatch })?;
         }
-        let ending = async { checks::ending(steps, &self.rehearsal.engine.survey().await?) };
+        let ending = async { checks::ending(steps, &self.simulation.engine.snapshot().await?) };
         ending.await.map_err(|mismatch| Failed { step: steps.len() - 1, mismatch })
     }
 
-    async fn step(&mut self, index: usize, step: &Step) -> Verdict {
-        let engine = &self.rehearsal.engine;
-        let latest_run = async || checks::latest_run(&engine.survey().await?).map(|run| run.id);
+    async fn step(&mut self, index: usize, step: &TestStep) -> Comparison {
+        let engine = &self.simulation.engine;
+        let latest_run = async || checks::latest_run(&engine.snapshot().await?).map(|run| run.id);
         if step.is_action() {
             engine.clock().advance(TICK);
         }
         match step {
-            Step::Model(_) | Step::Tool(_) | Step::Http(_) => return self.script.was_used(index),
-            Step::Bot(message) => return checks::bot(message, &engine.survey().await?.sent, &mut self.unread),
-            Step::Task(task) => return checks::task(task, &engine.survey().await?.open_tasks),
-            Step::Expect(outcome) => return checks::outcome(outcome, &engine.survey().await?),
+            TestStep::Model(_) | TestStep::Tool(_) | TestStep::Http(_) => return self.script.was_used(index),
+            TestStep::Bot(message) => return checks::bot(message, &engine.snapshot().await?.sent, &mut self.unread),
+            TestStep::Task(task) => return checks::task(task, &engine.snapshot().await?.open_tasks),
+            TestStep::Expect(outcome) => return checks::outcome(outcome, &engine.snapshot().await?),
 
-            Step::User(message) => self.write(message).await?,
-            Step::Command(given) => self.command(given).await?,
-            Step::Start(start) => {
+            TestStep::User(message) => self.write(message).await?,
+            TestStep::Command(given) => self.command(given).await?,
+            TestStep::Start(start) => {
                 let (pipeline, speaker) = (self.suite.pipelines[0].name.clone(), Some(self.speaker(None, None)));
                 let (input, state) = (start.input.clone(), entries(&start.state));
                 engine.start_run(StartRun { pipeline, input, state, speaker, ..StartRun::default() }).await?;
             }
-            Step::Decide(decision) => self.decide(decision).await?,
-            Step::Event(Event { name, payload }) => _ = engine.emit_event(name, payload.clone(), None).await?,
-            Step::Webhook(Event { name, payload }) => {
+            TestStep::Decide(decision) => self.decide(decision).await?,
+            TestStep::Event(Event { name, payload }) => _ = engine.emit_event(name, payload.clone(), None).await?,
+            TestStep::Webhook(Event { name, payload }) => {
                 let body = Value::from(payload.clone()).to_string().into_bytes();
                 let headers = Webhook::sign(WEBHOOK_SECRET, &body);
                 engine.receive_webhook(Webhook { name, headers: &headers, body: &body }).await?;
             }
-            Step::Patch(patch) => _ = engine.patch_run(latest_run().await?, patch.clone(), None).await?,
-            Step::Cancel => _ = engine.cancel_run(latest_run().await?, None).await?,
-            Step::Retry => _ = engine.retry_run(latest_run().await?, None).await?,
-            Step::Wait(Wait::For(duration)) => return self.run_until(engine.clock().now() + *duration).await,
-            Step::Wait(Wait::Schedule) => {
+            TestStep::Patch(patch) => _ = engine.patch_run(latest_run().await?, patch.clone(), None).await?,
+            TestStep::Cancel => _ = engine.cancel_run(latest_run().await?, None).await?,
+            TestStep::Retry => _ = engine.retry_run(latest_run().await?, None).await?,
+            TestStep::Wait(Wait::For(duration)) => return self.run_until(engine.clock().now() + *duration).await,
+            TestStep::Wait(Wait::Schedule) => {
                 let slot = engine.next_slot().await?.ok_or_else(|| Mismatch::new("the pipeline has no schedule"))?;
                 return self.run_until(slot).await;
             }
@@ -148,8 +148,8 @@ impl Play<'_> {
 
     /// Stops the clock at each moment when something is due, so that timers fire in their order.
     /// It runs on past `end` through the pauses between a call's tries.
-    async fn run_until(&self, end: DateTime<Utc>) -> Verdict {
-        let (engine, clock) = (&self.rehearsal.engine, self.rehearsal.engine.clock());
+    async fn run_until(&self, end: DateTime<Utc>) -> Comparison {
+        let (engine, clock) = (&self.simulation.engine, self.simulation.engine.clock());
         let move_to = |time: DateTime<Utc>| clock.advance((time - clock.now()).to_std().unwrap_or_default());
         loop {
             let slot = engine.next_slot().await?;
@@ -167,16 +167,16 @@ impl Play<'_> {
     }
 
     fn speaker(&self, person: Option<&str>, chat: Option<&Chat>) -> Speaker {
-        let customer = &self.rehearsal.customer;
+        let customer = &self.simulation.customer;
         let (name, chat) = (person.unwrap_or(&customer.user_id), chat.unwrap_or(&customer.chat).clone());
         let user_id = if chat.platform == Platform::Web { name.to_owned() } else { numeric_id(name) };
         let speaker = Speaker { chat, user_id, user_name: person.unwrap_or(&customer.user_name).to_owned() };
         let roles = self.suite.file.people.get(name);
-        self.rehearsal.grant(&speaker.account(), roles.map_or(&[], Vec::as_slice));
+        self.simulation.grant(&speaker.account(), roles.map_or(&[], Vec::as_slice));
         speaker
     }
 
-    async fn write(&self, UserMessage { text, person, chat }: &UserMessage) -> Verdict {
+    async fn write(&self, UserMessage { text, person, chat }: &UserMessage) -> Comparison {
         let slashed = text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
         if let Some(trigger) = self.suite.commands().find(|trigger| Some(trigger.name.as_str()) == slashed) {
             let (name, fields) = (&trigger.name, Vec::from_iter(trigger.form.iter().map(|it| format!("{it}: …"))));
@@ -193,11 +193,11 @@ impl Play<'_> {
             "/human" => command(UserCommand::Human),
             text => addressed(text),
         };
-        self.rehearsal.send_as(self.speaker(person.as_deref(), chat.as_ref()), content).await?;
+        self.simulation.send_as(self.speaker(person.as_deref(), chat.as_ref()), content).await?;
         Ok(())
     }
 
-    async fn command(&self, Command { name, fields, person }: &Command) -> Verdict {
+    async fn command(&self, Command { name, fields, person }: &Command) -> Comparison {
         let names = || self.suite.commands().map(|trigger| trigger.name.as_str());
         if !names().any(|known| known == name) {
             let usual = || "`/status`, `/cancel`, `/new` and `/human` go in a `user` step".to_owned();
@@ -206,18 +206,18 @@ impl Play<'_> {
         }
         let command = UserCommand::Pipeline { name: name.clone(), entries: entries(fields) };
         let speaker = self.speaker(person.as_deref(), None);
-        self.rehearsal.send_as(speaker, Content::Command { command, private: false }).await?;
+        self.simulation.send_as(speaker, Content::Command { command, private: false }).await?;
         Ok(())
     }
 
-    async fn decide(&self, decision: &Decision) -> Verdict {
-        let (engine, Decision { outcome, by, node, fields, comment, refused }) = (&self.rehearsal.engine, decision);
-        let open = engine.survey().await?.open_tasks;
+    async fn decide(&self, decision: &Decision) -> Comparison {
+        let (engine, Decision { outcome, by, node, fields, comment, refused }) = (&self.simulation.engine, decision);
+        let open = engine.snapshot().await?.open_tasks;
         let task = open.iter().find(|task| node.as_ref().is_none_or(|node| *node == task.node));
         let task = task.ok_or_else(|| Mismatch::new("there is no such open task"))?.id;
         let ballot = Ballot { fields: entries(fields), comment: comment.clone(), ..Ballot::of(outcome) };
         let result = match by {
-            None => self.rehearsal.decide(task, ballot).await.map(drop),
+            None => self.simulation.decide(task, ballot).await.map(drop),
             Some(name) => {
                 // A misspelt name would be refused too, and pass for the refusal that the test is about.
                 let stranger = || {
@@ -225,7 +225,7 @@ impl Play<'_> {
                         "`{name}` is not listed under `people`; add `people: {{ {name}: [ROLE] }}` to this file"
                     ))
                 };
-                let person = self.rehearsal.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
+                let person = self.simulation.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
                 engine.act(task, person, TaskAction::Decide(ballot)).await.map(drop)
             }
         };
@@ -240,11 +240,11 @@ impl Play<'_> {
     }
 
     async fn with_whereabouts(&self, mut mismatch: Mismatch) -> baton_engine::Result<Mismatch> {
-        let engine = &self.rehearsal.engine;
-        let mut survey = engine.survey().await?;
-        let Some(run) = survey.runs.pop() else {
+        let engine = &self.simulation.engine;
+        let mut snapshot = engine.snapshot().await?;
+        let Some(run) = snapshot.runs.pop() else {
             // What the user was told is usually the reason.
-            let told = survey.sent.pop().filter(|_| mismatch.details.is_empty()).map(|message| message.text);
+            let told = snapshot.sent.pop().filter(|_| mismatch.details.is_empty()).map(|message| message.text);
             mismatch.details.extend(told.map(|text| ("bot said", text)));
             return Ok(mismatch.with("path", "no run has started"));
         };

@@ -11,25 +11,25 @@ use parking_lot::Mutex;
 use serde_json::{Value, json};
 
 use super::{
-    compare::{Mismatch, Verdict, containing, contains, same},
-    file::{HttpReply, Mishap, ModelReply, ModelToolCall, Step, ToolReply},
+    compare::{Comparison, Mismatch, containing, contains, same},
+    file::{CallFailure, HttpReply, ModelReply, ModelToolCall, TestStep, ToolReply},
 };
 
 pub struct Script {
     workers: Workers,
     secrets: IndexMap<String, String>,
-    waiting: Mutex<Vec<Cue>>,
+    waiting: Mutex<Vec<ScriptedReply>>,
     /// The first call that went against the script, and the step that it was held against.
     fault: Mutex<Option<(Option<usize>, Mismatch)>>,
 }
 
 /// A step that answers calls.
 #[derive(Clone)]
-struct Cue {
+struct ScriptedReply {
     step: usize,
     node: Option<String>,
     uses_left: u16,
-    fails: Option<Mishap>,
+    fails: Option<CallFailure>,
     reply: Reply,
 }
 
@@ -46,22 +46,24 @@ impl Script {
     }
 
     /// Makes a step ready to answer, if it is one that answers.
-    pub fn queue(&self, index: usize, step: &Step) {
+    pub fn queue(&self, index: usize, step: &TestStep) {
         let (node, times, fails, reply) = match step {
-            Step::Model(it) => (&it.node, it.times, it.fails, Reply::Model(it.clone())),
-            Step::Tool(it) => (&it.node, it.times, it.fails, Reply::Tool(it.clone())),
-            Step::Http(it) => (&it.node, it.times, it.fails, Reply::Http(it.clone())),
+            TestStep::Model(it) => (&it.node, it.times, it.fails, Reply::Model(it.clone())),
+            TestStep::Tool(it) => (&it.node, it.times, it.fails, Reply::Tool(it.clone())),
+            TestStep::Http(it) => (&it.node, it.times, it.fails, Reply::Http(it.clone())),
             _ => return,
         };
         let uses_left = times.map_or(1, u16::from);
-        self.waiting.lock().push(Cue { step: index, node: node.clone(), uses_left, fails, reply });
+        self.waiting.lock().push(ScriptedReply { step: index, node: node.clone(), uses_left, fails, reply });
     }
 
-    pub fn was_used(&self, step: usize) -> Verdict {
-        match self.waiting.lock().iter().find(|cue| cue.step == step) {
+    pub fn was_used(&self, step: usize) -> Comparison {
+        match self.waiting.lock().iter().find(|scripted| scripted.step == step) {
             None => Ok(()),
-            Some(Cue { uses_left: 1, .. }) => Err(Mismatch::new("the pipeline did not make this call")),
-            Some(cue) => Err(Mismatch::new(format!("the pipeline made this call {} times too few", cue.uses_left))),
+            Some(ScriptedReply { uses_left: 1, .. }) => Err(Mismatch::new("the pipeline did not make this call")),
+            Some(scripted) => {
+                Err(Mismatch::new(format!("the pipeline made this call {} times too few", scripted.uses_left)))
+            }
         }
     }
 
@@ -70,16 +72,16 @@ impl Script {
     }
 
     /// The first step of the call's kind that is not kept for another node.
-    fn next_cue(&self, request: &Request, node: &str) -> Option<Cue> {
-        let fits = |cue: &Cue| {
-            let kinds = (&cue.reply, request);
+    fn next_reply(&self, request: &Request, node: &str) -> Option<ScriptedReply> {
+        let fits = |scripted: &ScriptedReply| {
+            let kinds = (&scripted.reply, request);
             let same_kind = matches!(
                 kinds,
                 (Reply::Model(_), Request::Model(_))
                     | (Reply::Tool(_), Request::Tool(_))
                     | (Reply::Http(_), Request::Http(_))
             );
-            same_kind && cue.node.as_deref().is_none_or(|wanted| wanted == node)
+            same_kind && scripted.node.as_deref().is_none_or(|wanted| wanted == node)
         };
         let mut waiting = self.waiting.lock();
         let index = waiting.iter().position(fits)?;
@@ -116,21 +118,21 @@ impl Caller for Script {
             }
             Request::Http(request) => ("http", format!("{} {}", request.method, self.url(request)?)),
         };
-        let Some(cue) = self.next_cue(request, context.node()) else {
+        let Some(scripted) = self.next_reply(request, context.node()) else {
             let message = format!("after this, `{}` made a call that no `{kind}` step answers", context.node());
             return self.refuse(None, Mismatch::new(message).with("call", baton_text::shorten(&call, 300)));
         };
-        let answer = match (&cue.reply, request) {
+        let answer = match (&scripted.reply, request) {
             (Reply::Model(reply), Request::Model(request)) => as_model(reply, request, &call).map(Ok),
             (Reply::Tool(reply), Request::Tool(request)) => as_tool(reply, request).map(Ok),
             (Reply::Http(reply), Request::Http(request)) => as_server(reply, request, &self.url(request)?),
             _ => unreachable!("a cue is chosen by its kind"),
         };
-        match (answer, cue.fails) {
-            (Err(mismatch), _) => self.refuse(Some(cue.step), mismatch),
-            (Ok(_), Some(Mishap::Unreachable)) => Err(Failure::not_done("cannot reach the server")),
-            (Ok(_), Some(Mishap::NoAnswer)) => Err(Failure::unknown("the connection broke")),
-            (Ok(_), Some(Mishap::Timeout)) => {
+        match (answer, scripted.fails) {
+            (Err(mismatch), _) => self.refuse(Some(scripted.step), mismatch),
+            (Ok(_), Some(CallFailure::Unreachable)) => Err(Failure::not_done("cannot reach the server")),
+            (Ok(_), Some(CallFailure::NoAnswer)) => Err(Failure::unknown("the connection broke")),
+            (Ok(_), Some(CallFailure::Timeout)) => {
                 Err(Failure { message: "no answer came in time".into(), kind: FailureKind::TimedOut })
             }
             (Ok(answer), None) => answer,

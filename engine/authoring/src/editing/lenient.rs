@@ -2,7 +2,7 @@
 
 use baton_core::{
     load::Draft,
-    pipeline::{Behaviour, Fault, Node, NodeHeader, Outcome, Outliner, Source, Visit},
+    pipeline::{Behaviour, Fault, Node, NodeHeader, NodeResult, Outliner, Source, Visit},
 };
 use baton_text::yaml::Diagnostics;
 use serde_json::{Value, json};
@@ -16,7 +16,7 @@ struct Unreadable;
 impl Behaviour for Unreadable {
     fn outline(&self, _: &mut Outliner) {}
 
-    fn enter(&self, _: &mut Visit) -> Outcome {
+    fn enter(&self, _: &mut Visit) -> NodeResult {
         Err(Fault("this node cannot be read".into()))
     }
 }

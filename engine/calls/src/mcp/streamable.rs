@@ -24,7 +24,7 @@ use super::{
 use crate::network;
 
 type Headers = HashMap<HeaderName, HeaderValue>;
-type Outcome<T> = Result<T, StreamableHttpError<reqwest::Error>>;
+type HttpResult<T> = Result<T, StreamableHttpError<reqwest::Error>>;
 
 #[derive(Clone)]
 pub(super) struct Streamable(pub &'static Client);
@@ -39,7 +39,7 @@ impl StreamableHttpClient for Streamable {
         session: Option<Arc<str>>,
         token: Option<String>,
         headers: Headers,
-    ) -> Outcome<StreamableHttpPostResponse> {
+    ) -> HttpResult<StreamableHttpPostResponse> {
         if !matches!(&message, JsonRpcMessage::Request(it) if matches!(it.request, ClientRequest::CallToolRequest(_))) {
             return self.0.post_message(uri, message, session, token, headers).await;
         }
@@ -61,7 +61,7 @@ impl StreamableHttpClient for Streamable {
         last_event: Option<String>,
         token: Option<String>,
         headers: Headers,
-    ) -> Outcome<Events> {
+    ) -> HttpResult<Events> {
         self.0.get_stream(uri, session, last_event, token, headers).await.map(events::mended)
     }
 
@@ -71,12 +71,12 @@ impl StreamableHttpClient for Streamable {
         session: Arc<str>,
         token: Option<String>,
         headers: Headers,
-    ) -> Outcome<()> {
+    ) -> HttpResult<()> {
         self.0.delete_session(uri, session, token, headers).await
     }
 }
 
-async fn read_result(response: Response) -> Outcome<StreamableHttpPostResponse> {
+async fn read_result(response: Response) -> HttpResult<StreamableHttpPostResponse> {
     let status = response.status().as_u16();
     if status == 202 {
         return Ok(StreamableHttpPostResponse::Accepted);

@@ -1,6 +1,6 @@
 //! Servers and models differ in what they take, and say so only by refusing a request.
 
-use super::{errors::Refusal, prompt::Fitted};
+use super::{errors::Rejection, prompt::Fitted};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Api {
@@ -9,7 +9,7 @@ pub(super) enum Api {
 }
 
 #[derive(Clone)]
-pub(super) struct Fit {
+pub(super) struct Capabilities {
     /// Every server has chat completions, so that is tried first.
     pub api: Api,
     /// The Responses API was called for and is not there. The model may still take tools with its reasoning off.
@@ -45,7 +45,7 @@ const TOO_LONG: [&str; 7] = [
 /// The first is enough for most questions, and the last is what OpenAI advises for any.
 const REASONING_TOKENS: [u32; 2] = [4_000, 25_000];
 
-impl Fit {
+impl Capabilities {
     pub fn new(context_tokens: usize) -> Self {
         Self {
             api: Api::ChatCompletions,
@@ -78,7 +78,7 @@ impl Fit {
     }
 
     /// Gives way on whatever the server complained of in `sent`.
-    pub fn learn(&mut self, refusal: &Refusal, sent: &Fitted) {
+    pub fn learn(&mut self, refusal: &Rejection, sent: &Fitted) {
         let complaint = refusal.complaint.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| complaint.contains(phrase));
         let not_taken = says(&["support", "deprecated", "allowed", "permitted", "accessible"]);

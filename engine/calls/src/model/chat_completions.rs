@@ -4,7 +4,7 @@ use baton_core::call::{Ending, Replay};
 use serde_json::{Map, Value, json};
 
 use super::{
-    capabilities::Fit,
+    capabilities::Capabilities,
     items,
     prompt::{Fitted, Message, ToolTurn},
     reply::{PartialCall, Reply, append},
@@ -18,7 +18,7 @@ const CALL_FIELDS: [&str; 4] = ["index", "id", "type", "function"];
 /// The fields of a block of reasoning that are streamed in pieces. Its others come whole.
 const STREAMED_FIELDS: [&str; 3] = ["text", "summary", "thinking"];
 
-pub(super) fn body(fitted: &Fitted, fit: &Fit) -> Value {
+pub(super) fn body(fitted: &Fitted, fit: &Capabilities) -> Value {
     let system = (!fitted.system.is_empty()).then(|| json!({ "role": "system", "content": fitted.system }));
     let mut messages: Vec<_> = system.into_iter().chain(fitted.messages.iter().flat_map(messages_of)).collect();
     for message in messages.iter_mut().filter(|message| fit.blank_reasoning && message["role"] == "assistant") {

@@ -15,20 +15,20 @@ const BAD_REQUEST: [&str; 4] = ["invalid_", "context_length", "image", "_policy"
 
 #[derive(Debug, thiserror::Error)]
 #[error("{failure}")]
-pub(super) struct Refusal {
+pub(super) struct Rejection {
     pub failure: Failure,
     pub status: Option<u16>,
     /// What the server said was wrong with the request, if anything.
     pub complaint: String,
 }
 
-impl From<Failure> for Refusal {
+impl From<Failure> for Rejection {
     fn from(failure: Failure) -> Self {
         Self { failure, status: None, complaint: String::new() }
     }
 }
 
-impl Refusal {
+impl Rejection {
     pub async fn of_response(whom: &str, response: Response) -> Self {
         let (status, retry_after) = (response.status().as_u16(), network::retry_after(&response));
         let body = network::read_body(whom, response).await.unwrap_or_default();

@@ -8,7 +8,7 @@ use baton_core::call::{Exchange, ModelRequest, Replay};
 use serde_json::{Value, json};
 
 use super::{
-    capabilities::Fit,
+    capabilities::Capabilities,
     history::Line,
     tools::{Toolbox, wire_name},
 };
@@ -122,7 +122,7 @@ impl Room {
 
 impl<'a> Prompt<'a> {
     /// Room goes first to the instructions and the latest words, then to tools' results, then to older history.
-    pub fn fit(&self, fit: &Fit) -> Fitted<'a> {
+    pub fn fit(&self, fit: &Capabilities) -> Fitted<'a> {
         let request = self.request;
         let mut room = Room { limit: fit.context_tokens, used: 0 };
         let (system, tools) = (self.system(), self.tools.definitions());
@@ -174,13 +174,13 @@ impl<'a> Prompt<'a> {
     }
 }
 
-fn line_tokens(line: &Line, fit: &Fit) -> usize {
+fn line_tokens(line: &Line, fit: &Capabilities) -> usize {
     let images = if fit.images { line.images.iter().flatten().count() } else { 0 };
     MESSAGE_TOKENS + estimate_tokens(&line.text) + images * IMAGE_TOKENS
 }
 
 /// Keeps the newest lines that fit.
-fn trim(lines: &mut Vec<Line>, fit: &Fit, room: &mut Room) {
+fn trim(lines: &mut Vec<Line>, fit: &Capabilities, room: &mut Room) {
     let mut first = lines.len();
     while first > 0 && line_tokens(&lines[first - 1], fit) <= room.left() {
         first -= 1;
@@ -189,7 +189,7 @@ fn trim(lines: &mut Vec<Line>, fit: &Fit, room: &mut Room) {
     lines.drain(..first);
 }
 
-fn spoken_messages(mut lines: Vec<Line>, fit: &Fit) -> Vec<Message<'static>> {
+fn spoken_messages(mut lines: Vec<Line>, fit: &Capabilities) -> Vec<Message<'static>> {
     if lines.first().is_some_and(|line| !line.from_user) {
         lines.insert(0, Line::user(OPENING));
     }
@@ -199,7 +199,7 @@ fn spoken_messages(mut lines: Vec<Line>, fit: &Fit) -> Vec<Message<'static>> {
     lines.chunk_by(|a, b| a.from_user == b.from_user).map(|turn| spoken_message(turn, fit)).collect()
 }
 
-fn spoken_message(turn: &[Line], fit: &Fit) -> Message<'static> {
+fn spoken_message(turn: &[Line], fit: &Capabilities) -> Message<'static> {
     let (mut texts, mut images) = (Vec::new(), Vec::new());
     for line in turn {
         for image in &line.images {
@@ -215,7 +215,7 @@ fn spoken_message(turn: &[Line], fit: &Fit) -> Message<'static> {
 }
 
 /// Every call keeps its result, since a model that forgot one would make it again. The oldest are shortened first.
-fn exchange_messages<'a>(exchanges: &'a [Exchange], fit: &Fit, room: &mut Room) -> Vec<Message<'a>> {
+fn exchange_messages<'a>(exchanges: &'a [Exchange], fit: &Capabilities, room: &mut Room) -> Vec<Message<'a>> {
     let mut newest_first = Vec::new();
     for (turn, exchange) in exchanges.iter().enumerate().rev() {
         match exchange {

@@ -11,8 +11,8 @@ use reqwest::{Request, Response, header::AUTHORIZATION};
 use serde_json::{Value, value::RawValue};
 
 use super::{
-    capabilities::{Api, Fit},
-    errors::Refusal,
+    capabilities::{Api, Capabilities},
+    errors::Rejection,
 };
 use crate::{network, settings::ProviderSettings};
 
@@ -23,7 +23,7 @@ pub(super) struct Provider {
     pub whom: String,
     config: OpenAIConfig,
     /// By model.
-    fits: Mutex<HashMap<String, Fit>>,
+    fits: Mutex<HashMap<String, Capabilities>>,
 }
 
 impl Provider {
@@ -48,11 +48,11 @@ impl Provider {
         })
     }
 
-    pub fn known_fit(&self, model: &str) -> Fit {
-        self.fits.lock().get(model).cloned().unwrap_or_else(|| Fit::new(self.settings.context_tokens))
+    pub fn known_fit(&self, model: &str) -> Capabilities {
+        self.fits.lock().get(model).cloned().unwrap_or_else(|| Capabilities::new(self.settings.context_tokens))
     }
 
-    pub fn remember_fit(&self, model: &str, fit: &Fit) {
+    pub fn remember_fit(&self, model: &str, fit: &Capabilities) {
         self.fits.lock().insert(model.to_owned(), fit.lasting());
     }
 
@@ -60,7 +60,7 @@ impl Provider {
         &self,
         api: Api,
         body: &Value,
-    ) -> Result<impl Stream<Item = Result<Value, Failure>> + use<'_>, Refusal> {
+    ) -> Result<impl Stream<Item = Result<Value, Failure>> + use<'_>, Rejection> {
         let whom = self.whom.clone();
         let transport = tower::service_fn(move |request: HttpRequestFactory| {
             let whom = whom.clone();
@@ -92,7 +92,7 @@ impl Provider {
         json::parse(text).map_err(|_| self.foreign())
     }
 
-    fn refusal(&self, error: OpenAIError) -> Refusal {
+    fn refusal(&self, error: OpenAIError) -> Rejection {
         match error {
             OpenAIError::Boxed(error) => error.downcast().map_or_else(|_| self.foreign().into(), |refusal| *refusal),
             OpenAIError::Reqwest(error) => network::failure(&self.whom, &error).into(),
@@ -118,16 +118,16 @@ pub(super) fn is_same_model(id: &Value, wanted: &str) -> bool {
     id.as_str().is_some_and(|id| bare(id) == bare(wanted))
 }
 
-async fn send(whom: &str, mut request: Request) -> Result<Response, Refusal> {
+async fn send(whom: &str, mut request: Request) -> Result<Response, Rejection> {
     if request.headers().get(AUTHORIZATION).is_some_and(|value| value == "Bearer ") {
         request.headers_mut().remove(AUTHORIZATION);
     }
     let response = network::client()?.execute(request).await.map_err(|error| network::failure(whom, &error))?;
-    if response.status().is_success() { Ok(response) } else { Err(Refusal::of_response(whom, response).await) }
+    if response.status().is_success() { Ok(response) } else { Err(Rejection::of_response(whom, response).await) }
 }
 
 /// A whole reply becomes a stream of one event, so that it matters nowhere else whether the server streamed.
-async fn as_events(whom: &str, response: Response) -> Result<Response, Refusal> {
+async fn as_events(whom: &str, response: Response) -> Result<Response, Rejection> {
     if network::is_event_stream(&response) {
         return Ok(response);
     }

@@ -4,7 +4,7 @@ use baton_core::call::{Ending, Replay};
 use serde_json::{Map, Value, json};
 
 use super::{
-    capabilities::Fit,
+    capabilities::Capabilities,
     items,
     prompt::{Called, Fitted, Message, ToolTurn},
     reply::{PartialCall, Reply, append},
@@ -13,7 +13,7 @@ use super::{
 /// The API refuses a lower cap.
 pub(super) const MIN_OUTPUT_TOKENS: u32 = 16;
 
-pub(super) fn body(fitted: &Fitted, fit: &Fit) -> Value {
+pub(super) fn body(fitted: &Fitted, fit: &Capabilities) -> Value {
     let input: Vec<_> = fitted.messages.iter().flat_map(items_of).collect();
     let mut body = json!({ "model": fitted.model, "input": input, "store": false });
     if !fitted.system.is_empty() {

@@ -6,7 +6,7 @@
 use baton_core::call::Failure;
 
 use super::{
-    capabilities::Fit,
+    capabilities::Capabilities,
     items,
     prompt::{Fitted, Message},
     provider::{Provider, is_same_model},
@@ -24,7 +24,12 @@ const USUAL_WINDOW: usize = 2_048;
 const PADDING: &str = "and ";
 const PADDING_WORDS: usize = 100;
 
-pub(super) async fn check(turn: &Turn<'_>, reply: &Reply, sent: &Fitted<'_>, fit: &mut Fit) -> Result<(), Failure> {
+pub(super) async fn check(
+    turn: &Turn<'_>,
+    reply: &Reply,
+    sent: &Fitted<'_>,
+    fit: &mut Capabilities,
+) -> Result<(), Failure> {
     let (read, size) = (reply.counts.input as usize, Size::of(sent));
     // Ollama may drop all but the last message. From any other server, so low a count is no real count.
     if read == 0 || size.at_most <= SMALLEST_WINDOW || (read < SMALLEST_WINDOW / 2 && !reply.from_ollama) {
@@ -99,7 +104,7 @@ async fn ollama_window(provider: &Provider, model: &str) -> Option<usize> {
     model["context_length"].as_u64().filter(|tokens| *tokens > 0)?.try_into().ok()
 }
 
-async fn count_with_padding(turn: &Turn<'_>, sent: &Fitted<'_>, fit: &Fit) -> Option<usize> {
+async fn count_with_padding(turn: &Turn<'_>, sent: &Fitted<'_>, fit: &Capabilities) -> Option<usize> {
     let mut padded = Fitted { max_tokens: Some(MIN_OUTPUT_TOKENS), stream: false, ..sent.clone() };
     // No cache has seen a request that begins like this.
     let unseen = format!("{:08x} ", rand::random::<u32>());

@@ -6,9 +6,9 @@ use futures::TryStreamExt;
 use serde_json::Value;
 
 use super::{
-    capabilities::{Api, Fit},
+    capabilities::{Api, Capabilities},
     chat_completions,
-    errors::Refusal,
+    errors::Rejection,
     prompt::{Fitted, Prompt, estimate_tokens},
     provider::Provider,
     reply::Reply,
@@ -61,7 +61,7 @@ impl Turn<'_> {
     }
 
     /// Rejects a reply that only looks like an answer, and adjusts `fit` so that the next may be one.
-    async fn judge(&self, reply: &Reply, fitted: &Fitted<'_>, fit: &mut Fit) -> Result<(), Failure> {
+    async fn judge(&self, reply: &Reply, fitted: &Fitted<'_>, fit: &mut Capabilities) -> Result<(), Failure> {
         truncation::check(self, reply, fitted, fit).await?;
         if reply.was_crowded_out(self.prompt.request.max_tokens) && (fit.allow_more_reasoning() || reply.is_empty()) {
             return Err(Failure::permanent(
@@ -72,7 +72,7 @@ impl Turn<'_> {
         Ok(())
     }
 
-    pub fn body(&self, fitted: &Fitted, fit: &Fit) -> Value {
+    pub fn body(&self, fitted: &Fitted, fit: &Capabilities) -> Value {
         let mut extra = self.provider.settings.extra_body.clone();
         // OpenAI refuses these in a request that has no tools.
         extra.retain(|name, _| !fitted.tools.is_empty() || !matches!(&**name, "tool_choice" | "parallel_tool_calls"));
@@ -84,7 +84,7 @@ impl Turn<'_> {
         body
     }
 
-    pub async fn send(&self, body: &Value, fitted: &Fitted<'_>, api: Api) -> Result<Reply, Refusal> {
+    pub async fn send(&self, body: &Value, fitted: &Fitted<'_>, api: Api) -> Result<Reply, Rejection> {
         let estimate = Usage {
             input_tokens: (fitted.tokens
                 + fitted.replays().flat_map(Replay::private_texts).map(estimate_tokens).sum::<usize>())
@@ -106,7 +106,7 @@ impl Turn<'_> {
                 Api::Responses => responses::read(&chunk, &mut reply),
             }
             self.context.report_tokens(reply.usage(estimate));
-            if let Some(refusal) = Refusal::in_chunk(&self.provider.whom, &chunk) {
+            if let Some(refusal) = Rejection::in_chunk(&self.provider.whom, &chunk) {
                 return Err(refusal);
             }
             if reply.bytes > MAX_REPLY_BYTES {

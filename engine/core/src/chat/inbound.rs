@@ -26,7 +26,7 @@ pub struct Version {
 /// What a user wrote.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Utterance {
+pub struct UserMessage {
     pub text: String,
     /// A direct message, a mention or a reply to the bot.
     pub addressed: bool,
@@ -60,7 +60,7 @@ pub enum UserCommand {
 
 #[derive(Clone, Debug)]
 pub enum Content {
-    Message(Utterance),
+    Message(UserMessage),
     /// With `private`, the answer is only returned; otherwise it is also sent to the chat.
     Command {
         command: UserCommand,
@@ -86,7 +86,7 @@ pub enum Content {
 
 /// Anything that a user does in a conversation.
 #[derive(Clone, Debug)]
-pub struct Incoming {
+pub struct Inbound {
     pub speaker: Speaker,
     /// The platform's id of the message or press. What arrives twice is handled once.
     pub id: String,
@@ -97,7 +97,7 @@ pub struct Incoming {
     pub content: Content,
 }
 
-/// What became of an [`Incoming`].
+/// What became of an [`Inbound`].
 #[derive(Clone, Debug, PartialEq)]
 pub enum Received {
     Stored,

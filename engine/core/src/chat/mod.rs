@@ -8,7 +8,7 @@ mod transcript;
 pub(crate) use self::transcript::describe_extras;
 pub use self::{
     address::{Account, Chat, Destination, Platform, Speaker},
-    inbound::{Content, Incoming, Received, RepliedTo, UserCommand, Utterance, Version},
-    outbound::{Options, OutgoingMessage, Parcel, TaskNotice},
+    inbound::{Content, Inbound, Received, RepliedTo, UserCommand, UserMessage, Version},
+    outbound::{Options, Outbound, OutboundMessage, TaskNotice},
     transcript::{Attachment, Author, Message, images},
 };

@@ -6,8 +6,8 @@ use crate::ids::{CallId, ConversationId, RunId, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Parcel {
-    Message(OutgoingMessage),
+pub enum Outbound {
+    Message(OutboundMessage),
     /// The question that is message `seq` no longer waits: take its buttons away.
     CloseQuestion {
         conversation: ConversationId,
@@ -21,10 +21,12 @@ pub enum Parcel {
         task: TaskId,
         notice: TaskNotice,
     },
+    /// Deletes a streamed draft, unless a message ahead in the queue has taken its place.
+    DiscardDraft(CallId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OutgoingMessage {
+pub struct OutboundMessage {
     /// With `seq`, the row of `messages` that holds the text.
     pub conversation: ConversationId,
     pub seq: i64,

@@ -22,7 +22,7 @@ impl<'a> Checker<'a> {
         let written = self.document.value()["triggers"].as_array().into_iter().flatten().enumerate();
         let was_read = |trigger: &Value| {
             self.draft.faults.is_empty()
-                || self.document.salvage::<Trigger>("", trigger.clone(), Incomplete::Dropped).typed.is_some()
+                || self.document.recovery::<Trigger>("", trigger.clone(), Incomplete::Dropped).typed.is_some()
         };
         let pointers = written.filter(|(_, trigger)| was_read(trigger)).map(|(index, _)| child("/triggers", index));
         pointers.zip(&self.pipeline.header.triggers).collect()

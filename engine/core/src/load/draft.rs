@@ -52,7 +52,7 @@ impl Draft {
         let mut loader = Loader::new(&document, "", Incomplete::Dropped);
         loader.refuse_unconverted(&mut fields);
         let header: Header = loader.fields(fields, schema::top_level_fields).unwrap_or_default();
-        let listed = document.salvage::<Vec<Value>>("/nodes", listed, Incomplete::Dropped);
+        let listed = document.recovery::<Vec<Value>>("/nodes", listed, Incomplete::Dropped);
         let mut faults = loader.faults;
         faults.extend(listed.faults);
         advice::on_header(&document, &mut faults);

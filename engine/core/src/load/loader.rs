@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use baton_text::{
     plain,
-    yaml::{Diagnostics, Document, Incomplete, Salvage, child, closest},
+    yaml::{Diagnostics, Document, Incomplete, Recovery, child, closest},
 };
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
@@ -13,8 +13,8 @@ use super::{advice, schema};
 use crate::{
     nodes,
     pipeline::{
-        Behaviour, END, Fault, Header, Node, NodeHeader, NodeType, NodeTypeVisitor, Outcome, Outline, Outliner, Path,
-        Visit,
+        Behaviour, END, Fault, Header, Node, NodeHeader, NodeResult, NodeType, NodeTypeVisitor, Outline, Outliner,
+        Path, Visit,
     },
 };
 
@@ -26,7 +26,7 @@ pub(super) struct Loader<'a> {
     pointer: &'a str,
     incomplete: Incomplete,
     pub faults: Diagnostics,
-    /// As in [`Salvage`].
+    /// As in [`Recovery`].
     gaps: HashSet<String>,
 }
 
@@ -50,7 +50,7 @@ impl<'a> Loader<'a> {
         all_fields: impl Fn() -> Vec<&'static str>,
     ) -> Option<T> {
         let keys: Vec<_> = fields.keys().cloned().collect();
-        let Salvage { typed, faults, gaps } = self.document.salvage(self.pointer, fields.into(), self.incomplete);
+        let Recovery { typed, faults, gaps } = self.document.recovery(self.pointer, fields.into(), self.incomplete);
         self.gaps.extend(gaps);
         for mut fault in faults {
             if let Some(key) = keys.iter().find(|key| advice::is_unknown_key(self.document, &fault, self.pointer, key))
@@ -66,7 +66,7 @@ impl<'a> Loader<'a> {
     }
 
     pub fn node(&mut self, header: &Header, written: Value) -> Option<Node> {
-        let Salvage { typed, faults, .. } = self.document.salvage(self.pointer, written, Incomplete::Dropped);
+        let Recovery { typed, faults, .. } = self.document.recovery(self.pointer, written, Incomplete::Dropped);
         self.faults.extend(faults);
         let mut fields: Map<String, Value> = typed?;
         if self.refuse_unconverted(&mut fields) {
@@ -118,7 +118,7 @@ impl Behaviour for Unknown {
         outliner.calls_out();
     }
 
-    fn enter(&self, _: &mut Visit) -> Outcome {
+    fn enter(&self, _: &mut Visit) -> NodeResult {
         Err(Fault("the node's type is unknown".into()))
     }
 }

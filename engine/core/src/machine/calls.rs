@@ -167,7 +167,7 @@ impl Conversation {
         self.wait(run, Waiting::Ruling { task, call: Box::new(call.clone()) }, None, world);
     }
 
-    pub(super) fn obey_ruling(&mut self, run: &mut Run, call: Call, outcome: &str, world: &World) {
+    pub(super) fn follow_ruling(&mut self, run: &mut Run, call: Call, outcome: &str, world: &World) {
         match outcome {
             "retry" => self.issue(run, Call { id: CallId::fresh(), not_before: world.now, ..call }, world),
             "carry_on" => self.deliver(run, call.id, Wake::Skipped),

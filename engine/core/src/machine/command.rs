@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{Call, RunProgress, RunView};
 use crate::{
     call::{Answer, Failure},
-    chat::{Chat, Incoming, Received, Speaker},
+    chat::{Chat, Inbound, Received, Speaker},
     ids::{self, ConversationId, EventId, RunId, TaskId},
     people::{Actor, Who},
     pipeline::Bundle,
@@ -18,9 +18,9 @@ use crate::{
 
 pub enum Command {
     Start(Box<Start>),
-    Receive(Box<Incoming>),
+    Receive(Box<Inbound>),
     /// Asks what would become of a message, before its files are downloaded.
-    Preview(Box<Incoming>),
+    Preview(Box<Inbound>),
     /// The user is over their limit of messages.
     WarnOfFlood(Speaker),
     Act {
@@ -43,10 +43,10 @@ pub enum Command {
     },
     TakeOver(Actor),
     /// With no actor, it is the operator's own doing.
-    Steer {
+    ActOnRun {
         run: RunId,
         actor: Option<Actor>,
-        steering: Steering,
+        action: RunAction,
     },
     CallFinished(Box<CallResult>),
     Event {
@@ -64,7 +64,7 @@ pub enum Command {
     },
 }
 
-pub enum Steering {
+pub enum RunAction {
     Cancel,
     Retry,
     /// A JSON merge patch.
@@ -149,7 +149,7 @@ impl Command {
         let named = |kind, name: &String| Receipt { scope: conversation.0, key: ids::derive(&[kind, name]) };
         match self {
             Self::Start(start) => start.once.as_ref().map(|once| named("start", once)),
-            Self::Receive(incoming) | Self::Preview(incoming) => Some(named("incoming", &incoming.id)),
+            Self::Receive(inbound) | Self::Preview(inbound) => Some(named("incoming", &inbound.id)),
             Self::Act { once, .. } => once.as_ref().map(|once| named("act", once)),
             Self::Event { run, event, .. } => Some(Receipt { scope: run.0, key: event.0 }),
             _ => None,

@@ -12,7 +12,7 @@ use super::{
     memory::is_default,
 };
 use crate::{
-    chat::{Destination, Message, Parcel, Received, Speaker, Utterance, Version},
+    chat::{Destination, Message, Outbound, Received, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
     pipeline::{Node, Wake},
@@ -63,14 +63,14 @@ pub struct Record {
 pub struct ConversationMemory {
     /// Messages that no run has been ready for. They join the transcript when they are heard, so that
     /// a model always sees its last answer before them.
-    #[serde(skip_serializing_if = "is_default")]
-    pub unheard: Vec<Unheard>,
+    #[serde(rename = "unheard", skip_serializing_if = "is_default")]
+    pub queued: Vec<QueuedMessage>,
     /// The values of keys with `keep`.
     #[serde(skip_serializing_if = "is_default")]
     pub kept: Map<String, Value>,
     /// What the bot will say once staff hand the conversation back.
     #[serde(skip_serializing_if = "is_default")]
-    pub held: Vec<Parcel>,
+    pub held: Vec<Outbound>,
     /// Where the latest messages for other chats went, so that `edit` can follow them.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_elsewhere: VecDeque<(i64, Destination)>,
@@ -94,9 +94,10 @@ pub struct ConversationMemory {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Unheard {
+pub struct QueuedMessage {
     pub at: DateTime<Utc>,
-    pub utterance: Utterance,
+    #[serde(rename = "utterance")]
+    pub message: UserMessage,
     pub platform_roles: Vec<String>,
 }
 
@@ -151,14 +152,14 @@ impl Conversation {
         let mut ticket = Ticket::Ready(Reply::Done);
         match command {
             Command::Start(start) => ticket = self.start_on_request(start, world)?,
-            Command::Receive(incoming) => ticket = Ticket::Ready(Reply::Received(self.receive(incoming, world)?)),
-            Command::Preview(incoming) => {
-                let fate = if self.would_take(incoming, world)? { Received::Stored } else { Received::Ignored };
+            Command::Receive(inbound) => ticket = Ticket::Ready(Reply::Received(self.receive(inbound, world)?)),
+            Command::Preview(inbound) => {
+                let fate = if self.would_take(inbound, world)? { Received::Stored } else { Received::Ignored };
                 // It leaves no receipt, since the message itself is yet to come.
                 return Ok(Ticket::Ready(Reply::Received(fate)));
             }
             Command::WarnOfFlood(speaker) => {
-                self.meet(speaker);
+                self.set_speaker(speaker);
                 self.warn(&world.settings.phrases.too_many_messages, world);
             }
             Command::Review { task, alerts_admins } => self.review(*task, &FetchedRoles::new(), *alerts_admins, world),
@@ -171,8 +172,8 @@ impl Conversation {
                 ticket = Ticket::Task(*task);
             }
             Command::TakeOver(actor) => ticket = self.take_over(actor, world)?,
-            Command::Steer { run, actor, steering } => {
-                self.steer(*run, actor.as_ref(), steering, world)?;
+            Command::ActOnRun { run, actor, action } => {
+                self.act_on_run(*run, actor.as_ref(), action, world)?;
                 ticket = Ticket::Ready(Reply::Run(*run));
             }
             Command::CallFinished(result) => self.finish_call(result, world),
@@ -201,8 +202,8 @@ impl Conversation {
     /// Does the next thing that there is to do, and says whether there was one.
     pub fn advance(&mut self, world: &mut World) -> Result<bool, Need> {
         let Some(job) = self.agenda.front() else {
-            self.settle();
-            return self.hear(world);
+            self.update_statuses();
+            return self.dispatch_queued(world);
         };
         if !matches!(job.signal, Signal::Cancel | Signal::Fail(_)) {
             self.ready_to_visit(job.run)?;
@@ -294,7 +295,7 @@ impl Conversation {
     }
 
     /// Derives each active run's status, task and next wake from what it and its descendants wait for.
-    fn settle(&mut self) {
+    fn update_statuses(&mut self) {
         let mut working = BTreeSet::new();
         let mut tasks = BTreeMap::new();
         for run in self.active_runs() {

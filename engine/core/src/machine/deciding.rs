@@ -12,7 +12,7 @@ use super::{
 use crate::{
     field::{Field, FieldFault},
     limits,
-    people::{Standing, Surface},
+    people::{Principal, Surface},
     pipeline::{Fault, Verdict, Wake, fit_to_store, is_rejection},
     refusal::Refusal,
     task::{Ballot, Task, TaskStatus, Vote},
@@ -24,7 +24,7 @@ impl Conversation {
     pub(super) fn decide(
         &mut self,
         mut task: Task,
-        voter: &Standing,
+        voter: &Principal,
         surface: Surface,
         ballot: &Ballot,
         world: &World,
@@ -107,7 +107,7 @@ impl Conversation {
         run.memory.reserved.hitl_interrupt.take();
         run.memory.deadline = None;
         if let Some(Waiting::Ruling { call, .. }) = run.memory.waiting.take() {
-            return self.obey_ruling(run, *call, &decision.outcome, world);
+            return self.follow_ruling(run, *call, &decision.outcome, world);
         }
         let votes =
             task.votes.iter().map(|it| json!({ "by": it.by.name, "by_id": it.by.identity, "outcome": it.outcome }));

@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 use super::Receipt;
 use crate::{
-    audit::Activity,
-    chat::{Chat, Destination, Message, Parcel},
+    audit::NewAuditEntry,
+    chat::{Chat, Destination, Message, Outbound},
     ids::{CallId, ConversationId, EventId, RunId},
     masking::Mask,
     people::Who,
@@ -19,8 +19,8 @@ use crate::{
 pub struct Effects {
     pub messages: Vec<Message>,
     pub deleted_attachments: Vec<Uuid>,
-    pub outbox: Vec<(Destination, Parcel)>,
-    pub activity: Vec<Activity>,
+    pub outbox: Vec<(Destination, Outbound)>,
+    pub activity: Vec<NewAuditEntry>,
     pub calls: Vec<Call>,
     pub cancelled_calls: Vec<CallId>,
     pub events: Vec<Event>,

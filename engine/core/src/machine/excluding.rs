@@ -21,7 +21,7 @@ pub(super) fn resolve(names: &[String], run: &Run, directory: &Directory) -> Res
             )));
         }
         excluded.extend(bare_id.map(str::to_owned));
-        excluded.extend(identities.iter().flat_map(|identity| directory.standing_of(identity, "", &[]).identities));
+        excluded.extend(identities.iter().flat_map(|identity| directory.principal_of(identity, "", &[]).identities));
     }
     excluded.iter_mut().for_each(|identity| *identity = identity.to_lowercase());
     excluded.sort();

@@ -6,12 +6,12 @@ use chrono::{DateTime, Utc};
 
 use super::{
     Conversation, Halt, Need, Run, Waiting, World,
-    conversation::{Signal, Unheard},
+    conversation::{QueuedMessage, Signal},
 };
 use crate::{
-    chat::{Attachment, Content, Incoming, Received, Speaker, UserCommand, Utterance},
+    chat::{Attachment, Content, Inbound, Received, Speaker, UserCommand, UserMessage},
     ids::RunId,
-    people::{Identity, Standing},
+    people::{Identity, Principal},
     phrases::Phrases,
     pipeline::{Reserved, Wake},
     run_status::RunStatus,
@@ -27,23 +27,23 @@ const REFUSED_CHARACTERS: usize = 500;
 pub(super) const MOST_GATHERED: usize = 50;
 
 impl Conversation {
-    pub(super) fn receive(&mut self, incoming: &Incoming, world: &mut World) -> Result<Received, Halt> {
-        self.meet(&incoming.speaker);
-        match &incoming.content {
-            Content::Message(utterance) if utterance.is_edit => Ok(self.receive_edit(utterance, world)),
-            Content::Message(utterance) => {
-                self.remember_version(utterance);
-                let platform_roles = incoming.platform_roles.clone();
-                self.record.memory.unheard.push(Unheard {
+    pub(super) fn receive(&mut self, inbound: &Inbound, world: &mut World) -> Result<Received, Halt> {
+        self.set_speaker(&inbound.speaker);
+        match &inbound.content {
+            Content::Message(message) if message.is_edit => Ok(self.receive_edit(message, world)),
+            Content::Message(message) => {
+                self.remember_version(message);
+                let platform_roles = inbound.platform_roles.clone();
+                self.record.memory.queued.push(QueuedMessage {
                     at: world.now,
-                    utterance: utterance.clone(),
+                    message: message.clone(),
                     platform_roles,
                 });
                 self.record.changed = true;
                 Ok(Received::Stored)
             }
             Content::Command { command, private } => {
-                let answer = self.obey(command, &incoming.platform_roles, world)?;
+                let answer = self.run_command(command, &inbound.platform_roles, world)?;
                 match (&answer, private) {
                     (Some(answer), false) => self.notify(answer, None, world),
                     (None, false) => return Ok(Received::Stored),
@@ -53,7 +53,7 @@ impl Conversation {
             }
             Content::TypedCommand { command, line } => {
                 let before = self.record.last_seq;
-                let answer = self.obey(command, &incoming.platform_roles, world)?;
+                let answer = self.run_command(command, &inbound.platform_roles, world)?;
                 // A command that starts a run has been filed as its input, and `/new` leaves a clean chat.
                 if self.record.last_seq == before && !matches!(command, UserCommand::New) {
                     self.file_command(line, world.now);
@@ -70,16 +70,16 @@ impl Conversation {
         }
     }
 
-    pub(super) fn meet(&mut self, speaker: &Speaker) {
+    pub(super) fn set_speaker(&mut self, speaker: &Speaker) {
         if self.record.speaker.as_ref() != Some(speaker) {
             self.record.speaker = Some(speaker.clone());
             self.record.changed = true;
         }
     }
 
-    pub(super) fn speaker_standing(&self, platform_roles: &[String], world: &World) -> Option<Standing> {
+    pub(super) fn speaker_principal(&self, platform_roles: &[String], world: &World) -> Option<Principal> {
         let speaker = self.record.speaker.as_ref()?;
-        Some(world.directory.standing_of(&Identity::Account(speaker.account()), &speaker.user_name, platform_roles))
+        Some(world.directory.principal_of(&Identity::Account(speaker.account()), &speaker.user_name, platform_roles))
     }
 
     fn choose(&mut self, run: RunId, question: i64, index: usize, world: &World) -> Received {
@@ -88,31 +88,31 @@ impl Conversation {
             _ => None,
         };
         let Some(text) = label else { return Received::Answered(world.settings.phrases.stale_button.clone()) };
-        self.file(Utterance { text: text.clone(), ..Utterance::default() }, world.now);
-        self.signal(run, Signal::Wake(Wake::Heard(text)));
+        self.file(UserMessage { text: text.clone(), ..UserMessage::default() }, world.now);
+        self.signal(run, Signal::Wake(Wake::Message(text)));
         Received::Stored
     }
 
     /// Passes on the messages that are waiting, if somebody is ready for them, and says whether it did.
-    pub(super) fn hear(&mut self, world: &mut World) -> Result<bool, Need> {
+    pub(super) fn dispatch_queued(&mut self, world: &mut World) -> Result<bool, Need> {
         self.record.changed |= self.record.wake_at.take().is_some();
-        let unheard = &self.record.memory.unheard;
-        let Some((first, last)) = unheard.first().zip(unheard.last()) else { return Ok(false) };
-        let count = unheard.len();
+        let queued = &self.record.memory.queued;
+        let Some((first, last)) = queued.first().zip(queued.last()) else { return Ok(false) };
+        let count = queued.len();
         if self.takeover().is_some() {
-            self.take_unheard(count, world);
-        } else if last.utterance.is_partial && last.at + PART_GAP > world.now && count < MOST_GATHERED {
+            self.take_queued(count, world);
+        } else if last.message.is_partial && last.at + PART_GAP > world.now && count < MOST_GATHERED {
             return Ok(self.gather_until(last.at + PART_GAP));
         } else if let Some(listener) = self.listener(first) {
-            let count = unheard.iter().take_while(|message| self.listener(message) == Some(listener)).count();
-            let heard = self.take_unheard(count, world);
-            self.with_run(listener, |_, run| run.memory.reserved.note(&heard));
-            self.signal(listener, Signal::Wake(Wake::Heard(heard.text)));
+            let count = queued.iter().take_while(|message| self.listener(message) == Some(listener)).count();
+            let joined = self.take_queued(count, world);
+            self.with_run(listener, |_, run| run.memory.reserved.note(&joined));
+            self.signal(listener, Signal::Wake(Wake::Message(joined.text)));
         } else if self.foreground().any(|run| run.status == RunStatus::Running) {
             return Ok(false);
         } else if let Some(run) = self.latest_in_foreground() {
             let phrase = self.status_phrase(world);
-            if self.take_unheard(count, world).addressed {
+            if self.take_queued(count, world).addressed {
                 self.tell_status(phrase, run, world);
             }
         } else {
@@ -131,17 +131,17 @@ impl Conversation {
     }
 
     /// Whether a run or staff would get this message. It changes nothing.
-    pub(super) fn would_take(&mut self, incoming: &Incoming, world: &World) -> Result<bool, Need> {
-        let Content::Message(utterance) = &incoming.content else { return Ok(false) };
-        if utterance.is_edit && self.unheard_original(utterance).is_none() {
-            return Ok(self.is_new_version(utterance));
+    pub(super) fn would_take(&mut self, inbound: &Inbound, world: &World) -> Result<bool, Need> {
+        let Content::Message(message) = &inbound.content else { return Ok(false) };
+        if message.is_edit && self.queued_original(message).is_none() {
+            return Ok(self.is_new_version(message));
         }
-        let platform_roles = incoming.platform_roles.clone();
-        let message = Unheard { at: world.now, utterance: utterance.clone(), platform_roles };
+        let platform_roles = inbound.platform_roles.clone();
+        let message = QueuedMessage { at: world.now, message: message.clone(), platform_roles };
         if self.takeover().is_some() || self.listener(&message).is_some() || self.latest_in_foreground().is_some() {
             return Ok(true);
         }
-        let known = self.record.speaker.replace(incoming.speaker.clone());
+        let known = self.record.speaker.replace(inbound.speaker.clone());
         let starts = self.would_start(message, world);
         self.record.speaker = known;
         starts
@@ -157,8 +157,8 @@ impl Conversation {
     }
 
     /// The run that was replied to, else the latest to ask.
-    fn listener(&self, message: &Unheard) -> Option<RunId> {
-        let replied_to = message.utterance.replied_to.as_ref().and_then(|replied_to| replied_to.seq);
+    fn listener(&self, queued: &QueuedMessage) -> Option<RunId> {
+        let replied_to = queued.message.replied_to.as_ref().and_then(|replied_to| replied_to.seq);
         let listeners = self.active_runs().filter_map(|run| match run.memory.waiting {
             Some(Waiting::Answer { seq, .. }) if Some(seq) == replied_to => Some((i64::MAX, run.id)),
             _ if run.memory.detached => None,
@@ -175,24 +175,24 @@ impl Conversation {
     }
 
     /// Moves the first `count` waiting messages to the transcript, and gives them as one.
-    pub(super) fn take_unheard(&mut self, count: usize, world: &World) -> Utterance {
-        let taken: Vec<_> = self.record.memory.unheard.drain(..count).collect();
+    pub(super) fn take_queued(&mut self, count: usize, world: &World) -> UserMessage {
+        let taken: Vec<_> = self.record.memory.queued.drain(..count).collect();
         let together = together(&taken);
-        rejoined(&taken).into_iter().for_each(|message| self.file(message.utterance, message.at));
+        rejoined(&taken).into_iter().for_each(|queued| self.file(queued.message, queued.at));
         self.report_missing_files(&together, world);
         together
     }
 
     /// Files the waiting messages, which nobody takes, so that they take up little room. Says whether any was
     /// addressed to the bot.
-    pub(super) fn refuse_unheard(&mut self) -> bool {
+    pub(super) fn refuse_queued(&mut self) -> bool {
         let mut addressed = false;
-        for Unheard { at, mut utterance, .. } in std::mem::take(&mut self.record.memory.unheard) {
-            addressed |= utterance.addressed;
-            self.forget_version(&utterance);
-            self.delete_files(&mut utterance.attachments);
-            let text = baton_text::shorten(&utterance.text, REFUSED_CHARACTERS);
-            self.file(Utterance { text, replied_to: None, ..utterance }, at);
+        for QueuedMessage { at, mut message, .. } in std::mem::take(&mut self.record.memory.queued) {
+            addressed |= message.addressed;
+            self.forget_version(&message);
+            self.delete_files(&mut message.attachments);
+            let text = baton_text::shorten(&message.text, REFUSED_CHARACTERS);
+            self.file(UserMessage { text, replied_to: None, ..message }, at);
         }
         addressed
     }
@@ -204,8 +204,8 @@ impl Conversation {
         }
     }
 
-    pub(super) fn report_missing_files(&mut self, utterance: &Utterance, world: &World) {
-        let lines = utterance.attachments.iter().filter_map(|file| {
+    pub(super) fn report_missing_files(&mut self, message: &UserMessage, world: &World) {
+        let lines = message.attachments.iter().filter_map(|file| {
             // As code, so that no name can pass for the bot's own words or links.
             let name = format!("`{}`", file.name.replace(['`', '\n', '\r'], " "));
             let values = [("name", name.as_str()), ("reason", file.missing.as_deref()?)];
@@ -218,34 +218,34 @@ impl Conversation {
 
 impl Reserved {
     /// Keeps what `context_info` tells of the message that became `input`.
-    pub(super) fn note(&mut self, heard: &Utterance) {
-        self.attachments = heard.attachments.clone();
-        self.reply_to = heard.replied_to.as_ref().map(|replied_to| replied_to.text.clone());
+    pub(super) fn note(&mut self, joined: &UserMessage) {
+        self.attachments = joined.attachments.clone();
+        self.reply_to = joined.replied_to.as_ref().map(|replied_to| replied_to.text.clone());
     }
 }
 
 /// Messages that were kept together become one, a line each.
-pub(super) fn together(messages: &[Unheard]) -> Utterance {
+pub(super) fn together(messages: &[QueuedMessage]) -> UserMessage {
     let messages = rejoined(messages);
-    let utterances = || messages.iter().map(|message| &message.utterance);
-    Utterance {
-        text: utterances().map(|it| &*it.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"),
-        addressed: utterances().any(|it| it.addressed),
-        replied_to: utterances().rev().find_map(|it| it.replied_to.clone()),
-        attachments: utterances().flat_map(|it| it.attachments.clone()).collect(),
-        ..Utterance::default()
+    let contents = || messages.iter().map(|queued| &queued.message);
+    UserMessage {
+        text: contents().map(|it| &*it.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"),
+        addressed: contents().any(|it| it.addressed),
+        replied_to: contents().rev().find_map(|it| it.replied_to.clone()),
+        attachments: contents().flat_map(|it| it.attachments.clone()).collect(),
+        ..UserMessage::default()
     }
 }
 
 /// Puts a text that was split within a line together again.
-fn rejoined(messages: &[Unheard]) -> Vec<Unheard> {
-    let is_one = |a: &Unheard, b: &Unheard| a.utterance.ends_mid_line && b.at <= a.at + PART_GAP;
-    let join = |parts: &[Unheard]| {
+fn rejoined(messages: &[QueuedMessage]) -> Vec<QueuedMessage> {
+    let is_one = |a: &QueuedMessage, b: &QueuedMessage| a.message.ends_mid_line && b.at <= a.at + PART_GAP;
+    let join = |parts: &[QueuedMessage]| {
         let mut whole = parts[0].clone();
-        for Unheard { utterance, .. } in &parts[1..] {
-            whole.utterance.text.push_str(&utterance.text);
-            whole.utterance.addressed |= utterance.addressed;
-            whole.utterance.attachments.extend_from_slice(&utterance.attachments);
+        for QueuedMessage { message, .. } in &parts[1..] {
+            whole.message.text.push_str(&message.text);
+            whole.message.addressed |= message.addressed;
+            whole.message.attachments.extend_from_slice(&message.attachments);
         }
         whole
     };

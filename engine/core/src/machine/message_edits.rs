@@ -2,7 +2,7 @@
 
 use super::{Conversation, World};
 use crate::{
-    chat::{Received, TaskNotice, Utterance},
+    chat::{Received, TaskNotice, UserMessage},
     masking,
     task::TaskKind,
 };
@@ -14,20 +14,23 @@ const MOST_NOTICES: u8 = 5;
 const HEADING: &str = "[Edited an earlier message, which now says:]";
 
 impl Conversation {
-    pub(super) fn receive_edit(&mut self, edit: &Utterance, world: &World) -> Received {
+    pub(super) fn receive_edit(&mut self, edit: &UserMessage, world: &World) -> Received {
         if !self.is_new_version(edit) {
             self.delete_files(&mut edit.attachments.clone());
             return Received::Ignored;
         }
         self.remember_version(edit);
-        if let Some(index) = self.unheard_original(edit) {
-            let original = &mut self.record.memory.unheard[index].utterance;
+        if let Some(index) = self.queued_original(edit) {
+            let original = &mut self.record.memory.queued[index].message;
             original.text.clone_from(&edit.text);
             let mut replaced = std::mem::replace(&mut original.attachments, edit.attachments.clone());
             self.delete_files(&mut replaced);
             return Received::Stored;
         }
-        self.file(Utterance { text: format!("{HEADING}\n{}", edit.text), replied_to: None, ..edit.clone() }, world.now);
+        self.file(
+            UserMessage { text: format!("{HEADING}\n{}", edit.text), replied_to: None, ..edit.clone() },
+            world.now,
+        );
         masking::extend_to(&mut self.record.memory.masks, self.record.last_seq);
         self.report_missing_files(edit, world);
         let tasks = self.tasks.values().filter(|task| task.is_open() && task.kind != TaskKind::Takeover);
@@ -45,7 +48,7 @@ impl Conversation {
 
     /// Both platforms also report edits that change nothing. A message that is not known, such as a command or an
     /// old one, matters only while something is in progress.
-    pub(super) fn is_new_version(&self, edit: &Utterance) -> bool {
+    pub(super) fn is_new_version(&self, edit: &UserMessage) -> bool {
         let Some(version) = &edit.version else { return false };
         match self.record.memory.versions.iter().find(|known| known.id == version.id) {
             Some(known) => known.digest != version.digest,
@@ -54,22 +57,22 @@ impl Conversation {
     }
 
     /// Where the edited message is among those that wait.
-    pub(super) fn unheard_original(&self, edit: &Utterance) -> Option<usize> {
+    pub(super) fn queued_original(&self, edit: &UserMessage) -> Option<usize> {
         let id = &edit.version.as_ref()?.id;
-        let mut versions = self.record.memory.unheard.iter().map(|message| message.utterance.version.as_ref());
+        let mut versions = self.record.memory.queued.iter().map(|queued| queued.message.version.as_ref());
         versions.position(|version| version.is_some_and(|version| version.id == *id))
     }
 
-    pub(super) fn remember_version(&mut self, utterance: &Utterance) {
-        self.forget_version(utterance);
+    pub(super) fn remember_version(&mut self, message: &UserMessage) {
+        self.forget_version(message);
         let versions = &mut self.record.memory.versions;
-        versions.extend(utterance.version.clone());
+        versions.extend(message.version.clone());
         versions.drain(..versions.len().saturating_sub(VERSIONS_KEPT));
         self.record.changed = true;
     }
 
-    pub(super) fn forget_version(&mut self, utterance: &Utterance) {
-        if let Some(version) = &utterance.version {
+    pub(super) fn forget_version(&mut self, message: &UserMessage) {
+        if let Some(version) = &message.version {
             self.record.memory.versions.retain(|known| known.id != version.id);
         }
     }

@@ -6,15 +6,15 @@ use serde_json::Map;
 
 use super::{
     Conversation, Need, Run, World,
-    conversation::Unheard,
+    conversation::QueuedMessage,
     inbound::{MOST_GATHERED, together},
     starting::Admission,
 };
 use crate::{
-    chat::Utterance,
+    chat::UserMessage,
     ids::RunId,
     limits,
-    people::Standing,
+    people::Principal,
     pipeline::{Bundle, MessageTrigger, Trigger},
     task::TaskStatus,
 };
@@ -44,12 +44,12 @@ enum Match<'a> {
 
 impl Conversation {
     pub(super) fn start_on_message(&mut self, world: &mut World) -> Result<bool, Need> {
-        let unheard = &self.record.memory.unheard;
-        let (count, heard) = (unheard.len(), together(unheard));
-        let Some(last) = unheard.last() else { return Ok(false) };
-        let Some(standing) = self.speaker_standing(&last.platform_roles, world) else { return Ok(false) };
+        let queued = &self.record.memory.queued;
+        let (count, joined) = (queued.len(), together(queued));
+        let Some(last) = queued.last() else { return Ok(false) };
+        let Some(principal) = self.speaker_principal(&last.platform_roles, world) else { return Ok(false) };
         let phrases = &world.settings.phrases;
-        let refusal = match self.matching_trigger(&heard, &standing, world)? {
+        let refusal = match self.matching_trigger(&joined, &principal, world)? {
             Match::Nothing => &phrases.nothing_listens,
             Match::Forbidden => &phrases.not_allowed,
             Match::Found(bundle, trigger, mut run) => {
@@ -57,11 +57,11 @@ impl Conversation {
                 if let Some(time) = quiet_at.filter(|time| *time > world.now && count < MOST_GATHERED) {
                     return Ok(self.gather_until(time));
                 }
-                if !self.has_too_many_tasks(bundle, &standing, world)? {
+                if !self.has_too_many_tasks(bundle, &principal, world)? {
                     let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
-                    self.take_unheard(count, world);
+                    self.take_queued(count, world);
                     self.begin_request(world);
-                    if matches!(admission, Admission::Joins(_)) && heard.addressed {
+                    if matches!(admission, Admission::Joins(_)) && joined.addressed {
                         self.notify(&phrases.already_in_progress, None, world);
                     }
                     self.launch(*run, admission, self.surface(), world);
@@ -70,23 +70,23 @@ impl Conversation {
                 &phrases.too_many_tasks
             }
         };
-        if self.refuse_unheard() {
+        if self.refuse_queued() {
             self.warn(refusal, world);
         }
         Ok(true)
     }
 
     /// Whether the waiting messages, with this one, would start a run.
-    pub(super) fn would_start(&self, message: Unheard, world: &World) -> Result<bool, Need> {
-        let Some(standing) = self.speaker_standing(&message.platform_roles, world) else { return Ok(false) };
-        let is_partial = message.utterance.is_partial;
-        let heard = together(&[&self.record.memory.unheard[..], &[message]].concat());
+    pub(super) fn would_start(&self, queued: QueuedMessage, world: &World) -> Result<bool, Need> {
+        let Some(principal) = self.speaker_principal(&queued.platform_roles, world) else { return Ok(false) };
+        let is_partial = queued.message.is_partial;
+        let joined = together(&[&self.record.memory.queued[..], &[queued]].concat());
         if is_partial {
             // A `when` cannot be judged before the rest has come.
-            return Ok(self.triggers_here(&heard, world).iter().any(|(_, trigger)| allows(trigger, &standing)));
+            return Ok(self.triggers_here(&joined, world).iter().any(|(_, trigger)| allows(trigger, &principal)));
         }
-        match self.matching_trigger(&heard, &standing, world)? {
-            Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &standing, world)?),
+        match self.matching_trigger(&joined, &principal, world)? {
+            Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &principal, world)?),
             Match::Forbidden | Match::Nothing => Ok(false),
         }
     }
@@ -103,7 +103,7 @@ impl Conversation {
     }
 
     /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
-    fn triggers_here<'w>(&self, heard: &Utterance, world: &World<'w>) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
+    fn triggers_here<'w>(&self, joined: &UserMessage, world: &World<'w>) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
         let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Vec::new() };
         let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
             Trigger::Message(trigger) => Some((bundle, trigger)),
@@ -112,7 +112,7 @@ impl Conversation {
         let in_place = |trigger: &MessageTrigger| {
             let listed = trigger.chats.iter().any(|listed| listed.covers(chat));
             (trigger.platforms.is_empty() || trigger.platforms.contains(&chat.platform))
-                && (listed || (trigger.chats.is_empty() && heard.addressed))
+                && (listed || (trigger.chats.is_empty() && joined.addressed))
         };
         let mut candidates: Vec<_> = triggers.filter(|(_, trigger)| in_place(trigger)).collect();
         candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
@@ -121,20 +121,20 @@ impl Conversation {
 
     fn matching_trigger<'w>(
         &self,
-        heard: &Utterance,
-        standing: &Standing,
+        joined: &UserMessage,
+        principal: &Principal,
         world: &World<'w>,
     ) -> Result<Match<'w>, Need> {
         let mut best = Match::Nothing;
-        for (bundle, trigger) in self.triggers_here(heard, world) {
+        for (bundle, trigger) in self.triggers_here(joined, world) {
             trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
-            let input = Map::from_iter([("input".to_owned(), heard.text.clone().into())]);
-            let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(standing), input, world);
-            run.memory.reserved.note(heard);
+            let input = Map::from_iter([("input".to_owned(), joined.text.clone().into())]);
+            let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(principal), input, world);
+            run.memory.reserved.note(joined);
             match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
                 Ok(false) => {}
                 Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),
-                Ok(true) if allows(trigger, standing) => {
+                Ok(true) if allows(trigger, principal) => {
                     return Ok(Match::Found(bundle, trigger, Box::new(run)));
                 }
                 Ok(true) => best = Match::Forbidden,
@@ -143,7 +143,7 @@ impl Conversation {
         Ok(best)
     }
 
-    pub(super) fn has_too_many_tasks(&self, bundle: &Bundle, user: &Standing, world: &World) -> Result<bool, Need> {
+    pub(super) fn has_too_many_tasks(&self, bundle: &Bundle, user: &Principal, world: &World) -> Result<bool, Need> {
         let is_full = self.active_runs().count() >= limits::ACTIVE_RUNS_PER_CONVERSATION;
         if is_full || !bundle.opens_tasks() {
             return Ok(is_full);
@@ -156,6 +156,6 @@ impl Conversation {
     }
 }
 
-fn allows(trigger: &MessageTrigger, user: &Standing) -> bool {
+fn allows(trigger: &MessageTrigger, user: &Principal) -> bool {
     trigger.allow.is_empty() || user.holds_any(&trigger.allow)
 }

@@ -36,7 +36,7 @@ use std::collections::HashMap;
 use chrono::{DateTime, Utc};
 
 pub use self::{
-    command::{CallResult, Command, Receipt, Reply, Start, Steering},
+    command::{CallResult, Command, Receipt, Reply, RunAction, Start},
     conversation::{Conversation, ConversationMemory, Record},
     effects::{Call, Event},
     memory::Waiting,

@@ -7,7 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Conversation, Run, Waiting, World};
 use crate::{
-    chat::{Author, Destination, Message, Options, OutgoingMessage, Parcel, Platform, Utterance},
+    chat::{Author, Destination, Message, Options, Outbound, OutboundMessage, Platform, UserMessage},
     ids::{CallId, RunId},
     pipeline::{Fault, Outgoing, Question, sendable},
 };
@@ -19,12 +19,12 @@ const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 impl Conversation {
     /// Adds a user's message to the transcript.
-    pub(super) fn file(&mut self, utterance: Utterance, at: DateTime<Utc>) {
-        let quoted = utterance.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
+    pub(super) fn file(&mut self, message: UserMessage, at: DateTime<Utc>) {
+        let quoted = message.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
         let (reply_to, reply_to_account) =
-            quoted.map_or((None, None), |it| (Some(it.text), utterance.replied_to_account));
-        let message = self.next_message(Author::User, Markdown::from(&utterance.text), None, at);
-        self.append(Message { attachments: utterance.attachments, reply_to, reply_to_account, ..message });
+            quoted.map_or((None, None), |it| (Some(it.text), message.replied_to_account));
+        let next = self.next_message(Author::User, Markdown::from(&message.text), None, at);
+        self.append(Message { attachments: message.attachments, reply_to, reply_to_account, ..next });
     }
 
     pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
@@ -38,20 +38,20 @@ impl Conversation {
         let earlier = self.record.memory.sent_elsewhere.iter().find(|(seq, _)| Some(*seq) == replaces);
         let to = earlier.map(|(_, destination)| destination.clone()).or(to);
         let message = self.message(seq, Author::Bot, text, Some(run.id), world.now);
-        let parcel = OutgoingMessage { replaces, draft: draft.filter(|_| from_model), ..self.parcel(seq) };
+        let outbound = OutboundMessage { replaces, draft: draft.filter(|_| from_model), ..self.outbound(seq) };
         match to {
             Some(destination) => {
                 self.append(Message { author: Author::Elsewhere, name: Some(destination.to_string()), ..message });
                 let sent = &mut self.record.memory.sent_elsewhere;
                 sent.push_back((seq, destination.clone()));
                 sent.drain(..sent.len().saturating_sub(EDITABLE_ELSEWHERE));
-                self.post(destination, Parcel::Message(parcel));
+                self.post(destination, Outbound::Message(outbound));
             }
             // It was written without knowing what staff are saying.
             None if run.memory.overtaken || (from_model && self.takeover().is_some()) => self.record.changed = true,
             None => {
                 self.append(message);
-                self.post_when_free(Parcel::Message(parcel));
+                self.post_when_free(Outbound::Message(outbound));
             }
         }
     }
@@ -63,37 +63,37 @@ impl Conversation {
         }
         let message = self.next_message(Author::Bot, sendable(text)?, Some(run.id), world.now);
         let buttons = (!options.is_empty()).then(|| Options { run: run.id, labels: options.clone() });
-        let parcel = OutgoingMessage { options: buttons, ..self.parcel(message.seq) };
+        let outbound = OutboundMessage { options: buttons, ..self.outbound(message.seq) };
         run.memory.reserved.printer_output = message.text.clone().into();
         run.memory.detached = false;
         self.wait(run, Waiting::Answer { seq: message.seq, options }, deadline, world);
         self.append(message);
-        self.post_when_free(Parcel::Message(parcel));
+        self.post_when_free(Outbound::Message(outbound));
         Ok(())
     }
 
     pub(super) fn close_question(&mut self, seq: i64, options: &[String]) {
         if !options.is_empty() {
-            self.post_when_free(Parcel::CloseQuestion { conversation: self.id, seq });
+            self.post_when_free(Outbound::CloseQuestion { conversation: self.id, seq });
         }
     }
 
     pub(super) fn reply_as_staff(&mut self, name: &str, text: String, world: &World) {
         let message = self.next_message(Author::Staff, Markdown::from(&text), None, world.now);
-        self.post_to_user(Parcel::Message(self.parcel(message.seq)));
+        self.post_to_user(Outbound::Message(self.outbound(message.seq)));
         self.append(Message { name: Some(name.to_owned()), ..message });
     }
 
     /// Sends a fixed phrase, even while staff hold the conversation.
     pub(super) fn notify(&mut self, phrase: &str, run: Option<RunId>, world: &World) {
-        if let Some(parcel) = self.notice(phrase.into(), run, world) {
-            self.post_to_user(parcel);
+        if let Some(outbound) = self.notice(phrase.into(), run, world) {
+            self.post_to_user(outbound);
         }
     }
 
     pub(super) fn notify_when_free(&mut self, phrase: impl Into<Markdown>, run: Option<RunId>, world: &World) {
-        if let Some(parcel) = self.notice(phrase.into(), run, world) {
-            self.post_when_free(parcel);
+        if let Some(outbound) = self.notice(phrase.into(), run, world) {
+            self.post_when_free(outbound);
         }
     }
 
@@ -107,44 +107,44 @@ impl Conversation {
 
     /// Sends what was held back while staff had the conversation.
     pub(super) fn release_held(&mut self) {
-        for parcel in std::mem::take(&mut self.record.memory.held) {
+        for outbound in std::mem::take(&mut self.record.memory.held) {
             self.record.changed = true;
-            self.post_to_user(parcel);
+            self.post_to_user(outbound);
         }
     }
 
-    pub(super) fn post(&mut self, destination: Destination, parcel: Parcel) {
+    pub(super) fn post(&mut self, destination: Destination, outbound: Outbound) {
         if destination.platform() != Platform::Web {
-            self.effects.outbox.push((destination, parcel));
+            self.effects.outbox.push((destination, outbound));
         }
     }
 
-    fn post_to_user(&mut self, parcel: Parcel) {
+    fn post_to_user(&mut self, outbound: Outbound) {
         if let Some(speaker) = &self.record.speaker {
-            self.post(Destination::Chat(speaker.chat.clone()), parcel);
+            self.post(Destination::Chat(speaker.chat.clone()), outbound);
         }
     }
 
     /// The bot never talks over staff.
-    fn post_when_free(&mut self, parcel: Parcel) {
+    fn post_when_free(&mut self, outbound: Outbound) {
         if self.takeover().is_none() {
-            return self.post_to_user(parcel);
+            return self.post_to_user(outbound);
         }
-        self.record.memory.held.push(parcel);
+        self.record.memory.held.push(outbound);
         self.record.changed = true;
     }
 
     /// A phrase that is reworded to nothing is not sent, and nor is one that nobody would read.
-    fn notice(&mut self, phrase: Markdown, run: Option<RunId>, world: &World) -> Option<Parcel> {
+    fn notice(&mut self, phrase: Markdown, run: Option<RunId>, world: &World) -> Option<Outbound> {
         self.record.speaker.as_ref().filter(|_| !phrase.as_str().trim().is_empty())?;
         let message = self.next_message(Author::Notice, phrase, run, world.now);
-        let parcel = Parcel::Message(self.parcel(message.seq));
+        let outbound = Outbound::Message(self.outbound(message.seq));
         self.append(message);
-        Some(parcel)
+        Some(outbound)
     }
 
-    fn parcel(&self, seq: i64) -> OutgoingMessage {
-        OutgoingMessage { conversation: self.id, seq, options: None, replaces: None, draft: None }
+    fn outbound(&self, seq: i64) -> OutboundMessage {
+        OutboundMessage { conversation: self.id, seq, options: None, replaces: None, draft: None }
     }
 
     fn next_message(&mut self, author: Author, text: Markdown, run: Option<RunId>, at: DateTime<Utc>) -> Message {

@@ -3,10 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Conversation, Halt, Run, Steering, Waiting, World, conversation::Signal, outside_state, starting::key_holder,
+    Conversation, Halt, Run, RunAction, Waiting, World, conversation::Signal, outside_state, starting::key_holder,
 };
 use crate::{
-    audit::Activity,
+    audit::NewAuditEntry,
     field::Entry,
     ids::RunId,
     people::{Actor, Surface, Who},
@@ -20,32 +20,34 @@ fn conflict(message: impl Into<String>) -> Halt {
 }
 
 impl Conversation {
-    pub(super) fn steer(
+    pub(super) fn act_on_run(
         &mut self,
         id: RunId,
         actor: Option<&Actor>,
-        steering: &Steering,
+        action: &RunAction,
         world: &mut World,
     ) -> Result<(), Halt> {
-        let by = actor.map(|actor| (world.directory.standing(actor), actor.surface));
-        if by.as_ref().is_some_and(|(standing, _)| !standing.admin) {
+        let by = actor.map(|actor| (world.directory.principal(actor), actor.surface));
+        if by.as_ref().is_some_and(|(principal, _)| !principal.admin) {
             return Err(Refusal::NotAllowed.into());
         }
-        let by = by.map(|(standing, surface)| (standing.who, surface));
+        let by = by.map(|(principal, surface)| (principal.who, surface));
         if self.run(id)?.unsaved.unreadable {
             return Err(conflict("The stored run cannot be read, so it cannot be changed."));
         }
-        let (action, detail) = match steering {
-            Steering::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
-            Steering::Cancel => ("run_cancelled", self.cancel_on_request(id, by.clone(), world).map(|()| Value::Null)?),
-            Steering::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
-            Steering::Patch(patch) => {
+        let (action, detail) = match action {
+            RunAction::Cancel if self.run(id)?.status == RunStatus::Cancelled => return Ok(()),
+            RunAction::Cancel => {
+                ("run_cancelled", self.cancel_on_request(id, by.clone(), world).map(|()| Value::Null)?)
+            }
+            RunAction::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
+            RunAction::Patch(patch) => {
                 self.patch(id, patch, world)?;
                 ("run_patched", json!({ "keys": patch.keys().collect::<Vec<_>>() }))
             }
         };
-        let entry = Activity::new(world.now, action, by);
-        self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(id), detail, ..entry });
+        let entry = NewAuditEntry::new(world.now, action, by);
+        self.effects.activity.push(NewAuditEntry { conversation: Some(self.id), run: Some(id), detail, ..entry });
         Ok(())
     }
 

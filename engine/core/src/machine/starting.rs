@@ -10,11 +10,11 @@ use super::{
     memory::Memory, run::Unsaved,
 };
 use crate::{
-    audit::Activity,
-    chat::Utterance,
+    audit::NewAuditEntry,
+    chat::UserMessage,
     ids::{self, RunId},
     limits,
-    people::{Standing, Surface},
+    people::{Principal, Surface},
     pipeline::{Bundle, Pipeline, Reserved},
     refusal::Refusal,
     run_status::RunStatus,
@@ -26,29 +26,29 @@ pub(super) enum Admission {
     /// A run with its key is active.
     Joins(KeyHolder),
     /// It begins as failed.
-    Doomed(String),
+    Failed(String),
 }
 
 impl Conversation {
     pub(super) fn start_on_request(&mut self, start: &Start, world: &mut World) -> Result<Ticket, Halt> {
-        let standing = start.actor.as_ref().map(|actor| world.directory.standing(actor));
-        if standing.as_ref().is_some_and(|standing| !standing.admin) {
+        let principal = start.actor.as_ref().map(|actor| world.directory.principal(actor));
+        if principal.as_ref().is_some_and(|principal| !principal.admin) {
             return Err(Refusal::NotAllowed.into());
         }
-        start.speaker.iter().for_each(|speaker| self.meet(speaker));
+        start.speaker.iter().for_each(|speaker| self.set_speaker(speaker));
         let mut state = start.state.clone().unwrap_or_default();
         state.extend(start.input.clone().map(|input| ("input".to_owned(), input.into())));
-        let inherited = start.requester.as_ref().map(|who| world.directory.standing_of(&who.identity, &who.name, &[]));
-        let standing = standing.or(inherited).or_else(|| self.speaker_standing(&[], world));
-        let mut run = self.make_root(start.id, &start.bundle, start.trigger, standing.as_ref(), state, world);
+        let inherited = start.requester.as_ref().map(|who| world.directory.principal_of(&who.identity, &who.name, &[]));
+        let principal = principal.or(inherited).or_else(|| self.speaker_principal(&[], world));
+        let mut run = self.make_root(start.id, &start.bundle, start.trigger, principal.as_ref(), state, world);
         run.memory.depth = start.depth;
         let admission = match &start.state {
-            Err(fault) => Admission::Doomed(fault.clone()),
-            Ok(_) if start.depth > limits::CHAIN_DEPTH => Admission::Doomed(too_deep("events that start runs")),
+            Err(fault) => Admission::Failed(fault.clone()),
+            Ok(_) if start.depth > limits::CHAIN_DEPTH => Admission::Failed(too_deep("events that start runs")),
             Ok(_) => self.admission(&mut run, start.key.as_ref(), world)?,
         };
         if let Some(input) = start.input.clone().filter(|input| !input.is_empty()) {
-            self.file(Utterance { text: input, ..Utterance::default() }, world.now);
+            self.file(UserMessage { text: input, ..UserMessage::default() }, world.now);
         }
         let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
         let run = self.launch(run, admission, surface, world);
@@ -56,10 +56,10 @@ impl Conversation {
             return Ok(Ticket::Ready(Reply::Run(run)));
         }
         // A run that a trigger starts is nobody's doing.
-        if let Some(by) = standing.filter(|_| start.actor.is_some()) {
-            let entry = Activity::new(world.now, "run_started", Some((by.who, surface)));
+        if let Some(by) = principal.filter(|_| start.actor.is_some()) {
+            let entry = NewAuditEntry::new(world.now, "run_started", Some((by.who, surface)));
             let detail = json!({ "pipeline": start.bundle.root().name });
-            self.effects.activity.push(Activity { conversation: Some(self.id), run: Some(run), detail, ..entry });
+            self.effects.activity.push(NewAuditEntry { conversation: Some(self.id), run: Some(run), detail, ..entry });
         }
         Ok(Ticket::Started(run))
     }
@@ -70,7 +70,7 @@ impl Conversation {
         id: RunId,
         bundle: &Arc<Bundle>,
         trigger: &str,
-        requester: Option<&Standing>,
+        requester: Option<&Principal>,
         given: Map<String, Value>,
         world: &World,
     ) -> Run {
@@ -80,7 +80,7 @@ impl Conversation {
         });
         let reserved = Reserved {
             trigger: trigger.to_owned(),
-            requester: requester.map(|standing| standing.who.clone()),
+            requester: requester.map(|principal| principal.who.clone()),
             history_end: self.record.last_seq,
             ..Reserved::default()
         };
@@ -92,10 +92,10 @@ impl Conversation {
         let Some(key) = key else { return Ok(Admission::Granted) };
         self.ready_to_read(key.reads())?;
         let key = match key.render(&self.view_of(run, world)).map(baton_text::clean) {
-            Ok(key) if key.trim().is_empty() => return Ok(Admission::Doomed("the trigger's `key` is empty".into())),
+            Ok(key) if key.trim().is_empty() => return Ok(Admission::Failed("the trigger's `key` is empty".into())),
             Ok(key) if key.len() <= limits::NAME_BYTES => key,
             Ok(key) => ids::derive(&[&key]).to_string(),
-            Err(error) => return Ok(Admission::Doomed(format!("the trigger's `key`: {error}"))),
+            Err(error) => return Ok(Admission::Failed(format!("the trigger's `key`: {error}"))),
         };
         let holder = key_holder(&run.pipeline, &key, world)?;
         run.key = Some(key);
@@ -109,10 +109,10 @@ impl Conversation {
                 Some(inputs) => Signal::Fail(format!("it was started without {inputs}")),
                 None => Signal::Enter,
             },
-            Admission::Doomed(reason) => Signal::Fail(reason),
+            Admission::Failed(reason) => Signal::Fail(reason),
             Admission::Joins(holder) => {
                 let input = run.state.shift_remove("input");
-                self.effects.activity.push(Activity {
+                self.effects.activity.push(NewAuditEntry {
                     conversation: Some(holder.conversation_id),
                     run: Some(holder.id),
                     task: holder.task_id,
@@ -122,7 +122,7 @@ impl Conversation {
                         .into_iter()
                         .filter(|(key, _)| run.pipeline.header.inputs.contains_key(key))
                         .collect(),
-                    ..Activity::new(world.now, "joined", run.memory.reserved.requester.map(|who| (who, surface)))
+                    ..NewAuditEntry::new(world.now, "joined", run.memory.reserved.requester.map(|who| (who, surface)))
                 });
                 return holder.id;
             }

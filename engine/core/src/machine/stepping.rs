@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     ids::{CallId, EventId, RunId},
-    pipeline::{ChildEnd, END, Fault, Next, Outcome, Sleep, Surroundings, View, Visit, Wake, Work},
+    pipeline::{ChildEnd, END, Fault, Next, NodeResult, RunContext, Sleep, View, Visit, Wake, Work},
     run_status::{ENDS_AS_FAILED, RunStatus},
     task::TaskStatus,
 };
@@ -75,7 +75,7 @@ impl Conversation {
             is_retry: run.memory.repeats_visit.is_some(),
             patched: &run.memory.patched,
             bundle: &run.bundle,
-            around: Surroundings {
+            context: RunContext {
                 pipeline: &run.pipeline,
                 run: run.id,
                 conversation: self.id,
@@ -118,16 +118,9 @@ impl Conversation {
     pub(super) fn view_of<'a>(&'a self, run: &'a Run, world: &World) -> View<'a> {
         let (speaker, now, work) = (self.record.speaker.as_ref(), world.now, &run.unsaved.work);
         let transcript = self.transcript.as_deref().unwrap_or_default();
-        let around = Surroundings {
-            pipeline: &run.pipeline,
-            run: run.id,
-            conversation: self.id,
-            speaker,
-            transcript,
-            now,
-            work,
-        };
-        View { state: &run.state, reserved: &run.memory.reserved, around }
+        let context =
+            RunContext { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript, now, work };
+        View { state: &run.state, reserved: &run.memory.reserved, context }
     }
 
     fn follow(&mut self, run: &mut Run, next: Next, world: &mut World) -> Result<(), Fault> {
@@ -152,9 +145,9 @@ impl Conversation {
                 let task = self.open_task(run, *order, world);
                 self.wait(run, Waiting::Task(task), deadline, world);
             }
-            Next::Sleep(Sleep { deadline, event, hears_messages }) => {
+            Next::Sleep(Sleep { deadline, event, wakes_on_messages }) => {
                 run.unsaved.subscription |= event.is_some();
-                let hears_after = hears_messages.then_some(self.record.last_seq);
+                let hears_after = wakes_on_messages.then_some(self.record.last_seq);
                 self.wait(run, Waiting::Sleep { event, hears_after }, deadline, world);
             }
             Next::Children(orders, deadline) => {
@@ -275,21 +268,21 @@ impl Run {
     }
 }
 
-fn resume(visit: &mut Visit, wake: Wake) -> Outcome {
-    if let Wake::Heard(text) = &wake {
+fn resume(visit: &mut Visit, wake: Wake) -> NodeResult {
+    if let Wake::Message(text) = &wake {
         visit.write("input", text.clone().into())?;
     }
     visit.node.behaviour.resume(visit, wake)
 }
 
-fn resume_parent(visit: &mut Visit, child: &Run) -> Outcome {
-    let around = Surroundings { pipeline: &child.pipeline, run: child.id, ..visit.around };
+fn resume_parent(visit: &mut Visit, child: &Run) -> NodeResult {
+    let context = RunContext { pipeline: &child.pipeline, run: child.id, ..visit.context };
     let ended = ChildEnd {
         slot: child.memory.parent_slot.map_or(0, |(_, slot)| slot),
         status: child.status,
         output: child.memory.reserved.output().clone(),
         error: child.error.clone(),
-        scope: &View { state: &child.state, reserved: &child.memory.reserved, around },
+        scope: &View { state: &child.state, reserved: &child.memory.reserved, context },
     };
     visit.reserved.markdown.add_all(&child.memory.reserved.markdown);
     resume(visit, Wake::ChildEnded(ended))

@@ -32,14 +32,14 @@ impl Conversation {
 
     /// Support staff and admins may take any conversation, and others one whose open task is theirs.
     pub(super) fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<Ticket, Halt> {
-        let standing = world.directory.standing(actor);
+        let principal = world.directory.principal(actor);
         let theirs =
-            self.tasks.values().filter(|task| task.check_decider(&standing).is_ok()).flat_map(|task| &task.roles);
+            self.tasks.values().filter(|task| task.check_decider(&principal).is_ok()).flat_map(|task| &task.roles);
         let roles: Vec<_> = world.settings.support_role.iter().chain(theirs).cloned().chain([ADMINS.into()]).collect();
-        let role = roles.into_iter().find(|role| standing.roles.contains(role)).ok_or(Refusal::NotAllowed)?;
+        let role = roles.into_iter().find(|role| principal.roles.contains(role)).ok_or(Refusal::NotAllowed)?;
         self.record.speaker.as_ref().ok_or_else(|| Refusal::no_such("chat"))?;
         let run = match self.takeover() {
-            Some(task) if task.is_visible_to(&standing) => task.run_id,
+            Some(task) if task.is_visible_to(&principal) => task.run_id,
             Some(_) => return Err(Refusal::Conflict("Another team has this conversation.".into()).into()),
             None => self.start_takeover(&role, world),
         };
@@ -47,7 +47,7 @@ impl Conversation {
     }
 
     pub(super) fn start_takeover(&mut self, role: &str, world: &mut World) -> RunId {
-        let (user, state) = (self.speaker_standing(&[], world), Map::from_iter([("role".to_owned(), role.into())]));
+        let (user, state) = (self.speaker_principal(&[], world), Map::from_iter([("role".to_owned(), role.into())]));
         let run = self.make_root(RunId::fresh(), takeover_bundle(), "command", user.as_ref(), state, world);
         self.launch(run, Admission::Granted, self.surface(), world)
     }

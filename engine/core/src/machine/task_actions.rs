@@ -7,38 +7,38 @@ use crate::{
     chat::TaskNotice,
     ids::{PersonId, TaskId},
     limits,
-    people::{Actor, Identity, Standing, Who},
+    people::{Actor, Identity, Principal, Who},
     refusal::Refusal,
-    task::{Handover, Task, TaskAction, direct_destination},
+    task::{Reassignment, Task, TaskAction, direct_destination},
 };
 
 impl Conversation {
     pub(super) fn act(&mut self, id: TaskId, actor: &Actor, action: &TaskAction, world: &World) -> Result<(), Halt> {
         let mut task = self.task(id)?.clone();
-        let standing = world.directory.standing(actor);
-        let by = Some((standing.who.clone(), actor.surface));
-        let holds = task.holder().is_some_and(|holder| standing.is(holder));
+        let principal = world.directory.principal(actor);
+        let by = Some((principal.who.clone(), actor.surface));
+        let holds = task.holder().is_some_and(|holder| principal.is(holder));
         match action {
-            TaskAction::Decide(ballot) => return self.decide(task, &standing, actor.surface, ballot, world),
-            _ if !task.is_visible_to(&standing) => return Err(Refusal::NotAllowed.into()),
+            TaskAction::Decide(ballot) => return self.decide(task, &principal, actor.surface, ballot, world),
+            _ if !task.is_visible_to(&principal) => return Err(Refusal::NotAllowed.into()),
             TaskAction::Comment(comment) => {
                 let comment = written(comment, limits::COMMENT_BYTES)?;
-                let detail = self.notify_mentioned(&mut task, &standing, &comment, world);
+                let detail = self.notify_mentioned(&mut task, &principal, &comment, world);
                 let entry = self.log(&task, "commented", by, world);
                 (entry.text, entry.detail) = (Some(comment), detail);
                 self.save_quietly(task);
                 return Ok(());
             }
             TaskAction::Reply(reply) => {
-                task.check_decider(&standing)?;
+                task.check_decider(&principal)?;
                 self.record.speaker.as_ref().ok_or_else(|| Refusal::Conflict("No chat is behind this task.".into()))?;
-                self.reply_as_staff(&standing.who.name, written(reply, limits::MESSAGE_BYTES)?, world);
+                self.reply_as_staff(&principal.who.name, written(reply, limits::MESSAGE_BYTES)?, world);
                 self.log(&task, "replied", by, world).detail = json!({ "seq": self.record.last_seq });
                 return Ok(());
             }
             TaskAction::Claim => {
-                task.check_decider(&standing)?;
-                match task.claimed_by.replace(standing.who) {
+                task.check_decider(&principal)?;
+                match task.claimed_by.replace(principal.who) {
                     Some(_) if holds => return Ok(()),
                     Some(holder) => return Err(Refusal::Claimed(holder).into()),
                     None => self.log(&task, "claimed", by, world),
@@ -48,17 +48,17 @@ impl Conversation {
                 task.check_open()?;
                 match task.claimed_by.take() {
                     None => return Ok(()),
-                    Some(holder) if !holds && !standing.admin => return Err(Refusal::Claimed(holder).into()),
+                    Some(holder) if !holds && !principal.admin => return Err(Refusal::Claimed(holder).into()),
                     Some(_) => self.log(&task, "released", by, world),
                 };
             }
             TaskAction::AssignToPerson(person) => {
-                task.check_handover(&Handover::Person(*person), &standing, world.directory)?;
-                let to = self.assign_to_person(&mut task, *person, &standing, world);
+                task.check_reassignment(&Reassignment::Person(*person), &principal, world.directory)?;
+                let to = self.assign_to_person(&mut task, *person, &principal, world);
                 self.log(&task, "reassigned", by, world).detail = json!({ "person": to });
             }
             TaskAction::AssignToRole(role) => {
-                task.check_handover(&Handover::Role(role.clone()), &standing, world.directory)?;
+                task.check_reassignment(&Reassignment::Role(role.clone()), &principal, world.directory)?;
                 let from = std::mem::replace(&mut task.roles, vec![role.clone()]);
                 (task.assigned_to, task.claimed_by) = (None, None);
                 task.votes.retain(|_| from.contains(role));
@@ -70,8 +70,8 @@ impl Conversation {
         Ok(())
     }
 
-    fn assign_to_person(&mut self, task: &mut Task, id: PersonId, by: &Standing, world: &World) -> Who {
-        let to = world.directory.standing_of(&Identity::Person(id), "", &[]).who;
+    fn assign_to_person(&mut self, task: &mut Task, id: PersonId, by: &Principal, world: &World) -> Who {
+        let to = world.directory.principal_of(&Identity::Person(id), "", &[]).who;
         (task.assigned_to, task.claimed_by) = (Some(to.clone()), Some(to.clone()));
         let direct = direct_destination(world.directory, &to.identity).filter(|_| !by.is(&to.identity));
         self.tell_staff(task, direct.clone(), &TaskNotice::Assigned { by: by.who.name.clone() });
@@ -82,7 +82,7 @@ impl Conversation {
 
     /// Tells those who are named with `@` and may see the task. The others find it under Mentions once they may.
     /// Gives the note's detail, from which its writer learns who was not told.
-    fn notify_mentioned(&mut self, task: &mut Task, by: &Standing, comment: &str, world: &World) -> Value {
+    fn notify_mentioned(&mut self, task: &mut Task, by: &Principal, comment: &str, world: &World) -> Value {
         let mentions = world.directory.mentions(comment);
         let notice = TaskNotice::Mentioned { by: by.who.name.clone(), comment: comment.to_owned() };
         let (mut told, mut untold) = (Vec::new(), Vec::new());
@@ -93,7 +93,7 @@ impl Conversation {
             }
             task.mentioned.retain(|known| *known != person.id);
             task.mentioned.push(person.id);
-            if task.is_visible_to(&world.directory.standing_of(&identity, "", &[])) {
+            if task.is_visible_to(&world.directory.principal_of(&identity, "", &[])) {
                 self.tell_staff(task, direct_destination(world.directory, &identity), &notice);
                 told.push(person.id);
             } else {

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{Conversation, Run, World};
 use crate::{
-    audit::Activity,
-    chat::{Destination, Parcel, TaskNotice},
+    audit::NewAuditEntry,
+    chat::{Destination, Outbound, TaskNotice},
     ids::TaskId,
     people::{ADMINS, Surface, Who},
     pipeline::{Notice, TaskOrder},
@@ -100,14 +100,14 @@ impl Conversation {
 
     pub(super) fn tell_staff(&mut self, task: &Task, to: impl IntoIterator<Item = Destination>, notice: &TaskNotice) {
         for destination in to {
-            self.post(destination, Parcel::TaskNotice { task: task.id, notice: notice.clone() });
+            self.post(destination, Outbound::TaskNotice { task: task.id, notice: notice.clone() });
         }
     }
 
     /// Keeps the changed task, and has every card redrawn.
     pub(super) fn save(&mut self, task: Task) {
         for destination in &task.cards {
-            self.post(destination.clone(), Parcel::Card { task: task.id });
+            self.post(destination.clone(), Outbound::Card { task: task.id });
         }
         self.save_quietly(task);
     }
@@ -150,14 +150,14 @@ impl Conversation {
         action: &'static str,
         by: Option<(Who, Surface)>,
         world: &World,
-    ) -> &mut Activity {
+    ) -> &mut NewAuditEntry {
         let (conversation, run) = (Some(self.id), Some(task.run_id));
-        self.effects.activity.push_mut(Activity {
+        self.effects.activity.push_mut(NewAuditEntry {
             conversation,
             run,
             task: Some(task.id),
             revision: Some(task.revision),
-            ..Activity::new(world.now, action, by)
+            ..NewAuditEntry::new(world.now, action, by)
         })
     }
 }

@@ -75,7 +75,7 @@ impl Conversation {
         if reminds {
             let holder = task.holder().and_then(|holder| direct_destination(world.directory, holder));
             let has_voted =
-                |member: &crate::people::Standing| task.votes.iter().any(|vote| member.is(&vote.by.identity));
+                |member: &crate::people::Principal| task.votes.iter().any(|vote| member.is(&vote.by.identity));
             let everyone =
                 task.audience(world.directory, &task.roles, |it| task.check_decider(it).is_ok() && !has_voted(it));
             let told = holder.filter(|_| task.quorum == 1).map_or(everyone.cards, |holder| vec![holder]);

@@ -4,10 +4,10 @@ use serde_json::Map;
 
 use super::{Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{UserCommand, Utterance},
+    chat::{UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
-    people::{Standing, Surface},
+    people::{Principal, Surface},
     pipeline::admit,
     refusal::Refusal,
     run_status::RunStatus,
@@ -15,14 +15,14 @@ use crate::{
 
 impl Conversation {
     /// Gives the answer to the command, unless the run that it started will speak for itself.
-    pub(super) fn obey(
+    pub(super) fn run_command(
         &mut self,
         command: &UserCommand,
         platform_roles: &[String],
         world: &mut World,
     ) -> Result<Option<String>, Need> {
         let phrases = &world.settings.phrases;
-        let Some(user) = self.speaker_standing(platform_roles, world) else { return Ok(None) };
+        let Some(user) = self.speaker_principal(platform_roles, world) else { return Ok(None) };
         let phrase = match command {
             UserCommand::Pipeline { name, entries } => return self.start_on_command(name, entries, &user, world),
             UserCommand::Status => self.status_phrase(world),
@@ -59,7 +59,7 @@ impl Conversation {
             &phrases.status_asking
         } else if any(|run| run.task_id.is_some()) {
             &phrases.status_task
-        } else if any(|run| run.status == RunStatus::Running) || !self.record.memory.unheard.is_empty() {
+        } else if any(|run| run.status == RunStatus::Running) || !self.record.memory.queued.is_empty() {
             &phrases.status_working
         } else if any(|_| true) {
             &phrases.status_waiting
@@ -69,19 +69,19 @@ impl Conversation {
     }
 
     /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
-    fn cancel_latest(&mut self, user: &Standing, world: &World) -> bool {
+    fn cancel_latest(&mut self, user: &Principal, world: &World) -> bool {
         let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none();
         let mut runs: Vec<_> = self.takeover().map(|task| task.run_id).into_iter().collect();
         if runs.is_empty() {
             runs.extend(self.foreground().filter(cancellable).map(|run| run.id));
         }
-        let unheard = self.record.memory.unheard.len();
-        if runs.is_empty() && unheard == 0 {
+        let queued = self.record.memory.queued.len();
+        if runs.is_empty() && queued == 0 {
             runs.extend(self.active_runs().rfind(cancellable).map(|run| run.id));
         }
-        self.take_unheard(unheard, world);
+        self.take_queued(queued, world);
         runs.iter().for_each(|run| self.cancel_as(*run, Some((user.who.clone(), self.surface()))));
-        !runs.is_empty() || unheard > 0
+        !runs.is_empty() || queued > 0
     }
 
     fn start_afresh(&mut self) {
@@ -99,7 +99,7 @@ impl Conversation {
         &mut self,
         name: &str,
         entries: &Entries,
-        user: &Standing,
+        user: &Principal,
         world: &mut World,
     ) -> Result<Option<String>, Need> {
         let phrases = &world.settings.phrases;
@@ -133,7 +133,7 @@ impl Conversation {
         }
         let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
         let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
-        self.file(Utterance { text: line, ..Utterance::default() }, world.now);
+        self.file(UserMessage { text: line, ..UserMessage::default() }, world.now);
         self.begin_request(world);
         self.launch(run, admission, self.surface(), world);
         Ok(answer)

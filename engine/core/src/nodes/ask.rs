@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     field::{Entry, Field, Kind},
     limits,
-    pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Question, Visit, Wake},
+    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Question, Visit, Wake},
 };
 
 /// What the user sends to leave a form's field as it is.
@@ -66,8 +66,8 @@ impl Behaviour for Ask {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
-        if visit.around.speaker.is_none() {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
+        if visit.context.speaker.is_none() {
             return Err(Fault(
                 "this run has no chat, so there is nobody to ask; start it from a chat, or use a `hitl`".into(),
             ));
@@ -77,8 +77,8 @@ impl Behaviour for Ask {
         self.ask(visit, Some(visit.render_markdown(&self.text)?), fields.first(), &progress)
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
-        let Wake::Heard(answer) = wake else { return wake.unhandled(visit) };
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
+        let Wake::Message(answer) = wake else { return wake.unhandled(visit) };
         let mut progress: Progress = visit.recall()?;
         let fields = self.fields(visit)?;
         let mut open = fields.iter().skip(progress.answers.len());
@@ -101,7 +101,7 @@ impl Ask {
         if !self.form.is_empty() {
             return Ok(visit.form(&self.form));
         }
-        let declared = self.output.as_ref().and_then(|key| visit.around.pipeline.header.key(key));
+        let declared = self.output.as_ref().and_then(|key| visit.context.pipeline.header.key(key));
         let mut field = visit.form(self.output.as_slice()).pop().unwrap_or_else(|| Field {
             label: visit.phrases.your_answer.clone(),
             ..Field::plain("answer", declared.map_or(Kind::String, |key| key.kind), Value::Null)
@@ -121,7 +121,13 @@ impl Ask {
         Ok(vec![field])
     }
 
-    fn ask(&self, visit: &mut Visit, opening: Option<Markdown>, field: Option<&Field>, progress: &Progress) -> Outcome {
+    fn ask(
+        &self,
+        visit: &mut Visit,
+        opening: Option<Markdown>,
+        field: Option<&Field>,
+        progress: &Progress,
+    ) -> NodeResult {
         let mut paragraphs: Vec<_> = opening.into_iter().collect();
         if let Some(field) = field.filter(|_| !self.form.is_empty()) {
             let skippable = field.accept(&Entry::Value(field.value.clone())).is_ok();
@@ -147,7 +153,7 @@ impl Ask {
         Ok(Next::Ask(Question { text, options, deadline: progress.deadline }))
     }
 
-    fn finish(&self, visit: &mut Visit, answers: Map<String, Value>) -> Outcome {
+    fn finish(&self, visit: &mut Visit, answers: Map<String, Value>) -> NodeResult {
         if !self.form.is_empty() {
             visit.write_all(answers.clone())?;
             visit.reserved.result = answers.into();

@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use crate::{
     call::{Answer, Request},
-    pipeline::{Behaviour, CallOrder, Next, Outcome, Outliner, RESERVED_KEYS, Visit, Wake},
+    pipeline::{Behaviour, CallOrder, Next, NodeResult, Outliner, RESERVED_KEYS, Visit, Wake},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -50,7 +50,7 @@ impl Behaviour for Code {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let script = &self.code.code;
         let named = RESERVED_KEYS.iter().chain(&["messages"]).filter(|key| script.mentions(key));
         let mut bb = visit.state.clone();
@@ -64,7 +64,7 @@ impl Behaviour for Code {
         }))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::Answered(Answer::Code(finished)) = wake else { return wake.unhandled(visit) };
         visit.step.logs.extend(finished.logs);
         visit.step.reasoning = finished.reasoning;

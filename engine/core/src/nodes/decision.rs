@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     call::{Answer, Ending, ModelRequest},
-    pipeline::{Behaviour, Next, Outcome, Outliner, Visit, Wake},
+    pipeline::{Behaviour, Next, NodeResult, Outliner, Visit, Wake},
 };
 
 const ROUTE: &str = "route";
@@ -54,7 +54,7 @@ impl Behaviour for Decision {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let instructions = self.instructions.as_ref().map(|text| visit.render(text)).transpose()?.unwrap_or_default();
         let mut menu = String::from("Choose one route:");
         for route in &self.routes {
@@ -62,7 +62,7 @@ impl Behaviour for Decision {
         }
         menu += &format!("\n- {}: anything else", self.default);
 
-        let agent = model_request::agent(&visit.around.pipeline.header, self.agent.as_deref());
+        let agent = model_request::agent(&visit.context.pipeline.header, self.agent.as_deref());
         let instructions = model_request::paragraphs([&instructions, &menu]);
         let mut request = model_request::request(visit, &agent, &instructions, self.input.names())?;
         let route = model_answer::choice(ROUTE, "The route that fits best.", self.targets());
@@ -70,7 +70,7 @@ impl Behaviour for Decision {
         model_request::ask_and_remember(visit, request)
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::Answered(Answer::Model(answer)) = wake else { return wake.unhandled(visit) };
         let mut request: ModelRequest = visit.recall()?;
         // The model has not chosen yet, so this is no reason to take `default`.

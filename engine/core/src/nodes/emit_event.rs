@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     limits,
-    pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Visit, evaluate_all, fit_to_store, weigh},
+    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, evaluate_all, fit_to_store, weigh},
 };
 
 /// Broadcasts an event, which wakes waits and starts the pipelines that it triggers.
@@ -31,7 +31,7 @@ impl Behaviour for EmitEvent {
         outliner.trigger(&[], "done");
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let name = event_name(visit, &self.emit_event.name)?;
         let payload = event_payload(evaluate_all(&self.emit_event.payload, visit)?.into())?;
         visit.events.push((name, payload));

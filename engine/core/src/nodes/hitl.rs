@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use crate::{
     limits,
     pipeline::{
-        Behaviour, Card, DurationTemplate, Fault, Next, NodeHeader, Notice, Outcome, Outliner, Overlay, TaskOrder,
+        Behaviour, Card, DurationTemplate, Fault, Next, NodeHeader, NodeResult, Notice, Outliner, Overlay, TaskOrder,
         Visit, Wake, sendable,
     },
     task::{Priority, TaskKind},
@@ -136,7 +136,7 @@ impl Behaviour for Hitl {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let escalation = |it: &Escalation| Ok::<_, Fault>((it.after.resolve(visit)?, it.to.resolve(visit)?));
         Ok(Next::OpenTask(Box::new(TaskOrder {
             kind: if self.takeover { TaskKind::Takeover } else { TaskKind::Approval },
@@ -157,7 +157,7 @@ impl Behaviour for Hitl {
         })))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::Decided(verdict) = wake else { return wake.unhandled(visit) };
         visit.write_all(verdict.fields)?;
         visit.reserved.result = visit.reserved.hitl_decisions.last().cloned().unwrap_or_default();

@@ -11,7 +11,7 @@ use url::Url;
 use crate::{
     call::{Answer, HttpRequest, Request},
     named_enum,
-    pipeline::{Behaviour, CallOrder, Fault, Next, Outcome, Outliner, Overlay, Visit, Wake},
+    pipeline::{Behaviour, CallOrder, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake},
 };
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -75,7 +75,7 @@ impl Behaviour for Http {
         outliner.trigger(&[], "done");
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let Call { method, url, headers, json } = &self.http;
         let method = method.unwrap_or(if json.is_some() { Method::Post } else { Method::Get });
         let reads = headers.values().chain([url]).flat_map(Template::reads);
@@ -94,7 +94,7 @@ impl Behaviour for Http {
         }))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let body = match wake {
             Wake::Answered(Answer::Http(answer)) => answer.body,
             // What an earlier visit left there must not pass for this one's reply.

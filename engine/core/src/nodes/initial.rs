@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::script::Expressions;
-use crate::pipeline::{Behaviour, Next, Outcome, Outliner, Visit};
+use crate::pipeline::{Behaviour, Next, NodeResult, Outliner, Visit};
 
 /// Starts the run, and may set keys as a `script` node does.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -19,7 +19,7 @@ impl Behaviour for Initial {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         self.script.as_ref().map_or(Ok(Next::done()), |script| script.run(visit))
     }
 }

@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Visit, items};
+use crate::pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, items};
 
 /// Goes to `body`, which leads back here, until it is done; then leaves by `transition`.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -41,7 +41,7 @@ impl Behaviour for Loop {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let mut progress: Progress = visit.recall()?;
         if progress.rounds == 0 || self.begins_again(visit) {
             let items = self.for_each.as_ref().map(|for_each| items(for_each, visit)).transpose()?.unwrap_or_default();
@@ -72,7 +72,7 @@ impl Loop {
     /// Whether the body left early last time, and the run has come back from outside it. A body that can be
     /// entered without the loop, as in draft, review, loop, has no outside to come from.
     fn begins_again(&self, visit: &Visit) -> bool {
-        let is_outside = |node: &str| visit.around.pipeline.reaches_avoiding(node, &visit.node.header.name);
+        let is_outside = |node: &str| visit.context.pipeline.reaches_avoiding(node, &visit.node.header.name);
         is_outside(visit.came_from) && !is_outside(&self.body)
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     call::{Exchange, History, ModelRequest, Request, Said},
     chat,
     masking::{self, Line},
-    pipeline::{Agent, CallOrder, Fault, Header, ModelUse, Next, Outcome, Outliner, Visit},
+    pipeline::{Agent, CallOrder, Fault, Header, ModelUse, Next, NodeResult, Outliner, Visit},
 };
 
 /// A small model on a laptop can take this long over a page.
@@ -146,7 +146,7 @@ fn beside_input(visit: &Visit) -> History {
     }
 }
 
-pub(super) fn ask(visit: &Visit, request: ModelRequest) -> Outcome {
+pub(super) fn ask(visit: &Visit, request: ModelRequest) -> NodeResult {
     Ok(Next::Call(CallOrder {
         request: Request::Model(request),
         repeatable: true,
@@ -156,7 +156,7 @@ pub(super) fn ask(visit: &Visit, request: ModelRequest) -> Outcome {
 }
 
 /// As [`ask`], for a node that may have to [`correct`] the answer, and then recalls the request.
-pub(super) fn ask_and_remember(visit: &mut Visit, request: ModelRequest) -> Outcome {
+pub(super) fn ask_and_remember(visit: &mut Visit, request: ModelRequest) -> NodeResult {
     visit.remember(&request)?;
     ask(visit, request)
 }

@@ -10,7 +10,9 @@ use serde_json::{Map, Value, json};
 use super::subprocess::{ChildCall, FAILED_CHILD, reads_any};
 use crate::{
     limits,
-    pipeline::{Behaviour, ChildEnd, Fault, Next, Outcome, Outliner, Overlay, Visit, Wake, evaluate_all, items, weigh},
+    pipeline::{
+        Behaviour, ChildEnd, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake, evaluate_all, items, weigh,
+    },
     run_status::RunStatus,
 };
 
@@ -71,7 +73,7 @@ impl Behaviour for Parallel {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let earlier = if visit.is_retry { earlier_try(visit)? } else { Lists::default() };
         let lists = self.lists(visit, earlier)?;
         let finished = || lists.results.iter().filter(|result| is_completed(result));
@@ -86,7 +88,7 @@ impl Behaviour for Parallel {
         self.advance(visit, tally, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
         let mut tally = Tally::deserialize(&visit.note()["tally"]).map_err(|error| error.to_string())?;
         let call = self.call(child.slot)?;
@@ -176,7 +178,7 @@ impl Parallel {
     }
 
     /// Starts up to `room` more children, or joins when all have ended.
-    fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> Outcome {
+    fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> NodeResult {
         if tally.ended == tally.count {
             let results = visit.note()["results"].as_array().cloned().unwrap_or_default();
             return self.join(visit, results);
@@ -192,7 +194,7 @@ impl Parallel {
         Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, tally.deadline))
     }
 
-    fn join(&self, visit: &mut Visit, results: Vec<Value>) -> Outcome {
+    fn join(&self, visit: &mut Visit, results: Vec<Value>) -> NodeResult {
         let updates: IndexMap<String, Value> = match &self.subprocess {
             Some(call) => {
                 let gather = |key: &String| results.iter().map(|result| result["outputs"][key].clone()).collect();

@@ -2,7 +2,7 @@ use baton_expr::Expression;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::pipeline::{Behaviour, Next, Outcome, Outliner, Visit};
+use crate::pipeline::{Behaviour, Next, NodeResult, Outliner, Visit};
 
 /// Takes the first route whose condition holds.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -32,7 +32,7 @@ impl Behaviour for Router {
         outliner.target(&["default"], &self.default, Some("default"));
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let mut target = &self.default;
         for (index, route) in self.routes.iter().enumerate() {
             if route.when.holds(visit)? {

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Visit, evaluate_all};
+use crate::pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, evaluate_all};
 
 /// Evaluates expressions, all of which read the state as it was on entry.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -28,7 +28,7 @@ impl Behaviour for Script {
         self.script.outline(outliner);
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         self.script.run(visit)
     }
 }
@@ -46,7 +46,7 @@ impl Expressions {
         }
     }
 
-    pub(super) fn run(&self, visit: &mut Visit) -> Outcome {
+    pub(super) fn run(&self, visit: &mut Visit) -> NodeResult {
         let next = match self.trigger.as_ref().map(|trigger| trigger.evaluate(visit)).transpose()? {
             Some(Value::String(trigger)) => Next::Leave(trigger),
             Some(other) => return Err(Fault(format!("the trigger must be text, not {other}"))),

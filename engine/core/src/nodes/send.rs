@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     chat::Destination,
-    pipeline::{Behaviour, Fault, Next, Outcome, Outliner, Visit},
+    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit},
 };
 
 const HANDLE_PREFIX: &str = "message:";
@@ -64,7 +64,7 @@ impl Behaviour for Send {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let to = self.to.as_ref().map(|to| Ok::<_, Fault>(visit.render(to)?.parse()?)).transpose()?;
         let replaces = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten();
         let sent = visit.send(visit.render_markdown(&self.text)?, to, replaces, false)?;

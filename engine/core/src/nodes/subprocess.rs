@@ -4,7 +4,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    pipeline::{Behaviour, ChildEnd, ChildOrder, ChildUse, Fault, Next, Outcome, Outliner, Visit, Wake, evaluate_all},
+    pipeline::{
+        Behaviour, ChildEnd, ChildOrder, ChildUse, Fault, Next, NodeResult, Outliner, Visit, Wake, evaluate_all,
+    },
     run_status::RunStatus,
 };
 
@@ -39,11 +41,11 @@ impl Behaviour for Subprocess {
         outliner.trigger(&[], "done");
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         Ok(Next::Children(vec![self.subprocess.order(0, visit)?], visit.deadline()?))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
         if let Some(refusal) = self.subprocess.refusal(&child) {
             return refusal;
@@ -91,7 +93,7 @@ impl ChildCall {
     }
 
     /// How the parent leaves, if the child did not complete.
-    pub(super) fn refusal(&self, child: &ChildEnd) -> Option<Outcome> {
+    pub(super) fn refusal(&self, child: &ChildEnd) -> Option<NodeResult> {
         match (child.status, &child.error) {
             (RunStatus::Completed, _) => None,
             (RunStatus::Rejected, _) => Some(Ok(Next::Leave("reject".into()))),

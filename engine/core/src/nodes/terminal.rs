@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    pipeline::{Behaviour, Next, Outcome, Outliner, Visit, fit_to_store},
+    pipeline::{Behaviour, Next, NodeResult, Outliner, Visit, fit_to_store},
     run_status::RunStatus,
 };
 
@@ -29,7 +29,7 @@ impl Behaviour for Terminal {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let mut output = self.output.as_ref().map(|output| output.evaluate(visit)).transpose()?;
         output.iter_mut().try_for_each(fit_to_store).map_err(|reason| format!("the output {reason}"))?;
         if let Some(text) = &self.text {

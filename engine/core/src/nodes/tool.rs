@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::{
     call::{Answer, Request, ToolRequest},
     field::Kind,
-    pipeline::{Behaviour, CallOrder, Fault, Next, Outcome, Outliner, Visit, Wake, evaluate_all},
+    pipeline::{Behaviour, CallOrder, Fault, Next, NodeResult, Outliner, Visit, Wake, evaluate_all},
 };
 
 /// Includes starting the server, if this is its first call.
@@ -49,14 +49,14 @@ impl Behaviour for Tool {
         outliner.trigger(&[], "done");
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         let mut arguments = evaluate_all(&self.tool.arguments, visit)?;
         arguments.retain(|_, value| !value.is_null());
         let request = ToolRequest { server: self.tool.server.clone(), name: self.tool.name.clone(), arguments };
         call(visit, request, self.idempotent)
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let value = match wake {
             Wake::Answered(Answer::Tool(answer)) if answer.is_error => {
                 let (Call { server, name, .. }, said) = (&self.tool, baton_text::plain(&answer.value));
@@ -70,7 +70,7 @@ impl Behaviour for Tool {
             wake => return wake.unhandled(visit),
         };
         // Most tools answer in text, so the key's type says how to read it.
-        let kind = self.output.as_ref().and_then(|key| visit.around.pipeline.header.key(key)).map(|key| key.kind);
+        let kind = self.output.as_ref().and_then(|key| visit.context.pipeline.header.key(key)).map(|key| key.kind);
         let value = match (kind, value) {
             (Some(kind), Value::String(text)) if kind != Kind::Any => kind.parse(&text).unwrap_or(text.into()),
             (Some(Kind::String), value) if !value.is_null() => value.to_string().into(),
@@ -81,7 +81,7 @@ impl Behaviour for Tool {
     }
 }
 
-pub(super) fn call(visit: &Visit, request: ToolRequest, repeatable: bool) -> Outcome {
+pub(super) fn call(visit: &Visit, request: ToolRequest, repeatable: bool) -> NodeResult {
     Ok(Next::Call(CallOrder {
         summary: format!("{}.{}", request.server, request.name),
         request: Request::Tool(request),

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::{
     field::Kind,
-    pipeline::{Behaviour, Next, Outcome, Outliner, Visit},
+    pipeline::{Behaviour, Next, NodeResult, Outliner, Visit},
 };
 
 /// Renders a template into a key.
@@ -23,8 +23,8 @@ impl Behaviour for Transform {
         outliner.trigger(&[], "done");
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
-        let kind = match visit.around.pipeline.header.key(&self.output) {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
+        let kind = match visit.context.pipeline.header.key(&self.output) {
             Some(key) => key.kind,
             None if self.output == "messages" => Kind::List,
             None => Kind::String,

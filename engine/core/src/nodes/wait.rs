@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{emit_event::event_name, matching};
 use crate::pipeline::{
-    Behaviour, EventFilter, Fault, Next, Outcome, Outliner, Sleep, Visit, Wake, evaluate_all, is_reserved,
+    Behaviour, EventFilter, Fault, Next, NodeResult, Outliner, Sleep, Visit, Wake, evaluate_all, is_reserved,
 };
 
 /// Sleeps until a condition holds, an event comes, or its `timeout` passes.
@@ -60,18 +60,18 @@ impl Behaviour for Wait {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
         if let Some(next) = self.satisfied(visit)? {
             return Ok(next);
         }
-        let hears_messages = self.condition_reads().any(|key| matches!(key, "input" | "messages"));
-        Ok(Next::Sleep(Sleep { deadline: visit.deadline()?, event: self.filter(visit)?, hears_messages }))
+        let wakes_on_messages = self.condition_reads().any(|key| matches!(key, "input" | "messages"));
+        Ok(Next::Sleep(Sleep { deadline: visit.deadline()?, event: self.filter(visit)?, wakes_on_messages }))
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         match wake {
-            Wake::Event(payload) => self.hear(visit, payload),
-            Wake::Heard(_) | Wake::Patched => Ok(self.satisfied(visit)?.unwrap_or(Next::Stay)),
+            Wake::Event(payload) => self.dispatch_queued(visit, payload),
+            Wake::Message(_) | Wake::Patched => Ok(self.satisfied(visit)?.unwrap_or(Next::Stay)),
             Wake::Deadline if self.is_plain_sleep() && visit.node.header.on_timeout.is_none() => Ok(Next::done()),
             other => other.unhandled(visit),
         }
@@ -102,7 +102,7 @@ impl Wait {
         Ok(Some(EventFilter { name: event_name(visit, event)?, matching }))
     }
 
-    fn hear(&self, visit: &mut Visit, payload: Value) -> Outcome {
+    fn dispatch_queued(&self, visit: &mut Visit, payload: Value) -> NodeResult {
         let updates: Vec<_> =
             self.keys_from_payload().filter_map(|key| Some((key.to_owned(), payload.get(key)?.clone()))).collect();
         visit.write_all(updates)?;

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 use sha2::{Digest, Sha256};
 use uuid::Uuid;
 
-use super::{ADMINS, Actor, Identity, Member, Roles, Standing, Who};
+use super::{ADMINS, Actor, Identity, Member, Principal, Roles, Who};
 use crate::{
     chat::Account,
     ids::{self, PersonId},
@@ -113,11 +113,11 @@ impl Directory {
         }
     }
 
-    pub fn standing(&self, actor: &Actor) -> Standing {
-        self.standing_of(&actor.identity, &actor.name, actor.platform_roles.as_deref().unwrap_or_default())
+    pub fn principal(&self, actor: &Actor) -> Principal {
+        self.principal_of(&actor.identity, &actor.name, actor.platform_roles.as_deref().unwrap_or_default())
     }
 
-    pub fn standing_of(&self, identity: &Identity, name: &str, platform_roles: &[String]) -> Standing {
+    pub fn principal_of(&self, identity: &Identity, name: &str, platform_roles: &[String]) -> Principal {
         let (person, accounts) = (self.person(identity), self.accounts(identity));
         let who = match person {
             Some(person) => Who { identity: Identity::Person(person.id), name: person.name.clone() },
@@ -138,11 +138,11 @@ impl Directory {
         let identities: Vec<_> = identities.chain(accounts.iter().map(Account::to_string)).collect();
         let aliases = identities.iter().chain(accounts.iter().map(|account| &account.id)).chain([&who.name]);
         let aliases = aliases.filter(|alias| !alias.is_empty()).map(|alias| alias.to_lowercase()).collect();
-        Standing { who, roles, identities, aliases, admin, disabled }
+        Principal { who, roles, identities, aliases, admin, disabled }
     }
 
     /// Everybody known to hold `role`, each person once. Holders of a Discord role are not known in advance.
-    pub fn members(&self, role: &str) -> Vec<Standing> {
+    pub fn members(&self, role: &str) -> Vec<Principal> {
         let granted = |person: &&Person| person.roles.iter().any(|it| it == role) || (person.admin && role == ADMINS);
         let listed =
             self.roles.get(role).into_iter().flat_map(|role| &role.members).filter_map(|member| match member {
@@ -153,6 +153,6 @@ impl Directory {
                 Member::DiscordRole(_) => None,
             });
         let all: BTreeSet<_> = self.people().filter(granted).map(|it| Identity::Person(it.id)).chain(listed).collect();
-        all.iter().map(|identity| self.standing_of(identity, "", &[])).filter(|member| !member.disabled).collect()
+        all.iter().map(|identity| self.principal_of(identity, "", &[])).filter(|member| !member.disabled).collect()
     }
 }

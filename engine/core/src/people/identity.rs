@@ -92,7 +92,7 @@ impl Actor {
 
 /// What somebody counts as, at one moment.
 #[derive(Clone, Debug)]
-pub struct Standing {
+pub struct Principal {
     /// The person, if the account is linked to one.
     pub who: Who,
     pub roles: BTreeSet<String>,
@@ -104,7 +104,7 @@ pub struct Standing {
     pub disabled: bool,
 }
 
-impl Standing {
+impl Principal {
     pub fn is(&self, identity: &Identity) -> bool {
         self.who.identity == *identity || self.identities.contains(&identity.to_string())
     }

@@ -7,6 +7,6 @@ mod roles;
 
 pub use self::{
     directory::{Directory, Person, token_hash},
-    identity::{Actor, Identity, PlatformRoles, Standing, Surface, Who},
+    identity::{Actor, Identity, PlatformRoles, Principal, Surface, Who},
     roles::{ADMINS, Member, RoleSettings, Roles},
 };

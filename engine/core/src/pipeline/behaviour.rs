@@ -7,15 +7,15 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Card, Fault, Outcome, Outliner, Visit, Wake};
+use super::{Card, Fault, NodeResult, Outliner, Visit, Wake};
 
 pub trait Behaviour: std::fmt::Debug + Send + Sync {
     /// Declares what the node reads, writes and names, and what is wrong with its fields.
     fn outline(&self, outliner: &mut Outliner);
 
-    fn enter(&self, visit: &mut Visit) -> Outcome;
+    fn enter(&self, visit: &mut Visit) -> NodeResult;
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         wake.unhandled(visit)
     }
 

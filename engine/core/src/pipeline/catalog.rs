@@ -27,7 +27,7 @@ impl Bundle {
         Self { id: ids::derive(&parts.collect::<Vec<_>>()), pipelines }
     }
 
-    fn around(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
+    fn context(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
         let mut pipelines = vec![root.clone()];
         let mut searched = 0;
         while let Some(parent) = pipelines.get(searched).cloned() {
@@ -68,7 +68,7 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(pipelines: &[Arc<Pipeline>]) -> Self {
         let newest = pipelines.iter().filter_map(|pipeline| find(pipelines, &pipeline.name, None));
-        Self { bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::around(root, pipelines)))).collect() }
+        Self { bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::context(root, pipelines)))).collect() }
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Bundle>> {

@@ -33,14 +33,14 @@ pub(crate) use self::{
     reserved::Reserved,
     state_values::{admit, fit_to_store, weigh},
     trigger::MessageTrigger,
-    view::{Overlay, Surroundings, View},
+    view::{Overlay, RunContext, View},
     visit::{Outgoing, evaluate_all, items, sendable},
 };
 pub use self::{
     behaviour::Behaviour,
     catalog::{Bundle, Catalog},
     duration::FixedDuration,
-    next::{EventFilter, Fault, Outcome},
+    next::{EventFilter, Fault, NodeResult},
     node::{Node, NodeHeader, is_rejection},
     outline::{ModelUse, Outline, Outliner, Path},
     reserved::{RESERVED_KEYS, is_reserved},

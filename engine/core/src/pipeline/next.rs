@@ -33,7 +33,7 @@ impl From<String> for Fault {
     }
 }
 
-pub type Outcome = Result<Next, Fault>;
+pub type NodeResult = Result<Next, Fault>;
 
 #[expect(clippy::large_enum_variant, reason = "it is returned and matched at once, never stored")]
 pub enum Next {
@@ -47,11 +47,11 @@ pub enum Next {
     End(RunStatus, Option<Value>),
     /// Wakes with `Answered`, `Failed` or `Skipped`.
     Call(CallOrder),
-    /// Sends the question. Wakes with `Heard` or `Deadline`.
+    /// Sends the question. Wakes with `Message` or `Deadline`.
     Ask(Question),
     /// Wakes with `Decided` or `Deadline`.
     OpenTask(Box<TaskOrder>),
-    /// Wakes with `Event`, `Heard`, `Patched` or `Deadline`.
+    /// Wakes with `Event`, `Message`, `Patched` or `Deadline`.
     Sleep(Sleep),
     /// Starts these, and wakes with `ChildEnded` for each, or `Deadline`. Leaving the node cancels those still active.
     Children(Vec<ChildOrder>, Option<DateTime<Utc>>),
@@ -72,7 +72,7 @@ pub enum Wake<'a> {
     /// An admin chose to carry on without knowing the call's outcome.
     Skipped,
     /// The user's message, which is `input` already.
-    Heard(String),
+    Message(String),
     Decided(Verdict),
     Event(Value),
     Patched,
@@ -82,7 +82,7 @@ pub enum Wake<'a> {
 
 impl Wake<'_> {
     /// What a wake means to a node that has no use of its own for it.
-    pub fn unhandled(self, visit: &Visit) -> Outcome {
+    pub fn unhandled(self, visit: &Visit) -> NodeResult {
         match self {
             Self::Failed(Failure { message, kind: FailureKind::TimedOut }) => Ok(Next::TimedOut(message)),
             Self::Failed(failure) => Err(Fault(failure.message)),
@@ -132,7 +132,7 @@ pub struct Question {
 pub struct Sleep {
     pub deadline: Option<DateTime<Utc>>,
     pub event: Option<EventFilter>,
-    pub hears_messages: bool,
+    pub wakes_on_messages: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -14,7 +14,7 @@ use crate::{
 
 /// Where and when a run is.
 #[derive(Clone, Copy)]
-pub struct Surroundings<'a> {
+pub struct RunContext<'a> {
     pub pipeline: &'a Pipeline,
     pub run: RunId,
     pub conversation: ConversationId,
@@ -28,7 +28,7 @@ pub struct Surroundings<'a> {
 pub struct View<'a> {
     pub state: &'a Map<String, Value>,
     pub reserved: &'a Reserved,
-    pub around: Surroundings<'a>,
+    pub context: RunContext<'a>,
 }
 
 impl<'a> View<'a> {
@@ -36,7 +36,7 @@ impl<'a> View<'a> {
         if let Some(value) = self.state.get(name) {
             return Some(Cow::Borrowed(value));
         }
-        let (reserved, around) = (self.reserved, self.around);
+        let (reserved, context) = (self.reserved, self.context);
         let stored = |value| Some(Cow::Borrowed(value));
         Some(Cow::Owned(match name {
             "result" => return stored(&reserved.result),
@@ -47,10 +47,10 @@ impl<'a> View<'a> {
             "parallel_tasks" => return stored(&reserved.parallel_tasks),
             "last_error" => return stored(&reserved.last_error),
             "hitl_decisions" => reserved.hitl_decisions.clone().into(),
-            "session_id" => around.run.to_string().into(),
-            "thread_id" => around.conversation.to_string().into(),
+            "session_id" => context.run.to_string().into(),
+            "thread_id" => context.conversation.to_string().into(),
             "execution_finished" => reserved.finished.map_or(false.into(), |status| status.as_str().into()),
-            "state_types" => around.pipeline.header.keys().map(|(name, key)| (name, key.kind.as_str())).collect(),
+            "state_types" => context.pipeline.header.keys().map(|(name, key)| (name, key.kind.as_str())).collect(),
             "context_info" => self.context_info(),
             "chat_history" => self.transcript(|seq| seq <= reserved.history_end).collect(),
             "messages" => match &reserved.messages {
@@ -62,14 +62,14 @@ impl<'a> View<'a> {
     }
 
     fn transcript(&self, wanted: impl Fn(i64) -> bool) -> impl Iterator<Item = Value> {
-        self.around.transcript.iter().filter(move |message| wanted(message.seq)).map(|message| {
+        self.context.transcript.iter().filter(move |message| wanted(message.seq)).map(|message| {
             let role = if message.author == Author::User { "user" } else { "assistant" };
             json!({ "role": role, "content": message.text_with_extras() })
         })
     }
 
     fn context_info(&self) -> Value {
-        let (reserved, speaker) = (self.reserved, self.around.speaker);
+        let (reserved, speaker) = (self.reserved, self.context.speaker);
         let requester = reserved.requester.as_ref();
         json!({
             "platform": speaker.map(|speaker| speaker.chat.platform),
@@ -78,7 +78,7 @@ impl<'a> View<'a> {
             "user_name": speaker.map(|speaker| &speaker.user_name).or(requester.map(|who| &who.name)),
             "attachments": reserved.attachments,
             "reply_to": reserved.reply_to,
-            "pipeline": self.around.pipeline.name,
+            "pipeline": self.context.pipeline.name,
             "trigger": reserved.trigger,
         })
     }
@@ -90,11 +90,11 @@ impl Scope for View<'_> {
     }
 
     fn now(&self) -> DateTime<Utc> {
-        self.around.now
+        self.context.now
     }
 
     fn spend(&self, work: usize) -> bool {
-        self.around.work.spend(work)
+        self.context.work.spend(work)
     }
 }
 

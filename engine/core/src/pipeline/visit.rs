@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::{
-    Bundle, Fault, Node, Reserved, Step, Surroundings, View, admit, fit_to_store, state_values::weigh_entries, weigh,
+    Bundle, Fault, Node, Reserved, RunContext, Step, View, admit, fit_to_store, state_values::weigh_entries, weigh,
 };
 use crate::{
     chat::Destination,
@@ -41,7 +41,7 @@ pub struct Visit<'a> {
     /// The keys that an admin has changed since it ended.
     pub patched: &'a [String],
     pub bundle: &'a Bundle,
-    pub around: Surroundings<'a>,
+    pub context: RunContext<'a>,
     pub phrases: &'a Phrases,
     pub state: &'a mut Map<String, Value>,
     pub reserved: &'a mut Reserved,
@@ -61,23 +61,23 @@ impl Scope for Visit<'_> {
     }
 
     fn now(&self) -> DateTime<Utc> {
-        self.around.now
+        self.context.now
     }
 
     fn spend(&self, work: usize) -> bool {
-        self.around.work.spend(work)
+        self.context.work.spend(work)
     }
 }
 
 impl Visit<'_> {
     /// The run with nothing masked, which a node that asks a model otherwise does not see.
     pub fn unmasked(&self) -> View<'_> {
-        View { state: self.state, reserved: self.reserved, around: self.around }
+        View { state: self.state, reserved: self.reserved, context: self.context }
     }
 
     /// Writes all of `updates`, or none.
     pub fn write_all(&mut self, updates: impl IntoIterator<Item = (String, Value)>) -> Result<(), Fault> {
-        let header = &self.around.pipeline.header;
+        let header = &self.context.pipeline.header;
         let admit = |(key, value): (String, Value)| Ok((admit(header, &key, value)?, baton_text::clean(key)));
         let updates = updates.into_iter().map(admit).collect::<Result<Vec<_>, String>>()?;
         self.check_room(&updates)?;
@@ -128,7 +128,7 @@ impl Visit<'_> {
 
     pub fn render_markdown_in(&self, template: &Template, scope: &dyn Scope) -> Result<Markdown, Fault> {
         let mut known = self.reserved.markdown.clone();
-        let defaults = self.around.pipeline.header.state.values().filter_map(|key| key.default.as_ref()?.as_str());
+        let defaults = self.context.pipeline.header.state.values().filter_map(|key| key.default.as_ref()?.as_str());
         defaults.for_each(|default| known.add(&default.into()));
         Ok(template.render_markdown(scope, known)?)
     }
@@ -169,12 +169,12 @@ impl Visit<'_> {
     }
 
     pub fn deadline(&self) -> Result<Option<DateTime<Utc>>, Fault> {
-        Ok(self.timeout()?.map(|timeout| self.around.now + timeout))
+        Ok(self.timeout()?.map(|timeout| self.context.now + timeout))
     }
 
     /// The fields for names from `inputs`, prefilled from the state.
     pub fn form(&self, names: &[String]) -> Vec<Field> {
-        let inputs = &self.around.pipeline.header.inputs;
+        let inputs = &self.context.pipeline.header.inputs;
         names.iter().filter_map(|name| Some(Field::of(name, inputs.get(name)?, self))).collect()
     }
 

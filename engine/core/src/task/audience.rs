@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::Task;
 use crate::{
     chat::{Account, Chat, Destination, Platform},
-    people::{Directory, Identity, Standing},
+    people::{Directory, Identity, Principal},
 };
 
 #[derive(Default)]
@@ -26,7 +26,7 @@ impl Task {
         &self,
         directory: &Directory,
         roles: &[String],
-        wanted: impl Fn(&Standing) -> bool,
+        wanted: impl Fn(&Principal) -> bool,
     ) -> Audience {
         // Discord is asked about accounts as each card leaves. It cannot be asked about somebody who has linked none.
         let has_excluded = |role: &str| {
@@ -75,7 +75,7 @@ impl Task {
         if self.roles.iter().any(|role| directory.discord_roles(role).next().is_some()) {
             return false;
         }
-        let named = self.assigned_to.iter().map(|who| directory.standing_of(&who.identity, &who.name, &[]));
+        let named = self.assigned_to.iter().map(|who| directory.principal_of(&who.identity, &who.name, &[]));
         let people = self.roles.iter().flat_map(|role| directory.members(role)).chain(named);
         let deciders = people.filter(|person| self.check_decider(person).is_ok()).map(|person| person.who.identity);
         deciders.collect::<BTreeSet<_>>().len() < self.quorum as usize

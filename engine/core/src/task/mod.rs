@@ -11,13 +11,13 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::audience::direct_destination;
-pub use self::{reassignment::Handover, role_changes::FetchedRoles};
+pub use self::{reassignment::Reassignment, role_changes::FetchedRoles};
 use crate::{
     chat::{Chat, Destination},
     field::{Entries, Field},
     ids::{ConversationId, PersonId, RunId, TaskId},
     named_enum,
-    people::{Identity, Standing, Surface, Who},
+    people::{Identity, Principal, Surface, Who},
     refusal::Refusal,
 };
 
@@ -93,7 +93,7 @@ pub struct Task {
     pub requester: Option<Who>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_self: bool,
-    /// In lower case; compared with [`Standing::aliases`].
+    /// In lower case; compared with [`Principal::aliases`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<String>,
     /// Somebody it was handed to, who may decide it whatever their roles.
@@ -201,15 +201,15 @@ impl Task {
     }
 
     /// Its assignees and admins see a task, unless they are excluded.
-    pub fn is_visible_to(&self, standing: &Standing) -> bool {
-        (standing.admin || self.is_assigned_to(standing)) && !self.excludes(standing)
+    pub fn is_visible_to(&self, principal: &Principal) -> bool {
+        (principal.admin || self.is_assigned_to(principal)) && !self.excludes(principal)
     }
 
     /// Only its assignees decide it, and not whoever asked.
-    pub fn check_decider(&self, standing: &Standing) -> Result<(), Refusal> {
-        if self.is_own_request(standing) {
+    pub fn check_decider(&self, principal: &Principal) -> Result<(), Refusal> {
+        if self.is_own_request(principal) {
             Err(Refusal::OwnRequest)
-        } else if !self.is_assigned_to(standing) || self.excludes(standing) {
+        } else if !self.is_assigned_to(principal) || self.excludes(principal) {
             Err(Refusal::NotAllowed)
         } else {
             self.check_open()
@@ -220,18 +220,18 @@ impl Task {
         if self.is_open() { Ok(()) } else { Err(Refusal::Closed(self.closing_words())) }
     }
 
-    pub(crate) fn is_own_request(&self, standing: &Standing) -> bool {
-        !self.allow_self && self.requester.as_ref().is_some_and(|requester| standing.is(&requester.identity))
+    pub(crate) fn is_own_request(&self, principal: &Principal) -> bool {
+        !self.allow_self && self.requester.as_ref().is_some_and(|requester| principal.is(&requester.identity))
     }
 
-    fn is_assigned_to(&self, standing: &Standing) -> bool {
-        let named = self.assigned_to.as_ref().is_some_and(|person| standing.is(&person.identity));
+    fn is_assigned_to(&self, principal: &Principal) -> bool {
+        let named = self.assigned_to.as_ref().is_some_and(|person| principal.is(&person.identity));
         // Losing every role also ends what was handed over by name.
-        standing.holds_any(&self.roles) || (named && !standing.roles.is_empty())
+        principal.holds_any(&self.roles) || (named && !principal.roles.is_empty())
     }
 
-    pub(crate) fn excludes(&self, standing: &Standing) -> bool {
-        standing.aliases.iter().any(|alias| self.excluded.contains(alias))
+    pub(crate) fn excludes(&self, principal: &Principal) -> bool {
+        principal.aliases.iter().any(|alias| self.excluded.contains(alias))
     }
 
     /// For somebody who comes too late.

@@ -18,10 +18,10 @@ impl Task {
         let is_on_discord = directory.accounts(&who.identity).iter().any(|it| it.platform == Platform::Discord);
         let assumed = || if is_on_discord { directory.all_discord_roles() } else { Vec::new() };
         let platform_roles = fetched.get(&who.identity).cloned().unwrap_or_else(assumed);
-        let standing = directory.standing_of(&who.identity, &who.name, &platform_roles);
-        let was_handed_it = self.former_assignees.iter().any(|identity| standing.is(identity));
-        let is_assigned = self.is_assigned_to(&standing) || (was_handed_it && !standing.roles.is_empty());
-        is_assigned && !self.excludes(&standing) && !self.is_own_request(&standing)
+        let principal = directory.principal_of(&who.identity, &who.name, &platform_roles);
+        let was_handed_it = self.former_assignees.iter().any(|identity| principal.is(identity));
+        let is_assigned = self.is_assigned_to(&principal) || (was_handed_it && !principal.roles.is_empty());
+        is_assigned && !self.excludes(&principal) && !self.is_own_request(&principal)
     }
 
     /// The voters whose right rests on a Discord role.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::Number;
 
 /// A value, or the end of a sentence that says why there is none.
-pub(crate) type Outcome<T = Datum> = Result<T, String>;
+pub(crate) type EvalResult<T = Datum> = Result<T, String>;
 
 /// The largest value that an expression may build, in bytes. Far more than a run's state should hold.
 const MAX_WEIGHT: usize = 8 << 20;
@@ -35,7 +35,7 @@ pub(crate) struct Weighed<T> {
     weight: usize,
 }
 
-pub(super) fn ensure_fits(weight: usize) -> Outcome<()> {
+pub(super) fn ensure_fits(weight: usize) -> EvalResult<()> {
     if weight > MAX_WEIGHT { Err(format!("it builds a value of more than {} MiB", MAX_WEIGHT >> 20)) } else { Ok(()) }
 }
 
@@ -85,32 +85,32 @@ impl Datum {
         }
     }
 
-    pub fn mismatch<T>(&self, wanted: &str) -> Outcome<T> {
+    pub fn mismatch<T>(&self, wanted: &str) -> EvalResult<T> {
         Err(format!("expected {wanted}, found {}", self.kind()))
     }
 
-    pub fn boolean(&self) -> Outcome<bool> {
+    pub fn boolean(&self) -> EvalResult<bool> {
         match self {
             Self::Bool(value) => Ok(*value),
             other => Err(format!("a condition must be a boolean, but this is {}", other.kind())),
         }
     }
 
-    pub fn number(&self) -> Outcome<&Number> {
+    pub fn number(&self) -> EvalResult<&Number> {
         match self {
             Self::Number(number) => Ok(number),
             other => other.mismatch("a number"),
         }
     }
 
-    pub fn integer(&self) -> Outcome<i128> {
+    pub fn integer(&self) -> EvalResult<i128> {
         match self {
             Self::Number(number) => number.integer(),
             other => other.mismatch("a whole number"),
         }
     }
 
-    pub fn text(&self) -> Outcome<&str> {
+    pub fn text(&self) -> EvalResult<&str> {
         match self {
             Self::Text(text) => Ok(text),
             other => other.mismatch("a string"),
@@ -118,7 +118,7 @@ impl Datum {
     }
 
     /// State is JSON, so a stored time is a string.
-    pub fn time(&self) -> Outcome<DateTime<Utc>> {
+    pub fn time(&self) -> EvalResult<DateTime<Utc>> {
         match self {
             Self::Time(time) => Ok(*time),
             Self::Text(text) => text
@@ -129,14 +129,14 @@ impl Datum {
         }
     }
 
-    pub fn items(&self) -> Outcome<&[Self]> {
+    pub fn items(&self) -> EvalResult<&[Self]> {
         match self {
             Self::List(list) => Ok(&list.items),
             other => other.mismatch("a list"),
         }
     }
 
-    pub fn entries(&self) -> Outcome<&IndexMap<String, Self>> {
+    pub fn entries(&self) -> EvalResult<&IndexMap<String, Self>> {
         match self {
             Self::Map(map) => Ok(&map.items),
             other => other.mismatch("an object"),
@@ -155,7 +155,7 @@ impl Datum {
         }
     }
 
-    pub fn order(&self, other: &Self) -> Outcome<Ordering> {
+    pub fn order(&self, other: &Self) -> EvalResult<Ordering> {
         match (self, other) {
             (Self::Number(left), Self::Number(right)) => Ok(left.cmp(right)),
             (Self::Text(left), Self::Text(right)) => Ok(left.cmp(right)),
@@ -165,7 +165,7 @@ impl Datum {
     }
 
     /// Fails if JSON would not keep the digits of a number in it.
-    pub fn ensure_storable(&self) -> Outcome<()> {
+    pub fn ensure_storable(&self) -> EvalResult<()> {
         match self {
             Self::Number(number) if !number.fits_json() => {
                 Err(format!("the number {number} is too large to keep its digits; `string()` keeps them as text"))

@@ -9,14 +9,14 @@ use chrono_tz::Tz;
 use serde_json::Value;
 
 use super::{
-    Datum, ITEM_WEIGHT, Number, Outcome,
+    Datum, EvalResult, ITEM_WEIGHT, Number,
     datum::ensure_fits,
     operators::{find, object, seconds, shift, slice},
     parse_duration,
 };
 
 /// Arguments that were left out are `nil`.
-pub(super) type Run = fn(&[Datum; 3]) -> Outcome;
+pub(super) type Run = fn(&[Datum; 3]) -> EvalResult;
 
 pub(super) struct Function {
     pub name: &'static str,
@@ -134,7 +134,7 @@ pub(super) static FUNCTIONS: &[Function] = &[
         Ok(Datum::list(list.items()?.iter().filter(|item| seen.insert(item.to_json())).cloned()))
     }),
     function("concat", "concat(list, list…)", 1..=1, |[lists, ..]| {
-        let lists = lists.items()?.iter().map(Datum::items).collect::<Outcome<Vec<_>>>()?;
+        let lists = lists.items()?.iter().map(Datum::items).collect::<EvalResult<Vec<_>>>()?;
         Ok(Datum::list(lists.concat()))
     }),
     function("keys", "keys(object)", 1..=1, |[map, ..]| Ok(Datum::list(map.entries()?.keys().map(Datum::string)))),
@@ -166,7 +166,7 @@ pub(super) fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.iter().map(|function| function.name).chain(LOOPS.map(|(name, _)| name)).chain(["now"])
 }
 
-fn to_number(value: &Datum) -> Outcome<Number> {
+fn to_number(value: &Datum) -> EvalResult<Number> {
     match value {
         Datum::Number(number) => Ok(number.clone()),
         Datum::Text(text) => Number::parse(text.trim()).ok_or_else(|| "the string is not a number".into()),
@@ -174,21 +174,21 @@ fn to_number(value: &Datum) -> Outcome<Number> {
     }
 }
 
-fn round(number: &Datum, decimals: i128, mode: RoundingMode) -> Outcome {
+fn round(number: &Datum, decimals: i128, mode: RoundingMode) -> EvalResult {
     number.number()?.round(decimals, mode).map(Datum::Number)
 }
 
-fn extreme(list: &Datum, wanted: Ordering) -> Outcome {
+fn extreme(list: &Datum, wanted: Ordering) -> EvalResult {
     let Some((first, rest)) = list.items()?.split_first() else { return Ok(Datum::Nil) };
     rest.iter().try_fold(first, |best, next| Ok(if next.order(best)? == wanted { next } else { best })).cloned()
 }
 
-fn sum(list: &Datum) -> Outcome<Number> {
+fn sum(list: &Datum) -> EvalResult<Number> {
     list.items()?.iter().try_fold(Number::Int(0), |total, next| total.plus(next.number()?))
 }
 
 /// Sorts items by their keys, which must all be of one kind.
-pub(super) fn sort(mut keyed: Vec<(&Datum, &Datum)>) -> Outcome {
+pub(super) fn sort(mut keyed: Vec<(&Datum, &Datum)>) -> EvalResult {
     for pair in keyed.windows(2) {
         let (left, right) = (pair[0].0, pair[1].0);
         left.order(right)?;
@@ -200,7 +200,7 @@ pub(super) fn sort(mut keyed: Vec<(&Datum, &Datum)>) -> Outcome {
     Ok(Datum::list(keyed.into_iter().map(|(_, item)| item.clone())))
 }
 
-pub(crate) fn format_date(time: &Datum, format: &Datum, zone: &Datum) -> Outcome {
+pub(crate) fn format_date(time: &Datum, format: &Datum, zone: &Datum) -> EvalResult {
     let zone = match zone {
         Datum::Nil => Tz::UTC,
         zone => zone.text()?.parse().map_err(|_| "the time zone is not a name like Europe/Berlin")?,

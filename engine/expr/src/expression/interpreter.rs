@@ -5,7 +5,7 @@ use std::{any::TypeId, sync::LazyLock};
 use rhai::{AST, Array, Dynamic, Engine, EvalAltResult, OptimizationLevel};
 
 use super::{
-    Datum, ITEM_WEIGHT, Name, OVER_BUDGET, Outcome, Scope, SyntaxError,
+    Datum, EvalResult, ITEM_WEIGHT, Name, OVER_BUDGET, Scope, SyntaxError,
     datum::ensure_fits,
     functions::{FUNCTIONS, Function},
     operators::OPERATORS,
@@ -43,11 +43,11 @@ static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
     engine
 });
 
-fn raise<T>(outcome: Outcome<T>) -> Result<T, Box<EvalAltResult>> {
+fn raise<T>(outcome: EvalResult<T>) -> Result<T, Box<EvalAltResult>> {
     outcome.map_err(Into::into)
 }
 
-fn apply(function: &Function, given: &mut [&mut Dynamic]) -> Outcome {
+fn apply(function: &Function, given: &mut [&mut Dynamic]) -> EvalResult {
     let mut arguments = [Datum::Nil, Datum::Nil, Datum::Nil];
     for (argument, given) in arguments.iter_mut().zip(given) {
         *argument = given.clone().into();
@@ -84,7 +84,7 @@ impl Program {
         Ok(Self { ast, variables: variables.collect(), uses_now, reads, literal_results: code.literals })
     }
 
-    pub fn run(&self, scope: &dyn Scope) -> Outcome {
+    pub fn run(&self, scope: &dyn Scope) -> EvalResult {
         let (mut variables, mut read) = (rhai::Scope::new(), 0);
         for (variable, key) in &self.variables {
             let value = scope.get(key).map_or(Datum::Nil, |value| Datum::from(&*value));

@@ -23,7 +23,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::{Map, Value};
 
-pub(crate) use self::datum::{Datum, ITEM_WEIGHT, Outcome};
+pub(crate) use self::datum::{Datum, EvalResult, ITEM_WEIGHT};
 use self::interpreter::Program;
 pub use self::{number::Number, operators::pattern};
 

@@ -9,7 +9,7 @@ use baton_text::json::whole;
 use bigdecimal::{BigDecimal, RoundingMode, ToPrimitive};
 use serde_json::Value;
 
-use super::{Outcome, work};
+use super::{EvalResult, work};
 
 /// A result with up to this many digits is exact. It holds the product of two ids.
 const EXACT_DIGITS: u64 = 40;
@@ -42,7 +42,7 @@ impl Number {
         }
     }
 
-    pub fn float(number: f64) -> Outcome<Self> {
+    pub fn float(number: f64) -> EvalResult<Self> {
         if number.is_finite() { Ok(Self::from_finite(number)) } else { Err("the result is not a finite number".into()) }
     }
 
@@ -66,7 +66,7 @@ impl Number {
         if is_float { Some(Self::from_finite(nearest)) } else { Self::from_decimal(decimal).ok() }
     }
 
-    fn from_decimal(decimal: BigDecimal) -> Outcome<Self> {
+    fn from_decimal(decimal: BigDecimal) -> EvalResult<Self> {
         let mut decimal = decimal.normalized();
         if decimal.digits() > EXACT_DIGITS {
             let kept = significant(&decimal, KEPT_DIGITS);
@@ -111,7 +111,7 @@ impl Number {
         matches!(self, Self::Float(number) if number.fract() == 0.0)
     }
 
-    pub fn integer(&self) -> Outcome<i128> {
+    pub fn integer(&self) -> EvalResult<i128> {
         match self {
             Self::Int(number) => Ok(*number),
             Self::Decimal(decimal, _) if decimal.is_integer() => decimal.to_i128().ok_or_else(|| TOO_LARGE.into()),
@@ -163,7 +163,7 @@ impl Number {
         whole: fn(i128, i128) -> Option<i128>,
         places: u32,
         decimal: fn(BigDecimal, BigDecimal) -> BigDecimal,
-    ) -> Outcome<Self> {
+    ) -> EvalResult<Self> {
         if let (Self::Int(left), Self::Int(right)) = (self, other)
             && let Some(result) = whole(*left, *right)
         {
@@ -178,36 +178,36 @@ impl Number {
         if self.has_lost_digits() || other.has_lost_digits() { Self::float(result.to_f64()) } else { Ok(result) }
     }
 
-    pub fn plus(&self, other: &Self) -> Outcome<Self> {
+    pub fn plus(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other, i128::checked_add, 6, |left, right| left + right)
     }
 
-    pub fn minus(&self, other: &Self) -> Outcome<Self> {
+    pub fn minus(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other, i128::checked_sub, 6, |left, right| left - right)
     }
 
-    pub fn times(&self, other: &Self) -> Outcome<Self> {
+    pub fn times(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other, i128::checked_mul, 12, |left, right| left * right)
     }
 
-    pub fn divided_by(&self, other: &Self) -> Outcome<Self> {
+    pub fn divided_by(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other.as_divisor()?, |left, right| (left % right == 0).then(|| left / right), 0, quotient)
     }
 
-    pub fn floor_divided_by(&self, other: &Self) -> Outcome<Self> {
+    pub fn floor_divided_by(&self, other: &Self) -> EvalResult<Self> {
         self.divided_by(other)?.round(0, RoundingMode::Floor)
     }
 
     /// It has the sign of `self`.
-    pub fn remainder(&self, other: &Self) -> Outcome<Self> {
+    pub fn remainder(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other.as_divisor()?, i128::checked_rem, 6, |left, right| left % right)
     }
 
-    fn as_divisor(&self) -> Outcome<&Self> {
+    fn as_divisor(&self) -> EvalResult<&Self> {
         if matches!(self, Self::Int(0)) { Err("it divides by zero".into()) } else { Ok(self) }
     }
 
-    pub fn power(&self, exponent: &Self) -> Outcome<Self> {
+    pub fn power(&self, exponent: &Self) -> EvalResult<Self> {
         let Self::Int(exponent) = exponent else {
             // Roots seldom end, so a float serves. Those that do end, as `1000 ** (1 / 3)` does, come out exact.
             let root = Self::float(self.to_f64().powf(exponent.to_f64()))?;
@@ -222,19 +222,19 @@ impl Number {
         })
     }
 
-    pub fn negated(&self) -> Outcome<Self> {
+    pub fn negated(&self) -> EvalResult<Self> {
         match self {
             Self::Float(number) => Ok(Self::Float(-number)),
             _ => Self::Int(0).minus(self),
         }
     }
 
-    pub fn abs(&self) -> Outcome<Self> {
+    pub fn abs(&self) -> EvalResult<Self> {
         if *self < Self::Int(0) { self.negated() } else { Ok(self.clone()) }
     }
 
     /// Negative `decimals` round to tens, hundreds and so on.
-    pub fn round(&self, decimals: i128, mode: RoundingMode) -> Outcome<Self> {
+    pub fn round(&self, decimals: i128, mode: RoundingMode) -> EvalResult<Self> {
         if decimals >= 0 && (matches!(self, Self::Int(_)) || self.has_lost_digits()) {
             return Ok(self.clone());
         }
@@ -244,12 +244,12 @@ impl Number {
         Self::from_decimal(decimal.with_scale_round(places, mode))
     }
 
-    pub fn round_to_digits(&self, digits: u64) -> Outcome<Self> {
+    pub fn round_to_digits(&self, digits: u64) -> EvalResult<Self> {
         Self::from_decimal(significant(&self.decimal(), digits.clamp(1, KEPT_DIGITS)))
     }
 
     /// Without its fraction.
-    pub fn truncated(&self) -> Outcome<Self> {
+    pub fn truncated(&self) -> EvalResult<Self> {
         self.round(0, RoundingMode::Down)?.integer().map(Self::int)
     }
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
 
 use super::{
-    Datum, ITEM_WEIGHT, Number, Outcome,
+    Datum, EvalResult, ITEM_WEIGHT, Number,
     datum::ensure_fits,
     functions::{Function, Run, sort},
 };
@@ -83,7 +83,12 @@ pub(super) fn function_for(operator: &str) -> &str {
     }
 }
 
-fn arithmetic(symbol: &str, left: &Datum, right: &Datum, compute: fn(&Number, &Number) -> Outcome<Number>) -> Outcome {
+fn arithmetic(
+    symbol: &str,
+    left: &Datum,
+    right: &Datum,
+    compute: fn(&Number, &Number) -> EvalResult<Number>,
+) -> EvalResult {
     match (left, right) {
         (Datum::Number(left), Datum::Number(right)) => compute(left, right).map(Datum::Number),
         _ => {
@@ -95,7 +100,7 @@ fn arithmetic(symbol: &str, left: &Datum, right: &Datum, compute: fn(&Number, &N
     }
 }
 
-fn add(left: &Datum, right: &Datum) -> Outcome {
+fn add(left: &Datum, right: &Datum) -> EvalResult {
     match (left, right) {
         (Datum::Text(left), Datum::Text(right)) => Ok(Datum::Text(left + right)),
         (Datum::List(left), Datum::List(right)) => Ok(Datum::list(left.items.iter().chain(&right.items).cloned())),
@@ -104,7 +109,7 @@ fn add(left: &Datum, right: &Datum) -> Outcome {
     }
 }
 
-fn subtract(left: &Datum, right: &Datum) -> Outcome {
+fn subtract(left: &Datum, right: &Datum) -> EvalResult {
     match (left, right) {
         (Datum::Time(_), Datum::Time(_) | Datum::Text(_)) | (Datum::Text(_), Datum::Time(_)) => {
             let between = left.time()? - right.time()?;
@@ -115,12 +120,12 @@ fn subtract(left: &Datum, right: &Datum) -> Outcome {
     }
 }
 
-pub(super) fn seconds(whole: i128, nanoseconds: i128) -> Outcome {
+pub(super) fn seconds(whole: i128, nanoseconds: i128) -> EvalResult {
     const NANOSECONDS: i128 = 1_000_000_000;
     Number::int(whole * NANOSECONDS + nanoseconds).divided_by(&Number::Int(NANOSECONDS)).map(Datum::Number)
 }
 
-pub(super) fn shift(time: &Datum, seconds: &Number) -> Outcome {
+pub(super) fn shift(time: &Datum, seconds: &Number) -> EvalResult {
     let time = time.time()?;
     let milliseconds = seconds.times(&Number::Int(1000))?.round(0, RoundingMode::Down)?.to_f64();
     let shifted = TimeDelta::try_milliseconds(milliseconds as i64).and_then(|by| time.checked_add_signed(by));
@@ -129,11 +134,11 @@ pub(super) fn shift(time: &Datum, seconds: &Number) -> Outcome {
 }
 
 /// Nothing is found in `nil`.
-fn searched(text: &Datum) -> Outcome<&str> {
+fn searched(text: &Datum) -> EvalResult<&str> {
     if matches!(text, Datum::Nil) { Ok("") } else { text.text() }
 }
 
-fn contains(whole: &Datum, part: &Datum) -> Outcome<bool> {
+fn contains(whole: &Datum, part: &Datum) -> EvalResult<bool> {
     match whole {
         Datum::Nil => Ok(false),
         Datum::Text(text) => Ok(text.as_str().contains(part.text()?)),
@@ -144,7 +149,7 @@ fn contains(whole: &Datum, part: &Datum) -> Outcome<bool> {
     }
 }
 
-pub fn pattern(source: &str) -> Outcome<Arc<Regex>> {
+pub fn pattern(source: &str) -> EvalResult<Arc<Regex>> {
     static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
     if let Some(regex) = COMPILED.lock().get(source) {
         return Ok(regex.clone());
@@ -161,13 +166,13 @@ pub fn pattern(source: &str) -> Outcome<Arc<Regex>> {
     Ok(regex)
 }
 
-pub(super) fn object<'a>(pairs: impl Iterator<Item = &'a [Datum]>) -> Outcome {
+pub(super) fn object<'a>(pairs: impl Iterator<Item = &'a [Datum]>) -> EvalResult {
     let entry = |pair: &[Datum]| match pair {
         [key @ (Datum::Text(_) | Datum::Number(Number::Int(_))), value] => Ok((key.display(), value.clone())),
         [key, _] => key.mismatch("a string as a key"),
         _ => Err("a pair is a list of a key and a value".into()),
     };
-    pairs.map(entry).collect::<Outcome<Vec<_>>>().map(Datum::map)
+    pairs.map(entry).collect::<EvalResult<Vec<_>>>().map(Datum::map)
 }
 
 /// A negative index counts from the end.
@@ -176,7 +181,7 @@ fn from_start(index: i128, length: usize) -> i128 {
 }
 
 /// The value at a key or an index, if there is one.
-pub(super) fn find(value: &Datum, key: &Datum) -> Outcome<Option<Datum>> {
+pub(super) fn find(value: &Datum, key: &Datum) -> EvalResult<Option<Datum>> {
     let position = |index: &i128, length| usize::try_from(from_start(*index, length)).unwrap_or(usize::MAX);
     match (value, key) {
         (Datum::Nil, _) => Ok(None),
@@ -195,7 +200,7 @@ pub(super) fn find(value: &Datum, key: &Datum) -> Outcome<Option<Datum>> {
     }
 }
 
-fn at(value: &Datum, key: &Datum) -> Outcome {
+fn at(value: &Datum, key: &Datum) -> EvalResult {
     match (find(value, key)?, value) {
         (Some(found), _) => Ok(found),
         (None, Datum::Map(_)) => Ok(Datum::Nil),
@@ -204,7 +209,7 @@ fn at(value: &Datum, key: &Datum) -> Outcome {
     }
 }
 
-pub(super) fn slice(value: &Datum, from: &Datum, to: &Datum) -> Outcome {
+pub(super) fn slice(value: &Datum, from: &Datum, to: &Datum) -> EvalResult {
     let range = |length: usize| {
         let bound = |index: &Datum, open: usize| match index {
             Datum::Nil => Ok(open),

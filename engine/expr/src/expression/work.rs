@@ -4,7 +4,7 @@ use std::{cell::Cell, time::Duration};
 
 use nix::time::{ClockId, clock_gettime};
 
-use super::Outcome;
+use super::EvalResult;
 
 /// A single operation can scan a whole value, so a limit on operations is not enough.
 const MAX_BYTES: usize = 64 << 20;
@@ -36,7 +36,7 @@ pub(crate) fn measure<T>(compute: impl FnOnce() -> T) -> (T, usize) {
     (result, done.bytes.max(done.time().as_nanos() as usize / NANOSECONDS_PER_BYTE))
 }
 
-pub(super) fn charge(bytes: usize) -> Outcome<()> {
+pub(super) fn charge(bytes: usize) -> EvalResult<()> {
     let mut done = DONE.get();
     (done.bytes, done.charges) = (done.bytes.saturating_add(bytes), done.charges + 1);
     if done.charges == FIRST_READING {

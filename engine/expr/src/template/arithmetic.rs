@@ -12,7 +12,7 @@ use minijinja::{
 };
 
 use super::jinja::{ENVIRONMENT, attribute_of, fault, kind, pay_for_bytes};
-use crate::expression::{Number, Outcome};
+use crate::expression::{EvalResult, Number};
 
 /// The filter that ends a calculation, by making its result one of MiniJinja's own numbers.
 pub(super) const PLAIN: &str = "(plain)";
@@ -20,7 +20,7 @@ pub(super) const NEGATE: &str = "(negate)";
 /// The filters that can be given a calculation's result as it is.
 pub(super) const TAKE_DECIMALS: [&str; 4] = ["abs", "int", "round", "string"];
 
-type Operator = fn(&Number, &Number) -> Outcome<Number>;
+type Operator = fn(&Number, &Number) -> EvalResult<Number>;
 
 const OPERATORS: [(&str, Operator); 7] = [
     ("+", Number::plus),
@@ -80,7 +80,7 @@ pub(super) fn plain(value: Value) -> Value {
     number.integer().map_or_else(|_| from_number(Number::from_finite(number.to_f64())), Value::from)
 }
 
-fn finish(result: Outcome<Number>) -> Result<Value, Error> {
+fn finish(result: EvalResult<Number>) -> Result<Value, Error> {
     result.map(|number| plain(from_number(number))).map_err(fault)
 }
 

@@ -17,7 +17,7 @@ use serde_json::Value;
 
 pub use self::{
     diagnostic::{Diagnostic, Diagnostics, Severity, closest, did_you_mean},
-    recovery::{Incomplete, Salvage},
+    recovery::{Incomplete, Recovery},
 };
 
 /// Several times the size of a pipeline of a thousand nodes.
@@ -126,7 +126,7 @@ impl Document {
     /// The value at `pointer` as a `T`, or every fault in it. Nothing at all reads as an empty map or list.
     pub fn deserialize<T: DeserializeOwned>(&self, pointer: &str) -> Result<T, Diagnostics> {
         let value = self.value.pointer(pointer).cloned().unwrap_or_default();
-        let Salvage { typed, faults, .. } = self.salvage(pointer, value, Incomplete::Dropped);
+        let Recovery { typed, faults, .. } = self.recovery(pointer, value, Incomplete::Dropped);
         typed.filter(|_| faults.is_empty()).ok_or(faults)
     }
 

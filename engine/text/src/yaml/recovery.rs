@@ -26,7 +26,7 @@ pub enum Incomplete {
 }
 
 /// As much of a value as could be read.
-pub struct Salvage<T> {
+pub struct Recovery<T> {
     pub typed: Option<T>,
     pub faults: Diagnostics,
     /// The places, from the value down, that were left out, are missing, or were meant by a misspelt key.
@@ -35,13 +35,18 @@ pub struct Salvage<T> {
 
 impl Document {
     /// Reads `value`, which was written at `pointer`, leaving out and reporting each part that does not fit.
-    pub fn salvage<T: DeserializeOwned>(&self, pointer: &str, mut value: Value, incomplete: Incomplete) -> Salvage<T> {
+    pub fn recovery<T: DeserializeOwned>(
+        &self,
+        pointer: &str,
+        mut value: Value,
+        incomplete: Incomplete,
+    ) -> Recovery<T> {
         let (mut faults, mut gaps) = (Diagnostics::default(), HashSet::new());
         // Items dropped from lists, which moved those after them.
         let mut dropped = Vec::new();
         for _ in 0..MAX_FAULTS {
             let fault = match read::<T>(&value) {
-                Ok(typed) => return Salvage { typed: Some(typed), faults, gaps },
+                Ok(typed) => return Recovery { typed: Some(typed), faults, gaps },
                 Err(fault) => fault,
             };
             let at = if fault.is_exact { fault.at.clone() } else { narrow::<T>(&value, &fault) };
@@ -66,7 +71,7 @@ impl Document {
             let Some(item) = remove(&mut value, &at) else { break };
             dropped.extend(item);
         }
-        Salvage { typed: None, faults, gaps }
+        Recovery { typed: None, faults, gaps }
     }
 }
 

@@ -64,12 +64,12 @@ fn a_place_inside_a_string_is_found_in_every_style() {
 struct Settings {
     port: u16,
     #[serde(default)]
-    steps: Vec<Step>,
+    steps: Vec<Edit>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
 #[serde(tag = "type", rename_all = "lowercase", deny_unknown_fields)]
-enum Step {
+enum Edit {
     Say { text: String, times: Option<u32> },
 }
 

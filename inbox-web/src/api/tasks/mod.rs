@@ -52,14 +52,14 @@ async fn list_tasks(
     caller: Caller,
     Query(query): Query<TaskQuery>,
 ) -> Answer<Json<Page<TaskView>>> {
-    Ok(Json(app.engine.tasks(&caller.standing(&app).await, &query).await?.map(|found| found.task.into())))
+    Ok(Json(app.engine.tasks(&caller.principal(&app).await, &query).await?.map(|found| found.task.into())))
 }
 
 /// Read a task
 #[utoipa::path(get, path = "/api/v1/tasks/{id}", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The task", body = TaskView)))]
 async fn read_task(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    Ok(Json(app.engine.visible_task(&caller.standing(&app).await, id).await?.into()))
+    Ok(Json(app.engine.visible_task(&caller.principal(&app).await, id).await?.into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -79,7 +79,7 @@ async fn read_timeline(
     Path(id): Path<TaskId>,
     Query(query): Query<Before>,
 ) -> Answer<Json<Timeline>> {
-    let (viewer, task) = (caller.standing(&app).await, app.engine.task(id).await?);
+    let (viewer, task) = (caller.principal(&app).await, app.engine.task(id).await?);
     Ok(Json(app.engine.timeline(&viewer, &task, query.before).await?))
 }
 
@@ -88,7 +88,7 @@ async fn read_timeline(
     params(("id" = TaskId, Path), ("seq" = i64, Path), ("file" = Uuid, Path)),
     responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
 async fn read_file(State(app): State<App>, caller: Caller, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {
-    let (attachment, bytes) = app.engine.attachment(&caller.standing(&app).await, id, seq, file).await?;
+    let (attachment, bytes) = app.engine.attachment(&caller.principal(&app).await, id, seq, file).await?;
     Ok(download::attachment(&attachment, bytes))
 }
 
@@ -198,7 +198,7 @@ async fn write(
     let kind = if matches!(action, TaskAction::Reply(_)) { "reply" } else { "note" };
     let once = header(headers, "idempotency-key")?.map(|key| format!("api {} {id} {kind} {key}", caller.0));
     // The engine answers a repeat with the task, without asking again who may see it.
-    app.engine.visible_task(&caller.standing(app).await, id).await?;
+    app.engine.visible_task(&caller.principal(app).await, id).await?;
     Ok(Json(app.engine.act_once(id, caller.actor(), action, once).await?.task.into()))
 }
 
@@ -236,6 +236,6 @@ async fn reply(
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/takeover", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The live chat's own task", body = TaskView)))]
 async fn take_over(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    let task = app.engine.visible_task(&caller.standing(&app).await, id).await?;
+    let task = app.engine.visible_task(&caller.principal(&app).await, id).await?;
     Ok(Json(app.engine.take_over(task.conversation_id, caller.actor()).await?.task.into()))
 }

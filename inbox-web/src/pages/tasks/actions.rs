@@ -70,7 +70,7 @@ impl Submission {
     async fn act_and_stay(self, action: TaskAction, words: fn(&Task) -> String) -> Answer {
         match self.act(action).await {
             Ok(task) => {
-                let open = task.is_visible_to(&self.visitor.standing).then_some(task.id);
+                let open = task.is_visible_to(&self.visitor.principal).then_some(task.id);
                 Ok(done(&address(open, &self.pager()), &words(&task)))
             }
             Err(problem) => self.refused(problem).await,
@@ -79,7 +79,7 @@ impl Submission {
 
     /// The address of the task after `decided` that still needs the visitor, or else of the first that does.
     async fn next_task(&self, decided: &Task) -> Answer<Option<String>> {
-        let (viewer, pager) = (&self.visitor.standing, self.pager());
+        let (viewer, pager) = (&self.visitor.principal, self.pager());
         if self.listing.q.is_some() || self.listing.view() == View::Mentions {
             return Ok(None);
         }
@@ -117,7 +117,7 @@ fn handed_on(task: &Task) -> String {
 }
 
 pub async fn decide(form: Submission) -> Answer {
-    let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
+    let task = form.app.engine.visible_task(&form.visitor.principal, form.id).await?;
     let Ok(revision) = form.field("revision").parse() else {
         return form.refused(Problem::invalid("The form is incomplete. Please look again.")).await;
     };
@@ -162,13 +162,13 @@ pub async fn write(form: Submission) -> Answer {
 }
 
 pub async fn take_over(form: Submission) -> Answer {
-    let task = form.app.engine.visible_task(&form.visitor.standing, form.id).await?;
+    let task = form.app.engine.visible_task(&form.visitor.principal, form.id).await?;
     let chat = match form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await {
         Ok(acted) => acted.task,
         Err(error) => return form.refused(error.into()).await,
     };
     let address = format!("/tasks/{}?view=live", chat.id);
-    Ok(match chat.claimed_by.filter(|holder| !form.visitor.standing.is(&holder.identity)) {
+    Ok(match chat.claimed_by.filter(|holder| !form.visitor.principal.is(&holder.identity)) {
         Some(holder) => warn(&address, &format!("{} has this chat already.", holder.name)),
         None => done(&address, "The bot is silent until you hand the chat back"),
     })

@@ -101,6 +101,6 @@ async fn send_file(
     visitor: Visitor,
     Path((id, seq, file)): Path<(TaskId, i64, Uuid)>,
 ) -> Answer {
-    let (attachment, bytes) = app.engine.attachment(&visitor.standing, id, seq, file).await?;
+    let (attachment, bytes) = app.engine.attachment(&visitor.principal, id, seq, file).await?;
     Ok(download::attachment(&attachment, bytes))
 }

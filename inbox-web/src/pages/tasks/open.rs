@@ -7,9 +7,9 @@ use baton_core::{
     Refusal,
     chat::Platform,
     ids::{PersonId, TaskId},
-    people::Standing,
+    people::Principal,
     pipeline::is_rejection,
-    task::{Handover, Task},
+    task::{Reassignment, Task},
 };
 use baton_engine::tasks::Customer;
 
@@ -63,7 +63,7 @@ impl OpenTask {
         posted: &Posted,
         problem: Option<&Problem>,
     ) -> Answer<Self> {
-        let (engine, viewer) = (&app.engine, &visitor.standing);
+        let (engine, viewer) = (&app.engine, &visitor.principal);
         let task = engine.visible_task(viewer, id).await?;
         let (timeline, failures, related) = tokio::try_join!(
             engine.timeline(viewer, &task, before),
@@ -83,10 +83,10 @@ impl OpenTask {
 
         let directory = engine.directory();
         let others = directory.people().filter(|person| person.id != visitor.id && !person.disabled);
-        let others: Vec<(PersonId, Standing)> = others.map(|it| (it.id, engine.known_standing(it.id))).collect();
+        let others: Vec<(PersonId, Principal)> = others.map(|it| (it.id, engine.known_principal(it.id))).collect();
         let colleagues: Vec<_> =
             others.iter().filter(|(_, it)| task.is_visible_to(it)).map(|(_, it)| &it.who.name).collect();
-        let may_hand = |to: Handover| task.check_handover(&to, viewer, &directory).is_ok();
+        let may_hand = |to: Reassignment| task.check_reassignment(&to, viewer, &directory).is_ok();
         let present = app.presence.viewers(id);
 
         let check = task.check_decider(viewer);
@@ -121,14 +121,14 @@ impl OpenTask {
             viewers: others.iter().filter(|(id, _)| present.contains(id)).map(|(_, it)| it.who.name.clone()).collect(),
             candidates: others
                 .iter()
-                .filter(|(id, _)| may_hand(Handover::Person(*id)))
+                .filter(|(id, _)| may_hand(Reassignment::Person(*id)))
                 .map(|(id, it)| (*id, it.who.name.clone()))
                 .collect(),
             roles: directory
                 .role_names()
                 .into_iter()
                 .map(str::to_owned)
-                .filter(|role| may_hand(Handover::Role(role.clone())))
+                .filter(|role| may_hand(Reassignment::Role(role.clone())))
                 .collect(),
             colleagues: serde_json::json!(colleagues).to_string(),
             task,

@@ -57,14 +57,14 @@ pub struct Queue {
 
 impl Queue {
     pub async fn read(app: &App, visitor: &Visitor, listing: Listing) -> Answer<Self> {
-        let standing = &visitor.standing;
-        let roles = match standing.admin {
+        let principal = &visitor.principal;
+        let roles = match principal.admin {
             true => app.engine.directory().role_names().into_iter().map(str::to_owned).collect(),
-            false => standing.roles.iter().cloned().collect(),
+            false => principal.roles.iter().cloned().collect(),
         };
         let mut pager = Pager::of(&visitor.uri);
         let page = loop {
-            let page = app.engine.tasks(standing, &listing.query(&pager)).await?;
+            let page = app.engine.tasks(principal, &listing.query(&pager)).await?;
             // That the last page has been worked off does not make the list empty.
             match pager.previous().filter(|_| page.items.is_empty() && page.next.is_none()) {
                 Some(previous) => pager = previous,
@@ -76,7 +76,7 @@ impl Queue {
             query: pager.query(),
             pager,
             pipelines: app.pipeline_names(),
-            has_no_role: standing.roles.is_empty(),
+            has_no_role: principal.roles.is_empty(),
             roles,
             listing,
         })

@@ -10,7 +10,7 @@ use indexmap::IndexSet;
 use sqlx::PgConnection;
 
 use super::{
-    havoc::Tally,
+    injector::Tally,
     load::is_paid,
     rig::{Customer, PRIVATE_WORD, Rig},
 };

@@ -39,15 +39,16 @@ pub async fn customers(rig: &Arc<Rig>, mut random: StdRng, calm: &CancellationTo
 }
 
 pub async fn place_order(rig: Arc<Rig>, order: i64, pays_after: Duration) {
-    let run = insist(&rig, "/api/v1/runs", order, json!({"pipeline": "order", "state": {"order": order}})).await;
+    let run =
+        retry_during_outage(&rig, "/api/v1/runs", order, json!({"pipeline": "order", "state": {"order": order}})).await;
     rig.confirmed.lock().orders.insert(order, run["id"].as_str().unwrap().to_owned());
     if is_paid(order) {
         sleep(pays_after).await;
-        insist(&rig, "/api/v1/events", order, json!({"name": "paid", "payload": {"order": order}})).await;
+        retry_during_outage(&rig, "/api/v1/events", order, json!({"name": "paid", "payload": {"order": order}})).await;
     }
 }
 
-async fn insist(rig: &Rig, path: &str, key: i64, body: Value) -> Value {
+async fn retry_during_outage(rig: &Rig, path: &str, key: i64, body: Value) -> Value {
     loop {
         let request = rig.any_api(&rig.admin_token).request(Method::POST, path).header("Idempotency-Key", key);
         match Reply::try_to(request.json(&body).timeout(PATIENCE)).await {

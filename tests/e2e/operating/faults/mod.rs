@@ -4,7 +4,7 @@
 //! `BATON_FAULT_SEED` picks another sequence of faults. Their timing against the work differs from run to run.
 
 mod checker;
-mod havoc;
+mod injector;
 mod load;
 mod rig;
 mod shop;
@@ -18,7 +18,7 @@ use rand::{SeedableRng, rngs::StdRng};
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use self::{checker::Verdict, havoc::Tally, rig::Rig};
+use self::{checker::Verdict, injector::Tally, rig::Rig};
 
 const ORDER: &str = include_str!("pipelines/order.yaml");
 /// How long the work may take to come right after the last fault.
@@ -32,7 +32,7 @@ async fn endure(faults: usize) {
     let (tally, ()) = tokio::join!(
         async {
             let _calm_afterwards = calm.clone().drop_guard();
-            havoc::wreak(&rig, faults, StdRng::seed_from_u64(seed)).await
+            injector::wreak(&rig, faults, StdRng::seed_from_u64(seed)).await
         },
         load::customers(&rig, StdRng::seed_from_u64(seed + 1), &calm),
     );

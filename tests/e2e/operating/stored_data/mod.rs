@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use baton_core::{
     Settings,
-    chat::{Content, Incoming, Received, Speaker, Utterance},
+    chat::{Content, Inbound, Received, Speaker, UserMessage},
     check::check_sources,
     ids::RunId,
     people::Actor,
@@ -48,15 +48,15 @@ fn admin(id: u32) -> Actor {
     Actor::account(format!("telegram:{id}").parse().unwrap(), format!("Admin {id}"), None)
 }
 
-fn words(text: &str) -> Utterance {
-    Utterance { text: text.into(), addressed: true, ..Utterance::default() }
+fn words(text: &str) -> UserMessage {
+    UserMessage { text: text.into(), addressed: true, ..UserMessage::default() }
 }
 
 /// The message's id is its text, so saying the same again is a repeat.
-async fn say(engine: &Engine, speaker: Speaker, utterance: Utterance) -> Received {
-    let (id, sent_at) = (utterance.text.clone(), engine.clock().now());
-    let incoming = Incoming { speaker, id, sent_at, platform_roles: vec![], content: Content::Message(utterance) };
-    engine.receive(incoming).await.unwrap()
+async fn say(engine: &Engine, speaker: Speaker, message: UserMessage) -> Received {
+    let (id, sent_at) = (message.text.clone(), engine.clock().now());
+    let inbound = Inbound { speaker, id, sent_at, platform_roles: vec![], content: Content::Message(message) };
+    engine.receive(inbound).await.unwrap()
 }
 
 async fn run_of(project: &Project, pipeline: &str) -> RunId {

@@ -2,13 +2,13 @@
 
 use baton_core::{
     RunStatus,
-    chat::{Platform, Received, Utterance},
+    chat::{Platform, Received, UserMessage},
     field::Entry,
     task::{Ballot, TaskAction},
 };
+use baton_engine::outbox::PlatformClient;
 use baton_engine::{
     auth::{By, NewPerson, SignIn},
-    outbox::Delivery,
     runs::StartRun,
     tasks::TaskQuery,
 };
@@ -54,7 +54,7 @@ pub async fn store(project: &Project) {
 
     let ana = customer(200);
     let receipt = engine.keep_attachment(&ana, "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
-    say(&engine, ana, Utterance { attachments: vec![receipt], ..words(REQUEST) }).await;
+    say(&engine, ana, UserMessage { attachments: vec![receipt], ..words(REQUEST) }).await;
     let run = run_of(project, "refund").await;
     act(&engine, run, 1, TaskAction::Comment("The kettle leaks".into())).await;
     let fields = [("amount".to_owned(), Entry::Value(json!(250)))].into_iter().collect();
@@ -66,7 +66,7 @@ pub async fn check(project: &Project) {
     let engine = open(project).await;
     let signed_in = engine.sign_in("bo", PASSWORD.into(), [127, 0, 0, 1].into()).await.unwrap();
     assert!(matches!(signed_in, SignIn::Accepted(_)));
-    let bo = engine.standing(&admin(1)).await;
+    let bo = engine.principal(&admin(1)).await;
     assert!(bo.who.name == "Bo" && bo.admin && bo.roles.contains("billing"), "{bo:?}");
 
     let search = TaskQuery { q: Some("kettle".into()), ..TaskQuery::default() };
@@ -82,10 +82,10 @@ pub async fn check(project: &Project) {
     assert_eq!(timeline.activity[1].detail["edits"], json!({"amount": {"from": 300, "to": 250}}));
     assert_eq!(engine.trace(task.run_id).await.unwrap()[1].step.changes["amount"], 250);
 
-    let telegram = Delivery::new(&engine, Platform::Telegram);
+    let telegram = PlatformClient::new(&engine, Platform::Telegram);
     assert!(telegram.lease().claim().await.unwrap());
     let unsent = telegram.next_for(&["telegram:200".into(), "@telegram:1".into()]).await.unwrap();
-    assert!(unsent.iter().any(|it| it.letter.is_some()) && unsent.iter().any(|it| it.task.is_some()), "{unsent:?}");
+    assert!(unsent.iter().any(|it| it.content.is_some()) && unsent.iter().any(|it| it.task.is_some()), "{unsent:?}");
 
     serve(&engine, [("refund", REFUND.into()), ("divide", DIVIDE.into())]).await;
     assert_eq!(say(&engine, customer(200), words(REQUEST)).await, Received::Repeated);

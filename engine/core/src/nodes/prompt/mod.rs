@@ -20,7 +20,7 @@ use super::{
 use crate::{
     call::{Answer, Ending, Exchange, ModelAnswer, ModelRequest},
     field::{Field, Kind},
-    pipeline::{Behaviour, Fault, ModelUse, Next, NodeHeader, Outcome, Outliner, ToolGrant, Visit, Wake},
+    pipeline::{Behaviour, Fault, ModelUse, Next, NodeHeader, NodeResult, Outliner, ToolGrant, Visit, Wake},
 };
 
 /// Enough to look a few things up and act on them; more is mostly a model going round in circles.
@@ -91,8 +91,8 @@ impl Behaviour for Prompt {
         }
     }
 
-    fn enter(&self, visit: &mut Visit) -> Outcome {
-        let agent = model_request::agent(&visit.around.pipeline.header, self.agent.as_deref());
+    fn enter(&self, visit: &mut Visit) -> NodeResult {
+        let agent = model_request::agent(&visit.context.pipeline.header, self.agent.as_deref());
         let instructions = self.instructions.as_ref().map(|text| visit.render(text)).transpose()?.unwrap_or_default();
         let mut request = model_request::request(visit, &agent, &instructions, self.input.names())?;
         let shape = self.shape(visit);
@@ -110,8 +110,8 @@ impl Behaviour for Prompt {
         carry_on(visit, request, turn, next)
     }
 
-    fn resume(&self, visit: &mut Visit, wake: Wake) -> Outcome {
-        if matches!(wake, Wake::Heard(_) | Wake::Event(_) | Wake::Patched) {
+    fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
+        if matches!(wake, Wake::Message(_) | Wake::Event(_) | Wake::Patched) {
             return Ok(Next::Stay);
         }
         let Progress { request, turn } = visit.recall()?;
@@ -121,14 +121,14 @@ impl Behaviour for Prompt {
                 let next = turn.resume(visit, &self.toolset(visit), wake)?;
                 carry_on(visit, request, turn, next)
             }
-            (None, Wake::Answered(Answer::Model(answer))) => self.hear(visit, request, answer),
+            (None, Wake::Answered(Answer::Model(answer))) => self.dispatch_queued(visit, request, answer),
             (None, _) => Err(Fault("the model's turn ended without an answer".into())),
         }
     }
 }
 
 impl Prompt {
-    fn hear(&self, visit: &mut Visit, mut request: ModelRequest, answer: ModelAnswer) -> Outcome {
+    fn dispatch_queued(&self, visit: &mut Visit, mut request: ModelRequest, answer: ModelAnswer) -> NodeResult {
         if answer.ending == Ending::Refused {
             return Err(Fault(format!("the model refused to answer. {}", baton_text::shorten(&answer.text, 200))));
         }
@@ -156,7 +156,7 @@ impl Prompt {
         ask(visit, request)
     }
 
-    fn use_tools(&self, visit: &mut Visit, request: ModelRequest, answer: ModelAnswer) -> Outcome {
+    fn use_tools(&self, visit: &mut Visit, request: ModelRequest, answer: ModelAnswer) -> NodeResult {
         let limit = self.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
         if request.exchanges.iter().filter(|past| matches!(past, Exchange::Tools { .. })).count() >= limit.into() {
             return Err(Fault(format!("the model was still calling tools after {limit} turns (`max_turns`)")));
@@ -166,7 +166,7 @@ impl Prompt {
         carry_on(visit, request, turn, next)
     }
 
-    fn finish_with_text(&self, visit: &mut Visit, answer: ModelAnswer) -> Outcome {
+    fn finish_with_text(&self, visit: &mut Visit, answer: ModelAnswer) -> NodeResult {
         if answer.ending == Ending::CutShort {
             visit.step.logs.push("The answer was cut short by the limit on tokens.".into());
         }
@@ -179,7 +179,7 @@ impl Prompt {
         Ok(Next::Leave(triggers(&visit.node.header)[0].to_owned()))
     }
 
-    fn finish_with_values(&self, visit: &mut Visit, values: Map<String, Value>) -> Outcome {
+    fn finish_with_values(&self, visit: &mut Visit, values: Map<String, Value>) -> NodeResult {
         let trigger = match triggers(&visit.node.header)[..] {
             [only] => only.to_owned(),
             _ => baton_text::plain(&values[TRIGGER]),
@@ -207,7 +207,7 @@ impl Prompt {
 
     /// Empty when the answer is plain text.
     fn shape(&self, visit: &Visit) -> Shape {
-        let (pipeline, outputs) = (&visit.around.pipeline.header, self.outputs());
+        let (pipeline, outputs) = (&visit.context.pipeline.header, self.outputs());
         let field = |&name: &&str| {
             let plain = |kind| Field::plain(name, kind, Value::Null);
             match (pipeline.inputs.get(name), pipeline.state.get(name)) {
@@ -228,7 +228,7 @@ impl Prompt {
     }
 
     fn toolset<'a>(&'a self, visit: &Visit<'a>) -> Toolset<'a> {
-        let agent = self.agent.as_ref().and_then(|name| visit.around.pipeline.header.agents.get(name));
+        let agent = self.agent.as_ref().and_then(|name| visit.context.pipeline.header.agents.get(name));
         Toolset::new(visit, agent.into_iter().flat_map(|agent| &agent.tools).chain(&self.tools).collect())
     }
 }
@@ -242,14 +242,14 @@ fn triggers(node: &NodeHeader) -> Vec<&str> {
     triggers
 }
 
-fn ask(visit: &mut Visit, request: ModelRequest) -> Outcome {
+fn ask(visit: &mut Visit, request: ModelRequest) -> NodeResult {
     let progress = Progress { request, turn: None };
     visit.remember(&progress)?;
     model_request::ask(visit, progress.request)
 }
 
 /// Waits for `next`, or gives the model its results once there is nothing to wait for.
-fn carry_on(visit: &mut Visit, mut request: ModelRequest, turn: Turn, next: Option<Next>) -> Outcome {
+fn carry_on(visit: &mut Visit, mut request: ModelRequest, turn: Turn, next: Option<Next>) -> NodeResult {
     let Some(next) = next else {
         request.exchanges.push(turn.into_exchange());
         return ask(visit, request);

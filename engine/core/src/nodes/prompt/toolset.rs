@@ -33,7 +33,7 @@ pub(super) fn outline(outliner: &mut Outliner, path: &[&str], grant: &ToolGrant)
 
 impl<'a> Toolset<'a> {
     pub fn new(visit: &Visit<'a>, grants: Vec<&'a ToolGrant>) -> Self {
-        Self { grants, bundle: visit.bundle, own_name: &visit.around.pipeline.name }
+        Self { grants, bundle: visit.bundle, own_name: &visit.context.pipeline.name }
     }
 
     pub fn offers(&self) -> Vec<ToolOffer> {

@@ -47,7 +47,7 @@ impl Turn {
     pub fn advance(&mut self, visit: &mut Visit, tools: &Toolset) -> Result<Option<Next>, Fault> {
         while let Some(call) = self.waiting.front() {
             match (tools.objection(call), tools.approver(&call.tool)) {
-                (Some(objection), _) => self.settle(visit, format!("Not called. {objection}")),
+                (Some(objection), _) => self.update_statuses(visit, format!("Not called. {objection}")),
                 (None, Some(role)) => return Ok(Some(approval::task(call, role, tools.form(&call.tool)))),
                 (None, None) => return start(visit, &call.tool, &call.arguments, call.repeatable).map(Some),
             }
@@ -67,7 +67,7 @@ impl Turn {
             Wake::ChildEnded(child) => child_result(visit, child),
             _ => "The call was made, but nobody knows whether it took effect. Do not make it again.".into(),
         };
-        self.settle(visit, result);
+        self.update_statuses(visit, result);
         self.advance(visit, tools)
     }
 
@@ -80,7 +80,7 @@ impl Turn {
         Ok(Some(next))
     }
 
-    fn settle(&mut self, visit: &mut Visit, mut result: String) {
+    fn update_statuses(&mut self, visit: &mut Visit, mut result: String) {
         let Some(call) = self.waiting.pop_front() else { return };
         if let Some(edited) = self.edited.take() {
             result = format!("A person approved this call with its arguments changed to {edited}. Result: {result}");

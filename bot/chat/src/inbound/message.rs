@@ -6,7 +6,7 @@ use uuid::Uuid;
 
 use super::{Origin, RemoteFile};
 
-pub struct Heard {
+pub struct InboundMessage {
     pub origin: Origin,
     /// Without the mention of the bot.
     pub text: String,
@@ -81,7 +81,7 @@ impl Body {
     }
 }
 
-impl Heard {
+impl InboundMessage {
     /// It changes when an edit changes the text or the files.
     pub(super) fn digest(&self) -> u32 {
         let files = self.files.iter().map(|file| format!("\0{} {}", file.name, file.size));

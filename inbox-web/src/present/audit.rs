@@ -45,7 +45,7 @@ pub fn is_action(name: &str) -> bool {
     ACTIONS.contains(&name)
 }
 
-pub struct Deed {
+pub struct AuditLine {
     pub mark: Mark,
     pub who: String,
     /// What follows the name.
@@ -54,7 +54,7 @@ pub struct Deed {
     pub edits: Vec<(String, String, String)>,
 }
 
-pub fn deed(entry: &AuditEntry) -> Deed {
+pub fn line(entry: &AuditEntry) -> AuditLine {
     let detail = &entry.detail;
     let (outcome, person) = (plain(&detail["outcome"]), plain(&detail["person"]["name"]));
     let quiet = |icon, words: &str| (mark(icon, "faint"), words.to_owned());
@@ -115,7 +115,7 @@ pub fn deed(entry: &AuditEntry) -> Deed {
         _ if person.is_empty() => "Baton",
         _ => "The operator",
     };
-    Deed {
+    AuditLine {
         mark,
         who: entry.actor_name.clone().unwrap_or_else(|| nobody.into()),
         words,
