@@ -1,24 +1,21 @@
-//! Discord and Telegram, over one shared chat layer.
-//!
-//! A [`platform::Platform`] speaks its service's protocol and nothing else. What people do goes to the
-//! [`desk`], which hands it to the engine; what the engine has to say is carried by the [`courier`]. Both run in
-//! the one process that holds the platform's lease.
+//! The chat platforms that Baton has, and starting, checking and stopping their adapters.
 
 use std::sync::Arc;
 
 use baton_chat::{
-    adapter,
+    adapter::{self, Adapter},
     doctor::{Finding, Needs, Verdict},
-    platform::Platform,
     status::AdapterState,
     unattended,
 };
-use baton_core::{chat::Platform as Name, people::Roles};
-use baton_discord::{Discord, DiscordRoles, DiscordSettings};
+use baton_core::chat::Platform;
+use baton_discord::Discord;
 use baton_engine::Engine;
-use baton_telegram::{Telegram, TelegramSettings};
+use baton_telegram::Telegram;
 use tokio::{sync::watch, task::JoinSet};
 use tokio_util::sync::CancellationToken;
+
+use crate::config::Config;
 
 /// The running adapters.
 pub struct Chat {
@@ -30,33 +27,27 @@ pub struct Chat {
 #[derive(Clone, Default)]
 pub struct Status(Vec<(&'static str, watch::Receiver<AdapterState>)>);
 
-/// Starts an adapter for each configured platform. Links to the inbox begin with `inbox_url`.
-pub fn start(
-    engine: &Engine,
-    inbox_url: &str,
-    discord: Option<DiscordSettings>,
-    telegram: Option<TelegramSettings>,
-) -> Chat {
-    let mut platforms: Vec<Arc<dyn Platform>> = Vec::new();
-    if let Some(settings) = discord {
-        let discord = Arc::new(Discord::new(&settings));
-        engine.set_platform_roles(Arc::new(DiscordRoles::new(discord.clone(), engine)));
-        platforms.push(discord);
-    }
-    if let Some(settings) = telegram {
-        platforms.push(Arc::new(Telegram::new(&settings)));
-    }
+/// Each platform, with its adapter if it is configured. A new platform gets a line here.
+fn adapters(config: &Config) -> [(Platform, Option<Arc<dyn Adapter>>); 2] {
+    [
+        (Platform::Discord, config.discord.as_ref().map(|settings| Arc::new(Discord::new(settings)) as _)),
+        (Platform::Telegram, config.telegram.as_ref().map(|settings| Arc::new(Telegram::new(settings)) as _)),
+    ]
+}
+
+/// Starts an adapter for each configured platform.
+pub fn start(engine: &Engine, config: &Config) -> Chat {
     let mut chat = Chat { status: Status::default(), stop: CancellationToken::new(), adapters: JoinSet::new() };
-    for name in [Name::Discord, Name::Telegram] {
-        if platforms.iter().all(|platform| platform.name() != name) {
-            let watching = chat.stop.clone().run_until_cancelled_owned(unattended::watch(engine.clone(), name));
-            chat.adapters.spawn(async { _ = watching.await });
-        }
-    }
-    for platform in platforms {
+    for (platform, adapter) in adapters(config) {
+        let (client, stop) = (engine.platform_client(platform), chat.stop.clone());
+        let Some(adapter) = adapter else {
+            chat.adapters.spawn(async move { _ = stop.run_until_cancelled(unattended::watch(client, platform)).await });
+            continue;
+        };
+        adapter.clone().roles().into_iter().for_each(|roles| engine.set_platform_roles(platform, roles));
         let (state, watched) = watch::channel(AdapterState::Connecting);
-        chat.status.0.push((platform.name().as_str(), watched));
-        chat.adapters.spawn(adapter::run(engine.clone(), platform, inbox_url.to_owned(), state, chat.stop.clone()));
+        chat.status.0.push((platform.as_str(), watched));
+        chat.adapters.spawn(adapter::run(client, adapter, config.web.base_url(), state, stop));
     }
     chat
 }
@@ -79,19 +70,11 @@ impl Status {
     }
 }
 
-pub async fn check(
-    discord: Option<&DiscordSettings>,
-    telegram: Option<&TelegramSettings>,
-    roles: &Roles,
-    listed: &[baton_core::chat::Chat],
-) -> Vec<Finding> {
-    let platforms: [(_, Option<Box<dyn Platform>>); 2] = [
-        (Name::Discord, discord.map(|settings| Box::new(Discord::new(settings)) as _)),
-        (Name::Telegram, telegram.map(|settings| Box::new(Telegram::new(settings)) as _)),
-    ];
+/// For `baton doctor`. `listed` are the chats in which a pipeline takes every message.
+pub async fn check(config: &Config, listed: &[baton_core::chat::Chat]) -> Vec<Finding> {
     let mut findings = Vec::new();
-    for (name, platform) in platforms {
-        let needs = Needs::of(name, roles, listed);
+    for (name, platform) in adapters(config) {
+        let needs = Needs::of(name, &config.roles, listed);
         match (platform, needs.chats().first()) {
             (Some(platform), _) => findings.extend(platform.check(&needs).await),
             (None, None) => findings.push(Finding::new(Verdict::Note, name, "not configured")),

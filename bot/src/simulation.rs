@@ -79,13 +79,13 @@ impl Simulation {
 
     /// Has as many of the task's assignees vote as its quorum needs.
     pub async fn decide(&self, task: TaskId, ballot: Ballot) -> Result<Task> {
-        let mut task = self.engine.task(task).await?;
+        let mut task = self.engine.operator().task(task).await?.into_inner();
         // An earlier approver may be excluded from a later task, so each vote is somebody new.
         while task.is_open() {
             let settings = self.engine.settings();
             let number = settings.roles.values().map(|role| role.members.len()).sum::<usize>() + 1;
             let approver = self.staff(&format!("Approver {number}"), &task.roles[..task.roles.len().min(1)]);
-            task = self.engine.act(task.id, approver, TaskAction::Decide(ballot.clone())).await?.task;
+            task = self.engine.client(approver).act(task.id, TaskAction::Decide(ballot.clone())).await?.task;
         }
         Ok(task)
     }
@@ -94,11 +94,11 @@ impl Simulation {
     pub async fn settle(&self, run: RunId) -> Result<RunView> {
         loop {
             self.engine.idle().await?;
-            let view = self.engine.run(run).await?;
+            let view = self.engine.operator().run(run).await?.run;
             if view.status != RunStatus::Running {
                 return Ok(view);
             }
-            self.engine.settled(run, Duration::from_secs(1)).await?;
+            self.engine.operator().wait_for_run(run, Duration::from_secs(1)).await?;
         }
     }
 }

@@ -12,10 +12,11 @@ pub mod conversations;
 pub mod db;
 mod error;
 mod events;
+pub mod inbound;
 mod lifecycle;
 pub mod operations;
 pub mod outbox;
-mod pipelines;
+pub mod pipelines;
 pub mod platforms;
 pub mod runs;
 mod runtime;
@@ -28,5 +29,7 @@ pub mod webhooks;
 
 pub use self::{
     error::{Error, Result},
-    runtime::{Changes, Draft, Engine},
+    runtime::{
+        Authenticator, Changes, Client, Draft, Engine, HeldRoles, PlatformClient, PlatformRoles, retry_during_outage,
+    },
 };

@@ -5,9 +5,9 @@ use axum::{
     http::header::{CONTENT_DISPOSITION, CONTENT_SECURITY_POLICY, CONTENT_TYPE},
     response::{IntoResponse, Response},
 };
-use baton_core::{chat::Attachment, people::Principal};
+use baton_core::chat::Attachment;
 use baton_engine::{
-    Engine,
+    Client,
     audit::{AuditEntry, AuditQuery},
     db::LARGEST_PAGE,
 };
@@ -39,24 +39,21 @@ pub fn attachment(attachment: &Attachment, bytes: Vec<u8>) -> Response {
 }
 
 /// Streams a page at a time. If the database fails on the way, the download fails too, and never merely ends early.
-pub async fn audit_log(engine: Engine, viewer: Principal, query: AuditQuery) -> Answer {
+pub async fn audit_log(client: Client, query: AuditQuery) -> Answer {
     let query = AuditQuery { limit: Some(LARGEST_PAGE), ..query };
-    let first = engine.audit_log(&viewer, &query).await?;
+    let first = client.audit_log(&query).await?;
     let heading = ["time", "action", "name", "identity", "surface", "task", "task_id", "run_id", "text", "detail"];
     let rows = std::iter::once(heading.map(String::from)).chain(first.items.into_iter().map(audit_row));
     let start = [BYTE_ORDER_MARK.as_bytes(), &csv_rows(rows).map_err(Problem::internal)?].concat();
 
-    let rest = stream::try_unfold(
-        (engine, viewer, AuditQuery { after: first.next, ..query }),
-        async |(engine, viewer, query)| {
-            if query.after.is_none() {
-                return Ok::<_, axum::BoxError>(None);
-            }
-            let page = engine.audit_log(&viewer, &query).await?;
-            let rows = csv_rows(page.items.into_iter().map(audit_row))?;
-            Ok(Some((rows, (engine, viewer, AuditQuery { after: page.next, ..query }))))
-        },
-    );
+    let rest = stream::try_unfold((client, AuditQuery { after: first.next, ..query }), async |(client, query)| {
+        if query.after.is_none() {
+            return Ok::<_, axum::BoxError>(None);
+        }
+        let page = client.audit_log(&query).await?;
+        let rows = csv_rows(page.items.into_iter().map(audit_row))?;
+        Ok(Some((rows, (client, AuditQuery { after: page.next, ..query }))))
+    });
     let headers =
         [(CONTENT_TYPE, "text/csv; charset=utf-8"), (CONTENT_DISPOSITION, "attachment; filename=audit-log.csv")];
     Ok((headers, Body::from_stream(stream::iter([Ok(start)]).chain(rest))).into_response())

@@ -1,4 +1,6 @@
-//! Baton's web inbox and HTTP API: thin handlers over the engine's public calls.
+//! Baton's web inbox and HTTP API: thin handlers over the engine.
+//!
+//! It never holds the engine itself. A session or a token gives a `Client`, which checks every call.
 
 mod api;
 mod assets;
@@ -15,8 +17,7 @@ mod settings;
 use std::{ops::Deref, sync::Arc};
 
 use axum::{Router, extract::DefaultBodyLimit, middleware};
-use baton_authoring::editing::Folder;
-use baton_engine::Engine;
+use baton_engine::{Authenticator, pipelines::PipelineFolder};
 use tokio_util::sync::CancellationToken;
 
 pub use self::{server::serve, settings::WebSettings};
@@ -28,9 +29,9 @@ const BODY_BYTES: usize = 2 << 20;
 struct App(Arc<Shared>);
 
 struct Shared {
-    engine: Engine,
+    authenticator: Authenticator,
     settings: WebSettings,
-    pipelines: Folder,
+    pipelines: PipelineFolder,
     presence: pages::Presence,
     shutdown: CancellationToken,
 }
@@ -43,15 +44,15 @@ impl Deref for App {
     }
 }
 
-impl App {
-    fn pipeline_names(&self) -> Vec<String> {
-        self.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect()
-    }
-}
-
 /// The routes for [`serve`]. `shutdown` ends the streams of live pages, which never end by themselves.
-pub fn router(engine: Engine, settings: WebSettings, pipelines: Folder, shutdown: CancellationToken) -> Router {
-    let app = App(Arc::new(Shared { engine, settings, pipelines, presence: pages::Presence::default(), shutdown }));
+pub fn router(
+    authenticator: Authenticator,
+    settings: WebSettings,
+    pipelines: PipelineFolder,
+    shutdown: CancellationToken,
+) -> Router {
+    let app =
+        App(Arc::new(Shared { authenticator, settings, pipelines, presence: pages::Presence::default(), shutdown }));
     pages::routes(&app)
         .merge(api::routes())
         .layer(middleware::from_fn(problem::catch_panic))

@@ -2,7 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
-use baton_engine::{Engine, outbox::PlatformClient, platforms::Lease};
+use async_trait::async_trait;
+use baton_engine::{PlatformClient, PlatformRoles, platforms::Lease};
 use tokio::{
     sync::watch,
     time::{sleep, timeout},
@@ -11,9 +12,10 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::{error, info, warn};
 
 use crate::{
+    doctor::{Finding, Needs},
     inbound::InboundHandler,
     outbound,
-    platform::Platform,
+    platform::PlatformApi,
     retry::{backoff, retry_request},
     sender::Sender,
     status::AdapterState,
@@ -25,6 +27,19 @@ const STANDBY_POLL: Duration = Duration::from_millis(250);
 /// How long stopping waits for sends in flight, and then for the lease to be freed.
 const GRACE: Duration = Duration::from_secs(3);
 
+/// A chat platform. A new one implements this and [`PlatformApi`].
+#[async_trait]
+pub trait Adapter: PlatformApi {
+    /// Hands what people do to `handler`, and ends only on a fault that needs a person, saying what to change.
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String;
+    /// Tries the token and each of these chats, for `baton doctor`.
+    async fn check(&self, needs: &Needs) -> Vec<Finding>;
+    /// For a platform that has roles of its own.
+    fn roles(self: Arc<Self>) -> Option<Arc<dyn PlatformRoles>> {
+        None
+    }
+}
+
 enum Ending {
     Stopped,
     LeaseLost,
@@ -35,20 +50,20 @@ enum Ending {
 }
 
 pub async fn run(
-    engine: Engine,
-    platform: Arc<dyn Platform>,
+    client: PlatformClient,
+    platform: Arc<dyn Adapter>,
     inbox_url: String,
     state: watch::Sender<AdapterState>,
     stop: CancellationToken,
 ) {
     let name = platform.name();
-    let client = PlatformClient::new(&engine, name);
     let mut lease = client.lease();
     let mut crashes = 0;
     while stop.run_until_cancelled(acquire(&mut lease, &state)).await.is_some() {
         state.send_replace(AdapterState::Connecting);
-        let sender = Arc::new(Sender::new(&engine, platform.clone(), client.clone(), &inbox_url));
-        match serve(sender, &mut lease, &state, &stop).await {
+        let sender =
+            Arc::new(Sender { platform: platform.clone(), client: client.clone(), inbox_url: inbox_url.clone() });
+        match serve(platform.clone(), sender, &mut lease, &state, &stop).await {
             Ending::Stopped => break,
             Ending::LeaseLost => warn!(platform = %name, "another process has taken this platform over"),
             Ending::Fatal(why) => {
@@ -79,6 +94,7 @@ async fn acquire(lease: &mut Lease, state: &watch::Sender<AdapterState>) {
 }
 
 async fn serve(
+    adapter: Arc<dyn Adapter>,
     sender: Arc<Sender>,
     lease: &mut Lease,
     state: &watch::Sender<AdapterState>,
@@ -86,7 +102,7 @@ async fn serve(
 ) -> Ending {
     let wind_down = CancellationToken::new();
     let mut worker = AbortOnDropHandle::new(tokio::spawn(outbound::run(sender.clone(), wind_down.clone())));
-    let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(sender, state.clone())));
+    let mut listener = AbortOnDropHandle::new(tokio::spawn(listen(adapter, sender, state.clone())));
     // Without the database nobody else can take over either, so the connection is kept until somebody has.
     let mut lost = std::pin::pin!(async {
         while !matches!(lease.claim().await, Ok(false)) {
@@ -111,16 +127,20 @@ async fn serve(
     ending
 }
 
-async fn listen(sender: Arc<Sender>, state: watch::Sender<AdapterState>) -> baton_engine::Result<String> {
+async fn listen(
+    adapter: Arc<dyn Adapter>,
+    sender: Arc<Sender>,
+    state: watch::Sender<AdapterState>,
+) -> baton_engine::Result<String> {
     sender.load_moves().await?;
     let handler = Arc::new(InboundHandler::open(sender.clone(), state.clone()).await?);
     let _menu = AbortOnDropHandle::new(tokio::spawn(keep_menu(handler.clone(), sender.clone(), state.subscribe())));
-    Ok(sender.platform.clone().listen(handler).await)
+    Ok(adapter.listen(handler).await)
 }
 
 /// Registers the commands once connected, and again whenever they change.
 async fn keep_menu(handler: Arc<InboundHandler>, sender: Arc<Sender>, mut state: watch::Receiver<AdapterState>) {
-    let (mut changes, mut registered) = (sender.engine.changes(), None);
+    let (mut changes, mut registered) = (sender.client.changes(), None);
     if state.wait_for(|state| *state == AdapterState::Connected).await.is_err() {
         return;
     }

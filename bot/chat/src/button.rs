@@ -17,7 +17,7 @@ pub enum ButtonData {
     },
     Task(TaskId, TaskButton),
     /// An answer to the question numbered `prompt` in a guided form.
-    FormButton {
+    Form {
         prompt: u32,
         step: FormButton,
     },
@@ -64,10 +64,10 @@ impl fmt::Display for ButtonData {
                     TaskButton::Reply => out.write_str("reply"),
                 }
             }
-            Self::FormButton { prompt, step: FormButton::Option(index) } => write!(out, "s:{prompt}:{index}"),
-            Self::FormButton { prompt, step: FormButton::Keep } => write!(out, "s:{prompt}:keep"),
-            Self::FormButton { prompt, step: FormButton::KeepTheRest } => write!(out, "s:{prompt}:rest"),
-            Self::FormButton { prompt, step: FormButton::Cancel } => write!(out, "s:{prompt}:cancel"),
+            Self::Form { prompt, step: FormButton::Option(index) } => write!(out, "s:{prompt}:{index}"),
+            Self::Form { prompt, step: FormButton::Keep } => write!(out, "s:{prompt}:keep"),
+            Self::Form { prompt, step: FormButton::KeepTheRest } => write!(out, "s:{prompt}:rest"),
+            Self::Form { prompt, step: FormButton::Cancel } => write!(out, "s:{prompt}:cancel"),
         }
     }
 }
@@ -89,10 +89,10 @@ impl FromStr for ButtonData {
             ["t", task, "release"] => Self::Task(read(task)?, TaskButton::Release),
             ["t", task, "comment"] => Self::Task(read(task)?, TaskButton::Comment),
             ["t", task, "reply"] => Self::Task(read(task)?, TaskButton::Reply),
-            ["s", prompt, "keep"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Keep },
-            ["s", prompt, "rest"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::KeepTheRest },
-            ["s", prompt, "cancel"] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Cancel },
-            ["s", prompt, index] => Self::FormButton { prompt: read(prompt)?, step: FormButton::Option(read(index)?) },
+            ["s", prompt, "keep"] => Self::Form { prompt: read(prompt)?, step: FormButton::Keep },
+            ["s", prompt, "rest"] => Self::Form { prompt: read(prompt)?, step: FormButton::KeepTheRest },
+            ["s", prompt, "cancel"] => Self::Form { prompt: read(prompt)?, step: FormButton::Cancel },
+            ["s", prompt, index] => Self::Form { prompt: read(prompt)?, step: FormButton::Option(read(index)?) },
             _ => return Err(()),
         })
     }
@@ -105,13 +105,15 @@ mod tests {
     #[test]
     fn the_largest_actions_fit_telegram_and_read_back() {
         let vote = TaskButton::Vote { revision: u32::MAX, outcome: 24, with_form: true };
-        let audit = [vote, TaskButton::Claim, TaskButton::Release, TaskButton::Comment, TaskButton::Reply]
-            .map(|button| ButtonData::Task(TaskId::fresh(), button));
+        let buttons = [vote, TaskButton::Claim, TaskButton::Release, TaskButton::Comment, TaskButton::Reply]
+            .map(|button| ButtonData::Task(TaskId(uuid::Uuid::max()), button));
         let steps = [FormButton::Option(24), FormButton::Keep, FormButton::KeepTheRest, FormButton::Cancel]
-            .map(|step| ButtonData::FormButton { prompt: u32::MAX, step });
-        for action in
-            audit.into_iter().chain(steps).chain([ButtonData::Choose { run: RunId::fresh(), seq: i64::MAX, index: 24 }])
-        {
+            .map(|step| ButtonData::Form { prompt: u32::MAX, step });
+        for action in buttons.into_iter().chain(steps).chain([ButtonData::Choose {
+            run: RunId(uuid::Uuid::max()),
+            seq: i64::MAX,
+            index: 24,
+        }]) {
             assert!(action.to_string().len() <= 64);
             assert_eq!(action.to_string().parse(), Ok(action));
         }

@@ -4,9 +4,8 @@
 
 use baton_core::{
     Phrases,
-    chat::TaskNotice,
+    chat::{Surface, TaskNotice},
     field::Field,
-    people::Surface,
     pipeline::is_rejection,
     task::{Priority, Task, TaskKind, TaskStatus, Vote},
 };
@@ -16,13 +15,13 @@ use url::Url;
 use crate::{
     button::{ButtonData, TaskButton},
     document::Document,
-    platform::{Button, Look, Platform, Post, Tone},
+    platform::{Button, Look, PlatformApi, Post, Tone},
 };
 
 const NAME_CHARACTERS: usize = 64;
 
 pub struct CardRenderer<'a> {
-    pub platform: &'a dyn Platform,
+    pub platform: &'a dyn PlatformApi,
     pub phrases: &'a Phrases,
     pub task: &'a Task,
     /// The task's page in the inbox.
@@ -146,11 +145,9 @@ impl CardRenderer<'_> {
             _ => &phrases.card_decided,
         };
         let surface = match surface {
-            Surface::Discord => "Discord",
-            Surface::Telegram => "Telegram",
-            Surface::Web => "the web",
             Surface::Api => "the API",
             Surface::CommandLine => "the command line",
+            other => other.platform().map_or("the web", |platform| platform.title()),
         };
         let (name, outcome) = (one_line(&by.name, NAME_CHARACTERS), label(outcome, task, phrases));
         Phrases::fill(phrase, &[("name", &name), ("outcome", &outcome), ("surface", surface), ("time", &time)])

@@ -41,7 +41,7 @@ impl Needs {
         let here = |chats: &[Chat]| chats.iter().filter(|chat| chat.platform == platform).cloned().collect::<Vec<_>>();
         let members = roles.values().flat_map(|role| role.members.iter().map(move |member| (member, role)));
         let platform_roles = members.filter_map(|(member, role)| match member {
-            Member::DiscordRole(id) if platform == chat::Platform::Discord => Some((id.clone(), here(&role.channels))),
+            Member::PlatformRole(of, id) if *of == platform => Some((id.clone(), here(&role.channels))),
             _ => None,
         });
         Self {

@@ -1,25 +1,21 @@
-//! What a chat platform must do. A new platform is one module that implements [`Platform`].
+//! The requests that the shared layer makes of a chat platform.
 
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_core::{
     chat::{self, Account, Chat, Destination},
-    people::{Member, Roles},
+    people::Member,
     slash_commands::SlashCommand,
 };
-use baton_engine::outbox::SentMessage;
+use baton_engine::{inbound::RemoteFile, outbox::SentMessage};
 use chrono::{DateTime, Utc};
 use url::Url;
 
-use crate::{
-    doctor::{Finding, Needs},
-    document::{Document, Markup},
-    inbound::{InboundHandler, RemoteFile},
-};
+use crate::document::{Document, Markup};
 
 #[async_trait]
-pub trait Platform: Send + Sync {
+pub trait PlatformApi: Send + Sync {
     fn name(&self) -> chat::Platform;
     fn markup(&self, look: Look) -> &dyn Markup;
     /// How a [`SentMessage`] names this chat.
@@ -33,19 +29,11 @@ pub trait Platform: Send + Sync {
     /// The least time between two edits of a streamed answer.
     fn draft_interval(&self, chat: &Chat) -> Duration;
 
-    /// Hands what people do to `desk`, and ends only on a fault that needs a person, saying what to change.
-    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String;
     /// Replaces the commands that the platform's menu shows.
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure>;
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure>;
-    /// The platform's own roles that `account` holds now, where `roles` have their channels. A failed fetch gives none.
-    async fn roles_of(&self, _account: &Account, _roles: &Roles) -> Vec<String> {
-        Vec::new()
-    }
     /// Whether `account` can read `chat` now.
     async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure>;
-    /// Tries the token and each of these chats, for `baton doctor`.
-    async fn check(&self, needs: &Needs) -> Vec<Finding>;
 
     /// Sends that share a `nonce` make one message, where the platform can tell.
     async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure>;

@@ -1,47 +1,29 @@
-//! What the desk and the courier share: the engine, the platform, and the way out to it.
+//! What inbound and outbound share: the platform, and its side of the engine.
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use baton_core::{
     chat::{Chat, Destination},
     ids::TaskId,
 };
-use baton_engine::{
-    Engine,
-    outbox::{PlatformClient, SentMessage},
-};
-use parking_lot::RwLock;
-use tracing::info;
+use baton_engine::{PlatformClient, outbox::SentMessage, retry_during_outage};
 
 use crate::{
     document::Document,
-    platform::{Failure, Look, Platform, Post},
-    retry::{retry_during_outage, retry_request},
+    platform::{Failure, Look, PlatformApi, Post},
+    retry::retry_request,
 };
 
 /// What is not in the outbox is tried this many times, and then given up.
 const TRIES: u32 = 5;
 
 pub struct Sender {
-    pub engine: Engine,
-    pub platform: Arc<dyn Platform>,
+    pub platform: Arc<dyn PlatformApi>,
     pub client: PlatformClient,
     pub inbox_url: String,
-    moves: RwLock<Moves>,
-}
-
-/// Chat ids, both ways.
-#[derive(Default)]
-struct Moves {
-    to_new: HashMap<String, String>,
-    to_old: HashMap<String, String>,
 }
 
 impl Sender {
-    pub fn new(engine: &Engine, platform: Arc<dyn Platform>, client: PlatformClient, inbox_url: &str) -> Self {
-        Self { engine: engine.clone(), platform, client, inbox_url: inbox_url.to_owned(), moves: RwLock::default() }
-    }
-
     pub fn task_link(&self, task: TaskId) -> String {
         format!("{}/tasks/{task}", self.inbox_url)
     }
@@ -49,10 +31,10 @@ impl Sender {
     /// Sends to where the chat is now.
     pub async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {
         let Destination::Chat(chat) = to else { return self.platform.send(to, post, nonce).await };
-        match self.platform.send(&Destination::Chat(self.current(chat)), post, nonce).await {
+        match self.platform.send(&Destination::Chat(self.client.current(chat)), post, nonce).await {
             Err(Failure::Moved(new)) => {
                 self.record_move(chat, &new).await;
-                self.platform.send(&Destination::Chat(self.current(chat)), post, nonce).await
+                self.platform.send(&Destination::Chat(self.client.current(chat)), post, nonce).await
             }
             outcome => outcome,
         }
@@ -72,35 +54,12 @@ impl Sender {
         Ok(())
     }
 
-    pub fn current(&self, chat: &Chat) -> Chat {
-        Chat { id: self.moves.read().to_new.get(&chat.id).unwrap_or(&chat.id).clone(), ..chat.clone() }
-    }
-
-    /// The id that the chat had before it moved.
-    pub fn former(&self, chat: &Chat) -> Option<Chat> {
-        self.moves.read().to_old.get(&chat.id).map(|id| Chat { id: id.clone(), ..chat.clone() })
-    }
-
     pub async fn load_moves(&self) -> baton_engine::Result<()> {
-        let moves = retry_during_outage(|| self.client.moves()).await?;
-        moves
-            .iter()
-            .filter(|(old, _)| old.platform == self.platform.name())
-            .for_each(|(old, new)| self.note_move(old, new));
-        Ok(())
+        retry_during_outage(|| self.client.load_moves()).await
     }
 
     pub async fn record_move(&self, old: &Chat, new: &Chat) {
-        let old = Chat { thread: None, ..old.clone() };
-        if retry_during_outage(|| self.client.record_move(&old, new)).await.is_ok() {
-            info!("{old} has moved to {new}; the old id keeps working");
-        }
-        self.note_move(&old, new);
-    }
-
-    fn note_move(&self, old: &Chat, new: &Chat) {
-        let mut moves = self.moves.write();
-        moves.to_new.insert(old.id.clone(), new.id.clone());
-        moves.to_old.insert(new.id.clone(), old.id.clone());
+        // If it cannot be stored, the platform will say so again.
+        let _ = retry_during_outage(|| self.client.record_move(old, new)).await;
     }
 }

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use baton_core::chat::Platform;
-use baton_engine::{Engine, outbox::PlatformClient};
+use baton_engine::PlatformClient;
 use tokio::time::sleep;
 use tracing::warn;
 
@@ -11,8 +11,7 @@ const LOOK_INTERVAL: Duration = Duration::from_secs(2);
 const REMINDER_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// The messages stay in the outbox, for whichever process next has the token.
-pub async fn watch(engine: Engine, platform: Platform) {
-    let client = PlatformClient::new(&engine, platform);
+pub async fn watch(client: PlatformClient, platform: Platform) {
     let mut warned_at: Option<Instant> = None;
     loop {
         sleep(LOOK_INTERVAL).await;

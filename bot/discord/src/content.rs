@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use baton_chat::inbound::{Body, RemoteFile, moment};
+use baton_engine::inbound::{Body, RemoteFile, moment};
 use regex::{Captures, Regex};
 use serenity::all::{Attachment, Embed, Message, MessageReferenceKind, StickerItem, User};
 

@@ -2,8 +2,7 @@
 
 use std::{collections::HashMap, fmt, time::Duration};
 
-use baton_chat::retry::retry_during_outage;
-use baton_engine::outbox::PlatformClient;
+use baton_engine::{PlatformClient, retry_during_outage};
 use chrono::Utc;
 use parking_lot::Mutex;
 use serenity::all::ChannelId;

@@ -6,13 +6,14 @@ use std::{sync::Arc, time::Duration};
 use baton_chat::{
     button::ButtonData,
     document::Document,
-    inbound::{Form, InboundHandler, Origin, Reaction},
+    inbound::{Form, InboundHandler, Reaction},
     retry::retry_request,
 };
 use baton_core::{
     chat::Speaker,
     field::{Entries, Entry, Field, Kind},
 };
+use baton_engine::inbound::Origin;
 use baton_text::{plain, shorten};
 use chrono::Utc;
 use serde::de::IgnoredAny;

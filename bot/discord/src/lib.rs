@@ -32,24 +32,24 @@ use std::{
 
 use async_trait::async_trait;
 use baton_chat::{
+    adapter::Adapter,
     doctor::{Finding, Needs},
     document::Markup,
-    inbound::{InboundHandler, RemoteFile},
-    platform::{Failure, Look, Platform, Post},
+    inbound::InboundHandler,
+    platform::{Failure, Look, PlatformApi, Post},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
-    people::Roles,
     slash_commands::SlashCommand,
 };
-use baton_engine::outbox::SentMessage;
+use baton_engine::{PlatformRoles, inbound::RemoteFile, outbox::SentMessage};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
 use serenity::all::{ApplicationId, Channel, ChannelId, EditThread, GuildId, LightMethod, MessageId, Route, UserId};
 
 use self::api::{ARCHIVED_THREAD, Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
-pub use self::{markup::DiscordMarkup, roles::DiscordRoles, settings::DiscordSettings};
+pub use self::{markup::DiscordMarkup, settings::DiscordSettings};
 
 /// A cache this full is emptied: all of it can be asked for again.
 const CACHED: usize = 100_000;
@@ -117,7 +117,23 @@ impl Discord {
 }
 
 #[async_trait]
-impl Platform for Discord {
+impl Adapter for Discord {
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
+        let Err(fault) = listen::run(self, handler).await;
+        fault
+    }
+
+    async fn check(&self, needs: &Needs) -> Vec<Finding> {
+        doctor::run(self, needs).await
+    }
+
+    fn roles(self: Arc<Self>) -> Option<Arc<dyn PlatformRoles>> {
+        Some(self)
+    }
+}
+
+#[async_trait]
+impl PlatformApi for Discord {
     fn name(&self) -> chat::Platform {
         chat::Platform::Discord
     }
@@ -142,11 +158,6 @@ impl Platform for Discord {
         Duration::from_millis(1500)
     }
 
-    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
-        let Err(fault) = listen::run(self, handler).await;
-        fault
-    }
-
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure> {
         let application_id = *self.application.get().ok_or_else(|| Failure::Passing("not connected yet".into()))?;
         let commands: Vec<_> = commands.iter().map(commands::describe).collect();
@@ -158,16 +169,8 @@ impl Platform for Discord {
         self.api.download(&file.source, limit).await
     }
 
-    async fn roles_of(&self, account: &Account, roles: &Roles) -> Vec<String> {
-        roles::fetch(self, account, roles).await
-    }
-
     async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
         permissions::can_read(self, chat, parse_id(&account.id)?).await
-    }
-
-    async fn check(&self, needs: &Needs) -> Vec<Finding> {
-        doctor::run(self, needs).await
     }
 
     async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {

@@ -1,7 +1,7 @@
 //! Turns Discord's messages into what the shared desk understands.
 
-use baton_chat::inbound::{Body, InboundMessage, Origin, Replied, Unreadable};
 use baton_core::chat::{Account, Platform, Speaker};
+use baton_engine::inbound::{Body, InboundMessage, Origin, Replied, Unreadable};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use serenity::all::{ActionRowComponent, ButtonKind, Message, MessageType};

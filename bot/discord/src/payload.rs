@@ -54,7 +54,7 @@ pub fn no_pings() -> CreateAllowedMentions {
 
 fn pings(post: &Post) -> Vec<Mention> {
     let pings = post.pings.iter().filter_map(|member| match member {
-        Member::DiscordRole(id) => id.parse::<RoleId>().ok().map(Mention::Role),
+        Member::PlatformRole(_, id) => id.parse::<RoleId>().ok().map(Mention::Role),
         Member::Account(account) if account.platform == Platform::Discord => {
             account.id.parse::<UserId>().ok().map(Mention::User)
         }

@@ -16,12 +16,8 @@ use std::{
     time::Duration,
 };
 
-use baton_chat::{
-    inbound::{InboundHandler, InboundMessage},
-    platform::Failure,
-    retry::retry_request,
-};
-use baton_engine::platforms::CATCH_UP;
+use baton_chat::{inbound::InboundHandler, platform::Failure, retry::retry_request};
+use baton_engine::{inbound::InboundMessage, platforms::CATCH_UP};
 use parking_lot::Mutex;
 use serenity::all::{ChannelId, CommandInteraction, GuildId, Message, MessageId, UserId};
 use tokio_util::task::AbortOnDropHandle;

@@ -1,55 +1,37 @@
 //! Which Discord roles somebody holds at this moment.
 
-use std::{collections::HashSet, sync::Arc};
+use std::collections::HashSet;
 
 use async_trait::async_trait;
 use baton_chat::{platform::Failure, retry::retry_request};
 use baton_core::{
     chat::{Account, Platform},
-    people::{Member, PlatformRoles, Roles},
+    people::{Member, Roles},
 };
-use baton_engine::Engine;
+use baton_engine::{HeldRoles, PlatformRoles};
 use serde::Deserialize;
 use serenity::all::{RoleId, Route};
 use tracing::warn;
 
 use crate::{Discord, channel_of, parse_id};
 
-/// Every process has one, since a decision on the web can be made in any of them.
-pub struct DiscordRoles {
-    discord: Arc<Discord>,
-    engine: Engine,
-}
-
-impl DiscordRoles {
-    pub fn new(discord: Arc<Discord>, engine: &Engine) -> Self {
-        Self { discord, engine: engine.clone() }
-    }
-}
-
 #[async_trait]
-impl PlatformRoles for DiscordRoles {
-    async fn held(&self, account: &Account, wanted: &[String]) -> Option<Vec<String>> {
-        let (mut held, is_complete) = fetch_all(&self.discord, account, &self.engine.settings().roles).await;
-        held.retain(|role| wanted.contains(role));
-        is_complete.then_some(held)
+impl PlatformRoles for Discord {
+    async fn held(&self, account: &Account, roles: &Roles) -> HeldRoles {
+        fetch(self, account, roles).await
     }
-}
-
-pub async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> Vec<String> {
-    fetch_all(discord, account, roles).await.0
 }
 
 /// A role's id does not tell its server, so the servers are those of the channels that go with it.
-/// It also says whether every server answered.
-async fn fetch_all(discord: &Discord, account: &Account, roles: &Roles) -> (Vec<String>, bool) {
+async fn fetch(discord: &Discord, account: &Account, roles: &Roles) -> HeldRoles {
     #[derive(Deserialize)]
     struct Membership {
         roles: Vec<RoleId>,
     }
 
-    let by_discord =
-        roles.values().filter(|role| role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))));
+    let by_discord = roles
+        .values()
+        .filter(|role| role.members.iter().any(|member| matches!(member, Member::PlatformRole(Platform::Discord, _))));
     let chats: Vec<_> =
         by_discord.flat_map(|role| &role.channels).filter(|chat| chat.platform == Platform::Discord).collect();
     let (mut asked, mut held, mut is_complete) = (HashSet::new(), Vec::new(), true);
@@ -72,5 +54,5 @@ async fn fetch_all(discord: &Discord, account: &Account, roles: &Roles) -> (Vec<
             }
         }
     }
-    (held, is_complete)
+    HeldRoles { ids: held, is_complete }
 }

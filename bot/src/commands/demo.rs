@@ -2,10 +2,7 @@
 
 use std::{path::Path, process::ExitCode};
 
-use baton_engine::{
-    Engine,
-    auth::{By, NewPerson},
-};
+use baton_engine::{Engine, auth::NewPerson};
 
 use super::{init, output::print, serve};
 use crate::config::{self, Config, Needs};
@@ -38,10 +35,10 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
             Some(admin) => admin.id,
             None => {
                 let admin = NewPerson { name: ADMIN.to_owned(), roles, admin: true, ..NewPerson::default() };
-                engine.add_person(By::CommandLine, admin).await?
+                engine.operator().add_person(admin).await?
             }
         };
-        let link = engine.sign_in_link(By::CommandLine, admin).await?;
+        let link = engine.operator().sign_in_link(admin).await?;
         Ok(print(format_args!(
             "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
              Open Try it, send \"Refund 300\" as a customer, and approve it under My roles.\n\

@@ -10,7 +10,7 @@ use baton_core::{
 };
 use baton_engine::{
     Engine,
-    auth::{By, NewPerson, PersonChange},
+    auth::{NewPerson, PersonChange, Profile},
 };
 use baton_text::yaml;
 use clap::Subcommand;
@@ -92,7 +92,7 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
             );
             warn_of_unknown_roles(engine, &config, &roles);
             let has_password = password.is_some();
-            let id = engine.add_person(By::CommandLine, NewPerson { name, roles, admin, accounts, password }).await?;
+            let id = engine.operator().add_person(NewPerson { name, roles, admin, accounts, password }).await?;
             print(format_args!("Added {}", describe(engine, id)?))?;
             if has_password { Ok(()) } else { print_sign_in_link(engine, &config, id).await }
         }
@@ -111,13 +111,13 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
             let admin = (grants.admin || demoted).then_some(!demoted);
             let change = PersonChange { roles: Some(roles), admin, disabled };
             for account in &grants.accounts {
-                engine.link_account(id, account).await?;
+                engine.operator().link_account(id, account).await?;
             }
             if let Some(password) = password {
-                engine.reset_password(id, password).await?;
+                engine.operator().reset_password(id, password).await?;
             }
             // Last, so that nothing is granted if an account or the password is refused.
-            engine.change_person(By::CommandLine, id, change).await?;
+            engine.operator().change_person(id, change).await?;
             Ok(print(describe(engine, id)?)?)
         }
         UserCommand::Login { name } => print_sign_in_link(engine, &config, named(engine, &name)?.id).await,
@@ -133,8 +133,7 @@ pub async fn run(command: UserCommand, global: &Global) -> anyhow::Result<ExitCo
 }
 
 pub async fn token(TokenCommand::Create { name, label }: TokenCommand, global: &Global) -> anyhow::Result<ExitCode> {
-    let create =
-        async |engine: &Engine| Ok(engine.create_token(By::CommandLine, named(engine, &name)?.id, &label).await?);
+    let create = async |engine: &Engine| Ok(engine.operator().create_token(named(engine, &name)?.id, &label).await?);
     print(with_engine(&global.config(Needs::Database)?, create).await?)?;
     Ok(ExitCode::SUCCESS)
 }
@@ -171,18 +170,18 @@ fn warn_of_unknown_roles(engine: &Engine, config: &Config, roles: &[String]) {
 
 /// `Ann (roles: admins, billing; accounts: telegram:1001)`
 fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
-    let person = engine.known_person(id)?;
+    let Profile { person, roles } = engine.operator().profile(id)?;
     if person.disabled {
         return Ok(format!("{} (disabled)", person.name));
     }
     let list = |items: Vec<String>| if items.is_empty() { "none".to_owned() } else { items.join(", ") };
-    let roles = list(engine.known_principal(id).roles.into_iter().collect());
+    let roles = list(roles);
     let accounts = list(person.accounts.iter().map(ToString::to_string).collect());
     Ok(format!("{} (roles: {roles}; accounts: {accounts})", person.name))
 }
 
 async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
-    let path = engine.sign_in_link(By::CommandLine, id).await?;
+    let path = engine.operator().sign_in_link(id).await?;
     let mut web = config.web.clone();
     match address::in_use(&config.data_dir) {
         Some(address) => web.listen = address,

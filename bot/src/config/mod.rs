@@ -228,7 +228,7 @@ pub fn dotenv_beside(config_file: &Path) -> PathBuf {
 }
 
 fn check_role(role: &RoleSettings) -> Result<(), String> {
-    if role.channels.is_empty() && role.members.iter().any(|member| matches!(member, Member::DiscordRole(_))) {
+    if role.channels.is_empty() && role.members.iter().any(|member| matches!(member, Member::PlatformRole(..))) {
         return Err(
             "a role with a `discord_role` member needs `channels`: its holders cannot be written to one by one".into(),
         );

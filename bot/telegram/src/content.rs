@@ -1,6 +1,6 @@
 //! A message's content, in words and files. It is read from the JSON, since teloxide lacks the newer kinds.
 
-use baton_chat::inbound::{Body, RemoteFile, moment};
+use baton_engine::inbound::{Body, RemoteFile, moment};
 use serde_json::Value;
 
 use crate::rich;

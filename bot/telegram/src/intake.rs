@@ -11,9 +11,9 @@ use std::{
     time::Duration,
 };
 
-use baton_chat::{inbound::InboundHandler, keyed_queue::KeyedQueue, retry::retry_during_outage};
+use baton_chat::{inbound::InboundHandler, keyed_queue::KeyedQueue};
 use baton_core::chat::{Account, Platform};
-use baton_engine::platforms::SlowUpdate;
+use baton_engine::{platforms::SlowUpdate, retry_during_outage};
 use futures::FutureExt;
 use serde_json::Value;
 use teloxide::types::{ChatId, Me, UserId};

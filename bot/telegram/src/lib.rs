@@ -15,18 +15,19 @@ use std::{sync::Arc, time::Duration};
 
 use async_trait::async_trait;
 use baton_chat::{
+    adapter::Adapter,
     doctor::{Finding, Needs},
     document::Markup,
     http::{http_client, read_at_most},
-    inbound::{InboundHandler, RemoteFile},
-    platform::{Failure, Look, Platform, Post},
+    inbound::InboundHandler,
+    platform::{Failure, Look, PlatformApi, Post},
     rate_limit::{Rate, RateLimiter},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
     slash_commands::SlashCommand,
 };
-use baton_engine::outbox::SentMessage;
+use baton_engine::{inbound::RemoteFile, outbox::SentMessage};
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use teloxide::{
@@ -117,7 +118,19 @@ impl Telegram {
 }
 
 #[async_trait]
-impl Platform for Telegram {
+impl Adapter for Telegram {
+    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
+        let Err(fault) = poll::run(self, handler).await;
+        fault
+    }
+
+    async fn check(&self, needs: &Needs) -> Vec<Finding> {
+        doctor::run(self, needs).await
+    }
+}
+
+#[async_trait]
+impl PlatformApi for Telegram {
     fn name(&self) -> chat::Platform {
         chat::Platform::Telegram
     }
@@ -136,11 +149,6 @@ impl Platform for Telegram {
 
     fn draft_interval(&self, chat: &Chat) -> Duration {
         Duration::from_millis(if chat.id.starts_with('-') { 6000 } else { 1500 })
-    }
-
-    async fn listen(self: Arc<Self>, handler: Arc<InboundHandler>) -> String {
-        let Err(fault) = poll::run(self, handler).await;
-        fault
     }
 
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure> {
@@ -164,10 +172,6 @@ impl Platform for Telegram {
             Err(Failure::Moved(new)) => self.can_read(&new, account).await,
             Err(failure) => Err(failure),
         }
-    }
-
-    async fn check(&self, needs: &Needs) -> Vec<Finding> {
-        doctor::run(self, needs).await
     }
 
     async fn send(&self, to: &Destination, post: &Post, _: &str) -> Result<SentMessage, Failure> {

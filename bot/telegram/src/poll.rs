@@ -7,8 +7,9 @@ use std::{convert::Infallible, sync::Arc, time::Duration};
 use baton_chat::{
     inbound::InboundHandler,
     platform::Failure,
-    retry::{LONGEST_PAUSE, backoff, retry_during_outage},
+    retry::{LONGEST_PAUSE, backoff},
 };
+use baton_engine::retry_during_outage;
 use baton_text::json;
 use futures::FutureExt;
 use serde::{Deserialize, Serialize};

@@ -1,6 +1,6 @@
 //! A `rich_message` as text. A block of a kind that is not known yet is read by the fields that the others have.
 
-use baton_chat::inbound::Body;
+use baton_engine::inbound::Body;
 use serde_json::Value;
 
 use crate::content::{add_media, hidden_value, list, string};

@@ -2,14 +2,15 @@
 
 use std::sync::Arc;
 
-use baton_chat::inbound::{
-    Arguments, Body, InboundHandler, InboundMessage, Origin, Part, Reaction, Replied, Unreadable,
-};
+use baton_chat::inbound::{Arguments, InboundHandler, Reaction};
 use baton_core::{
     chat::{Account, Chat, Platform, Speaker},
     slash_commands::CommandLine,
 };
-use baton_engine::outbox::SentMessage;
+use baton_engine::{
+    inbound::{Body, InboundMessage, Origin, Part, Replied, Unreadable},
+    outbox::SentMessage,
+};
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use serde_json::Value;

@@ -4,8 +4,9 @@ use chrono::{DateTime, Utc};
 use serde_json::Value;
 
 use crate::{
+    chat::Surface,
     ids::{ConversationId, RunId, TaskId},
-    people::{Surface, Who},
+    people::Who,
 };
 
 /// An entry to append.

@@ -1,4 +1,4 @@
-//! Identifiers. Fresh ones are time-ordered, so that indexes grow at their right edge.
+//! Identifiers. The engine makes new ones time-ordered, so that indexes grow at their right edge.
 
 use std::{fmt, str::FromStr};
 
@@ -11,12 +11,6 @@ macro_rules! ids {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
         #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(transparent))]
         pub struct $name(pub Uuid);
-
-        impl $name {
-            pub fn fresh() -> Self {
-                Self(Uuid::now_v7())
-            }
-        }
 
         impl fmt::Display for $name {
             fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {

@@ -35,6 +35,10 @@ impl Refusal {
         Self::NotFound(what.to_owned())
     }
 
+    pub fn retried_meanwhile() -> Self {
+        Self::Conflict("This run has been retried since you saw it, so nothing was done. Please look again.".into())
+    }
+
     pub fn too_long(what: &str, most_bytes: usize) -> Self {
         Self::Invalid(format!("The {what} is longer than {} KiB.", most_bytes >> 10))
     }

@@ -2,8 +2,8 @@
 
 use baton_core::{
     Refusal,
+    chat::Surface,
     ids::{PersonId, RunId, TaskId},
-    people::{Principal, Surface},
 };
 use chrono::{DateTime, Datelike, NaiveDate, NaiveTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::list_sql as rows;
 use crate::{
-    db::{Page, page_size, position, require_admin},
+    db::{Page, page_size, position},
     error::Result,
-    runtime::Engine,
+    runtime::Client,
 };
 
 #[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -80,17 +80,17 @@ pub struct AuditQuery {
     pub limit: Option<usize>,
 }
 
-impl Engine {
+impl Client {
     /// Newest first. Of a task that excludes the viewer, it shows only who acted and when, and a search
     /// finds nothing.
-    pub async fn audit_log(&self, viewer: &Principal, query: &AuditQuery) -> Result<Page<AuditEntry>> {
-        require_admin(viewer)?;
+    pub async fn audit_log(&self, query: &AuditQuery) -> Result<Page<AuditEntry>> {
+        let viewer = &self.admin()?;
         if [query.from, query.to].into_iter().flatten().any(|end| !(1..=9999).contains(&end.start().year())) {
             return Err(Refusal::Invalid("`from` and `to` must be in the years 1 to 9999.".into()).into());
         }
         let (size, after) = (page_size(query.limit), position(query.after.as_deref())?);
-        let actors = query.person.map(|person| self.known_principal(person).identities);
-        let entries = rows::list(&self.pool, viewer, query, actors, after, size + 1).await?;
+        let actors = query.person.map(|person| self.engine.known_principal(person).identities);
+        let entries = rows::list(&self.engine.pool, viewer, query, actors, after, size + 1).await?;
         Ok(Page::cut(entries, size, |entry| entry.id.to_string()))
     }
 }

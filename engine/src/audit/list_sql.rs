@@ -4,7 +4,7 @@ use baton_core::{ids::TaskId, people::Principal};
 use sqlx::{AssertSqlSafe, PgExecutor, PgPool};
 
 use super::{AuditEntry, AuditQuery, DayOrTime};
-use crate::db::{SAMPLE, all_of, cleaned, newest_with, wanted, words_in};
+use crate::db::{SAMPLE, access, all_of, cleaned, newest_with, wanted, words_in};
 
 /// A timeline shows a task's newest entries; the audit log has them all.
 const TIMELINE_ENTRIES: i64 = 500;
@@ -27,7 +27,7 @@ pub(crate) async fn list(
     most: usize,
 ) -> sqlx::Result<Vec<AuditEntry>> {
     let is_rare = query.q.is_some() && query.task.is_none() && !is_common(db, query).await?;
-    let (entries, order) = entries(query, is_rare);
+    let ((entries, order), excludes) = (entries(query, is_rare), access::excludes("tasks", "$3"));
     let select = sqlx::query_as(AssertSqlSafe(format!(
         "select a.id, a.at, a.action, a.actor, a.actor_name, a.surface, a.run_id, a.task_id,
                 case when barred is not true then title end as task_title,
@@ -35,7 +35,7 @@ pub(crate) async fn list(
                 coalesce(case when barred is not true then detail end, 'null') as detail
          from ({entries}) a
          left join lateral (
-             select excluded && $3 as barred,
+             select {excludes} as barred,
                     case when a.revision <> (body ->> 'revision')::integer
                          then body -> 'earlier_titles' ->> a.revision::text else title end as title
              from tasks where id = a.task_id offset 0
@@ -83,8 +83,10 @@ fn entries(query: &AuditQuery, is_rare: bool) -> (String, &'static str) {
         false => has_words(words),
     };
     // Otherwise a search would tell what such an entry says.
-    let found =
-        format!("{found} and not exists (select from tasks where id = activity.task_id and excluded && $3 offset 0)");
+    let found = format!(
+        "{found} and not exists (select from tasks where id = activity.task_id and {} offset 0)",
+        access::excludes("tasks", "$3")
+    );
     let filters = all_of([
         (query.action.is_some(), "action = $5"),
         (query.q.is_some(), &*found),

@@ -2,21 +2,25 @@
 
 use baton_core::{
     Refusal,
+    chat::Surface,
     ids::{self, PersonId},
-    people::{Actor, Identity, Person, Surface, token_hash},
+    people::{Actor, Identity, Person, token_hash},
 };
 use chrono::{DateTime, TimeDelta, Utc};
 use rand::seq::IndexedRandom;
 use serde_json::json;
 use sqlx::{PgConnection, PgTransaction};
+use uuid::Uuid;
 
 use super::{
-    By,
     credentials_sql::{self as rows, Purpose},
     people::LONGEST_NAME,
     people_sql,
 };
-use crate::{error::Result, runtime::Engine};
+use crate::{
+    error::Result,
+    runtime::{Authenticator, Client, Engine},
+};
 
 pub const SESSION_LIFETIME: TimeDelta = TimeDelta::days(30);
 /// A browser that was left signed in must not be enough to add a way of signing in.
@@ -37,26 +41,32 @@ pub struct Session {
     pub issued_at: DateTime<Utc>,
 }
 
+pub struct Invitee {
+    pub name: String,
+    pub has_password: bool,
+}
+
 pub(super) fn new_secret() -> String {
     hex::encode(rand::random::<[u8; 24]>())
 }
 
-impl Engine {
+impl Client {
     /// The path of a link that signs `id` in once, within a day. Their earlier links stop working.
-    pub async fn sign_in_link(&self, by: By, id: PersonId) -> Result<String> {
-        self.authorize(by, None).await?;
-        let person = self.enabled_person(id)?;
-        self.issue_link(self.pool.begin().await?, by, &person, INVITATION_LIFETIME).await
+    pub async fn sign_in_link(&self, id: PersonId) -> Result<String> {
+        self.authorize(None).await?;
+        let person = self.engine.enabled_person(id)?;
+        self.issue_link(self.engine.pool.begin().await?, &person, INVITATION_LIFETIME).await
     }
 
     /// For `/login`: the path of a link that lasts ten minutes. A role's member becomes a person on first asking.
-    pub async fn sign_in_link_for(&self, actor: &Actor) -> Result<String> {
-        self.refresh_directory().await?;
-        if self.principal(actor).await.roles.is_empty() {
+    pub async fn own_sign_in_link(&self) -> Result<String> {
+        let actor = self.actor()?;
+        self.engine.refresh_directory().await?;
+        if self.principal().await.roles.is_empty() {
             return Err(Refusal::NotAllowed.into());
         }
-        let directory = self.directory();
-        let mut change = self.pool.begin().await?;
+        let directory = self.engine.directory();
+        let mut change = self.engine.pool.begin().await?;
         let person = match directory.person(&actor.identity) {
             Some(person) => person.clone(),
             None => {
@@ -64,42 +74,116 @@ impl Engine {
                 let taken = name.is_empty() || directory.named(&name).is_some();
                 let name = if taken { format!("{name} ({})", actor.identity).trim().to_owned() } else { name };
                 let accounts = directory.accounts(&actor.identity);
-                let person =
-                    Person { id: PersonId::fresh(), name, admin: false, disabled: false, roles: vec![], accounts };
-                self.insert_person(&mut change, &person).await?;
+                let person = Person {
+                    id: PersonId(Uuid::now_v7()),
+                    name,
+                    admin: false,
+                    disabled: false,
+                    roles: vec![],
+                    accounts,
+                };
+                self.engine.insert_person(&mut change, &person).await?;
                 person
             }
         };
-        self.issue_link(change, By::Person(person.id, actor.surface), &person, SHORT_LIFETIME).await
+        self.engine.client(Actor::person(person.id, actor.surface)).issue_link(change, &person, SHORT_LIFETIME).await
     }
 
-    async fn issue_link(
-        &self,
-        mut change: PgTransaction<'_>,
-        by: By,
-        to: &Person,
-        lifetime: TimeDelta,
-    ) -> Result<String> {
+    async fn issue_link(&self, mut change: PgTransaction<'_>, to: &Person, lifetime: TimeDelta) -> Result<String> {
         let secret = new_secret();
-        self.issue(&mut change, Purpose::SignIn, &secret, to.id, lifetime).await?;
-        self.commit_audited(change, by, "link_issued", to, json!({})).await?;
+        self.engine.issue(&mut change, Purpose::SignIn, &secret, to.id, lifetime).await?;
+        self.commit_audited(change, "link_issued", to, json!({})).await?;
         Ok(format!("/sign-in/link/{secret}"))
     }
 
+    /// Whether [`Self::note_sent_form`] has been told of this form.
+    pub async fn is_sent_form(&self, fingerprint: &[u8]) -> Result<bool> {
+        Ok(rows::find(&self.engine.pool, Purpose::SentForm, fingerprint, self.engine.clock().now()).await?.is_some())
+    }
+
+    /// Remembers a form for as long as the session that sent it can last.
+    pub async fn note_sent_form(&self, fingerprint: &[u8]) -> Result<()> {
+        let (by, now) = (self.person_id()?, self.engine.clock().now());
+        Ok(rows::insert(&self.engine.pool, Purpose::SentForm, fingerprint, by, now, now + SESSION_LIFETIME).await?)
+    }
+
+    /// For `/link CODE`: gives the name of the person whose account it now is.
+    pub async fn redeem_link_code(&self, code: &str) -> Result<String> {
+        let actor = self.actor()?;
+        let Identity::Account(account) = &actor.identity else { return Err(Refusal::NotAllowed.into()) };
+        // Spent even if it is refused below, since others may have seen it typed.
+        let owner = self.engine.spend_link_code(code).await?;
+        if !self.engine.may_attempt(ids::derive(&["code", &account.to_string()]), CODE_ATTEMPTS).await? {
+            return Err(Refusal::Conflict("Too many attempts. Try again in 15 minutes.".into()).into());
+        }
+        self.engine.refresh_directory().await?;
+        let wrong = || Refusal::Invalid("That code is wrong or has expired. Get a new one from your profile.".into());
+        let id = owner.ok_or_else(wrong)?;
+        let person = self.engine.enabled_person(id)?;
+        let mut change = self.engine.pool.begin().await?;
+        self.engine.link(&mut change, account, id).await?;
+        self.engine
+            .client(Actor::person(id, actor.surface))
+            .commit_audited(change, "account_linked", &person, json!({ "account": account }))
+            .await?;
+        Ok(person.name)
+    }
+
+    /// For a code that was typed where others can read it.
+    pub async fn void_link_code(&self, code: &str) -> Result<()> {
+        self.engine.spend_link_code(code).await.map(drop)
+    }
+}
+
+impl Authenticator {
     /// Whom a link would sign in. Looking does not spend it, so a link preview changes nothing.
-    pub async fn link_holder(&self, secret: &str) -> Result<Option<Person>> {
-        let pass = rows::find(&self.pool, Purpose::SignIn, &token_hash(secret), self.clock().now()).await?;
-        self.holder(pass.map(|pass| pass.person_id)).await
+    pub async fn invitee(&self, secret: &str) -> Result<Option<Invitee>> {
+        let Some(person) = self.engine.link_holder(secret).await? else { return Ok(None) };
+        Ok(Some(Invitee { has_password: self.engine.has_password(person.id).await?, name: person.name }))
+    }
+
+    /// Whoever has this session.
+    pub async fn session(&self, secret: &str) -> Result<Option<Client>> {
+        let session = self.engine.find_session(secret).await?;
+        Ok(session.map(|session| self.engine.client(Actor::person(session.person_id, Surface::Web))))
+    }
+
+    /// Whoever has this API token. A known token costs no query.
+    pub async fn token(&self, token: &str) -> Result<Option<Client>> {
+        Ok(self.engine.token_holder(token).await?.map(|id| self.engine.client(Actor::person(id, Surface::Api))))
     }
 
     /// Spends a link, and gives the secret of a new session.
     pub async fn sign_in_by_link(&self, secret: &str) -> Result<Option<String>> {
-        let Some(person) = self.link_holder(secret).await? else { return Ok(None) };
-        let mut change = self.pool.begin().await?;
-        match rows::spend(&mut *change, Purpose::SignIn, &token_hash(secret), self.clock().now()).await? {
-            Some(_) => self.begin_session(change, &person, "link").await.map(Some),
+        let Some(person) = self.engine.link_holder(secret).await? else { return Ok(None) };
+        let mut change = self.engine.pool.begin().await?;
+        match rows::spend(&mut *change, Purpose::SignIn, &token_hash(secret), self.engine.clock().now()).await? {
+            Some(_) => self.engine.begin_session(change, &person, "link").await.map(Some),
             None => Ok(None),
         }
+    }
+
+    pub async fn sign_out(&self, secret: &str) -> Result<()> {
+        rows::spend(&self.engine.pool, Purpose::Session, &token_hash(secret), self.engine.clock().now()).await?;
+        Ok(())
+    }
+
+    /// A code that a signed-in person sends from a chat account, which proves that both are theirs.
+    pub async fn link_code(&self, session_secret: &str) -> Result<String> {
+        let id = self.engine.freshly_signed_in(session_secret).await?;
+        let pick = |_| CODE_ALPHABET.choose(&mut rand::rng()).copied().map(char::from);
+        let code: String = (0..CODE_LENGTH).filter_map(pick).collect();
+        let mut change = self.engine.pool.begin().await?;
+        self.engine.issue(&mut change, Purpose::LinkAccount, &code, id, SHORT_LIFETIME).await?;
+        change.commit().await?;
+        Ok(code)
+    }
+}
+
+impl Engine {
+    async fn link_holder(&self, secret: &str) -> Result<Option<Person>> {
+        let pass = rows::find(&self.pool, Purpose::SignIn, &token_hash(secret), self.clock().now()).await?;
+        self.holder(pass.map(|pass| pass.person_id)).await
     }
 
     pub(super) async fn begin_session(
@@ -110,19 +194,20 @@ impl Engine {
     ) -> Result<String> {
         let secret = new_secret();
         self.issue(&mut change, Purpose::Session, &secret, person.id, SESSION_LIFETIME).await?;
-        let by = By::Person(person.id, Surface::Web);
-        self.commit_audited(change, by, "signed_in", person, json!({ "with": with })).await?;
+        self.client(Actor::person(person.id, Surface::Web))
+            .commit_audited(change, "signed_in", person, json!({ "with": with }))
+            .await?;
         Ok(secret)
     }
 
-    pub async fn session(&self, secret: &str) -> Result<Option<Session>> {
+    async fn find_session(&self, secret: &str) -> Result<Option<Session>> {
         let session = rows::find(&self.pool, Purpose::Session, &token_hash(secret), self.clock().now()).await?;
         Ok(self.holder(session.map(|session| session.person_id)).await?.and(session))
     }
 
     /// Somebody who has no other way in could not sign in again, so they may add their first at any time.
     pub(super) async fn freshly_signed_in(&self, session_secret: &str) -> Result<PersonId> {
-        let Session { person_id, issued_at } = self.session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
+        let Session { person_id, issued_at } = self.find_session(session_secret).await?.ok_or(Refusal::NotAllowed)?;
         if self.clock().now() - issued_at <= FRESH_SESSION {
             return Ok(person_id);
         }
@@ -134,57 +219,6 @@ impl Engine {
             return Ok(person_id);
         };
         Err(Refusal::Conflict(format!("{advice}: this can only be done within 15 minutes of signing in.")).into())
-    }
-
-    /// Whether [`Self::note_sent_form`] has been told of this form.
-    pub async fn is_sent_form(&self, fingerprint: &[u8]) -> Result<bool> {
-        Ok(rows::find(&self.pool, Purpose::SentForm, fingerprint, self.clock().now()).await?.is_some())
-    }
-
-    /// Remembers a form for as long as the session that sent it can last.
-    pub async fn note_sent_form(&self, by: PersonId, fingerprint: &[u8]) -> Result<()> {
-        let now = self.clock().now();
-        Ok(rows::insert(&self.pool, Purpose::SentForm, fingerprint, by, now, now + SESSION_LIFETIME).await?)
-    }
-
-    pub async fn sign_out(&self, secret: &str) -> Result<()> {
-        rows::spend(&self.pool, Purpose::Session, &token_hash(secret), self.clock().now()).await?;
-        Ok(())
-    }
-
-    /// A code that a signed-in person sends from a chat account, which proves that both are theirs.
-    pub async fn link_code(&self, session_secret: &str) -> Result<String> {
-        let id = self.freshly_signed_in(session_secret).await?;
-        let pick = |_| CODE_ALPHABET.choose(&mut rand::rng()).copied().map(char::from);
-        let code: String = (0..CODE_LENGTH).filter_map(pick).collect();
-        let mut change = self.pool.begin().await?;
-        self.issue(&mut change, Purpose::LinkAccount, &code, id, SHORT_LIFETIME).await?;
-        change.commit().await?;
-        Ok(code)
-    }
-
-    /// For `/link CODE`: gives the name of the person whose account it now is.
-    pub async fn redeem_link_code(&self, actor: &Actor, code: &str) -> Result<String> {
-        let Identity::Account(account) = &actor.identity else { return Err(Refusal::NotAllowed.into()) };
-        // Spent even if it is refused below, since others may have seen it typed.
-        let owner = self.spend_link_code(code).await?;
-        if !self.may_attempt(ids::derive(&["code", &account.to_string()]), CODE_ATTEMPTS).await? {
-            return Err(Refusal::Conflict("Too many attempts. Try again in 15 minutes.".into()).into());
-        }
-        self.refresh_directory().await?;
-        let wrong = || Refusal::Invalid("That code is wrong or has expired. Get a new one from your profile.".into());
-        let id = owner.ok_or_else(wrong)?;
-        let person = self.enabled_person(id)?;
-        let mut change = self.pool.begin().await?;
-        self.link(&mut change, account, id).await?;
-        let by = By::Person(id, actor.surface);
-        self.commit_audited(change, by, "account_linked", &person, json!({ "account": account })).await?;
-        Ok(person.name)
-    }
-
-    /// For a code that was typed where others can read it.
-    pub async fn void_link_code(&self, code: &str) -> Result<()> {
-        self.spend_link_code(code).await.map(drop)
     }
 
     async fn spend_link_code(&self, code: &str) -> Result<Option<PersonId>> {

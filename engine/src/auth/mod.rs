@@ -7,7 +7,7 @@ mod people;
 mod people_sql;
 
 pub use self::{
-    credentials::{SESSION_LIFETIME, Session},
+    credentials::{Invitee, SESSION_LIFETIME},
     passwords::{SignIn, check_password},
-    people::{By, Grants, NewPerson, PersonChange, Token},
+    people::{Grants, NewPerson, PersonChange, Profile, Token},
 };

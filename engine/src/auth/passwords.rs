@@ -8,18 +8,19 @@ use argon2::{
 };
 use baton_core::{
     Refusal,
+    chat::Surface,
     ids::{self, PersonId},
-    people::{Surface, token_hash},
+    people::{Actor, token_hash},
 };
 use chrono::TimeDelta;
 use serde_json::json;
 use tokio::sync::Semaphore;
 use uuid::Uuid;
 
-use super::{By, credentials_sql, people_sql};
+use super::{credentials_sql, people_sql};
 use crate::{
     error::{Error, Result},
-    runtime::Engine,
+    runtime::{Authenticator, Client, Engine},
 };
 
 const PASSWORD_LENGTH: std::ops::RangeInclusive<usize> = 8..=1024;
@@ -40,46 +41,59 @@ pub enum SignIn {
     Throttled,
 }
 
-impl Engine {
+impl Client {
+    pub async fn has_password(&self, id: PersonId) -> Result<bool> {
+        self.authorize(Some(id)).await?;
+        self.engine.has_password(id).await
+    }
+
+    /// For the operator. Ends all their sessions.
+    pub async fn reset_password(&self, id: PersonId, password: String) -> Result<()> {
+        self.check_operator()?;
+        self.replace_password(id, password, None).await
+    }
+
+    async fn replace_password(&self, id: PersonId, password: String, session: Option<&[u8]>) -> Result<()> {
+        let (person, hash) = (self.engine.enabled_person(id)?, hash(password).await?);
+        let mut change = self.engine.pool.begin().await?;
+        people_sql::set_password(&mut *change, id, &hash).await?;
+        credentials_sql::revoke_all(&mut *change, id, session).await?;
+        self.commit_audited(change, "password_set", &person, json!({})).await
+    }
+}
+
+impl Authenticator {
     pub async fn sign_in(&self, name: &str, password: String, from: IpAddr) -> Result<SignIn> {
         let (name, from) = (name.trim().to_lowercase(), network(from));
         let keys = [["address", "", &from], ["both", &name, &from], ["name", &name, ""]].map(|it| ids::derive(&it));
         // Counted before the password is looked at, so that simultaneous guesses count too.
         for (key, most) in keys.into_iter().zip([MANY_ATTEMPTS, FEW_ATTEMPTS, MANY_ATTEMPTS]) {
-            if !self.may_attempt(key, most).await? {
+            if !self.engine.may_attempt(key, most).await? {
                 return Ok(SignIn::Throttled);
             }
         }
-        self.refresh_directory().await?;
-        let person = self.directory().named(&name).filter(|person| !person.disabled).cloned();
-        let stored = people_sql::password(&self.pool, person.as_ref().map(|person| person.id)).await?;
+        self.engine.refresh_directory().await?;
+        let person = self.engine.directory().named(&name).filter(|person| !person.disabled).cloned();
+        let stored = people_sql::password(&self.engine.pool, person.as_ref().map(|person| person.id)).await?;
         let right = verify(password, stored).await?;
         let Some(person) = person.filter(|_| right) else { return Ok(SignIn::Wrong) };
-        credentials_sql::refund_attempts(&self.pool, &keys).await?;
-        self.begin_session(self.pool.begin().await?, &person, "password").await.map(SignIn::Accepted)
+        credentials_sql::refund_attempts(&self.engine.pool, &keys).await?;
+        self.engine.begin_session(self.engine.pool.begin().await?, &person, "password").await.map(SignIn::Accepted)
     }
 
     /// Sets the password of whoever has this session, and ends their other sessions.
     pub async fn set_password(&self, session_secret: &str, password: String) -> Result<()> {
-        let id = self.freshly_signed_in(session_secret).await?;
-        self.replace_password(By::Person(id, Surface::Web), id, password, Some(&token_hash(session_secret))).await
+        let id = self.engine.freshly_signed_in(session_secret).await?;
+        self.engine
+            .client(Actor::person(id, Surface::Web))
+            .replace_password(id, password, Some(&token_hash(session_secret)))
+            .await
     }
+}
 
-    pub async fn has_password(&self, id: PersonId) -> Result<bool> {
+impl Engine {
+    pub(crate) async fn has_password(&self, id: PersonId) -> Result<bool> {
         Ok(people_sql::password(&self.pool, Some(id)).await?.is_some())
-    }
-
-    /// For the command line. Ends all their sessions.
-    pub async fn reset_password(&self, id: PersonId, password: String) -> Result<()> {
-        self.replace_password(By::CommandLine, id, password, None).await
-    }
-
-    async fn replace_password(&self, by: By, id: PersonId, password: String, session: Option<&[u8]>) -> Result<()> {
-        let (person, hash) = (self.enabled_person(id)?, hash(password).await?);
-        let mut change = self.pool.begin().await?;
-        people_sql::set_password(&mut *change, id, &hash).await?;
-        credentials_sql::revoke_all(&mut *change, id, session).await?;
-        self.commit_audited(change, by, "password_set", &person, json!({})).await
     }
 
     pub(super) async fn may_attempt(&self, key: Uuid, most: i32) -> Result<bool> {

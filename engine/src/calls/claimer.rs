@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use baton_core::{
     call::Failure,
-    machine::{Call, Command},
+    machine::{Abort, Call},
 };
 use chrono::{DateTime, Utc};
 
@@ -16,7 +16,7 @@ use super::{
 use crate::{
     error::Result,
     runtime::{
-        Engine, Target,
+        Engine,
         service::{self, Alarm, Service},
     },
 };
@@ -68,9 +68,13 @@ impl Service for Claimer {
                 Ok(call) => dispatch(engine, call, attempt, began),
                 Err(_) => {
                     if let Some(conversation) = conversation_id {
-                        let abort =
-                            Command::Abort { run: Some(run_id), reason: "its stored call cannot be read".into() };
-                        engine.submit(Target::Conversation(conversation), abort).await?;
+                        engine
+                            .submit(Abort {
+                                conversation,
+                                run: Some(run_id),
+                                reason: "its stored call cannot be read".into(),
+                            })
+                            .await?;
                     }
                     sql::discard(pool, id).await?;
                 }

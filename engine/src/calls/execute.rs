@@ -7,14 +7,14 @@ use std::{
 
 use baton_core::{
     call::{Answer, Failure, FailureKind},
-    machine::{Call, CallResult, Command},
+    machine::{Call, CallResult},
 };
 use futures::FutureExt;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{context::Context, usage::CallUsage};
-use crate::runtime::{Draft, Engine, Target};
+use crate::runtime::{Draft, Engine};
 
 /// A process that was frozen for longer than this may have lost the lease before the call left.
 const FRESH_LEASE: Duration = Duration::from_secs(7);
@@ -53,10 +53,9 @@ pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Op
                 .calls
                 .get_or_create(&[("outcome", if outcome.is_ok() { "answered" } else { "failed" })])
                 .inc();
-            let target = Target::Conversation(call.conversation_id);
             let result = CallResult { call, attempt, outcome, took: began.elapsed() };
             // If this is never committed, the lease lapses and the call is taken up again.
-            let _ = engine.submit(target, Command::CallFinished(Box::new(result))).await;
+            let _ = engine.submit(result).await;
         }
         engine.calls.in_flight.lock().remove(&lease);
         if watched {

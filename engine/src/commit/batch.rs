@@ -10,7 +10,7 @@ use baton_core::{
     Refusal, Settings,
     ids::{CallId, ConversationId, RunId, TaskId},
     limits,
-    machine::{Command, Conversation, Halt, Need, Reply, World},
+    machine::{CommandInfo, Conversation, Halt, Need, Target, World},
     people::Directory,
     pipeline::Catalog,
 };
@@ -24,7 +24,8 @@ use crate::{
     clock::Clock,
     conversations::messages_sql,
     db::lock_conversations,
-    runtime::{Definitions, Target, directory_sql},
+    runtime::{Definitions, QueuedCommand, directory_sql},
+    tasks,
 };
 
 /// How long one command, and a whole batch, may compute before runs are made to pause between two nodes.
@@ -78,7 +79,7 @@ pub(crate) struct Context<'a> {
 /// A batch that is written, and not yet committed.
 pub(crate) struct Written {
     /// One for each command.
-    pub replies: Vec<Result<Reply, Refusal>>,
+    pub outcomes: Vec<Result<(), Refusal>>,
     pub conversations: Vec<Conversation>,
     /// The new calls that were stored as leased to this process.
     pub leased: Vec<CallId>,
@@ -88,34 +89,41 @@ pub(crate) struct Written {
 
 pub(crate) async fn write(
     db: &mut PgConnection,
-    commands: &[(Target, &Command)],
+    commands: &mut [QueuedCommand],
     context: Context<'_>,
 ) -> sqlx::Result<Written> {
     db.execute("begin").await?;
-    let (version, homes) = begin_batch(db, context.batch_id, commands).await?;
+    let infos: Vec<_> = commands.iter().map(|command| command.info).collect();
+    let (version, homes) = begin_batch(db, context.batch_id, &infos).await?;
     let directory = match version == context.directory.version {
         true => context.directory,
         false => Arc::new(directory_sql::read(db, context.directory.roles.clone()).await?),
     };
-    let placed: Vec<_> =
-        commands.iter().zip(&homes).filter_map(|((_, command), home)| Some(((*home)?, *command))).collect();
-    let stored = placed.iter().filter(|(_, command)| !command.opens_conversation()).map(|(id, _)| *id);
+    let placed: Vec<_> = infos.iter().zip(&homes).filter_map(|(info, home)| Some(((*home)?, *info))).collect();
+    let stored = placed.iter().filter(|(_, info)| !info.opens_conversation).map(|(id, _)| *id);
     let stored = Vec::from_iter(stored.collect::<BTreeSet<_>>());
     let mut conversations: IndexMap<_, _> = placed.iter().map(|(id, _)| (*id, Conversation::new(*id))).collect();
     load::conversations(db, &mut conversations, &stored, &placed, context.definitions).await?;
 
     let (catalog, settings, now) = (context.catalog, context.settings, context.clock.now());
-    let mut world =
-        World { now, catalog, settings, directory: &directory, key_holders: Default::default(), hurry: false };
+    let mut world = World {
+        now,
+        catalog,
+        settings,
+        directory: &directory,
+        key_holders: Default::default(),
+        hurry: false,
+        ids: &Uuid::now_v7,
+    };
     let batch_ends = Instant::now() + if context.steps == Steps::Run { BATCH_SLICE } else { Duration::ZERO };
-    let mut replies = Vec::with_capacity(commands.len());
-    for ((target, command), home) in commands.iter().zip(homes) {
-        replies.push(match home.and_then(|home| conversations.get_mut(&home)) {
+    let mut outcomes = Vec::with_capacity(commands.len());
+    for (command, home) in commands.iter_mut().zip(homes) {
+        outcomes.push(match home.and_then(|home| conversations.get_mut(&home)) {
             Some(conversation) => {
                 let mut slice = TimeSlice { batch_ends, command_ends: Instant::now() + COMMAND_SLICE, steps: 0 };
                 apply(db, conversation, command, &mut world, &mut slice).await?
             }
-            None => Err(Refusal::no_such(if matches!(target, Target::Task(_)) { "task" } else { "run" })),
+            None => Err(Refusal::no_such(if matches!(command.info.target, Target::Task(_)) { "task" } else { "run" })),
         });
     }
 
@@ -124,30 +132,29 @@ pub(crate) async fn write(
         run.prepare_to_store();
     }
     let leased = write::changes(db, &conversations, now, context.room_for_calls).await?;
-    Ok(Written { replies, conversations, leased, now, directory })
+    Ok(Written { outcomes, conversations, leased, now, directory })
 }
 
 async fn apply(
     db: &mut PgConnection,
     conversation: &mut Conversation,
-    command: &Command,
+    command: &mut QueuedCommand,
     world: &mut World<'_>,
     slice: &mut TimeSlice,
-) -> sqlx::Result<Result<Reply, Refusal>> {
-    // An event was emitted before it is delivered, so it comes before a deadline that is due by now.
-    if !matches!(command, Command::Event { .. } | Command::Abort { .. }) {
+) -> sqlx::Result<Result<(), Refusal>> {
+    if !command.info.precedes_timers {
         conversation.fire_timers(world);
         drain(db, conversation, world, slice).await?;
     }
-    let ticket = loop {
-        match conversation.apply(command, world) {
-            Ok(ticket) => break ticket,
+    loop {
+        match command.request.apply(conversation, world) {
+            Ok(()) => break,
             Err(Halt::Refused(refusal)) => return Ok(Err(refusal)),
             Err(Halt::Needs(need)) => supply(db, conversation, world, need).await?,
         }
-    };
+    }
     drain(db, conversation, world, slice).await?;
-    Ok(conversation.conclude(ticket, world))
+    Ok(command.request.read_reply(conversation, world))
 }
 
 async fn drain(
@@ -179,6 +186,7 @@ async fn supply(
             conversation.supply_transcript(history);
         }
         Need::UnsettledChildren(parent) => load::unsettled_children(db, conversation, parent).await?,
+        Need::Exclusions => conversation.exclusions = Some(tasks::sql::exclusions(db, conversation.id).await?),
         Need::KeyHolder { pipeline, key } => {
             let holder = load::key_holder(db, &pipeline, &key).await?;
             world.key_holders.insert((pipeline, key), holder);
@@ -195,10 +203,10 @@ async fn supply(
 async fn begin_batch(
     db: &mut PgConnection,
     batch_id: BatchId,
-    commands: &[(Target, &Command)],
+    commands: &[CommandInfo],
 ) -> sqlx::Result<(i64, Vec<Option<ConversationId>>)> {
     let (mut conversations, mut runs, mut tasks) = (Vec::new(), Vec::new(), Vec::new());
-    for (target, _) in commands.iter().filter(|(_, command)| !command.opens_conversation()) {
+    for CommandInfo { target, .. } in commands.iter().filter(|info| !info.opens_conversation) {
         match target {
             Target::Conversation(id) => conversations.push(*id),
             Target::Run(id) => runs.push(*id),
@@ -229,7 +237,7 @@ async fn begin_batch(
         Target::Conversation(id) => Some(*id),
         Target::Run(RunId(id)) | Target::Task(TaskId(id)) => found.get(id).copied(),
     };
-    Ok((version, commands.iter().map(|(target, _)| home(target)).collect()))
+    Ok((version, commands.iter().map(|info| home(&info.target)).collect()))
 }
 
 pub(crate) async fn commit(db: &mut PgConnection) -> sqlx::Result<()> {

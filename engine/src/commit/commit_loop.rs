@@ -64,9 +64,9 @@ fn take_batch(waiting: &mut VecDeque<QueuedCommand>, isolation: &Isolation) -> V
     while batch.len() < LARGEST_BATCH
         && let Some(queued) = waiting.pop_front()
     {
-        let count = counts.entry(queued.target).or_default();
+        let count = counts.entry(queued.info.target).or_default();
         *count += 1;
-        let fits = *count <= BATCH_PER_CONVERSATION && !isolation.holds(queued.target);
+        let fits = *count <= BATCH_PER_CONVERSATION && !isolation.holds(queued.info.target);
         if fits { &mut batch } else { &mut passed_over }.push(queued);
     }
     passed_over.into_iter().rev().for_each(|queued| waiting.push_front(queued));

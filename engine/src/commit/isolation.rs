@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::machine::Command;
+use baton_core::machine::Target;
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use tokio::{
@@ -21,7 +21,7 @@ use super::{
 use crate::{
     db::connection,
     error::Error,
-    runtime::{Engine, QueuedCommand, Target},
+    runtime::{Engine, QueuedCommand},
 };
 
 /// The connections that isolated commands take turns on.
@@ -59,7 +59,7 @@ impl Isolation {
 
     pub fn take(&mut self, batch: Vec<QueuedCommand>) {
         let mut by_target = IndexMap::<_, Vec<_>>::new();
-        batch.into_iter().for_each(|queued| by_target.entry(queued.target).or_default().push(queued));
+        batch.into_iter().for_each(|queued| by_target.entry(queued.info.target).or_default().push(queued));
         for (target, commands) in by_target {
             let writers = self.writers.clone();
             self.targets.insert(target);
@@ -96,7 +96,7 @@ impl Isolation {
 impl Writers {
     /// Stores as much as can be stored: the command with its steps, the command alone, or the failure of its run.
     async fn commit_or_give_up(&self, queued: QueuedCommand) {
-        let (target, is_wake) = (queued.target, matches!(queued.command, Command::Wake));
+        let (target, is_wake) = (queued.info.target, queued.info.is_wake);
         let mut batch = vec![queued];
         let Err(reason) = self.commit(&mut batch, Steps::Run).await else { return };
         tracing::error!(?target, reason, "a command could not be committed");
@@ -104,14 +104,14 @@ impl Writers {
         if !is_wake && self.commit(&mut batch, Steps::Postpone).await.is_ok() {
             return;
         }
-        if let Some(abort) =
-            batch.first().and_then(|it| it.command.abort(format!("its step could not be stored: {reason}")))
+        if let Some(fallback) =
+            batch.first_mut().and_then(|it| it.request.fall_back(format!("its step could not be stored: {reason}")))
         {
-            batch[0].command = abort;
+            batch[0].info = fallback;
             let _ = self.commit(&mut batch, Steps::Postpone).await;
         }
         if let Some(unanswered) = batch.pop() {
-            let _ = unanswered.reply.send(Err(Error::Internal(reason)));
+            unanswered.request.answer(Err(Error::Internal(reason)));
         }
     }
 
@@ -124,11 +124,11 @@ impl Writers {
                 Attempt::Hopeless(reason) => return Err(reason),
                 Attempt::BrokeOff(reason) if failures + 1 == TRIES => return Err(reason),
                 Attempt::BrokeOff(reason) => {
-                    tracing::warn!(target = ?batch[0].target, reason, "a command broke off, and will be tried again");
+                    tracing::warn!(target = ?batch[0].info.target, reason, "a command broke off, and will be tried again");
                     failures += 1;
                 }
                 Attempt::Blocked if !std::mem::replace(&mut warned, true) => {
-                    tracing::warn!(target = ?batch[0].target, "a command waits for a lock that another session holds");
+                    tracing::warn!(target = ?batch[0].info.target, "a command waits for a lock that another session holds");
                 }
                 Attempt::Blocked | Attempt::Outage => {}
             }

@@ -5,7 +5,7 @@ use std::{collections::HashMap, sync::Arc};
 use baton_core::{
     RunStatus,
     ids::{ConversationId, RunId, TaskId},
-    machine::{Command, Conversation, KeyHolder, Run, TaskCounts, takeover_bundle},
+    machine::{CommandInfo, Conversation, KeyHolder, Run, Target, TaskCounts, takeover_bundle},
     pipeline::Bundle,
     task::Task,
 };
@@ -32,7 +32,7 @@ pub(super) async fn conversations(
     db: &mut PgConnection,
     conversations: &mut Conversations,
     stored: &[ConversationId],
-    commands: &[(ConversationId, &Command)],
+    commands: &[(ConversationId, CommandInfo)],
     definitions: &Definitions,
 ) -> sqlx::Result<()> {
     if stored.is_empty() {
@@ -43,9 +43,9 @@ pub(super) async fn conversations(
     // A command may also name a run that has ended, or a task that has closed.
     let (mut ended_runs, mut closed_tasks) = (Vec::new(), Vec::new());
     for (home, command) in commands {
-        match command {
-            Command::ActOnRun { run, .. } if runs.iter().all(|row| row.id != *run) => ended_runs.push(*run),
-            Command::Act { task, .. } if !conversations[home].tasks.contains_key(task) => closed_tasks.push(*task),
+        match command.target {
+            Target::Run(run) if runs.iter().all(|row| row.id != run) => ended_runs.push(run),
+            Target::Task(task) if !conversations[home].tasks.contains_key(&task) => closed_tasks.push(task),
             _ => {}
         }
     }
@@ -69,18 +69,14 @@ pub(super) async fn conversations(
 async fn with_proofs(
     db: &mut PgConnection,
     conversations: &mut Conversations,
-    commands: &[(ConversationId, &Command)],
+    commands: &[(ConversationId, CommandInfo)],
 ) -> sqlx::Result<()> {
     let homes: HashMap<_, _> =
         commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
     for (receipt, run) in receipts::find(db, homes.keys()).await? {
         conversations[&homes[&receipt]].receipts.insert(receipt, run);
     }
-    let finished = commands.iter().filter_map(|(home, command)| match command {
-        Command::CallFinished(result) => Some(((result.call.id, result.attempt), *home)),
-        _ => None,
-    });
-    let homes: HashMap<_, _> = finished.collect();
+    let homes: HashMap<_, _> = commands.iter().filter_map(|(home, command)| Some((command.lease?, *home))).collect();
     for lease in calls::sql::take_finished(db, homes.keys().copied()).await? {
         conversations[&homes[&lease]].leased_calls.insert(lease);
     }

@@ -5,7 +5,6 @@ use std::{
     time::{Duration, Instant},
 };
 
-use baton_core::machine::Command;
 use futures::FutureExt;
 use sqlx::PgConnection;
 use uuid::Uuid;
@@ -17,7 +16,7 @@ use super::{
 use crate::{
     db::connection,
     error::Error,
-    runtime::{Engine, QueuedCommand, Target},
+    runtime::{Engine, QueuedCommand},
 };
 
 /// Past this, the connection is taken to have gone silent.
@@ -52,19 +51,18 @@ impl Writer {
         if batch.is_empty() {
             return Ok(());
         }
-        let commands: Vec<_> = batch.iter().map(|queued| (queued.target, &queued.command)).collect();
         let began = Instant::now();
-        let mut written = self.attempt(&commands, steps).await?;
-        let replies = std::mem::take(&mut written.replies);
+        let mut written = self.attempt(batch, steps).await?;
+        let outcomes = std::mem::take(&mut written.outcomes);
         self.engine.counters.count_batch(&written, batch.len(), began.elapsed());
-        for (queued, reply) in batch.drain(..).zip(replies) {
-            let _ = queued.reply.send(reply.map_err(Error::from));
+        for (queued, outcome) in batch.drain(..).zip(outcomes) {
+            queued.request.answer(outcome.map_err(Error::from));
         }
         publish(&self.engine, written, began);
         Ok(())
     }
 
-    async fn attempt(&mut self, commands: &[(Target, &Command)], steps: Steps) -> Result<Written, CommitError> {
+    async fn attempt(&mut self, commands: &mut [QueuedCommand], steps: Steps) -> Result<Written, CommitError> {
         let mut db = self.connection().await.map_err(CommitError::Transient)?;
         self.batch_id.batch += 1;
         let engine = &self.engine;

@@ -13,7 +13,7 @@ const FEWEST_TO_FILL: i64 = 4;
 
 impl Engine {
     /// For files of these sizes, in turn, why each would not be kept. It saves downloading those.
-    pub async fn quota_objections(&self, sender: &Speaker, sizes: &[u64]) -> Result<Vec<Option<String>>> {
+    pub(crate) async fn quota_objections(&self, sender: &Speaker, sizes: &[u64]) -> Result<Vec<Option<String>>> {
         let mut usage = files_sql::usage(&self.pool, sender).await?;
         let objection = |size: &u64| {
             let size = i64::try_from(*size).unwrap_or(i64::MAX);

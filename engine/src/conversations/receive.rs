@@ -5,14 +5,14 @@ use baton_core::{
     chat::{Content, Inbound, Message, Platform, Received},
     ids::{ConversationId, RunId},
     limits,
-    machine::{Command, Reply, Waiting},
+    machine::{Preview, Waiting, WarnOfFlood},
 };
 
 use super::messages_sql;
 use crate::{
     error::Result,
-    platforms, runs,
-    runtime::{Engine, Rate, Target},
+    runs,
+    runtime::{Engine, Rate},
 };
 
 /// With the reply itself, a quotation still fits a small model's context.
@@ -30,25 +30,20 @@ pub struct OpenQuestion {
 impl Engine {
     /// Returns once what the user did, and all that follows from it without a call, is committed.
     pub async fn receive(&self, inbound: Inbound) -> Result<Received> {
-        let target = Target::Conversation(inbound.speaker.conversation());
         let inbound = tidied(inbound)?;
-        let command = match (self.screen(&inbound), &inbound.content) {
-            (Some(Rate::Within), _) => Command::Receive(Box::new(inbound)),
+        match (self.screen(&inbound), &inbound.content) {
+            (Some(Rate::Within), _) => self.submit(inbound).await,
             (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
-                return Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()));
+                Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()))
             }
-            (Some(Rate::FirstOver), _) => Command::WarnOfFlood(inbound.speaker),
-            (Some(Rate::Over) | None, _) => return Ok(Received::Ignored),
-        };
-        Ok(match self.submit(target, command).await? {
-            Reply::Received(received) => received,
-            _ => Received::Ignored,
-        })
+            (Some(Rate::FirstOver), _) => self.submit(WarnOfFlood(inbound.speaker)).await.map(|()| Received::Ignored),
+            (Some(Rate::Over) | None, _) => Ok(Received::Ignored),
+        }
     }
 
     /// Whether this is meant for the bot, and within its user's limit.
     /// Asking does not count against the user's limit a second time.
-    pub fn would_receive(&self, inbound: &Inbound) -> bool {
+    pub(crate) fn would_receive(&self, inbound: &Inbound) -> bool {
         self.screen(inbound) == Some(Rate::Within)
     }
 
@@ -68,14 +63,8 @@ impl Engine {
     }
 
     /// Whether a run or staff would get this message, were it received now. Asking stores nothing.
-    pub async fn would_take(&self, inbound: &Inbound) -> Result<bool> {
-        let target = Target::Conversation(inbound.speaker.conversation());
-        let reply = self.submit(target, Command::Preview(Box::new(tidied(inbound.clone())?))).await?;
-        Ok(matches!(reply, Reply::Received(Received::Stored)))
-    }
-
-    pub async fn has_active_run(&self, conversation: ConversationId) -> Result<bool> {
-        Ok(platforms::state_sql::is_taken_over(&self.service_pool, conversation).await?.is_some())
+    pub(crate) async fn would_take(&self, inbound: &Inbound) -> Result<bool> {
+        self.submit(Preview(tidied(inbound.clone())?)).await
     }
 
     /// Up to `most` messages of every kind that come after `seq`, oldest first.

@@ -1,8 +1,6 @@
-//! What the inbox, the API and the staff's chat commands ask of the engine, apart from acting on runs and tasks.
-//!
-//! Every call here checks for itself who is asking.
+//! Lists that are read a page at a time.
 
-use baton_core::{Refusal, people::Principal};
+use baton_core::Refusal;
 use serde::Serialize;
 
 const DEFAULT_PAGE: usize = 50;
@@ -40,8 +38,4 @@ pub(crate) fn page_size(limit: Option<usize>) -> usize {
 pub(crate) fn position<T: std::str::FromStr>(after: Option<&str>) -> Result<Option<T>, Refusal> {
     let invalid = |_| Refusal::Invalid("`after` must be the `next` of an earlier page of this list.".into());
     after.map(|text| text.parse().map_err(invalid)).transpose()
-}
-
-pub(crate) fn require_admin(viewer: &Principal) -> Result<(), Refusal> {
-    if viewer.admin { Ok(()) } else { Err(Refusal::NotAllowed) }
 }

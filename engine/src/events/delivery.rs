@@ -5,12 +5,15 @@ use std::{collections::HashMap, sync::Arc};
 use baton_core::{
     Refusal,
     field::Entry,
-    ids::EventId,
-    machine::{Command, Event, Reply, Start, outside_state},
+    ids::{EventId, RunId},
+    machine::{DeliverEvent, Event, Start, outside_state},
     pipeline::{Bundle, Catalog, Trigger},
 };
 use chrono::{DateTime, Utc};
-use futures::future::{Either, join_all, try_join_all};
+use futures::{
+    TryFutureExt,
+    future::{Either, join_all, try_join_all},
+};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -18,7 +21,7 @@ use super::sql::{self, Search, Waiter};
 use crate::{
     error::{Error, Result},
     runtime::{
-        Engine, Target,
+        Engine,
         service::{self, Alarm, Service},
     },
 };
@@ -66,9 +69,9 @@ async fn wake(
     waiter: Waiter,
     event: EventId,
     payload: Arc<Value>,
-) -> impl Future<Output = Result<Reply>> + use<> {
-    let command = Command::Event { run: waiter.run_id, visit: waiter.visit as u32, event, payload };
-    engine.queue(Target::Conversation(waiter.conversation_id), command).await
+) -> impl Future<Output = Result<()>> + use<> {
+    let (conversation, run, visit) = (waiter.conversation_id, waiter.run_id, waiter.visit as u32);
+    engine.queue(DeliverEvent { conversation, run, visit, event, payload }).await
 }
 
 /// Says whether any heard an event. Those that did stay pending: if the run sleeps on, there may be another.
@@ -122,7 +125,7 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     for event in &new_events {
         // Starts come first, so that one with a `key` still finds the run that this event is about to end.
         for start in starts(&catalog, event) {
-            queued.push((event.id, Either::Left(engine.queue_start(start).await)));
+            queued.push((event.id, Either::Left(engine.queue(start).await.map_ok(drop))));
         }
         let payload = Arc::new(event.payload.clone());
         while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
@@ -144,7 +147,7 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
 }
 
 /// The events for which a command left nothing in the database, not even a failed run. They stay pending.
-async fn uncommitted<F: Future<Output = Result<Reply>>>(
+async fn uncommitted<F: Future<Output = Result<()>>>(
     commands: impl IntoIterator<Item = (EventId, F)>,
 ) -> Vec<(EventId, Error)> {
     let (events, replies): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
@@ -168,7 +171,7 @@ fn starts(catalog: &Catalog, event: &Event) -> Vec<Start> {
                 .map_err(|refusal| format!("the event's payload is refused: {refusal}")),
             depth: event.depth.try_into().unwrap_or(u8::MAX),
             once: Some(Start::once_for_event(event.id, &pipeline.name)),
-            ..Start::new(bundle, trigger.kind(), Map::new())
+            ..Start::new(RunId(Uuid::now_v7()), bundle, trigger.kind(), Map::new())
         })
     };
     catalog.bundles().filter_map(start).collect()

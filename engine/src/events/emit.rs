@@ -10,9 +10,12 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::sql;
-use crate::{error::Result, runtime::Engine};
+use crate::{
+    error::Result,
+    runtime::{Client, Engine},
+};
 
-impl Engine {
+impl Client {
     /// Stores an event. Repeating it with the same `idempotency_key` changes nothing.
     pub async fn emit_event(
         &self,
@@ -20,10 +23,13 @@ impl Engine {
         payload: Map<String, Value>,
         idempotency_key: Option<&str>,
     ) -> Result<EventId> {
+        self.admin()?;
         let id = idempotency_key.map(|key| ids::derive(&["event", name, key]));
-        self.store_event(id, name, payload.into(), Vec::new()).await
+        self.engine.store_event(id, name, payload.into(), Vec::new()).await
     }
+}
 
+impl Engine {
     pub(crate) async fn store_event(
         &self,
         id: Option<Uuid>,
@@ -33,7 +39,7 @@ impl Engine {
     ) -> Result<EventId> {
         let invalid = |reason| Refusal::Invalid(format!("The event is refused: {reason}."));
         let event = Event {
-            id: id.map_or_else(EventId::fresh, EventId),
+            id: EventId(id.unwrap_or_else(Uuid::now_v7)),
             name: valid_event_name(name.to_owned()).map_err(invalid)?,
             payload: event_payload(payload).map_err(invalid)?,
             emitted_at: self.clock.now(),

@@ -11,7 +11,7 @@ use baton_core::{
     chat::Platform,
     ids::{ConversationId, EventId},
     machine::Start,
-    people::{Identity, Principal},
+    people::Identity,
 };
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -48,9 +48,9 @@ impl Engine {
         let directory = self.directory();
         let person = directory.person(identity).map(|person| person.id);
         // They may have used the inbox's test chat while they were an admin.
-        let principal = Principal { admin: true, ..directory.principal_of(identity, "", &[]) };
+        let principal = directory.principal_of(identity, "", &[]);
         let mut accounts: Vec<_> = directory.accounts(identity).iter().map(ToString::to_string).collect();
-        accounts.push(test_chat::customer(&principal)?.account().to_string());
+        accounts.push(test_chat::customer(&principal).account().to_string());
         let identities = principal.identities;
 
         let own = rows::conversations_of(&self.pool, &accounts).await?;
@@ -107,7 +107,7 @@ impl Engine {
     async fn cancel_all(&self, conversations: &[ConversationId]) -> Result<usize> {
         let runs = rows::active_roots(&self.pool, conversations).await?;
         for run in &runs {
-            match self.cancel_run(*run, None).await {
+            match self.operator().cancel_run(*run).await {
                 // It has ended by itself, or is in its `finally`.
                 Ok(_) | Err(crate::error::Error::Refused(_)) => {}
                 Err(error) => return Err(error),

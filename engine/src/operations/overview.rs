@@ -1,11 +1,10 @@
 //! A few figures on how the team and the pipelines are doing.
 
-use baton_core::people::Principal;
 use chrono::{DateTime, Days, NaiveDate, NaiveTime, Utc};
 use serde::Serialize;
 
 use super::overview_sql as rows;
-use crate::{db::require_admin, error::Result, runtime::Engine};
+use crate::{error::Result, runtime::Client};
 
 const DAYS: u64 = 14;
 
@@ -38,18 +37,18 @@ pub struct Day {
     pub tokens: i64,
 }
 
-impl Engine {
-    pub async fn overview(&self, viewer: &Principal) -> Result<Overview> {
-        require_admin(viewer)?;
-        let first = self.clock().now().date_naive() - Days::new(DAYS - 1);
+impl Client {
+    pub async fn overview(&self) -> Result<Overview> {
+        self.admin()?;
+        let first = self.engine.clock().now().date_naive() - Days::new(DAYS - 1);
         let midnights: Vec<_> =
             (0..=DAYS).map(|day| (first + Days::new(day)).and_time(NaiveTime::MIN).and_utc()).collect();
-        let roles = rows::roles(&self.pool).await?;
+        let roles = rows::roles(&self.engine.pool).await?;
         Ok(Overview {
             open_tasks: roles.iter().map(|load| load.open).sum(),
             overdue_tasks: roles.iter().map(|load| load.overdue).sum(),
-            median_seconds_to_decide: rows::median_seconds_to_decide(&self.pool, midnights[0]).await?,
-            days: rows::days(&self.pool, &midnights).await?,
+            median_seconds_to_decide: rows::median_seconds_to_decide(&self.engine.pool, midnights[0]).await?,
+            days: rows::days(&self.engine.pool, &midnights).await?,
             roles,
         })
     }

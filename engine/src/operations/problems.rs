@@ -1,22 +1,15 @@
 //! What needs an admin: stuck tasks, failed runs and undelivered messages.
 
-use baton_core::{
-    Refusal,
-    audit::NewAuditEntry,
-    ids::RunId,
-    named_enum,
-    people::{Principal, Surface},
-    task::Task,
-};
+use baton_core::{Refusal, audit::NewAuditEntry, ids::RunId, named_enum, task::Task};
+use chrono::{DateTime, Utc};
 
 use crate::{
     audit,
-    db::require_admin,
     error::Result,
-    outbox::Undelivered,
-    runs::{RunQuery, RunRow, list_sql},
-    runtime::{Changes, Engine},
-    tasks::{self, COUNT_LIMIT, TaskQuery, View, timeline_sql},
+    outbox::{self, Undelivered},
+    runs::{self, RunQuery, RunRow},
+    runtime::{Changes, Client},
+    tasks::{self, COUNT_LIMIT, Counts, TaskQuery, View, timeline_sql},
 };
 
 /// Of each kind. More come into view as these are dealt with.
@@ -36,20 +29,20 @@ named_enum! {
     }
 }
 
-impl Engine {
-    pub async fn problems(&self, viewer: &Principal) -> Result<Problems> {
-        let runs =
-            self.run_rows(viewer, &RunQuery { problems: true, limit: Some(SHOWN), ..RunQuery::default() }).await?;
-        let tasks = self.tasks(viewer, &TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) }).await?;
-        let mut undelivered = self.undelivered(None, SHOWN).await?;
+impl Client {
+    pub async fn problems(&self) -> Result<Problems> {
+        let viewer = &self.admin()?;
+        let runs = self.run_rows(&RunQuery { problems: true, limit: Some(SHOWN), ..RunQuery::default() }).await?;
+        let tasks = self.tasks(&TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) }).await?;
+        let mut undelivered = outbox::undelivered_sql::page(&self.engine.pool, i64::MAX, SHOWN).await?;
         // A card's text is its task's title.
         let cards: Vec<_> = undelivered.iter().filter_map(|failure| failure.task_id).collect();
-        let mut barred = tasks::sql::by_ids(&self.pool, &cards).await?;
+        let mut barred = tasks::sql::by_ids(&self.engine.pool, &cards).await?;
         barred.retain(|task| !task.is_visible_to(viewer));
         undelivered.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
         let place = |failure: &Undelivered| Some((failure.conversation_id, failure.seq?));
         let unreadable =
-            timeline_sql::barred(&self.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
+            timeline_sql::barred(&self.engine.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
         for failure in &mut undelivered {
             if place(failure).is_some_and(|place| unreadable.contains(&place)) {
                 failure.text.clear();
@@ -58,37 +51,39 @@ impl Engine {
         Ok(Problems { tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
     }
 
-    /// Takes a failed run off the list of problems. It can still be retried.
-    pub async fn dismiss_run(&self, viewer: &Principal, surface: Surface, id: RunId) -> Result<()> {
-        require_admin(viewer)?;
-        let mut change = self.pool.begin().await?;
-        if !list_sql::dismiss(&mut *change, id).await? {
-            return Err(Refusal::no_such("failed run").into());
+    /// Takes a failed run off the list of problems, unless it has ended anew since `seen_end`. It can still be retried.
+    pub async fn dismiss_run(&self, id: RunId, seen_end: Option<DateTime<Utc>>) -> Result<()> {
+        self.admin()?;
+        let mut change = self.engine.pool.begin().await?;
+        let ended = runs::list_sql::dismiss(&mut *change, id).await?.ok_or_else(|| Refusal::no_such("failed run"))?;
+        if seen_end.is_some_and(|seen| seen != ended) {
+            return Err(Refusal::retried_meanwhile().into());
         }
-        let entry = NewAuditEntry::new(self.clock().now(), "run_dismissed", Some((viewer.who.clone(), surface)));
+        let entry = NewAuditEntry::new(self.now(), "run_dismissed", self.by());
         audit::sql::append(&mut *change, &NewAuditEntry { run: Some(id), ..entry }).await?;
         change.commit().await?;
-        self.announce(Changes { runs: [id].into(), ..Changes::default() });
+        self.engine.announce(Changes { runs: [id].into(), ..Changes::default() });
         Ok(())
     }
 
-    pub async fn resolve_undelivered(
-        &self,
-        viewer: &Principal,
-        surface: Surface,
-        id: i64,
-        resolution: Resolution,
-    ) -> Result<()> {
-        require_admin(viewer)?;
-        let (action, conversation) = match resolution {
-            Resolution::Retry => ("delivery_retried", self.retry_delivery(id).await?),
-            Resolution::Dismiss => ("delivery_dismissed", self.dismiss_delivery(id).await?),
-        };
-        let entry = NewAuditEntry::new(self.clock().now(), action, Some((viewer.who.clone(), surface)));
-        Ok(audit::sql::append(&self.pool, &NewAuditEntry { conversation: Some(conversation), ..entry }).await?)
+    pub async fn resolve_undelivered(&self, id: i64, resolution: Resolution) -> Result<()> {
+        self.admin()?;
+        let is_retry = resolution == Resolution::Retry;
+        let conversation = Some(self.engine.take_undelivered(id, is_retry).await?);
+        let entry =
+            NewAuditEntry::new(self.now(), if is_retry { "delivery_retried" } else { "delivery_dismissed" }, self.by());
+        Ok(audit::sql::append(&self.engine.pool, &NewAuditEntry { conversation, ..entry }).await?)
     }
 
-    pub(crate) async fn count_failures(&self) -> Result<i64> {
-        Ok(list_sql::count_problems(&self.pool, COUNT_LIMIT).await? + self.undelivered_count(SHOWN).await?)
+    pub async fn counts(&self) -> Result<Counts> {
+        let (counts, pool) = (self.task_counts().await?, &self.engine.pool);
+        if self.admin().is_err() {
+            return Ok(Counts { problems: 0, ..counts });
+        }
+        let stuck = TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) };
+        let stuck = if counts.problems > 0 { self.tasks(&stuck).await?.items.len() as i64 } else { 0 };
+        let failures = runs::list_sql::count_problems(pool, COUNT_LIMIT).await?
+            + outbox::undelivered_sql::count(pool, SHOWN).await?;
+        Ok(Counts { problems: (stuck + failures).min(COUNT_LIMIT), ..counts })
     }
 }

@@ -10,8 +10,13 @@ use chrono::{DateTime, Utc};
 use serde::Deserialize;
 use tracing::warn;
 
-use super::{PlatformClient, SentMessage, SentParts, queue_sql};
-use crate::{error::Result, platforms, runtime::Changes, tasks};
+use super::{SentMessage, SentParts, queue_sql};
+use crate::{
+    error::Result,
+    platforms,
+    runtime::{Changes, PlatformClient},
+    tasks,
+};
 
 const NO_ADDRESS: &str = "its address is damaged, or a newer Baton wrote it";
 

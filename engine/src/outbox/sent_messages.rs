@@ -8,8 +8,7 @@ use baton_core::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::PlatformClient;
-use crate::{error::Result, platforms};
+use crate::{error::Result, platforms, runtime::PlatformClient};
 
 /// One of a platform's messages.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

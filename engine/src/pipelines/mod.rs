@@ -2,3 +2,5 @@
 
 mod saving;
 mod serving;
+
+pub use self::saving::PipelineFolder;

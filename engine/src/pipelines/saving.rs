@@ -1,41 +1,40 @@
 //! Saving a pipeline, which is for admins.
 
 use baton_authoring::editing::{Folder, LineKind, version};
-use baton_core::{
-    audit::NewAuditEntry,
-    people::{Principal, Surface},
-};
+use baton_core::{Refusal, audit::NewAuditEntry};
 use serde_json::json;
 
 use crate::{
     audit,
-    db::require_admin,
     error::{Error, Result},
-    runtime::Engine,
+    runtime::Client,
 };
 
-impl Engine {
+/// The pipelines' folder, which only an admin's [`Client`] opens.
+pub struct PipelineFolder(Folder);
+
+impl From<Folder> for PipelineFolder {
+    fn from(folder: Folder) -> Self {
+        Self(folder)
+    }
+}
+
+impl Client {
     /// `folder`, with the roles, secrets and served pipelines as they are now.
     /// Providers and tool servers change only at a restart.
-    pub fn folder_now(&self, folder: &Folder) -> Folder {
-        let mut folder = folder.clone();
-        folder.surroundings.roles = self.directory().role_names().into_iter().map(str::to_owned).collect();
-        folder.surroundings.secrets = self.settings().secrets.keys().cloned().collect();
-        folder.serving = self.catalog();
-        folder
+    pub fn open_folder(&self, folder: &PipelineFolder) -> Result<Folder, Refusal> {
+        self.admin()?;
+        let mut folder = folder.0.clone();
+        folder.surroundings.roles = self.engine.directory().role_names().into_iter().map(str::to_owned).collect();
+        folder.surroundings.secrets = self.engine.settings().secrets.keys().cloned().collect();
+        folder.serving = self.engine.catalog();
+        Ok(folder)
     }
 
     /// Gives the file's new version. The server loads it as it does any file that has changed.
-    pub async fn save_pipeline(
-        &self,
-        admin: &Principal,
-        folder: Folder,
-        file: String,
-        text: String,
-        over: String,
-    ) -> Result<String> {
-        require_admin(admin)?;
-        let (engine, by) = (self.clone(), Some((admin.who.clone(), Surface::Web)));
+    pub async fn save_pipeline(&self, folder: Folder, file: String, text: String, over: String) -> Result<String> {
+        self.admin()?;
+        let (engine, by) = (self.engine.clone(), self.by());
         // A task of its own, so that a visitor who leaves cannot part the write from its audit entry.
         let save = tokio::task::spawn_blocking(move || {
             let (text, difference) = folder.review(&file, &text, &over)?;

@@ -1,14 +1,28 @@
 //! Which pipelines start new runs.
 
-use crate::{
-    error::Result,
-    runtime::{Changes, Engine},
-};
+use std::sync::Arc;
+
 use baton_core::{
+    Refusal,
     machine::takeover_bundle,
     pipeline::{Catalog, Pipeline},
 };
-use std::sync::Arc;
+
+use crate::{
+    error::Result,
+    runtime::{Changes, Client, Engine},
+};
+
+impl Client {
+    pub fn catalog(&self) -> Result<Arc<Catalog>, Refusal> {
+        self.admin().map(|_| self.engine.catalog())
+    }
+
+    /// All staff may narrow a list of tasks to one.
+    pub fn pipeline_names(&self) -> Vec<String> {
+        self.engine.catalog().bundles().map(|bundle| bundle.root().name.clone()).collect()
+    }
+}
 
 impl Engine {
     /// Serves these from now on. Runs that have begun keep the definitions that they began with.

@@ -7,7 +7,11 @@ use std::time::{Duration, Instant};
 use sqlx::PgConnection;
 
 use super::lease_sql as sql;
-use crate::{db::connection::CONNECT_TIMEOUT, error::Result, outbox::PlatformClient, runtime::Changes};
+use crate::{
+    db::connection::CONNECT_TIMEOUT,
+    error::Result,
+    runtime::{Changes, PlatformClient},
+};
 
 /// How long a frozen or cut-off holder keeps the others waiting.
 const TERM: Duration = Duration::from_secs(10);

@@ -132,19 +132,6 @@ pub(crate) async fn recent_channels(db: &PgPool, platform: Platform, within: Dur
     .await
 }
 
-pub(crate) async fn moves(db: &PgPool) -> sqlx::Result<Vec<(String, String)>> {
-    sqlx::query_as("select old, new from chat_moves").fetch_all(db).await
-}
-
-pub(crate) async fn record_move(db: &PgPool, old: &str, new: &str) -> sqlx::Result<()> {
-    sqlx::query("insert into chat_moves values ($1, $2) on conflict do nothing")
-        .bind(old)
-        .bind(new)
-        .execute(db)
-        .await
-        .map(drop)
-}
-
 /// Says whether `holder` has the lease. The lock keeps that from passing on until the rows are committed.
 pub(crate) async fn park_updates(
     db: &PgPool,

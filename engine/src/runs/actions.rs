@@ -1,24 +1,19 @@
-//! Starting, steering and reading runs.
-
-use std::{sync::Arc, time::Duration};
+//! What admins do to runs: start, cancel, retry and patch them. The machine checks who is asking.
 
 use baton_core::{
-    Refusal, RunStatus,
+    Refusal,
     chat::Speaker,
     field::Entries,
     ids::RunId,
     limits,
-    machine::{Command, PathStep, Reply, RunAction, RunProgress, RunView, Start, outside_state},
-    people::Actor,
-    pipeline::Pipeline,
+    machine::{ActOnRun, RunAction, Start, Started, outside_state},
 };
+use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
+use uuid::Uuid;
 
-use super::{TracedStep, sql};
-use crate::{
-    error::{Error, Result},
-    runtime::{Engine, Target},
-};
+use super::VisibleRun;
+use crate::{error::Result, runtime::Client};
 
 #[derive(Clone, Debug, Default)]
 pub struct StartRun {
@@ -26,19 +21,17 @@ pub struct StartRun {
     pub input: Option<String>,
     /// Values for any declared keys, and for each input that the pipeline [needs](Pipeline::needs).
     pub state: Entries,
-    /// Whoever asks, who must be an admin. With none, it is the speaker who asks, or the operator.
-    pub actor: Option<Actor>,
     /// The chat to run in. With none, the run is a conversation of its own.
     pub speaker: Option<Speaker>,
     /// Repeating a start with the same key, as the same actor, gives the first run.
     pub idempotency_key: Option<String>,
 }
 
-impl Engine {
-    /// Gives the run as it stands at its first commit.
-    pub async fn start_run(&self, request: StartRun) -> Result<RunView> {
-        let StartRun { pipeline, input, state, actor, speaker, idempotency_key } = request;
-        let catalog = self.catalog();
+impl Client {
+    /// Gives the run as it stands at its first commit. For the operator, it is the speaker who asks, if there is one.
+    pub async fn start_run(&self, request: StartRun) -> Result<VisibleRun> {
+        let StartRun { pipeline, input, state, speaker, idempotency_key } = request;
+        let (catalog, actor) = (self.catalog()?, self.actor.clone());
         let bundle = catalog
             .get(&pipeline)
             .ok_or_else(|| Refusal::no_such(&format!("pipeline `{}`", baton_text::shorten(&pipeline, 128))))?;
@@ -53,84 +46,32 @@ impl Engine {
             once: idempotency_key.map(|key| format!("request {} {pipeline} {key}", asker())),
             actor,
             speaker,
-            ..Start::new(bundle, "api", state)
+            ..Start::new(RunId(Uuid::now_v7()), bundle, "api", state)
         };
-        let reply = self.queue_start(start).await.await?;
-        self.run_of(reply).await
+        match self.engine.submit(start).await? {
+            // It has got no further than its first task, and holds what their own request made of it.
+            Started::New(run) => Ok(VisibleRun { run: *run, withheld: false }),
+            Started::Earlier(run) => self.run(run).await,
+        }
     }
 
-    pub(crate) async fn queue_start(&self, start: Start) -> impl Future<Output = Result<Reply>> + use<> {
-        self.queue(Target::Conversation(start.conversation()), Command::Start(Box::new(start))).await
+    /// Cancels its children, task and call too. `finally` still runs.
+    pub async fn cancel_run(&self, run: RunId) -> Result<VisibleRun> {
+        self.act_on_run(run, RunAction::Cancel).await
     }
 
-    /// Cancels its children, task and call too. `finally` still runs. Like retrying and patching, it is for admins;
-    /// with no actor, it is the operator's own doing.
-    pub async fn cancel_run(&self, run: RunId, actor: Option<Actor>) -> Result<RunView> {
-        self.act_on_run(run, actor, RunAction::Cancel).await
-    }
-
-    /// Enters again the node at which the run failed.
-    pub async fn retry_run(&self, run: RunId, actor: Option<Actor>) -> Result<RunView> {
-        self.act_on_run(run, actor, RunAction::Retry).await
+    /// Enters again the node at which the run failed. It is refused if the run has ended anew since `seen_end`.
+    pub async fn retry_run(&self, run: RunId, seen_end: Option<DateTime<Utc>>) -> Result<VisibleRun> {
+        self.act_on_run(run, RunAction::Retry { seen_end }).await
     }
 
     /// Applies a JSON merge patch to the state of an active or failed run.
-    pub async fn patch_run(&self, run: RunId, patch: Map<String, Value>, actor: Option<Actor>) -> Result<RunView> {
-        self.act_on_run(run, actor, RunAction::Patch(patch)).await
+    pub async fn patch_run(&self, run: RunId, patch: Map<String, Value>) -> Result<VisibleRun> {
+        self.act_on_run(run, RunAction::Patch(patch)).await
     }
 
-    async fn act_on_run(&self, run: RunId, actor: Option<Actor>, action: RunAction) -> Result<RunView> {
-        let reply = self.submit(Target::Run(run), Command::ActOnRun { run, actor, action }).await?;
-        self.run_of(reply).await
-    }
-
-    async fn run_of(&self, reply: Reply) -> Result<RunView> {
-        match reply {
-            Reply::Started(run) => Ok(*run),
-            Reply::Run(run) => self.run(run).await,
-            _ => Err(Error::Internal("a command about a run gave no run".into())),
-        }
-    }
-
-    pub async fn run(&self, id: RunId) -> Result<RunView> {
-        Ok(sql::view(&self.pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?)
-    }
-
-    /// Where the run stands once it has ended or is waiting; or after `patience`, if it is still running then.
-    pub async fn settled(&self, id: RunId, patience: Duration) -> Result<RunProgress> {
-        let until = tokio::time::Instant::now() + patience;
-        loop {
-            let changed = self.bus.watch_run(id);
-            let progress = sql::progress(&self.service_pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
-            if progress.status != RunStatus::Running || tokio::time::timeout_at(until, changed).await.is_err() {
-                return Ok(progress);
-            }
-        }
-    }
-
-    /// `run` itself if it has ended or is waiting, and else what [`Self::settled`] makes of it.
-    pub async fn settled_run(&self, run: RunView, patience: Duration) -> Result<RunView> {
-        if run.status != RunStatus::Running {
-            return Ok(run);
-        }
-        self.settled(run.id, patience).await?;
-        self.run(run.id).await
-    }
-
-    pub async fn trace(&self, id: RunId) -> Result<Vec<TracedStep>> {
-        Ok(sql::trace(&self.pool, id).await?)
-    }
-
-    /// Each node that the run has visited, with the way in which it left.
-    pub async fn path(&self, id: RunId) -> Result<Vec<PathStep>> {
-        Ok(sql::path(&self.pool, id).await?)
-    }
-
-    /// The pipeline as it was when the run began, unless that can no longer be read.
-    pub async fn pinned_pipeline(&self, id: RunId) -> Result<Option<Arc<Pipeline>>> {
-        let mut db = self.pool.acquire().await?;
-        let (definition, name, version) = sql::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
-        let bundle = self.definitions.get(&mut db, definition).await?.ok();
-        Ok(bundle.and_then(|bundle| bundle.find(&name, Some(version as u32)).cloned()))
+    async fn act_on_run(&self, run: RunId, action: RunAction) -> Result<VisibleRun> {
+        self.engine.submit(ActOnRun { run, actor: self.actor.clone(), action }).await?;
+        self.run(run).await
     }
 }

@@ -12,7 +12,7 @@ use chrono::{DateTime, Utc};
 use sqlx::{AssertSqlSafe, FromRow, PgExecutor, postgres::PgRow};
 
 use super::{RunQuery, RunRow, sql::view_columns};
-use crate::db::{all_of, cleaned, newest_with};
+use crate::db::{access, all_of, cleaned, newest_with};
 
 /// As in the index `runs_problems`.
 const IS_PROBLEM: &str = "(status = 'failed' and parent_id is null or status = 'cancelled' and error is not null)
@@ -95,10 +95,9 @@ pub(crate) async fn barred(
     viewer: &Principal,
     conversations: Vec<ConversationId>,
 ) -> sqlx::Result<HashSet<ConversationId>> {
-    let select = sqlx::query_scalar(
-        "select asked from unnest($1::uuid[]) asked
-         where exists (select from tasks where conversation_id = asked and excluded <> '{}' and excluded && $2 offset 0)",
-    );
+    let excluding = access::tasks_excluding("asked", "$2");
+    let select = format!("select asked from unnest($1::uuid[]) asked where exists ({excluding} offset 0)");
+    let select = sqlx::query_scalar(AssertSqlSafe(select));
     Ok(select.bind(conversations).bind(&viewer.aliases).fetch_all(db).await?.into_iter().collect())
 }
 
@@ -107,10 +106,12 @@ pub(crate) async fn count_problems(db: impl PgExecutor<'_>, most: i64) -> sqlx::
     sqlx::query_scalar(AssertSqlSafe(count)).bind(most).fetch_one(db).await
 }
 
-/// The engine never reads or writes this column, so it needs no lock on the conversation.
-pub(crate) async fn dismiss(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<bool> {
-    let update = sqlx::query(
-        "update runs set dismissed_end = ended_at where id = $1 and (status = 'failed' or status = 'cancelled' and error is not null)",
+/// Gives when the run ended, if it is a problem. The machine never reads or writes this column, so it needs no lock on
+/// the conversation.
+pub(crate) async fn dismiss(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<DateTime<Utc>>> {
+    let update = sqlx::query_scalar(
+        "update runs set dismissed_end = ended_at
+         where id = $1 and (status = 'failed' or status = 'cancelled' and error is not null) returning ended_at",
     );
-    Ok(update.bind(id).execute(db).await?.rows_affected() == 1)
+    update.bind(id).fetch_optional(db).await
 }

@@ -3,10 +3,12 @@
 mod actions;
 mod list;
 pub(crate) mod list_sql;
+mod read;
 pub(crate) mod sql;
 
 pub use self::{
     actions::StartRun,
-    list::{RunQuery, RunRow, VisibleRun},
+    list::{RunQuery, RunRow},
+    read::{RunGraph, VisibleRun},
     sql::TracedStep,
 };

@@ -1,6 +1,7 @@
 //! Runs and their traces.
 
 use baton_core::{
+    RunStatus,
     ids::{ConversationId, RunId},
     machine::{PathStep, Run, RunProgress, RunView, Waiting},
     pipeline::Step,
@@ -109,8 +110,11 @@ pub(crate) async fn path(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Vec
 }
 
 /// The definition that a run is pinned to, and its own pipeline's name and version in it.
-pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<(Uuid, String, i32)>> {
-    sqlx::query_as("select definition_id, pipeline, version from runs where id = $1").bind(id).fetch_optional(db).await
+pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<(Uuid, String, i32, RunStatus)>> {
+    sqlx::query_as("select definition_id, pipeline, version, status from runs where id = $1")
+        .bind(id)
+        .fetch_optional(db)
+        .await
 }
 
 /// What each of a conversation's active runs waits for.

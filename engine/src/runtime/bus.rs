@@ -65,11 +65,11 @@ impl Bus {
 
 impl Engine {
     /// A receiver that has lagged should take it that everything changed.
-    pub fn changes(&self) -> broadcast::Receiver<Arc<Changes>> {
+    pub(crate) fn changes(&self) -> broadcast::Receiver<Arc<Changes>> {
         self.bus.changes.subscribe()
     }
 
-    pub fn drafts(&self) -> broadcast::Receiver<Draft> {
+    pub(crate) fn drafts(&self) -> broadcast::Receiver<Draft> {
         self.bus.drafts.subscribe()
     }
 

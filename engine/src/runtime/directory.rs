@@ -1,4 +1,4 @@
-//! Knowing who is acting: the directory in memory, API tokens, and roles that only Discord knows.
+//! Knowing who is acting: the directory in memory, API tokens, and roles that only a platform knows.
 
 use std::{
     collections::HashMap,
@@ -7,9 +7,10 @@ use std::{
 };
 
 use baton_core::{
-    chat::Platform,
+    Refusal,
+    chat::{Account, Platform},
     ids::PersonId,
-    people::{Actor, Directory, Identity, PlatformRoles, Principal},
+    people::{Actor, Directory, Identity, Person, Principal, Roles},
 };
 use parking_lot::{Mutex, RwLock};
 
@@ -17,12 +18,26 @@ use super::{Changes, Engine, directory_sql};
 use crate::error::Result;
 
 const FETCH_TIMEOUT: Duration = Duration::from_secs(5);
-/// Pages may go by Discord roles that are this old. Acting never does.
+/// Pages may go by a platform's roles that are this old. Acting never does.
 const VIEWING_CACHE: Duration = Duration::from_secs(15);
+
+/// Asks a chat platform which of its own roles an account holds. Every process has one for such a platform, since a
+/// decision on the web can be made in any of them.
+#[async_trait::async_trait]
+pub trait PlatformRoles: Send + Sync {
+    /// `roles` are the configuration's, which say where to ask.
+    async fn held(&self, account: &Account, roles: &Roles) -> HeldRoles;
+}
+
+pub struct HeldRoles {
+    pub ids: Vec<String>,
+    /// The platform answered for every place that was asked about.
+    pub is_complete: bool,
+}
 
 #[derive(Default)]
 pub(super) struct PlatformRoleSource {
-    source: RwLock<Option<Arc<dyn PlatformRoles>>>,
+    sources: RwLock<HashMap<Platform, Arc<dyn PlatformRoles>>>,
     fetched: Mutex<HashMap<Identity, (Instant, Vec<String>)>>,
 }
 
@@ -56,7 +71,7 @@ impl Engine {
     }
 
     /// The person that an API token acts as. A known token costs no query.
-    pub async fn token_holder(&self, token: &str) -> Result<Option<PersonId>> {
+    pub(crate) async fn token_holder(&self, token: &str) -> Result<Option<PersonId>> {
         let holder = || self.directory.read().token_holder(token).map(|person| person.id);
         if holder().is_none() {
             // Another process may have made it a moment ago.
@@ -65,12 +80,28 @@ impl Engine {
         Ok(holder())
     }
 
-    pub fn set_platform_roles(&self, source: Arc<dyn PlatformRoles>) {
-        *self.platform_roles.source.write() = Some(source);
+    /// What a person counts as, leaving aside the roles that only Discord knows.
+    pub(crate) fn known_principal(&self, id: PersonId) -> Principal {
+        self.directory().principal_of(&Identity::Person(id), "", &[])
+    }
+
+    pub(crate) fn known_person(&self, id: PersonId) -> Result<Person, Refusal> {
+        self.directory().person(&Identity::Person(id)).cloned().ok_or_else(|| Refusal::no_such("person"))
+    }
+
+    pub(crate) fn enabled_person(&self, id: PersonId) -> Result<Person, Refusal> {
+        match self.known_person(id)? {
+            person if person.disabled => Err(Refusal::Conflict(format!("{} is disabled.", person.name))),
+            person => Ok(person),
+        }
+    }
+
+    pub fn set_platform_roles(&self, platform: Platform, source: Arc<dyn PlatformRoles>) {
+        self.platform_roles.sources.write().insert(platform, source);
     }
 
     /// What `actor` counts as, for choosing what to show them.
-    pub async fn principal(&self, actor: &Actor) -> Principal {
+    pub(super) async fn principal(&self, actor: &Actor) -> Principal {
         let is_recent = |(at, _): &&(Instant, _)| at.elapsed() < VIEWING_CACHE;
         let cached =
             self.platform_roles.fetched.lock().get(&actor.identity).filter(is_recent).map(|(_, roles)| roles.clone());
@@ -79,7 +110,7 @@ impl Engine {
         self.directory().principal(&actor)
     }
 
-    /// Fetches their Discord roles, unless those came with the click. A failed fetch grants none.
+    /// Fetches the platforms' roles that they hold, unless those came with the click. A failed fetch grants none.
     pub(crate) async fn with_fresh_platform_roles(&self, mut actor: Actor) -> Actor {
         if actor.platform_roles.is_none() {
             actor.platform_roles = Some(self.fetch_platform_roles(&actor.identity).await.unwrap_or_default());
@@ -87,16 +118,15 @@ impl Engine {
         actor
     }
 
-    /// `None` if Discord cannot be asked. It is not asked if no role is defined by one of its own.
-    pub(crate) async fn fetch_platform_roles(&self, identity: &Identity) -> Option<Vec<String>> {
-        let (directory, source) = (self.directory(), self.platform_roles.source.read().clone());
-        let Some(source) = source else { return Some(Vec::new()) };
-        let (wanted, mut accounts) = (directory.all_discord_roles(), directory.accounts(identity));
-        accounts.retain(|account| account.platform == Platform::Discord && !wanted.is_empty());
-        let mut held = Some(Vec::new());
+    /// The error is a platform that cannot be asked. None is asked unless a role is defined by one of its own.
+    pub(crate) async fn fetch_platform_roles(&self, identity: &Identity) -> Result<Vec<String>, Platform> {
+        let directory = self.directory();
+        let mut accounts = directory.accounts(identity);
+        accounts.retain(|account| directory.all_platform_roles().any(|(platform, _)| platform == account.platform));
+        let mut held = Ok(Vec::new());
         for account in &accounts {
-            let more = tokio::time::timeout(FETCH_TIMEOUT, source.held(account, &wanted)).await.ok().flatten();
-            held = held.zip(more).map(|(held, more)| [held, more].concat());
+            let HeldRoles { ids, is_complete } = self.roles_on_platform(account).await;
+            held = held.and_then(|held| if is_complete { Ok([held, ids].concat()) } else { Err(account.platform) });
         }
         if !accounts.is_empty() {
             let mut fetched = self.platform_roles.fetched.lock();
@@ -104,5 +134,12 @@ impl Engine {
             fetched.insert(identity.clone(), (Instant::now(), held.clone().unwrap_or_default()));
         }
         held
+    }
+
+    pub(crate) async fn roles_on_platform(&self, account: &Account) -> HeldRoles {
+        let (settings, source) = (self.settings(), self.platform_roles.sources.read().get(&account.platform).cloned());
+        let Some(source) = source else { return HeldRoles { ids: Vec::new(), is_complete: true } };
+        let held = tokio::time::timeout(FETCH_TIMEOUT, source.held(account, &settings.roles)).await;
+        held.unwrap_or(HeldRoles { ids: Vec::new(), is_complete: false })
     }
 }

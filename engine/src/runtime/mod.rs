@@ -3,11 +3,13 @@
 mod bus;
 mod calls_in_flight;
 mod changes;
+mod chat_moves;
 mod counters;
 mod definitions;
 mod directory;
 pub(crate) mod directory_sql;
 mod flood;
+mod handles;
 pub(crate) mod notify;
 mod outage;
 mod queue;
@@ -21,14 +23,14 @@ use sqlx::{PgPool, postgres::PgConnectOptions};
 use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-pub use self::changes::{Changes, Draft};
 use self::service::Alarm;
-pub(crate) use self::{
-    counters::Counters,
-    definitions::Definitions,
-    flood::Rate,
-    queue::{QueuedCommand, Target},
+pub use self::{
+    changes::{Changes, Draft},
+    directory::{HeldRoles, PlatformRoles},
+    handles::{Authenticator, Client, PlatformClient},
+    outage::retry_during_outage,
 };
+pub(crate) use self::{counters::Counters, definitions::Definitions, flood::Rate, queue::QueuedCommand};
 use crate::{clock::Clock, db::connection, tokens::Meter};
 
 /// A handle on the engine. Clones are cheap and share everything.
@@ -127,11 +129,11 @@ impl Engine {
         self.settings.read().clone()
     }
 
-    pub fn slash_commands(&self) -> Vec<SlashCommand> {
+    pub(crate) fn slash_commands(&self) -> Vec<SlashCommand> {
         SlashCommand::all(&self.settings(), &self.catalog())
     }
 
-    pub fn slash_command(&self, name: &str) -> Option<SlashCommand> {
+    pub(crate) fn slash_command(&self, name: &str) -> Option<SlashCommand> {
         self.slash_commands().into_iter().find(|slash_command| slash_command.name == name)
     }
 

@@ -1,87 +1,74 @@
-//! Acting on tasks, from any surface.
+//! Acting on tasks, from any surface. Whether the actor may is checked in the transaction that does it.
+
+use std::time::Duration;
 
 use baton_core::{
-    Refusal,
+    Refusal, RunStatus,
     chat::Chat,
     ids::{ConversationId, TaskId},
-    machine::{Command, Reply, RunProgress},
+    machine::{ActOnTask, Acted, RunProgress, TakeOver, WithholdTask},
     people::{Actor, Identity},
-    task::{FetchedRoles, Task, TaskAction},
+    task::{Ballot, FetchedRoles, TaskAction},
 };
-use futures::future::join_all;
+use futures::future::try_join_all;
 
-use super::sql;
 use crate::{
-    error::{Error, Result},
-    runtime::{Engine, Target},
+    error::Result,
+    runtime::{Client, Engine, PlatformClient},
 };
 
-/// A task after something was done to it.
-#[derive(Clone, Debug)]
-pub struct Acted {
-    pub task: Task,
-    /// Its run at that commit, unless the run had ended before.
-    pub run: Option<RunProgress>,
+impl Client {
+    pub async fn act(&self, task: TaskId, action: TaskAction) -> Result<Acted> {
+        self.act_once(task, action, None).await
+    }
+
+    /// As [`Self::act`], for a press or message that may come again under the same id.
+    pub async fn act_once(&self, task: TaskId, action: TaskAction, once: Option<String>) -> Result<Acted> {
+        let actor = self.engine.with_fresh_platform_roles(self.actor()?.clone()).await;
+        let voters = match action {
+            TaskAction::Decide(_) => self.engine.voters_platform_roles(task, &actor).await?,
+            _ => FetchedRoles::new(),
+        };
+        self.engine.submit(ActOnTask { task, actor, action, voters, once }).await
+    }
+
+    /// Votes, and gives where the task's run stands once it has ended or is waiting, or else after `patience`.
+    pub async fn decide_and_wait(&self, task: TaskId, ballot: Ballot, patience: Duration) -> Result<RunProgress> {
+        let Acted { task, run } = self.act(task, TaskAction::Decide(ballot)).await?;
+        match run.filter(|run| run.status != RunStatus::Running) {
+            Some(run) => Ok(run),
+            None => self.engine.wait_for_run(task.run_id, patience).await,
+        }
+    }
+
+    /// Brings a chat to staff, claimed by this person. It is handed back by deciding the task.
+    pub async fn take_over(&self, conversation: ConversationId) -> Result<Acted> {
+        let actor = self.engine.with_fresh_platform_roles(self.actor()?.clone()).await;
+        self.engine.submit(TakeOver { conversation, actor }).await
+    }
+}
+
+impl PlatformClient {
+    /// Keeps the task out of a channel that, by its platform's word, an excluded person can read.
+    pub async fn withhold_task(&self, task: TaskId, channel: Chat) -> Result<()> {
+        self.engine.submit(WithholdTask { task, channel }).await
+    }
 }
 
 impl Engine {
-    /// Whether `actor` may is checked in the transaction that does it.
-    pub async fn act(&self, task: TaskId, actor: Actor, action: TaskAction) -> Result<Acted> {
-        self.act_once(task, actor, action, None).await
-    }
-
-    /// As [`Self::act`], for a press or message that the platform may deliver again under the same id.
-    pub async fn act_once(
-        &self,
-        task: TaskId,
-        actor: Actor,
-        action: TaskAction,
-        once: Option<String>,
-    ) -> Result<Acted> {
-        let actor = self.with_fresh_platform_roles(actor).await;
-        let voters = match action {
-            TaskAction::Decide(_) => self.voters_platform_roles(task, &actor).await?,
-            _ => FetchedRoles::new(),
-        };
-        acted(self.submit(Target::Task(task), Command::Act { task, actor, action, voters, once }).await?)
-    }
-
-    /// Discord does not say when somebody loses a role, so it is asked before their vote is counted with another.
+    /// A platform does not say when somebody loses a role, so it is asked before their vote is counted with another.
     async fn voters_platform_roles(&self, task: TaskId, actor: &Actor) -> Result<FetchedRoles> {
         let directory = self.directory();
-        if directory.all_discord_roles().is_empty() {
+        if directory.all_platform_roles().next().is_none() {
             return Ok(FetchedRoles::new());
         }
         let task = self.task(task).await?;
         let voters = task.check_decider(&directory.principal(actor)).map(|()| task.voters_by_platform_role(&directory));
-        let fetch = async |voter: Identity| Some((voter.clone(), self.fetch_platform_roles(&voter).await?));
-        let fetched: Option<_> =
-            join_all(voters.unwrap_or_default().into_iter().map(fetch)).await.into_iter().collect();
-        let unknown =
-            "Discord cannot be asked just now whether the earlier voters still hold their role. Try again shortly.";
-        Ok(fetched.ok_or_else(|| Refusal::Conflict(unknown.into()))?)
-    }
-
-    /// Keeps the task out of a channel that, by its platform's word, an excluded person can read.
-    pub async fn withhold_task(&self, task: TaskId, channel: Chat) -> Result<()> {
-        self.submit(Target::Task(task), Command::Withhold { task, channel }).await.map(drop)
-    }
-
-    /// Brings a chat to staff, claimed by `actor`. It is handed back by deciding the task.
-    pub async fn take_over(&self, conversation: ConversationId, actor: Actor) -> Result<Acted> {
-        let actor = self.with_fresh_platform_roles(actor).await;
-        acted(self.submit(Target::Conversation(conversation), Command::TakeOver(actor)).await?)
-    }
-
-    /// Whoever shows it to somebody must ask [`Task::is_visible_to`] first.
-    pub async fn task(&self, id: TaskId) -> Result<Task> {
-        Ok(sql::by_ids(&self.pool, &[id]).await?.pop().ok_or_else(|| Refusal::no_such("task"))?)
-    }
-}
-
-fn acted(reply: Reply) -> Result<Acted> {
-    match reply {
-        Reply::Task(task, run) => Ok(Acted { task: *task, run }),
-        _ => Err(Error::Internal("a command about a task gave no task".into())),
+        let fetch = async |voter: Identity| self.fetch_platform_roles(&voter).await.map(|roles| (voter, roles));
+        let fetched = try_join_all(voters.unwrap_or_default().into_iter().map(fetch)).await.map_err(|platform| {
+            let question = "whether the earlier voters still hold their role";
+            Refusal::Conflict(format!("{} cannot be asked just now {question}. Try again shortly.", platform.title()))
+        })?;
+        Ok(fetched.into_iter().collect())
     }
 }

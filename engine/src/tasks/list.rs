@@ -3,10 +3,8 @@
 use std::collections::HashSet;
 
 use baton_core::{
-    Refusal,
     ids::TaskId,
     named_enum,
-    people::{Actor, Principal},
     task::{Priority, Task, TaskKind},
 };
 use serde::{Deserialize, Serialize};
@@ -15,12 +13,11 @@ use super::list_sql::{self as rows, Cursor, Part};
 use crate::{
     db::{Page, page_size, position},
     error::Result,
-    runtime::Engine,
+    runtime::Client,
 };
 
 /// Counting stops here, so that a long queue costs no more than a short one.
 pub const COUNT_LIMIT: i64 = 100;
-const EARLIER_REQUESTS: i64 = 8;
 
 named_enum! {
     #[derive(Default)]
@@ -111,16 +108,17 @@ pub fn queue_position(task: &Task) -> (i64, TaskId) {
     (7 - 4 * i64::from(task.overdue_since.is_some()) - task.priority as i64, task.id)
 }
 
-impl Engine {
+impl Client {
     /// Open tasks in the order of [`queue_position`], then closed ones, latest first. A search gives tasks whose own
     /// words match, then those with a matching message, then those with a matching note; each newest first.
-    pub async fn tasks(&self, viewer: &Principal, query: &TaskQuery) -> Result<Page<Found>> {
+    pub async fn tasks(&self, query: &TaskQuery) -> Result<Page<Found>> {
+        let viewer = &self.principal().await;
         let (size, after) = (page_size(query.limit), position::<Cursor>(query.after.as_deref())?);
         let mut found = Vec::new();
         for part in query.parts().into_iter().filter(|part| after.is_none_or(|after| after.part <= *part)) {
             if found.len() <= size {
                 let after = after.filter(|after| after.part == part);
-                found.extend(rows::list(&self.pool, viewer, query, part, after, size + 1 - found.len()).await?);
+                found.extend(rows::list(&self.engine.pool, viewer, query, part, after, size + 1 - found.len()).await?);
             }
         }
         let mut page = Page::cut(found, size, |(_, cursor)| cursor.to_string()).map(|(found, _)| found);
@@ -128,56 +126,20 @@ impl Engine {
         let mut listed = HashSet::new();
         page.items.retain(|found| found.task.is_visible_to(viewer) && listed.insert(found.task.id));
         if query.view == Some(View::Problems) {
-            page.items.retain(|found| found.task.kind == TaskKind::UnknownOutcome || self.is_stranded(&found.task));
+            page.items
+                .retain(|found| found.task.kind == TaskKind::UnknownOutcome || self.engine.is_stranded(&found.task));
         }
         Ok(page)
     }
 
+    /// How many open tasks they have in each view, up to [`COUNT_LIMIT`].
+    pub(crate) async fn task_counts(&self) -> Result<Counts> {
+        Ok(rows::counts(&self.engine.pool, &self.principal().await).await?)
+    }
+
     /// For `/tasks` in chat.
-    pub async fn open_tasks_for(&self, actor: &Actor, limit: usize) -> Result<Vec<Task>> {
+    pub async fn open_tasks(&self, limit: usize) -> Result<Vec<Task>> {
         let query = TaskQuery { limit: Some(limit), ..TaskQuery::of(View::Roles) };
-        Ok(self.tasks(&self.principal(actor).await, &query).await?.map(|found| found.task).items)
-    }
-
-    pub async fn visible_task(&self, viewer: &Principal, id: TaskId) -> Result<Task> {
-        let mut task = self.task(id).await?;
-        task.stranded = self.is_stranded(&task);
-        if task.is_visible_to(viewer) { Ok(task) } else { Err(Refusal::NotAllowed.into()) }
-    }
-
-    /// The stored flag is from when the task last changed, and somebody may have been given the role since.
-    fn is_stranded(&self, task: &Task) -> bool {
-        task.stranded && task.lacks_deciders(&self.directory())
-    }
-
-    /// The newest other tasks of the same conversation.
-    pub async fn related_tasks(&self, viewer: &Principal, task: &Task) -> Result<Vec<Task>> {
-        let mut tasks = self.conversation_tasks(viewer, task.conversation_id, None, EARLIER_REQUESTS).await?;
-        tasks.retain(|other| other.id != task.id);
-        Ok(tasks)
-    }
-
-    /// Newest first.
-    pub async fn conversation_tasks(
-        &self,
-        viewer: &Principal,
-        conversation: baton_core::ids::ConversationId,
-        run: Option<baton_core::ids::RunId>,
-        most: i64,
-    ) -> Result<Vec<Task>> {
-        let mut tasks = rows::of_conversation(&self.pool, conversation, run, most).await?;
-        tasks.retain(|task| task.is_visible_to(viewer));
-        Ok(tasks)
-    }
-
-    pub async fn counts(&self, viewer: &Principal) -> Result<Counts> {
-        let mut counts = rows::counts(&self.pool, viewer).await?;
-        if viewer.admin && counts.problems > 0 {
-            let stuck = TaskQuery { limit: Some(COUNT_LIMIT as usize), ..TaskQuery::of(View::Problems) };
-            counts.problems = self.tasks(viewer, &stuck).await?.items.len() as i64;
-        }
-        counts.problems =
-            if viewer.admin { (counts.problems + self.count_failures().await?).min(COUNT_LIMIT) } else { 0 };
-        Ok(counts)
+        Ok(self.tasks(&query).await?.map(|found| found.task).items)
     }
 }

@@ -16,7 +16,7 @@ use sqlx::{
 };
 
 use super::{COUNT_LIMIT, Counts, Found, TaskQuery, View, list::StatusFilter, timeline_sql::shows};
-use crate::db::{SAMPLE, all_of, cleaned, wanted, words_in};
+use crate::db::{SAMPLE, access, all_of, cleaned, wanted, words_in};
 
 /// As in the index `tasks_queue`.
 const RANK: &str = "(7 - 4 * t.overdue::integer - t.priority)";
@@ -78,7 +78,7 @@ impl Reading<'_> {
         };
         sqlx::query(AssertSqlSafe(sql))
             .bind(viewer.roles.iter().cloned().collect::<Vec<_>>()) // $1
-            .bind(if viewer.roles.is_empty() { Vec::new() } else { viewer.identities.clone() }) // $2
+            .bind(access::assignable_identities(viewer)) // $2
             .bind(viewer.aliases.clone()) // $3
             .bind(person) // $4
             .bind(most) // $5
@@ -102,7 +102,7 @@ impl Reading<'_> {
 
     /// What a task `t` must be, whichever part it is in.
     fn conditions(self) -> String {
-        let theirs = all_of([(!self.sees_every_role(), "(t.roles && $1 or t.assigned_to = any($2))")]);
+        let theirs = all_of([(!self.sees_every_role(), &*access::is_assigned("t", "$1", "$2"))]);
         format!("{}{theirs}", self.filters())
     }
 
@@ -122,7 +122,7 @@ impl Reading<'_> {
             (self.query.pipeline.is_some(), "t.pipeline = $10"),
             (self.query.priority.is_some(), "t.priority = $11"),
         ]);
-        format!("not t.excluded && $3{conditions}")
+        format!("not {}{conditions}", access::excludes("t", "$3"))
     }
 
     /// Open or closed tasks, in order.
@@ -140,11 +140,15 @@ impl Reading<'_> {
             // `offset 0` keeps the planner on the small index of such a view, and off a long one in the right order.
             return format!("select * from ({select} offset 0) few order by {order} limit $5");
         }
-        let held = if self.sees_every_role() { "true" } else { "sets.roles && $1" };
+        let held = if self.sees_every_role() { "true".into() } else { access::is_assigned_by_role("sets", "$1") };
         let wanted = all_of([(self.query.role.is_some(), "$9 = any(sets.roles)")]);
         let by_name = match self.sees_every_role() {
             true => String::new(),
-            false => format!("union all ({select} and t.assigned_to = any($2) and not t.roles && $1)"),
+            false => format!(
+                "union all ({select} and {} and not {})",
+                access::is_assigned_by_name("t", "$2"),
+                access::is_assigned_by_role("t", "$1")
+            ),
         };
         format!(
             "with recursive sets (roles) as (

@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use baton_core::{
-    machine::Command,
+    machine::ReviewTask,
     people::Directory,
     task::{FetchedRoles, Task},
 };
@@ -14,7 +14,7 @@ use super::sql;
 use crate::{
     error::Result,
     runtime::{
-        self, Engine, Target,
+        self, Engine,
         service::{self, Alarm, Service},
     },
 };
@@ -59,7 +59,7 @@ impl Service for Staffing {
         for task in page.iter().filter(|task| task.needs_review(&directory, &FetchedRoles::new())) {
             let alerts_admins =
                 !task.stranded && task.lacks_deciders(&directory) && review.alerted.insert(task.roles.clone());
-            reviews.push(engine.queue(Target::Task(task.id), Command::Review { task: task.id, alerts_admins }).await);
+            reviews.push(engine.queue(ReviewTask { task: task.id, alerts_admins }).await);
         }
         try_join_all(reviews).await?;
         if let Some(last) = page.pop() {

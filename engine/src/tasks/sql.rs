@@ -1,6 +1,9 @@
 //! The `tasks` table.
 
-use baton_core::{ids::TaskId, task::Task};
+use baton_core::{
+    ids::{ConversationId, TaskId},
+    task::Task,
+};
 use sqlx::{FromRow, PgExecutor};
 use uuid::Uuid;
 
@@ -74,4 +77,10 @@ fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
             Some(search::vector([&*task.title].into_iter().chain(requester).chain([&*task.instructions])))
         })
         .column("body", Document)
+}
+
+/// Everybody whom any task of the conversation excludes.
+pub(crate) async fn exclusions(db: impl PgExecutor<'_>, conversation: ConversationId) -> sqlx::Result<Vec<String>> {
+    let select = "select distinct unnest(excluded) from tasks where conversation_id = $1 and excluded <> '{}'";
+    sqlx::query_scalar(select).bind(conversation).fetch_all(db).await
 }

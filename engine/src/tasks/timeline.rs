@@ -5,19 +5,18 @@ use baton_core::{
     chat::{Attachment, Chat, Message},
     ids::TaskId,
     named_enum,
-    people::Principal,
-    task::Task,
 };
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::timeline_sql as rows;
+use super::{read::VisibleTask, timeline_sql as rows};
 use crate::{
     audit::{self, AuditEntry},
     conversations,
     error::Result,
+    outbox::{self, Undelivered},
     platforms,
-    runtime::Engine,
+    runtime::Client,
 };
 
 pub(crate) const MESSAGES_AT_ONCE: usize = 100;
@@ -58,6 +57,9 @@ pub struct Timeline {
     pub messages: Vec<Message>,
     /// Those of the messages to the user that have not been sent.
     pub unsent: Vec<Unsent>,
+    /// Why a platform refused any of those, or one of the task's cards.
+    #[serde(skip)]
+    pub undelivered: Vec<Undelivered>,
     /// Staff hold the chat now, by this task or another.
     pub taken_over: bool,
     /// Votes, notes, claims and the like, oldest first.
@@ -66,14 +68,12 @@ pub struct Timeline {
     pub earlier: Option<i64>,
 }
 
-impl Engine {
+impl Client {
     /// A task shows its conversation up to its closing, and what its own run said afterwards. Whatever a task that
     /// excludes the viewer would show is left out, so that another request by the same user does not reveal it.
-    pub async fn timeline(&self, viewer: &Principal, task: &Task, before: Option<i64>) -> Result<Timeline> {
-        if !task.is_visible_to(viewer) {
-            return Err(Refusal::NotAllowed.into());
-        }
-        let mut db = self.pool.acquire().await?;
+    pub async fn timeline(&self, task: &VisibleTask, before: Option<i64>) -> Result<Timeline> {
+        let viewer = &self.principal().await;
+        let mut db = self.engine.pool.acquire().await?;
         let mut messages = rows::messages(&mut *db, viewer, task, before, MESSAGES_AT_ONCE + 1).await?;
         let more = messages.len() > MESSAGES_AT_ONCE;
         messages.truncate(MESSAGES_AT_ONCE);
@@ -88,7 +88,11 @@ impl Engine {
             ),
             None => (Vec::new(), false),
         };
+        let mut undelivered = outbox::undelivered_sql::of_conversation(&mut *db, task.conversation_id).await?;
+        undelivered
+            .retain(|it| it.task_id == Some(task.id) || messages.iter().any(|message| it.seq == Some(message.seq)));
         Ok(Timeline {
+            undelivered,
             customer,
             unsent,
             taken_over,
@@ -99,18 +103,12 @@ impl Engine {
     }
 
     /// A file, for those whose timeline of `task` shows message `seq`.
-    pub async fn attachment(
-        &self,
-        viewer: &Principal,
-        task: TaskId,
-        seq: i64,
-        id: Uuid,
-    ) -> Result<(Attachment, Vec<u8>)> {
-        let task = self.visible_task(viewer, task).await?;
-        let shown = rows::messages(&self.pool, viewer, &task, Some(seq.saturating_add(1)), 1).await?;
+    pub async fn attachment(&self, task: TaskId, seq: i64, id: Uuid) -> Result<(Attachment, Vec<u8>)> {
+        let (viewer, task) = (&self.principal().await, self.task(task).await?);
+        let shown = rows::messages(&self.engine.pool, viewer, &task, Some(seq.saturating_add(1)), 1).await?;
         let missing = || Refusal::no_such("file");
         let attachment = shown.into_iter().flat_map(|it| it.attachments).find(|it| it.id == id).ok_or_else(missing)?;
-        let bytes = conversations::files_sql::bytes(&self.pool, task.conversation_id, id).await?;
+        let bytes = conversations::files_sql::bytes(&self.engine.pool, task.conversation_id, id).await?;
         Ok((attachment, bytes.ok_or_else(missing)?))
     }
 }

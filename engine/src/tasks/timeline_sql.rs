@@ -9,6 +9,7 @@ use baton_core::{
 use sqlx::{AssertSqlSafe, PgExecutor};
 
 use super::{Customer, timeline::Unsent};
+use crate::db::access;
 
 /// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
 pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
@@ -21,14 +22,9 @@ fn covers(closed_at: &str, run: &str) -> String {
 
 /// Whether a task that excludes the reader covers the message `m`.
 fn is_barred(conversation: &str, aliases: &str) -> String {
-    format!(
-        "exists (
-             select from tasks barred
-             where barred.conversation_id = {conversation} and barred.excluded <> '{{}}'
-               and barred.excluded && {aliases} and {} offset 0
-         )",
-        covers("barred.closed_at", "barred.run_id"),
-    )
+    let (excluding, covers) =
+        (access::tasks_excluding(conversation, aliases), covers("excluding.closed_at", "excluding.run_id"));
+    format!("exists ({excluding} and {covers} offset 0)")
 }
 
 /// Those of the messages that `viewer` may not read.

@@ -13,13 +13,13 @@ use baton_core::{
     slash_commands::{CommandKind, SlashCommand},
     task::Task,
 };
+use uuid::Uuid;
 
 use self::turn::Turn;
 use crate::{
-    db::require_admin,
     error::Result,
     runs,
-    runtime::Engine,
+    runtime::{Client, Engine},
     tasks::{MESSAGES_AT_ONCE, timeline_sql as rows},
 };
 
@@ -39,25 +39,25 @@ pub struct TestChat {
     pub open_tasks: Vec<Task>,
 }
 
-pub(crate) fn customer(admin: &Principal) -> Result<Speaker, Refusal> {
-    require_admin(admin)?;
+pub(crate) fn customer(admin: &Principal) -> Speaker {
     let id = format!("test-{}", ids::derive(&["test chat", &admin.who.identity.to_string()]).simple());
     let chat = Chat { platform: Platform::Web, id: id.clone(), thread: None };
-    Ok(Speaker { chat, user_id: id, user_name: "Test customer".into() })
+    Speaker { chat, user_id: id, user_name: "Test customer".into() }
 }
 
-impl Engine {
-    pub async fn test_chat(&self, admin: &Principal) -> Result<TestChat> {
-        let conversation = customer(admin)?.conversation();
-        let (start, end, working) = rows::span(&self.pool, conversation).await?.unwrap_or_default();
-        let mut open_tasks = self.conversation_tasks(admin, conversation, None, TASKS_LOOKED_AT).await?;
+impl Client {
+    pub async fn test_chat(&self) -> Result<TestChat> {
+        let conversation = customer(&self.admin()?).conversation();
+        let (start, end, working) = rows::span(&self.engine.pool, conversation).await?.unwrap_or_default();
+        let mut open_tasks = self.conversation_tasks(conversation, None, TASKS_LOOKED_AT).await?;
         open_tasks.retain(Task::is_open);
-        let options = match turn::pending(self, conversation).await? {
+        let options = match turn::pending(&self.engine, conversation).await? {
             Some(pending) => pending.form.options(),
-            None => self.open_question(conversation).await?.map(|question| question.options).unwrap_or_default(),
+            None => self.engine.open_question(conversation).await?.map(|question| question.options).unwrap_or_default(),
         };
         Ok(TestChat {
             messages: self
+                .engine
                 .messages_after(conversation, start.max(end - MESSAGES_AT_ONCE as i64), MESSAGES_AT_ONCE)
                 .await?,
             options,
@@ -67,31 +67,26 @@ impl Engine {
     }
 
     /// `text` is a message, a command such as `/refund 40`, or the answer to a question about a command's option.
-    pub async fn say_in_test_chat(&self, admin: &Principal, text: &str) -> Result<Received> {
-        Turn::new(self, customer(admin)?, text)?.take(None).await
+    pub async fn say_in_test_chat(&self, text: &str) -> Result<Received> {
+        Turn::new(&self.engine, customer(&self.admin()?), text)?.take(None).await
     }
 
     /// As [`Self::say_in_test_chat`], and gives the run of `pipeline` that this started, if any. With `starts`, a
     /// message starts that pipeline whatever its triggers, once the inputs that it needs have been asked for.
-    pub async fn try_pipeline(
-        &self,
-        admin: &Principal,
-        pipeline: &str,
-        starts: bool,
-        text: &str,
-    ) -> Result<Option<RunId>> {
-        let (speaker, before) = (customer(admin)?, RunId::fresh());
+    pub async fn try_pipeline(&self, pipeline: &str, starts: bool, text: &str) -> Result<Option<RunId>> {
+        let (speaker, before) = (customer(&self.admin()?), RunId(Uuid::now_v7()));
         let conversation = speaker.conversation();
-        Turn::new(self, speaker, text)?.take(starts.then_some(pipeline)).await?;
-        Ok(runs::sql::started_since(&self.pool, before, conversation, pipeline).await?)
+        Turn::new(&self.engine, speaker, text)?.take(starts.then_some(pipeline)).await?;
+        Ok(runs::sql::started_since(&self.engine.pool, before, conversation, pipeline).await?)
     }
 
     /// The name of the pipeline in a file that has been saved, once that is being served.
     pub async fn served_name(&self, saved: &Source) -> Result<String> {
         let is_saved = |source: &Source| source.text == saved.text && Path::new(&source.file).ends_with(&saved.file);
+        self.admin()?;
         let served = async {
             loop {
-                let catalog = self.catalog();
+                let catalog = self.engine.catalog();
                 match catalog.bundles().find(|bundle| is_saved(&bundle.root().source)) {
                     Some(bundle) => break bundle.root().name.clone(),
                     None => tokio::time::sleep(RELOAD_POLL).await,
@@ -105,12 +100,15 @@ impl Engine {
     /// As they are typed, the pipelines' first.
     pub fn test_chat_commands(&self) -> Vec<String> {
         let listed = self
+            .engine
             .test_chat_slash_commands()
             .into_iter()
             .filter(|slash_command| slash_command.kind != CommandKind::Start);
         listed.map(|slash_command| format!("/{}", slash_command.name)).collect()
     }
+}
 
+impl Engine {
     /// The commands that work in a test chat: all but those about an account, which its customer does not have.
     fn test_chat_slash_commands(&self) -> Vec<SlashCommand> {
         use CommandKind::{Link, Login, Tasks, WhoAmI};

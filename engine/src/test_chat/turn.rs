@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::{error::Result, outbox::PlatformClient, runs::StartRun, runtime::Engine};
+use crate::{error::Result, runs::StartRun, runtime::Engine};
 
 /// Of a line that is no message, only this much is kept to be shown.
 const LONGEST_SHOWN: usize = 2_000;
@@ -32,7 +32,7 @@ enum Purpose {
 }
 
 pub(super) async fn pending(engine: &Engine, conversation: ConversationId) -> Result<Option<Pending>> {
-    let forms = PlatformClient::new(engine, Platform::Web).guided_forms(GuidedForm::LIFE).await?;
+    let forms = engine.platform_client(Platform::Web).guided_forms(GuidedForm::LIFE).await?;
     Ok(forms.into_iter().find(|(of, _)| *of == conversation).and_then(|(_, form)| serde_json::from_value(form).ok()))
 }
 
@@ -100,7 +100,7 @@ impl<'a> Turn<'a> {
             CommandKind::Help => self.answer(help(&phrases.help)).await,
             CommandKind::Tasks | CommandKind::Login | CommandKind::Link | CommandKind::WhoAmI => {
                 self.answer(
-                    "That command is about a Discord or Telegram account, and the test customer has none.".into(),
+                    "That command is about an account on a chat platform, and the test customer has none.".into(),
                 )
                 .await
             }
@@ -125,15 +125,13 @@ impl<'a> Turn<'a> {
                 }
                 let (input, speaker) = (Some(input), Some(self.speaker.clone()));
                 let request = StartRun { pipeline, input, state: entries, speaker, ..StartRun::default() };
-                self.engine.start_run(request).await.map(|_| Received::Stored)
+                self.engine.operator().start_run(request).await.map(|_| Received::Stored)
             }
         }
     }
 
     async fn keep(&self, pending: Option<&Pending>) -> Result<()> {
-        PlatformClient::new(self.engine, Platform::Web)
-            .keep_guided_form(self.speaker.conversation(), json!(pending))
-            .await
+        self.engine.platform_client(Platform::Web).keep_guided_form(self.speaker.conversation(), json!(pending)).await
     }
 
     async fn run_command(&self, command: UserCommand) -> Result<Received> {

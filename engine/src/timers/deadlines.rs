@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
-use baton_core::{ids::ConversationId, machine::Command};
+use baton_core::{ids::ConversationId, machine::FireTimers};
 use chrono::{DateTime, Utc};
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream::FuturesUnordered};
 
@@ -11,7 +11,7 @@ use crate::{
     error::Result,
     events::delivery,
     runtime::{
-        Engine, Target,
+        Engine,
         service::{self, Alarm, Service},
     },
 };
@@ -51,7 +51,7 @@ impl Service for Timers {
         self.caught_up = true;
         for &(conversation, at) in &soonest {
             if at <= now && !self.waking.contains(&conversation) {
-                let wake = engine.queue(Target::Conversation(conversation), Command::Wake).await;
+                let wake = engine.queue(FireTimers(conversation)).await;
                 self.waking.insert(conversation);
                 self.wakes.push(wake.map(move |reply| (conversation, reply.is_ok())).boxed());
             }

@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{
-    ids,
+    ids::{self, RunId},
     machine::Start,
     pipeline::{Bundle, Catalog, ScheduleTrigger, Trigger},
 };
@@ -56,9 +56,12 @@ impl Service for Schedules {
             let last = self.last_slots.entry(id).or_insert(now);
             if let Some(slot) = latest_slot(schedule, *last, now) {
                 let once = Some(format!("schedule {id} {}", slot.timestamp()));
-                let start =
-                    Start { once, key: schedule.key.clone(), ..Start::new(bundle, "schedule", Default::default()) };
-                engine.queue_start(start).await.await?;
+                let start = Start {
+                    once,
+                    key: schedule.key.clone(),
+                    ..Start::new(RunId(Uuid::now_v7()), bundle, "schedule", Default::default())
+                };
+                engine.submit(start).await?;
                 schedules_sql::note_slot(pool, id, slot).await?;
                 *last = slot;
             }

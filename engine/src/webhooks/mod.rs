@@ -15,7 +15,7 @@ use http::{HeaderMap, HeaderValue};
 use serde_json::Value;
 
 use self::signature::{GITHUB_HEADER, GITHUB_PREFIX, Scheme, Signature, header};
-use crate::{error::Result, events::delivery::inputs_from, runtime::Engine};
+use crate::{error::Result, events::delivery::inputs_from, runtime::Authenticator};
 
 /// Where a sender that signs no id puts the one that a redelivery repeats, in the order tried.
 const DELIVERY_HEADERS: [&str; 6] = [
@@ -34,19 +34,19 @@ pub struct Webhook<'a> {
     pub body: &'a [u8],
 }
 
-impl Engine {
+impl Authenticator {
     /// Refuses a request that no body could make good, so that its body need not be read.
     pub fn check_webhook_head(&self, name: &str, headers: &HeaderMap) -> Result<()> {
-        triggers_named(&self.catalog(), name)?;
-        Signature::all_in(headers, self.clock.now())?;
+        triggers_named(&self.engine.catalog(), name)?;
+        Signature::all_in(headers, self.engine.clock.now())?;
         Ok(())
     }
 
     /// A delivery that is repeated under the same id is taken once.
     pub async fn receive_webhook(&self, webhook: Webhook<'_>) -> Result<EventId> {
-        let (catalog, settings) = (self.catalog(), self.settings());
+        let (catalog, settings) = (self.engine.catalog(), self.engine.settings());
         let named = triggers_named(&catalog, webhook.name)?;
-        let signatures = Signature::all_in(webhook.headers, self.clock.now())?;
+        let signatures = Signature::all_in(webhook.headers, self.engine.clock.now())?;
         let signed = named.into_iter().filter_map(|(bundle, trigger)| {
             let secret = settings.secrets.get(&trigger.secret)?;
             Some((bundle, trigger, signatures.iter().find(|it| it.signs(webhook.body, secret))?.scheme))
@@ -64,7 +64,7 @@ impl Engine {
         }
         let signed_for = signed.iter().map(|(bundle, ..)| bundle.root().name.clone()).collect();
         let id = webhook.delivery(scheme, &payload).map(|delivery| ids::derive(&["webhook", webhook.name, delivery]));
-        self.store_event(id, webhook.name, payload, signed_for).await
+        self.engine.store_event(id, webhook.name, payload, signed_for).await
     }
 }
 

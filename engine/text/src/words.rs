@@ -13,7 +13,7 @@ const WORDS_OF_TEXT: usize = 20_000;
 const WORDS_OF_QUERY: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Class {
+pub enum Class {
     Separator,
     /// A letter or digit of a script that puts spaces between words.
     Spaced,

@@ -1,6 +1,6 @@
 //! The audit log, for admins.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_engine::{
     audit::{AuditEntry, AuditQuery},
     db::Page,
@@ -17,17 +17,13 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Read the audit log, newest first
 #[utoipa::path(get, path = "/api/v1/audit", tag = "audit", params(AuditQuery),
     responses((status = 200, description = "A page of entries", body = Page<AuditEntry>)))]
-async fn read_audit_log(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Query(query): Query<AuditQuery>,
-) -> Answer<Json<Page<AuditEntry>>> {
-    Ok(Json(app.engine.audit_log(&caller.principal(&app).await, &query).await?))
+async fn read_audit_log(Admin(client): Admin, Query(query): Query<AuditQuery>) -> Answer<Json<Page<AuditEntry>>> {
+    Ok(Json(client.audit_log(&query).await?))
 }
 
 /// Export the audit log
 #[utoipa::path(get, path = "/api/v1/audit.csv", tag = "audit", params(AuditQuery),
     responses((status = 200, description = "Every entry that fits the filters", content_type = "text/csv")))]
-async fn export_audit_log(State(app): State<App>, Admin(caller): Admin, Query(query): Query<AuditQuery>) -> Answer {
-    download::audit_log(app.engine.clone(), caller.principal(&app).await, query).await
+async fn export_audit_log(Admin(client): Admin, Query(query): Query<AuditQuery>) -> Answer {
+    download::audit_log(client, query).await
 }

@@ -42,14 +42,9 @@ type Accepted = (StatusCode, Json<StoredEvent>);
 #[utoipa::path(post, path = "/api/v1/events", tag = "events", request_body = NewEvent,
     params(("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
     responses((status = 202, description = "Stored; runs hear it next", body = StoredEvent)))]
-async fn emit_event(
-    State(app): State<App>,
-    _: Admin,
-    headers: HeaderMap,
-    JsonBody(new): JsonBody<NewEvent>,
-) -> Answer<Accepted> {
+async fn emit_event(Admin(client): Admin, headers: HeaderMap, JsonBody(new): JsonBody<NewEvent>) -> Answer<Accepted> {
     let key = header(&headers, "idempotency-key")?;
-    let id = app.engine.emit_event(&new.name, new.payload.unwrap_or_default(), key).await?;
+    let id = client.emit_event(&new.name, new.payload.unwrap_or_default(), key).await?;
     Ok((StatusCode::ACCEPTED, Json(StoredEvent { id })))
 }
 
@@ -69,8 +64,9 @@ async fn emit_event(
     ),
     responses((status = 202, description = "Stored; runs hear it next", body = StoredEvent)))]
 async fn receive_webhook(State(app): State<App>, Path(name): Path<String>, mut request: Request) -> Answer<Accepted> {
-    app.engine.check_webhook_head(&name, request.headers())?;
+    app.authenticator.check_webhook_head(&name, request.headers())?;
     let body = anonymous_body(&mut request, BODY_BYTES).await?;
-    let id = app.engine.receive_webhook(Webhook { name: &name, headers: request.headers(), body: &body }).await?;
+    let id =
+        app.authenticator.receive_webhook(Webhook { name: &name, headers: request.headers(), body: &body }).await?;
     Ok((StatusCode::ACCEPTED, Json(StoredEvent { id })))
 }

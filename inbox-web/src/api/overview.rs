@@ -1,6 +1,6 @@
 //! The overview's figures, for admins.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_engine::operations::Overview;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
@@ -14,6 +14,6 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Read the overview's figures
 #[utoipa::path(get, path = "/api/v1/overview", tag = "audit",
     responses((status = 200, description = "The figures", body = Overview)))]
-async fn read_overview(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<Overview>> {
-    Ok(Json(app.engine.overview(&caller.principal(&app).await).await?))
+async fn read_overview(Admin(client): Admin) -> Answer<Json<Overview>> {
+    Ok(Json(client.overview().await?))
 }

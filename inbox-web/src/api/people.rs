@@ -3,7 +3,7 @@
 use axum::{Json, extract::State, http::StatusCode};
 use baton_core::{chat::Account, ids::PersonId, people::Person};
 use baton_engine::{
-    auth::{NewPerson, PersonChange, Token},
+    auth::{NewPerson, PersonChange, Profile, Token},
     db::Page,
     tasks::Counts,
 };
@@ -44,17 +44,10 @@ struct PersonView {
     accounts: Vec<String>,
 }
 
-fn view(app: &App, Person { id, name, admin, disabled, roles, accounts }: Person) -> PersonView {
-    let effective_roles = app.engine.known_principal(id).roles.into_iter().collect();
-    PersonView {
-        id,
-        name,
-        admin,
-        disabled,
-        roles,
-        effective_roles,
-        accounts: accounts.iter().map(Account::to_string).collect(),
-    }
+fn view(profile: Profile) -> PersonView {
+    let Person { id, name, admin, disabled, roles, accounts } = profile.person;
+    let accounts = accounts.iter().map(Account::to_string).collect();
+    PersonView { id, name, admin, disabled, roles, effective_roles: profile.roles, accounts }
 }
 
 #[derive(Serialize, ToSchema)]
@@ -76,9 +69,9 @@ fn created(secret: String) -> (StatusCode, Json<Secret>) {
 
 /// Read the caller, and how many tasks wait for them
 #[utoipa::path(get, path = "/api/v1/me", tag = "people", responses((status = 200, description = "The caller", body = Me)))]
-async fn read_self(State(app): State<App>, caller: Caller) -> Answer<Json<Me>> {
-    let counts = app.engine.counts(&caller.principal(&app).await).await?;
-    Ok(Json(Me { person: view(&app, app.engine.known_person(caller.0)?), counts }))
+async fn read_self(Caller(client): Caller) -> Answer<Json<Me>> {
+    let counts = client.counts().await?;
+    Ok(Json(Me { person: view(client.profile(client.person_id()?)?), counts }))
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -91,44 +84,38 @@ struct NewToken {
 /// Make another token for the caller
 #[utoipa::path(post, path = "/api/v1/me/tokens", tag = "people", request_body = NewToken,
     responses((status = 201, description = "The token", body = Secret)))]
-async fn create_token(
-    State(app): State<App>,
-    caller: Caller,
-    JsonBody(new): JsonBody<NewToken>,
-) -> Answer<(StatusCode, Json<Secret>)> {
-    Ok(created(app.engine.create_token(caller.by(), caller.0, &new.label).await?))
+async fn create_token(Caller(client): Caller, JsonBody(new): JsonBody<NewToken>) -> Answer<(StatusCode, Json<Secret>)> {
+    Ok(created(client.create_token(client.person_id()?, &new.label).await?))
 }
 
 /// List people
 #[utoipa::path(get, path = "/api/v1/people", tag = "people",
     responses((status = 200, description = "Everybody, by name", body = Page<PersonView>)))]
-async fn list_people(State(app): State<App>, _: Admin) -> Json<Page<PersonView>> {
-    Json(Page::whole(app.engine.directory().people().map(|person| view(&app, person.clone())).collect()))
+async fn list_people(Admin(client): Admin) -> Answer<Json<Page<PersonView>>> {
+    Ok(Json(Page::whole(client.people()?.into_iter().map(view).collect())))
 }
 
 /// Add a person
 #[utoipa::path(post, path = "/api/v1/people", tag = "people", request_body = NewPerson,
     responses((status = 201, description = "The person", body = PersonView)))]
 async fn add_person(
-    State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(client): Admin,
     JsonBody(new): JsonBody<NewPerson>,
 ) -> Answer<(StatusCode, Json<PersonView>)> {
-    let id = app.engine.add_person(caller.by(), new).await?;
-    Ok((StatusCode::CREATED, Json(view(&app, app.engine.known_person(id)?))))
+    let id = client.add_person(new).await?;
+    Ok((StatusCode::CREATED, Json(view(client.profile(id)?))))
 }
 
 /// Change a person's roles, or disable them
 #[utoipa::path(patch, path = "/api/v1/people/{id}", tag = "people", params(("id" = PersonId, Path)),
     request_body = PersonChange, responses((status = 200, description = "The person", body = PersonView)))]
 async fn change_person(
-    State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(client): Admin,
     Path(id): Path<PersonId>,
     JsonBody(change): JsonBody<PersonChange>,
 ) -> Answer<Json<PersonView>> {
-    app.engine.change_person(caller.by(), id, change).await?;
-    Ok(Json(view(&app, app.engine.known_person(id)?)))
+    client.change_person(id, change).await?;
+    Ok(Json(view(client.profile(id)?)))
 }
 
 /// Make a link that signs a person in once
@@ -136,10 +123,10 @@ async fn change_person(
     responses((status = 201, description = "The link, which lasts a day", body = Secret)))]
 async fn create_sign_in_link(
     State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(client): Admin,
     Path(id): Path<PersonId>,
 ) -> Answer<(StatusCode, Json<Secret>)> {
-    Ok(created([app.settings.base_url(), app.engine.sign_in_link(caller.by(), id).await?].concat()))
+    Ok(created([app.settings.base_url(), client.sign_in_link(id).await?].concat()))
 }
 
 /// Unlink a chat account
@@ -148,30 +135,22 @@ async fn create_sign_in_link(
 #[utoipa::path(delete, path = "/api/v1/people/{id}/accounts/{account}", tag = "people",
     params(("id" = PersonId, Path), ("account" = String, Path, example = "telegram:1001")),
     responses((status = 204, description = "Unlinked")))]
-async fn unlink_account(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path((id, account)): Path<(PersonId, Account)>,
-) -> Answer<StatusCode> {
-    app.engine.unlink_account(caller.by(), id, &account).await?;
+async fn unlink_account(Admin(client): Admin, Path((id, account)): Path<(PersonId, Account)>) -> Answer<StatusCode> {
+    client.unlink_account(id, &account).await?;
     Ok(StatusCode::NO_CONTENT)
 }
 
 /// List a person's tokens, for them or an admin
 #[utoipa::path(get, path = "/api/v1/people/{id}/tokens", tag = "people", params(("id" = PersonId, Path)),
     responses((status = 200, description = "Their tokens, without secrets", body = Page<Token>)))]
-async fn list_tokens(State(app): State<App>, caller: Caller, Path(id): Path<PersonId>) -> Answer<Json<Page<Token>>> {
-    Ok(Json(Page::whole(app.engine.tokens(caller.by(), id).await?)))
+async fn list_tokens(Caller(client): Caller, Path(id): Path<PersonId>) -> Answer<Json<Page<Token>>> {
+    Ok(Json(Page::whole(client.tokens(id).await?)))
 }
 
 /// Revoke a token, for its owner or an admin
 #[utoipa::path(delete, path = "/api/v1/people/{id}/tokens/{token}", tag = "people",
     params(("id" = PersonId, Path), ("token" = Uuid, Path)), responses((status = 204, description = "Revoked")))]
-async fn revoke_token(
-    State(app): State<App>,
-    caller: Caller,
-    Path((id, token)): Path<(PersonId, Uuid)>,
-) -> Answer<StatusCode> {
-    app.engine.revoke_token(caller.by(), id, token).await?;
+async fn revoke_token(Caller(client): Caller, Path((id, token)): Path<(PersonId, Uuid)>) -> Answer<StatusCode> {
+    client.revoke_token(id, token).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,6 @@
 //! The pipelines being served, for admins.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_core::field::Field;
 use baton_engine::db::Page;
 use serde::Serialize;
@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use super::caller::Admin;
-use crate::{App, present::form::input_fields};
+use crate::{App, present::form::input_fields, problem::Answer};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_pipelines))
@@ -25,13 +25,13 @@ struct PipelineView {
 /// List the pipelines being served
 #[utoipa::path(get, path = "/api/v1/pipelines", tag = "runs",
     responses((status = 200, description = "Each pipeline's highest version", body = Page<PipelineView>)))]
-async fn list_pipelines(State(app): State<App>, _: Admin) -> Json<Page<PipelineView>> {
-    let catalog = app.engine.catalog();
+async fn list_pipelines(Admin(client): Admin) -> Answer<Json<Page<PipelineView>>> {
+    let catalog = client.catalog()?;
     let pipelines = catalog.bundles().map(|bundle| bundle.root()).map(|pipeline| PipelineView {
         name: pipeline.name.clone(),
         version: pipeline.version,
         description: pipeline.header.description.clone(),
         inputs: input_fields(pipeline),
     });
-    Json(Page::whole(pipelines.collect()))
+    Ok(Json(Page::whole(pipelines.collect())))
 }

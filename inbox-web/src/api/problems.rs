@@ -1,7 +1,6 @@
 //! What needs an admin: stuck tasks, failed runs and undelivered messages.
 
-use axum::{Json, extract::State, http::StatusCode};
-use baton_core::people::Surface;
+use axum::{Json, http::StatusCode};
 use baton_engine::{operations::Resolution, outbox::Undelivered, runs::RunRow};
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,8 +24,8 @@ struct ProblemsView {
 /// Read what needs an admin
 #[utoipa::path(get, path = "/api/v1/problems", tag = "problems",
     responses((status = 200, description = "Up to 100 of each kind", body = ProblemsView)))]
-async fn read_problems(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<ProblemsView>> {
-    let problems = app.engine.problems(&caller.principal(&app).await).await?;
+async fn read_problems(Admin(client): Admin) -> Answer<Json<ProblemsView>> {
+    let problems = client.problems().await?;
     let tasks = problems.tasks.into_iter().map(TaskView::from).collect();
     Ok(Json(ProblemsView { tasks, runs: problems.runs, undelivered: problems.undelivered }))
 }
@@ -34,11 +33,7 @@ async fn read_problems(State(app): State<App>, Admin(caller): Admin) -> Answer<J
 /// Retry or dismiss an undelivered message
 #[utoipa::path(post, path = "/api/v1/deliveries/{id}/{remedy}", tag = "problems",
     params(("id" = i64, Path), ("remedy" = inline(Resolution), Path)), responses((status = 204, description = "Done")))]
-async fn mend_delivery(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path((id, resolution)): Path<(i64, Resolution)>,
-) -> Answer<StatusCode> {
-    app.engine.resolve_undelivered(&caller.principal(&app).await, Surface::Api, id, resolution).await?;
+async fn mend_delivery(Admin(client): Admin, Path((id, resolution)): Path<(i64, Resolution)>) -> Answer<StatusCode> {
+    client.resolve_undelivered(id, resolution).await?;
     Ok(StatusCode::NO_CONTENT)
 }

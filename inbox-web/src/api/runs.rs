@@ -2,12 +2,12 @@
 
 use axum::{
     Json,
-    extract::State,
     http::{HeaderMap, StatusCode, header::LOCATION},
     response::IntoResponse,
 };
-use baton_core::{ids::RunId, machine::RunView, people::Surface};
+use baton_core::{RunStatus, ids::RunId};
 use baton_engine::{
+    Client,
     db::Page,
     runs::{RunQuery, StartRun, TracedStep, VisibleRun},
 };
@@ -16,11 +16,7 @@ use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
-use super::{
-    PATIENCE, Wait,
-    caller::{Admin, Caller},
-    entries, header,
-};
+use super::{PATIENCE, Wait, caller::Admin, entries, header};
 use crate::{
     App,
     extract::{JsonBody, Path, Query},
@@ -56,73 +52,52 @@ struct NewRun {
     params(Wait, ("Idempotency-Key" = Option<String>, Header, description = "A repeat gives the first run")),
     responses((status = 201, description = "The run", body = VisibleRun)))]
 async fn start_run(
-    State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(client): Admin,
     Query(wait): Query<Wait>,
     headers: HeaderMap,
     JsonBody(new): JsonBody<NewRun>,
 ) -> Answer {
     let idempotency_key = header(&headers, "idempotency-key")?.map(str::to_owned);
-    let may_be_a_repeat = idempotency_key.is_some();
     let request = StartRun {
         pipeline: new.pipeline,
         input: new.input,
         state: entries(new.state),
-        actor: Some(caller.actor()),
         speaker: None,
         idempotency_key,
     };
-    let run = settle(&app, app.engine.start_run(request).await?, wait).await?;
+    let Json(run) = show(&client, client.start_run(request).await?, wait).await?;
     let location = [(LOCATION, format!("/api/v1/runs/{}", run.id))];
-    // A new run has got no further than its first task, and holds what the caller's own request made of it.
-    let run = match may_be_a_repeat {
-        true => app.engine.visible_run(&caller.principal(&app).await, run).await?,
-        false => VisibleRun { run, withheld: false },
-    };
     Ok((StatusCode::CREATED, location, Json(run)).into_response())
 }
 
-async fn settle(app: &App, run: RunView, Wait { wait }: Wait) -> Answer<RunView> {
-    Ok(if wait { app.engine.settled_run(run, PATIENCE).await? } else { run })
-}
-
-async fn show(app: &App, caller: &Caller, run: RunView, wait: Wait) -> Answer<Json<VisibleRun>> {
-    let run = settle(app, run, wait).await?;
-    Ok(Json(app.engine.visible_run(&caller.principal(app).await, run).await?))
+/// With `wait`, the run once it has ended or is waiting.
+async fn show(client: &Client, run: VisibleRun, Wait { wait }: Wait) -> Answer<Json<VisibleRun>> {
+    if !wait || run.status != RunStatus::Running {
+        return Ok(Json(run));
+    }
+    client.wait_for_run(run.id, PATIENCE).await?;
+    Ok(Json(client.run(run.id).await?))
 }
 
 /// List runs, newest first, children included
 #[utoipa::path(get, path = "/api/v1/runs", tag = "runs", params(RunQuery),
     responses((status = 200, description = "A page of runs", body = Page<VisibleRun>)))]
-async fn list_runs(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Query(query): Query<RunQuery>,
-) -> Answer<Json<Page<VisibleRun>>> {
-    Ok(Json(app.engine.runs(&caller.principal(&app).await, &query).await?))
+async fn list_runs(Admin(client): Admin, Query(query): Query<RunQuery>) -> Answer<Json<Page<VisibleRun>>> {
+    Ok(Json(client.runs(&query).await?))
 }
 
 /// Read a run
 #[utoipa::path(get, path = "/api/v1/runs/{id}", tag = "runs", params(("id" = RunId, Path), Wait),
     responses((status = 200, description = "The run", body = VisibleRun)))]
-async fn read_run(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path(id): Path<RunId>,
-    Query(wait): Query<Wait>,
-) -> Answer<Json<VisibleRun>> {
-    show(&app, &caller, app.engine.run(id).await?, wait).await
+async fn read_run(Admin(client): Admin, Path(id): Path<RunId>, Query(wait): Query<Wait>) -> Answer<Json<VisibleRun>> {
+    show(&client, client.run(id).await?, wait).await
 }
 
 /// Read each step's changes, reasoning, time and tokens
 #[utoipa::path(get, path = "/api/v1/runs/{id}/steps", tag = "runs", params(("id" = RunId, Path)),
     responses((status = 200, description = "Every step, in order", body = Page<TracedStep>)))]
-async fn read_steps(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path(id): Path<RunId>,
-) -> Answer<Json<Page<TracedStep>>> {
-    Ok(Json(Page::whole(app.engine.visible_steps(&caller.principal(&app).await, id).await?)))
+async fn read_steps(Admin(client): Admin, Path(id): Path<RunId>) -> Answer<Json<Page<TracedStep>>> {
+    Ok(Json(Page::whole(client.steps(id).await?)))
 }
 
 /// Change the state by a JSON merge patch
@@ -131,45 +106,32 @@ async fn read_steps(
 #[utoipa::path(patch, path = "/api/v1/runs/{id}/state", tag = "runs", params(("id" = RunId, Path), Wait),
     request_body = Object, responses((status = 200, description = "The run", body = VisibleRun)))]
 async fn patch_state(
-    State(app): State<App>,
-    Admin(caller): Admin,
+    Admin(client): Admin,
     Path(id): Path<RunId>,
     Query(wait): Query<Wait>,
     JsonBody(patch): JsonBody<Map<String, Value>>,
 ) -> Answer<Json<VisibleRun>> {
-    app.engine.check_not_excluded(&caller.principal(&app).await, id).await?;
-    show(&app, &caller, app.engine.patch_run(id, patch, Some(caller.actor())).await?, wait).await
+    show(&client, client.patch_run(id, patch).await?, wait).await
 }
 
 /// Cancel a run, with its children and tasks
 #[utoipa::path(post, path = "/api/v1/runs/{id}/cancel", tag = "runs", params(("id" = RunId, Path), Wait),
     responses((status = 200, description = "The run", body = VisibleRun)))]
-async fn cancel_run(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path(id): Path<RunId>,
-    Query(wait): Query<Wait>,
-) -> Answer<Json<VisibleRun>> {
-    app.engine.check_not_excluded(&caller.principal(&app).await, id).await?;
-    show(&app, &caller, app.engine.cancel_run(id, Some(caller.actor())).await?, wait).await
+async fn cancel_run(Admin(client): Admin, Path(id): Path<RunId>, Query(wait): Query<Wait>) -> Answer<Json<VisibleRun>> {
+    show(&client, client.cancel_run(id).await?, wait).await
 }
 
 /// Retry a failed run from the node that failed
 #[utoipa::path(post, path = "/api/v1/runs/{id}/retry", tag = "runs", params(("id" = RunId, Path), Wait),
     responses((status = 200, description = "The run", body = VisibleRun)))]
-async fn retry_run(
-    State(app): State<App>,
-    Admin(caller): Admin,
-    Path(id): Path<RunId>,
-    Query(wait): Query<Wait>,
-) -> Answer<Json<VisibleRun>> {
-    show(&app, &caller, app.engine.retry_run(id, Some(caller.actor())).await?, wait).await
+async fn retry_run(Admin(client): Admin, Path(id): Path<RunId>, Query(wait): Query<Wait>) -> Answer<Json<VisibleRun>> {
+    show(&client, client.retry_run(id, None).await?, wait).await
 }
 
 /// Take a failed run off the list of problems
 #[utoipa::path(post, path = "/api/v1/runs/{id}/dismiss", tag = "runs", params(("id" = RunId, Path)),
     responses((status = 204, description = "Dismissed")))]
-async fn dismiss_run(State(app): State<App>, Admin(caller): Admin, Path(id): Path<RunId>) -> Answer<StatusCode> {
-    app.engine.dismiss_run(&caller.principal(&app).await, Surface::Api, id).await?;
+async fn dismiss_run(Admin(client): Admin, Path(id): Path<RunId>) -> Answer<StatusCode> {
+    client.dismiss_run(id, None).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,6 +1,6 @@
 //! An admin's chat with the bot, as a test customer.
 
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_core::chat::Message;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -25,19 +25,15 @@ struct TestChatView {
 /// Read the caller's test chat
 #[utoipa::path(get, path = "/api/v1/test-chat", tag = "test chat",
     responses((status = 200, description = "Its last 100 messages", body = TestChatView)))]
-async fn read_test_chat(State(app): State<App>, Admin(caller): Admin) -> Answer<Json<TestChatView>> {
-    let chat = app.engine.test_chat(&caller.principal(&app).await).await?;
+async fn read_test_chat(Admin(client): Admin) -> Answer<Json<TestChatView>> {
+    let chat = client.test_chat().await?;
     Ok(Json(TestChatView { messages: chat.messages, options: chat.options, working: chat.working }))
 }
 
 /// Write to the bot as a test customer
 #[utoipa::path(post, path = "/api/v1/test-chat", tag = "test chat", request_body = Text,
     responses((status = 200, description = "The chat, once the message is committed", body = TestChatView)))]
-async fn say_in_test_chat(
-    State(app): State<App>,
-    admin: Admin,
-    JsonBody(body): JsonBody<Text>,
-) -> Answer<Json<TestChatView>> {
-    app.engine.say_in_test_chat(&admin.0.principal(&app).await, &body.text).await?;
-    read_test_chat(State(app), admin).await
+async fn say_in_test_chat(admin: Admin, JsonBody(body): JsonBody<Text>) -> Answer<Json<TestChatView>> {
+    admin.0.say_in_test_chat(&body.text).await?;
+    read_test_chat(admin).await
 }

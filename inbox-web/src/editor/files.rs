@@ -67,14 +67,14 @@ fn rows(folder: &Folder) -> Vec<Row> {
     sources.into_iter().map(row).collect()
 }
 
-async fn list_page(app: &App, visitor: &Visitor, pipelines: Pipelines, refused: Option<(String, Problem)>) -> Answer {
+async fn list_page(visitor: &Visitor, pipelines: Pipelines, refused: Option<(String, Problem)>) -> Answer {
     let (rows, is_writable) = pipelines.with(|folder| Ok((rows(&folder), folder.is_writable()))).await?;
-    let page = ListPage { frame: Frame::new(app, visitor, "pipelines").await?, rows, is_writable, refused };
+    let page = ListPage { frame: Frame::new(visitor, "pipelines").await?, rows, is_writable, refused };
     render_refused(&page, page.refused.as_ref().map(|(_, problem)| problem))
 }
 
-pub async fn list(State(app): State<App>, visitor: Visitor, pipelines: Pipelines) -> Answer {
-    list_page(&app, &visitor, pipelines, None).await
+pub async fn list(visitor: Visitor, pipelines: Pipelines) -> Answer {
+    list_page(&visitor, pipelines, None).await
 }
 
 #[derive(Deserialize)]
@@ -83,7 +83,7 @@ pub struct New {
 }
 
 /// Nothing is written until the new pipeline is saved.
-pub async fn new(State(app): State<App>, visitor: Visitor, pipelines: Pipelines, Query(new): Query<New>) -> Answer {
+pub async fn new(visitor: Visitor, pipelines: Pipelines, Query(new): Query<New>) -> Answer {
     let name = new.name.trim().trim_end_matches(".yaml").to_owned();
     let unused_file = move |folder: Folder| {
         let file = format!("{name}.yaml");
@@ -95,7 +95,7 @@ pub async fn new(State(app): State<App>, visitor: Visitor, pipelines: Pipelines,
     };
     match pipelines.clone().with(unused_file).await {
         Ok(file) => Ok(Redirect::to(&address(&file)).into_response()),
-        Err(problem) => list_page(&app, &visitor, pipelines, Some((new.name, problem))).await,
+        Err(problem) => list_page(&visitor, pipelines, Some((new.name, problem))).await,
     }
 }
 
@@ -113,16 +113,11 @@ struct EditorPage {
     opened: Opened,
 }
 
-pub async fn open(
-    State(app): State<App>,
-    visitor: Visitor,
-    pipelines: Pipelines,
-    Query(named): Query<Named>,
-) -> Answer {
+pub async fn open(visitor: Visitor, pipelines: Pipelines, Query(named): Query<Named>) -> Answer {
     let file = named.file.clone();
     let opened = pipelines.with(move |folder| Ok(folder.open(&named.file)?)).await?;
     let text = editing::as_shown(opened.text.as_deref().unwrap_or(editing::BLANK));
-    render(&EditorPage { frame: Frame::new(&app, &visitor, "pipelines").await?, file, text, opened })
+    render(&EditorPage { frame: Frame::new(&visitor, "pipelines").await?, file, text, opened })
 }
 
 #[derive(Deserialize)]
@@ -163,7 +158,7 @@ pub async fn save(
     Pipelines(folder): Pipelines,
     JsonBody(Change { file, text, version }): JsonBody<Change>,
 ) -> Answer {
-    let version = app.engine.save_pipeline(&visitor.principal, folder, file, text, version).await?;
+    let version = visitor.client.save_pipeline(folder, file, text, version).await?;
     Ok(Json(json!({ "version": version })).into_response())
 }
 

@@ -21,6 +21,7 @@ use baton_authoring::editing::Folder;
 
 use crate::{
     App,
+    pages::visitor::Visitor,
     problem::{Answer, Problem},
 };
 
@@ -44,8 +45,9 @@ struct Pipelines(Folder);
 impl FromRequestParts<App> for Pipelines {
     type Rejection = Problem;
 
-    async fn from_request_parts(_: &mut Parts, app: &App) -> Answer<Self> {
-        Ok(Self(app.engine.folder_now(&app.pipelines)))
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
+        let visitor = Visitor::from_request_parts(parts, app).await?;
+        Ok(Self(visitor.client.open_folder(&app.pipelines)?))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Try it: a chat with the saved version of the pipeline, and the path that its run takes.
 
 use askama::Template;
-use axum::{Json, extract::State};
+use axum::Json;
 use baton_authoring::{
     editing::{Folder, pointer},
     graph,
@@ -9,12 +9,11 @@ use baton_authoring::{
 use baton_core::{
     RunStatus, chat::Author, ids::RunId, machine::RunView, pipeline::Source, slash_commands::CommandLine,
 };
-use baton_engine::test_chat::TestChat;
+use baton_engine::{Client, runs::VisibleRun, test_chat::TestChat};
 use serde::{Deserialize, Serialize};
 
 use super::{Pipelines, markup};
 use crate::{
-    App,
     extract::JsonBody,
     pages::visitor::Visitor,
     present::{self, markdown::markdown, task as words},
@@ -52,21 +51,15 @@ struct Trial<'a> {
     run: Option<&'a RunView>,
 }
 
-pub async fn chat(
-    State(app): State<App>,
-    visitor: Visitor,
-    pipelines: Pipelines,
-    JsonBody(turn): JsonBody<Turn>,
-) -> Answer<Json<Progress>> {
-    let (engine, admin) = (&app.engine, &visitor.principal);
-    let Some(id) = take(&app, &visitor, pipelines, turn).await? else {
-        let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: None })?;
+pub async fn chat(visitor: Visitor, pipelines: Pipelines, JsonBody(turn): JsonBody<Turn>) -> Answer<Json<Progress>> {
+    let client = &visitor.client;
+    let Some(id) = take(client, pipelines, turn).await? else {
+        let chat = markup(&Trial { chat: client.test_chat().await?, run: None })?;
         return Ok(Json(Progress { chat, ..Progress::default() }));
     };
-    let (run, pipeline, steps) = tokio::try_join!(engine.run(id), engine.pinned_pipeline(id), engine.path(id))?;
-    let run = engine.visible_run(admin, run).await?.run;
-    let chat = markup(&Trial { chat: engine.test_chat(admin).await?, run: Some(&run) })?;
-    let taken = pipeline.into_iter().flat_map(|pipeline| graph::Progress::new(&pipeline, &steps, run.status).taken);
+    let (VisibleRun { run, .. }, graph) = tokio::try_join!(client.run(id), client.run_graph(id))?;
+    let chat = markup(&Trial { chat: client.test_chat().await?, run: Some(&run) })?;
+    let taken = graph.into_iter().flat_map(|it| graph::Progress::new(&it.pipeline, &it.path, it.status).taken);
     Ok(Json(Progress {
         run: Some(id),
         taken: taken.map(|(node, field)| (node, pointer("", &field))).collect(),
@@ -78,21 +71,21 @@ pub async fn chat(
 }
 
 /// Gives the trial's last run after the turn.
-async fn take(app: &App, visitor: &Visitor, pipelines: Pipelines, turn: Turn) -> Answer<Option<RunId>> {
-    let (engine, admin, Turn { file, run, is_first, text }) = (&app.engine, &visitor.principal, turn);
+async fn take(client: &Client, pipelines: Pipelines, turn: Turn) -> Answer<Option<RunId>> {
+    let Turn { file, run, is_first, text } = turn;
     let Some(text) = text else { return Ok(run) };
     let active = match run {
-        Some(id) => Some(engine.run(id).await?).filter(|run| run.status.is_active()),
+        Some(id) => Some(client.run(id).await?.run).filter(|run| run.status.is_active()),
         None => None,
     };
     let pipeline = match &active {
         Some(run) => run.pipeline.clone(),
-        None => engine.served_name(&pipelines.with(move |folder| saved(&folder, file)).await?).await?,
+        None => client.served_name(&pipelines.with(move |folder| saved(&folder, file)).await?).await?,
     };
-    if is_first && !engine.test_chat(admin).await?.messages.is_empty() {
-        engine.say_in_test_chat(admin, "/new").await?;
+    if is_first && !client.test_chat().await?.messages.is_empty() {
+        client.say_in_test_chat("/new").await?;
     }
-    let started = engine.try_pipeline(admin, &pipeline, active.is_none(), &text).await?;
+    let started = client.try_pipeline(&pipeline, active.is_none(), &text).await?;
     let is_left_behind = CommandLine::parse(text.trim()).is_some_and(|command| command.name == "new");
     Ok(started.or(run.filter(|_| !is_left_behind)))
 }

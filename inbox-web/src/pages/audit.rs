@@ -1,7 +1,7 @@
 //! The audit log.
 
 use askama::Template;
-use axum::{Router, extract::State, routing::get};
+use axum::{Router, routing::get};
 use baton_core::ids::PersonId;
 use baton_engine::{
     audit::{AuditEntry, AuditQuery, DayOrTime},
@@ -56,12 +56,12 @@ fn in_zone(query: AuditQuery, clock: &Clock) -> AuditQuery {
     AuditQuery { from: query.from.map(|from| midnight(from, 0)), to: query.to.map(|to| midnight(to, 1)), ..query }
 }
 
-async fn show(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
-    let page = app.engine.audit_log(&visitor.principal, &in_zone(query.clone(), &visitor.clock)).await?;
-    let people = app.engine.directory().people().map(|person| (person.id, person.name.clone())).collect();
-    render(&AuditPage { frame: Frame::new(&app, &visitor, "audit").await?, query, page, people })
+async fn show(visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
+    let page = visitor.client.audit_log(&in_zone(query.clone(), &visitor.clock)).await?;
+    let people = visitor.client.people()?.into_iter().map(|it| (it.person.id, it.person.name)).collect();
+    render(&AuditPage { frame: Frame::new(&visitor, "audit").await?, query, page, people })
 }
 
-async fn export(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
-    download::audit_log(app.engine.clone(), visitor.principal, in_zone(query, &visitor.clock)).await
+async fn export(visitor: Visitor, ListQuery(query): ListQuery<AuditQuery>) -> Answer {
+    download::audit_log(visitor.client, in_zone(query, &visitor.clock)).await
 }

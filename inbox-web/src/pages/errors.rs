@@ -9,7 +9,6 @@ use url::{Position, Url};
 
 use super::{frame::Frame, render, visitor::Visitor};
 use crate::{
-    App,
     extract::query_without,
     problem::{Answer, Problem},
     security,
@@ -44,12 +43,12 @@ pub fn bare(problem: &Problem) -> Response {
 }
 
 /// Shows the problem that `response` is, if it is one, beside the inbox's menu.
-pub async fn framed(app: &App, visitor: &Visitor, back: Option<String>, response: Response) -> Response {
+pub async fn framed(visitor: &Visitor, back: Option<String>, response: Response) -> Response {
     // The menu needs the database, which may be what has failed.
     let Some(problem) = response.extensions().get::<Problem>().filter(|it| it.status < 500).cloned() else {
         return response;
     };
-    match Frame::new(app, visitor, "").await {
+    match Frame::new(visitor, "").await {
         Ok(frame) => (problem.status(), render(&FramedPage { frame, problem: &problem, back })).into_response(),
         Err(_) => response,
     }

@@ -5,7 +5,7 @@ use baton_engine::tasks::{COUNT_LIMIT, Counts};
 use uuid::Uuid;
 
 use super::{errors::page_of, flash::Flash, paging::Pager, visitor::Visitor};
-use crate::{App, present::clock::Clock, problem::Answer, security};
+use crate::{present::clock::Clock, problem::Answer, security};
 
 pub struct Frame {
     /// Which entry of the sidebar is marked.
@@ -27,7 +27,7 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub async fn new(app: &App, visitor: &Visitor, place: &'static str) -> Answer<Self> {
+    pub async fn new(visitor: &Visitor, place: &'static str) -> Answer<Self> {
         Ok(Self {
             place,
             person: visitor.id,
@@ -36,7 +36,7 @@ impl Frame {
             csrf: security::csrf_token(&visitor.session),
             once: Uuid::new_v4(),
             clock: visitor.clock,
-            counts: app.engine.counts(&visitor.principal).await?,
+            counts: visitor.client.counts().await?,
             flash: visitor.flash.clone().filter(|flash| !flash.words.is_empty()),
             follows_form: visitor.is_sending || visitor.flash.is_some(),
             address: visitor.is_sending.then(|| page_of(&visitor.uri)),

@@ -97,7 +97,7 @@ impl Listener {
         self.rested_at = tokio::time::Instant::now() + INTERVAL;
         // The fetch that this causes will see all that has happened so far.
         self.changes = self.changes.resubscribe();
-        self.app.engine.session(&self.visitor.session).await.ok()??;
+        self.app.authenticator.session(&self.visitor.session).await.ok()??;
         Some((Ok(Event::default().data("changed")), self))
     }
 }
@@ -109,15 +109,10 @@ struct Watched {
 
 async fn listen(State(app): State<App>, visitor: Visitor, Query(watched): Query<Watched>) -> Answer {
     let seat = match watched.task {
-        Some(id) => Some(Seat::take(
-            &app,
-            visitor.id,
-            id,
-            app.engine.visible_task(&visitor.principal, id).await?.conversation_id,
-        )),
+        Some(id) => Some(Seat::take(&app, visitor.id, id, visitor.client.task(id).await?.conversation_id)),
         None => None,
     };
-    let (changes, shutdown) = (app.engine.changes(), app.shutdown.clone().cancelled_owned());
+    let (changes, shutdown) = (visitor.client.changes(), app.shutdown.clone().cancelled_owned());
     let listener = Listener { app, visitor, seat, changes, rested_at: tokio::time::Instant::now() };
     // The comment makes proxies and browsers pass the headers on at once.
     let events = stream::iter([Ok(Event::default().comment("live"))]).chain(stream::unfold(listener, Listener::next));

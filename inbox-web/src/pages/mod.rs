@@ -34,7 +34,7 @@ use crate::{
 };
 
 pub fn routes(app: &App) -> Router<App> {
-    let once = middleware::from_fn_with_state((app.clone(), repeats::Recent::default()), repeats::act_once);
+    let once = middleware::from_fn_with_state(repeats::Recent::default(), repeats::act_once);
     let for_admins = Router::new()
         .merge(overview::routes())
         .merge(runs::routes())

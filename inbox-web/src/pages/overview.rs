@@ -1,7 +1,7 @@
 //! The overview.
 
 use askama::Template;
-use axum::{Router, extract::State, routing::get};
+use axum::{Router, routing::get};
 use baton_engine::operations::{Day, Overview};
 use chrono::TimeDelta;
 
@@ -48,11 +48,11 @@ fn chart(title: &'static str, days: &[Day], value: fn(&Day) -> i64) -> Chart {
     Chart { title, total: days.iter().map(value).sum(), bars: days.iter().map(bar).collect() }
 }
 
-async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
-    let overview = app.engine.overview(&visitor.principal).await?;
+async fn show(visitor: Visitor) -> Answer {
+    let overview = visitor.client.overview().await?;
     let days = &overview.days;
     render(&OverviewPage {
-        frame: Frame::new(&app, &visitor, "overview").await?,
+        frame: Frame::new(&visitor, "overview").await?,
         time_to_decide: overview.median_seconds_to_decide.map(|it| span(TimeDelta::milliseconds((it * 1e3) as i64))),
         charts: [
             chart("Runs", days, |it| it.runs),

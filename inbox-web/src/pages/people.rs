@@ -11,7 +11,7 @@ use baton_core::{
     ids::PersonId,
     people::{ADMINS, Person},
 };
-use baton_engine::auth::{Grants, NewPerson, PersonChange, Token};
+use baton_engine::auth::{Grants, NewPerson, PersonChange, Profile, Token};
 use uuid::Uuid;
 
 use super::{flash::done, frame::Frame, render, render_refused, visitor::Visitor};
@@ -53,24 +53,22 @@ struct ListPage<'a> {
 }
 
 /// Every role but the built-in one, which being an admin grants.
-fn grantable_roles(app: &App) -> Vec<String> {
-    app.engine.directory().role_names().into_iter().filter(|role| *role != ADMINS).map(str::to_owned).collect()
+fn grantable_roles(visitor: &Visitor) -> Vec<String> {
+    visitor.client.role_names().unwrap_or_default().into_iter().filter(|role| role != ADMINS).collect()
 }
 
 fn ticked_roles(posted: &Posted) -> Vec<String> {
     posted.all("role").filter(|role| !role.trim().is_empty()).map(str::to_owned).collect()
 }
 
-async fn list_page(app: &App, visitor: &Visitor, posted: &Posted, problem: Option<&Problem>) -> Answer {
-    let with_roles =
-        |person: &Person| (person.clone(), app.engine.known_principal(person.id).roles.into_iter().collect());
-    let people = app.engine.directory().people().map(with_roles).collect();
-    let frame = Frame::new(app, visitor, "people").await?;
-    render_refused(&ListPage { frame, people, roles: grantable_roles(app), posted, problem }, problem)
+async fn list_page(visitor: &Visitor, posted: &Posted, problem: Option<&Problem>) -> Answer {
+    let people = visitor.client.people()?.into_iter().map(|profile| (profile.person, profile.roles)).collect();
+    let frame = Frame::new(visitor, "people").await?;
+    render_refused(&ListPage { frame, people, roles: grantable_roles(visitor), posted, problem }, problem)
 }
 
-async fn list(State(app): State<App>, visitor: Visitor) -> Answer {
-    list_page(&app, &visitor, &Posted::default(), None).await
+async fn list(visitor: Visitor) -> Answer {
+    list_page(&visitor, &Posted::default(), None).await
 }
 
 async fn invite(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
@@ -80,9 +78,9 @@ async fn invite(State(app): State<App>, visitor: Visitor, Form(posted): Form<Pos
         admin: posted.get("admin").is_some(),
         ..NewPerson::default()
     };
-    match app.engine.add_person(visitor.by(), new).await {
+    match visitor.client.add_person(new).await {
         Ok(id) => make_link(State(app), visitor, Path(id)).await,
-        Err(error) => list_page(&app, &visitor, &posted, Some(&error.into())).await,
+        Err(error) => list_page(&visitor, &posted, Some(&error.into())).await,
     }
 }
 
@@ -102,21 +100,20 @@ struct PersonPage {
 }
 
 impl PersonPage {
-    async fn read(app: &App, visitor: &Visitor, id: PersonId) -> Answer<Self> {
+    async fn read(visitor: &Visitor, id: PersonId) -> Answer<Self> {
         let is_own = id == visitor.id;
-        let principal = if is_own { visitor.principal.clone() } else { app.engine.known_principal(id) };
-        let tokens = app.engine.tokens(visitor.by(), id).await?;
-        let person = app.engine.known_person(id)?;
-        let frame = Frame::new(app, visitor, if is_own { "me" } else { "people" }).await?;
-        let mut roles = grantable_roles(app);
+        let tokens = visitor.client.tokens(id).await?;
+        let Profile { person, roles: held } = visitor.client.profile(id)?;
+        let frame = Frame::new(visitor, if is_own { "me" } else { "people" }).await?;
+        let mut roles = grantable_roles(visitor);
         // It can no longer be given by name, but must be there to take away.
         roles.extend(person.roles.iter().filter(|role| *role == ADMINS).cloned());
         Ok(Self {
             frame: Frame { address: visitor.is_sending.then(|| address(visitor, id)), ..frame },
-            has_password: app.engine.has_password(id).await?,
+            has_password: visitor.client.has_password(id).await?,
             tokens,
             person,
-            held: principal.roles.into_iter().collect(),
+            held: if is_own { visitor.principal.roles.iter().cloned().collect() } else { held },
             roles,
             is_own,
             secret: None,
@@ -135,73 +132,56 @@ fn address(visitor: &Visitor, id: PersonId) -> String {
 }
 
 /// The person's page with a new secret on it, or with why there is none.
-async fn reveal(
-    app: &App,
-    visitor: &Visitor,
-    id: PersonId,
-    advice: &str,
-    secret: baton_engine::Result<String>,
-) -> Answer {
+async fn reveal(visitor: &Visitor, id: PersonId, advice: &str, secret: baton_engine::Result<String>) -> Answer {
     match secret {
         Ok(secret) => {
-            render(&PersonPage { secret: Some((advice.into(), secret)), ..PersonPage::read(app, visitor, id).await? })
+            render(&PersonPage { secret: Some((advice.into(), secret)), ..PersonPage::read(visitor, id).await? })
         }
-        Err(error) => refused(app, visitor, id, error.into()).await,
+        Err(error) => refused(visitor, id, error.into()).await,
     }
 }
 
-async fn refused(app: &App, visitor: &Visitor, id: PersonId, problem: Problem) -> Answer {
-    let page = PersonPage { error: Some(problem.detail.clone()), ..PersonPage::read(app, visitor, id).await? };
+async fn refused(visitor: &Visitor, id: PersonId, problem: Problem) -> Answer {
+    let page = PersonPage { error: Some(problem.detail.clone()), ..PersonPage::read(visitor, id).await? };
     render_refused(&page, Some(&problem))
 }
 
 /// Back to the person's page, saying how it went.
-async fn changed(app: &App, visitor: &Visitor, id: PersonId, words: &str, result: baton_engine::Result<()>) -> Answer {
+async fn changed(visitor: &Visitor, id: PersonId, words: &str, result: baton_engine::Result<()>) -> Answer {
     match result {
         Ok(()) => Ok(done(&address(visitor, id), words)),
-        Err(error) => refused(app, visitor, id, error.into()).await,
+        Err(error) => refused(visitor, id, error.into()).await,
     }
 }
 
-async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
-    render(&PersonPage::read(&app, &visitor, id).await?)
+async fn show(visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
+    render(&PersonPage::read(&visitor, id).await?)
 }
 
-async fn show_own(State(app): State<App>, visitor: Visitor) -> Answer {
-    render(&PersonPage::read(&app, &visitor, visitor.id).await?)
+async fn show_own(visitor: Visitor) -> Answer {
+    render(&PersonPage::read(&visitor, visitor.id).await?)
 }
 
-async fn set_roles(
-    State(app): State<App>,
-    visitor: Visitor,
-    Path(id): Path<PersonId>,
-    Form(posted): Form<Posted>,
-) -> Answer {
+async fn set_roles(visitor: Visitor, Path(id): Path<PersonId>, Form(posted): Form<Posted>) -> Answer {
     let seen = Grants {
         roles: posted.all("seen_role").map(str::to_owned).collect(),
         admin: posted.get("seen_admin").is_some(),
     };
     let chosen = Grants { roles: ticked_roles(&posted), admin: posted.get("admin").is_some() };
     let words = if chosen == seen { "You changed nothing" } else { "Roles saved" };
-    changed(&app, &visitor, id, words, app.engine.change_grants(visitor.by(), id, seen, chosen).await).await
+    changed(&visitor, id, words, visitor.client.change_grants(id, seen, chosen).await).await
 }
 
-async fn set_disabled(
-    State(app): State<App>,
-    visitor: Visitor,
-    Path(id): Path<PersonId>,
-    Form(posted): Form<Posted>,
-) -> Answer {
+async fn set_disabled(visitor: Visitor, Path(id): Path<PersonId>, Form(posted): Form<Posted>) -> Answer {
     let disabled = posted.get("disabled") != Some("false");
     let change = PersonChange { disabled: Some(disabled), ..PersonChange::default() };
     let words = if disabled { "Disabled, and signed out everywhere" } else { "Enabled" };
-    changed(&app, &visitor, id, words, app.engine.change_person(visitor.by(), id, change).await).await
+    changed(&visitor, id, words, visitor.client.change_person(id, change).await).await
 }
 
 async fn make_link(State(app): State<App>, visitor: Visitor, Path(id): Path<PersonId>) -> Answer {
-    let link = app.engine.sign_in_link(visitor.by(), id).await.map(|path| format!("{}{path}", app.settings.base_url()));
+    let link = visitor.client.sign_in_link(id).await.map(|path| format!("{}{path}", app.settings.base_url()));
     reveal(
-        &app,
         &visitor,
         id,
         "Send them this link privately. It signs them in once, within a day. Earlier links no longer work.",
@@ -210,26 +190,27 @@ async fn make_link(State(app): State<App>, visitor: Visitor, Path(id): Path<Pers
     .await
 }
 
-async fn unlink(State(app): State<App>, visitor: Visitor, Path((id, account)): Path<(PersonId, Account)>) -> Answer {
-    changed(&app, &visitor, id, "Unlinked", app.engine.unlink_account(visitor.by(), id, &account).await).await
+async fn unlink(visitor: Visitor, Path((id, account)): Path<(PersonId, Account)>) -> Answer {
+    changed(&visitor, id, "Unlinked", visitor.client.unlink_account(id, &account).await).await
 }
 
 async fn set_password(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
-    let result = app.engine.set_password(&visitor.session, posted.get("password").unwrap_or_default().to_owned()).await;
-    changed(&app, &visitor, visitor.id, "Password set", result).await
+    let result =
+        app.authenticator.set_password(&visitor.session, posted.get("password").unwrap_or_default().to_owned()).await;
+    changed(&visitor, visitor.id, "Password set", result).await
 }
 
 async fn make_code(State(app): State<App>, visitor: Visitor) -> Answer {
-    let command = app.engine.link_code(&visitor.session).await.map(|code| format!("/link {code}"));
+    let command = app.authenticator.link_code(&visitor.session).await.map(|code| format!("/link {code}"));
     let advice = "Within ten minutes, send this to the bot in a direct message. Show it to nobody.";
-    reveal(&app, &visitor, visitor.id, advice, command).await
+    reveal(&visitor, visitor.id, advice, command).await
 }
 
-async fn make_token(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
-    let token = app.engine.create_token(visitor.by(), visitor.id, posted.get("label").unwrap_or_default()).await;
-    reveal(&app, &visitor, visitor.id, "Copy this token now. It acts as you, and is not shown again.", token).await
+async fn make_token(visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+    let token = visitor.client.create_token(visitor.id, posted.get("label").unwrap_or_default()).await;
+    reveal(&visitor, visitor.id, "Copy this token now. It acts as you, and is not shown again.", token).await
 }
 
-async fn revoke_token(State(app): State<App>, visitor: Visitor, Path((id, token)): Path<(PersonId, Uuid)>) -> Answer {
-    changed(&app, &visitor, id, "Token revoked", app.engine.revoke_token(visitor.by(), id, token).await).await
+async fn revoke_token(visitor: Visitor, Path((id, token)): Path<(PersonId, Uuid)>) -> Answer {
+    changed(&visitor, id, "Token revoked", visitor.client.revoke_token(id, token).await).await
 }

@@ -3,12 +3,11 @@
 use askama::Template;
 use axum::{
     Router,
-    extract::State,
-    http::StatusCode,
     routing::{get, post},
 };
-use baton_core::{RunStatus, ids::RunId, people::Surface, task::TaskKind};
+use baton_core::{RunStatus, ids::RunId, task::TaskKind};
 use baton_engine::operations::{Problems, Resolution};
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use super::{flash::done, frame::Frame, render, visitor::Visitor};
@@ -16,7 +15,7 @@ use crate::{
     App,
     extract::{Form, Path, Query},
     present::{self, form::Posted},
-    problem::{Answer, Problem},
+    problem::Answer,
     security,
 };
 
@@ -34,9 +33,9 @@ struct ProblemsPage {
     problems: Problems,
 }
 
-async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
-    let problems = app.engine.problems(&visitor.principal).await?;
-    render(&ProblemsPage { frame: Frame::new(&app, &visitor, "problems").await?, problems })
+async fn show(visitor: Visitor) -> Answer {
+    let problems = visitor.client.problems().await?;
+    render(&ProblemsPage { frame: Frame::new(&visitor, "problems").await?, problems })
 }
 
 fn words(resolution: Resolution) -> &'static str {
@@ -46,26 +45,19 @@ fn words(resolution: Resolution) -> &'static str {
     }
 }
 
-/// Refuses a form that is about an earlier failure of the run than its latest, which its sender has not seen.
-pub(super) async fn check_failure_was_seen(app: &App, id: RunId, posted: &Posted) -> Answer<()> {
-    let Some(seen) = posted.get("ended") else { return Ok(()) };
-    if app.engine.run(id).await?.ended_at.is_some_and(|at| at.timestamp_micros().to_string() != seen) {
-        let detail = "This run has been retried since you saw it, so nothing was done. Please look again.";
-        return Err(Problem::new(StatusCode::CONFLICT, detail));
-    }
-    Ok(())
+/// When the run ended, by the page that the form was on.
+pub(super) fn seen_end(posted: &Posted) -> Option<DateTime<Utc>> {
+    DateTime::from_timestamp_micros(posted.get("ended")?.parse().ok()?)
 }
 
 async fn resolve_run(
-    State(app): State<App>,
     visitor: Visitor,
     Path((id, resolution)): Path<(RunId, Resolution)>,
     Form(posted): Form<Posted>,
 ) -> Answer {
-    check_failure_was_seen(&app, id, &posted).await?;
     match resolution {
-        Resolution::Retry => drop(app.engine.retry_run(id, Some(visitor.actor())).await?),
-        Resolution::Dismiss => app.engine.dismiss_run(&visitor.principal, Surface::Web, id).await?,
+        Resolution::Retry => drop(visitor.client.retry_run(id, seen_end(&posted)).await?),
+        Resolution::Dismiss => visitor.client.dismiss_run(id, seen_end(&posted)).await?,
     }
     Ok(done("/problems", words(resolution)))
 }
@@ -77,11 +69,10 @@ struct Back {
 }
 
 async fn resolve_undelivered(
-    State(app): State<App>,
     visitor: Visitor,
     Path((id, resolution)): Path<(i64, Resolution)>,
     Query(back): Query<Back>,
 ) -> Answer {
-    app.engine.resolve_undelivered(&visitor.principal, Surface::Web, id, resolution).await?;
+    visitor.client.resolve_undelivered(id, resolution).await?;
     Ok(done(back.back.as_deref().map_or("/problems", security::local_path), words(resolution)))
 }

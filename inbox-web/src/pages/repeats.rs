@@ -23,7 +23,6 @@ use super::{
     visitor::{Visitor, form_field},
 };
 use crate::{
-    App,
     extract::read_form,
     problem::{Answer, Problem},
 };
@@ -38,7 +37,7 @@ type SharedAnswer = Shared<BoxFuture<'static, Answer<axum::http::Response<Bytes>
 #[derive(Clone, Default)]
 pub struct Recent(Arc<Mutex<HashMap<Fingerprint, SharedAnswer>>>);
 
-pub async fn act_once(State((app, recent)): State<(App, Recent)>, request: Request, next: Next) -> Answer {
+pub async fn act_once(State(recent): State<Recent>, request: Request, next: Next) -> Answer {
     if request.method() != Method::POST {
         return Ok(next.run(request).await);
     }
@@ -51,7 +50,7 @@ pub async fn act_once(State((app, recent)): State<(App, Recent)>, request: Reque
         Sha256::new().chain_update(format!("{} ", request.uri())).chain_update(&body).finalize().into();
     let answer = (recent.0.lock().entry(fingerprint))
         .or_insert_with(|| {
-            let answer = answer(app, fingerprint, request, next).boxed().shared();
+            let answer = answer(fingerprint, request, next).boxed().shared();
             // It goes on when the browser gives the first request up for the second.
             tokio::spawn(keep(recent.clone(), fingerprint, answer.clone()));
             answer
@@ -60,14 +59,11 @@ pub async fn act_once(State((app, recent)): State<(App, Recent)>, request: Reque
     Ok(answer.await?.map(Body::from))
 }
 
-async fn answer(
-    app: App,
-    fingerprint: Fingerprint,
-    request: Request,
-    next: Next,
-) -> Answer<axum::http::Response<Bytes>> {
-    let sender = request.extensions().get::<Visitor>().map(|visitor| visitor.id);
-    let response: Response = if sender.is_some() && app.engine.is_sent_form(&fingerprint).await? {
+async fn answer(fingerprint: Fingerprint, request: Request, next: Next) -> Answer<axum::http::Response<Bytes>> {
+    let sender = request.extensions().get::<Visitor>().map(|visitor| visitor.client.clone());
+    let response: Response = if let Some(sender) = &sender
+        && sender.is_sent_form(&fingerprint).await?
+    {
         let page = form_page(request.headers(), request.uri());
         warn(&page, "That form had been sent already, so nothing more was made.")
     } else {
@@ -75,7 +71,7 @@ async fn answer(
     };
     // A page that is the answer to a form sends it again whenever it is reloaded.
     if let Some(sender) = sender.filter(|_| response.status() == StatusCode::OK)
-        && let Err(error) = app.engine.note_sent_form(sender, &fingerprint).await
+        && let Err(error) = sender.note_sent_form(&fingerprint).await
     {
         tracing::warn!("cannot note that a form was sent: {error}");
     }

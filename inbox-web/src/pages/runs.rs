@@ -3,7 +3,6 @@
 use askama::{Template, filters::Safe};
 use axum::{
     Router,
-    extract::State,
     routing::{get, post},
 };
 use baton_core::{RunStatus, ids::RunId, machine::RunView, task::Task};
@@ -18,7 +17,7 @@ use super::{
     flash::{done, warn},
     frame::Frame,
     paging::ListQuery,
-    problems::check_failure_was_seen,
+    problems::seen_end,
     render, render_refused,
     visitor::Visitor,
 };
@@ -60,9 +59,14 @@ struct ListPage {
     pipelines: Vec<String>,
 }
 
-async fn list(State(app): State<App>, visitor: Visitor, ListQuery(query): ListQuery<RunQuery>) -> Answer {
-    let page = app.engine.run_rows(&visitor.principal, &query).await?;
-    render(&ListPage { frame: Frame::new(&app, &visitor, "runs").await?, query, page, pipelines: app.pipeline_names() })
+async fn list(visitor: Visitor, ListQuery(query): ListQuery<RunQuery>) -> Answer {
+    let page = visitor.client.run_rows(&query).await?;
+    render(&ListPage {
+        frame: Frame::new(&visitor, "runs").await?,
+        query,
+        page,
+        pipelines: visitor.client.pipeline_names(),
+    })
 }
 
 #[derive(Template)]
@@ -99,21 +103,18 @@ impl RunPage {
     }
 }
 
-async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
-    let (engine, viewer) = (&app.engine, &visitor.principal);
-    let (run, mut steps) = tokio::try_join!(engine.run(id), engine.trace(id))?;
-    let VisibleRun { run, withheld } = engine.visible_run(viewer, run).await?;
-    if withheld {
-        steps.clear();
-    }
+async fn show(visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    let client = &visitor.client;
+    let VisibleRun { run, withheld } = client.run(id).await?;
+    let mut steps = if withheld { Vec::new() } else { client.steps(id).await? };
     let tokens =
         steps.iter().filter_map(|it| it.step.usage.as_ref()).map(|it| it.input_tokens + it.output_tokens).sum::<u64>();
     let steps_left_out = steps.drain(..steps.len().saturating_sub(STEPS_SHOWN)).count();
     render(&RunPage {
-        frame: Frame::new(&app, &visitor, "runs").await?,
-        drawing: present::drawing(engine, &run).await,
-        tasks: engine.conversation_tasks(viewer, run.conversation_id, Some(id), TASKS_SHOWN).await?,
-        children: engine.run_rows(viewer, &RunQuery { parent: Some(id), ..RunQuery::default() }).await?,
+        frame: Frame::new(&visitor, "runs").await?,
+        drawing: present::drawing(client.run_graph(id).await).await,
+        tasks: client.conversation_tasks(run.conversation_id, Some(id), TASKS_SHOWN).await?,
+        children: client.run_rows(&RunQuery { parent: Some(id), ..RunQuery::default() }).await?,
         tokens: tokens.cast_signed(),
         run,
         withheld,
@@ -122,17 +123,15 @@ async fn show(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -
     })
 }
 
-async fn cancel(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>) -> Answer {
-    app.engine.check_not_excluded(&visitor.principal, id).await?;
-    Ok(match app.engine.cancel_run(id, Some(visitor.actor())).await?.error {
+async fn cancel(visitor: Visitor, Path(id): Path<RunId>) -> Answer {
+    Ok(match visitor.client.cancel_run(id).await?.run.error {
         Some(_) => warn(&format!("/runs/{id}"), "Cancelled, but its call may have taken effect"),
         None => done(&format!("/runs/{id}"), "Cancelled"),
     })
 }
 
-async fn retry(State(app): State<App>, visitor: Visitor, Path(id): Path<RunId>, Form(posted): Form<Posted>) -> Answer {
-    check_failure_was_seen(&app, id, &posted).await?;
-    app.engine.retry_run(id, Some(visitor.actor())).await?;
+async fn retry(visitor: Visitor, Path(id): Path<RunId>, Form(posted): Form<Posted>) -> Answer {
+    visitor.client.retry_run(id, seen_end(&posted)).await?;
     Ok(done(&format!("/runs/{id}"), "Trying again"))
 }
 
@@ -154,19 +153,13 @@ struct NewPage<'a> {
     problem: Option<&'a Problem>,
 }
 
-async fn form_page(
-    app: &App,
-    visitor: &Visitor,
-    chosen: Option<&str>,
-    posted: &Posted,
-    problem: Option<&Problem>,
-) -> Answer {
-    let catalog = app.engine.catalog();
+async fn form_page(visitor: &Visitor, chosen: Option<&str>, posted: &Posted, problem: Option<&Problem>) -> Answer {
+    let catalog = visitor.client.catalog()?;
     let pipelines = catalog.bundles().map(|bundle| bundle.root());
     let about = |pipeline: &baton_core::pipeline::Pipeline| pipeline.header.description.clone().unwrap_or_default();
     let faults = problem.map_or(&[][..], |problem| &problem.errors);
     let page = NewPage {
-        frame: Frame::new(app, visitor, "runs").await?,
+        frame: Frame::new(visitor, "runs").await?,
         pipelines: pipelines.map(|pipeline| (pipeline.name.clone(), about(pipeline))).collect(),
         chosen: chosen.and_then(|name| catalog.get(name)).map(|bundle| bundle.root()).map(|pipeline| {
             (pipeline.name.clone(), about(pipeline), controls(&input_fields(pipeline), posted, faults))
@@ -178,28 +171,22 @@ async fn form_page(
     render_refused(&page, problem)
 }
 
-async fn show_form(State(app): State<App>, visitor: Visitor, Query(chosen): Query<Chosen>) -> Answer {
-    form_page(&app, &visitor, chosen.pipeline.as_deref(), &Posted::default(), None).await
+async fn show_form(visitor: Visitor, Query(chosen): Query<Chosen>) -> Answer {
+    form_page(&visitor, chosen.pipeline.as_deref(), &Posted::default(), None).await
 }
 
-async fn start(
-    State(app): State<App>,
-    visitor: Visitor,
-    Query(chosen): Query<Chosen>,
-    Form(posted): Form<Posted>,
-) -> Answer {
+async fn start(visitor: Visitor, Query(chosen): Query<Chosen>, Form(posted): Form<Posted>) -> Answer {
     let pipeline = chosen.pipeline.unwrap_or_default();
-    let fields = app.engine.catalog().get(&pipeline).map(|bundle| input_fields(bundle.root())).unwrap_or_default();
+    let fields = visitor.client.catalog()?.get(&pipeline).map(|bundle| input_fields(bundle.root())).unwrap_or_default();
     let request = StartRun {
         pipeline: pipeline.clone(),
         input: posted.get("input").filter(|input| !input.is_empty()).map(|input| input.replace("\r\n", "\n")),
         state: posted.entries(&fields),
-        actor: Some(visitor.actor()),
         speaker: None,
         idempotency_key: posted.get("once").map(str::to_owned),
     };
-    match app.engine.start_run(request).await {
-        Ok(run) => Ok(done(&format!("/runs/{}", run.id), "Started")),
-        Err(error) => form_page(&app, &visitor, Some(&pipeline), &posted, Some(&error.into())).await,
+    match visitor.client.start_run(request).await {
+        Ok(VisibleRun { run, .. }) => Ok(done(&format!("/runs/{}", run.id), "Started")),
+        Err(error) => form_page(&visitor, Some(&pipeline), &posted, Some(&error.into())).await,
     }
 }

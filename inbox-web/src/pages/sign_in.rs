@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use axum_extra::extract::{CookieJar, cookie::Cookie};
-use baton_engine::auth::{SESSION_LIFETIME, SignIn, check_password};
+use baton_engine::auth::{Invitee, SESSION_LIFETIME, SignIn, check_password};
 use serde::Deserialize;
 use uuid::Uuid;
 
@@ -95,7 +95,7 @@ async fn by_password(
     Form(Credentials { name, password, next }): Form<Credentials>,
 ) -> Answer {
     let from = security::client_address(&headers, peer, app.settings.trusted_proxies);
-    let (status, error) = match app.engine.sign_in(&name, password, from).await? {
+    let (status, error) = match app.authenticator.sign_in(&name, password, from).await? {
         SignIn::Accepted(secret) => return Ok(enter(&app, cookies, secret, &next)),
         SignIn::Wrong => (StatusCode::UNAUTHORIZED, "That name and password do not match."),
         SignIn::Throttled => {
@@ -111,9 +111,10 @@ async fn show_link(State(app): State<App>, cookies: CookieJar, Path(secret): Pat
 }
 
 async fn link_page(app: &App, cookies: &CookieJar, secret: &str, problem: Option<&Problem>) -> Answer {
-    let Some(person) = app.engine.link_holder(secret).await? else { return spent_link(app, cookies).await };
-    let has_password = app.engine.has_password(person.id).await?;
-    render_refused(&LinkPage { name: person.name, has_password, problem, once: Uuid::new_v4() }, problem)
+    let Some(Invitee { name, has_password }) = app.authenticator.invitee(secret).await? else {
+        return spent_link(app, cookies).await;
+    };
+    render_refused(&LinkPage { name, has_password, problem, once: Uuid::new_v4() }, problem)
 }
 
 async fn by_link(
@@ -127,10 +128,12 @@ async fn by_link(
     if let Some(Err(refusal)) = password.as_deref().map(check_password) {
         return link_page(&app, &cookies, &secret, Some(&refusal.into())).await;
     }
-    let Some(session) = app.engine.sign_in_by_link(&secret).await? else { return spent_link(&app, &cookies).await };
+    let Some(session) = app.authenticator.sign_in_by_link(&secret).await? else {
+        return spent_link(&app, &cookies).await;
+    };
     let next = cookies.get(TARGET_COOKIE).map(|cookie| cookie.value().to_owned()).unwrap_or_default();
     if let Some(password) = password
-        && let Err(error) = app.engine.set_password(&session, password).await
+        && let Err(error) = app.authenticator.set_password(&session, password).await
     {
         let words = format!("Your password was not set. {}", Problem::from(error).detail);
         return Ok((signed_in(&app, cookies, session), warn("/me", &words)).into_response());
@@ -140,8 +143,8 @@ async fn by_link(
 
 async fn spent_link(app: &App, cookies: &CookieJar) -> Answer {
     const SPENT: &str = "This link has been used, has expired, or was replaced by a newer one.";
-    if let Some((session, _)) = session(app, cookies).await? {
-        let name = app.engine.known_person(session.person_id)?.name;
+    if let Some((client, _)) = session(app, cookies).await? {
+        let name = client.principal().await.who.name;
         return Ok(warn("/", &format!("{SPENT} You are signed in as {name}.")));
     }
     let error = format!("{SPENT} Ask for a new one.");
@@ -159,6 +162,6 @@ fn enter(app: &App, cookies: CookieJar, secret: String, next: &str) -> Response 
 }
 
 async fn sign_out(State(app): State<App>, cookies: CookieJar, visitor: Visitor) -> Answer {
-    app.engine.sign_out(&visitor.session).await?;
+    app.authenticator.sign_out(&visitor.session).await?;
     Ok((cookies.remove(session_cookie(&app.settings, String::new())), Redirect::to("/sign-in")).into_response())
 }

@@ -3,7 +3,6 @@
 use askama::Template;
 use axum::{
     Router,
-    extract::State,
     response::{IntoResponse, Redirect},
     routing::get,
 };
@@ -35,8 +34,8 @@ struct TryPage {
     commands: String,
 }
 
-async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
-    let catalog = app.engine.catalog();
+async fn show(visitor: Visitor) -> Answer {
+    let catalog = visitor.client.catalog()?;
     let offers = catalog.triggers().filter_map(|(bundle, trigger)| {
         let name = match trigger {
             Trigger::Message(_) => present::label(&bundle.root().name),
@@ -46,14 +45,14 @@ async fn show(State(app): State<App>, visitor: Visitor) -> Answer {
         Some((name, bundle.root().header.description.clone().unwrap_or_default()))
     });
     let offers = offers.collect();
-    let chat = app.engine.test_chat(&visitor.principal).await?;
-    let commands = app.engine.test_chat_commands().join(", ");
-    render(&TryPage { frame: Frame::new(&app, &visitor, "try").await?, chat, offers, commands })
+    let chat = visitor.client.test_chat().await?;
+    let commands = visitor.client.test_chat_commands().join(", ");
+    render(&TryPage { frame: Frame::new(&visitor, "try").await?, chat, offers, commands })
 }
 
-async fn say(State(app): State<App>, visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
+async fn say(visitor: Visitor, Form(posted): Form<Posted>) -> Answer {
     let text = posted.get("text").unwrap_or_default().replace("\r\n", "\n");
-    Ok(match app.engine.say_in_test_chat(&visitor.principal, &text).await? {
+    Ok(match visitor.client.say_in_test_chat(&text).await? {
         Received::Ignored => done("/try", "No pipeline answers this"),
         _ => Redirect::to("/try").into_response(),
     })

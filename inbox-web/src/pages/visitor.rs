@@ -10,11 +10,8 @@ use axum_extra::extract::{
     CookieJar,
     cookie::{Cookie, SameSite},
 };
-use baton_core::{
-    ids::PersonId,
-    people::{Actor, Principal, Surface},
-};
-use baton_engine::auth::{By, Session};
+use baton_core::{ids::PersonId, people::Principal};
+use baton_engine::Client;
 use url::form_urlencoded;
 
 use super::{
@@ -38,6 +35,7 @@ const TOKEN_HEADER: &str = "x-csrf-token";
 #[derive(Clone)]
 pub struct Visitor {
     pub id: PersonId,
+    pub client: Client,
     pub principal: Principal,
     pub session: String,
     pub clock: Clock,
@@ -47,21 +45,11 @@ pub struct Visitor {
     pub flash: Option<Flash>,
 }
 
-impl Visitor {
-    pub fn actor(&self) -> Actor {
-        Actor::person(self.id, Surface::Web)
-    }
-
-    pub fn by(&self) -> By {
-        By::Person(self.id, Surface::Web)
-    }
-}
-
 impl<S: Sync> FromRequestParts<S> for Visitor {
     type Rejection = Problem;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Answer<Self> {
-        parts.extensions.remove().ok_or_else(|| Problem::internal("a page is not behind the sign-in"))
+        parts.extensions.get().cloned().ok_or_else(|| Problem::internal("a page is not behind the sign-in"))
     }
 }
 
@@ -73,16 +61,16 @@ pub fn session_cookie(settings: &WebSettings, secret: String) -> Cookie<'static>
     Cookie::build((name, secret)).path("/").http_only(true).secure(secure).same_site(SameSite::Lax).build()
 }
 
-/// The session that the cookies name, with its secret.
-pub async fn session(app: &App, cookies: &CookieJar) -> Answer<Option<(Session, String)>> {
+/// Whoever has the session that the cookies name, with its secret.
+pub async fn session(app: &App, cookies: &CookieJar) -> Answer<Option<(Client, String)>> {
     let Some(cookie) = cookies.get(session_cookie(&app.settings, String::new()).name()) else { return Ok(None) };
-    Ok(app.engine.session(cookie.value()).await?.map(|session| (session, cookie.value().to_owned())))
+    Ok(app.authenticator.session(cookie.value()).await?.map(|client| (client, cookie.value().to_owned())))
 }
 
 pub async fn require_session(State(app): State<App>, cookies: CookieJar, request: Request, next: Next) -> Answer {
     let is_sending = !matches!(*request.method(), Method::GET | Method::HEAD);
     let is_stream = request.uri().path() == "/live";
-    let Some((session, secret)) = session(&app, &cookies).await? else {
+    let Some((client, secret)) = session(&app, &cookies).await? else {
         if is_stream {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "Sign in first."));
         }
@@ -92,16 +80,14 @@ pub async fn require_session(State(app): State<App>, cookies: CookieJar, request
     // A live page's own fetch must not use up what is meant for the page that is about to open.
     let is_background = request.headers().contains_key("baton-refresh") || is_stream;
     let visitor = Visitor {
-        id: session.person_id,
-        principal: app.engine.principal(&Actor::person(session.person_id, Surface::Web)).await,
+        id: client.person_id()?,
+        principal: client.principal().await,
         session: secret,
-        clock: Clock {
-            now: app.engine.clock().now(),
-            zone: cookies.get(ZONE_COOKIE).and_then(|zone| zone.value().parse().ok()),
-        },
+        clock: Clock { now: client.now(), zone: cookies.get(ZONE_COOKIE).and_then(|zone| zone.value().parse().ok()) },
         uri: request.uri().clone(),
         is_sending,
         flash: Flash::of(&cookies).filter(|_| !is_sending && !is_background),
+        client,
     };
     let back = is_sending.then(|| errors::form_page(request.headers(), request.uri()));
     let checked = if is_sending { with_token_checked(request, &visitor.session).await } else { Ok(request) };
@@ -112,7 +98,7 @@ pub async fn require_session(State(app): State<App>, cookies: CookieJar, request
         }
         Err(problem) => problem.into_response(),
     };
-    let response = errors::framed(&app, &visitor, back, response).await;
+    let response = errors::framed(&visitor, back, response).await;
     Ok(match visitor.flash {
         // A redirect shows nothing, and passes it on.
         Some(_) if !response.status().is_redirection() => (Flash::forget(cookies), response).into_response(),

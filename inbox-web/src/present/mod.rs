@@ -9,7 +9,7 @@ pub mod spreadsheet;
 pub mod task;
 pub mod timeline;
 
-use baton_core::{RunStatus, people::Surface};
+use baton_core::{RunStatus, chat::Surface};
 use serde::Serialize;
 
 pub use self::drawing::drawing;
@@ -57,13 +57,11 @@ pub fn hue(name: &str) -> u8 {
 }
 
 /// "on Discord"
-pub fn place(surface: &Surface) -> &'static str {
+pub fn place(surface: &Surface) -> String {
     match surface {
-        Surface::Discord => "on Discord",
-        Surface::Telegram => "on Telegram",
-        Surface::Web => "in the inbox",
-        Surface::Api => "through the API",
-        Surface::CommandLine => "on the command line",
+        Surface::Api => "through the API".into(),
+        Surface::CommandLine => "on the command line".into(),
+        other => other.platform().map_or_else(|| "in the inbox".into(), |platform| format!("on {}", platform.title())),
     }
 }
 

@@ -1,14 +1,13 @@
 //! Messages, notes, votes and failed deliveries, in one order.
 
 use baton_core::{
-    chat::{Attachment, Author, Message},
-    people::{Directory, Identity, Surface},
+    chat::{Attachment, Author, Message, Surface},
     task::Task,
 };
 use baton_engine::{
     audit::AuditEntry,
     outbox::Undelivered,
-    tasks::{Timeline, UnsentState},
+    tasks::{Colleague, Timeline, UnsentState},
 };
 use baton_text::markdown::Markdown;
 use chrono::{DateTime, Utc};
@@ -56,7 +55,8 @@ impl Item {
 }
 
 /// Messages keep their own order, since their times come from several clocks, and the rest is merged in by time.
-pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered], directory: &Directory) -> Vec<Item> {
+pub fn items(task: &Task, timeline: &Timeline, people: &[Colleague]) -> Vec<Item> {
+    let failures = &timeline.undelivered;
     let opened = AuditLine {
         mark: mark("inbox", "faint"),
         who: "Baton".into(),
@@ -65,7 +65,7 @@ pub fn items(task: &Task, timeline: &Timeline, failures: &[Undelivered], directo
     };
     let mut events = vec![Item::new(task.opened_at, What::Event(opened), String::new())];
     events.extend(
-        timeline.activity.iter().filter(|entry| entry.action != "replied").map(|entry| event(task, entry, directory)),
+        timeline.activity.iter().filter(|entry| entry.action != "replied").map(|entry| event(task, entry, people)),
     );
     events.extend(failures.iter().filter(|failure| failure.task_id == Some(task.id)).map(|failure| {
         let words = format!("could not post this task to {}", failure.destination);
@@ -105,7 +105,7 @@ fn message(task: &Task, message: &Message, user: &str) -> Item {
     Item { files: message.attachments.iter().map(file).collect(), ..Item::new(message.at, what, text) }
 }
 
-fn event(task: &Task, entry: &AuditEntry, directory: &Directory) -> Item {
+fn event(task: &Task, entry: &AuditEntry, people: &[Colleague]) -> Item {
     let mut line = line(entry);
     if entry.action == "decided" && is_live_chat(task) {
         line.words = "handed the chat back".into();
@@ -118,17 +118,16 @@ fn event(task: &Task, entry: &AuditEntry, directory: &Directory) -> Item {
     }
     let text = entry.text.clone().unwrap_or_default();
     match &*entry.action {
-        "commented" => Item {
-            missed_mentions: missed_mentions(entry, directory),
-            ..Item::new(entry.at, What::Note(line.who), text)
-        },
+        "commented" => {
+            Item { missed_mentions: missed_mentions(entry, people), ..Item::new(entry.at, What::Note(line.who), text) }
+        }
         _ => Item::new(entry.at, What::Event(line), text),
     }
 }
 
-fn missed_mentions(note: &AuditEntry, directory: &Directory) -> Vec<String> {
+fn missed_mentions(note: &AuditEntry, people: &[Colleague]) -> Vec<String> {
     let listed = |name: &str| note.detail[name].as_array().into_iter().flatten().filter_map(|it| it.as_str());
-    let untold = listed("untold").filter_map(|id| directory.person(&Identity::Person(id.parse().ok()?)));
+    let untold = listed("untold").filter_map(|id| people.iter().find(|person| id.parse() == Ok(person.id)));
     let untold = untold.map(|person| {
         format!("{} could not see this task, and was not told. It shows in their Mentions once they can.", person.name)
     });

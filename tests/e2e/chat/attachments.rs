@@ -1,6 +1,6 @@
 //! Files are copied as they arrive.
 
-use baton_engine::{Engine, outbox::PlatformClient, platforms::SlowUpdate};
+use baton_engine::{Engine, PlatformClient, platforms::SlowUpdate};
 use baton_testkit::chat::{Draft, Platform};
 use reqwest::Method;
 
@@ -110,7 +110,7 @@ async fn a_stuck_telegram_download_holds_up_only_its_own_conversation_and_surviv
 async fn a_slow_telegram_update_is_parked_only_under_the_lease() {
     let scene = Scene::new(Platform::Telegram, ECHO).await;
     let engine = Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
-    let [old, new] = [(); 2].map(|()| PlatformClient::new(&engine, baton_core::chat::Platform::Telegram));
+    let [old, new] = [(); 2].map(|()| engine.platform_client(baton_core::chat::Platform::Telegram));
     let park = async |holder: &PlatformClient, id| {
         holder.park_updates(&[SlowUpdate { id, sender: None, body: "{}".into() }]).await.unwrap()
     };

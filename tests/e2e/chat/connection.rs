@@ -1,5 +1,6 @@
 //! Connecting, losing the connection, and sharing a platform between processes.
 
+use baton_engine::operations::Resolution;
 use baton_testkit::{
     baton::{Server, until},
     chat::{Draft, Platform},
@@ -111,9 +112,9 @@ async fn messages_for_a_platform_without_a_token_are_reported_and_kept(platform:
     has(&server.logged(&resolution).await, &tokenless.staff.address());
 
     let engine = baton_engine::Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
-    engine.dismiss_delivery(listed[0]["id"].as_i64().unwrap()).await.unwrap();
-    engine.retry_delivery(listed[1]["id"].as_i64().unwrap()).await.unwrap();
-    assert_eq!(engine.undelivered_count(10).await.unwrap(), 1);
+    engine.operator().resolve_undelivered(listed[0]["id"].as_i64().unwrap(), Resolution::Dismiss).await.unwrap();
+    engine.operator().resolve_undelivered(listed[1]["id"].as_i64().unwrap(), Resolution::Retry).await.unwrap();
+    assert_eq!(engine.operator().problems().await.unwrap().undelivered.len(), 1);
     engine.stop().await;
 
     scene.project.configure(tokenless.chat.config());

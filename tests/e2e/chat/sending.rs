@@ -1,5 +1,6 @@
 //! Sends that are paced, refused, delayed or cut off.
 
+use baton_engine::operations::Resolution;
 use baton_testkit::{
     baton::{Server, until},
     chat::{Draft, Fault, Platform, Room},
@@ -40,15 +41,15 @@ async fn one_chat_waits_one_is_undeliverable_and_the_rest_carry_on(platform: Pla
 
     scene.eve.dm().set_closed(false);
     let engine = baton_engine::Engine::open(scene.project.database().url(), Default::default()).await.unwrap();
-    let problems = engine.undelivered(None, 10).await.unwrap();
+    let problems = engine.operator().problems().await.unwrap().undelivered;
     assert_eq!(
         problems.iter().map(|problem| problem.text.as_str()).collect::<Vec<_>>(),
         ["You said: two", "You said: one"]
     );
-    engine.dismiss_delivery(problems[0].id).await.unwrap();
-    engine.retry_delivery(problems[1].id).await.unwrap();
+    engine.operator().resolve_undelivered(problems[0].id, Resolution::Dismiss).await.unwrap();
+    engine.operator().resolve_undelivered(problems[1].id, Resolution::Retry).await.unwrap();
     assert_eq!(scene.eve.dm().next().await.text, "You said: one");
-    assert_eq!(engine.undelivered_count(10).await.unwrap(), 0);
+    assert_eq!(engine.operator().problems().await.unwrap().undelivered.len(), 0);
     engine.stop().await;
 }
 

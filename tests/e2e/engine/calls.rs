@@ -42,7 +42,7 @@ async fn retries_back_off_and_keep_one_idempotency_key_even_through_a_manual_ret
     assert_eq!(stage.run(run).await.error.unwrap(), "node `charge`: the server answered 500");
 
     stage.service.will_give(Ok(json!("R-1")));
-    stage.engine.retry_run(run, None).await.unwrap();
+    stage.engine.operator().retry_run(run, None).await.unwrap();
     assert_eq!(stage.run(run).await.state["receipt"], "R-1");
     stage.start("charge", json!({})).await;
     let keys = stage.service.requests();
@@ -95,7 +95,7 @@ async fn cancelling_a_run_drops_its_call() {
     let mut request = stage.service.hold();
     let run = stage.begin("charge", json!({})).await;
     stage.service.has_had(1).await;
-    stage.engine.cancel_run(run, None).await.unwrap();
+    stage.engine.operator().cancel_run(run).await.unwrap();
     request.closed().await;
     assert_eq!(stage.status(run).await, Cancelled);
 }
@@ -125,7 +125,7 @@ nodes:
     let run = stage.begin("parent", json!({})).await;
     for _ in 0..2 {
         assert_eq!(stage.status(run).await, Failed);
-        stage.engine.retry_run(run, None).await.unwrap();
+        stage.engine.operator().retry_run(run, None).await.unwrap();
     }
     assert_eq!(stage.status(run).await, Completed);
     let keys = stage.service.requests();

@@ -42,7 +42,7 @@ async fn a_parent_sees_its_childs_edit_refusal_and_failure() {
         "children inherit who asked"
     );
     let ballot = Ballot { fields: entries(json!({ "amount": 50 })), ..Ballot::of("approve") };
-    stage.engine.act(task.id, staff(2), TaskAction::Decide(ballot)).await.unwrap();
+    stage.engine.client(staff(2)).act(task.id, TaskAction::Decide(ballot)).await.unwrap();
     assert_eq!(customer.news().await, ["Paid 50"]);
 
     for (outcome, status, path) in
@@ -61,9 +61,9 @@ async fn cancelling_a_parent_cancels_its_child_and_the_cards() {
     let stage = Stage::new(&[("parent", PARENT), ("review", REVIEW)]).await;
     let run = stage.begin("parent", json!({})).await;
     let task = stage.task_of(run).await;
-    stage.engine.cancel_run(run, None).await.unwrap();
+    stage.engine.operator().cancel_run(run).await.unwrap();
     assert_eq!(stage.column("select status from runs").await, ["cancelled"; 2]);
-    assert_eq!(stage.engine.task(task.id).await.unwrap().status, TaskStatus::Cancelled);
+    assert_eq!(stage.engine.operator().task(task.id).await.unwrap().status, TaskStatus::Cancelled);
     assert_eq!(stage.column("select destination from outbox").await, ["telegram:-100"; 2], "posted, then redrawn");
 }
 

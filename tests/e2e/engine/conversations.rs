@@ -175,11 +175,11 @@ async fn staff_who_take_over_silence_the_bot_and_it_learns_what_they_said() {
     let (mut ana, slow) = (stage.customer(100), stage.service.hold());
     ana.says("help").await;
     let conversation = ana.speaker.conversation();
-    assert!(matches!(refusal(stage.engine.take_over(conversation, staff(1)).await), Refusal::NotAllowed));
-    let task = stage.engine.take_over(conversation, staff(40)).await.unwrap().task;
+    assert!(matches!(refusal(stage.engine.client(staff(1)).take_over(conversation).await), Refusal::NotAllowed));
+    let task = stage.engine.client(staff(40)).take_over(conversation).await.unwrap().task;
     assert_eq!(task.claimed_by.as_ref().unwrap().name, "Staff 40");
     ana.says("still there?").await;
-    stage.engine.act(task.id, staff(40), TaskAction::Reply("Yes".into())).await.unwrap();
+    stage.engine.client(staff(40)).act(task.id, TaskAction::Reply("Yes".into())).await.unwrap();
     stage.vote(&task, 40, "done").await.unwrap();
     slow.send(Ok(json!(null))).unwrap();
     stage.idle().await;

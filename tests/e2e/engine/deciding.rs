@@ -3,8 +3,9 @@
 use baton_core::{
     Refusal,
     RunStatus::*,
+    chat::Surface,
     ids::PersonId,
-    people::{Actor, Surface},
+    people::Actor,
     task::{Ballot, TaskAction, TaskStatus},
 };
 use baton_testkit::baton::DEADLINE;
@@ -40,7 +41,7 @@ fn edit(outcome: &str, fields: Value, revision: u32) -> TaskAction {
 }
 
 async fn add_person(stage: &Stage, name: &str, accounts: &[&str]) -> PersonId {
-    let id = PersonId::fresh();
+    let id = PersonId(uuid::Uuid::now_v7());
     sqlx::query("with added as (insert into people (id, name) values ($1, $2)) insert into accounts select unnest($3::text[]), $1")
         .bind(id.0)
         .bind(name)
@@ -96,13 +97,17 @@ async fn the_last_two_votes_of_a_quorum_land_together_a_hundred_times() {
     let other = stage.second_process().await;
     let round = async |_| {
         let run = stage.begin("refund", json!({ "amount": 5000 })).await;
-        let task =
-            stage.engine.task(stage.engine.settled(run, DEADLINE).await.unwrap().task_id.unwrap()).await.unwrap();
+        let task = stage
+            .engine
+            .operator()
+            .task(stage.engine.operator().wait_for_run(run, DEADLINE).await.unwrap().task_id.unwrap())
+            .await
+            .unwrap();
         stage.vote(&task, 1, "approve").await.unwrap();
         let (second, third) = tokio::join!(stage.vote(&task, 2, "approve"), other.vote(&task, 3, "approve"));
         assert_ne!(second.unwrap().task.is_open(), third.unwrap().task.is_open());
-        stage.engine.settled(run, DEADLINE).await.unwrap();
-        let run = stage.engine.run(run).await.unwrap();
+        stage.engine.operator().wait_for_run(run, DEADLINE).await.unwrap();
+        let run = stage.engine.operator().run(run).await.unwrap().run;
         assert_eq!((run.status, &run.state["paid"]), (Completed, &json!(1)));
     };
     join_all((0..100).map(round)).await;
@@ -117,7 +122,7 @@ async fn only_an_assignee_who_did_not_ask_may_decide() {
     let on_the_web = Actor::person(add_person(&stage, "Ana", &["telegram:1", "discord:77"]).await, Surface::Web);
     let on_discord = Actor::account("discord:77".parse().unwrap(), "ana".into(), Some(Vec::new()));
     for actor in [staff(1), on_the_web, on_discord] {
-        let decided = stage.engine.act(task.id, actor, TaskAction::Decide(Ballot::of("approve"))).await;
+        let decided = stage.engine.client(actor).act(task.id, TaskAction::Decide(Ballot::of("approve"))).await;
         assert!(matches!(refusal(decided), Refusal::OwnRequest));
     }
     for outsider in [30, 50, 999] {
@@ -149,7 +154,7 @@ async fn an_edit_clears_earlier_votes_and_rewords_the_card() {
     let stage = Stage::new(&[("refund", REFUND)]).await;
     let run = stage.begin("refund", json!({ "amount": 2000 })).await;
     let task = stage.task_of(run).await;
-    let act = |by, action| stage.engine.act(task.id, staff(by), action);
+    let act = async |by, action| stage.engine.client(staff(by)).act(task.id, action).await;
     act(1, edit("approve", json!({ "amount": 2000.0 }), 1)).await.unwrap();
     let refused = refusal(act(2, edit("approve", json!({ "amount": 0, "paid": 1 }), 1)).await);
     assert_eq!(refused.to_string(), "There is no field `paid` to fill in. Amount must be at least 1.");
@@ -158,7 +163,7 @@ async fn an_edit_clears_earlier_votes_and_rewords_the_card() {
     assert_eq!((&*edited.title, edited.revision, edited.votes.len(), edited.is_open()), ("Refund of 3000", 2, 1, true));
     assert_eq!(stage.run(run).await.state["amount"], 2000);
     assert!(matches!(refusal(act(1, edit("approve", json!({}), 1)).await), Refusal::Changed));
-    assert!(matches!(refusal(stage.engine.patch_run(run, Default::default(), None).await), Refusal::Conflict(_)));
+    assert!(matches!(refusal(stage.engine.operator().patch_run(run, Default::default()).await), Refusal::Conflict(_)));
 
     assert!(!act(3, edit("approve", json!({ "amount": 50 }), 2)).await.unwrap().task.is_open());
     assert_eq!(stage.run(run).await.state["amount"], 50);
@@ -180,8 +185,8 @@ nodes:
 
     let second = stage.task_of(run).await;
     let renamed = Actor { name: "Somebody else".into(), ..staff(1) };
-    assert!(!second.is_visible_to(&stage.engine.principal(&renamed).await));
-    let decided = stage.engine.act(second.id, renamed, TaskAction::Decide(Ballot::of("approve"))).await;
+    assert!(!second.is_visible_to(&stage.engine.client(renamed.clone()).principal().await));
+    let decided = stage.engine.client(renamed).act(second.id, TaskAction::Decide(Ballot::of("approve"))).await;
     assert!(matches!(refusal(decided), Refusal::NotAllowed));
     let cards: Vec<_> = second.cards.iter().map(ToString::to_string).collect();
     assert!(
@@ -220,7 +225,7 @@ async fn presses_around_the_deadline_leave_one_story() {
         stage.pass(MINUTE).await;
 
         let audited = stage.column("select action from activity order by id desc").await.remove(0);
-        let story = (stage.status(run).await, stage.engine.task(task.id).await.unwrap().status, &*audited);
+        let story = (stage.status(run).await, stage.engine.operator().task(task.id).await.unwrap().status, &*audited);
         assert_eq!(
             story,
             if accepted {
@@ -239,7 +244,7 @@ async fn a_task_is_claimed_handed_on_and_discussed() {
     let lead = add_person(&stage, "Lea Dunn", &["telegram:30"]).await;
     let roleless = add_person(&stage, "Nobody", &["telegram:999"]).await;
     let task = stage.task_of(stage.begin("refund", json!({})).await).await;
-    let act = |by, action| stage.engine.act(task.id, staff(by), action);
+    let act = async |by, action| stage.engine.client(staff(by)).act(task.id, action).await;
 
     act(1, TaskAction::Claim).await.unwrap();
     assert_eq!(refusal(act(2, TaskAction::Claim).await).to_string(), "Staff 1 has claimed this task.");
@@ -277,7 +282,7 @@ async fn a_quorum_cannot_be_made_up_from_outside_the_role() {
     let stage = Stage::new(&[("refund", REFUND)]).await;
     let lead = add_person(&stage, "Lea", &["telegram:30"]).await;
     let task = stage.task_of(stage.begin("refund", json!({ "amount": 5000 })).await).await;
-    let act = |by, action| stage.engine.act(task.id, staff(by), action);
+    let act = async |by, action| stage.engine.client(staff(by)).act(task.id, action).await;
     stage.vote(&task, 1, "approve").await.unwrap();
     assert!(matches!(refusal(act(1, TaskAction::AssignToPerson(lead)).await), Refusal::Invalid(_)));
 
@@ -287,7 +292,7 @@ async fn a_quorum_cannot_be_made_up_from_outside_the_role() {
     assert!(matches!(refusal(act(2, TaskAction::AssignToRole("leads".into())).await), Refusal::Invalid(_)));
     let admin = Actor::person(add_person(&stage, "Root", &[]).await, Surface::Web);
     stage.column("update people set admin = true where name = 'Root'").await;
-    stage.engine.act(task.id, admin, TaskAction::AssignToRole("leads".into())).await.unwrap();
+    stage.engine.client(admin).act(task.id, TaskAction::AssignToRole("leads".into())).await.unwrap();
     assert!(stage.vote(&task, 30, "approve").await.unwrap().task.is_open(), "another role starts its own count");
 }
 
@@ -300,7 +305,7 @@ async fn a_prefilled_value_that_breaks_the_form_can_be_rejected_but_not_approved
     let stage = Stage::new(&[("refund", &inflated)]).await;
     let task = stage.task_of(stage.begin("refund", json!({})).await).await;
     assert_eq!(refusal(stage.vote(&task, 1, "approve").await).to_string(), "Amount must be at most 500.");
-    stage.engine.act(task.id, staff(1), edit("reject", json!({ "amount": 900 }), 1)).await.unwrap();
+    stage.engine.client(staff(1)).act(task.id, edit("reject", json!({ "amount": 900 }), 1)).await.unwrap();
 }
 
 #[tokio::test]

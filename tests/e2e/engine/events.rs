@@ -33,7 +33,7 @@ async fn a_run_hears_each_of_its_own_events_once_and_in_order() {
     for part in ["third", "last", "too late"] {
         let payload = json!({ "order_id": 7.0, "part": part });
         for _repeat in 0..2 {
-            stage.engine.emit_event("paid", payload.as_object().unwrap().clone(), Some(part)).await.unwrap();
+            stage.engine.operator().emit_event("paid", payload.as_object().unwrap().clone(), Some(part)).await.unwrap();
         }
     }
     assert_eq!(stage.run(run).await.state["heard"], json!(["first", "second", "third", "last"]));
@@ -48,7 +48,8 @@ async fn an_event_and_its_wait_commit_at_the_same_moment_in_two_processes() {
     let other = stage.second_process().await;
     let race = async |order: u32| {
         let run = stage.begin("order", json!({ "order_id": order })).await;
-        let begins_waiting = stage.engine.patch_run(run, json!({ "delay": "over" }).as_object().unwrap().clone(), None);
+        let operator = stage.engine.operator();
+        let begins_waiting = operator.patch_run(run, json!({ "delay": "over" }).as_object().unwrap().clone());
         tokio::join!(begins_waiting, other.emit("paid", json!({ "order_id": order, "part": "last" }))).0.unwrap();
         run
     };
@@ -127,7 +128,11 @@ async fn a_webhook_needs_its_signature_and_is_taken_once() {
     let post = async |body: &str, secret: &str| {
         let mut headers = Webhook::sign(secret, body.as_bytes());
         headers.insert("x-delivery-id", "d1".parse().unwrap());
-        stage.engine.receive_webhook(Webhook { name: "hooked", headers: &headers, body: body.as_bytes() }).await
+        stage
+            .engine
+            .authenticator()
+            .receive_webhook(Webhook { name: "hooked", headers: &headers, body: body.as_bytes() })
+            .await
     };
     let body = r#"{"post": 1497549923779084388}"#;
     assert!(matches!(refusal(post(body, "guess").await), Refusal::BadSignature(_)));

@@ -32,11 +32,11 @@ nodes:
 async fn start(stage: &Stage, pipeline: &str, order: u32) -> RunId {
     let (state, idempotency_key) = (entries(json!({ "order": order })), Some(order.to_string()));
     let request = StartRun { pipeline: pipeline.into(), state, idempotency_key, ..StartRun::default() };
-    stage.engine.start_run(request).await.unwrap().id
+    stage.engine.operator().start_run(request).await.unwrap().run.id
 }
 
 async fn completes(stage: &Stage, run: RunId) {
-    let status = async || stage.engine.settled(run, DEADLINE).await.unwrap().status;
+    let status = async || stage.engine.operator().wait_for_run(run, DEADLINE).await.unwrap().status;
     until("the run to complete", async || status().await == RunStatus::Completed).await;
 }
 
@@ -44,7 +44,7 @@ async fn completes(stage: &Stage, run: RunId) {
 async fn round(stage: &Stage, order: u32) {
     let customer = stage.customer(1000 + order);
     let request = StartRun { pipeline: "task".into(), speaker: Some(customer.speaker.clone()), ..StartRun::default() };
-    let task = stage.engine.start_run(request).await.unwrap().task_id.unwrap();
+    let task = stage.engine.operator().start_run(request).await.unwrap().run.task_id.unwrap();
     stage.vote_on(task, 1, "approve").await.unwrap();
     customer.says(&order.to_string()).await;
     customer.commands(UserCommand::Cancel).await;

@@ -55,14 +55,14 @@ nodes:
 async fn a_start_is_validated_and_repeats_once_under_its_key() {
     let stage = Stage::new(&[("exits", EXITS)]).await;
     let request = |state: Value| StartRun { pipeline: "exits".into(), state: entries(state), ..StartRun::default() };
-    let refused = refusal(stage.engine.start_run(request(json!({ "give": 1, "other": 2 }))).await);
+    let refused = refusal(stage.engine.operator().start_run(request(json!({ "give": 1, "other": 2 }))).await);
     assert_eq!(refused.to_string(), "give must be text, not 1. The pipeline declares no key `other`.");
-    let by_staff = StartRun { actor: Some(staff(1)), ..request(json!({})) };
-    assert!(matches!(refusal(stage.engine.start_run(by_staff).await), Refusal::NotAllowed));
+    let by_staff = stage.engine.client(staff(1)).start_run(request(json!({}))).await;
+    assert!(matches!(refusal(by_staff), Refusal::NotAllowed));
 
     let keyed = StartRun { idempotency_key: Some("k".into()), ..request(json!({ "give": "a\0b" })) };
     let other = stage.second_process().await;
-    let starts = (0..20).map(|turn| [&stage, &other][turn % 2].engine.start_run(keyed.clone()));
+    let starts = (0..20).map(async |turn| [&stage, &other][turn % 2].engine.operator().start_run(keyed.clone()).await);
     let runs = futures::future::try_join_all(starts).await.unwrap();
     assert!(runs.iter().all(|run| run.id == runs[0].id && run.state["give"] == "a\u{FFFD}b"));
     assert_eq!(stage.column("select status from runs").await, ["completed"]);
@@ -157,8 +157,8 @@ async fn finally_runs_once_however_the_run_ends_and_cannot_be_cancelled() {
     let completes = stage.begin("access", json!({ "hours": 1 })).await;
     let fails = stage.begin("access", json!({ "hours": "many " })).await;
     let cancelled = stage.begin("access", json!({ "hours": 9 })).await;
-    assert_eq!(stage.engine.cancel_run(cancelled, None).await.unwrap().node, "confirm");
-    assert!(matches!(refusal(stage.engine.cancel_run(cancelled, None).await), Refusal::Conflict(_)));
+    assert_eq!(stage.engine.operator().cancel_run(cancelled).await.unwrap().run.node, "confirm");
+    assert!(matches!(refusal(stage.engine.operator().cancel_run(cancelled).await), Refusal::Conflict(_)));
     stage.pass(HOUR).await;
     stage.pass(MINUTE).await;
     for (run, status) in [(completes, Completed), (fails, Failed), (cancelled, Cancelled)] {
@@ -174,15 +174,15 @@ async fn a_failed_run_is_mended_and_retried_from_the_node_that_failed() {
     let run = stage.begin("access", json!({ "hours": "many " })).await;
     stage.pass(MINUTE).await;
     assert!(stage.run(run).await.error.unwrap().starts_with("node `hold`: `many h` is not a duration"));
-    let patch = |value: Value| stage.engine.patch_run(run, value.as_object().unwrap().clone(), None);
+    let patch = async |value: Value| stage.engine.operator().patch_run(run, value.as_object().unwrap().clone()).await;
     assert_eq!(
         refusal(patch(json!({ "result": 1 })).await).to_string(),
         "`result` belongs to the runtime and cannot be written"
     );
     patch(json!({ "hours": 2 })).await.unwrap();
-    let retried = stage.engine.retry_run(run, None).await.unwrap();
+    let retried = stage.engine.operator().retry_run(run, None).await.unwrap().run;
     assert_eq!((retried.status, retried.error, &*retried.node), (Waiting, None, "hold"));
-    assert!(matches!(refusal(stage.engine.retry_run(run, None).await), Refusal::Conflict(_)));
+    assert!(matches!(refusal(stage.engine.operator().retry_run(run, None).await), Refusal::Conflict(_)));
     stage.pass(2 * HOUR).await;
     stage.pass(MINUTE).await;
     assert_eq!(stage.status(run).await, Completed);

@@ -98,10 +98,10 @@ async fn play(stage: &Stage, customer: &Customer, tasks: &[TaskId], runs: &[RunI
         Move::Say(text) => _ = customer.says(text).await,
         Move::Command(command) => _ = customer.commands(command).await,
         Move::Vote { task, by, outcome } if task < tasks.len() => {
-            done = engine.act(tasks[task], staff(by), TaskAction::Decide(Ballot::of(outcome))).await.map(drop);
+            done = engine.client(staff(by)).act(tasks[task], TaskAction::Decide(Ballot::of(outcome))).await.map(drop);
         }
-        Move::Cancel(run) if run < runs.len() => done = engine.cancel_run(runs[run], None).await.map(drop),
-        Move::Retry(run) if run < runs.len() => done = engine.retry_run(runs[run], None).await.map(drop),
+        Move::Cancel(run) if run < runs.len() => done = engine.operator().cancel_run(runs[run]).await.map(drop),
+        Move::Retry(run) if run < runs.len() => done = engine.operator().retry_run(runs[run], None).await.map(drop),
         Move::Emit => stage.emit("go", json!({})).await,
         Move::LoseNextAnswer => stage.service.will_give(Err(Failure::unknown("lost"))),
         Move::PassHours(hours) => engine.clock().advance(hours * HOUR),
@@ -142,7 +142,7 @@ async fn any_interleaving_keeps_the_invariants() {
     assert_eq!(endings, ["cancelled", "completed", "failed", "rejected"], "the moves reach every ending");
 
     for run in column("select id::text from runs where ended_at is null and parent_id is null").await {
-        stage.engine.cancel_run(run.parse().unwrap(), None).await.unwrap();
+        stage.engine.operator().cancel_run(run.parse().unwrap()).await.unwrap();
     }
     let left = "select id::text from runs where ended_at is null union all select id::text from calls union all select run_id::text from waits";
     assert_eq!(column(left).await, [""; 0]);

@@ -14,12 +14,12 @@ use baton_core::{
     check::check_sources,
     field::{Entries, Entry},
     ids::{RunId, TaskId},
-    machine::RunView,
+    machine::{Acted, RunView},
     people::Actor,
     pipeline::Source,
     task::{Ballot, Task, TaskAction},
 };
-use baton_engine::{Engine, Error, runs::StartRun, tasks::Acted};
+use baton_engine::{Engine, Error, runs::StartRun};
 use baton_testkit::baton::{DEADLINE, TestDatabase, eventually, until};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
@@ -127,7 +127,7 @@ impl Stage {
     /// Gives the run at its first commit.
     pub async fn begin(&self, pipeline: &str, state: Value) -> RunId {
         let request = StartRun { pipeline: pipeline.into(), state: entries(state), ..StartRun::default() };
-        self.engine.start_run(request).await.unwrap().id
+        self.engine.operator().start_run(request).await.unwrap().run.id
     }
 
     /// Gives the run once nothing more is due.
@@ -137,7 +137,7 @@ impl Stage {
 
     pub async fn run(&self, id: RunId) -> RunView {
         self.idle().await;
-        self.engine.run(id).await.unwrap()
+        self.engine.operator().run(id).await.unwrap().run
     }
 
     pub async fn status(&self, id: RunId) -> RunStatus {
@@ -145,14 +145,19 @@ impl Stage {
     }
 
     pub async fn task_of(&self, run: RunId) -> Task {
-        self.engine.task(self.run(run).await.task_id.expect("the run has an open task")).await.unwrap()
+        self.engine
+            .operator()
+            .task(self.run(run).await.task_id.expect("the run has an open task"))
+            .await
+            .unwrap()
+            .into_inner()
     }
 
     /// The newest task that is open.
     pub async fn open_task(&self) -> Task {
         let newest = "select id::text from tasks where status = 'open' order by id desc limit 1";
         let id = eventually("a task to open", async || self.column(newest).await.pop()).await;
-        self.engine.task(id.parse().unwrap()).await.unwrap()
+        self.engine.operator().task(id.parse().unwrap()).await.unwrap().into_inner()
     }
 
     pub async fn vote(&self, task: &Task, by: u32, outcome: &str) -> Result<Acted, Error> {
@@ -160,11 +165,11 @@ impl Stage {
     }
 
     pub async fn vote_on(&self, task: TaskId, by: u32, outcome: &str) -> Result<Acted, Error> {
-        self.engine.act(task, staff(by), TaskAction::Decide(Ballot::of(outcome))).await
+        self.engine.client(staff(by)).act(task, TaskAction::Decide(Ballot::of(outcome))).await
     }
 
     pub async fn emit(&self, name: &str, payload: Value) {
-        self.engine.emit_event(name, payload.as_object().unwrap().clone(), None).await.unwrap();
+        self.engine.operator().emit_event(name, payload.as_object().unwrap().clone(), None).await.unwrap();
     }
 
     pub async fn column(&self, sql: &'static str) -> Vec<String> {

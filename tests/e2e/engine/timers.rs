@@ -49,7 +49,9 @@ nodes:
 "#;
     let stage = Stage::new(&[("payment", payment)]).await;
     let (paid, unpaid) = (stage.begin("payment", json!({})).await, stage.begin("payment", json!({})).await);
-    let patch = |run, order| stage.engine.patch_run(run, json!({ "order": order }).as_object().unwrap().clone(), None);
+    let patch = async |run, order| {
+        stage.engine.operator().patch_run(run, json!({ "order": order }).as_object().unwrap().clone()).await
+    };
     assert_eq!(patch(unpaid, json!({ "id": 2 })).await.unwrap().status, Waiting);
     let paid = patch(paid, json!({ "paid": true })).await.unwrap();
     assert_eq!((paid.status, &paid.state["order"]), (Completed, &json!({ "id": 1, "paid": true })));

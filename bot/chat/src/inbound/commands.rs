@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use baton_core::{
     Phrases,
-    chat::{Content, Destination, Received, UserCommand},
+    chat::{Destination, Received, UserCommand},
     field::{Entries, Entry},
     slash_commands::CommandKind,
 };
+use baton_engine::{inbound::Origin, retry_during_outage};
 use baton_text::shorten;
 
-use super::{InboundHandler, Origin, guided_forms::Purpose};
-use crate::{
-    document::Document,
-    retry::{retry_during_outage, wait_briefly},
-};
+use super::{InboundHandler, guided_forms::Purpose};
+use crate::{document::Document, retry::wait_briefly};
 
 const TASKS_LISTED: usize = 10;
 
@@ -34,7 +32,7 @@ impl InboundHandler {
 
     /// The app may have split this command, and its user is told if the rest follows.
     pub fn expect_rest_of_command(&self, origin: &Origin) {
-        self.parts.note_long_command(origin);
+        self.router.expect_rest_of_command(origin);
     }
 
     /// A command whose answer only its user sees.
@@ -60,7 +58,7 @@ impl InboundHandler {
         private: bool,
     ) -> Option<Document> {
         let phrases = self.phrases();
-        let Some(slash_command) = self.engine().slash_command(name) else {
+        let Some(slash_command) = self.client().slash_command(name) else {
             return Some(Document::markdown(phrases.no_such_command(name)));
         };
         let entries = match arguments {
@@ -88,7 +86,7 @@ impl InboundHandler {
             }
             CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
             CommandKind::Help => Ok(Some(self.help(&phrases.help))),
-            CommandKind::Link if !private && !origin.is_direct => self.void_link_code(&entries).await.map(Some),
+            CommandKind::Link if !private && !origin.is_direct => self.void_link_code(origin, &entries).await.map(Some),
             _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
             CommandKind::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
             CommandKind::Tasks => self.tasks(origin, private).await.map(Some),
@@ -104,24 +102,14 @@ impl InboundHandler {
         command: UserCommand,
         private: bool,
     ) -> baton_engine::Result<Option<Document>> {
-        let starts_run = matches!(command, UserCommand::Pipeline { .. });
-        let mut inbound = self.inbound(origin, Content::Command { command, private });
-        if starts_run {
-            self.fetch_roles(origin, &mut inbound).await;
-        }
-        if !origin.is_direct && (starts_run || !private) && self.engine().would_receive(&inbound) {
-            // Only a message can be replied to.
-            let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
-            retry_during_outage(|| self.client().set_anchor(inbound.speaker.conversation(), anchor)).await?;
-        }
-        Ok(match retry_during_outage(|| self.engine().receive(inbound.clone())).await? {
+        Ok(match self.router.command(origin, command, private).await? {
             Received::Answered(answer) if private => Some(Document::markdown(&answer)),
             _ => None,
         })
     }
 
     async fn who_am_i(&self, origin: &Origin) -> Document {
-        let principal = self.engine().principal(&origin.actor()).await;
+        let principal = self.client_of(origin).principal().await;
         let mut lines = Document::plain("You: ").code(&origin.speaker.account().to_string());
         lines = lines.text("\nThis chat: ").code(&self.sender.platform.as_sent_to(&origin.speaker.chat).to_string());
         let platform = self.sender.platform.name();
@@ -133,8 +121,8 @@ impl InboundHandler {
     }
 
     async fn tasks(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
-        let (phrases, actor) = (self.phrases(), origin.actor());
-        let tasks = retry_during_outage(|| self.engine().open_tasks_for(&actor, TASKS_LISTED + 1)).await?;
+        let (phrases, client) = (self.phrases(), self.client_of(origin));
+        let tasks = retry_during_outage(|| client.open_tasks(TASKS_LISTED + 1)).await?;
         if tasks.is_empty() {
             return Ok(Document::markdown(&phrases.no_tasks));
         }
@@ -151,27 +139,28 @@ impl InboundHandler {
     }
 
     async fn login(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
-        let actor = origin.actor();
-        let path = retry_during_outage(|| self.engine().sign_in_link_for(&actor)).await?;
+        let client = self.client_of(origin);
+        let path = retry_during_outage(|| client.own_sign_in_link()).await?;
         let link = Document::markdown(&format!("<{}{path}>", self.sender.inbox_url));
         let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
         Ok(if origin.is_direct { words } else { self.send_directly(origin, words, private).await })
     }
 
     async fn link(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {
-        let (phrases, actor) = (self.phrases(), origin.actor());
+        let (phrases, client) = (self.phrases(), self.client_of(origin));
         let Some(Entry::Text(code)) = entries.get("code") else {
             return Ok(Document::default().code("/link CODE").text("\n").text(&phrases.link_code));
         };
-        let name = retry_during_outage(|| self.engine().redeem_link_code(&actor, code)).await?;
+        let name = retry_during_outage(|| client.redeem_link_code(code)).await?;
         Ok(Document::plain(&Phrases::fill(&phrases.linked, &[("name", &name)])))
     }
 
     /// Everybody in the group has read the code, and any of them could use it.
-    async fn void_link_code(&self, entries: &Entries) -> baton_engine::Result<Document> {
+    async fn void_link_code(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {
         if let Some(Entry::Text(line)) = entries.get("code") {
             let code = line.split_whitespace().next().unwrap_or_default();
-            retry_during_outage(|| self.engine().void_link_code(code)).await?;
+            let client = self.client_of(origin);
+            retry_during_outage(|| client.void_link_code(code)).await?;
         }
         Ok(Document::markdown(&self.phrases().link_in_group))
     }

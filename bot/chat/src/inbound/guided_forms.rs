@@ -10,19 +10,24 @@ use baton_core::{
     field::{Entry, Field, GuidedForm},
     ids::ConversationId,
 };
-use baton_engine::outbox::{PlatformClient, SentMessage};
+use baton_engine::{
+    PlatformClient,
+    inbound::{InboundMessage, Origin},
+    outbox::SentMessage,
+    retry_during_outage,
+};
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
 
-use super::{Form, InboundHandler, InboundMessage, Origin, Reaction};
+use super::{Form, InboundHandler, Reaction};
 use crate::{
     button::{ButtonData, FormButton},
     document::Document,
     platform::{Button, Look, Post, Tone},
-    retry::{retry_during_outage, wait_briefly},
+    retry::wait_briefly,
 };
 
 /// A longer form is better filled in on a page.
@@ -213,7 +218,7 @@ impl InboundHandler {
 
         let button = |label: &str, step| Button::Press {
             label: shorten(label, 60),
-            data: ButtonData::FormButton { prompt, step }.to_string(),
+            data: ButtonData::Form { prompt, step }.to_string(),
             tone: Tone::Neutral,
         };
         let choices = progress

@@ -11,14 +11,14 @@ const MOST_COMMANDS: usize = 100;
 impl InboundHandler {
     /// The menu. The pipelines' commands that it has no room for still work where they can be typed.
     pub fn slash_commands(&self) -> Vec<SlashCommand> {
-        let mut commands = self.engine().slash_commands();
+        let mut commands = self.client().slash_commands();
         let added = commands.iter().filter(|slash_command| slash_command.kind == CommandKind::Pipeline).count();
         commands.drain(added - commands.len().saturating_sub(MOST_COMMANDS)..added);
         commands
     }
 
     pub fn has_command(&self, name: &str) -> bool {
-        self.engine().slash_command(name).is_some()
+        self.client().slash_command(name).is_some()
     }
 
     pub(super) fn help(&self, opening: &str) -> Document {

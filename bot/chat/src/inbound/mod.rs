@@ -2,31 +2,28 @@
 //!
 //! Each call returns once what it was given is committed, so a platform may then confirm it.
 
-mod attachments;
 mod commands;
 mod guided_forms;
 mod menu;
-mod message;
 mod messages;
-mod parts;
 mod presses;
 
 use std::{sync::Arc, time::Duration};
 
 use baton_core::{
     Phrases, Settings,
-    chat::{Account, Chat, Content, Destination, Inbound, Speaker},
-    people::Actor,
+    chat::{Account, Chat, Destination, Speaker},
 };
-use baton_engine::{Engine, Error, outbox::PlatformClient};
-use chrono::{DateTime, Utc};
-use tokio::sync::{Semaphore, watch};
+use baton_engine::{
+    Client, Error, PlatformClient,
+    inbound::{Origin, Router},
+};
+use chrono::Utc;
+use tokio::sync::watch;
 use tracing::{debug, error};
 
 pub use self::{
-    attachments::RemoteFile,
     commands::Arguments,
-    message::{Body, InboundMessage, Part, Replied, Unreadable, moment},
     presses::{Form, Reaction},
 };
 use crate::{
@@ -43,21 +40,8 @@ pub struct InboundHandler {
     sender: Arc<Sender>,
     state: watch::Sender<AdapterState>,
     forms: guided_forms::OpenForms,
-    downloads: Semaphore,
+    router: Router,
     asides: RateLimiter<Account>,
-    parts: parts::RecentParts,
-}
-
-/// Who did something, where and when.
-#[derive(Clone)]
-pub struct Origin {
-    pub speaker: Speaker,
-    /// The platform's id of the message or press.
-    pub id: String,
-    pub sent_at: DateTime<Utc>,
-    pub is_direct: bool,
-    /// Their roles on the platform, if those came with it.
-    pub roles: Option<Vec<String>>,
 }
 
 /// The phrases as they were when asked for.
@@ -71,26 +55,14 @@ impl std::ops::Deref for CurrentPhrases {
     }
 }
 
-impl Origin {
-    fn actor(&self) -> Actor {
-        Actor::account(self.speaker.account(), self.speaker.user_name.clone(), self.roles.clone())
-    }
-
-    /// Unique across chats, since a message's id may not be.
-    fn once(&self) -> String {
-        format!("{} {}", self.speaker.chat, self.id)
-    }
-}
-
 impl InboundHandler {
     pub async fn open(sender: Arc<Sender>, state: watch::Sender<AdapterState>) -> baton_engine::Result<Self> {
         Ok(Self {
             forms: guided_forms::OpenForms::load(&sender.client).await?,
+            router: Router::new(sender.client.clone()),
             sender,
             state,
-            downloads: Semaphore::new(attachments::AT_ONCE),
             asides: RateLimiter::default(),
-            parts: parts::RecentParts::default(),
         })
     }
 
@@ -104,12 +76,12 @@ impl InboundHandler {
     }
 
     pub fn phrases(&self) -> CurrentPhrases {
-        CurrentPhrases(self.engine().settings())
+        CurrentPhrases(self.client().settings())
     }
 
     /// This platform's chats in which a pipeline hears every message.
     pub fn listed_chats(&self) -> Vec<Chat> {
-        self.engine()
+        self.client()
             .catalog()
             .listed_chats()
             .filter(|chat| chat.platform == self.sender.platform.name())
@@ -118,7 +90,7 @@ impl InboundHandler {
     }
 
     pub fn is_listed(&self, chat: &Chat) -> bool {
-        self.engine().catalog().listed_chats().any(|listed| listed.covers(chat))
+        self.router.is_listed(chat)
     }
 
     pub async fn chat_moved(&self, old: &Chat, new: &Chat) {
@@ -131,35 +103,9 @@ impl InboundHandler {
         self.answer(&origin, Document::markdown(&self.phrases().anonymous));
     }
 
-    fn engine(&self) -> &Engine {
-        &self.sender.engine
-    }
-
-    /// What the engine is told. A chat that has moved keeps its old id, and so its conversations,
-    /// unless a pipeline lists the new one.
-    fn inbound(&self, origin: &Origin, content: Content) -> Inbound {
-        let chat = &origin.speaker.chat;
-        let (speaker, id) = match self.sender.former(chat).filter(|_| !self.is_listed(chat)) {
-            Some(chat) => (Speaker { chat, ..origin.speaker.clone() }, origin.once()),
-            None => (origin.speaker.clone(), origin.id.clone()),
-        };
-        Inbound {
-            speaker,
-            id,
-            sent_at: origin.sent_at,
-            platform_roles: origin.roles.clone().unwrap_or_default(),
-            content,
-        }
-    }
-
-    /// Asks for the user's roles on the platform, if they did not come along and an `allow` list may need them.
-    async fn fetch_roles(&self, origin: &Origin, inbound: &mut Inbound) {
-        let (catalog, directory) = (self.engine().catalog(), self.engine().directory());
-        let mut allowed = catalog.triggers().flat_map(|(_, trigger)| trigger.allow());
-        if origin.roles.is_none() && allowed.any(|role| directory.discord_roles(role).next().is_some()) {
-            inbound.platform_roles =
-                self.sender.platform.roles_of(&origin.speaker.account(), directory.configured_roles()).await;
-        }
+    /// The engine as the person behind `origin` may use it.
+    fn client_of(&self, origin: &Origin) -> Client {
+        self.client().client(origin.actor())
     }
 
     fn may_answer(&self, origin: &Origin) -> bool {

@@ -9,14 +9,13 @@ use baton_core::{
     ids::TaskId,
     task::{Ballot, Task, TaskAction},
 };
-use baton_engine::{Error, outbox::SentMessage};
+use baton_engine::{Error, inbound::Origin, outbox::SentMessage, retry_during_outage};
 use serde_json::Value;
 
-use super::{InboundHandler, Origin};
+use super::InboundHandler;
 use crate::{
     button::{ButtonData, TaskButton},
     card::{CardRenderer, label},
-    retry::retry_during_outage,
 };
 
 /// The one field of a comment or a reply.
@@ -53,7 +52,7 @@ impl InboundHandler {
             Ok(ButtonData::Choose { run, seq, index }) => {
                 self.choose(origin, Content::Choice { run, seq, index }).await
             }
-            Ok(ButtonData::FormButton { prompt, step }) => Ok(self.take_step(origin, prompt, step).await),
+            Ok(ButtonData::Form { prompt, step }) => Ok(self.take_step(origin, prompt, step).await),
             Ok(action @ ButtonData::Task(task, button)) if action.opens_form() => {
                 self.form(origin, task, button).await.map(|form| Reaction::Form(Box::new(form)))
             }
@@ -74,9 +73,9 @@ impl InboundHandler {
     /// Where a repeated send makes a second card, the first is unknown and never redrawn. A press on it closes it.
     pub async fn close_stray_card(&self, origin: &Origin, pressed: SentMessage, data: &str) -> Option<()> {
         let Ok(ButtonData::Task(id, _)) = data.parse() else { return None };
-        let task = self.engine().task(id).await.ok().filter(|task| !task.is_open())?;
+        let task = self.client_of(origin).task(id).await.ok().filter(|task| !task.is_open())?;
         let is_known = self.client().subject_of(&pressed.chat, &pressed.id).await.ok()?.is_some();
-        if is_known || !task.is_visible_to(&self.engine().principal(&origin.actor()).await) {
+        if is_known {
             return None;
         }
         let (platform, phrases) = (&*self.sender.platform, self.phrases());
@@ -89,8 +88,7 @@ impl InboundHandler {
     }
 
     async fn choose(&self, origin: &Origin, choice: Content) -> baton_engine::Result<Reaction> {
-        let inbound = self.inbound(origin, choice);
-        Ok(match retry_during_outage(|| self.engine().receive(inbound.clone())).await? {
+        Ok(match self.router.choice(origin, choice).await? {
             Received::Answered(why) => Reaction::Refused(why),
             _ => Reaction::Nothing,
         })
@@ -98,12 +96,10 @@ impl InboundHandler {
 
     /// A form shows the task's values, so it is only for somebody who could send it in.
     async fn form(&self, origin: &Origin, id: TaskId, button: TaskButton) -> baton_engine::Result<Form> {
-        let task = retry_during_outage(|| self.engine().task(id)).await?;
-        let (principal, phrases) = (self.engine().principal(&origin.actor()).await, self.phrases());
-        match button {
-            TaskButton::Comment if task.is_visible_to(&principal) => {}
-            TaskButton::Comment => return Err(Refusal::NotAllowed.into()),
-            _ => task.check_decider(&principal)?,
+        let (client, phrases) = (self.client_of(origin), self.phrases());
+        let task = retry_during_outage(|| client.task_to_act_on(id)).await?;
+        if button != TaskButton::Comment {
+            task.check_decider(&client.principal().await)?;
         }
         let written = |label: &String| {
             let field = Field {
@@ -132,7 +128,7 @@ impl InboundHandler {
         button: TaskButton,
         entries: Entries,
     ) -> baton_engine::Result<Reaction> {
-        let phrases = self.phrases();
+        let (client, phrases) = (self.client_of(origin), self.phrases());
         let text = || if let Some(Entry::Text(text)) = entries.get(TEXT) { text.clone() } else { String::new() };
         let action = match button {
             TaskButton::Claim => TaskAction::Claim,
@@ -140,14 +136,12 @@ impl InboundHandler {
             TaskButton::Comment => TaskAction::Comment(text()),
             TaskButton::Reply => TaskAction::Reply(text()),
             TaskButton::Vote { revision, outcome, .. } => {
-                let outcome = outcome_of(&retry_during_outage(|| self.engine().task(id)).await?, outcome)?.to_owned();
+                let outcome =
+                    outcome_of(&*retry_during_outage(|| client.task_to_act_on(id)).await?, outcome)?.to_owned();
                 TaskAction::Decide(Ballot { fields: entries, revision: Some(revision), ..Ballot::of(outcome) })
             }
         };
-        let task =
-            retry_during_outage(|| self.engine().act_once(id, origin.actor(), action.clone(), Some(origin.once())))
-                .await?
-                .task;
+        let task = retry_during_outage(|| client.act_once(id, action.clone(), Some(origin.once()))).await?.task;
         Ok(Reaction::Told(match &action {
             TaskAction::Decide(ballot) => {
                 let phrase = if task.is_open() { &phrases.voted } else { &phrases.decided };

@@ -8,7 +8,10 @@ use baton_core::{
     people::{Actor, Member},
     task::{Task, TaskStatus},
 };
-use baton_engine::outbox::{MessageContent, OutboxEntry, SentMessage, SentParts, Subject};
+use baton_engine::{
+    outbox::{MessageContent, OutboxEntry, SentMessage, SentParts, Subject},
+    retry_during_outage,
+};
 use baton_text::shorten;
 
 use super::drafts::Drafts;
@@ -17,7 +20,6 @@ use crate::{
     card::CardRenderer,
     document::Document,
     platform::{Button, Failure, Look, Post, Tone},
-    retry::retry_during_outage,
     sender::Sender,
 };
 
@@ -100,7 +102,7 @@ impl Delivery<'_> {
     }
 
     async fn card(&self, task: &Task) -> SendResult {
-        let settings = self.sender.engine.settings();
+        let settings = self.sender.client.settings();
         let renderer = self.renderer(task, &settings.phrases);
         let is_withheld = self.is_withheld(task).await?;
         if is_withheld && self.row.sent.is_empty() {
@@ -135,13 +137,13 @@ impl Delivery<'_> {
 
     /// Whether somebody whom the task excludes can read this chat. The engine then finds the card another way.
     async fn is_withheld(&self, task: &Task) -> Result<bool, Failure> {
-        let (engine, Destination::Chat(chat)) = (&self.sender.engine, &self.row.destination) else { return Ok(false) };
+        let (client, Destination::Chat(chat)) = (&self.sender.client, &self.row.destination) else { return Ok(false) };
         if task.withheld_from.contains(chat) {
             return Ok(true);
         }
-        for account in task.excluded_accounts(chat.platform, &engine.directory()) {
-            if self.sender.platform.can_read(&self.sender.current(chat), &account).await? {
-                let withheld = retry_during_outage(|| engine.withhold_task(task.id, chat.clone())).await;
+        for account in task.excluded_accounts(chat.platform, &client.directory()) {
+            if self.sender.platform.can_read(&self.sender.client.current(chat), &account).await? {
+                let withheld = retry_during_outage(|| client.withhold_task(task.id, chat.clone())).await;
                 return withheld.map(|()| true).map_err(|error| Failure::Passing(error.to_string()));
             }
         }
@@ -150,15 +152,14 @@ impl Delivery<'_> {
 
     /// A card stays where it was posted, while the task may be handed on and its readers may lose their role.
     async fn may_still_see(&self, task: &Task) -> bool {
-        let engine = &self.sender.engine;
+        let client = &self.sender.client;
         match &self.row.destination {
-            Destination::Direct(account) => {
-                task.is_visible_to(&engine.principal(&Actor::account(account.clone(), String::new(), None)).await)
-            }
+            Destination::Direct(account) => task
+                .is_visible_to(&client.client(Actor::account(account.clone(), String::new(), None)).principal().await),
             Destination::Chat(chat) => {
-                let (settings, here) = (engine.settings(), self.sender.current(chat));
+                let (settings, here) = (client.settings(), self.sender.client.current(chat));
                 let roles = task.roles.iter().filter_map(|role| settings.roles.get(role));
-                roles.flat_map(|role| &role.channels).any(|channel| self.sender.current(channel) == here)
+                roles.flat_map(|role| &role.channels).any(|channel| self.sender.client.current(channel) == here)
             }
         }
     }
@@ -171,7 +172,7 @@ impl Delivery<'_> {
         if !is_only_a_link && self.is_withheld(task).await? {
             return Ok(Vec::new());
         }
-        let mut post = self.renderer(task, &self.sender.engine.settings().phrases).notice(notice);
+        let mut post = self.renderer(task, &self.sender.client.settings().phrases).notice(notice);
         if matches!(notice, TaskNotice::Reminder | TaskNotice::Escalated) {
             post.pings = self.pings(task);
         }
@@ -188,12 +189,12 @@ impl Delivery<'_> {
     /// The platform's own roles behind the task's roles, in those roles' channels.
     fn pings(&self, task: &Task) -> Vec<Member> {
         let (Destination::Chat(chat), true) = (&self.row.destination, task.is_open()) else { return Vec::new() };
-        let settings = self.sender.engine.settings();
+        let settings = self.sender.client.settings();
         let roles =
             task.roles.iter().filter_map(|role| settings.roles.get(role)).filter(|role| role.channels.contains(chat));
         roles
             .flat_map(|role| &role.members)
-            .filter(|member| matches!(member, Member::DiscordRole(_)))
+            .filter(|member| matches!(member, Member::PlatformRole(..)))
             .cloned()
             .collect()
     }
@@ -201,7 +202,7 @@ impl Delivery<'_> {
     fn posts(&self, content: &MessageContent, ending: Document) -> Vec<Post> {
         let opening = match (&content.name, content.author) {
             (Some(name), Author::Staff) => Document::default()
-                .bold(&Phrases::fill(&self.sender.engine.settings().phrases.staff_reply, &[("name", name)]))
+                .bold(&Phrases::fill(&self.sender.client.settings().phrases.staff_reply, &[("name", name)]))
                 .text("\n"),
             _ => Document::default(),
         };

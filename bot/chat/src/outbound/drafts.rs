@@ -12,6 +12,7 @@ use baton_core::{
 use baton_engine::{
     Draft,
     outbox::{SentMessage, SentParts, Subject},
+    retry_during_outage,
 };
 use parking_lot::Mutex;
 use tokio::{
@@ -26,7 +27,6 @@ use crate::{
     document::Document,
     platform::{Failure, Look, Post},
     rate_limit::{Rate, RateLimiter},
-    retry::retry_during_outage,
     sender::Sender,
 };
 
@@ -125,7 +125,7 @@ impl Drafts {
         let (mut text, mut typing_until) = (stream.text.subscribe(), began);
         text.mark_changed();
         let (chat, destination) =
-            (self.sender.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
+            (self.sender.client.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
         while stream.hushed.run_until_cancelled(sleep(TICK)).await.is_some() && began.elapsed() < LONGEST {
             let mut sent = stream.sent.lock().await;
             if stream.hushed.is_cancelled() {

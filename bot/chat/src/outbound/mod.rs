@@ -8,7 +8,10 @@ mod drafts;
 
 use std::{collections::HashMap, future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll, time::Duration};
 
-use baton_engine::outbox::{DeliveryResult, OutboxEntry};
+use baton_engine::{
+    outbox::{DeliveryResult, OutboxEntry},
+    retry_during_outage,
+};
 use chrono::{TimeDelta, Utc};
 use futures::FutureExt;
 use indexmap::IndexSet;
@@ -23,7 +26,7 @@ use tracing::warn;
 use self::drafts::Drafts;
 use crate::{
     platform::Failure,
-    retry::{LONGEST_PAUSE, backoff, retry_during_outage},
+    retry::{LONGEST_PAUSE, backoff},
     sender::Sender,
 };
 
@@ -54,10 +57,10 @@ struct OutboxWorker {
 }
 
 pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_engine::Result<()> {
-    let (mut changes, platform) = (sender.engine.changes(), sender.platform.name());
+    let (mut changes, platform) = (sender.client.changes(), sender.platform.name());
     let busy = Arc::new(Busy::default());
     let drafts = Arc::new(Drafts::new(sender.clone(), busy.clone()));
-    let events = sender.engine.drafts();
+    let events = sender.client.drafts();
     sender.load_moves().await?;
     retry_during_outage(|| sender.client.discard_drafts(None)).await?;
     let _streaming = AbortOnDropHandle::new(tokio::spawn(drafts.clone().follow(events)));

@@ -34,7 +34,7 @@ impl Player {
         let input = if wakes_on_messages { self.next_input()? } else { self.inputs.pop_front() };
         let (pipeline, speaker) = (pipeline.name.clone(), Some(self.simulation.customer.clone()));
         let request = StartRun { pipeline, input, state, speaker, ..StartRun::default() };
-        let id = self.simulation.engine.start_run(request).await.map_err(blame_the_call)?.id;
+        let id = self.simulation.engine.operator().start_run(request).await.map_err(blame_the_call)?.run.id;
         loop {
             let run = self.simulation.settle(id).await?;
             for reply in self.simulation.new_replies().await? {
@@ -49,7 +49,7 @@ impl Player {
                     (self.answer(question).await?, "To go further, answer with another --input TEXT.")
                 }
                 (None, Some(task)) => (
-                    self.decide(self.simulation.engine.task(task).await?).await?,
+                    self.decide(self.simulation.engine.operator().task(task).await?.into_inner()).await?,
                     "To go further, decide the task with --decide OUTCOME.",
                 ),
                 // Its wait may be one that reads messages.

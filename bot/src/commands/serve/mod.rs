@@ -69,11 +69,12 @@ pub(super) async fn serve(
     let reloading = reloader.start(&engine).await?;
     let stopping = stop_on_signal()?;
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
-    let chat = platforms::start(&engine, &config.web.base_url(), config.discord.take(), config.telegram.take());
+    let chat = platforms::start(&engine, &config);
 
     let pipelines = Folder::new(config.pipelines.clone(), config.surroundings());
-    let routes = baton_inbox_web::router(engine.clone(), config.web.clone(), pipelines, stopping.clone())
-        .merge(probes::router(&engine, chat.status()));
+    let routes =
+        baton_inbox_web::router(engine.authenticator(), config.web.clone(), pipelines.into(), stopping.clone())
+            .merge(probes::router(&engine, chat.status()));
     let web = tokio::spawn(baton_inbox_web::serve(listener, routes, stopping.clone()));
     welcome(&engine, &config.web.base_url()).await?;
     if engine.directory().people().next().is_none() {

@@ -11,7 +11,6 @@ use axum::{
     routing::get,
 };
 use baton_chat::status::AdapterState;
-use baton_core::people::Identity;
 use baton_engine::{Engine, operations::DatabaseState};
 use serde_json::json;
 
@@ -54,10 +53,10 @@ async fn metrics(State(probed): State<Probed>, headers: HeaderMap) -> Response {
     let engine = &probed.engine;
     let token = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
     let holder = match token {
-        Some(token) => engine.token_holder(token).await.ok().flatten(),
+        Some(token) => engine.authenticator().token(token).await.ok().flatten(),
         None => None,
     };
-    if !holder.is_some_and(|id| engine.directory().person(&Identity::Person(id)).is_some_and(|person| person.admin)) {
+    if !holder.is_some_and(|client| client.admin().is_ok()) {
         let advice = "Send an admin's token, from `baton token create`, as `Authorization: Bearer TOKEN`.\n";
         return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response();
     }

@@ -125,18 +125,23 @@ impl Play<'_> {
             TestStep::Start(start) => {
                 let (pipeline, speaker) = (self.suite.pipelines[0].name.clone(), Some(self.speaker(None, None)));
                 let (input, state) = (start.input.clone(), entries(&start.state));
-                engine.start_run(StartRun { pipeline, input, state, speaker, ..StartRun::default() }).await?;
+                engine
+                    .operator()
+                    .start_run(StartRun { pipeline, input, state, speaker, ..StartRun::default() })
+                    .await?;
             }
             TestStep::Decide(decision) => self.decide(decision).await?,
-            TestStep::Event(Event { name, payload }) => _ = engine.emit_event(name, payload.clone(), None).await?,
+            TestStep::Event(Event { name, payload }) => {
+                _ = engine.operator().emit_event(name, payload.clone(), None).await?
+            }
             TestStep::Webhook(Event { name, payload }) => {
                 let body = Value::from(payload.clone()).to_string().into_bytes();
                 let headers = Webhook::sign(WEBHOOK_SECRET, &body);
-                engine.receive_webhook(Webhook { name, headers: &headers, body: &body }).await?;
+                engine.authenticator().receive_webhook(Webhook { name, headers: &headers, body: &body }).await?;
             }
-            TestStep::Patch(patch) => _ = engine.patch_run(latest_run().await?, patch.clone(), None).await?,
-            TestStep::Cancel => _ = engine.cancel_run(latest_run().await?, None).await?,
-            TestStep::Retry => _ = engine.retry_run(latest_run().await?, None).await?,
+            TestStep::Patch(patch) => _ = engine.operator().patch_run(latest_run().await?, patch.clone()).await?,
+            TestStep::Cancel => _ = engine.operator().cancel_run(latest_run().await?).await?.run,
+            TestStep::Retry => _ = engine.operator().retry_run(latest_run().await?, None).await?.run,
             TestStep::Wait(Wait::For(duration)) => return self.run_until(engine.clock().now() + *duration).await,
             TestStep::Wait(Wait::Schedule) => {
                 let slot = engine.next_slot().await?.ok_or_else(|| Mismatch::new("the pipeline has no schedule"))?;
@@ -226,7 +231,7 @@ impl Play<'_> {
                     ))
                 };
                 let person = self.simulation.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
-                engine.act(task, person, TaskAction::Decide(ballot)).await.map(drop)
+                engine.client(person).act(task, TaskAction::Decide(ballot)).await.map(drop)
             }
         };
         match (result, refused) {
@@ -251,7 +256,8 @@ impl Play<'_> {
         mismatch = mismatch.with("path", format!("{} ({})", run.path.join(" → "), run.status));
         // An error that a route took care of often explains an unexpected path.
         let mut errors = engine
-            .trace(run.id)
+            .operator()
+            .steps(run.id)
             .await?
             .into_iter()
             .filter_map(|traced| Some(format!("node `{}`: {}", traced.step.node, traced.step.error?)));

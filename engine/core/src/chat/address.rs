@@ -2,32 +2,18 @@
 
 use std::{fmt, str::FromStr};
 
+use super::Platform;
 use crate::{
     ids::{self, ConversationId},
-    named_enum,
     names::serde_as_text,
 };
 
-named_enum! {
-    pub enum Platform {
-        Discord = "discord",
-        Telegram = "telegram",
-        /// The inbox's "Try it" chat, `baton run` and `baton test`. Nothing is delivered: they read the transcript.
-        Web = "web",
-    }
-}
-
 /// `platform:id`, where a real platform's ids are numbers.
 fn split_address(text: &str) -> Result<(Platform, &str), String> {
-    let fault = || format!("`{text}` is not an address; write `discord:ID` or `telegram:ID`, with the numeric id");
+    let fault = || format!("`{text}` is not an address; write {}, with the numeric id", Platform::address_forms(false));
     let (platform, id) = text.trim().split_once(':').ok_or_else(fault)?;
-    let platform = platform.parse().map_err(|_| fault())?;
-    let valid = |part: &str| match platform {
-        Platform::Discord => part.parse::<std::num::NonZeroU64>().is_ok(),
-        Platform::Telegram => part.parse::<i64>().is_ok(),
-        Platform::Web => !part.is_empty(),
-    };
-    if id.splitn(2, '/').all(valid) { Ok((platform, id)) } else { Err(fault()) }
+    let platform: Platform = platform.parse().map_err(|_| fault())?;
+    if id.splitn(2, '/').all(platform.rules().is_id) { Ok((platform, id)) } else { Err(fault()) }
 }
 
 /// A user of a platform, written `telegram:1001`.
@@ -62,8 +48,7 @@ pub struct Chat {
 impl Chat {
     /// Whether naming this chat in a list also names `other`.
     pub fn covers(&self, other: &Chat) -> bool {
-        // A Discord thread has a channel id of its own, by which people name it.
-        let names_thread = self.platform == Platform::Discord && other.thread.as_ref() == Some(&self.id);
+        let names_thread = self.platform.rules().threads_are_chats && other.thread.as_ref() == Some(&self.id);
         let same_place = self.id == other.id && (self.thread.is_none() || self.thread == other.thread);
         self.platform == other.platform && (same_place || names_thread)
     }

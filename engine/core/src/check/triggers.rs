@@ -48,7 +48,7 @@ impl<'a> Checker<'a> {
                         .for_each(|fault| self.error(&at("name"), fault));
                 }
                 Trigger::Schedule(schedule) => {
-                    if schedule.next_slot(chrono::Utc::now()).is_none() {
+                    if schedule.next_slot(chrono::DateTime::UNIX_EPOCH).is_none() {
                         self.error(&at("cron"), "this schedule has no slot in the future");
                     }
                 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use baton_text::markdown::Markdown;
 
 use super::{
-    Call, CallResult, Conversation, Run, Waiting, World,
+    Abort, Call, Command, CommandInfo, Conversation, Halt, Reply, Run, Target, Waiting, World,
     conversation::{Job, Signal},
     retrying::LastCall,
 };
@@ -22,11 +22,37 @@ const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 /// Neither doubling nor a server's `Retry-After` stretches a pause past this, or past the node's own `backoff`.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(600);
 
+pub struct CallResult {
+    pub call: Call,
+    /// The lease under which it ran.
+    pub attempt: i32,
+    pub outcome: Result<Answer, Failure>,
+    pub took: Duration,
+}
+
+impl Command for CallResult {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        let info = CommandInfo::new(Target::Conversation(self.call.conversation_id));
+        CommandInfo { lease: Some((self.call.id, self.attempt)), ..info }
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.finish_call(self, world);
+        Ok(Reply::Ready(()))
+    }
+
+    fn fallback(&self, reason: String) -> Option<Box<dyn Command<Reply = ()>>> {
+        Some(Box::new(Abort { conversation: self.call.conversation_id, run: Some(self.call.run_id), reason }))
+    }
+}
+
 impl Conversation {
     pub(super) fn order_call(&mut self, run: &mut Run, order: CallOrder, world: &World) {
         let watched = !run.memory.overtaken && self.takeover().is_none() && !matches!(order.request, Request::Code(_));
         let call = Call {
-            id: CallId::fresh(),
+            id: CallId(world.new_id()),
             run_id: run.id,
             conversation_id: self.id,
             pipeline: run.pipeline.name.clone(),
@@ -132,7 +158,11 @@ impl Conversation {
         let Some(pause) = pause else { return self.deliver(run, call.id, Wake::Failed(failure.clone())) };
         let failures = call.failures + 1;
         run.step().logs.push(format!("Try {failures} failed: {failure}"));
-        self.issue(run, Call { id: CallId::fresh(), failures, not_before: world.now + pause, ..call.clone() }, world);
+        self.issue(
+            run,
+            Call { id: CallId(world.new_id()), failures, not_before: world.now + pause, ..call.clone() },
+            world,
+        );
     }
 
     /// `None` when the node's tries are used up.
@@ -169,7 +199,7 @@ impl Conversation {
 
     pub(super) fn follow_ruling(&mut self, run: &mut Run, call: Call, outcome: &str, world: &World) {
         match outcome {
-            "retry" => self.issue(run, Call { id: CallId::fresh(), not_before: world.now, ..call }, world),
+            "retry" => self.issue(run, Call { id: CallId(world.new_id()), not_before: world.now, ..call }, world),
             "carry_on" => self.deliver(run, call.id, Wake::Skipped),
             _ => self.deliver(run, call.id, Wake::Failed(Failure::permanent("an admin ruled that the call failed"))),
         }

@@ -80,7 +80,7 @@ fn make_child(parent: &mut Run, order: ChildOrder, last_seq: i64, world: &World)
     };
     let written = state.shift_remove("messages").and_then(|messages| messages.as_array().cloned());
     let reserved = Reserved { messages: written.map(|messages| (messages, last_seq)), ..reserved };
-    let mut child = new_run(RunId::fresh(), &parent.bundle, pipeline, state, reserved, world);
+    let mut child = new_run(RunId(world.new_id()), &parent.bundle, pipeline, state, reserved, world);
     if let Some(inputs) = child.lacking_inputs() {
         return Err(Fault(format!("the child `{name}` is not given {inputs}")));
     }

@@ -7,18 +7,15 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{
-    Command, Halt, Need, Receipt, Reply, Run, TaskCounts, Waiting, World, command::Ticket, effects::Effects,
-    memory::is_default,
-};
+use super::{Need, Receipt, Run, TaskCounts, Waiting, World, effects::Effects, memory::is_default};
 use crate::{
-    chat::{Destination, Message, Outbound, Received, Speaker, UserMessage, Version},
+    chat::{Destination, Message, Outbound, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
     pipeline::{Node, Wake},
     refusal::Refusal,
     run_status::RunStatus,
-    task::{FetchedRoles, Task, TaskAction},
+    task::Task,
 };
 
 pub struct Conversation {
@@ -39,6 +36,8 @@ pub struct Conversation {
     /// The runs whose unsettled children are among `runs`.
     pub children_loaded: BTreeSet<RunId>,
     pub task_counts: Option<TaskCounts>,
+    /// The answer to [`Need::Exclusions`].
+    pub exclusions: Option<Vec<String>>,
     pub effects: Effects,
     pub(super) agenda: VecDeque<Job>,
 }
@@ -133,70 +132,10 @@ impl Conversation {
             transcript: None,
             children_loaded: BTreeSet::new(),
             task_counts: None,
+            exclusions: None,
             effects: Effects::default(),
             agenda: VecDeque::new(),
         }
-    }
-
-    /// Begins a command. [`Self::advance`] does what follows from it, and [`Self::conclude`] gives the answer.
-    pub fn apply(&mut self, command: &Command, world: &mut World) -> Result<Ticket, Halt> {
-        let receipt = command.receipt(self.id);
-        if let Some(run) = receipt.and_then(|receipt| self.receipts.get(&receipt)) {
-            return Ok(match (command, run) {
-                (Command::Start(_), Some(run)) => Ticket::Ready(Reply::Run(*run)),
-                (Command::Receive(_), _) => Ticket::Ready(Reply::Received(Received::Repeated)),
-                (Command::Act { task, .. }, _) => Ticket::Task(*task),
-                _ => Ticket::Ready(Reply::Done),
-            });
-        }
-        let mut ticket = Ticket::Ready(Reply::Done);
-        match command {
-            Command::Start(start) => ticket = self.start_on_request(start, world)?,
-            Command::Receive(inbound) => ticket = Ticket::Ready(Reply::Received(self.receive(inbound, world)?)),
-            Command::Preview(inbound) => {
-                let fate = if self.would_take(inbound, world)? { Received::Stored } else { Received::Ignored };
-                // It leaves no receipt, since the message itself is yet to come.
-                return Ok(Ticket::Ready(Reply::Received(fate)));
-            }
-            Command::WarnOfFlood(speaker) => {
-                self.set_speaker(speaker);
-                self.warn(&world.settings.phrases.too_many_messages, world);
-            }
-            Command::Review { task, alerts_admins } => self.review(*task, &FetchedRoles::new(), *alerts_admins, world),
-            Command::Withhold { task, channel } => self.withhold_from(*task, channel, world),
-            Command::Act { task, actor, action, voters, .. } => {
-                if matches!(action, TaskAction::Decide(_)) && !self.task(*task)?.votes.is_empty() {
-                    self.review(*task, voters, true, world);
-                }
-                self.act(*task, actor, action, world)?;
-                ticket = Ticket::Task(*task);
-            }
-            Command::TakeOver(actor) => ticket = self.take_over(actor, world)?,
-            Command::ActOnRun { run, actor, action } => {
-                self.act_on_run(*run, actor.as_ref(), action, world)?;
-                ticket = Ticket::Ready(Reply::Run(*run));
-            }
-            Command::CallFinished(result) => self.finish_call(result, world),
-            Command::Event { run, visit, payload, .. } => {
-                let waits = |run: &Run| run.memory.visit == *visit && run.awaited_event().is_some();
-                if !self.run(*run).is_ok_and(waits) {
-                    // It leaves no receipt, so that a later wait of this run can still hear it.
-                    return Ok(ticket);
-                }
-                self.signal(*run, Signal::Wake(Wake::Event((**payload).clone())));
-            }
-            Command::Wake => {}
-            Command::Abort { run, reason } => self.abort(*run, reason, world),
-        }
-        if let Some(receipt) = receipt {
-            let run = match ticket {
-                Ticket::Started(run) | Ticket::Ready(Reply::Run(run)) => Some(run),
-                _ => None,
-            };
-            self.receipts.insert(receipt, run);
-            self.effects.receipts.push((receipt, run));
-        }
-        Ok(ticket)
     }
 
     /// Does the next thing that there is to do, and says whether there was one.
@@ -217,22 +156,6 @@ impl Conversation {
             });
         }
         Ok(true)
-    }
-
-    pub fn conclude(&mut self, ticket: Ticket, world: &mut World) -> Result<Reply, Refusal> {
-        let task = match ticket {
-            Ticket::Ready(reply) => return Ok(reply),
-            Ticket::Started(run) => return Ok(Reply::Started(Box::new(self.run(run)?.view(self.id)))),
-            Ticket::Task(task) => task,
-            Ticket::TakenOver(run, actor) => {
-                let task = self.run(run)?.own_task().ok_or_else(|| Refusal::no_such("task"))?;
-                // Somebody else may hold it already, which the task then shows.
-                let _ = self.act(task, &actor, &TaskAction::Claim, world);
-                task
-            }
-        };
-        let task = self.task(task)?;
-        Ok(Reply::Task(Box::new(task.clone()), self.runs.get(&task.run_id).map(|run| run.progress())))
     }
 
     pub fn unsaved_runs(&self) -> impl Iterator<Item = &Run> {

@@ -10,9 +10,10 @@ use super::{
     task_actions::written,
 };
 use crate::{
+    chat::Surface,
     field::{Field, FieldFault},
     limits,
-    people::{Principal, Surface},
+    people::Principal,
     pipeline::{Fault, Verdict, Wake, fit_to_store, is_rejection},
     refusal::Refusal,
     task::{Ballot, Task, TaskStatus, Vote},

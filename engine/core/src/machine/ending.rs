@@ -1,13 +1,38 @@
 //! How a run ends: `finally`, kept keys, and telling the parent or the user.
 
 use super::{
-    Conversation, Run, Waiting, World,
+    Command, CommandInfo, Conversation, Halt, Reply, Run, Target, Waiting, World,
     conversation::{Job, Signal},
     memory::Ending,
     retrying::Checkpoint,
     run::Unsaved,
 };
-use crate::{call::Failure, ids::RunId, run_status::RunStatus, task::TaskStatus};
+use crate::{
+    call::Failure,
+    ids::{ConversationId, RunId},
+    run_status::RunStatus,
+    task::TaskStatus,
+};
+
+/// Fails a run whose command could not be committed; with no run, those that were due.
+pub struct Abort {
+    pub conversation: ConversationId,
+    pub run: Option<RunId>,
+    pub reason: String,
+}
+
+impl Command for Abort {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo { precedes_timers: true, ..CommandInfo::new(Target::Conversation(self.conversation)) }
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.abort(self.run, &self.reason, world);
+        Ok(Reply::Ready(()))
+    }
+}
 
 impl Conversation {
     /// Ends the run as failed, whatever its routes say.

@@ -1,10 +1,10 @@
 //! Turning a task's `exclude` into identities, and keeping its cards out of channels that those people read.
 
-use super::{Conversation, Run, World};
+use super::{Command, CommandInfo, Conversation, Halt, Need, Reply, Run, Target, World};
 use crate::{
     chat::{Chat, Destination, TaskNotice},
     ids::TaskId,
-    people::{Directory, Identity},
+    people::{Directory, Identity, Principal},
     pipeline::Fault,
 };
 
@@ -53,9 +53,34 @@ fn identities_of(name: &str, run: &Run, directory: &Directory) -> Vec<Identity> 
         .collect()
 }
 
+/// The platform says that somebody whom the task excludes can read this channel.
+pub struct WithholdTask {
+    pub task: TaskId,
+    pub channel: Chat,
+}
+
+impl Command for WithholdTask {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Task(self.task))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.withhold_from(self.task, &self.channel, world);
+        Ok(Reply::Ready(()))
+    }
+}
+
 impl Conversation {
     /// Leaves only a link in `channel`, and gives the card to the role's other members directly.
-    pub(super) fn withhold_from(&mut self, id: TaskId, channel: &Chat, world: &World) {
+    /// Whether any of its tasks excludes them, which keeps them from all that its runs hold.
+    pub(super) fn excludes(&self, principal: &Principal) -> Result<bool, Need> {
+        let stored = self.exclusions.as_ref().ok_or(Need::Exclusions)?;
+        Ok(principal.is_among(stored) || self.tasks.values().any(|task| task.excludes(principal)))
+    }
+
+    fn withhold_from(&mut self, id: TaskId, channel: &Chat, world: &World) {
         let task = self.tasks.get(&id).filter(|task| task.is_open() && !task.withheld_from.contains(channel));
         let Some(mut task) = task.cloned() else { return };
         task.withheld_from.push(channel.clone());

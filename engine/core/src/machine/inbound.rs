@@ -5,7 +5,7 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use super::{
-    Conversation, Halt, Need, Run, Waiting, World,
+    Command, CommandInfo, Conversation, Halt, Need, Reply, Run, Target, Waiting, World,
     conversation::{QueuedMessage, Signal},
 };
 use crate::{
@@ -26,8 +26,59 @@ const REFUSED_CHARACTERS: usize = 500;
 /// Somebody who never pauses is heard all the same, after this many messages.
 pub(super) const MOST_GATHERED: usize = 50;
 
+/// Asks whether a run or staff would get a message, before its files are downloaded. It changes nothing.
+pub struct Preview(pub Inbound);
+
+/// Tells a user that they are over their limit of messages.
+pub struct WarnOfFlood(pub Speaker);
+
+impl Command for Inbound {
+    type Reply = Received;
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Conversation(self.speaker.conversation())).once("incoming", Some(&self.id))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Received>, Halt> {
+        let receipt = self.info().receipt(conversation.id);
+        if conversation.earlier(receipt).is_some() {
+            return Ok(Reply::Ready(Received::Repeated));
+        }
+        let received = conversation.receive(self, world)?;
+        conversation.keep_receipt(receipt, None);
+        Ok(Reply::Ready(received))
+    }
+}
+
+impl Command for Preview {
+    type Reply = bool;
+
+    fn info(&self) -> CommandInfo {
+        self.0.info()
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<bool>, Halt> {
+        let is_new = conversation.earlier(self.info().receipt(conversation.id)).is_none();
+        Ok(Reply::Ready(is_new && conversation.would_take(&self.0, world)?))
+    }
+}
+
+impl Command for WarnOfFlood {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Conversation(self.0.conversation()))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.set_speaker(&self.0);
+        conversation.warn(&world.settings.phrases.too_many_messages, world);
+        Ok(Reply::Ready(()))
+    }
+}
+
 impl Conversation {
-    pub(super) fn receive(&mut self, inbound: &Inbound, world: &mut World) -> Result<Received, Halt> {
+    fn receive(&mut self, inbound: &Inbound, world: &mut World) -> Result<Received, Halt> {
         self.set_speaker(&inbound.speaker);
         match &inbound.content {
             Content::Message(message) if message.is_edit => Ok(self.receive_edit(message, world)),
@@ -131,7 +182,7 @@ impl Conversation {
     }
 
     /// Whether a run or staff would get this message. It changes nothing.
-    pub(super) fn would_take(&mut self, inbound: &Inbound, world: &World) -> Result<bool, Need> {
+    fn would_take(&mut self, inbound: &Inbound, world: &World) -> Result<bool, Need> {
         let Content::Message(message) = &inbound.content else { return Ok(false) };
         if message.is_edit && self.queued_original(message).is_none() {
             return Ok(self.is_new_version(message));

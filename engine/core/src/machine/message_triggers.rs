@@ -129,7 +129,7 @@ impl Conversation {
         for (bundle, trigger) in self.triggers_here(joined, world) {
             trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
             let input = Map::from_iter([("input".to_owned(), joined.text.clone().into())]);
-            let mut run = self.make_root(RunId::fresh(), bundle, "message", Some(principal), input, world);
+            let mut run = self.make_root(RunId(world.new_id()), bundle, "message", Some(principal), input, world);
             run.memory.reserved.note(joined);
             match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
                 Ok(false) => {}

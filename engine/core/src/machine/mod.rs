@@ -11,6 +11,7 @@ mod conversation;
 mod deciding;
 mod effects;
 mod ending;
+mod events;
 mod excluding;
 mod inbound;
 mod memory;
@@ -34,17 +35,28 @@ mod user_commands;
 use std::collections::HashMap;
 
 use chrono::{DateTime, Utc};
+use uuid::Uuid;
 
 pub use self::{
-    command::{CallResult, Command, Receipt, Reply, RunAction, Start},
+    calls::CallResult,
+    command::{Command, CommandInfo, Receipt, Reply, Target},
     conversation::{Conversation, ConversationMemory, Record},
     effects::{Call, Event},
+    ending::Abort,
+    events::DeliverEvent,
+    excluding::WithholdTask,
+    inbound::{Preview, WarnOfFlood},
     memory::Waiting,
     message_triggers::TaskCounts,
     outside_state::outside_state,
+    role_changes::ReviewTask,
     run::Run,
+    run_actions::{ActOnRun, RunAction},
     run_view::{PathStep, RunProgress, RunView},
-    takeover::takeover_bundle,
+    starting::{Start, Started},
+    takeover::{TakeOver, takeover_bundle},
+    task_actions::{ActOnTask, Acted},
+    timers::FireTimers,
 };
 use crate::{
     ids::{ConversationId, RunId, TaskId},
@@ -64,6 +76,14 @@ pub struct World<'a> {
     pub key_holders: HashMap<(String, String), Option<KeyHolder>>,
     /// The batch has used its time: runs stop between two nodes, and go on in a later one.
     pub hurry: bool,
+    /// Each id that it gives is greater than the one before.
+    pub ids: &'a (dyn Fn() -> Uuid + Sync),
+}
+
+impl World<'_> {
+    fn new_id(&self) -> Uuid {
+        (self.ids)()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -79,6 +99,8 @@ pub enum Need {
     Transcript,
     /// The children that this run had when it ended, for its retry.
     UnsettledChildren(RunId),
+    /// Everybody whom any task of the conversation excludes, open or closed.
+    Exclusions,
     KeyHolder {
         pipeline: String,
         key: String,

@@ -2,8 +2,27 @@
 
 use serde_json::json;
 
-use super::{Conversation, World};
+use super::{Command, CommandInfo, Conversation, Halt, Reply, Target, World};
 use crate::{ids::TaskId, task::FetchedRoles};
+
+/// People or roles have changed.
+pub struct ReviewTask {
+    pub task: TaskId,
+    pub alerts_admins: bool,
+}
+
+impl Command for ReviewTask {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Task(self.task))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.review(self.task, &FetchedRoles::new(), self.alerts_admins, world);
+        Ok(Reply::Ready(()))
+    }
+}
 
 impl Conversation {
     /// Drops the votes and the claim of those who may no longer decide, and notes whether enough people still can.

@@ -8,8 +8,9 @@ use uuid::Uuid;
 
 use super::{Waiting, memory::Memory};
 use crate::{
+    chat::Surface,
     ids::{RunId, TaskId},
-    people::{Surface, Who},
+    people::Who,
     pipeline::{Bundle, EventFilter, Node, Pipeline, Reserved, Step, Work},
     run_status::RunStatus,
 };

@@ -1,26 +1,58 @@
 //! What an admin can do to a run: cancel it, retry it, or patch its state.
 
+use chrono::{DateTime, Utc};
 use serde_json::{Map, Value, json};
 
 use super::{
-    Conversation, Halt, Run, RunAction, Waiting, World, conversation::Signal, outside_state, starting::key_holder,
+    Command, CommandInfo, Conversation, Halt, Reply, Run, Target, Waiting, World, conversation::Signal, outside_state,
+    starting::key_holder,
 };
 use crate::{
     audit::NewAuditEntry,
+    chat::Surface,
     field::Entry,
     ids::RunId,
-    people::{Actor, Surface, Who},
+    people::{Actor, Who},
     pipeline::{Fault, Wake},
     refusal::Refusal,
     run_status::RunStatus,
 };
+
+pub struct ActOnRun {
+    pub run: RunId,
+    /// With none, it is the operator's own doing.
+    pub actor: Option<Actor>,
+    pub action: RunAction,
+}
+
+pub enum RunAction {
+    Cancel,
+    /// `seen_end` is when the failure that they were looking at ended the run.
+    Retry {
+        seen_end: Option<DateTime<Utc>>,
+    },
+    /// A JSON merge patch.
+    Patch(Map<String, Value>),
+}
+
+impl Command for ActOnRun {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Run(self.run))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.act_on_run(self.run, self.actor.as_ref(), &self.action, world).map(Reply::Ready)
+    }
+}
 
 fn conflict(message: impl Into<String>) -> Halt {
     Refusal::Conflict(message.into()).into()
 }
 
 impl Conversation {
-    pub(super) fn act_on_run(
+    fn act_on_run(
         &mut self,
         id: RunId,
         actor: Option<&Actor>,
@@ -28,8 +60,12 @@ impl Conversation {
         world: &mut World,
     ) -> Result<(), Halt> {
         let by = actor.map(|actor| (world.directory.principal(actor), actor.surface));
-        if by.as_ref().is_some_and(|(principal, _)| !principal.admin) {
-            return Err(Refusal::NotAllowed.into());
+        if let Some((principal, _)) = &by {
+            principal.check_admin()?;
+            // By cancelling or patching they could settle a task that they may not decide.
+            if !matches!(action, RunAction::Retry { .. }) && self.excludes(principal)? {
+                return Err(Refusal::NotAllowed.into());
+            }
         }
         let by = by.map(|(principal, surface)| (principal.who, surface));
         if self.run(id)?.unsaved.unreadable {
@@ -40,7 +76,12 @@ impl Conversation {
             RunAction::Cancel => {
                 ("run_cancelled", self.cancel_on_request(id, by.clone(), world).map(|()| Value::Null)?)
             }
-            RunAction::Retry => ("run_retried", self.retry(id, world).map(|()| Value::Null)?),
+            RunAction::Retry { seen_end } => {
+                if seen_end.zip(self.run(id)?.ended_at).is_some_and(|(seen, ended)| seen != ended) {
+                    return Err(Refusal::retried_meanwhile().into());
+                }
+                ("run_retried", self.retry(id, world).map(|()| Value::Null)?)
+            }
             RunAction::Patch(patch) => {
                 self.patch(id, patch, world)?;
                 ("run_patched", json!({ "keys": patch.keys().collect::<Vec<_>>() }))

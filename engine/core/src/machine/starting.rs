@@ -6,19 +6,111 @@ use baton_expr::Template;
 use serde_json::{Map, Value, json};
 
 use super::{
-    Conversation, Halt, KeyHolder, Need, Reply, Run, Start, World, command::Ticket, conversation::Signal,
-    memory::Memory, run::Unsaved,
+    Command, CommandInfo, Conversation, Halt, KeyHolder, Need, Reply, Run, RunView, Target, World,
+    conversation::Signal, memory::Memory, run::Unsaved,
 };
 use crate::{
     audit::NewAuditEntry,
-    chat::UserMessage,
-    ids::{self, RunId},
+    chat::{Speaker, Surface, UserMessage},
+    ids::{self, ConversationId, EventId, RunId},
     limits,
-    people::{Principal, Surface},
+    people::{Actor, Principal, Who},
     pipeline::{Bundle, Pipeline, Reserved},
-    refusal::Refusal,
     run_status::RunStatus,
 };
+
+/// Starts a run.
+#[derive(Clone)]
+pub struct Start {
+    pub id: RunId,
+    pub bundle: Arc<Bundle>,
+    pub trigger: &'static str,
+    pub key: Option<Template>,
+    pub input: Option<String>,
+    /// Already validated. A fault here starts the run as failed, so that somebody sees it.
+    pub state: Result<Map<String, Value>, String>,
+    pub actor: Option<Actor>,
+    /// Whoever asked for the run whose event starts this one.
+    pub requester: Option<Who>,
+    pub speaker: Option<Speaker>,
+    /// How many events and parents lead up to it.
+    pub depth: u8,
+    /// Repeating a start with the same value in the same conversation changes nothing.
+    pub once: Option<String>,
+}
+
+impl Start {
+    /// The trigger of a run that somebody asked for, and whose answer they wait for.
+    pub const BY_REQUEST: &str = "api";
+
+    pub fn new(id: RunId, bundle: &Arc<Bundle>, trigger: &'static str, state: Map<String, Value>) -> Self {
+        Self {
+            id,
+            bundle: bundle.clone(),
+            trigger,
+            key: None,
+            input: None,
+            state: Ok(state),
+            actor: None,
+            requester: None,
+            speaker: None,
+            depth: 0,
+            once: None,
+        }
+    }
+
+    pub fn once_for_event(event: EventId, pipeline: &str) -> String {
+        format!("event {event} {pipeline}")
+    }
+
+    pub fn conversation_for(once: &str) -> ConversationId {
+        ConversationId(ids::derive(&["start", once]))
+    }
+
+    /// Repeats of a start share a conversation, and so a lock.
+    pub fn conversation(&self) -> ConversationId {
+        match (&self.speaker, &self.once) {
+            (Some(speaker), _) => speaker.conversation(),
+            (None, Some(once)) => Self::conversation_for(once),
+            (None, None) => ConversationId(self.id.0),
+        }
+    }
+}
+
+pub enum Started {
+    /// As it stands at its first commit.
+    New(Box<RunView>),
+    /// The same request started it before, or it holds the trigger's key.
+    Earlier(RunId),
+}
+
+impl Command for Start {
+    type Reply = Started;
+
+    fn info(&self) -> CommandInfo {
+        let id = self.conversation();
+        let info = CommandInfo::new(Target::Conversation(id)).once("start", self.once.as_ref());
+        CommandInfo { opens_conversation: id.0 == self.id.0, ..info }
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Started>, Halt> {
+        let receipt = self.info().receipt(conversation.id);
+        if let Some(Some(run)) = conversation.earlier(receipt) {
+            return Ok(Reply::Ready(Started::Earlier(run)));
+        }
+        let run = conversation.start_on_request(self, world)?;
+        conversation.keep_receipt(receipt, Some(run));
+        Ok(match run == self.id {
+            true => Reply::after_steps(move |it, _| Ok(Started::New(Box::new(it.run(run)?.view(it.id))))),
+            false => Reply::Ready(Started::Earlier(run)),
+        })
+    }
+
+    fn fallback(&self, reason: String) -> Option<Box<dyn Command<Reply = Started>>> {
+        let failed = || Box::new(Self { state: Err(reason), key: None, ..self.clone() }) as _;
+        (self.trigger != Self::BY_REQUEST).then(failed)
+    }
+}
 
 /// Whether a run that has been made may begin.
 pub(super) enum Admission {
@@ -30,11 +122,9 @@ pub(super) enum Admission {
 }
 
 impl Conversation {
-    pub(super) fn start_on_request(&mut self, start: &Start, world: &mut World) -> Result<Ticket, Halt> {
+    fn start_on_request(&mut self, start: &Start, world: &mut World) -> Result<RunId, Halt> {
         let principal = start.actor.as_ref().map(|actor| world.directory.principal(actor));
-        if principal.as_ref().is_some_and(|principal| !principal.admin) {
-            return Err(Refusal::NotAllowed.into());
-        }
+        principal.iter().try_for_each(Principal::check_admin)?;
         start.speaker.iter().for_each(|speaker| self.set_speaker(speaker));
         let mut state = start.state.clone().unwrap_or_default();
         state.extend(start.input.clone().map(|input| ("input".to_owned(), input.into())));
@@ -53,7 +143,7 @@ impl Conversation {
         let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
         let run = self.launch(run, admission, surface, world);
         if run != start.id {
-            return Ok(Ticket::Ready(Reply::Run(run)));
+            return Ok(run);
         }
         // A run that a trigger starts is nobody's doing.
         if let Some(by) = principal.filter(|_| start.actor.is_some()) {
@@ -61,7 +151,7 @@ impl Conversation {
             let detail = json!({ "pipeline": start.bundle.root().name });
             self.effects.activity.push(NewAuditEntry { conversation: Some(self.id), run: Some(run), detail, ..entry });
         }
-        Ok(Ticket::Started(run))
+        Ok(run)
     }
 
     /// A run with no parent, which changes nothing until it is launched.

@@ -102,7 +102,7 @@ impl Conversation {
             self.speak(run, message, draft, world);
         }
         self.effects.events.extend(events.into_iter().map(|(name, payload)| Event {
-            id: EventId::fresh(),
+            id: EventId(world.new_id()),
             name,
             payload,
             emitted_at: world.now,

@@ -4,15 +4,39 @@ use std::sync::{Arc, LazyLock};
 
 use serde_json::Map;
 
-use super::{Conversation, Halt, Run, World, command::Ticket, starting::Admission};
+use super::{Acted, Command, CommandInfo, Conversation, Halt, Reply, Run, Target, World, starting::Admission};
 use crate::{
-    ids::RunId,
+    ids::{ConversationId, RunId},
     people::{ADMINS, Actor},
     pipeline::{Bundle, Pipeline, Source},
     refusal::Refusal,
     run_status::RunStatus,
-    task::{Task, TaskKind},
+    task::{Task, TaskAction, TaskKind},
 };
+
+/// Brings a chat to staff, claimed by `actor`. It is handed back by deciding the task.
+pub struct TakeOver {
+    pub conversation: ConversationId,
+    pub actor: Actor,
+}
+
+impl Command for TakeOver {
+    type Reply = Acted;
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Conversation(self.conversation))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Acted>, Halt> {
+        let (run, actor) = (conversation.take_over(&self.actor, world)?, self.actor.clone());
+        Ok(Reply::after_steps(move |conversation, world| {
+            let task = conversation.run(run)?.own_task().ok_or_else(|| Refusal::no_such("task"))?;
+            // Somebody else may hold it already, which the task then shows.
+            let _ = conversation.act(task, &actor, &TaskAction::Claim, world);
+            conversation.acted(task)
+        }))
+    }
+}
 
 /// The built-in pipeline behind `/human` and the inbox's "Take over".
 pub fn takeover_bundle() -> &'static Arc<Bundle> {
@@ -31,24 +55,23 @@ impl Conversation {
     }
 
     /// Support staff and admins may take any conversation, and others one whose open task is theirs.
-    pub(super) fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<Ticket, Halt> {
+    fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<RunId, Halt> {
         let principal = world.directory.principal(actor);
         let theirs =
             self.tasks.values().filter(|task| task.check_decider(&principal).is_ok()).flat_map(|task| &task.roles);
         let roles: Vec<_> = world.settings.support_role.iter().chain(theirs).cloned().chain([ADMINS.into()]).collect();
         let role = roles.into_iter().find(|role| principal.roles.contains(role)).ok_or(Refusal::NotAllowed)?;
         self.record.speaker.as_ref().ok_or_else(|| Refusal::no_such("chat"))?;
-        let run = match self.takeover() {
+        Ok(match self.takeover() {
             Some(task) if task.is_visible_to(&principal) => task.run_id,
             Some(_) => return Err(Refusal::Conflict("Another team has this conversation.".into()).into()),
             None => self.start_takeover(&role, world),
-        };
-        Ok(Ticket::TakenOver(run, actor.clone()))
+        })
     }
 
     pub(super) fn start_takeover(&mut self, role: &str, world: &mut World) -> RunId {
         let (user, state) = (self.speaker_principal(&[], world), Map::from_iter([("role".to_owned(), role.into())]));
-        let run = self.make_root(RunId::fresh(), takeover_bundle(), "command", user.as_ref(), state, world);
+        let run = self.make_root(RunId(world.new_id()), takeover_bundle(), "command", user.as_ref(), state, world);
         self.launch(run, Admission::Granted, self.surface(), world)
     }
 

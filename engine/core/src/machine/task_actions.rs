@@ -2,17 +2,63 @@
 
 use serde_json::{Value, json};
 
-use super::{Conversation, Halt, World};
+use super::{Command, CommandInfo, Conversation, Halt, Reply, RunProgress, Target, World};
 use crate::{
     chat::TaskNotice,
     ids::{PersonId, TaskId},
     limits,
     people::{Actor, Identity, Principal, Who},
     refusal::Refusal,
-    task::{Reassignment, Task, TaskAction, direct_destination},
+    task::{FetchedRoles, Reassignment, Task, TaskAction, direct_destination},
 };
 
+pub struct ActOnTask {
+    pub task: TaskId,
+    pub actor: Actor,
+    pub action: TaskAction,
+    /// The platforms' roles of those who have voted, where their right rests on one.
+    pub voters: FetchedRoles,
+    /// Repeating an action with the same value changes nothing.
+    pub once: Option<String>,
+}
+
+/// A task after something was done to it.
+#[derive(Clone, Debug)]
+pub struct Acted {
+    pub task: Task,
+    /// Its run at that commit, unless the run had ended before.
+    pub run: Option<RunProgress>,
+}
+
+impl Command for ActOnTask {
+    type Reply = Acted;
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Task(self.task)).once("act", self.once.as_ref())
+    }
+
+    fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Acted>, Halt> {
+        let (id, receipt) = (self.task, self.info().receipt(conversation.id));
+        if conversation.earlier(receipt).is_none() {
+            if matches!(self.action, TaskAction::Decide(_)) && !conversation.task(id)?.votes.is_empty() {
+                conversation.review(id, &self.voters, true, world);
+            }
+            conversation.act(id, &self.actor, &self.action, world)?;
+            conversation.keep_receipt(receipt, None);
+        } else {
+            // The answer to a repeat shows the task as it is now.
+            conversation.task(id)?.check_visible_to(&world.directory.principal(&self.actor))?;
+        }
+        Ok(Reply::after_steps(move |conversation, _| conversation.acted(id)))
+    }
+}
+
 impl Conversation {
+    pub(super) fn acted(&self, id: TaskId) -> Result<Acted, Refusal> {
+        let task = self.task(id)?.clone();
+        Ok(Acted { run: self.runs.get(&task.run_id).map(|run| run.progress()), task })
+    }
+
     pub(super) fn act(&mut self, id: TaskId, actor: &Actor, action: &TaskAction, world: &World) -> Result<(), Halt> {
         let mut task = self.task(id)?.clone();
         let principal = world.directory.principal(actor);

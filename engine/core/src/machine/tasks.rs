@@ -5,9 +5,9 @@ use serde_json::json;
 use super::{Conversation, Run, World};
 use crate::{
     audit::NewAuditEntry,
-    chat::{Destination, Outbound, TaskNotice},
+    chat::{Destination, Outbound, Surface, TaskNotice},
     ids::TaskId,
-    people::{ADMINS, Surface, Who},
+    people::{ADMINS, Who},
     pipeline::{Notice, TaskOrder},
     task::{Escalation, Reminder, Task, TaskKind, TaskStatus},
 };
@@ -17,7 +17,7 @@ impl Conversation {
         let now = world.now;
         let (instructions, layout) = order.card.instructions.into_parts();
         let mut task = Task {
-            id: TaskId::fresh(),
+            id: TaskId(world.new_id()),
             run_id: run.id,
             conversation_id: self.id,
             pipeline: run.pipeline.name.clone(),

@@ -5,15 +5,35 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 use serde_json::json;
 
-use super::{Conversation, Waiting, World, conversation::Signal};
+use super::{Abort, Command, CommandInfo, Conversation, Halt, Reply, Target, Waiting, World, conversation::Signal};
 use crate::{
     chat::TaskNotice,
+    ids::ConversationId,
     pipeline::Wake,
     task::{Reminder, Task, TaskStatus, direct_destination},
 };
 
 /// `remind: 0s` must not become a busy loop.
 const SHORTEST_REMINDER: Duration = Duration::from_secs(1);
+
+/// Something in the conversation may be due.
+pub struct FireTimers(pub ConversationId);
+
+impl Command for FireTimers {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo { is_wake: true, ..CommandInfo::new(Target::Conversation(self.0)) }
+    }
+
+    fn apply(&self, _: &mut Conversation, _: &mut World) -> Result<Reply<()>, Halt> {
+        Ok(Reply::Ready(()))
+    }
+
+    fn fallback(&self, reason: String) -> Option<Box<dyn Command<Reply = ()>>> {
+        Some(Box::new(Abort { conversation: self.0, run: None, reason }))
+    }
+}
 
 impl Reminder {
     pub(super) fn first(every: Duration, now: DateTime<Utc>) -> Self {

@@ -4,10 +4,10 @@ use serde_json::Map;
 
 use super::{Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{UserCommand, UserMessage},
+    chat::{Surface, UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
-    people::{Principal, Surface},
+    people::Principal,
     pipeline::admit,
     refusal::Refusal,
     run_status::RunStatus,
@@ -113,7 +113,7 @@ impl Conversation {
             return Ok(Some(phrases.too_many_tasks.clone()));
         }
         let header = &bundle.root().header;
-        let mut run = self.make_root(RunId::fresh(), bundle, "command", Some(user), Map::new(), world);
+        let mut run = self.make_root(RunId(world.new_id()), bundle, "command", Some(user), Map::new(), world);
         let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
         let form: Vec<_> = inputs.map(|(name, input)| Field::of(name, input, &run.state)).collect();
         let values = match Field::fill(&form, entries, true) {

@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::{ADMINS, Actor, Identity, Member, Principal, Roles, Who};
 use crate::{
-    chat::Account,
+    chat::{Account, Platform},
     ids::{self, PersonId},
 };
 
@@ -83,7 +83,7 @@ impl Directory {
     pub(crate) fn known_accounts(&self) -> impl Iterator<Item = &Account> {
         let listed = self.roles.values().flat_map(|role| &role.members).filter_map(|member| match member {
             Member::Account(account) => Some(account),
-            Member::DiscordRole(_) => None,
+            Member::PlatformRole(..) => None,
         });
         self.owners.keys().chain(listed)
     }
@@ -93,14 +93,14 @@ impl Directory {
         ids::derive(&[&format!("{:?}", self.people), &format!("{:?}", self.roles)])
     }
 
-    pub fn all_discord_roles(&self) -> Vec<String> {
-        self.roles.keys().flat_map(|role| self.discord_roles(role)).cloned().collect()
+    pub fn all_platform_roles(&self) -> impl Iterator<Item = (Platform, &String)> {
+        self.roles.keys().flat_map(|role| self.platform_roles(role))
     }
 
-    /// The Discord roles that count as `role`.
-    pub fn discord_roles(&self, role: &str) -> impl Iterator<Item = &String> {
+    /// The platforms' own roles that count as `role`.
+    pub fn platform_roles(&self, role: &str) -> impl Iterator<Item = (Platform, &String)> {
         self.roles.get(role).into_iter().flat_map(|role| &role.members).filter_map(|member| match member {
-            Member::DiscordRole(id) => Some(id),
+            Member::PlatformRole(platform, id) => Some((*platform, id)),
             Member::Account(_) => None,
         })
     }
@@ -128,7 +128,7 @@ impl Directory {
 
         let is_member = |member: &Member| match member {
             Member::Account(account) => accounts.contains(account),
-            Member::DiscordRole(id) => platform_roles.contains(id),
+            Member::PlatformRole(_, id) => platform_roles.contains(id),
         };
         let configured = self.roles.iter().filter(|(_, role)| role.members.iter().any(is_member)).map(|(name, _)| name);
         let roles = configured.chain(person.into_iter().flat_map(|person| &person.roles)).cloned();
@@ -141,7 +141,7 @@ impl Directory {
         Principal { who, roles, identities, aliases, admin, disabled }
     }
 
-    /// Everybody known to hold `role`, each person once. Holders of a Discord role are not known in advance.
+    /// Everybody known to hold `role`, each person once. Holders of a platform's role are not known in advance.
     pub fn members(&self, role: &str) -> Vec<Principal> {
         let granted = |person: &&Person| person.roles.iter().any(|it| it == role) || (person.admin && role == ADMINS);
         let listed =
@@ -150,7 +150,7 @@ impl Directory {
                     Some(person) => Identity::Person(*person),
                     None => Identity::Account(account.clone()),
                 }),
-                Member::DiscordRole(_) => None,
+                Member::PlatformRole(..) => None,
             });
         let all: BTreeSet<_> = self.people().filter(granted).map(|it| Identity::Person(it.id)).chain(listed).collect();
         all.iter().map(|identity| self.principal_of(identity, "", &[])).filter(|member| !member.disabled).collect()

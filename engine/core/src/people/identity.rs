@@ -5,10 +5,10 @@ use std::{collections::BTreeSet, fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    chat::{Account, Platform},
+    chat::{Account, Platform, Surface},
     ids::PersonId,
-    named_enum,
     names::serde_as_text,
+    refusal::Refusal,
 };
 
 /// A person that Baton knows, written `person:ID`; or a chat account, which may or may not be linked to one.
@@ -48,27 +48,6 @@ pub struct Who {
     pub name: String,
 }
 
-named_enum! {
-    /// Where somebody acted.
-    pub enum Surface {
-        Discord = "discord",
-        Telegram = "telegram",
-        Web = "web",
-        Api = "api",
-        CommandLine = "command_line",
-    }
-}
-
-impl From<Platform> for Surface {
-    fn from(platform: Platform) -> Self {
-        match platform {
-            Platform::Discord => Self::Discord,
-            Platform::Telegram => Self::Telegram,
-            Platform::Web => Self::Web,
-        }
-    }
-}
-
 /// Somebody doing something now. What they may do is looked up in the transaction that does it.
 #[derive(Clone, Debug)]
 pub struct Actor {
@@ -105,18 +84,34 @@ pub struct Principal {
 }
 
 impl Principal {
+    /// Whoever can run `baton` with the database's address. No task can exclude them.
+    pub fn operator() -> Self {
+        let identity = Identity::Account(Account { platform: Platform::Web, id: "operator".into() });
+        let (roles, identities, aliases) = Default::default();
+        Self {
+            who: Who { identity, name: "Operator".into() },
+            roles,
+            identities,
+            aliases,
+            admin: true,
+            disabled: false,
+        }
+    }
+
     pub fn is(&self, identity: &Identity) -> bool {
         self.who.identity == *identity || self.identities.contains(&identity.to_string())
+    }
+
+    pub fn check_admin(&self) -> Result<(), Refusal> {
+        if self.admin { Ok(()) } else { Err(Refusal::NotAllowed) }
+    }
+
+    /// Whether a task's list of those whom it excludes names them.
+    pub(crate) fn is_among(&self, excluded: &[String]) -> bool {
+        self.aliases.iter().any(|alias| excluded.contains(alias))
     }
 
     pub(crate) fn holds_any(&self, roles: &[String]) -> bool {
         roles.iter().any(|role| self.roles.contains(role))
     }
-}
-
-/// Asks a chat platform which of its own roles an account holds.
-#[async_trait::async_trait]
-pub trait PlatformRoles: Send + Sync {
-    /// Those of `wanted` that `account` holds at this moment. `None` if the platform cannot be asked.
-    async fn held(&self, account: &Account, wanted: &[String]) -> Option<Vec<String>>;
 }

@@ -7,6 +7,6 @@ mod roles;
 
 pub use self::{
     directory::{Directory, Person, token_hash},
-    identity::{Actor, Identity, PlatformRoles, Principal, Surface, Who},
+    identity::{Actor, Identity, Principal, Who},
     roles::{ADMINS, Member, RoleSettings, Roles},
 };

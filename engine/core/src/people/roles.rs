@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 
 use crate::{
-    chat::{Account, Chat},
+    chat::{Account, Chat, Platform},
     names::serde_as_text,
 };
 
@@ -26,15 +26,15 @@ pub struct RoleSettings {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Member {
     Account(Account),
-    /// Everybody who holds this Discord role.
-    DiscordRole(String),
+    /// Everybody who holds this role of the platform's own.
+    PlatformRole(Platform, String),
 }
 
 impl fmt::Display for Member {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Account(account) => account.fmt(formatter),
-            Self::DiscordRole(id) => write!(formatter, "discord_role:{id}"),
+            Self::PlatformRole(platform, id) => write!(formatter, "{platform}_role:{id}"),
         }
     }
 }
@@ -43,15 +43,14 @@ impl FromStr for Member {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let member = match text.strip_prefix("discord_role:") {
-            Some(id) => id.parse::<std::num::NonZeroU64>().ok().map(|id| Self::DiscordRole(id.to_string())),
+        let member = match text.split_once("_role:") {
+            Some((platform, id)) => (platform.parse().ok().filter(|it: &Platform| it.rules().has_roles))
+                .zip(id.parse::<std::num::NonZeroU64>().ok())
+                .map(|(platform, id)| Self::PlatformRole(platform, id.to_string())),
             None => text.parse().ok().map(Self::Account),
         };
-        member.ok_or_else(|| {
-            format!(
-                "`{text}` is not a member; write `discord:ID`, `telegram:ID` or `discord_role:ID`, with the numeric id"
-            )
-        })
+        let forms = || Platform::address_forms(true);
+        member.ok_or_else(|| format!("`{text}` is not a member; write {}, with the numeric id", forms()))
     }
 }
 

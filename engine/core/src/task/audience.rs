@@ -28,10 +28,12 @@ impl Task {
         roles: &[String],
         wanted: impl Fn(&Principal) -> bool,
     ) -> Audience {
-        // Discord is asked about accounts as each card leaves. It cannot be asked about somebody who has linked none.
+        // The platform is asked about accounts as each card leaves. It cannot be asked about somebody who has linked none.
         let has_excluded = |role: &str| {
             directory.members(role).iter().any(|it| self.excludes(it))
-                || (directory.discord_roles(role).next().is_some() && self.excludes_somebody_unlinked(directory))
+                || directory
+                    .platform_roles(role)
+                    .any(|(platform, _)| self.excludes_somebody_unlinked(platform, directory))
         };
         // Whoever holds any role that lists a channel may be reading it.
         let is_overheard = |channel: &Chat| {
@@ -58,9 +60,9 @@ impl Task {
         audience
     }
 
-    fn excludes_somebody_unlinked(&self, directory: &Directory) -> bool {
+    fn excludes_somebody_unlinked(&self, platform: Platform, directory: &Directory) -> bool {
         let mut people = self.excluded.iter().filter_map(|identity| directory.person(&identity.parse().ok()?));
-        people.any(|person| person.accounts.iter().all(|account| account.platform != Platform::Discord))
+        people.any(|person| person.accounts.iter().all(|account| account.platform != platform))
     }
 
     /// The accounts on `platform` that are excluded. A bare id may be one of any platform.
@@ -72,7 +74,7 @@ impl Task {
 
     /// Whether fewer people could decide it than its quorum needs.
     pub fn lacks_deciders(&self, directory: &Directory) -> bool {
-        if self.roles.iter().any(|role| directory.discord_roles(role).next().is_some()) {
+        if self.roles.iter().any(|role| directory.platform_roles(role).next().is_some()) {
             return false;
         }
         let named = self.assigned_to.iter().map(|who| directory.principal_of(&who.identity, &who.name, &[]));

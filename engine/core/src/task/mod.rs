@@ -1,5 +1,6 @@
-//! A task: a question for staff, and the one rule of who may see and decide it.
+//! A task: a question for staff.
 
+mod access;
 mod audience;
 mod reassignment;
 mod role_changes;
@@ -13,12 +14,11 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::audience::direct_destination;
 pub use self::{reassignment::Reassignment, role_changes::FetchedRoles};
 use crate::{
-    chat::{Chat, Destination},
+    chat::{Chat, Destination, Surface},
     field::{Entries, Field},
     ids::{ConversationId, PersonId, RunId, TaskId},
     named_enum,
-    people::{Identity, Principal, Surface, Who},
-    refusal::Refusal,
+    people::{Identity, Who},
 };
 
 named_enum! {
@@ -198,40 +198,6 @@ impl Task {
     /// The vote that decided it.
     pub fn decision(&self) -> Option<&Vote> {
         self.votes.last().filter(|_| self.status == TaskStatus::Decided)
-    }
-
-    /// Its assignees and admins see a task, unless they are excluded.
-    pub fn is_visible_to(&self, principal: &Principal) -> bool {
-        (principal.admin || self.is_assigned_to(principal)) && !self.excludes(principal)
-    }
-
-    /// Only its assignees decide it, and not whoever asked.
-    pub fn check_decider(&self, principal: &Principal) -> Result<(), Refusal> {
-        if self.is_own_request(principal) {
-            Err(Refusal::OwnRequest)
-        } else if !self.is_assigned_to(principal) || self.excludes(principal) {
-            Err(Refusal::NotAllowed)
-        } else {
-            self.check_open()
-        }
-    }
-
-    pub(crate) fn check_open(&self) -> Result<(), Refusal> {
-        if self.is_open() { Ok(()) } else { Err(Refusal::Closed(self.closing_words())) }
-    }
-
-    pub(crate) fn is_own_request(&self, principal: &Principal) -> bool {
-        !self.allow_self && self.requester.as_ref().is_some_and(|requester| principal.is(&requester.identity))
-    }
-
-    fn is_assigned_to(&self, principal: &Principal) -> bool {
-        let named = self.assigned_to.as_ref().is_some_and(|person| principal.is(&person.identity));
-        // Losing every role also ends what was handed over by name.
-        principal.holds_any(&self.roles) || (named && !principal.roles.is_empty())
-    }
-
-    pub(crate) fn excludes(&self, principal: &Principal) -> bool {
-        principal.aliases.iter().any(|alias| self.excluded.contains(alias))
     }
 
     /// For somebody who comes too late.

@@ -3,20 +3,18 @@
 use std::collections::HashMap;
 
 use super::{Task, Vote};
-use crate::{
-    chat::Platform,
-    people::{Directory, Identity, Who},
-};
+use crate::people::{Directory, Identity, Who};
 
-/// The Discord roles that some people were just found to hold.
+/// The platforms' roles that some people were just found to hold.
 pub type FetchedRoles = HashMap<Identity, Vec<String>>;
 
 impl Task {
-    /// Whether `who` could still vote. Whoever has a Discord account is taken to hold any Discord role, unless
+    /// Whether `who` could still vote. Whoever has an account on a platform is taken to hold any of its roles, unless
     /// theirs have been `fetched`.
     fn still_counts(&self, who: &Who, directory: &Directory, fetched: &FetchedRoles) -> bool {
-        let is_on_discord = directory.accounts(&who.identity).iter().any(|it| it.platform == Platform::Discord);
-        let assumed = || if is_on_discord { directory.all_discord_roles() } else { Vec::new() };
+        let accounts = directory.accounts(&who.identity);
+        let possible = directory.all_platform_roles().filter(|(of, _)| accounts.iter().any(|it| it.platform == *of));
+        let assumed = || possible.map(|(_, id)| id.clone()).collect();
         let platform_roles = fetched.get(&who.identity).cloned().unwrap_or_else(assumed);
         let principal = directory.principal_of(&who.identity, &who.name, &platform_roles);
         let was_handed_it = self.former_assignees.iter().any(|identity| principal.is(identity));
@@ -24,7 +22,7 @@ impl Task {
         is_assigned && !self.excludes(&principal) && !self.is_own_request(&principal)
     }
 
-    /// The voters whose right rests on a Discord role.
+    /// The voters whose right rests on a platform's role.
     pub fn voters_by_platform_role(&self, directory: &Directory) -> Vec<Identity> {
         let counts = |who: &Who, fetched| self.still_counts(who, directory, &fetched);
         let needs_role = |who: &&Who| counts(who, [].into()) && !counts(who, [(who.identity.clone(), vec![])].into());

@@ -4,14 +4,14 @@ mod view;
 
 use axum::{Json, extract::State, http::HeaderMap, response::IntoResponse};
 use baton_core::{
-    RunStatus,
     ids::{PersonId, TaskId},
     machine::RunProgress,
     task::{Ballot, TaskAction},
 };
 use baton_engine::{
+    Client,
     db::Page,
-    tasks::{Acted, TaskQuery, Timeline},
+    tasks::{TaskQuery, Timeline},
 };
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -47,19 +47,15 @@ pub fn routes() -> OpenApiRouter<App> {
 /// Open tasks come first: overdue, then by priority, then oldest. Closed ones follow, latest first.
 #[utoipa::path(get, path = "/api/v1/tasks", tag = "tasks", params(TaskQuery),
     responses((status = 200, description = "A page of tasks", body = Page<TaskView>)))]
-async fn list_tasks(
-    State(app): State<App>,
-    caller: Caller,
-    Query(query): Query<TaskQuery>,
-) -> Answer<Json<Page<TaskView>>> {
-    Ok(Json(app.engine.tasks(&caller.principal(&app).await, &query).await?.map(|found| found.task.into())))
+async fn list_tasks(Caller(client): Caller, Query(query): Query<TaskQuery>) -> Answer<Json<Page<TaskView>>> {
+    Ok(Json(client.tasks(&query).await?.map(|found| found.task.into())))
 }
 
 /// Read a task
 #[utoipa::path(get, path = "/api/v1/tasks/{id}", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The task", body = TaskView)))]
-async fn read_task(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    Ok(Json(app.engine.visible_task(&caller.principal(&app).await, id).await?.into()))
+async fn read_task(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    Ok(Json(client.task(id).await?.into_inner().into()))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -74,21 +70,19 @@ struct Before {
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/timeline", tag = "tasks", params(("id" = TaskId, Path), Before),
     responses((status = 200, description = "The newest 100 messages, and what staff did", body = Timeline)))]
 async fn read_timeline(
-    State(app): State<App>,
-    caller: Caller,
+    Caller(client): Caller,
     Path(id): Path<TaskId>,
     Query(query): Query<Before>,
 ) -> Answer<Json<Timeline>> {
-    let (viewer, task) = (caller.principal(&app).await, app.engine.task(id).await?);
-    Ok(Json(app.engine.timeline(&viewer, &task, query.before).await?))
+    Ok(Json(client.timeline(&client.task(id).await?, query.before).await?))
 }
 
 /// Download a file that came with a message
 #[utoipa::path(get, path = "/api/v1/tasks/{id}/files/{seq}/{file}", tag = "tasks",
     params(("id" = TaskId, Path), ("seq" = i64, Path), ("file" = Uuid, Path)),
     responses((status = 200, description = "The file", content_type = "application/octet-stream")))]
-async fn read_file(State(app): State<App>, caller: Caller, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {
-    let (attachment, bytes) = app.engine.attachment(&caller.principal(&app).await, id, seq, file).await?;
+async fn read_file(Caller(client): Caller, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {
+    let (attachment, bytes) = client.attachment(id, seq, file).await?;
     Ok(download::attachment(&attachment, bytes))
 }
 
@@ -119,37 +113,35 @@ enum Decided {
     request_body = Decision, responses((status = 200, description = "The task; with `wait`, its run", body = Decided)))]
 async fn decide(
     State(app): State<App>,
-    caller: Caller,
+    Caller(client): Caller,
     Path(id): Path<TaskId>,
     Query(Wait { wait }): Query<Wait>,
     JsonBody(Decision { outcome, fields, comment, revision }): JsonBody<Decision>,
 ) -> Answer {
     let ballot = Ballot { outcome, fields: entries(fields), comment, revision };
-    let Acted { task, run } = app.engine.act(id, caller.actor(), TaskAction::Decide(ballot)).await?;
-    let decided = match run.filter(|run| run.status != RunStatus::Running) {
-        _ if !wait => Decided::Task(Box::new(task.into())),
-        Some(run) => Decided::Run(run),
-        None => Decided::Run(app.engine.settled(task.run_id, PATIENCE).await?),
+    let decided = match wait {
+        true => Decided::Run(client.decide_and_wait(id, ballot, PATIENCE).await?),
+        false => Decided::Task(Box::new(client.act(id, TaskAction::Decide(ballot)).await?.task.into())),
     };
     Ok(Json(decided).into_response())
 }
 
-async fn act(app: &App, caller: &Caller, id: TaskId, action: TaskAction) -> Answer<Json<TaskView>> {
-    Ok(Json(app.engine.act(id, caller.actor(), action).await?.task.into()))
+async fn act(client: &Client, id: TaskId, action: TaskAction) -> Answer<Json<TaskView>> {
+    Ok(Json(client.act(id, action).await?.task.into()))
 }
 
 /// Claim a task
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/claim", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The task", body = TaskView)))]
-async fn claim(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    act(&app, &caller, id, TaskAction::Claim).await
+async fn claim(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&client, id, TaskAction::Claim).await
 }
 
 /// Release a claim
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/release", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The task", body = TaskView)))]
-async fn release(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    act(&app, &caller, id, TaskAction::Release).await
+async fn release(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&client, id, TaskAction::Release).await
 }
 
 /// Exactly one of the two.
@@ -165,21 +157,20 @@ struct Assignee {
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/reassign", tag = "tasks", params(("id" = TaskId, Path)),
     request_body = Assignee, responses((status = 200, description = "The task", body = TaskView)))]
 async fn reassign(
-    State(app): State<App>,
-    caller: Caller,
+    Caller(client): Caller,
     Path(id): Path<TaskId>,
     JsonBody(to): JsonBody<Assignee>,
 ) -> Answer<Json<TaskView>> {
     let action = match (to.person, to.role) {
         (None, Some(role)) => TaskAction::AssignToRole(role),
         (Some(person), None) => {
-            let found = person.parse().ok().or_else(|| app.engine.directory().named(&person).map(|it| it.id));
+            let found = person.parse().ok().or_else(|| client.person_named(&person));
             // The engine refuses an unknown person, after it has checked the caller.
             TaskAction::AssignToPerson(found.unwrap_or(PersonId(Uuid::nil())))
         }
         _ => return Err(Problem::invalid("Give either `person` or `role`.")),
     };
-    act(&app, &caller, id, action).await
+    act(&client, id, action).await
 }
 
 #[derive(Deserialize, ToSchema)]
@@ -188,18 +179,11 @@ pub struct Text {
     pub text: String,
 }
 
-async fn write(
-    app: &App,
-    caller: &Caller,
-    id: TaskId,
-    headers: &HeaderMap,
-    action: TaskAction,
-) -> Answer<Json<TaskView>> {
+async fn write(client: &Client, id: TaskId, headers: &HeaderMap, action: TaskAction) -> Answer<Json<TaskView>> {
     let kind = if matches!(action, TaskAction::Reply(_)) { "reply" } else { "note" };
-    let once = header(headers, "idempotency-key")?.map(|key| format!("api {} {id} {kind} {key}", caller.0));
-    // The engine answers a repeat with the task, without asking again who may see it.
-    app.engine.visible_task(&caller.principal(app).await, id).await?;
-    Ok(Json(app.engine.act_once(id, caller.actor(), action, once).await?.task.into()))
+    let person = client.person_id()?;
+    let once = header(headers, "idempotency-key")?.map(|key| format!("api {person} {id} {kind} {key}"));
+    Ok(Json(client.act_once(id, action, once).await?.task.into()))
 }
 
 /// Leave a private note
@@ -209,13 +193,12 @@ async fn write(
     ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
     request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
 async fn comment(
-    State(app): State<App>,
-    caller: Caller,
+    Caller(client): Caller,
     Path(id): Path<TaskId>,
     headers: HeaderMap,
     JsonBody(body): JsonBody<Text>,
 ) -> Answer<Json<TaskView>> {
-    write(&app, &caller, id, &headers, TaskAction::Comment(body.text)).await
+    write(&client, id, &headers, TaskAction::Comment(body.text)).await
 }
 
 /// Write to the user
@@ -223,19 +206,18 @@ async fn comment(
     ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
     request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
 async fn reply(
-    State(app): State<App>,
-    caller: Caller,
+    Caller(client): Caller,
     Path(id): Path<TaskId>,
     headers: HeaderMap,
     JsonBody(body): JsonBody<Text>,
 ) -> Answer<Json<TaskView>> {
-    write(&app, &caller, id, &headers, TaskAction::Reply(body.text)).await
+    write(&client, id, &headers, TaskAction::Reply(body.text)).await
 }
 
 /// Take the task's conversation over from the bot
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/takeover", tag = "tasks", params(("id" = TaskId, Path)),
     responses((status = 200, description = "The live chat's own task", body = TaskView)))]
-async fn take_over(State(app): State<App>, caller: Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
-    let task = app.engine.visible_task(&caller.principal(&app).await, id).await?;
-    Ok(Json(app.engine.take_over(task.conversation_id, caller.actor()).await?.task.into()))
+async fn take_over(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    let task = client.task(id).await?;
+    Ok(Json(client.take_over(task.conversation_id).await?.task.into()))
 }

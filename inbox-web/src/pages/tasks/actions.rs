@@ -59,7 +59,7 @@ impl Submission {
         let once = self.posted.get("once").filter(|_| matches!(action, TaskAction::Comment(_) | TaskAction::Reply(_)));
         // With the words in it, since a form that is sent again may have been edited first.
         let once = once.map(|once| format!("web {person} {task} {once} {kind} {text}"));
-        Ok(self.app.engine.act_once(task, self.visitor.actor(), action, once).await?.task)
+        Ok(self.visitor.client.act_once(task, action, once).await?.task)
     }
 
     async fn refused(self, problem: Problem) -> Answer {
@@ -90,7 +90,7 @@ impl Submission {
         };
         let first = pager.after().map(|_| pager.first());
         for pager in std::iter::once(pager).chain(first) {
-            let listed = self.app.engine.tasks(viewer, &self.listing.query(&pager)).await?.items;
+            let listed = self.visitor.client.tasks(&self.listing.query(&pager)).await?.items;
             let waiting = listed.iter().map(|found| &found.task).filter(needs_them);
             let next =
                 waiting.min_by_key(|task| (queue_position(task) < queue_position(decided), queue_position(task)));
@@ -117,7 +117,7 @@ fn handed_on(task: &Task) -> String {
 }
 
 pub async fn decide(form: Submission) -> Answer {
-    let task = form.app.engine.visible_task(&form.visitor.principal, form.id).await?;
+    let task = form.visitor.client.task(form.id).await?;
     let Ok(revision) = form.field("revision").parse() else {
         return form.refused(Problem::invalid("The form is incomplete. Please look again.")).await;
     };
@@ -162,8 +162,8 @@ pub async fn write(form: Submission) -> Answer {
 }
 
 pub async fn take_over(form: Submission) -> Answer {
-    let task = form.app.engine.visible_task(&form.visitor.principal, form.id).await?;
-    let chat = match form.app.engine.take_over(task.conversation_id, form.visitor.actor()).await {
+    let task = form.visitor.client.task(form.id).await?;
+    let chat = match form.visitor.client.take_over(task.conversation_id).await {
         Ok(acted) => acted.task,
         Err(error) => return form.refused(error.into()).await,
     };

@@ -78,8 +78,8 @@ async fn page(
         Some(id) => Some(OpenTask::read(app, visitor, id, listing.before, posted, problem).await?),
         None => None,
     };
-    let queue = Queue::read(app, visitor, listing).await?;
-    let frame = Frame::new(app, visitor, queue.place()).await?;
+    let queue = Queue::read(visitor, listing).await?;
+    let frame = Frame::new(visitor, queue.place()).await?;
     render_refused(&TasksPage { frame, queue, open, posted, problem }, problem)
 }
 
@@ -96,11 +96,7 @@ async fn show_task(
     page(&app, &visitor, listing, Some(id), &Posted::default(), None).await
 }
 
-async fn send_file(
-    State(app): State<App>,
-    visitor: Visitor,
-    Path((id, seq, file)): Path<(TaskId, i64, Uuid)>,
-) -> Answer {
-    let (attachment, bytes) = app.engine.attachment(&visitor.principal, id, seq, file).await?;
+async fn send_file(visitor: Visitor, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {
+    let (attachment, bytes) = visitor.client.attachment(id, seq, file).await?;
     Ok(download::attachment(&attachment, bytes))
 }

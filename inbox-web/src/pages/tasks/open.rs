@@ -7,11 +7,10 @@ use baton_core::{
     Refusal,
     chat::Platform,
     ids::{PersonId, TaskId},
-    people::Principal,
     pipeline::is_rejection,
-    task::{Reassignment, Task},
+    task::Task,
 };
-use baton_engine::tasks::Customer;
+use baton_engine::tasks::{Colleagues, Customer};
 
 use crate::{
     App,
@@ -63,30 +62,16 @@ impl OpenTask {
         posted: &Posted,
         problem: Option<&Problem>,
     ) -> Answer<Self> {
-        let (engine, viewer) = (&app.engine, &visitor.principal);
-        let task = engine.visible_task(viewer, id).await?;
-        let (timeline, failures, related) = tokio::try_join!(
-            engine.timeline(viewer, &task, before),
-            engine.undelivered_in(task.conversation_id),
-            engine.related_tasks(viewer, &task),
-        )?;
+        let (client, viewer) = (&visitor.client, &visitor.principal);
+        let task = client.task(id).await?;
+        let (timeline, related) = tokio::try_join!(client.timeline(&task, before), client.related_tasks(&task))?;
         // A task can be decided without these, so a run that cannot be read does not hide it.
-        let run = engine.run(task.run_id).await.ok();
-        let drawing = match run.as_ref().filter(|_| !is_live_chat(&task)) {
-            Some(run) => present::drawing(engine, run).await,
-            None => None,
-        };
-        let run = match run.filter(|_| viewer.admin) {
-            Some(run) => Some(engine.visible_run(viewer, run).await?),
-            None => None,
-        };
+        let run = client.run(task.run_id).await.ok();
+        let drawing = if is_live_chat(&task) { None } else { present::drawing(client.task_graph(&task).await).await };
 
-        let directory = engine.directory();
-        let others = directory.people().filter(|person| person.id != visitor.id && !person.disabled);
-        let others: Vec<(PersonId, Principal)> = others.map(|it| (it.id, engine.known_principal(it.id))).collect();
-        let colleagues: Vec<_> =
-            others.iter().filter(|(_, it)| task.is_visible_to(it)).map(|(_, it)| &it.who.name).collect();
-        let may_hand = |to: Reassignment| task.check_reassignment(&to, viewer, &directory).is_ok();
+        let Colleagues { people, roles } = client.colleagues(&task).await;
+        let others = || people.iter().filter(|person| person.id != visitor.id);
+        let colleagues: Vec<_> = others().filter(|it| it.sees_task).map(|it| &it.name).collect();
         let present = app.presence.viewers(id);
 
         let check = task.check_decider(viewer);
@@ -100,7 +85,7 @@ impl OpenTask {
         }
         Ok(Self {
             controls,
-            items: timeline::items(&task, &timeline, &failures, &directory),
+            items: timeline::items(&task, &timeline, &people),
             taken_over: timeline.taken_over,
             cancelled_by: timeline
                 .activity
@@ -118,20 +103,11 @@ impl OpenTask {
             }),
             own_vote: task.votes.iter().find(|vote| viewer.is(&vote.by.identity)).map(|vote| vote.outcome.clone()),
             holds: task.claimed_by.as_ref().is_some_and(|holder| viewer.is(&holder.identity)),
-            viewers: others.iter().filter(|(id, _)| present.contains(id)).map(|(_, it)| it.who.name.clone()).collect(),
-            candidates: others
-                .iter()
-                .filter(|(id, _)| may_hand(Reassignment::Person(*id)))
-                .map(|(id, it)| (*id, it.who.name.clone()))
-                .collect(),
-            roles: directory
-                .role_names()
-                .into_iter()
-                .map(str::to_owned)
-                .filter(|role| may_hand(Reassignment::Role(role.clone())))
-                .collect(),
+            viewers: others().filter(|it| present.contains(&it.id)).map(|it| it.name.clone()).collect(),
+            candidates: others().filter(|it| it.is_candidate).map(|it| (it.id, it.name.clone())).collect(),
+            roles,
             colleagues: serde_json::json!(colleagues).to_string(),
-            task,
+            task: task.into_inner(),
         })
     }
 

@@ -8,7 +8,6 @@ use baton_engine::{
 use serde::Deserialize;
 
 use crate::{
-    App,
     pages::{
         paging::{Pager, query_with},
         visitor::Visitor,
@@ -56,15 +55,15 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub async fn read(app: &App, visitor: &Visitor, listing: Listing) -> Answer<Self> {
+    pub async fn read(visitor: &Visitor, listing: Listing) -> Answer<Self> {
         let principal = &visitor.principal;
         let roles = match principal.admin {
-            true => app.engine.directory().role_names().into_iter().map(str::to_owned).collect(),
+            true => visitor.client.role_names()?,
             false => principal.roles.iter().cloned().collect(),
         };
         let mut pager = Pager::of(&visitor.uri);
         let page = loop {
-            let page = app.engine.tasks(principal, &listing.query(&pager)).await?;
+            let page = visitor.client.tasks(&listing.query(&pager)).await?;
             // That the last page has been worked off does not make the list empty.
             match pager.previous().filter(|_| page.items.is_empty() && page.next.is_none()) {
                 Some(previous) => pager = previous,
@@ -75,7 +74,7 @@ impl Queue {
             page,
             query: pager.query(),
             pager,
-            pipelines: app.pipeline_names(),
+            pipelines: visitor.client.pipeline_names(),
             has_no_role: principal.roles.is_empty(),
             roles,
             listing,

@@ -65,8 +65,8 @@ async fn run_of(project: &Project, pipeline: &str) -> RunId {
 }
 
 async fn act(engine: &Engine, run: RunId, by: u32, action: TaskAction) {
-    let task = engine.run(run).await.unwrap().task_id.unwrap();
-    engine.act(task, admin(by), action).await.unwrap();
+    let task = engine.operator().run(run).await.unwrap().run.task_id.unwrap();
+    engine.client(admin(by)).act(task, action).await.unwrap();
 }
 
 async fn vote(engine: &Engine, run: RunId, by: u32, outcome: &str) {

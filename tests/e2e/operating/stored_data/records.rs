@@ -6,9 +6,8 @@ use baton_core::{
     field::Entry,
     task::{Ballot, TaskAction},
 };
-use baton_engine::outbox::PlatformClient;
 use baton_engine::{
-    auth::{By, NewPerson, SignIn},
+    auth::{NewPerson, SignIn},
     runs::StartRun,
     tasks::TaskQuery,
 };
@@ -45,12 +44,15 @@ pub async fn store(project: &Project) {
     serve(&engine, [("refund", REFUND.into()), ("divide", DIVIDE.into())]).await;
     let (name, accounts, password) = ("Bo".into(), vec!["telegram:1".into()], Some(PASSWORD.into()));
     let bo = NewPerson { name, roles: vec!["billing".into()], admin: true, accounts, password };
-    let bo = engine.add_person(By::CommandLine, bo).await.unwrap();
+    let bo = engine.operator().add_person(bo).await.unwrap();
 
     // The token is random, so the failed run carries it to the check.
-    let token = engine.create_token(By::CommandLine, bo, "script").await.unwrap();
+    let token = engine.operator().create_token(bo, "script").await.unwrap();
     let state = [("token".to_owned(), Entry::Text(token))].into_iter().collect();
-    assert_eq!(engine.start_run(StartRun { state, ..divide_once() }).await.unwrap().status, RunStatus::Failed);
+    assert_eq!(
+        engine.operator().start_run(StartRun { state, ..divide_once() }).await.unwrap().run.status,
+        RunStatus::Failed
+    );
 
     let ana = customer(200);
     let receipt = engine.keep_attachment(&ana, "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
@@ -64,25 +66,26 @@ pub async fn store(project: &Project) {
 
 pub async fn check(project: &Project) {
     let engine = open(project).await;
-    let signed_in = engine.sign_in("bo", PASSWORD.into(), [127, 0, 0, 1].into()).await.unwrap();
+    let signed_in = engine.authenticator().sign_in("bo", PASSWORD.into(), [127, 0, 0, 1].into()).await.unwrap();
     assert!(matches!(signed_in, SignIn::Accepted(_)));
-    let bo = engine.principal(&admin(1)).await;
-    assert!(bo.who.name == "Bo" && bo.admin && bo.roles.contains("billing"), "{bo:?}");
+    let bo = engine.client(admin(1));
+    let known = bo.principal().await;
+    assert!(known.who.name == "Bo" && known.admin && known.roles.contains("billing"), "{known:?}");
 
     let search = TaskQuery { q: Some("kettle".into()), ..TaskQuery::default() };
-    let task = engine.tasks(&bo, &search).await.unwrap().items.remove(0).task;
+    let task = bo.tasks(&search).await.unwrap().items.remove(0).task;
     assert_eq!((&*task.title, &*task.decision().unwrap().by.name), ("Refund 250", "Bo"));
     let by_message = TaskQuery { q: Some("ПОЖАЛУИСТА".into()), ..TaskQuery::default() };
-    assert!(engine.tasks(&bo, &by_message).await.unwrap().items.iter().any(|found| found.task.id == task.id));
-    let timeline = engine.timeline(&bo, &task, None).await.unwrap();
+    assert!(bo.tasks(&by_message).await.unwrap().items.iter().any(|found| found.task.id == task.id));
+    let timeline = bo.timeline(&bo.task(task.id).await.unwrap(), None).await.unwrap();
     let (first, last) = (&timeline.messages[0], timeline.messages.last().unwrap());
     assert_eq!((&*first.text, &*last.text), (REQUEST, "Refunded 250 on visit 1"));
-    assert_eq!(engine.attachment(&bo, task.id, first.seq, first.attachments[0].id).await.unwrap().1, RECEIPT);
+    assert_eq!(bo.attachment(task.id, first.seq, first.attachments[0].id).await.unwrap().1, RECEIPT);
     assert_eq!(timeline.activity.iter().map(|entry| &*entry.action).collect::<Vec<_>>(), ["commented", "decided"]);
     assert_eq!(timeline.activity[1].detail["edits"], json!({"amount": {"from": 300, "to": 250}}));
-    assert_eq!(engine.trace(task.run_id).await.unwrap()[1].step.changes["amount"], 250);
+    assert_eq!(engine.operator().steps(task.run_id).await.unwrap()[1].step.changes["amount"], 250);
 
-    let telegram = PlatformClient::new(&engine, Platform::Telegram);
+    let telegram = engine.platform_client(Platform::Telegram);
     assert!(telegram.lease().claim().await.unwrap());
     let unsent = telegram.next_for(&["telegram:200".into(), "@telegram:1".into()]).await.unwrap();
     assert!(unsent.iter().any(|it| it.content.is_some()) && unsent.iter().any(|it| it.task.is_some()), "{unsent:?}");
@@ -90,13 +93,13 @@ pub async fn check(project: &Project) {
     serve(&engine, [("refund", REFUND.into()), ("divide", DIVIDE.into())]).await;
     assert_eq!(say(&engine, customer(200), words(REQUEST)).await, Received::Repeated);
     let again = StartRun { pipeline: "refund".into(), speaker: Some(customer(200)), ..StartRun::default() };
-    let again = engine.start_run(again).await.unwrap();
+    let again = engine.operator().start_run(again).await.unwrap().run;
     assert_eq!(again.state["visits"], 2);
-    engine.cancel_run(again.id, None).await.unwrap();
+    engine.operator().cancel_run(again.id).await.unwrap();
 
-    let failed = engine.start_run(divide_once()).await.unwrap();
-    assert!(engine.token_holder(failed.state["token"].as_str().unwrap()).await.unwrap().is_some());
-    engine.patch_run(failed.id, json!({"by": 2}).as_object().unwrap().clone(), None).await.unwrap();
-    assert_eq!(engine.retry_run(failed.id, None).await.unwrap().output, 3);
+    let failed = engine.operator().start_run(divide_once()).await.unwrap().run;
+    assert!(engine.authenticator().token(failed.state["token"].as_str().unwrap()).await.unwrap().is_some());
+    engine.operator().patch_run(failed.id, json!({"by": 2}).as_object().unwrap().clone()).await.unwrap();
+    assert_eq!(engine.operator().retry_run(failed.id, None).await.unwrap().run.output, 3);
     engine.stop().await;
 }

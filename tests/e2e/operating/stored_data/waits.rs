@@ -67,7 +67,7 @@ pub async fn leave(project: &Project) {
     engine.start(Arc::new(Service { is_mended: false }));
     for (name, _) in WAITS {
         let start = StartRun { pipeline: name.into(), speaker: chat_of(name).map(customer), ..StartRun::default() };
-        engine.start_run(start).await.unwrap();
+        engine.operator().start_run(start).await.unwrap();
     }
     engine.idle().await.unwrap();
     vote(&engine, run_of(project, "task").await, 1, "approve").await;
@@ -85,19 +85,19 @@ pub async fn finish(project: &Project) {
     vote(&engine, run_of(project, "ruling").await, 1, "retry").await;
     vote(&engine, run_of(project, "agent").await, 1, "approve").await;
     let object = |value: Value| value.as_object().unwrap().clone();
-    engine.patch_run(run_of(project, "condition").await, object(json!({"ready": true})), None).await.unwrap();
-    engine.emit_event("paid", object(json!({"order": 7})), None).await.unwrap();
+    engine.operator().patch_run(run_of(project, "condition").await, object(json!({"ready": true}))).await.unwrap();
+    engine.operator().emit_event("paid", object(json!({"order": 7})), None).await.unwrap();
     engine.idle().await.unwrap();
     // The last branch began after that event.
-    engine.emit_event("paid", object(json!({"order": 7})), None).await.unwrap();
+    engine.operator().emit_event("paid", object(json!({"order": 7})), None).await.unwrap();
     engine.clock().advance(Duration::from_secs(31 * 24 * 3600));
     engine.idle().await.unwrap();
 
     for (name, _) in WAITS {
-        let run = engine.run(run_of(project, name).await).await.unwrap();
+        let run = engine.operator().run(run_of(project, name).await).await.unwrap().run;
         assert_eq!((run.status.as_str(), &*run.path.join(" ")), ("completed", "wait done"), "{name}: {:?}", run.error);
     }
-    let answers = engine.run(run_of(project, "form").await).await.unwrap().output;
+    let answers = engine.operator().run(run_of(project, "form").await).await.unwrap().run.output;
     assert_eq!(answers, json!({"first": 1, "second": 2}));
     assert_eq!(count(project, "outbox where destination = 'telegram:100'").await, 2, "the question and the last word");
     engine.stop().await;

@@ -7,11 +7,8 @@ use baton_text::{clean, shorten};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::{InboundHandler, Origin};
-use crate::{
-    document::Document,
-    retry::{retry_during_outage, retry_request},
-};
+use super::{MessageSource, RemoteFile, Router};
+use crate::{error::Result, runtime::retry_during_outage};
 
 /// The most that Telegram lets a bot download.
 const FILE_BYTES: usize = 20 << 20;
@@ -19,21 +16,9 @@ const FILE_BYTES: usize = 20 << 20;
 const PASTE_BYTES: usize = 200 << 10;
 /// Each download is held in memory until it is stored.
 pub(super) const AT_ONCE: usize = 8;
-const TRIES: u32 = 4;
 /// Its message waits for it, and so do those behind that one.
 const DEADLINE: Duration = Duration::from_secs(45);
 const NAME_CHARACTERS: usize = 200;
-
-pub struct RemoteFile {
-    pub name: String,
-    pub media_type: Option<String>,
-    /// As the platform states it.
-    pub size: u64,
-    /// What the platform needs to fetch it. It may be a secret.
-    pub source: String,
-    /// The user pasted a long text, and their app made this of it.
-    pub is_paste: bool,
-}
 
 impl RemoteFile {
     /// As it is listed without a copy.
@@ -57,23 +42,16 @@ impl RemoteFile {
     }
 }
 
-impl InboundHandler {
-    /// Only a conversation's messages hold files, and whoever sends one with anything else must know.
-    pub fn decline_files(&self, origin: &Origin, files: &[RemoteFile]) {
-        if !files.is_empty() {
-            self.answer(origin, Document::markdown(&self.phrases().file_not_kept));
-        }
-    }
-
+impl Router {
     /// Gives a message its `own` files and the pictures among those `quoted`, and the text of a paste among either.
     /// Nothing is downloaded for a message that nobody would take.
     pub(super) async fn add_files(
         &self,
-        origin: &Origin,
+        source: &dyn MessageSource,
         inbound: &mut Inbound,
         own: &[RemoteFile],
         quoted: &[RemoteFile],
-    ) -> baton_engine::Result<()> {
+    ) -> Result<()> {
         let Content::Message(mut message) = inbound.content.clone() else { return Ok(()) };
         let [paste, quoted_paste] = [own, quoted].map(|files| files.iter().find(|file| file.is_readable_paste()));
         let others = own.iter().filter(|file| paste.is_none_or(|paste| !std::ptr::eq(*file, paste)));
@@ -85,27 +63,27 @@ impl InboundHandler {
         preview.attachments = files.iter().map(|file| file.listed(None)).collect();
         preview.is_partial |= paste.or(quoted_paste).is_some();
         inbound.content = Content::Message(preview);
-        if retry_during_outage(|| self.engine().would_take(inbound)).await? {
-            message.attachments = self.keep_files(&inbound.speaker, &inbound.id, &files).await?;
+        if retry_during_outage(|| self.client.engine.would_take(inbound)).await? {
+            message.attachments = self.keep_files(source, &inbound.speaker, &inbound.id, &files).await?;
             let quoted_text = message.replied_to.as_mut().map(|replied| &mut replied.text);
             let pastes = [Some(&mut message.text).zip(paste), quoted_text.zip(quoted_paste)];
             for (text, file) in pastes.into_iter().flatten() {
                 let downloaded = {
                     let _turn = self.downloads.acquire().await;
-                    self.download(file, PASTE_BYTES).await
+                    download(source, file, PASTE_BYTES).await
                 };
                 match downloaded.map(String::from_utf8) {
                     Ok(Ok(paste)) => *text = format!("{text}\n{}", paste.trim_start_matches('\u{FEFF}')).trim().into(),
                     // The app writes UTF-8, so this is a file of the user's own with the same name.
                     Ok(Err(_)) => {
                         let id = format!("{} paste", inbound.id);
-                        message.attachments.extend(self.keep_files(&inbound.speaker, &id, &[file]).await?);
+                        message.attachments.extend(self.keep_files(source, &inbound.speaker, &id, &[file]).await?);
                     }
                     Err(why) => message.attachments.push(file.listed(Some(why))),
                 }
             }
             if own.iter().any(|file| file.is_paste && !file.is_readable_paste()) {
-                self.answer(origin, Document::markdown(&self.phrases().paste_too_long));
+                source.answer(&self.client.settings().phrases.paste_too_long);
             }
         } else {
             message.attachments = own.iter().map(|file| file.listed(Some(Attachment::NOT_TAKEN.into()))).collect();
@@ -117,47 +95,50 @@ impl InboundHandler {
     /// A file that cannot be copied is still listed, with the reason.
     async fn keep_files(
         &self,
+        source: &dyn MessageSource,
         sender: &Speaker,
         message: &str,
         files: &[&RemoteFile],
-    ) -> baton_engine::Result<Vec<Attachment>> {
+    ) -> Result<Vec<Attachment>> {
         let fits = |file: &RemoteFile| file.size <= FILE_BYTES as u64;
         let sizes: Vec<_> = files.iter().map(|file| if fits(file) { file.size } else { 0 }).collect();
-        let objections = retry_during_outage(|| self.engine().quota_objections(sender, &sizes)).await?;
+        let objections = retry_during_outage(|| self.client.engine.quota_objections(sender, &sizes)).await?;
         let mut kept = Vec::new();
         for (index, (file, objection)) in files.iter().zip(objections).enumerate() {
             let objection =
                 if fits(file) { objection } else { Some(format!("it is larger than {} MiB", FILE_BYTES >> 20)) };
-            kept.push(self.keep_file(sender, format!("{message} {index}"), file, objection));
+            kept.push(self.keep_file(source, sender, format!("{message} {index}"), file, objection));
         }
         futures::future::try_join_all(kept).await
     }
 
     async fn keep_file(
         &self,
+        source: &dyn MessageSource,
         sender: &Speaker,
         id: String,
         file: &RemoteFile,
         objection: Option<String>,
-    ) -> baton_engine::Result<Attachment> {
+    ) -> Result<Attachment> {
         if objection.is_some() {
             return Ok(file.listed(objection));
         }
         // Waiting for a turn is no fault of this file's, so its time starts afterwards.
         let _turn = self.downloads.acquire().await;
         let Attachment { name, media_type, .. } = file.listed(None);
-        match self.download(file, FILE_BYTES).await {
+        match download(source, file, FILE_BYTES).await {
             Ok(bytes) => {
-                retry_during_outage(|| self.engine().keep_attachment(sender, &id, &name, &media_type, &bytes)).await
+                retry_during_outage(|| self.client.engine.keep_attachment(sender, &id, &name, &media_type, &bytes))
+                    .await
             }
             Err(why) => Ok(file.listed(Some(why))),
         }
     }
+}
 
-    async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String> {
-        match timeout(DEADLINE, retry_request(TRIES, || self.sender.platform.download(file, limit))).await {
-            Ok(outcome) => outcome.map_err(|failure| format!("it could not be downloaded: {failure}")),
-            Err(_) => Err("it could not be downloaded in time".to_owned()),
-        }
+async fn download(source: &dyn MessageSource, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String> {
+    match timeout(DEADLINE, source.download(file, limit)).await {
+        Ok(outcome) => outcome.map_err(|failure| format!("it could not be downloaded: {failure}")),
+        Err(_) => Err("it could not be downloaded in time".to_owned()),
     }
 }

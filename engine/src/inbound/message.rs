@@ -1,10 +1,46 @@
 //! A message as a person would read it, whichever platform it came from.
 
-use baton_core::chat::Account;
+use baton_core::{
+    chat::{Account, RepliedTo, Speaker},
+    people::Actor,
+};
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
-use super::{Origin, RemoteFile};
+/// Who did something, where and when.
+#[derive(Clone)]
+pub struct Origin {
+    pub speaker: Speaker,
+    /// The platform's id of the message or press.
+    pub id: String,
+    pub sent_at: DateTime<Utc>,
+    pub is_direct: bool,
+    /// Their roles on the platform, if those came with it.
+    pub roles: Option<Vec<String>>,
+}
+
+impl Origin {
+    pub fn actor(&self) -> Actor {
+        Actor::account(self.speaker.account(), self.speaker.user_name.clone(), self.roles.clone())
+    }
+
+    /// Unique across chats, since a message's id may not be.
+    pub fn once(&self) -> String {
+        format!("{} {}", self.speaker.chat, self.id)
+    }
+}
+
+/// A file that is still on the platform.
+pub struct RemoteFile {
+    pub name: String,
+    pub media_type: Option<String>,
+    /// As the platform states it.
+    pub size: u64,
+    /// What the platform needs to fetch it. It may be a secret.
+    pub source: String,
+    /// The user pasted a long text, and their app made this of it.
+    pub is_paste: bool,
+}
 
 pub struct InboundMessage {
     pub origin: Origin,
@@ -82,6 +118,10 @@ impl Body {
 }
 
 impl InboundMessage {
+    pub fn is_addressed(&self) -> bool {
+        self.origin.is_direct || self.mentions_bot || self.replied.as_ref().is_some_and(|it| it.is_ours)
+    }
+
     /// It changes when an edit changes the text or the files.
     pub(super) fn digest(&self) -> u32 {
         let files = self.files.iter().map(|file| format!("\0{} {}", file.name, file.size));
@@ -93,4 +133,13 @@ impl InboundMessage {
 /// A time that the apps show in each reader's own zone.
 pub fn moment(unix_time: i64) -> Option<String> {
     Some(DateTime::from_timestamp(unix_time, 0)?.format("%Y-%m-%d %H:%M UTC").to_string())
+}
+
+impl Replied {
+    pub(super) fn quotation(&self, seq: Option<i64>) -> RepliedTo {
+        let text = Some(self.body.text.clone()).filter(|text| !text.is_empty());
+        let files = self.body.files.iter().map(|file| format!("[file {}]", file.name));
+        let whole = || text.into_iter().chain(files).collect::<Vec<_>>().join("\n");
+        RepliedTo { text: self.excerpt.clone().unwrap_or_else(whole), seq }
+    }
 }

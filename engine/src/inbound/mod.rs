@@ -1,0 +1,12 @@
+//! What users send on a chat platform. An adapter hands each thing in once, and [`Router`] works out where it goes.
+
+mod attention;
+mod files;
+mod message;
+mod parts;
+mod router;
+
+pub use self::{
+    message::{Body, InboundMessage, Origin, Part, RemoteFile, Replied, Unreadable, moment},
+    router::{BotMessage, MessageSource, Router},
+};

@@ -1,0 +1,220 @@
+//! Where a message goes: to a task as a comment, to its conversation, or nowhere.
+//!
+//! Each call returns once what it was given is committed, and waits out an outage until then.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+use baton_core::{
+    chat::{Chat, Content, Inbound, Received, Speaker, UserCommand, UserMessage, Version},
+    ids::{ConversationId, TaskId},
+    task::TaskAction,
+};
+use tokio::sync::Semaphore;
+
+use super::{InboundMessage, Origin, Part, RemoteFile, Replied, files, parts::RecentParts};
+use crate::{
+    error::Result,
+    outbox::{SentMessage, Subject},
+    platforms::state_sql,
+    runtime::{PlatformClient, retry_during_outage},
+};
+
+/// A message with such a link is a secret, which no run may be told of.
+const SIGN_IN_PATH: &str = "/sign-in/link/";
+/// For this long, a user who forgot to mention the bot can add that by an edit.
+const TIME_TO_MENTION: Duration = Duration::from_secs(600);
+
+pub struct Router {
+    pub(super) client: PlatformClient,
+    pub(super) downloads: Semaphore,
+    parts: RecentParts,
+}
+
+/// What the router needs of the platform that one message came from.
+#[async_trait]
+pub trait MessageSource: Sync {
+    /// The error says why not, in words for the user.
+    async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String>;
+    /// Replies to the message, outside its conversation.
+    fn answer(&self, markdown: &str);
+}
+
+/// The message of the bot's that a user has replied to.
+pub enum BotMessage {
+    /// A card says by its buttons what it is, even in the moment before it has been noted down.
+    Card(TaskId),
+    Other(SentMessage),
+}
+
+impl Router {
+    pub fn new(client: PlatformClient) -> Self {
+        Self { client, downloads: Semaphore::new(files::AT_ONCE), parts: RecentParts::default() }
+    }
+
+    pub async fn message(
+        &self,
+        message: &InboundMessage,
+        replied: Option<BotMessage>,
+        source: &dyn MessageSource,
+    ) -> Result<()> {
+        if message.edited_at.is_none() && self.parts.continues_command(&message.origin) {
+            source.answer(&self.client.settings().phrases.command_split);
+        }
+        let subject = match replied {
+            Some(BotMessage::Card(task)) => return self.comment(message, task, source).await,
+            Some(BotMessage::Other(sent)) => {
+                retry_during_outage(|| self.client.subject_of(&sent.chat, &sent.id)).await?
+            }
+            None => None,
+        };
+        let replied = match subject {
+            Some((_, Subject::Card(task) | Subject::Notice(task, _))) => {
+                return self.comment(message, task, source).await;
+            }
+            _ if message.edited_at.is_some() => return self.edit(message, source).await,
+            Some((conversation, Subject::Message(seq))) => Some((conversation, seq)),
+            Some((_, Subject::Draft(_))) | None => None,
+        };
+        self.to_conversation(message, replied, false, source).await.map(drop)
+    }
+
+    /// With `private`, the answer is only returned; otherwise it is also sent to the chat.
+    pub async fn command(&self, origin: &Origin, command: UserCommand, private: bool) -> Result<Received> {
+        let starts_run = matches!(command, UserCommand::Pipeline { .. });
+        let mut inbound = self.inbound(origin, Content::Command { command, private });
+        if starts_run {
+            self.add_roles(origin, &mut inbound).await;
+        }
+        if !origin.is_direct && (starts_run || !private) && self.client.engine.would_receive(&inbound) {
+            // Only a message can be replied to.
+            let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
+            self.set_anchor(&inbound, anchor).await?;
+        }
+        self.commit(inbound).await
+    }
+
+    /// The app may have split this command, and its user is told if the rest follows.
+    pub fn expect_rest_of_command(&self, origin: &Origin) {
+        self.parts.note_long_command(origin);
+    }
+
+    /// A press on a button of a question.
+    pub async fn choice(&self, origin: &Origin, choice: Content) -> Result<Received> {
+        self.commit(self.inbound(origin, choice)).await
+    }
+
+    /// Whether a pipeline takes every message in this chat.
+    pub fn is_listed(&self, chat: &Chat) -> bool {
+        self.client.catalog().listed_chats().any(|listed| listed.covers(chat))
+    }
+
+    /// Whatever it says, a reply to a card decides nothing.
+    async fn comment(&self, message: &InboundMessage, task: TaskId, source: &dyn MessageSource) -> Result<()> {
+        let (origin, settings) = (&message.origin, self.client.settings());
+        let (text, once) = match message.edited_at {
+            Some(_) => (format!("[Edited] {}", message.text), format!("{} {}", origin.once(), message.digest())),
+            None => (message.text.clone(), origin.once()),
+        };
+        let (author, comment) = (self.client.client(origin.actor()), TaskAction::Comment(text));
+        retry_during_outage(|| author.act_once(task, comment.clone(), Some(once.clone()))).await?;
+        source.answer(&settings.phrases.commented_by_reply);
+        if !message.files.is_empty() {
+            source.answer(&settings.phrases.file_not_kept);
+        }
+        Ok(())
+    }
+
+    async fn edit(&self, message: &InboundMessage, source: &dyn MessageSource) -> Result<()> {
+        let origin = &message.origin;
+        let is_recent = message.edited_at.is_some_and(|at| at <= origin.sent_at + TIME_TO_MENTION);
+        // The machine knows whether it has had the message, and so whether the mention is new.
+        let may_add_mention = message.mentions_bot && !origin.is_direct && is_recent && !message.text.starts_with('/');
+        if may_add_mention && self.to_conversation(message, None, false, source).await? == Received::Stored {
+            return Ok(());
+        }
+        self.to_conversation(message, None, true, source).await.map(drop)
+    }
+
+    async fn to_conversation(
+        &self,
+        message: &InboundMessage,
+        replied: Option<(ConversationId, i64)>,
+        is_edit: bool,
+        source: &dyn MessageSource,
+    ) -> Result<Received> {
+        let origin = &message.origin;
+        let mut inbound = self.inbound(origin, Content::Message(UserMessage::default()));
+        let (conversation, is_listed) = (inbound.speaker.conversation(), self.is_listed(&inbound.speaker.chat));
+        let version = Version { id: inbound.id.clone(), digest: message.digest() };
+        inbound.sent_at = message.edited_at.unwrap_or(origin.sent_at);
+        let (mut addressed, mut text) = (message.is_addressed(), message.text.clone());
+        if is_edit {
+            inbound.id = format!("{} edited {} {}", version.id, inbound.sent_at.timestamp_micros(), version.digest);
+            // It may be an answer that needed no mention, and most edits in a group are nothing of ours.
+            if !addressed && !is_listed && !retry_during_outage(|| self.client.has_active_run(conversation)).await? {
+                return Ok(Received::Ignored);
+            }
+        } else if !is_listed && !origin.is_direct {
+            addressed =
+                addressed || retry_during_outage(|| self.client.is_listening(conversation, origin.sent_at)).await?;
+            (addressed, text) = self.parts.join(message, addressed);
+        }
+        let seq = replied.filter(|(of, _)| *of == conversation).map(|(_, seq)| seq);
+        let quoted = message.replied.as_ref().filter(|replied| !is_edit && !replied.body.text.contains(SIGN_IN_PATH));
+        inbound.content = Content::Message(UserMessage {
+            text,
+            addressed,
+            replied_to: quoted.map(|replied| replied.quotation(seq)),
+            replied_to_account: quoted.and_then(|replied| Some(replied.author.as_ref()?.to_string())),
+            attachments: Vec::new(),
+            is_partial: message.part.is_some(),
+            ends_mid_line: matches!(message.part, Some(Part::Text { is_full: true })),
+            version: Some(version),
+            is_edit,
+        });
+        // A message over its user's limit is handed on bare, for the machine to say so.
+        if self.client.engine.would_receive(&inbound) {
+            self.add_roles(origin, &mut inbound).await;
+            // Somebody who points the bot at a message means its pictures too.
+            let is_pointed_at = |replied: &&Replied| !replied.is_ours && (message.mentions_bot || origin.is_direct);
+            let quoted_files = quoted.filter(is_pointed_at).map_or(&[][..], |replied| &replied.body.files);
+            self.add_files(source, &mut inbound, &message.files, quoted_files).await?;
+            if !origin.is_direct && (addressed || !is_edit) {
+                self.set_anchor(&inbound, Some(&origin.id)).await?;
+            }
+        }
+        self.commit(inbound).await
+    }
+
+    /// A chat that has moved keeps its old id, and so its conversations, unless a pipeline lists the new one.
+    fn inbound(&self, origin: &Origin, content: Content) -> Inbound {
+        let chat = &origin.speaker.chat;
+        let (speaker, id) = match self.client.former(chat).filter(|_| !self.is_listed(chat)) {
+            Some(chat) => (Speaker { chat, ..origin.speaker.clone() }, origin.once()),
+            None => (origin.speaker.clone(), origin.id.clone()),
+        };
+        let platform_roles = origin.roles.clone().unwrap_or_default();
+        Inbound { speaker, id, sent_at: origin.sent_at, platform_roles, content }
+    }
+
+    /// Asks for the user's roles on the platform, if they did not come along and an `allow` list may need them.
+    async fn add_roles(&self, origin: &Origin, inbound: &mut Inbound) {
+        let (catalog, directory) = (self.client.catalog(), self.client.directory());
+        let mut allowed = catalog.triggers().flat_map(|(_, trigger)| trigger.allow());
+        if origin.roles.is_none() && allowed.any(|role| directory.platform_roles(role).next().is_some()) {
+            inbound.platform_roles = self.client.engine.roles_on_platform(&origin.speaker.account()).await.ids;
+        }
+    }
+
+    /// In a group, the bot's next words reply to this message.
+    async fn set_anchor(&self, inbound: &Inbound, message: Option<&str>) -> Result<()> {
+        let conversation = inbound.speaker.conversation();
+        retry_during_outage(|| async { Ok(state_sql::set_anchor(self.client.db(), conversation, message).await?) })
+            .await
+    }
+
+    async fn commit(&self, inbound: Inbound) -> Result<Received> {
+        retry_during_outage(|| self.client.engine.receive(inbound.clone())).await
+    }
+}

@@ -1,0 +1,109 @@
+//! Reading one run, which is for admins.
+//!
+//! A run can hold whatever its conversation has said, and passes it on to its parent and children. So an admin whom any
+//! task of the conversation excludes sees where its runs stand, and nothing of what they hold.
+
+use std::{collections::HashSet, ops::Deref, sync::Arc, time::Duration};
+
+use baton_core::{
+    Refusal, RunStatus,
+    ids::{ConversationId, RunId},
+    machine::{PathStep, RunProgress, RunView},
+    pipeline::Pipeline,
+};
+use serde::Serialize;
+
+use super::{TracedStep, list_sql, sql};
+use crate::{
+    error::Result,
+    runtime::{Client, Engine},
+};
+
+#[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+pub struct VisibleRun {
+    #[serde(flatten)]
+    pub run: RunView,
+    /// A task of its conversation excludes the reader, so `state`, `output` and `error` are left empty.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub withheld: bool,
+}
+
+/// What is needed to draw a run's way through its pipeline.
+pub struct RunGraph {
+    /// As it was when the run began.
+    pub pipeline: Arc<Pipeline>,
+    pub path: Vec<PathStep>,
+    pub status: RunStatus,
+}
+
+impl Deref for VisibleRun {
+    type Target = RunView;
+
+    fn deref(&self) -> &RunView {
+        &self.run
+    }
+}
+
+impl VisibleRun {
+    pub(super) fn of(mut run: RunView, barred: &HashSet<ConversationId>) -> Self {
+        let withheld = barred.contains(&run.conversation_id);
+        if withheld {
+            (run.state, run.output, run.error) = Default::default();
+        }
+        Self { run, withheld }
+    }
+}
+
+impl Client {
+    pub async fn run(&self, id: RunId) -> Result<VisibleRun> {
+        let (viewer, run) = (self.admin()?, self.engine.run(id).await?);
+        let barred = list_sql::barred(&self.engine.pool, &viewer, vec![run.conversation_id]).await?;
+        Ok(VisibleRun::of(run, &barred))
+    }
+
+    /// Where the run stands once it has ended or is waiting; or after `patience`, if it is still running then.
+    pub async fn wait_for_run(&self, id: RunId, patience: Duration) -> Result<RunProgress> {
+        self.admin()?;
+        self.engine.wait_for_run(id, patience).await
+    }
+
+    pub async fn steps(&self, id: RunId) -> Result<Vec<TracedStep>> {
+        self.admin()?;
+        let steps = sql::trace(&self.engine.pool, id).await?;
+        // Asked afterwards, so that a task which has opened meanwhile counts.
+        if self.run(id).await?.withheld { Err(Refusal::NotAllowed.into()) } else { Ok(steps) }
+    }
+
+    pub async fn run_graph(&self, id: RunId) -> Result<Option<RunGraph>> {
+        self.admin()?;
+        self.engine.run_graph(id).await
+    }
+}
+
+impl Engine {
+    pub(super) async fn run(&self, id: RunId) -> Result<RunView> {
+        Ok(sql::view(&self.pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?)
+    }
+
+    pub(crate) async fn wait_for_run(&self, id: RunId, patience: Duration) -> Result<RunProgress> {
+        let until = tokio::time::Instant::now() + patience;
+        loop {
+            let changed = self.bus.watch_run(id);
+            let progress = sql::progress(&self.service_pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
+            if progress.status != RunStatus::Running || tokio::time::timeout_at(until, changed).await.is_err() {
+                return Ok(progress);
+            }
+        }
+    }
+
+    /// `None` if its pipeline can no longer be read.
+    pub(crate) async fn run_graph(&self, id: RunId) -> Result<Option<RunGraph>> {
+        let mut db = self.pool.acquire().await?;
+        let (definition, name, version, status) =
+            sql::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
+        let bundle = self.definitions.get(&mut db, definition).await?.ok();
+        let pipeline = bundle.and_then(|bundle| bundle.find(&name, Some(version as u32)).cloned());
+        let path = sql::path(&mut *db, id).await?;
+        Ok(pipeline.map(|pipeline| RunGraph { pipeline, path, status }))
+    }
+}
