@@ -106,7 +106,8 @@ async fn team() -> Team {
 /// The row's method and path, with a fresh task or run wherever it names one.
 async fn prepare(team: &Team, request: &str) -> (Method, String) {
     let (method, path) = request.split_once(' ').unwrap();
-    let mut values = vec![("nothing", "0".to_owned()), ("remedy", "retry".into()), ("account", "telegram:77".into())];
+    let mut values =
+        vec![("nothing", "0".to_owned()), ("resolution", "retry".into()), ("account", "telegram:77".into())];
     if path.contains("{task}") || path.contains("{run}") {
         let task = team
             .ask(&team.telegram.user("Ana"), Draft::new("refund").with_file("a.pdf", "application/pdf", "%PDF"))
