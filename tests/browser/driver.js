@@ -49,6 +49,10 @@ const actions = {
   goto: async (page, url) => void (await page.goto(url)),
   url: async (page) => page.url(),
   click: (page, selector) => page.locator(selector).click(),
+  clickAt: async (page, selector) => {
+    const { x = 0, y = 0, width = 0, height = 0 } = (await page.locator(selector).boundingBox()) ?? {};
+    await page.mouse.click(x + width / 2, y + height / 2);
+  },
   clickTwice: async (page, selector, pause) => {
     await page.locator(selector).click({ trial: true });
     const { x = 0, y = 0, width = 0, height = 0 } = (await page.locator(selector).boundingBox()) ?? {};

@@ -5,7 +5,7 @@ import { one, toast } from "./dom.js";
 import { keepDrafts } from "./drafts.js";
 import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
-import { watchNavigation } from "./page.js";
+import { watchForms, watchNavigation } from "./page.js";
 import { guardPresses } from "./presses.js";
 
 // The server writes every time in this zone.
@@ -20,6 +20,7 @@ function offerCopying() {
 }
 
 guardPresses();
+watchForms();
 if (document.body.classList.contains("app")) {
   // Reloading the answer to a form would send the form again.
   if (document.body.dataset.address) history.replaceState(null, "", document.body.dataset.address);
@@ -29,6 +30,7 @@ if (document.body.classList.contains("app")) {
   watchKeys();
   stayLive();
   offerCopying();
+  document.addEventListener("baton:shown", offerCopying);
 } else if (one("[data-signs-in]")) {
   // Whoever signs in next must not find somebody else's drafts.
   sessionStorage.clear();

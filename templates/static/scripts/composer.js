@@ -1,6 +1,7 @@
 // The box to write in: sending from the keyboard, and completing @names.
 
 import { around, one } from "./dom.js";
+import { rest } from "./presses.js";
 
 const MOST_SUGGESTIONS = 5;
 
@@ -28,7 +29,23 @@ function suggest(box) {
   list.replaceChildren(...buttons);
 }
 
+/** @param {SubmitEvent} event A form that ends the work on a task is held back once while the box has words in it. */
+function warnOfUnsent(event) {
+  const [warning, box] = [one("#still-unsent"), one(".composer textarea")];
+  if (!warning || !around(event, "[data-ends-work]")) return;
+  const isHeldBack = warning.hidden && box instanceof HTMLTextAreaElement && box.value.trim() !== "";
+  warning.hidden = !isHeldBack;
+  if (!isHeldBack) return;
+  event.preventDefault();
+  rest();
+  box.form?.scrollIntoView({ block: "nearest" });
+}
+
 export function watchComposers() {
+  document.addEventListener("submit", warnOfUnsent, true);
+  for (const type of ["input", "submit"]) {
+    document.addEventListener(type, (event) => around(event, ".composer") && one("#still-unsent")?.setAttribute("hidden", ""));
+  }
   document.addEventListener("input", (event) => {
     const box = around(event, ".composer")?.querySelector("textarea");
     if (box) suggest(box);

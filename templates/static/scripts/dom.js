@@ -22,7 +22,12 @@ export const all = (selector, root = document) => [.../** @type {NodeListOf<HTML
  */
 export const around = (event, selector) => (event.target instanceof Element ? event.target.closest(selector) : null);
 
+export const FIELD = "input, textarea, select";
+
 const READING_MS_A_LETTER = 70;
+
+/** @param {string} text It stays until there is something else to say. */
+export const warn = (text) => one("#toast")?.replaceChildren(Object.assign(document.createElement("p"), { className: "toast warn", textContent: text }));
 
 /** @param {string} text A long one stays for longer. */
 export function toast(text) {

@@ -1,8 +1,11 @@
 // What somebody has typed survives live updates, moving between tasks, and a reload.
 
-import { all, one } from "./dom.js";
+import { FIELD, all, one } from "./dom.js";
 
 /** @typedef {Record<string, string | boolean>} Draft Changed controls, by id. */
+
+/** Where the forms of a page wait while another of its forms loads it anew. */
+const CARRIED = "carried";
 
 /**
  * @param {Element | null} control
@@ -29,14 +32,15 @@ function edit(control) {
 
 /**
  * @param {HTMLElement} root
+ * @param {HTMLFormElement} [sent] A form to leave out.
  * @returns {Draft}
  */
-export function typed(root) {
+export function typed(root, sent) {
   /** @type {Draft} */
   const draft = {};
-  for (const control of all("input[id], textarea[id], select[id]", root)) {
+  for (const control of all("input[id]:not([type=password]), textarea[id], select[id]", root)) {
     const value = edit(control);
-    if (value !== undefined) draft[control.id] = value;
+    if (value !== undefined && !sent?.contains(control)) draft[control.id] = value;
   }
   return draft;
 }
@@ -58,6 +62,48 @@ function showEarlierValues() {
   }
 }
 
+/**
+ * A box that shows what `control` holds, and belongs to no form.
+ * @param {HTMLElement} control
+ */
+function copyOf(control) {
+  const { labels, value, type, checked } = /** @type {HTMLInputElement} */ (control);
+  const name = Object.assign(document.createElement("span"), { textContent: control.ariaLabel ?? labels?.[0]?.textContent });
+  const box = Object.assign(document.createElement("textarea"), { className: "input", dir: "auto", rows: 1 });
+  box.value = type === "checkbox" ? (checked ? "Ticked" : "Not ticked") : value;
+  const label = Object.assign(document.createElement("label"), { className: "field" });
+  label.append(name, box);
+  return { label, box };
+}
+
+/**
+ * Runs `change`. What was entered in a task, and has no field afterwards, stays in view as not sent.
+ * @param {HTMLElement} root
+ * @param {() => void} change
+ */
+export function keepingUnsent(root, change) {
+  const focused = document.activeElement;
+  const entered = all(FIELD, root).filter((control) => control.matches(".task [id]:not([type=radio], .menu *)") && edit(control) !== undefined);
+  // A form whose answer was lost may well have been sent.
+  const unsent = entered.filter((control) => !(/** @type {HTMLInputElement} */ (control).form?.hasAttribute("data-unanswered")));
+  const copies = unsent.map((control) => ({ control, ...copyOf(control) }));
+  const earlier = all("#not-sent label", root);
+  change();
+  const notice = one("#not-sent");
+  if (!notice) return;
+  const lost = copies.filter(({ control }) => !document.getElementById(control.id)?.matches(":enabled"));
+  notice.append(...earlier, ...lost.map(({ label }) => label));
+  notice.hidden = !one("label", notice);
+  // The rest of the sentence goes where its beginning is.
+  const box = lost.find(({ control }) => control === focused)?.box ?? earlier.find((label) => label.contains(focused));
+  box?.focus();
+}
+
+/** @param {HTMLFormElement} sent What the other forms hold is put back once the page has loaded again. */
+export function carryDrafts(sent) {
+  sessionStorage.setItem(CARRIED, JSON.stringify(typed(document.body, sent)));
+}
+
 /** @param {HTMLElement | null} pane */
 export function saveDraft(pane = one("#pane")) {
   if (pane?.dataset.key) sessionStorage.setItem(pane.dataset.key, JSON.stringify(typed(pane)));
@@ -73,6 +119,8 @@ export function keepDrafts() {
   if (writer && writer !== person) sessionStorage.clear();
   sessionStorage.setItem("writer", person);
   restoreDraft();
+  retype(JSON.parse(sessionStorage.getItem(CARRIED) ?? "{}"));
+  sessionStorage.removeItem(CARRIED);
   document.addEventListener("input", () => {
     showEarlierValues();
     saveDraft();

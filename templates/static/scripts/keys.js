@@ -1,6 +1,6 @@
 // Keyboard triage. An element takes part by naming its key in `data-key-press`.
 
-import { all, around, one } from "./dom.js";
+import { FIELD, all, around, one } from "./dom.js";
 import { busy, visit } from "./page.js";
 
 /** @param {HTMLElement[]} rows */
@@ -32,7 +32,7 @@ async function move(step) {
 
 /** @param {KeyboardEvent} event */
 function press(event) {
-  const typing = around(event, "input:not([type=radio], [type=checkbox]), textarea, select, [contenteditable]");
+  const typing = around(event, FIELD);
   if (event.key === "Escape") {
     typing?.blur();
     for (const menu of all("details.menu[open]")) menu.removeAttribute("open");
@@ -40,13 +40,13 @@ function press(event) {
   }
   if (typing || event.ctrlKey || event.metaKey || event.altKey || event.defaultPrevented) return;
   const key = event.key.toLowerCase();
-  if (key !== "?" && one("#help:popover-open")) return;
+  if (key !== "?" && one(":popover-open, details.menu[open]")) return;
   if (key === "j" || key === "k") return void move(key === "j" ? 1 : -1);
 
   const target = one(`[data-key-press="${CSS.escape(key)}"]`);
   // A held key must not go on to decide the next task.
   if (event.repeat && (target || around(event, "button"))) return event.preventDefault();
-  if (!target || busy() || target.closest("[inert]")) return;
+  if (!target || busy()) return;
   event.preventDefault();
   if (target.matches("input[type=search]")) return target.focus();
   target.click();

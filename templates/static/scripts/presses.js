@@ -3,7 +3,7 @@
 // A control that changes something is a button of a form that is posted, or is marked `data-once`. Once one has been
 // pressed, they all rest until its result has been on the screen for a moment.
 
-import { all, around } from "./dom.js";
+import { FIELD, all, around, toast } from "./dom.js";
 
 /** Longer than a slow double click, and shorter than it takes to read anything. */
 const REST_MS = 700;
@@ -25,6 +25,9 @@ let timer;
 let last = JSON.parse(sessionStorage.getItem(LAST_CLICK) ?? "null");
 /** The pointer has come down where it has only just clicked. */
 let isSecondClick = false;
+/** @type {HTMLElement | null} The field that has the focus, or had it until the page took it away. */
+let field = null;
+let areKeysSuspended = false;
 
 /** For keys that act without a control. */
 export const isResting = () => resting;
@@ -71,20 +74,41 @@ function click(event) {
   // After this click has done its work, which may be to send a form.
   if (acting?.hasAttribute("data-once")) setTimeout(() => rest());
   // Keys, scripts and labels make clicks too.
-  if (!control || !event.detail) return;
-  if (isSecondClick && (control !== last?.control || acting || control.matches(TOGGLES))) return drop(event);
-  last = { x: event.clientX, y: event.clientY, at: Date.now(), control };
+  if (!event.detail) return;
+  if (isSecondClick && (!control || control !== last?.control || acting || control.matches(TOGGLES))) return drop(event);
+  if (control) last = { x: event.clientX, y: event.clientY, at: Date.now(), control };
 }
 
-/** @param {SubmitEvent} event */
-function leave(event) {
-  if (event.defaultPrevented || !around(event, "form[method=post]")) return;
+/** @param {string} url The page to load. Nothing on this one acts meanwhile. */
+export function leaveFor(url) {
   rest(
     new Promise((resolve) => {
       addEventListener("pagehide", resolve, { once: true });
       setTimeout(resolve, LONGEST_LOAD_MS);
     }),
   );
+  location.assign(url);
+}
+
+/** Letters that are meant for a field that is not there are no shortcuts, until Esc, Tab, a click or another field. */
+export function suspendKeys() {
+  areKeysSuspended = true;
+}
+
+const hasLostField = () => areKeysSuspended || (field !== null && (!field.isConnected || field.matches(":disabled")));
+
+/** @param {Event} event */
+function noteField(event) {
+  [field, areKeysSuspended] = [around(event, FIELD), false];
+}
+
+/** @param {KeyboardEvent} event */
+function guardKey(event) {
+  if (["Escape", "Tab"].includes(event.key)) [field, areKeysSuspended] = [null, false];
+  else if (around(event, FIELD)) noteField(event);
+  if (!hasLostField() || event.ctrlKey || event.metaKey || event.altKey) return;
+  event.stopImmediatePropagation();
+  if (event.key.length === 1) toast("There is no field to type in now. Press Esc to use the shortcuts.");
 }
 
 export function guardPresses() {
@@ -102,7 +126,10 @@ export function guardPresses() {
   // A click beside a dialog closes it.
   document.addEventListener("cancel", (event) => isSecondClick && drop(event), true);
   document.addEventListener("submit", (event) => resting && around(event, "form[method=post]") && drop(event), true);
-  addEventListener("submit", leave);
+  addEventListener("keydown", guardKey, true);
+  addEventListener("pointerdown", noteField, true);
+  addEventListener("focusin", (event) => (around(event, FIELD) || !hasLostField()) && noteField(event));
   // Whoever types has something new in mind.
   document.addEventListener("input", wake, true);
+  document.addEventListener("beforeinput", () => (last = null), true);
 }

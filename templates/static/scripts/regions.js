@@ -1,7 +1,7 @@
 // Brings the parts of a page marked `data-live` up to date, without disturbing whoever is using them.
 
 import { all, one } from "./dom.js";
-import { retype, typed } from "./drafts.js";
+import { keepingUnsent, retype, typed } from "./drafts.js";
 import { rest } from "./presses.js";
 
 /** @typedef {"read" | "accepted" | "refused"} Cause Whether the page was just fetched, or is the answer to a form. */
@@ -41,7 +41,7 @@ function replace(region, fresh, source = markup(fresh)) {
   if (rowsWithButtons(region) !== rowsWithButtons(fresh)) rest();
   sent.set(fresh, source);
   for (const { id } of all("details[open][id]", region)) one(`#${CSS.escape(id)}`, fresh)?.setAttribute("open", "");
-  keepingFocus(() => region.replaceWith(fresh));
+  keepingUnsent(region, () => keepingFocus(() => region.replaceWith(fresh)));
   retype(draft);
 }
 

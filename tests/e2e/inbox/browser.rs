@@ -117,6 +117,8 @@ async fn two_people_on_one_task_see_each_other() {
     assert_eq!(cy.value("role=combobox[name='Refund to']").await, "Store credit");
     cy.select("role=combobox[name='Refund to']", "Original card").await;
     cy.click_button("Approve").await;
+    cy.see("#still-unsent").await;
+    cy.click_button("Approve").await;
 
     bo.see(".verdict:has-text('Approved by Bo and Cy in the inbox')").await;
     assert_eq!(cy.value("#text").await, "Half a thought");
@@ -151,6 +153,9 @@ async fn the_queue_is_worked_through_by_keyboard_alone() {
     page.press("k").await;
     shows_task(&page, "Refund 1 EUR").await;
     assert_eq!(page.value("#text").await, "j13c?/");
+    page.press("1").await;
+    page.see("#still-unsent").await;
+    page.rested().await;
 
     page.hold("1").await;
     shows_task(&page, "Refund 2 EUR").await;
@@ -227,13 +232,6 @@ async fn no_words_of_the_note_box_are_cut_off_on_a_laptop() {
     }
 }
 
-/// The page's forms do not leave until `release()`.
-const HOLD_FORMS: &str = "{
-    const send = fetch, held = new Promise((resolve) => (window.release = resolve));
-    window.fetch = (url, options) => (options?.body ? held.then(() => send(url, options)) : send(url, options));
-    null;
-}";
-
 #[tokio::test]
 #[ignore = "needs Chromium and Node"]
 async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
@@ -241,12 +239,12 @@ async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
     let (first, second) = (team.refund(1).await, team.refund(900).await);
     let page = team.page(Device::DESKTOP, "Bo").await;
     open(&team, &page, &first).await;
-    page.evaluate(HOLD_FORMS).await;
+    page.hold_posts().await;
     page.fill("#text", "Looks fine").await;
     page.press("Control+Enter").await;
     page.click("a.row:has-text('Refund 900')").await;
     shows_task(&page, "Refund 900 EUR").await;
-    page.evaluate("release()").await;
+    page.release_posts().await;
     let has_draft = "Object.values(sessionStorage).join().includes('Looks fine')";
     until("the draft to go", async || page.evaluate(has_draft).await == false).await;
 
@@ -257,11 +255,11 @@ async fn a_slow_form_leaves_no_draft_behind_and_hides_no_edit() {
         until("the box to empty", async || page.value("#text").await.is_empty()).await;
     }
 
-    page.evaluate(HOLD_FORMS).await;
+    page.hold_posts().await;
     page.click_button("Claim").await;
     let edit = json!({ "outcome": "approve", "fields": { "amount": 500 } });
     act(&team.api("Cy").await, &second, "decision", edit).await.expect(200);
-    page.evaluate("release()").await;
+    page.release_posts().await;
     page.see("text=This task has just changed.").await;
 }
 

@@ -80,6 +80,11 @@ impl Page {
         self.click(&format!("role=button[name=/^{name}/]")).await
     }
 
+    /// Clicks where a match is, without waiting for it to take clicks.
+    pub async fn click_at(&self, selector: &str) {
+        self.act("clickAt", &[selector]).await
+    }
+
     /// Clicks a match, and `pause_ms` later the same spot, whatever is there by then.
     pub async fn click_twice(&self, selector: &str, pause_ms: u32) {
         self.act("clickTwice", &[selector, &pause_ms.to_string()]).await
@@ -92,6 +97,20 @@ impl Page {
     /// From now on, every answer takes at least this long.
     pub async fn delay_network(&self, latency_ms: u32) {
         self.act("delay", &[&latency_ms.to_string()]).await
+    }
+
+    /// What the page's script posts from now on does not leave until [`Self::release_posts`].
+    pub async fn hold_posts(&self) {
+        let script = "{
+            const send = fetch, held = new Promise((resolve) => (window.release = resolve));
+            window.fetch = (url, options) => (options?.body ? held.then(() => send(url, options)) : send(url, options));
+            null;
+        }";
+        self.evaluate(script).await;
+    }
+
+    pub async fn release_posts(&self) {
+        self.evaluate("release()").await;
     }
 
     pub async fn set_offline(&self, is_offline: bool) {
