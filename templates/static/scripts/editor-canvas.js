@@ -153,8 +153,10 @@ function pull(start, from, field) {
     const to = under(event)?.closest("[data-target]")?.getAttribute("data-target");
     if (to === from) return;
     session.node = from;
+    showSelection();
     if (to) send(field ? { edit: { do: "connect", node: from, field, to } } : { from, to });
     else if (!field && canvas.contains(under(event))) send({ pick: "kind", from });
+    else send();
   });
 }
 

@@ -1,9 +1,9 @@
 // The forms. A control names its step in `data-step`, and its value becomes the step's text.
 
-import { all, around } from "./dom.js";
+import { FIELD, all, around } from "./dom.js";
 import { flush, queue, soon } from "./editor-queue.js";
-import { moved, part, retarget, send, session } from "./editor-session.js";
-import { rest } from "./presses.js";
+import { moved, part, retarget, send } from "./editor-session.js";
+import { rest, suspendKeys } from "./presses.js";
 
 const panel = part("panel");
 
@@ -13,7 +13,7 @@ const panel = part("panel");
  * @param {unknown} node
  * @returns {node is Control}
  */
-const isControl = (node) => node instanceof HTMLElement && node.matches("input, textarea, select");
+const isControl = (node) => node instanceof HTMLElement && node.matches(FIELD);
 
 /**
  * @param {unknown} node
@@ -84,7 +84,7 @@ function update(old, fresh) {
   const value = fresh.value;
   if (old instanceof HTMLSelectElement) morph(old, fresh);
   if (old instanceof HTMLInputElement) old.checked = fresh.hasAttribute("checked");
-  const isTypedIn = old === document.activeElement && isTextField(old) && !session.isFormStale;
+  const isTypedIn = old === document.activeElement && isTextField(old);
   if (!isTypedIn && !old.matches(".adder *") && old.value !== value) old.value = value;
   if (isTextField(old) && old.defaultValue !== value) old.defaultValue = value;
 }
@@ -123,9 +123,26 @@ export function showPanel(markup) {
 
 /** @param {string} id That of a control, or of a group of them. */
 export function focusField(id) {
-  const control = all("input, textarea, select", panel).find((it) => it.id === id || it.id.startsWith(`${id}/`));
+  const control = all(FIELD, panel).find((it) => it.id === id || it.id.startsWith(`${id}/`));
   control?.focus();
   if (control instanceof HTMLInputElement) control.select();
+}
+
+/**
+ * Does in the focused field what a key would have done there.
+ * @param {string} key
+ */
+export function pressInField(key) {
+  const field = /** @type {HTMLElement} */ (document.activeElement);
+  if (key === "Tab") {
+    const fields = all(FIELD, panel).filter((it) => it.checkVisibility());
+    fields[fields.indexOf(field) + 1]?.focus();
+  } else if (key === "Enter" && field instanceof HTMLInputElement) {
+    for (const event of [new KeyboardEvent("keydown", { key, bubbles: true }), new Event("change", { bubbles: true })]) field.dispatchEvent(event);
+  } else {
+    // Unlike setting the value, this leaves the field's own undo and `change` working.
+    document.execCommand(key === "Backspace" ? "delete" : "insertText", false, key === "Enter" ? "\n" : key);
+  }
 }
 
 /** @param {Control} control */
@@ -137,6 +154,8 @@ function commit(control) {
 
 export function watchPanel() {
   panel.tabIndex = -1;
+  // A press on the locked form falls through to what is behind it.
+  panel.parentElement?.addEventListener("pointerdown", ({ target }) => panel.inert && target === panel.parentElement && suspendKeys());
   panel.addEventListener("input", ({ target }) => isControl(target) && "eager" in target.dataset && soon(() => commit(target)));
   panel.addEventListener("change", ({ target }) => {
     if (isControl(target) && target.dataset.step && (holdsDraft(target) || !isTextField(target))) commit(target);

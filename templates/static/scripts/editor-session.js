@@ -1,8 +1,9 @@
 // The text being edited, its history, and the steps that change it.
 
-import { one } from "./dom.js";
-import { enqueue, queue } from "./editor-queue.js";
+import { FIELD, one, toast } from "./dom.js";
+import { enqueue, flush, queue } from "./editor-queue.js";
 import { Outage, ask } from "./editor-server.js";
+import { suspendKeys } from "./presses.js";
 
 /**
  * @typedef {object} Step What `editor/view.rs` takes, less what the session adds.
@@ -41,6 +42,7 @@ const MOST_UNDONE = 200;
 export const part = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
 
 const root = part("editor");
+const panel = part("panel");
 export const yaml = /** @type {HTMLTextAreaElement} */ (part("yaml"));
 
 export const session = {
@@ -49,27 +51,56 @@ export const session = {
   tab: "node",
   version: root.dataset.version,
   saved: yaml.value,
+  /** @type {string | undefined} The text whose graph is on the screen. */
+  drawn: undefined,
   /** A step is on its way that ends in a field or a list, where the next letters belong. */
   isAsking: false,
   /** The text has been typed in or undone since the form was drawn. */
   isFormStale: false,
   /** @type {(view: View, step: Step, isLatest: boolean) => void} */
   show: () => {},
+  /** @type {(step: Step) => void} Runs when a step that was asking has come back, or failed. */
+  answered: () => {},
 };
 
 /** @type {Record<"undo" | "redo", { text: string, node: string | null }[]>} */
 const history = { undo: [], redo: [] };
 let last = { text: yaml.value, place: "", at: 0 };
-/** @type {string | undefined} The text whose graph is on the screen. */
-let drawn;
+/** @type {{ node: string | null, tab: string }} What the panel was drawn for. */
+let form = { node: null, tab: "node" };
+/** The last view left the panel to a later job, which may bring none. */
+let isFormDue = false;
+/** Undos and redos that wait for their turn. */
+let travels = 0;
+/** The id of the control that had the focus when the panel was locked. */
+let lockedIn = "";
 /** @type {Set<Step>} Those that the server has yet to take. */
 const waiting = new Set();
 
 export const isUnsaved = () => yaml.value !== session.saved || [...waiting].some((step) => step.edit ?? step.to);
 
+/** The form names values by their place in the text, so it is locked unless it is of this text and this selection. */
+export function lockForm() {
+  const isOfOtherText = session.isFormStale || travels > 0;
+  const isLocked = isOfOtherText || form.tab !== session.tab || (form.tab === "node" && form.node !== session.node);
+  root.classList.toggle("is-behind", isOfOtherText);
+  root.classList.toggle("lacks-form", isLocked && Boolean(queue.outage));
+  if (isLocked === panel.inert) return;
+  const focused = isLocked ? one(":focus", panel) : null;
+  panel.inert = isLocked;
+  if (focused?.matches(FIELD)) suspendKeys();
+  if (!isLocked && document.activeElement === document.body) document.getElementById(lockedIn)?.focus();
+  lockedIn = focused?.id ?? "";
+  focused?.blur();
+}
+
 queue.catchUp = () => void send();
 queue.changed = () => {
   const { outage } = queue;
+  if (isFormDue && !queue.isBusy() && !outage) {
+    isFormDue = false;
+    return queue.catchUp();
+  }
   root.ariaBusy = String(queue.isBusy());
   part("unsaved").hidden = !isUnsaved() && session.version !== "";
   part("outdated").hidden = !isUnsaved();
@@ -78,8 +109,8 @@ queue.changed = () => {
   part("sign-in").hidden = !outage?.isSignedOut;
   if (outage && part("outage-cause").textContent !== outage.message) part("outage-cause").textContent = outage.message;
   // Only the server can bring the form and the text together, so until it does, only one of them is changed.
-  yaml.readOnly = Boolean(outage) && queue.hasChanges();
-  part("panel").inert = Boolean(outage) && session.isFormStale;
+  yaml.readOnly = outage ? queue.hasChanges() : [...waiting].some(({ edit }) => edit?.at ?? edit?.field);
+  lockForm();
 };
 
 /**
@@ -124,6 +155,7 @@ function replaceText(text) {
   yaml.value = text;
   yaml.setSelectionRange(selectionStart, selectionStart);
   yaml.scrollTop = scrollTop;
+  yaml.dispatchEvent(new Event("baton:replaced"));
 }
 
 /**
@@ -132,9 +164,9 @@ function replaceText(text) {
  * @returns {Promise<void>}
  */
 async function take(step, place) {
-  const [text, node] = [yaml.value, session.node];
+  const [text, node, tab] = [yaml.value, session.node, session.tab];
   /** @type {View} */
-  const view = await ask("view", { text, node, tab: session.tab, is_drawn: text === drawn, ...step });
+  const view = await ask("view", { text, node, tab, is_drawn: text === session.drawn, ...step });
   // Typing in the YAML meanwhile asks for a view of its own, and an edit is made again on top of it.
   if (yaml.value !== text && view.text !== text) return take(step, place);
   waiting.delete(step);
@@ -143,10 +175,12 @@ async function take(step, place) {
   remember(place);
   for (const later of waiting) retarget(later, step, view);
   if (session.node === node) session.node = view.node;
-  if (view.graph !== null) drawn = view.text;
+  if (step.edit?.do === "rename_node" && form.node === step.edit.node) form.node = view.node;
+  if (view.graph !== null) session.drawn = view.text;
   const isLatest = queue.isAtLast();
+  isFormDue = !isLatest;
+  if (isLatest) [form, session.isFormStale] = [{ node: view.node, tab }, false];
   session.show(view, step, isLatest);
-  session.isFormStale &&= !isLatest;
 }
 
 /**
@@ -155,7 +189,7 @@ async function take(step, place) {
  */
 export async function send(step = {}, place = "") {
   if (step.pick && session.isAsking) return;
-  const asks = Boolean(step.pick ?? step.from ?? step.focus) || step.edit?.do === "connect";
+  const asks = Boolean(step.pick ?? step.from ?? step.focus) || step.edit?.do === "connect" || (step.edit?.do === "add" && !step.edit.text);
   const kind = (step.edit ?? step.to) ? "change" : asks ? "request" : "view";
   session.isAsking ||= asks;
   if (kind !== "view") waiting.add(step);
@@ -169,19 +203,39 @@ export async function send(step = {}, place = "") {
     }),
   );
   if (kind !== "change") waiting.delete(step);
-  if (asks) session.isAsking = false;
+  if (!asks) return;
+  session.isAsking = false;
+  session.answered(step);
 }
 
 /** @param {"undo" | "redo"} way */
+function restore(way) {
+  const then = history[way].pop();
+  if (!then) return;
+  history[way === "undo" ? "redo" : "undo"].push({ text: yaml.value, node: session.node });
+  replaceText(then.text);
+  session.node = then.node ?? session.node;
+  last = { text: then.text, place: "", at: 0 };
+  session.isFormStale = true;
+}
+
+/** @param {"undo" | "redo"} way It waits for earlier edits, but never out an outage, after which it would come as a surprise. */
 export function travel(way) {
-  void enqueue("change", async () => {
-    const then = history[way].pop();
-    if (!then) return;
-    history[way === "undo" ? "redo" : "undo"].push({ text: yaml.value, node: session.node });
-    replaceText(then.text);
-    session.node = then.node ?? session.node;
-    last = { text: then.text, place: "", at: 0 };
-    session.isFormStale = true;
-  });
+  const refuse = () => toast(`Nothing was ${way}ne, because your last edits are still waiting for Baton.`);
+  flush();
+  if (!queue.hasChanges() && !travels) restore(way);
+  else if (queue.outage) return refuse();
+  else {
+    let hasRun = false;
+    travels++;
+    void enqueue("request", async () => {
+      hasRun = true;
+      restore(way);
+    }).then(() => {
+      travels--;
+      if (!hasRun) refuse();
+      lockForm();
+    });
+  }
   void send();
 }

@@ -99,7 +99,7 @@ function typed() {
 
 export function watchSource() {
   yaml.addEventListener("input", typed);
-  yaml.addEventListener("scroll", paint);
+  for (const type of ["scroll", "baton:replaced"]) yaml.addEventListener(type, paint);
   for (const moved of ["keyup", "click"]) yaml.addEventListener(moved, () => lineOfCaret() !== caretLine && follow());
   yaml.addEventListener("keydown", (event) => {
     if (event.key !== "Enter" || event.isComposing || yaml.readOnly) return;

@@ -17,8 +17,10 @@ let progress;
 /** Turns go one at a time, so that each knows the run that the last one started. */
 let turns = Promise.resolve();
 let waiting = 0;
+/** The text that the run began with. In any other, its routes may be other wires. */
+let ran = "";
 
-export const showPath = () => light(session.tab === "try" ? progress : undefined);
+export const showPath = () => light(session.tab === "try" && session.drawn === ran ? progress : undefined);
 
 /** @param {() => Promise<void> | void} work */
 function inTurn(work) {
@@ -29,12 +31,14 @@ function inTurn(work) {
 
 /** @param {string} [text] With none, it only looks. */
 async function turn(text) {
+  const { saved } = session;
   /** @type {Progress} */
   const latest = await ask("try", { run: progress?.run, is_first: !progress, text });
   if (latest.chat !== progress?.chat) {
     log.innerHTML = latest.chat;
     log.scrollTop = log.scrollHeight;
   }
+  if (latest.run !== progress?.run) ran = saved;
   progress = latest;
   showPath();
 }

@@ -1,15 +1,15 @@
 // The flow editor's commands and keys. What a pipeline may hold, and what an edit does to it, only the server knows.
 
-import { around, one, toast } from "./dom.js";
+import { FIELD, around, one, toast } from "./dom.js";
 import { canvas, draw, fit, moveBy, neighbour, selected, showSelection, watchCanvas, zoomBy } from "./editor-canvas.js";
 import { dialog, showDialog, showMenu, watchDialogs } from "./editor-dialog.js";
-import { focusField, followMoves, holdsDraft, showPanel, watchPanel } from "./editor-panel.js";
+import { focusField, followMoves, holdsDraft, pressInField, showPanel, watchPanel } from "./editor-panel.js";
 import { enqueue, flush } from "./editor-queue.js";
 import { ask, post } from "./editor-server.js";
-import { isUnsaved, part, send, session, travel, yaml } from "./editor-session.js";
+import { isUnsaved, lockForm, part, send, session, travel, yaml } from "./editor-session.js";
 import { goToLine, showSource, watchSource } from "./editor-source.js";
 import { showPath, watchTrial } from "./editor-trial.js";
-import { rest } from "./presses.js";
+import { rest, suspendKeys } from "./presses.js";
 
 const ZOOM_STEP = 1.25;
 /** The spacing of the dots behind the graph. */
@@ -17,6 +17,8 @@ const MOVE_STEP = 16;
 
 /** @type {string | null | undefined} The field to focus once the panel has it. */
 let wanted;
+/** @type {string[]} Keys that were pressed ahead of the field or the list that they are meant for. */
+let typedAhead = [];
 let findings = "";
 /** The text whose changes were last shown, which is what Save writes. */
 let reviewed = "";
@@ -36,11 +38,38 @@ session.show = (view, step, isLatest) => {
   // A form that is about to change again would only flicker.
   if (isLatest) {
     showPanel(view.panel);
+    lockForm();
     if (wanted && !view.dialog) focusField(wanted);
     if (!view.dialog) wanted = undefined;
   }
+  // A name must not answer a question that its typist has not seen.
+  if (view.dialog && !step.pick && step.focus) typedAhead = [];
   if (view.dialog) showDialog(view.dialog);
+  replayKeys();
 };
+
+session.answered = (step) => {
+  if ((step.focus ?? step.pick) && !isAwaitingField() && !isInField()) suspendKeys();
+  replayKeys();
+};
+
+const isAwaitingField = () => session.isAsking || (Boolean(wanted) && !dialog.open);
+const isInField = () => Boolean(document.activeElement?.matches(`:is(#panel, #dialog) :is(${FIELD})`));
+
+function replayKeys() {
+  while (typedAhead.length && !isAwaitingField()) {
+    const key = /** @type {string} */ (typedAhead.shift());
+    if (isInField()) pressInField(key);
+    else suspendKeys();
+  }
+}
+
+/** @param {KeyboardEvent} event */
+function typeAhead({ key, repeat }) {
+  // A second Enter must not choose from a list that has yet to be seen.
+  const endsText = ["Enter", "Tab", "Backspace"].includes(key) && typedAhead.length > 0 && typedAhead.at(-1) !== "Enter";
+  if (!repeat && ([...key].length === 1 || endsText)) typedAhead.push(key);
+}
 
 /** @param {string} tab */
 function turnTo(tab) {
@@ -108,7 +137,7 @@ const commands = {
   delete: onNode((node) => send({ edit: { do: "remove_node", node } })),
   unplace: onNode((node) => send({ edit: { do: "move", node, to: null } })),
   rename: onNode((node) => {
-    if (session.tab === "node" && one("#panel [data-of]")?.dataset.of === node) return focusField("node-name");
+    if (session.tab === "node" && one("#panel:not([inert]) [data-of]")?.dataset.of === node) return focusField("node-name");
     turnTo("node");
     send({ focus: "node-name" });
   }),
@@ -138,6 +167,7 @@ const ARROWS = { arrowup: [0, -1], arrowdown: [0, 1], arrowleft: [-1, 0], arrowr
 /** @param {EventTarget | null} field A draft in it is dropped. */
 function leave(field) {
   if (holdsDraft(field)) field.value = field.defaultValue;
+  [wanted, typedAhead] = [undefined, []];
   canvas.focus();
 }
 
@@ -152,6 +182,7 @@ function actionOf(event) {
   }
   if (key === "escape") return one(":popover-open") || event.isComposing ? undefined : () => leave(event.target);
   if (event.altKey || around(event, "input:not([type=radio], [type=checkbox]), textarea, select")) return undefined;
+  if (isAwaitingField()) return () => typeAhead(event);
   if (event.target === canvas && key in ARROWS) {
     const [[dx, dy], step] = [ARROWS[key], event.shiftKey && selected()];
     return () => (step ? moveBy(step, dx * MOVE_STEP, dy * MOVE_STEP) : select(neighbour(dx, dy)));
@@ -160,8 +191,7 @@ function actionOf(event) {
   if (tab) return () => (tab.focus(), tab.click());
   const isOnNode = event.target === canvas || (around(event, "#node-menu") && key !== "enter");
   const command = KEYS[key] ?? (isOnNode ? NODE_KEYS[key] : undefined);
-  // Letters typed ahead of a field or a list that is still on its way are not commands.
-  return command && !event.repeat && !session.isAsking ? () => run(command) : undefined;
+  return command && !event.repeat ? () => run(command) : undefined;
 }
 
 /**
@@ -208,6 +238,7 @@ one(".tabs")?.addEventListener("change", ({ target }) => {
   send();
 });
 
+document.addEventListener("pointerdown", () => (typedAhead = []));
 dialog.addEventListener("cancel", () => (wanted = undefined));
 addEventListener("beforeunload", (event) => {
   flush();

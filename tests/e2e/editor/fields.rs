@@ -8,7 +8,7 @@ use super::{
     page::{Editor, field, node, read},
 };
 
-const ROUTES: &str = "
+pub const ROUTES: &str = "
 state: { size: string, city: string }
 entry_point: start
 nodes:
@@ -22,7 +22,7 @@ nodes:
     default: END
 ";
 
-async fn conditions(editor: &Editor) -> Vec<String> {
+pub async fn conditions(editor: &Editor) -> Vec<String> {
     let file = read(&editor.yaml().await);
     file["nodes"][1]["routes"].as_array().unwrap().iter().map(|route| route["when"].as_str().unwrap().into()).collect()
 }
@@ -89,6 +89,42 @@ async fn undo_and_escape_in_a_name_take_back_only_what_was_typed_there() {
 
     editor.keys(&["<Escape", "<F2", "reply", "<Enter", "<Control+z"]).await;
     assert_eq!((editor.yaml().await, editor.value("#node-name").await), (edited, "answer".into()));
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn the_pipelines_name_counts_on_enter_and_is_dropped_by_escape() {
+    let studio = Studio::with(&[("refund", REFUND)]).await;
+    let editor = Editor::open(&studio, Device::DESKTOP, "refund").await;
+    editor.tab("Pipeline").await;
+    editor.set("/name", "returns").await;
+    editor.keys(&["<Escape"]).await;
+    assert_eq!((editor.yaml().await, editor.value(&field("/name")).await), (REFUND.into(), String::new()));
+    editor.set("/name", "returns").await;
+    editor.keys(&["<Enter"]).await;
+    assert_eq!(read(&editor.yaml().await)["name"], "returns");
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_runs_path_is_lit_only_in_the_text_that_ran() {
+    let studio = Studio::with(&[("routes", ROUTES)]).await;
+    let editor = Editor::open(&studio, Device::DESKTOP, "routes").await;
+    editor.tab("Try it").await;
+    let lit = "document.querySelectorAll('.taken, .visited').length";
+    editor.fill("#say textarea", "b").await;
+    editor.press("Enter").await;
+    editor.see(".wire.taken[data-field^='/routes/1']").await;
+    editor.push(&format!("{} .name", node("sort"))).await;
+    editor.push("role=button[name='Move Routes 2 up']").await;
+    editor.tab("Try it").await;
+    assert_eq!(editor.evaluate(lit).await, 0);
+    editor.save().await;
+    editor.tab("Node").await;
+    editor.tab("Try it").await;
+    assert_eq!(editor.evaluate(lit).await, 0);
+    editor.keys(&["<Control+z"]).await;
+    editor.see(".wire.taken[data-field^='/routes/1']").await;
 }
 
 #[tokio::test]

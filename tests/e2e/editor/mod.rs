@@ -3,6 +3,7 @@
 mod browser;
 mod connection;
 mod fields;
+mod latency;
 mod page;
 mod requests;
 mod starting;
