@@ -148,8 +148,6 @@ struct NewPage<'a> {
     pipelines: Vec<(String, String)>,
     chosen: Option<(String, String, Vec<Control>)>,
     input: &'a str,
-    /// Makes a double click start one run.
-    once: uuid::Uuid,
     problem: Option<&'a Problem>,
 }
 
@@ -165,7 +163,6 @@ async fn form_page(visitor: &Visitor, chosen: Option<&str>, posted: &Posted, pro
             (pipeline.name.clone(), about(pipeline), controls(&input_fields(pipeline), posted, faults))
         }),
         input: posted.get("input").unwrap_or_default(),
-        once: uuid::Uuid::new_v4(),
         problem,
     };
     render_refused(&page, problem)

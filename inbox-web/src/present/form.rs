@@ -75,6 +75,7 @@ pub struct Control {
     pub label: String,
     pub description: Option<String>,
     pub required: bool,
+    pub is_list: bool,
     pub widget: Widget,
     pub text: String,
     /// The stored value, shown beside what is typed over it.
@@ -108,6 +109,7 @@ pub fn controls(form: &[Field], posted: &Posted, faults: &[FieldFault]) -> Vec<C
             label: if field.label == field.name { super::label(&field.name) } else { field.label.clone() },
             description: field.description.clone(),
             required: field.required,
+            is_list: field.kind == Kind::List,
             widget: widget(field, position + 1, &text, &value),
             saved: shown(&field.value),
             is_typed: text.replace("\r\n", "\n") != stored || (value.is_array() && value != field.value),

@@ -1,6 +1,7 @@
 //! A form that leads to a whole page keeps what was entered, whatever comes back.
 
-use baton_testkit::browser::Device;
+use baton_testkit::{baton::Project, browser::Device};
+use serde_json::json;
 
 use super::{
     browser::open,
@@ -117,4 +118,19 @@ async fn an_unsaved_role_outlasts_the_pages_other_forms_but_not_a_visit_elsewher
     }
     page.goto(&address).await;
     assert_eq!(page.texts(".boxes label:has(:checked)").await, ["mods"]);
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_list_without_options_says_how_to_type_it() {
+    let pipeline = json!({
+        "inputs": { "tags": { "type": "list" }, "sizes": { "type": "list", "options": ["S"] }, "extra": { "type": "object" } },
+        "entry_point": "done",
+        "nodes": [{ "name": "done", "type": "terminal" }],
+    });
+    let team = Team::with(async |project: &Project| _ = project.pipeline("tag", &format!("{pipeline:#}"))).await;
+    let page = team.page(Device::PHONE, "Maya").await;
+    page.goto(&team.url("/runs/new?pipeline=tag")).await;
+    assert_eq!(page.texts(".field:has-text('One item a line') > label").await, ["Tags"]);
+    assert_eq!(page.texts("[name=once]").await.len(), 1);
 }
