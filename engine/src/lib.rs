@@ -23,6 +23,7 @@ mod runtime;
 pub mod simulation;
 pub mod tasks;
 pub mod test_chat;
+pub mod timeline;
 mod timers;
 mod tokens;
 pub mod webhooks;

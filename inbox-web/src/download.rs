@@ -15,14 +15,12 @@ use futures::{StreamExt, stream};
 use url::form_urlencoded::byte_serialize;
 
 use crate::{
-    present::spreadsheet::{BYTE_ORDER_MARK, csv_rows},
+    present::{
+        is_picture,
+        spreadsheet::{BYTE_ORDER_MARK, csv_rows},
+    },
     problem::{Answer, Problem},
 };
-
-/// Pictures that cannot hold a script. Everything else, SVG included, is only ever saved.
-pub fn is_picture(attachment: &Attachment) -> bool {
-    matches!(&*attachment.media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
-}
 
 pub fn attachment(attachment: &Attachment, bytes: Vec<u8>) -> Response {
     let (kind, disposition) = match is_picture(attachment) {

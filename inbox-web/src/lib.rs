@@ -53,7 +53,7 @@ pub fn router(
 ) -> Router {
     let app =
         App(Arc::new(Shared { authenticator, settings, pipelines, presence: pages::Presence::default(), shutdown }));
-    pages::routes(&app)
+    pages::routes(&app, editor::routes())
         .merge(api::routes())
         .layer(middleware::from_fn(problem::catch_panic))
         .layer(DefaultBodyLimit::max(BODY_BYTES))

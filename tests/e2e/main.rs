@@ -8,4 +8,5 @@ mod engine;
 mod import;
 mod inbox;
 mod language;
+mod layers;
 mod operating;

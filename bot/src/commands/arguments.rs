@@ -7,7 +7,6 @@ use baton_core::check::Surroundings;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 
-use super::demo;
 use crate::{
     config::{self, Config, Needs},
     logging,
@@ -78,7 +77,7 @@ impl Global {
     }
 
     pub fn config(&self, needs: Needs) -> anyhow::Result<Config> {
-        let demo = Path::new(demo::FOLDER).join(config::FILE_NAME);
+        let demo = Path::new(config::DEMO_FOLDER).join(config::FILE_NAME);
         match self.project(needs)? {
             Some(config) => Ok(config),
             None if demo.exists() => {

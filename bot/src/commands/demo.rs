@@ -7,12 +7,10 @@ use baton_engine::{Engine, auth::NewPerson};
 use super::{init, output::print, serve};
 use crate::config::{self, Config, Needs};
 
-/// Its database is kept from one start to the next. Its other files are written afresh.
-pub(super) const FOLDER: &str = ".baton/demo";
 const ADMIN: &str = "admin";
 
 pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
-    let folder = Path::new(FOLDER);
+    let folder = Path::new(config::DEMO_FOLDER);
     // The `.env` that people expect to count is the one where they stand.
     let _ =
         std::fs::create_dir_all(folder).and_then(|()| std::os::unix::fs::symlink("../../.env", folder.join(".env")));

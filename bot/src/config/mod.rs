@@ -28,6 +28,8 @@ use url::Url;
 pub(crate) use self::environment::Environment;
 
 pub const FILE_NAME: &str = "baton.yaml";
+/// Its database is kept from one start to the next. Its other files are written afresh.
+pub const DEMO_FOLDER: &str = ".baton/demo";
 pub const PIPELINES: &str = "pipelines";
 
 /// The sections that `baton serve` follows while it runs.

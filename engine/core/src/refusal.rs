@@ -1,6 +1,6 @@
 //! Why something that a person asked for was not done. Nothing has changed, and the message is for them.
 
-use crate::{field::FieldFault, people::Who};
+use crate::field::FieldFault;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
@@ -16,8 +16,8 @@ pub enum Refusal {
     Closed(String),
     #[error("The task has changed since you saw it. Please look again.")]
     Changed,
-    #[error("{} has claimed this task.", .0.name)]
-    Claimed(Who),
+    #[error("{0} has claimed this task.")]
+    Claimed(String),
     /// It cannot be done in the state that things are in.
     #[error("{0}")]
     Conflict(String),

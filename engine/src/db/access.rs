@@ -1,4 +1,4 @@
-//! Who may see a task, in SQL. Every query takes its conditions from here, and a test holds them equal to
+//! Who may see a task and its messages, in SQL. Every query takes its conditions from here, and a test holds them equal to
 //! [`Task::is_visible_to`](baton_core::task::Task::is_visible_to).
 
 use baton_core::people::Principal;
@@ -34,4 +34,20 @@ pub(crate) fn is_assigned(task: &str, roles: &str, identities: &str) -> String {
 /// Losing every role also ends what was handed over by name.
 pub(crate) fn assignable_identities(principal: &Principal) -> Vec<String> {
     if principal.roles.is_empty() { Vec::new() } else { principal.identities.clone() }
+}
+
+/// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
+pub(crate) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
+    format!("{} and not {}", covers(closed_at, run), is_barred(conversation, aliases))
+}
+
+fn covers(closed_at: &str, run: &str) -> String {
+    format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})")
+}
+
+/// Whether a task that excludes the reader covers the message `m`.
+pub(crate) fn is_barred(conversation: &str, aliases: &str) -> String {
+    let (excluding, covers) =
+        (tasks_excluding(conversation, aliases), covers("excluding.closed_at", "excluding.run_id"));
+    format!("exists ({excluding} and {covers} offset 0)")
 }

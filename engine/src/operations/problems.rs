@@ -9,7 +9,8 @@ use crate::{
     outbox::{self, Undelivered},
     runs::{self, RunQuery, RunRow},
     runtime::{Changes, Client},
-    tasks::{self, COUNT_LIMIT, Counts, TaskQuery, View, timeline_sql},
+    tasks::{self, COUNT_LIMIT, Counts, TaskQuery, View},
+    timeline::sql,
 };
 
 /// Of each kind. More come into view as these are dealt with.
@@ -41,8 +42,7 @@ impl Client {
         barred.retain(|task| !task.is_visible_to(viewer));
         undelivered.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
         let place = |failure: &Undelivered| Some((failure.conversation_id, failure.seq?));
-        let unreadable =
-            timeline_sql::barred(&self.engine.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
+        let unreadable = sql::barred(&self.engine.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
         for failure in &mut undelivered {
             if place(failure).is_some_and(|place| unreadable.contains(&place)) {
                 failure.text.clear();

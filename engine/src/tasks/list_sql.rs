@@ -15,7 +15,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{COUNT_LIMIT, Counts, Found, TaskQuery, View, list::StatusFilter, timeline_sql::shows};
+use super::{COUNT_LIMIT, Counts, Found, TaskQuery, View, list::StatusFilter};
 use crate::db::{SAMPLE, access, all_of, cleaned, wanted, words_in};
 
 /// As in the index `tasks_queue`.
@@ -193,7 +193,7 @@ impl Reading<'_> {
              where not t.words @@ {WORDS} {beyond} order by m.at desc, t.id desc limit $5",
             matching("messages", is_common, "at"),
             self.conditions(),
-            shows("t.conversation_id", "t.closed_at", "t.run_id", "$3"),
+            access::shows("t.conversation_id", "t.closed_at", "t.run_id", "$3"),
         )
     }
 

@@ -1,17 +1,16 @@
 //! Acting on tasks, listing and searching them, and their timelines.
 
+#[cfg(test)]
+mod access_tests;
 mod actions;
 mod list;
 mod list_sql;
 mod read;
 pub(crate) mod role_changes;
 pub(crate) mod sql;
-mod timeline;
-pub(crate) mod timeline_sql;
 
-pub(crate) use self::timeline::MESSAGES_AT_ONCE;
+pub(crate) use self::read::VisibleTask;
 pub use self::{
     list::{COUNT_LIMIT, Counts, Found, TaskQuery, View, queue_position},
     read::{Colleague, Colleagues},
-    timeline::{Customer, Timeline, UnsentState},
 };

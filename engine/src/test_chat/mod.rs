@@ -20,7 +20,7 @@ use crate::{
     error::Result,
     runs,
     runtime::{Client, Engine},
-    tasks::{MESSAGES_AT_ONCE, timeline_sql as rows},
+    timeline::{MESSAGES_AT_ONCE, sql as rows},
 };
 
 /// Open tasks are among a conversation's newest.

@@ -3,7 +3,6 @@
 use askama::Template;
 use axum::{
     Json,
-    extract::State,
     http::header,
     response::{IntoResponse, Redirect},
 };
@@ -16,7 +15,6 @@ use url::form_urlencoded::byte_serialize;
 
 use super::{Pipelines, counted, markup};
 use crate::{
-    App,
     extract::{JsonBody, Query},
     pages::{frame::Frame, render, render_refused, visitor::Visitor},
     problem::{Answer, Problem},
@@ -153,7 +151,6 @@ pub async fn review(pipelines: Pipelines, JsonBody(Change { file, text, version 
 }
 
 pub async fn save(
-    State(app): State<App>,
     visitor: Visitor,
     Pipelines(folder): Pipelines,
     JsonBody(Change { file, text, version }): JsonBody<Change>,

@@ -33,7 +33,8 @@ use crate::{
     security,
 };
 
-pub fn routes(app: &App) -> Router<App> {
+/// `editor` is served to admins, beside their other pages.
+pub fn routes(app: &App, editor: Router<App>) -> Router<App> {
     let once = middleware::from_fn_with_state(repeats::Recent::default(), repeats::act_once);
     let for_admins = Router::new()
         .merge(overview::routes())
@@ -42,7 +43,7 @@ pub fn routes(app: &App) -> Router<App> {
         .merge(people::admin_routes())
         .merge(audit::routes())
         .merge(try_it::routes())
-        .merge(crate::editor::routes())
+        .merge(editor)
         .route_layer(middleware::from_fn(visitor::require_admin));
     let signed_in = for_admins
         .route("/", get(async || Redirect::to("/tasks")))

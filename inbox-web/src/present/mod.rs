@@ -9,7 +9,10 @@ pub mod spreadsheet;
 pub mod task;
 pub mod timeline;
 
-use baton_core::{RunStatus, chat::Surface};
+use baton_core::{
+    RunStatus,
+    chat::{Attachment, Surface},
+};
 use serde::Serialize;
 
 pub use self::drawing::drawing;
@@ -81,4 +84,9 @@ pub fn compact(number: &i64) -> String {
 
 pub fn json(value: &impl Serialize) -> String {
     baton_text::shorten(&serde_json::to_string_pretty(value).unwrap_or_default(), LONGEST_VALUE)
+}
+
+/// Pictures that cannot hold a script. Everything else, SVG included, is only ever saved.
+pub fn is_picture(attachment: &Attachment) -> bool {
+    matches!(&*attachment.media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }

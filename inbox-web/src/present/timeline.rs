@@ -7,17 +7,17 @@ use baton_core::{
 use baton_engine::{
     audit::AuditEntry,
     outbox::Undelivered,
-    tasks::{Colleague, Timeline, UnsentState},
+    tasks::Colleague,
+    timeline::{Timeline, UnsentState},
 };
 use baton_text::markdown::Markdown;
 use chrono::{DateTime, Utc};
 
 use super::{
     audit::{AuditLine, line},
-    label, mark, place,
+    is_picture, label, mark, place,
     task::is_live_chat,
 };
-use crate::download::is_picture;
 
 pub struct Item {
     pub at: DateTime<Utc>,

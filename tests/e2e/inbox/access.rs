@@ -36,7 +36,7 @@ const API: &[Row] = &[
     ("POST /api/v1/events", r#"{"name": "x"}"#, [403, 403, 202]),
     ("GET /api/v1/pipelines", "", [403, 403, 200]),
     ("GET /api/v1/problems", "", [403, 403, 200]),
-    ("POST /api/v1/deliveries/{nothing}/{resolution}", "", [403, 403, 404]),
+    ("POST /api/v1/deliveries/{nothing}/{remedy}", "", [403, 403, 404]),
     ("GET /api/v1/test-chat", "", [403, 403, 200]),
     ("POST /api/v1/test-chat", r#"{"text": "/status"}"#, [403, 403, 200]),
     ("GET /api/v1/audit", "", [403, 403, 200]),
@@ -106,8 +106,12 @@ async fn team() -> Team {
 /// The row's method and path, with a fresh task or run wherever it names one.
 async fn prepare(team: &Team, request: &str) -> (Method, String) {
     let (method, path) = request.split_once(' ').unwrap();
-    let mut values =
-        vec![("nothing", "0".to_owned()), ("resolution", "retry".into()), ("account", "telegram:77".into())];
+    let mut values = vec![
+        ("nothing", "0".to_owned()),
+        ("remedy", "retry".into()),
+        ("resolution", "retry".into()),
+        ("account", "telegram:77".into()),
+    ];
     if path.contains("{task}") || path.contains("{run}") {
         let task = team
             .ask(&team.telegram.user("Ana"), Draft::new("refund").with_file("a.pdf", "application/pdf", "%PDF"))

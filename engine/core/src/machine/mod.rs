@@ -29,6 +29,8 @@ mod stepping;
 mod takeover;
 mod task_actions;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod timers;
 mod user_commands;
 

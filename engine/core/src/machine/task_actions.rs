@@ -86,7 +86,7 @@ impl Conversation {
                 task.check_decider(&principal)?;
                 match task.claimed_by.replace(principal.who) {
                     Some(_) if holds => return Ok(()),
-                    Some(holder) => return Err(Refusal::Claimed(holder).into()),
+                    Some(holder) => return Err(Refusal::Claimed(holder.name).into()),
                     None => self.log(&task, "claimed", by, world),
                 };
             }
@@ -94,7 +94,7 @@ impl Conversation {
                 task.check_open()?;
                 match task.claimed_by.take() {
                     None => return Ok(()),
-                    Some(holder) if !holds && !principal.admin => return Err(Refusal::Claimed(holder).into()),
+                    Some(holder) if !holds && !principal.admin => return Err(Refusal::Claimed(holder.name).into()),
                     Some(_) => self.log(&task, "released", by, world),
                 };
             }

@@ -4,6 +4,8 @@ mod directory;
 mod identity;
 mod mentions;
 mod roles;
+#[cfg(test)]
+mod tests;
 
 pub use self::{
     directory::{Directory, Person, token_hash},

@@ -38,7 +38,7 @@ impl Task {
         principal.holds_any(&self.roles) || (named && !principal.roles.is_empty())
     }
 
-    pub(crate) fn excludes(&self, principal: &Principal) -> bool {
+    pub fn excludes(&self, principal: &Principal) -> bool {
         principal.is_among(&self.excluded)
     }
 }

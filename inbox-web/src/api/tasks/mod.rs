@@ -2,17 +2,13 @@
 
 mod view;
 
-use axum::{Json, extract::State, http::HeaderMap, response::IntoResponse};
+use axum::{Json, http::HeaderMap, response::IntoResponse};
 use baton_core::{
     ids::{PersonId, TaskId},
     machine::RunProgress,
     task::{Ballot, TaskAction},
 };
-use baton_engine::{
-    Client,
-    db::Page,
-    tasks::{TaskQuery, Timeline},
-};
+use baton_engine::{Client, db::Page, tasks::TaskQuery, timeline::Timeline};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -112,7 +108,6 @@ enum Decided {
 #[utoipa::path(post, path = "/api/v1/tasks/{id}/decision", tag = "tasks", params(("id" = TaskId, Path), Wait),
     request_body = Decision, responses((status = 200, description = "The task; with `wait`, its run", body = Decided)))]
 async fn decide(
-    State(app): State<App>,
     Caller(client): Caller,
     Path(id): Path<TaskId>,
     Query(Wait { wait }): Query<Wait>,

@@ -11,7 +11,7 @@ use axum::{
     routing::{get, post},
 };
 use baton_core::ids::TaskId;
-use baton_engine::tasks::UnsentState;
+use baton_engine::timeline::UnsentState;
 use uuid::Uuid;
 
 use self::{

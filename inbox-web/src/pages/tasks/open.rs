@@ -10,7 +10,7 @@ use baton_core::{
     pipeline::is_rejection,
     task::Task,
 };
-use baton_engine::tasks::{Colleagues, Customer};
+use baton_engine::{tasks::Colleagues, timeline::Customer};
 
 use crate::{
     App,

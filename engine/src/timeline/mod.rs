@@ -1,5 +1,7 @@
 //! A task's conversation, with what staff did about it.
 
+pub(crate) mod sql;
+
 use baton_core::{
     Refusal,
     chat::{Attachment, Chat, Message},
@@ -9,7 +11,7 @@ use baton_core::{
 use serde::Serialize;
 use uuid::Uuid;
 
-use super::{read::VisibleTask, timeline_sql as rows};
+use self::sql as rows;
 use crate::{
     audit::{self, AuditEntry},
     conversations,
@@ -17,6 +19,7 @@ use crate::{
     outbox::{self, Undelivered},
     platforms,
     runtime::Client,
+    tasks::VisibleTask,
 };
 
 pub(crate) const MESSAGES_AT_ONCE: usize = 100;

@@ -8,24 +8,8 @@ use baton_core::{
 };
 use sqlx::{AssertSqlSafe, PgExecutor};
 
-use super::{Customer, timeline::Unsent};
-use crate::db::access;
-
-/// The one condition on which a task shows a message `m` of its conversation: for timelines, files and search.
-pub(super) fn shows(conversation: &str, closed_at: &str, run: &str, aliases: &str) -> String {
-    format!("{} and not {}", covers(closed_at, run), is_barred(conversation, aliases))
-}
-
-fn covers(closed_at: &str, run: &str) -> String {
-    format!("({closed_at} is null or m.at <= {closed_at} or m.run_id = {run})")
-}
-
-/// Whether a task that excludes the reader covers the message `m`.
-fn is_barred(conversation: &str, aliases: &str) -> String {
-    let (excluding, covers) =
-        (access::tasks_excluding(conversation, aliases), covers("excluding.closed_at", "excluding.run_id"));
-    format!("exists ({excluding} and {covers} offset 0)")
-}
+use super::{Customer, Unsent};
+use crate::db::access::{is_barred, shows};
 
 /// Those of the messages that `viewer` may not read.
 pub(crate) async fn barred(
