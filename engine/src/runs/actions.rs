@@ -38,12 +38,14 @@ impl Client {
         if input.as_ref().is_some_and(|input| input.len() > limits::MESSAGE_BYTES) {
             return Err(Refusal::too_long("input", limits::MESSAGE_BYTES).into());
         }
+        let cleared = bundle.root().cleared_inputs(&state, "api").map_err(Refusal::Fields)?;
         let state = outside_state(&bundle.root().header, state)?;
         bundle.root().check_inputs(&state, "api").map_err(Refusal::Fields)?;
         let asker = || actor.as_ref().map(|actor| actor.identity.to_string()).unwrap_or_default();
         let start = Start {
             input: input.map(baton_text::clean),
             once: idempotency_key.map(|key| format!("request {} {pipeline} {key}", asker())),
+            cleared,
             actor,
             speaker,
             ..Start::new(RunId(Uuid::now_v7()), bundle, "api", state)

@@ -6,7 +6,7 @@ use std::{path::Path, time::Duration};
 
 use baton_core::{
     Refusal,
-    chat::{Chat, Message, Platform, Received, Speaker},
+    chat::{Author, Chat, Message, Platform, Received, Speaker},
     ids::{self, RunId},
     people::Principal,
     pipeline::Source,
@@ -45,6 +45,20 @@ pub(crate) fn customer(admin: &Principal) -> Speaker {
     Speaker { chat, user_id: id, user_name: "Test customer".into() }
 }
 
+/// A message that first led to questions about inputs was shown then, and is filed again when its run starts.
+fn without_echoes(mut messages: Vec<Message>) -> Vec<Message> {
+    let mut shown = Vec::new();
+    messages.retain(|message| match message.author {
+        Author::Command => {
+            shown.push(message.text.clone());
+            true
+        }
+        Author::User => !std::mem::take(&mut shown).contains(&message.text) || message.text.starts_with('/'),
+        _ => true,
+    });
+    messages
+}
+
 impl Client {
     pub async fn test_chat(&self) -> Result<TestChat> {
         let conversation = customer(&self.admin()?).conversation();
@@ -53,13 +67,15 @@ impl Client {
         open_tasks.retain(Task::is_open);
         let options = match turn::pending(&self.engine, conversation).await? {
             Some(pending) => pending.form.options(),
-            None => self.engine.open_question(conversation).await?.map(|question| question.options).unwrap_or_default(),
+            None => {
+                // A question from before `/new` is no longer shown, and neither are its buttons.
+                let question = self.engine.open_question(conversation).await?.filter(|question| question.seq > start);
+                question.map(|question| question.options).unwrap_or_default()
+            }
         };
+        let after = start.max(end - MESSAGES_AT_ONCE as i64);
         Ok(TestChat {
-            messages: self
-                .engine
-                .messages_after(conversation, start.max(end - MESSAGES_AT_ONCE as i64), MESSAGES_AT_ONCE)
-                .await?,
+            messages: without_echoes(self.engine.messages_after(conversation, after, MESSAGES_AT_ONCE).await?),
             options,
             working,
             open_tasks,

@@ -93,6 +93,7 @@ impl<'a> Turn<'a> {
             }
             CommandKind::Cancel if is_asking => self.answer(phrases.form_cancelled.clone()).await,
             CommandKind::Cancel => self.run_command(UserCommand::Cancel).await,
+            CommandKind::Status if is_asking => self.answer(phrases.status_asking.clone()).await,
             CommandKind::Status => self.run_command(UserCommand::Status).await,
             CommandKind::New => self.run_command(UserCommand::New).await,
             CommandKind::Human => self.run_command(UserCommand::Human).await,

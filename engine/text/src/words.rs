@@ -13,7 +13,7 @@ const WORDS_OF_TEXT: usize = 20_000;
 const WORDS_OF_QUERY: usize = 100;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Class {
+enum Class {
     Separator,
     /// A letter or digit of a script that puts spaces between words.
     Spaced,
@@ -29,7 +29,8 @@ pub fn of_text<'a>(texts: impl IntoIterator<Item = &'a str>) -> IndexSet<String>
         }
     };
     for text in texts {
-        for (class, run) in runs(&fold(text)) {
+        let joined = without_inner_marks(text).map(|joined| format!("{text} {joined}"));
+        for (class, run) in runs(&fold(joined.as_deref().unwrap_or(text))) {
             if class == Class::Unspaced {
                 grams(run, 1).chain(grams(run, 2)).for_each(&mut add);
             } else {
@@ -52,6 +53,20 @@ pub fn of_query(query: &str) -> IndexSet<String> {
     words
 }
 
+/// `O'Brien` and `1,299` as they are also written, if the text has any such word.
+fn without_inner_marks(text: &str) -> Option<String> {
+    let is_inner = |(at, mark): &(usize, &str)| {
+        let is_of_word = |next: char| if *mark == "," { next.is_ascii_digit() } else { next.is_alphabetic() };
+        text[..*at].ends_with(is_of_word) && text[at + mark.len()..].starts_with(is_of_word)
+    };
+    let (mut joined, mut done) = (String::new(), 0);
+    for (at, mark) in text.match_indices(['\'', '’', ',']).filter(is_inner) {
+        joined += &text[done..at];
+        done = at + mark.len();
+    }
+    (done > 0).then(|| joined + &text[done..])
+}
+
 fn cut(word: &str) -> &str {
     &word[..word.floor_char_boundary(WORD_BYTES)]
 }
@@ -62,7 +77,7 @@ fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     // Before decomposing, which would make letters of a symbol such as ™.
-    let is_kept = |next: char| next.is_alphanumeric() || is_combining_mark(next) || is_ignored(next);
+    let is_kept = |next: char| next.is_alphanumeric() || is_combining_mark(next) || is_ignored(next) || is_emoji(next);
     let decomposed = text.chars().map(|next| if is_kept(next) { next } else { ' ' }).nfkd();
     // By way of the capital, so that ß is ss, ς is σ and ı is i.
     let lower = decomposed.filter(|next| !is_ignored(*next)).flat_map(char::to_lowercase).flat_map(char::to_uppercase);
@@ -76,22 +91,30 @@ fn fold(text: &str) -> String {
             'ł' => folded.push('l'),
             'đ' | 'ð' => folded.push('d'),
             'ħ' => folded.push('h'),
+            // Persian and Arabic keyboards have their own forms of these.
+            'ک' => folded.push('ك'),
+            'ی' | 'ى' => folded.push('ي'),
             _ => folded.push(ascii_digit(next).unwrap_or(next)),
         }
     }
     folded
 }
 
-/// Accents, the optional vowels of Hebrew and Arabic, and what is invisible. The marks of Indic scripts, Thai and
+/// Accents, the optional vowels of Hebrew and Arabic, the nukta, and what is invisible. Other marks of Indic scripts, Thai and
 /// kana spell other words, and are kept.
 fn is_ignored(character: char) -> bool {
     let is_optional_mark = matches!(
         u32::from(character),
-        0x300..=0x36F | 0x591..=0x6FF | 0x1AB0..=0x1AFF | 0x1DC0..=0x1DFF | 0x20D0..=0x20FF | 0xFE00..=0xFE2F
+        0x300..=0x36F | 0x591..=0x6FF | 0x93C | 0x9BC | 0xA3C | 0x1AB0..=0x1AFF | 0x1DC0..=0x1DFF | 0x20D0..=0x20FF | 0xFE00..=0xFE2F
             | 0xE0100..=0xE01EF
     );
     (is_optional_mark && is_combining_mark(character))
         || matches!(u32::from(character), 0xAD | 0x640 | 0x200C..=0x200F | 0x2060 | 0xFEFF)
+}
+
+fn is_emoji(character: char) -> bool {
+    let is_skin_tone = matches!(u32::from(character), 0x1F3FB..=0x1F3FF);
+    matches!(u32::from(character), 0x2600..=0x2767 | 0x1F300..=0x1FAFF) && !is_skin_tone
 }
 
 /// For the digits of Arabic, Persian, Devanagari, Bengali and Thai.
@@ -102,6 +125,7 @@ fn ascii_digit(character: char) -> Option<char> {
 
 fn class(character: char) -> Class {
     match u32::from(character) {
+        _ if is_emoji(character) => Class::Unspaced,
         _ if !character.is_alphanumeric() && (character.is_ascii() || !is_combining_mark(character)) => {
             Class::Separator
         }
@@ -176,6 +200,13 @@ mod tests {
             ("lodz", "Łódź"),
             ("محمد 51", "مُحَمَّد ٥١"),
             ("वापसी", "पैसे वापसी चाहिए"),
+            ("रिफंड", "रिफ़ंड"),
+            ("کتاب", "كتاب"),
+            ("obrien dont", "O’Brien: don't"),
+            ("o'brien", "O’Brien"),
+            ("1299.50", "paid 1,299.50"),
+            ("😡", "late😡😡"),
+            ("👍", "👍🏽"),
             ("kettle", "Ket\u{AD}tle™"),
         ];
         let missed = [("fund", "refund"), ("退款", "退货，付款"), ("ガス", "カス"), ("कम", "काम"), ("?", "?")];

@@ -58,7 +58,8 @@ fn grantable_roles(visitor: &Visitor) -> Vec<String> {
 }
 
 fn ticked_roles(posted: &Posted) -> Vec<String> {
-    posted.all("role").filter(|role| !role.trim().is_empty()).map(str::to_owned).collect()
+    let typed = posted.all("new_role").flat_map(|roles| roles.split(',')).map(str::trim);
+    posted.all("role").chain(typed).filter(|role| !role.trim().is_empty()).map(str::to_owned).collect()
 }
 
 async fn list_page(visitor: &Visitor, posted: &Posted, problem: Option<&Problem>) -> Answer {

@@ -125,10 +125,40 @@ async fn the_editors_try_it_asks_for_required_inputs_and_takes_commands() {
     page.see("#trial-log >> text=Shipping 4411 fast").await;
     page.see("[data-node=check].current").await;
     assert_eq!(page.texts("#trial-log .own:has-text('fast')").await.len(), 1);
+    assert_eq!(page.texts("#trial-log .own:has-text('Hello')").await.len(), 1);
 
     page.click_button("Start afresh").await;
     page.gone("[data-node=check].current").await;
     write("/ship 4412 slow").await;
     page.see("#trial-log >> text=Shipping 4412 slow").await;
     page.see("[data-node=check].current").await;
+}
+
+#[tokio::test]
+async fn a_default_that_is_deleted_from_the_form_does_not_come_back() {
+    let noting = "
+inputs: { note: { type: string, default: hi }, size: { type: integer, label: Size, default: 1, required: true } }
+nodes: [{ name: start, type: initial, transition: END }]";
+    let studio = Studio::with(&[("noting", noting)]).await;
+    let maya = Session::of(studio.server.url(), &studio.admin, "Maya").await;
+    let start = async |size| maya.post("/runs/new?pipeline=noting", &[("field.note", ""), ("field.size", size)]).await;
+    has(&start("").await.expect(422), "Size is required.");
+    start("2").await.expect(303);
+    assert_eq!(
+        studio.admin.get("/api/v1/runs").await.expect(200)["items"][0]["state"],
+        json!({ "input": "", "size": 2 })
+    );
+}
+
+#[tokio::test]
+async fn the_test_chat_knows_of_its_own_question_and_forgets_an_old_one() {
+    let asking = "triggers: [{ type: command, name: ask }]
+entry_point: a
+nodes: [{ name: a, type: ask, text: Which?, options: [One, Two], transition: END }]";
+    let studio = Studio::with(&[("ship", SHIP), ("asking", asking)]).await;
+    assert_eq!(say(&studio, "/ask").await.1, json!(["One", "Two"]));
+    assert_eq!(say(&studio, "/new").await.1, json!([]));
+    say(&studio, "/cancel").await;
+    say(&studio, "/ship").await;
+    has(&say(&studio, "/status").await.0, "your answer");
 }

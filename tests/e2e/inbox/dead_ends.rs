@@ -65,7 +65,7 @@ async fn the_role_admins_cannot_be_given_by_name_but_can_be_taken_away() {
     let team = Team::start().await;
     let (maya, eve) = (team.session("Maya").await, format!("/people/{}", team.person("Eve").await));
     let roles = format!("{eve}/roles");
-    has(&html(maya.post(&roles, &[("role", " Admins ")]).await, 422), "Make them an admin instead");
+    has(&html(maya.post(&roles, &[("new_role", "legal, Admins ")]).await, 422), "Make them an admin instead");
     team.admin.post("/api/v1/people", json!({ "name": "Zed", "roles": ["admins"] })).await.expect(422);
 
     let stored = "update people set roles = '{admins}' where name = 'Eve'";

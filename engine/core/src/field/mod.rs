@@ -168,7 +168,7 @@ impl Field {
                 let split_at = |marks: &[char]| -> Option<Value> {
                     typed.trim().split(marks).map(|item| option(item).cloned()).collect()
                 };
-                split_at(&['\n']).or_else(|| split_at(&[',', '\n'])).map_or_else(|| self.kind.parse(typed), Ok)
+                split_at(&['\n']).or_else(|| split_at(&[',', '\n'])).map_or_else(|| self.parse_list(typed), Ok)
             }
             _ if let Some(option) = option(typed) => self.kind.admit(option.clone()),
             Kind::Number | Kind::Integer => self.parse_number(typed),
@@ -176,6 +176,25 @@ impl Field {
             Kind::Boolean => words::yes_or_no(typed).map_or_else(|| self.kind.parse(typed), |yes| Ok(yes.into())),
             _ => self.kind.parse(typed),
         }
+    }
+
+    /// In JSON, or an item on each line, or on one line with commas between the items.
+    fn parse_list(&self, typed: &str) -> Result<Value, String> {
+        let typed = typed.trim();
+        if typed.starts_with(['[', '{']) {
+            return self.kind.parse(typed);
+        }
+        let mark = if typed.contains('\n') { '\n' } else { ',' };
+        let is_within_number = |it: &[u8]| it[0].is_ascii_digit() && it[1] == b',' && it[2].is_ascii_digit();
+        if mark == ',' && typed.as_bytes().windows(3).any(is_within_number) {
+            return Err("can be read in two ways. Put a space after each comma that parts two items".into());
+        }
+        // An item is a number only if that loses nothing, so `007` and `1.10` stay text.
+        let item = |text: &str| match json::parse::<serde_json::Number>(text) {
+            Ok(number) if number.to_string() == text => Value::Number(number),
+            _ => text.into(),
+        };
+        Ok(typed.split(mark).map(str::trim).filter(|text| !text.is_empty()).map(item).collect())
     }
 
     /// Only the type and the options may settle what is meant. Bounds would turn a refusal into a wrong amount.

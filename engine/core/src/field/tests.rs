@@ -42,6 +42,16 @@ fn anything_else_is_refused() {
 }
 
 #[test]
+fn a_list_is_typed_with_commas_or_a_line_for_each_item() {
+    let list = |text| typed(&field(Kind::List), text);
+    assert_eq!(list("a, b c,"), Ok(json!(["a", "b c"])));
+    assert_eq!(list("Paris, Texas\r\n\r\n1,000\r\n"), Ok(json!(["Paris, Texas", "1,000"])));
+    assert_eq!(list("7, 007, 1.10"), Ok(json!([7, "007", "1.10"])));
+    assert_eq!(list(r#"[1, "a"]"#), Ok(json!([1, "a"])));
+    assert!(list("1,000").is_err_and(|it| it.contains("two ways")) && list("[a, b]").is_err());
+}
+
+#[test]
 fn two_meanings_are_asked_about() {
     for (kind, text, advice) in [
         (Kind::Number, "2.500", "2.5 or 2500"),

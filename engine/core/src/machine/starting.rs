@@ -29,6 +29,8 @@ pub struct Start {
     pub input: Option<String>,
     /// Already validated. A fault here starts the run as failed, so that somebody sees it.
     pub state: Result<Map<String, Value>, String>,
+    /// Inputs whose default somebody has deleted from the form.
+    pub cleared: Vec<String>,
     pub actor: Option<Actor>,
     /// Whoever asked for the run whose event starts this one.
     pub requester: Option<Who>,
@@ -51,6 +53,7 @@ impl Start {
             key: None,
             input: None,
             state: Ok(state),
+            cleared: Vec::new(),
             actor: None,
             requester: None,
             speaker: None,
@@ -131,6 +134,7 @@ impl Conversation {
         let inherited = start.requester.as_ref().map(|who| world.directory.principal_of(&who.identity, &who.name, &[]));
         let principal = principal.or(inherited).or_else(|| self.speaker_principal(&[], world));
         let mut run = self.make_root(start.id, &start.bundle, start.trigger, principal.as_ref(), state, world);
+        run.state.retain(|key, _| !start.cleared.contains(key));
         run.memory.depth = start.depth;
         let admission = match &start.state {
             Err(fault) => Admission::Failed(fault.clone()),

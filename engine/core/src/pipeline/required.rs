@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Node, Pipeline};
-use crate::field::{Entry, Field, FieldFault};
+use crate::field::{Entries, Entry, Field, FieldFault};
 
 impl Pipeline {
     /// Whether a run that begins by `trigger` must have a value for the input `name`.
@@ -29,6 +29,21 @@ impl Pipeline {
         let inputs = self.header.inputs.iter();
         let missing = inputs.filter(|(name, input)| input.required && is_blank(name) && self.needs(name, trigger));
         missing.map(|(name, input)| Field::before_run(name, input, self.header.defaults())).collect()
+    }
+
+    /// The inputs whose default somebody has deleted from a form. One that the run needs cannot be left so.
+    pub fn cleared_inputs(&self, entries: &Entries, trigger: &str) -> Result<Vec<String>, Vec<FieldFault>> {
+        let (mut cleared, mut faults, defaults) = (Vec::new(), Vec::new(), self.header.defaults());
+        for (name, input) in &self.header.inputs {
+            let field = Field { required: self.needs(name, trigger), ..Field::before_run(name, input, defaults) };
+            if matches!(entries.get(name), Some(Entry::Text(text)) if text.trim().is_empty())
+                && !field.text().is_empty()
+            {
+                faults.extend(field.accept(&Entry::Value(Value::Null)).err());
+                cleared.push(name.clone());
+            }
+        }
+        if faults.is_empty() { Ok(cleared) } else { Err(faults) }
     }
 
     /// Says of each missing input that it is required.
