@@ -1,6 +1,6 @@
 -- Search in any script and under any locale: the engine splits the words, and Postgres only stores them.
 --
--- No table is rewritten here. The new columns begin as null, and `store/search.rs` fills them a page at a time. That
+-- No table is rewritten here. The new columns begin as null, and `engine/src/db/search.rs` fills them a page at a time. That
 -- rewrites each row that had words, so none stay behind in a dropped column, where erasing could not reach them.
 
 drop index activity_by_word, activity_by_any_word;

@@ -1,4 +1,4 @@
-//! The `baton` binary: commands, configuration, and the chat platforms.
+//! The `baton` binary: commands, configuration, and wiring.
 
 mod commands;
 mod config;

@@ -20,7 +20,7 @@ pub struct Simulation {
     pub engine: Engine,
     pub customer: Speaker,
     /// The last message that [`Self::new_replies`] has given.
-    heard: i64,
+    last_seen: i64,
 }
 
 impl Simulation {
@@ -36,7 +36,7 @@ impl Simulation {
         Ok(Self {
             engine,
             customer: Speaker { chat, user_id: "customer".into(), user_name: "Customer".into() },
-            heard: 0,
+            last_seen: 0,
         })
     }
 
@@ -56,8 +56,8 @@ impl Simulation {
     /// What has been sent since the last call.
     pub async fn new_replies(&mut self) -> Result<Vec<Message>> {
         let mut messages =
-            self.engine.messages_after(self.customer.conversation(), self.heard, i32::MAX as usize).await?;
-        self.heard = messages.last().map_or(self.heard, |message| message.seq);
+            self.engine.messages_after(self.customer.conversation(), self.last_seen, i32::MAX as usize).await?;
+        self.last_seen = messages.last().map_or(self.last_seen, |message| message.seq);
         messages.retain(|message| message.author != Author::User);
         Ok(messages)
     }

@@ -1,7 +1,7 @@
-//! Baton's engine: pipelines, the state machine that advances them, tasks and people, and Postgres.
+//! The running engine: the state machine of `baton-core`, made durable in Postgres.
 //!
-//! The runtime uses the store, the store uses the machine, and the machine uses the pipeline and its nodes;
-//! never the other way. [`Engine`] is the way in.
+//! Each subject has a folder with its types, its calls and its SQL. The binary holds the [`Engine`], and hands out
+//! a [`Client`], an [`Authenticator`] or a [`PlatformClient`] to code that serves other people.
 
 pub mod audit;
 pub mod auth;

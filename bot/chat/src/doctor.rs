@@ -24,7 +24,7 @@ pub enum Verdict {
 pub struct Needs {
     /// Where cards are posted.
     pub channels: Vec<Chat>,
-    /// Where every message is heard.
+    /// Where a pipeline takes every message.
     pub listed: Vec<Chat>,
     /// The platform's own roles, each with the channels of the role that it counts as.
     pub roles: Vec<(String, Vec<Chat>)>,

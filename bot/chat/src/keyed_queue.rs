@@ -19,11 +19,13 @@ pub struct KeyedQueue<K, T> {
     jobs: JoinSet<T>,
 }
 
-impl<K: Eq + Hash, T: Send + 'static> KeyedQueue<K, T> {
-    pub fn new() -> Self {
+impl<K, T> Default for KeyedQueue<K, T> {
+    fn default() -> Self {
         Self { tails: HashMap::new(), jobs: JoinSet::new() }
     }
+}
 
+impl<K: Eq + Hash, T: Send + 'static> KeyedQueue<K, T> {
     pub fn push(&mut self, key: K, job: impl Future<Output = T> + Send + 'static) {
         if self.tails.len() > 2 * self.jobs.len() + 64 {
             self.tails.retain(|_, tail| tail.try_recv() == Err(TryRecvError::Empty));

@@ -47,7 +47,7 @@ impl Backlog {
             discord,
             handler,
             reader,
-            queue: KeyedQueue::new(),
+            queue: KeyedQueue::default(),
             open_gaps: Arc::default(),
             gap_turns: Arc::new(Semaphore::new(GAPS_AT_ONCE)),
             interactions: Arc::new(Semaphore::new(WAITING_INTERACTIONS)),

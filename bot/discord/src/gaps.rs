@@ -12,7 +12,7 @@ use crate::remember;
 
 /// Discord counts refusals towards a ban, so sweeps leave a channel alone for this long after one.
 const REST: Duration = Duration::from_secs(3600);
-/// Past this, a message that has overtaken a gap is heard again, as after a restart.
+/// Past this, a message that has overtaken a gap is handed in again, as after a restart.
 const MOST_OVERTAKERS: usize = 10_000;
 
 #[derive(Default)]

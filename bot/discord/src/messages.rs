@@ -1,4 +1,4 @@
-//! Turns Discord's messages into what the shared desk understands.
+//! Turns Discord's messages into inbound messages.
 
 use baton_core::chat::{Account, Platform, Speaker};
 use baton_engine::inbound::{Body, InboundMessage, Origin, Replied, Unreadable};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
-use baton_core::check::Surroundings;
+use baton_core::check::ConfiguredNames;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 
@@ -97,7 +97,7 @@ impl Global {
     }
 
     /// What the configuration offers pipelines. It reads only names, so no token need be set.
-    pub fn surroundings(&self) -> anyhow::Result<Option<Surroundings>> {
-        Ok(self.present_config_file()?.map(config::read_surroundings).transpose()?)
+    pub fn configured_names(&self) -> anyhow::Result<Option<ConfiguredNames>> {
+        Ok(self.present_config_file()?.map(config::read_configured_names).transpose()?)
     }
 }

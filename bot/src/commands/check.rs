@@ -21,18 +21,18 @@ pub struct Args {
 
 pub fn run(Args { paths, json }: Args, global: &Global) -> anyhow::Result<ExitCode> {
     // The configuration is optional here, so one that was not asked for by name cannot fail the check.
-    let surroundings = match global.surroundings() {
+    let configured_names = match global.configured_names() {
         Err(error) if !global.names_config() && !paths.is_empty() => {
             eprintln!("Roles, providers, servers and secrets are not checked: {}\n", explain(&error));
             None
         }
-        surroundings => surroundings?,
+        configured_names => configured_names?,
     };
     let mut paths = global.or_pipelines_folder(paths)?;
     // A pattern like `*.yaml` brings the tests and the configuration with it.
     paths.retain(|path| is_pipeline_file(path) || !path.is_file() || path.extension().is_none_or(|it| it != "yaml"));
 
-    let report = check_paths(&paths, surroundings.as_ref());
+    let report = check_paths(&paths, configured_names.as_ref());
     let (files, diagnostics) = (report.files, report.strict_diagnostics());
     anyhow::ensure!(
         files > 0,

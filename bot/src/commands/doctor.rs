@@ -56,7 +56,7 @@ async fn check_database(config: &Config) -> Option<Finding> {
 }
 
 fn check_pipelines(config: &Config) -> (Finding, Catalog) {
-    let report = check_paths(std::slice::from_ref(&config.pipelines), Some(&config.surroundings()));
+    let report = check_paths(std::slice::from_ref(&config.pipelines), Some(&config.configured_names()));
     let pipelines: Vec<_> = report.pipelines.into_iter().map(Arc::new).collect();
     let advice = "`baton check` shows what is wrong";
     let (verdict, words) = match (report.diagnostics.has_errors(), report.diagnostics.is_empty()) {

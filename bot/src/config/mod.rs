@@ -12,7 +12,7 @@ use std::{
 use baton_calls::{CallSettings, McpServerSettings, ProviderSettings};
 use baton_core::{
     Phrases, Settings, UserLimits,
-    check::Surroundings,
+    check::ConfiguredNames,
     people::{ADMINS, Member, RoleSettings, Roles},
     pipeline::FixedDuration,
 };
@@ -202,22 +202,22 @@ impl Config {
         }
     }
 
-    pub fn surroundings(&self) -> Surroundings {
-        surroundings(&self.sections)
+    pub fn configured_names(&self) -> ConfiguredNames {
+        configured_names(&self.sections)
     }
 }
 
 /// What a configuration offers pipelines, going by its keys alone.
-pub fn read_surroundings(file: &Path) -> Result<Surroundings, Faults> {
-    Ok(surroundings(&Document::read(file)?.deserialize("")?))
+pub fn read_configured_names(file: &Path) -> Result<ConfiguredNames, Faults> {
+    Ok(configured_names(&Document::read(file)?.deserialize("")?))
 }
 
-fn surroundings(sections: &Map<String, Value>) -> Surroundings {
+fn configured_names(sections: &Map<String, Value>) -> ConfiguredNames {
     let names = |section| {
         let entries = sections.get(section).and_then(Value::as_object);
         entries.into_iter().flat_map(Map::keys).cloned().collect()
     };
-    Surroundings {
+    ConfiguredNames {
         roles: names("roles"),
         providers: names("providers"),
         servers: names("mcp"),

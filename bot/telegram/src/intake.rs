@@ -49,7 +49,7 @@ impl Intake {
             telegram,
             handler,
             me,
-            queue: KeyedQueue::new(),
+            queue: KeyedQueue::default(),
             unsafe_to_confirm: HashMap::new(),
             parked: HashSet::new(),
         };

@@ -1,4 +1,4 @@
-//! Turns Telegram's updates into what the shared desk understands.
+//! Hands each of Telegram's updates to the shared `InboundHandler`.
 
 use std::sync::Arc;
 

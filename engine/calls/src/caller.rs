@@ -1,7 +1,7 @@
 //! The two sides of a call: whoever makes it, and the runtime that it is made for.
 
 use async_trait::async_trait;
-use baton_core::call::{Answer, Failure, Request, Said, Usage};
+use baton_core::call::{Answer, Failure, PromptMessage, Request, Usage};
 use bytes::Bytes;
 use uuid::Uuid;
 
@@ -18,7 +18,7 @@ pub trait CallContext: Send + Sync {
     fn pipeline(&self) -> &str;
     fn node(&self) -> &str;
     /// The end of the conversation as it stood when the call was recorded, oldest first.
-    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure>;
+    async fn transcript(&self, newest: usize) -> Result<Vec<PromptMessage>, Failure>;
     async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure>;
     /// Counts a request that is about to go to a model. It fails if a daily limit is spent, and the request must not go.
     async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure>;

@@ -2,7 +2,7 @@
 
 use baton_calls::CallContext;
 use baton_core::{
-    call::{Failure, Said, Usage},
+    call::{Failure, PromptMessage, Usage},
     chat::{self, Author},
     machine::Call,
     masking::{self, Line},
@@ -20,7 +20,7 @@ use crate::{
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call,
-    pub usage_of_call: &'a CallUsage<'a>,
+    pub usage: &'a CallUsage<'a>,
 }
 
 #[async_trait::async_trait]
@@ -37,7 +37,7 @@ impl CallContext for Context<'_> {
         &self.call.node
     }
 
-    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
+    async fn transcript(&self, newest: usize) -> Result<Vec<PromptMessage>, Failure> {
         let (pool, call) = (&self.engine.service_pool, self.call);
         let mut messages =
             patiently(|| conversations::messages_sql::history(pool, call.conversation_id, call.history, newest))
@@ -50,8 +50,8 @@ impl CallContext for Context<'_> {
         masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
         let said = messages.into_iter().flat_map(|message| {
             let from_user = message.author == Author::User;
-            let extras = message.extras().map(|content| Said { from_user, content, images: Vec::new() });
-            extras.into_iter().chain([Said {
+            let extras = message.extras().map(|content| PromptMessage { from_user, content, images: Vec::new() });
+            extras.into_iter().chain([PromptMessage {
                 from_user,
                 images: chat::images(&message.attachments),
                 content: message.text,
@@ -66,11 +66,11 @@ impl CallContext for Context<'_> {
     }
 
     async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {
-        self.usage_of_call.charge(estimate, daily_tokens).await
+        self.usage.charge(estimate, daily_tokens).await
     }
 
     fn report_tokens(&self, usage: Usage) {
-        self.usage_of_call.report(usage);
+        self.usage.report(usage);
     }
 
     fn draft(&self, text_so_far: &str) {

@@ -38,14 +38,14 @@ pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Op
     let (tasks, engine) = (&engine.calls.tasks, engine.clone());
     let call_task = async move {
         let (began, watched) = (Instant::now(), call.chat.is_some());
-        let usage_of_call = CallUsage::new(&engine, &call);
+        let usage = CallUsage::new(&engine, &call);
         let mut outcome = match foregone {
             Some(failure) => Some(Err(failure)),
-            None => cancelled.run_until_cancelled(make(&engine, &call, &usage_of_call)).await,
+            None => cancelled.run_until_cancelled(make(&engine, &call, &usage)).await,
         };
-        let usage = usage_of_call.settle().await;
+        let used = usage.settle().await;
         if let Some(Ok(Answer::Model(answer))) = &mut outcome {
-            answer.usage = usage.unwrap_or_default();
+            answer.usage = used.unwrap_or_default();
         }
         if let Some(outcome) = outcome {
             engine
@@ -65,12 +65,12 @@ pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Op
     tasks.spawn(call_task.instrument(span));
 }
 
-async fn make(engine: &Engine, call: &Call, usage_of_call: &CallUsage<'_>) -> Result<Answer, Failure> {
+async fn make(engine: &Engine, call: &Call, usage: &CallUsage<'_>) -> Result<Answer, Failure> {
     let caller = engine.calls.caller.get().ok_or_else(|| Failure::not_done("this process makes no calls"))?;
     if let Some(chat) = call.chat.clone() {
         engine.bus.draft(Draft::Began { call: call.id, conversation: call.conversation_id, chat });
     }
-    let context = Context { engine, call, usage_of_call };
+    let context = Context { engine, call, usage };
     let answer = AssertUnwindSafe(caller.call(&call.order.request, &context)).catch_unwind();
     match tokio::time::timeout(call.order.timeout, answer).await {
         Ok(Ok(outcome)) => outcome,

@@ -175,7 +175,7 @@ pub(crate) async fn patiently<T, F: Future<Output = sqlx::Result<T>>>(read: impl
 
 impl Error {
     /// Whether the same call may well work later.
-    pub fn is_outage(&self) -> bool {
+    pub(crate) fn is_outage(&self) -> bool {
         matches!(self, Self::Database(error) if is_transient(error))
     }
 }

@@ -74,7 +74,7 @@ async fn wake(
     engine.queue(DeliverEvent { conversation, run, visit, event, payload }).await
 }
 
-/// Says whether any heard an event. Those that did stay pending: if the run sleeps on, there may be another.
+/// Says whether any received an event. Those that did stay pending: if the run sleeps on, there may be another.
 async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bool> {
     if waits.is_empty() {
         return Ok(false);
@@ -86,11 +86,11 @@ async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bo
             wakes.push(wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await);
         }
     }
-    sql::settle_waits(&engine.service_pool, &waits).await?;
+    sql::mark_waits_searched(&engine.service_pool, &waits).await?;
     try_join_all(wakes).await.map(|woken| !woken.is_empty())
 }
 
-/// A page of waits for each search. Those that are still pending hear their earlier events first, to keep the order.
+/// A page of waits for each search. Those that are still pending receive their earlier events first, to keep the order.
 async fn find_waiters(engine: &Engine, searches: &[Search]) -> Result<Vec<Vec<Waiter>>> {
     let pages = sql::waiters(&engine.service_pool, searches, PAGE).await?;
     let behind: HashMap<_, _> = pages.iter().flatten().filter(|it| it.pending).map(|it| (it.run_id, *it)).collect();
@@ -142,7 +142,7 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     }
     failures.extend(uncommitted(queued).await);
     let delivered: Vec<_> = new_events.iter().map(|event| event.id).filter(|id| !failures.contains_key(id)).collect();
-    sql::settle_events(pool, &delivered).await?;
+    sql::mark_events_delivered(pool, &delivered).await?;
     failures.into_values().next().map_or(Ok(()), Err)
 }
 

@@ -102,7 +102,7 @@ pub(crate) async fn pending_waits(pool: &PgPool, most: usize) -> sqlx::Result<Ve
         .await
 }
 
-/// For each of the runs that has one, the first event that its wait matches and it has not heard.
+/// For each of the runs that has one, the first event that its wait matches and it has not received.
 pub(crate) async fn first_undelivered(
     pool: &PgPool,
     runs: &[RunId],
@@ -128,7 +128,7 @@ pub(crate) async fn first_undelivered(
 }
 
 /// A wait that a batch is changing is skipped, and searched for again if it is still there.
-pub(crate) async fn settle_waits(pool: &PgPool, searched: &[Waiter]) -> sqlx::Result<()> {
+pub(crate) async fn mark_waits_searched(pool: &PgPool, searched: &[Waiter]) -> sqlx::Result<()> {
     let (runs, visits): (Vec<_>, Vec<_>) = searched.iter().map(|wait| (wait.run_id, wait.visit)).unzip();
     sqlx::query(
         "update waits set pending = false where run_id = any(array(
@@ -202,7 +202,7 @@ pub(crate) async fn waiters(pool: &PgPool, searches: &[Search], page: usize) -> 
     Ok(pages)
 }
 
-pub(crate) async fn settle_events(pool: &PgPool, events: &[EventId]) -> sqlx::Result<()> {
+pub(crate) async fn mark_events_delivered(pool: &PgPool, events: &[EventId]) -> sqlx::Result<()> {
     sqlx::query(
         "update events set pending = false
          where id = any(array(select id from events where id = any($1) for update skip locked))",

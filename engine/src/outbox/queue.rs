@@ -1,4 +1,4 @@
-//! Taking rows from the outbox, and settling them.
+//! Taking entries from the outbox, and storing their delivery results.
 
 use baton_core::{
     chat::{Author, Destination, Outbound},
@@ -37,7 +37,7 @@ pub struct OutboxEntry {
     /// What already shows its subject, in order, and the note on how that looks.
     pub sent: Vec<SentMessage>,
     pub drawn: Option<String>,
-    /// The streamed draft of which it is the final word.
+    /// The streamed draft that it replaces.
     pub draft: Option<SentMessage>,
     pub anchor: Option<String>,
 }
@@ -52,7 +52,7 @@ pub struct MessageContent {
     pub answer: Option<String>,
 }
 
-/// What became of a [`OutboxEntry`].
+/// What became of an [`OutboxEntry`].
 #[derive(Debug)]
 pub struct DeliveryResult {
     pub id: i64,
@@ -108,7 +108,7 @@ impl PlatformClient {
         Ok(())
     }
 
-    /// Notes what has been sent of a row that is not settled yet, or of a draft.
+    /// Notes what has been sent of an entry that is not complete yet, or of a draft.
     pub async fn record(&self, sent_parts: &[SentParts]) -> Result<()> {
         queue_sql::complete(self.db(), &[], &Vec::from_iter(sent_parts)).await?;
         Ok(())

@@ -1,4 +1,4 @@
-//! Reading and settling the `outbox`, and keeping `shown` in step with it.
+//! Reading and completing entries of the `outbox`, and keeping `shown` in step with it.
 
 use baton_core::{
     chat::{Destination, Platform},
@@ -53,7 +53,7 @@ pub(crate) async fn heads(
                 (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'answer',
                         (select text from messages where named.closed is not null and author = 'user'
                          and conversation_id = head.conversation_id and seq = named.closed + 1))
-                 from messages where conversation_id = head.conversation_id and seq = coalesce(named.sent, named.closed)) as letter,
+                 from messages where conversation_id = head.conversation_id and seq = coalesce(named.sent, named.closed)) as content,
                 (select json_build_object('chat', chat, 'id', message_id) from shown
                  where conversation_id = head.conversation_id and subject = 'draft ' || (parcel #>> '{message,draft}')
                  limit 1) as draft,
@@ -96,7 +96,7 @@ fn entry(row: &PgRow, destination: Destination) -> sqlx::Result<OutboxEntry> {
         outbound: json(row, "parcel"),
         queued_at: row.try_get("created_at")?,
         has_more: row.try_get("has_more")?,
-        content: json(row, "letter"),
+        content: json(row, "content"),
         task: None,
         sent: json(row, "shown").unwrap_or_default(),
         drawn: row.try_get("drawn")?,
@@ -111,31 +111,31 @@ pub(crate) async fn complete(
     results: &[DeliveryResult],
     sent_parts: &[&SentParts],
 ) -> sqlx::Result<Vec<ConversationId>> {
-    let settled: Value = results.iter().map(|it| json!({ "id": it.id, "cause": it.refusal })).collect();
-    let parts_of = |it: &&SentParts| {
+    let outcomes: Value = results.iter().map(|it| json!({ "id": it.id, "cause": it.refusal })).collect();
+    let sent_parts_of = |it: &&SentParts| {
         let subject = it.subject.to_string();
         json!({ "conversation_id": it.conversation, "subject": subject, "destination": it.destination, "parts": it.parts, "drawn": it.drawn })
     };
     sqlx::query_scalar(
-        "with showings as (
+        "with sent as (
              select * from json_to_recordset($2::json) it (conversation_id uuid, subject text, destination text, parts json, drawn text)),
          kept as (
              insert into shown
              select conversation_id, subject, destination, part - 1, message ->> 'chat', message ->> 'id', drawn
-             from showings, json_array_elements(parts) with ordinality each_part (message, part)
+             from sent, json_array_elements(parts) with ordinality each_part (message, part)
              on conflict (conversation_id, subject, destination, part)
              do update set chat = excluded.chat, message_id = excluded.message_id, drawn = excluded.drawn),
          trimmed as (
              delete from shown where ctid = any (array(
-                 select surplus from showings it,
+                 select surplus from sent it,
                  lateral (select ctid as surplus from shown
                           where (conversation_id, subject, destination) = (it.conversation_id, it.subject, it.destination)
                             and part >= json_array_length(it.parts) offset 0) found))),
-         settled as (select * from json_to_recordset($1::json) it (id bigint, cause text)),
+         results as (select * from json_to_recordset($1::json) it (id bigint, cause text)),
          taken as (
-             delete from outbox where id = any (array(select id from settled))
+             delete from outbox where id = any (array(select id from results))
              returning *, as_uuid(parcel #>> '{card,task}') as card),
-         refusals as (select * from settled where cause is not null),
+         refusals as (select * from results where cause is not null),
          refused as (
              insert into undelivered (id, platform, destination, conversation_id, parcel, card, cause)
              select id, platform, destination, conversation_id, parcel, card, cause from taken join refusals using (id)
@@ -148,8 +148,8 @@ pub(crate) async fn complete(
              returning conversation_id)
          select conversation_id from refused union all select conversation_id from mended",
     )
-    .bind(settled.to_string())
-    .bind(sent_parts.iter().map(parts_of).collect::<Value>().to_string())
+    .bind(outcomes.to_string())
+    .bind(sent_parts.iter().map(sent_parts_of).collect::<Value>().to_string())
     .fetch_all(db)
     .await
 }

@@ -25,8 +25,8 @@ impl Client {
     pub fn open_folder(&self, folder: &PipelineFolder) -> Result<Folder, Refusal> {
         self.admin()?;
         let mut folder = folder.0.clone();
-        folder.surroundings.roles = self.engine.directory().role_names().into_iter().map(str::to_owned).collect();
-        folder.surroundings.secrets = self.engine.settings().secrets.keys().cloned().collect();
+        folder.configured_names.roles = self.engine.directory().role_names().into_iter().map(str::to_owned).collect();
+        folder.configured_names.secrets = self.engine.settings().secrets.keys().cloned().collect();
         folder.serving = self.engine.catalog();
         Ok(folder)
     }

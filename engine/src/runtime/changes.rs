@@ -58,7 +58,7 @@ pub enum Draft {
         chat: Chat,
         text: Arc<str>,
     },
-    /// Its result has been committed, or never will be. If no parcel names this draft, it has no final word.
+    /// Its result has been committed, or never will be. If no outbox entry names this draft, no answer will replace it.
     Ended {
         call: CallId,
     },

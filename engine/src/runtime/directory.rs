@@ -65,7 +65,7 @@ impl Engine {
             Arc::make_mut(&mut read).roles = held.roles.clone();
             *held = read;
             drop(held);
-            self.staffing.set(self.clock.now());
+            self.role_changes.set(self.clock.now());
             self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
         }
     }

@@ -58,7 +58,7 @@ pub struct Shared {
     pub(crate) timers: Alarm,
     pub(crate) events: Alarm,
     pub(crate) schedules: Alarm,
-    pub(crate) staffing: Alarm,
+    pub(crate) role_changes: Alarm,
     pub(crate) counters: Counters,
     /// Services stop first, and the commit loop last, once what they began has been committed.
     pub(crate) stop_services: CancellationToken,
@@ -104,7 +104,7 @@ impl Engine {
             timers: Alarm::default(),
             events: Alarm::default(),
             schedules: Alarm::default(),
-            staffing: Alarm::default(),
+            role_changes: Alarm::default(),
             counters: Counters::default(),
             stop_services: CancellationToken::new(),
             stop_committing: CancellationToken::new(),
@@ -117,7 +117,7 @@ impl Engine {
     pub fn set_settings(&self, settings: Settings) {
         Arc::make_mut(&mut self.directory.write()).roles = Arc::new(settings.roles.clone());
         *self.settings.write() = Arc::new(settings);
-        self.staffing.set(self.clock.now());
+        self.role_changes.set(self.clock.now());
         self.bus.tell_this_process(Changes { people: true, ..Changes::default() });
     }
 

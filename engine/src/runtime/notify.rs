@@ -30,7 +30,7 @@ pub(crate) fn start(engine: &Engine) {
             tokio::time::sleep(NOTIFY_INTERVAL).await;
         }
     };
-    let hear = async move {
+    let listening = async move {
         loop {
             let Err(error) = listen(&listener).await;
             tracing::debug!(%error, "not hearing other processes; trying again");
@@ -47,7 +47,7 @@ pub(crate) fn start(engine: &Engine) {
     };
     engine
         .tasks
-        .spawn(engine.stop_services.clone().run_until_cancelled_owned(async { futures::join!(tell, hear, poll) }));
+        .spawn(engine.stop_services.clone().run_until_cancelled_owned(async { futures::join!(tell, listening, poll) }));
 }
 
 pub(crate) async fn tell_other_processes(engine: &Engine) {
@@ -63,10 +63,10 @@ pub(crate) async fn tell_other_processes(engine: &Engine) {
 async fn listen(engine: &Engine) -> crate::error::Result<std::convert::Infallible> {
     let mut listener = PgListener::connect_with(&engine.service_pool).await?;
     listener.listen(CHANNEL).await?;
-    // Nothing was heard before now, and `try_recv` gives nothing when it has had to reconnect.
-    let mut heard = None;
+    // Nothing was received before now, and `try_recv` gives nothing when it has had to reconnect.
+    let mut received = None;
     loop {
-        let changes = match heard.as_ref().map(sqlx::postgres::PgNotification::payload).map(serde_json::from_str) {
+        let changes = match received.as_ref().map(sqlx::postgres::PgNotification::payload).map(serde_json::from_str) {
             Some(Ok(Notification { from, .. })) if from == engine.bus.process => Changes::default(),
             Some(Ok(Notification { changes, .. })) => changes,
             _ => Changes {
@@ -82,6 +82,6 @@ async fn listen(engine: &Engine) -> crate::error::Result<std::convert::Infallibl
         if changes != Changes::default() {
             engine.bus.tell_this_process(changes);
         }
-        heard = listener.try_recv().await?;
+        received = listener.try_recv().await?;
     }
 }

@@ -1,4 +1,4 @@
-//! Acting on tasks, listing and searching them, and their timelines.
+//! Reading, listing and searching tasks, and acting on them.
 
 #[cfg(test)]
 mod access_tests;

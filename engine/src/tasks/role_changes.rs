@@ -22,11 +22,11 @@ use crate::{
 const PAGE: usize = 128;
 
 pub(crate) fn start(engine: &Engine) {
-    service::spawn(engine, Staffing::default());
+    service::spawn(engine, RoleChanges::default());
 }
 
 #[derive(Default)]
-struct Staffing {
+struct RoleChanges {
     /// The one that the review under way, or the latest, went by.
     directory: Arc<Directory>,
     review: Option<Review>,
@@ -39,11 +39,11 @@ struct Review {
     alerted: HashSet<Vec<String>>,
 }
 
-impl Service for Staffing {
-    const NAME: &str = "staffing";
+impl Service for RoleChanges {
+    const NAME: &str = "role_changes";
 
     fn alarm(engine: &Engine) -> &Alarm {
-        &engine.staffing
+        &engine.role_changes
     }
 
     async fn pass(&mut self, engine: &Engine) -> Result<Option<DateTime<Utc>>> {

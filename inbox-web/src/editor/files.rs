@@ -51,7 +51,7 @@ fn rows(folder: &Folder) -> Vec<Row> {
     let row = |Source { file, text }| {
         let count = |errors| found.iter().filter(|it| it.file == file && it.is_error() == errors).count();
         let row = Row { name: file.clone(), errors: count(true), warnings: count(false), ..Row::default() };
-        let Ok(draft) = editing::sketch(&file, &text) else { return Row { file, ..row } };
+        let Ok(draft) = editing::load_leniently(&file, &text) else { return Row { file, ..row } };
         let triggers = draft.document.value()["triggers"].as_array().into_iter().flatten();
         Row {
             file,

@@ -8,7 +8,7 @@ use baton_authoring::{
     graph::{KeyRow, Origin, state_table},
 };
 use baton_core::{
-    check::Surroundings,
+    check::ConfiguredNames,
     load::{Draft, schema},
     pipeline::{END, Node, Path},
 };
@@ -71,7 +71,7 @@ pub struct IdlePanel {
 pub struct Panels<'a> {
     pub draft: &'a Draft,
     pub findings: &'a Findings,
-    pub surroundings: &'a Surroundings,
+    pub configured_names: &'a ConfiguredNames,
 }
 
 impl<'a> Panels<'a> {
@@ -87,7 +87,8 @@ impl<'a> Panels<'a> {
     fn form(&self, node: Option<&str>) -> Form<'a> {
         let findings =
             self.findings.all.iter().filter(|it| it.is_here && it.found.line > 0 && it.node.as_deref() == node);
-        let (pipeline, Surroundings { roles, providers, servers, secrets }) = (&self.draft.pipeline, self.surroundings);
+        let (pipeline, ConfiguredNames { roles, providers, servers, secrets }) =
+            (&self.draft.pipeline, self.configured_names);
         let listed = |names: &BTreeSet<String>| names.iter().cloned().collect();
         let keys = state_table(pipeline).into_iter().map(|row| row.name).collect();
         Form {

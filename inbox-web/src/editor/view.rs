@@ -104,7 +104,8 @@ impl View {
     }
 
     fn connect(&mut self, from: &str, to: &str) -> Answer<()> {
-        let exits = editing::sketch("", &self.text).map(|draft| editing::exits(&draft, from)).unwrap_or_default();
+        let exits =
+            editing::load_leniently("", &self.text).map(|draft| editing::exits(&draft, from)).unwrap_or_default();
         match &exits[..] {
             [] => return Err(Problem::invalid("This node has no way out to connect.")),
             [only] => {
@@ -116,7 +117,7 @@ impl View {
     }
 
     fn show(&mut self, folder: &Folder, step: &EditRequest) -> Answer<()> {
-        let draft = editing::sketch(&step.file, &self.text).ok();
+        let draft = editing::load_leniently(&step.file, &self.text).ok();
         let extents = draft.as_ref().map(Extents::of).unwrap_or_default();
         let (mut found, broken_tests) =
             (folder.findings(&step.file, &self.text), folder.broken_tests(&step.file, &self.text));
@@ -145,7 +146,7 @@ impl View {
         let under_caret = step.line.and_then(|line| extents.node_on_line(line)).map(str::to_owned);
         self.node = under_caret.or(self.node.take()).filter(|node| draft.pointers.contains_key(node));
         self.lines = self.node.as_deref().and_then(|node| extents.lines_of(node));
-        let panels = Panels { draft: &draft, findings: &findings, surroundings: folder.surroundings() };
+        let panels = Panels { draft: &draft, findings: &findings, configured_names: folder.configured_names() };
         self.panel = panels.render(step.tab, self.node.as_deref())?;
         if !step.is_drawn || self.text != step.text {
             self.graph = Some(markup(&Canvas::new(&draft.pipeline, &findings))?);

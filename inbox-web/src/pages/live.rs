@@ -39,7 +39,7 @@ impl Presence {
 }
 
 /// One person's place at a task, given up when their page closes.
-struct Seat {
+struct Viewer {
     app: App,
     person: PersonId,
     task: TaskId,
@@ -47,8 +47,8 @@ struct Seat {
     viewers: watch::Receiver<Vec<PersonId>>,
 }
 
-impl Seat {
-    fn take(app: &App, person: PersonId, task: TaskId, conversation: ConversationId) -> Self {
+impl Viewer {
+    fn join(app: &App, person: PersonId, task: TaskId, conversation: ConversationId) -> Self {
         let mut tasks = app.presence.0.lock();
         let viewers = tasks.entry(task).or_default();
         viewers.send_modify(|viewers| viewers.push(person));
@@ -56,7 +56,7 @@ impl Seat {
     }
 }
 
-impl Drop for Seat {
+impl Drop for Viewer {
     fn drop(&mut self) {
         let mut tasks = self.app.presence.0.lock();
         let Some(viewers) = tasks.get(&self.task) else { return };
@@ -74,7 +74,7 @@ impl Drop for Seat {
 struct Listener {
     app: App,
     visitor: Visitor,
-    seat: Option<Seat>,
+    viewer: Option<Viewer>,
     changes: broadcast::Receiver<Arc<Changes>>,
     rested_at: tokio::time::Instant,
 }
@@ -82,16 +82,17 @@ struct Listener {
 impl Listener {
     /// `None` once the session has ended.
     async fn next(mut self) -> Option<(Result<Event, Infallible>, Self)> {
-        let (admin, conversation) = (self.visitor.principal.admin, self.seat.as_ref().map(|seat| seat.conversation));
+        let (admin, conversation) =
+            (self.visitor.principal.admin, self.viewer.as_ref().map(|viewer| viewer.conversation));
         let matters = |changes: &Changes| {
             let in_conversation = conversation.is_some_and(|id| changes.conversations.contains(&id));
             admin || in_conversation || changes.everything || changes.people || !changes.tasks.is_empty()
         };
         let change = async { while self.changes.recv().await.is_ok_and(|changes| !matters(&changes)) {} };
-        let company = async { self.seat.as_mut()?.viewers.changed().await.ok() };
+        let others = async { self.viewer.as_mut()?.viewers.changed().await.ok() };
         tokio::select! {
             () = change => {}
-            Some(()) = company => {}
+            Some(()) = others => {}
         }
         tokio::time::sleep_until(self.rested_at).await;
         self.rested_at = tokio::time::Instant::now() + INTERVAL;
@@ -108,12 +109,12 @@ struct Watched {
 }
 
 async fn listen(State(app): State<App>, visitor: Visitor, Query(watched): Query<Watched>) -> Answer {
-    let seat = match watched.task {
-        Some(id) => Some(Seat::take(&app, visitor.id, id, visitor.client.task(id).await?.conversation_id)),
+    let viewer = match watched.task {
+        Some(id) => Some(Viewer::join(&app, visitor.id, id, visitor.client.task(id).await?.conversation_id)),
         None => None,
     };
     let (changes, shutdown) = (visitor.client.changes(), app.shutdown.clone().cancelled_owned());
-    let listener = Listener { app, visitor, seat, changes, rested_at: tokio::time::Instant::now() };
+    let listener = Listener { app, visitor, viewer, changes, rested_at: tokio::time::Instant::now() };
     // The comment makes proxies and browsers pass the headers on at once.
     let events = stream::iter([Ok(Event::default().comment("live"))]).chain(stream::unfold(listener, Listener::next));
     let events = Sse::new(events.take_until(shutdown)).keep_alive(KeepAlive::default());

@@ -100,7 +100,7 @@ nodes: [{name: review, type: hitl, assignee: billing-managers, notice: false, tr
     scene.staff.next().await;
 
     has(&scene.cy.press(&first, "Approve").answer().await, "Bo has already decided");
-    assert_eq!([scene.count("tasks").await, scene.count("tasks where status = 'open'").await], [2, 1]);
+    assert_eq!((scene.count("tasks").await, scene.open_tasks().await), (2, 1));
 }
 
 async fn ok_as_a_reply_to_a_card_is_a_comment(platform: Platform) {
@@ -123,7 +123,7 @@ async fn ok_as_a_reply_to_a_card_is_a_comment(platform: Platform) {
     let activity: Vec<_> =
         activity.as_array().unwrap().iter().map(|entry| json!([entry["action"], entry["text"]])).collect();
     assert_eq!(activity, [json!(["commented", "ok"])]);
-    assert_eq!(scene.count("runs").await, 1);
+    assert_eq!(scene.runs().await.len(), 1);
 }
 
 async fn somebody_who_just_lost_the_role_is_refused(platform: Platform) {
@@ -134,7 +134,7 @@ async fn somebody_who_just_lost_the_role_is_refused(platform: Platform) {
     scene.set_managers(&[scene.cy.account()], &[scene.staff.address()]);
     until("the roles to be read again", async || scene.bo.press(&card, "Claim").answer().await.contains("role")).await;
     has(&scene.bo.press(&card, "Approve").answer().await, "don't have the role");
-    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+    assert_eq!(scene.open_tasks().await, 1);
 }
 
 #[tokio::test]
@@ -144,7 +144,7 @@ async fn an_anonymous_admin_is_nobody_even_if_listed() {
     scene.set_managers(&[anonymous.account()], &[scene.staff.address()]);
     let _server = scene.serve().await;
     has(&anonymous.press(&scene.ask_for_refund().await, "Approve").answer().await, "anonymously");
-    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+    assert_eq!(scene.open_tasks().await, 1);
 }
 
 #[tokio::test]
@@ -202,7 +202,7 @@ async fn forged_button_data_decides_nothing(platform: Platform) {
         assert!(!scene.bo.press_data(&card, &data).answer().await.contains("Done"), "{data}");
     }
     has(&scene.eve.press_data(&card, &approve.replace(":v:", ":f:")).answer().await, "don't have the role");
-    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+    assert_eq!(scene.open_tasks().await, 1);
 }
 
 #[tokio::test]
@@ -227,5 +227,5 @@ async fn a_decision_on_the_web_reaches_the_cards_that_remain() {
     has(&closed.text, " UTC");
     assert!(closed.buttons.is_empty());
     scene.settled().await;
-    assert_eq!((second.sent().len(), scene.count("undelivered").await), (0, 0));
+    assert_eq!((second.sent().len(), scene.undelivered("").await), (0, 0));
 }

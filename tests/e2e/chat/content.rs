@@ -29,8 +29,7 @@ nodes: [{name: ok, type: send, text: OK, transition: END}]
 ";
 
 async fn latest_input(scene: &Scene) -> String {
-    let latest = sqlx::query_scalar("select state ->> 'input' from runs order by id desc limit 1");
-    latest.fetch_one(&mut scene.project.database().connect().await).await.unwrap()
+    scene.runs().await[0]["state"]["input"].as_str().unwrap().to_owned()
 }
 
 /// Sends a message with each set of fields, and compares the `input` that it becomes.
@@ -60,7 +59,7 @@ async fn a_long_paste_is_one_input(platform: Platform) {
         assert!(latest_input(&scene).await == *text);
     }
     scene.settled().await;
-    assert_eq!((scene.count("runs").await, scene.count("attachments").await), (3, 0));
+    assert_eq!((scene.runs().await.len(), scene.count("attachments").await), (3, 0));
 }
 
 #[tokio::test]
@@ -304,7 +303,7 @@ async fn a_user_is_told_of_text_that_discord_hides_from_the_bot() {
     scene.eve.say_in(&lobby, "among ourselves");
     scene.ana.send(&lobby, Draft::new(&format!("<@&{BOT_ROLE}> hello")).with_fields(fields));
     has(&lobby.next().await.text, "doesn't let me read that text");
-    assert_eq!(scene.count("runs").await, 0);
+    assert_eq!(scene.runs().await.len(), 0);
 }
 
 #[tokio::test]

@@ -29,6 +29,8 @@ async fn staff_see_each_edit_once_while_the_task_is_open(platform: Platform) {
     scene.ana.edit(&asked, Draft::new(old));
     scene.ana.edit(&asked, Draft::new(new).delivered_twice());
     scene.ana.edit(&asked, Draft::new(new));
+    // After a restart Discord's history is read too, and it could bring the next message before the edits arrive.
+    scene.ana.dm().shows("The team can see your edit").await;
     scene.ana.say("Thanks");
     scene.ana.dm().shows("Your request is with the team").await;
     scene.settled().await;
@@ -41,7 +43,6 @@ async fn staff_see_each_edit_once_while_the_task_is_open(platform: Platform) {
     let staff = scene.staff.texts();
     assert_eq!(staff.len(), 2, "{staff:?}");
     has(&staff[1], "has edited a message");
-    scene.ana.dm().shows("The team can see your edit").await;
 }
 
 async fn a_message_that_still_waits_is_heard_as_edited(platform: Platform) {
@@ -66,7 +67,7 @@ async fn an_edit_repeats_nothing_that_was_done(platform: Platform) {
     lobby.next().await;
     scene.ana.edit(&asked, Draft::new("pay 50").mentioning_bot());
     has(&lobby.next().await.text, "please send it as a new message");
-    assert_eq!(scene.count("runs").await, 1);
+    assert_eq!(scene.runs().await.len(), 1);
 }
 
 async fn a_forgotten_mention_can_be_added(platform: Platform) {

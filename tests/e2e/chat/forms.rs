@@ -110,7 +110,7 @@ async fn a_guided_form_can_be_cancelled_or_kept_as_it_is() {
 
     scene.bo.press(&card, "Approve");
     has(&scene.bo.press(&scene.staff.next().await, "Cancel").answer().await, "Left as it was");
-    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+    assert_eq!(scene.open_tasks().await, 1);
     scene.bo.press(&card, "Approve");
     scene.bo.press(&scene.staff.next().await, "Keep the rest");
     assert_eq!(scene.ana.dm().next().await.text, "Paying 501 by card");

@@ -24,7 +24,7 @@ fn has_bold(platform: Platform, message: &Message, words: &str) {
 }
 
 async fn a_users_words_and_a_staff_reply_arrive_as_typed(platform: Platform) {
-    let fields = "title: Check, instructions: '**Said** {{ input }}', notice: '**Got** {{ input }}'";
+    let fields = "title: Check, instructions: '**PromptMessage** {{ input }}', notice: '**Got** {{ input }}'";
     let pipeline = task_pipeline(fields, "**Done** {{ input }}").replace("notice: false, ", "");
     let scene = Scene::new(platform, &pipeline).await;
     let token = scene.web_manager().await;
@@ -33,7 +33,7 @@ async fn a_users_words_and_a_staff_reply_arrive_as_typed(platform: Platform) {
 
     let (card, notice) = (scene.staff.next().await, scene.ana.dm().next().await);
     TYPED.lines().for_each(|line| has(&card.text, line));
-    has_bold(platform, &card, "Said");
+    has_bold(platform, &card, "PromptMessage");
     has(&notice.text, TYPED);
     has_bold(platform, &notice, "Got");
     if platform == Platform::Discord {
@@ -42,7 +42,7 @@ async fn a_users_words_and_a_staff_reply_arrive_as_typed(platform: Platform) {
 
     let dee = server.api(&token);
     let task = dee.open_tasks(1).await.remove(0);
-    assert_eq!(task["instructions"], format!("**Said** {TYPED}"));
+    assert_eq!(task["instructions"], format!("**PromptMessage** {TYPED}"));
     act(&dee, &task, "replies", json!({ "text": TYPED })).await;
     has(&scene.ana.dm().next().await.text, TYPED);
     act(&dee, &task, "decision", json!({ "outcome": "approve" })).await;

@@ -27,7 +27,7 @@ async fn a_refusal_keeps_the_platforms_reason(platform: Platform) {
     let _server = scene.serve().await;
     scene.chat.fail(&scene.ana.dm(), Fault::InvalidText, 1);
     scene.ana.say("hello");
-    until("the refusal to be listed", async || scene.count("undelivered").await == 1).await;
+    until("the refusal to be listed", async || scene.undelivered("").await == 1).await;
     let explained = match platform {
         Platform::Discord => "undelivered where cause like '%embeds.0.description: This value is not allowed.'",
         Platform::Telegram => "undelivered where cause like '%TEXT_INVALID'",

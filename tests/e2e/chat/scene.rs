@@ -85,6 +85,9 @@ impl Drop for Cast {
 pub struct Scene {
     cast: Cast,
     pub project: Project,
+    /// Of the latest server.
+    url: parking_lot::Mutex<String>,
+    admin_token: tokio::sync::OnceCell<String>,
 }
 
 impl std::ops::Deref for Scene {
@@ -98,7 +101,8 @@ impl std::ops::Deref for Scene {
 impl Scene {
     pub async fn new(platform: Platform, pipeline: &str) -> Self {
         let project = Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await;
-        let scene = Self { cast: Cast::on(platform).await, project };
+        let scene =
+            Self { cast: Cast::on(platform).await, project, url: Default::default(), admin_token: Default::default() };
         scene.project.pipeline("main", pipeline).configure(scene.chat.config());
         scene.set_managers(&[scene.bo.account(), scene.cy.account()], &[scene.staff.address()]);
         scene
@@ -132,9 +136,32 @@ impl Scene {
 
     pub async fn serve(&self) -> Server {
         let server = self.project.serve().await;
+        *self.url.lock() = server.url().to_owned();
         ready(&server).await;
         self.chat.connected().await;
         server
+    }
+
+    /// The list called `list` in what the API gives an admin at `path`.
+    async fn listed(&self, path: &str, list: &str) -> Vec<Value> {
+        let token = self.admin_token.get_or_init(|| self.project.user_token("Observer", &["--admin"])).await;
+        let api = Api::new(&self.url.lock(), token);
+        api.get(&format!("/api/v1/{path}")).await.expect(200)[list].as_array().unwrap().clone()
+    }
+
+    /// Newest first.
+    pub async fn runs(&self) -> Vec<Value> {
+        self.listed("runs", "items").await
+    }
+
+    pub async fn open_tasks(&self) -> usize {
+        self.listed("tasks?status=open", "items").await.len()
+    }
+
+    /// How many messages Problems lists as undelivered, for a cause that has these words in it.
+    pub async fn undelivered(&self, cause: &str) -> usize {
+        let listed = self.listed("problems", "undelivered").await;
+        listed.iter().filter(|it| it["cause"].as_str().unwrap().contains(cause)).count()
     }
 
     /// Changes the database behind Baton's back.
@@ -142,6 +169,7 @@ impl Scene {
         sqlx::query(statement).execute(&mut self.project.database().connect().await).await.unwrap();
     }
 
+    /// For what the API does not show.
     pub async fn count(&self, rows: &'static str) -> i64 {
         let mut db = self.project.database().connect().await;
         sqlx::query_scalar(sqlx::AssertSqlSafe(format!("select count(*) from {rows}")))

@@ -35,7 +35,7 @@ async fn one_chat_waits_one_is_undeliverable_and_the_rest_carry_on(platform: Pla
         user.dm().shows("two").await;
         assert_eq!(user.dm().texts(), ["You said: one", "You said: two"]);
     }
-    until("both to be reported", async || scene.count("undelivered where cause like '%blocked%'").await == 2).await;
+    until("both to be reported", async || scene.undelivered("blocked").await == 2).await;
     assert_eq!(scene.cy.dm().sent().len(), 0);
     assert!(!server.logs().contains("You said"));
 
@@ -125,12 +125,12 @@ async fn a_card_that_gets_through_is_no_longer_a_problem(platform: Platform) {
     for button in ["Claim", "Approve"] {
         scene.cy.press(&card, button).answer().await;
         scene.settled().await;
-        assert_eq!(scene.count("undelivered").await, 1);
+        assert_eq!(scene.undelivered("").await, 1);
     }
     scene.bo.press(&card, "Approve").answer().await;
     scene.closed(&card).await;
     scene.settled().await;
-    assert_eq!(scene.count("undelivered").await, 0);
+    assert_eq!(scene.undelivered("").await, 0);
 }
 
 async fn a_reply_to_what_the_client_library_cannot_parse_is_sent_once(platform: Platform) {
@@ -159,7 +159,7 @@ async fn restart_with_a_changed_row(scene: &Scene, room: &Room, change: &'static
 async fn an_unreadable_task_costs_only_its_own_card(platform: Platform) {
     let scene = Scene::new(platform, REFUND).await;
     let _server = restart_with_a_changed_row(&scene, &scene.staff, "update tasks set body = '{}'").await;
-    until("it to be reported", async || scene.count("undelivered where cause like '%damaged%'").await == 1).await;
+    until("it to be reported", async || scene.undelivered("damaged").await == 1).await;
     scene.chat.connected().await;
     scene.eve.say("Refund 900");
     has(&scene.staff.next().await.text, "Refund of 900");
@@ -212,5 +212,5 @@ async fn a_card_for_a_locked_discord_thread_is_undelivered() {
     scene.chat.lock(&thread);
     let _server = scene.serve().await;
     scene.ana.say("Refund 300");
-    until("it to be reported", async || scene.count("undelivered where cause like '%locked%'").await == 1).await;
+    until("it to be reported", async || scene.undelivered("locked").await == 1).await;
 }

@@ -36,7 +36,7 @@ async fn a_sign_in_link_comes_directly_and_survives_link_previews(platform: Plat
         let preview = client.request(method, url).send().await.unwrap();
         assert!(preview.status().as_u16() < 400 && !preview.headers().contains_key("set-cookie"), "{preview:?}");
     }
-    assert_eq!(scene.count("tasks where status = 'open'").await, 1);
+    assert_eq!(scene.open_tasks().await, 1);
     let sign_in = async || client.post(&link).header("origin", server.url()).send().await.unwrap();
     assert!(sign_in().await.headers().contains_key("set-cookie"));
     assert_eq!(sign_in().await.status(), 410);

@@ -51,7 +51,7 @@ async fn a_search_tells_an_excluded_admin_nothing() {
     let task = team.ask(&team.telegram.user("Ana"), Draft::new("Refund of 77 without Bo")).await;
     act(&team.api("Cy").await, &task, "comments", json!({ "text": "He was rude" })).await.expect(200);
     let bo = team.api("Bo").await;
-    for filters in ["q=rude".into(), "q=77".into(), format!("q=rude&task={task}")] {
+    for filters in ["q=rude".into(), "q=refund+77".into(), format!("q=rude&task={task}")] {
         assert_eq!(actions(&team, &filters).await, ["commented"]);
         assert_eq!(column(&bo, &format!("/api/v1/audit?{filters}"), "action").await, [""; 0]);
     }

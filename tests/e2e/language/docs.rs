@@ -54,6 +54,16 @@ fn every_expression_and_template_in_the_reference_gives_what_it_says() {
 }
 
 /// The names of a schema's fields, and of the fields of those.
+#[test]
+fn every_file_that_the_architecture_names_exists() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let page = std::fs::read_to_string(root.join("docs/architecture.md")).unwrap();
+    let path = regex::Regex::new(r"`((?:bot|engine|tests|docs)/[a-z0-9_/.]+)`").unwrap();
+    let named: Vec<_> = path.captures_iter(&page).map(|found| found[1].to_owned()).collect();
+    assert!(named.len() > 20, "{named:?}");
+    named.iter().for_each(|path| assert!(root.join(path).exists(), "there is no {path}"));
+}
+
 fn fields(part: &Value) -> Vec<String> {
     let referred = part["$ref"].as_str().and_then(|pointer| schema().pointer(&pointer[1..]));
     let alternatives = ["anyOf", "oneOf"].into_iter().filter_map(|key| part[key].as_array()).flatten();

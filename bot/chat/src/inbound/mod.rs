@@ -79,7 +79,7 @@ impl InboundHandler {
         CurrentPhrases(self.client().settings())
     }
 
-    /// This platform's chats in which a pipeline hears every message.
+    /// This platform's chats in which a pipeline takes every message.
     pub fn listed_chats(&self) -> Vec<Chat> {
         self.client()
             .catalog()

@@ -1,4 +1,4 @@
-//! Carries out one row of the outbox.
+//! Delivers one outbox entry.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -36,7 +36,7 @@ pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendRes
     match (row.outbound.as_ref().ok_or_else(unreadable)?, &row.content, &row.task) {
         (Outbound::DiscardDraft(call), ..) => {
             delivery.delete(&row.sent).await?;
-            Ok(vec![delivery.parts_of(Subject::Draft(*call), Vec::new(), None)])
+            Ok(vec![delivery.sent_parts_of(Subject::Draft(*call), Vec::new(), None)])
         }
         (Outbound::Message(message), Some(content), _) => delivery.message(message, content, drafts).await,
         (Outbound::CloseQuestion { .. }, Some(content), _) => delivery.close_question(content).await,
@@ -68,8 +68,8 @@ impl Delivery<'_> {
         parts.extend(draft.filter(|_| parts.is_empty()));
         // Once the first part is written over the draft, that is no draft to be discarded any more.
         let sent_parts = |parts, labels| -> Vec<_> {
-            let spent_draft = message.draft.map(|call| self.parts_of(Subject::Draft(call), Vec::new(), None));
-            [self.parts_of(subject, parts, labels)].into_iter().chain(spent_draft).collect()
+            let spent_draft = message.draft.map(|call| self.sent_parts_of(Subject::Draft(call), Vec::new(), None));
+            [self.sent_parts_of(subject, parts, labels)].into_iter().chain(spent_draft).collect()
         };
         for (index, post) in posts.iter().enumerate().skip(done) {
             let sent = self.put(parts.get(index), post, index).await?;
@@ -122,7 +122,7 @@ impl Delivery<'_> {
                 Err(Failure::Moved(_)) => self.put(None, &post, 0).await?,
                 Err(failure) => return Err(failure),
             },
-            // It was withdrawn before anybody heard of it.
+            // It was withdrawn before any card was sent.
             None if task.quiet_until.is_some() && task.status == TaskStatus::Cancelled => return Ok(Vec::new()),
             existing => {
                 post.is_silent = task.quiet_until.is_some();
@@ -132,7 +132,7 @@ impl Delivery<'_> {
         };
         // A send may be a repeat, which the platform answers with the card as it was first drawn.
         let drawn = drawn.filter(|_| self.row.sent.first() == Some(&sent));
-        Ok(vec![self.parts_of(Subject::Card(task.id), vec![sent], drawn)])
+        Ok(vec![self.sent_parts_of(Subject::Card(task.id), vec![sent], drawn)])
     }
 
     /// Whether somebody whom the task excludes can read this chat. The engine then finds the card another way.
@@ -179,7 +179,7 @@ impl Delivery<'_> {
         post.is_silent = task.quiet_until.is_some()
             && matches!(notice, TaskNotice::Private | TaskNotice::Stranded { .. } | TaskNotice::Edited);
         let sent = self.put(None, &post, 0).await?;
-        Ok(vec![self.parts_of(Subject::Notice(task.id, self.row.id), vec![sent], None)])
+        Ok(vec![self.sent_parts_of(Subject::Notice(task.id, self.row.id), vec![sent], None)])
     }
 
     fn renderer<'a>(&'a self, task: &'a Task, phrases: &'a Phrases) -> CardRenderer<'a> {
@@ -232,7 +232,7 @@ impl Delivery<'_> {
         Ok(())
     }
 
-    fn parts_of(&self, subject: Subject, parts: Vec<SentMessage>, drawn: Option<String>) -> SentParts {
+    fn sent_parts_of(&self, subject: Subject, parts: Vec<SentMessage>, drawn: Option<String>) -> SentParts {
         SentParts {
             conversation: self.row.conversation,
             subject,

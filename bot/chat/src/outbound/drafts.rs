@@ -176,8 +176,8 @@ impl Drafts {
         let destination = Destination::Chat(stream.chat.clone());
         let sent = self.sender.send(&destination, &post, &format!("{:x}", rand::random::<u64>())).await?;
         let (conversation, subject) = (stream.conversation, Subject::Draft(stream.call));
-        let parts_of = [SentParts { conversation, subject, destination, parts: vec![sent.clone()], drawn: None }];
-        let _ = retry_during_outage(|| client.record(&parts_of)).await;
+        let sent_parts_of = [SentParts { conversation, subject, destination, parts: vec![sent.clone()], drawn: None }];
+        let _ = retry_during_outage(|| client.record(&sent_parts_of)).await;
         Ok(sent)
     }
 }

@@ -1,6 +1,6 @@
 //! Empties the outbox: one row at a time for each chat, and every chat side by side.
 //!
-//! A chat that must wait only rests; its rows are not read again until it is its turn. A row is settled
+//! A chat that must wait holds up no other, and its rows are not read until the wait is over. A row's result is stored
 //! before the next one for its chat is read, so a kill can repeat at most one message in each.
 
 mod delivery;
@@ -39,7 +39,7 @@ const GIVE_UP: TimeDelta = TimeDelta::days(1);
 /// That day may have been downtime, so it must also have failed this often in a row: about eight minutes' worth.
 const LEAST_FAILURES: u32 = 40;
 
-/// The destinations that are being sent to, are resting, or await settling; and whether each has more rows.
+/// The destinations that are being sent to, are paused, or have a result to store; and whether each has more rows.
 #[derive(Default)]
 struct Busy(Mutex<HashMap<String, bool>>);
 
@@ -50,7 +50,7 @@ struct OutboxWorker {
     /// Destinations that may have a row, in the order in which they get their turn.
     ready: IndexSet<String>,
     sending: JoinSet<(String, Result<DeliveryResult, Failure>)>,
-    resting: JoinSet<String>,
+    paused: JoinSet<String>,
     failures: HashMap<String, u32>,
     finished: Vec<(String, DeliveryResult)>,
     newest_seen: i64,
@@ -70,7 +70,7 @@ pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_eng
         busy,
         ready: IndexSet::new(),
         sending: JoinSet::new(),
-        resting: JoinSet::new(),
+        paused: JoinSet::new(),
         failures: HashMap::new(),
         finished: Vec::new(),
         newest_seen: 0,
@@ -84,7 +84,7 @@ pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_eng
             () = wind_down.cancelled() => return worker.finish().await,
             _ = rescan.tick() => looks_at_all = true,
             Some(Ok(sent)) = worker.sending.join_next() => worker.note(sent),
-            Some(Ok(rested)) = worker.resting.join_next() => worker.free(rested, true),
+            Some(Ok(resumed)) = worker.paused.join_next() => worker.free(resumed, true),
             changed = changes.recv() => has_news = changed.map_or(true, |changed| changed.outbox.contains(&platform)),
             () = std::future::ready(()), if worker.can_start() => {}
         }
@@ -153,15 +153,15 @@ impl OutboxWorker {
                 backoff(*failures)
             }
         };
-        self.resting.spawn(sleep(pause).map(|()| destination));
+        self.paused.spawn(sleep(pause).map(|()| destination));
     }
 
     async fn complete(&mut self) -> baton_engine::Result<()> {
         while let Some(Ok(sent)) = self.sending.try_join_next() {
             self.note(sent);
         }
-        while let Some(Ok(rested)) = self.resting.try_join_next() {
-            self.free(rested, true);
+        while let Some(Ok(resumed)) = self.paused.try_join_next() {
+            self.free(resumed, true);
         }
         let (destinations, results): (Vec<_>, Vec<_>) = std::mem::take(&mut self.finished).into_iter().unzip();
         if !results.is_empty() {

@@ -71,7 +71,7 @@ pub(super) async fn serve(
     engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
     let chat = platforms::start(&engine, &config);
 
-    let pipelines = Folder::new(config.pipelines.clone(), config.surroundings());
+    let pipelines = Folder::new(config.pipelines.clone(), config.configured_names());
     let routes =
         baton_inbox_web::router(engine.authenticator(), config.web.clone(), pipelines.into(), stopping.clone())
             .merge(probes::router(&engine, chat.status()));

@@ -56,7 +56,7 @@ async fn metrics(State(probed): State<Probed>, headers: HeaderMap) -> Response {
         Some(token) => engine.authenticator().token(token).await.ok().flatten(),
         None => None,
     };
-    if !holder.is_some_and(|client| client.admin().is_ok()) {
+    if holder.is_none_or(|client| client.admin().is_err()) {
         let advice = "Send an admin's token, from `baton token create`, as `Authorization: Bearer TOKEN`.\n";
         return (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], advice).into_response();
     }

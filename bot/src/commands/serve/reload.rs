@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{bail, ensure};
 use baton_core::{
-    check::{Reload, Report, Sources, Surroundings, by_file, check_sources},
+    check::{ConfiguredNames, Reload, Report, Sources, by_file, check_sources},
     load::read_sources,
 };
 use baton_engine::Engine;
@@ -74,7 +74,7 @@ impl Reloader {
 
     /// Serves the pipelines, and gives the endless work of following their files.
     pub async fn start(mut self, engine: &Engine) -> anyhow::Result<impl Future<Output = ()>> {
-        let report = check(&self.serving, Some(&self.surroundings(engine)));
+        let report = check(&self.serving, Some(&self.configured_names(engine)));
         serve(engine, report).await?;
         Ok(async move {
             let mut previous = self.applied.clone();
@@ -103,7 +103,7 @@ impl Reloader {
             tracing::error!("{fault}; the last good version keeps serving");
         }
         if sources != self.serving {
-            let report = tokio::task::block_in_place(|| check(&sources, Some(&self.surroundings(engine))));
+            let report = tokio::task::block_in_place(|| check(&sources, Some(&self.configured_names(engine))));
             if let Err(error) = serve(engine, report).await {
                 return tracing::warn!(%error, "the pipelines cannot be reloaded yet; trying again");
             }
@@ -133,14 +133,14 @@ impl Reloader {
         }
     }
 
-    fn surroundings(&self, engine: &Engine) -> Surroundings {
+    fn configured_names(&self, engine: &Engine) -> ConfiguredNames {
         let roles = engine.directory().role_names().into_iter().map(str::to_owned).collect();
-        Surroundings { roles, ..self.config.surroundings() }
+        ConfiguredNames { roles, ..self.config.configured_names() }
     }
 }
 
-fn check(sources: &Sources, surroundings: Option<&Surroundings>) -> Report {
-    check_sources(sources.values().cloned().collect(), surroundings)
+fn check(sources: &Sources, configured_names: Option<&ConfiguredNames>) -> Report {
+    check_sources(sources.values().cloned().collect(), configured_names)
 }
 
 async fn serve(engine: &Engine, report: Report) -> baton_engine::Result<()> {

@@ -18,9 +18,9 @@ use super::{
     fields::{gone, update},
     lenient::probe,
     literal::retype,
+    load_leniently,
     renaming::{check_key_rename, check_node_rename},
     rewrite::rewrite,
-    sketch,
 };
 
 /// The text of a new pipeline.
@@ -113,7 +113,7 @@ pub fn can_be_shown_keys(kind: &str) -> bool {
 /// Refuses, rather than give a text that does not read as the edit meant.
 pub fn apply(text: &str, edit: &Edit) -> Result<Edited, Refusal> {
     let shown = as_shown(text);
-    let draft = sketch("", &shown).map_err(|_| invalid("The YAML cannot be read. Mend it first, or undo."))?;
+    let draft = load_leniently("", &shown).map_err(|_| invalid("The YAML cannot be read. Mend it first, or undo."))?;
     let mut work = Work { value: draft.document.value().clone(), draft: &draft, edited: Edited::default() };
     work.carry_out(edit)?;
     let edited = rewrite(&shown, draft.document.value(), &work.value)?;

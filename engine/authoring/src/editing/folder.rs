@@ -10,7 +10,7 @@ use std::{
 
 use baton_core::{
     Refusal,
-    check::{Reload, Surroundings, by_file, check_sources},
+    check::{ConfiguredNames, Reload, by_file, check_sources},
     load::{is_pipeline_file, read_sources},
     pipeline::{Catalog, Source},
 };
@@ -19,7 +19,7 @@ use nix::unistd::{AccessFlags, access};
 use sha2::{Digest, Sha256};
 
 use super::{
-    Difference, as_written, sketch,
+    Difference, as_written, load_leniently,
     test_files::{lost_names, tests_of},
 };
 
@@ -29,7 +29,7 @@ const MAX_NAME_BYTES: usize = 255;
 #[derive(Clone, Debug)]
 pub struct Folder {
     path: PathBuf,
-    pub surroundings: Surroundings,
+    pub configured_names: ConfiguredNames,
     pub serving: Arc<Catalog>,
 }
 
@@ -47,9 +47,9 @@ pub fn version(text: &str) -> String {
 }
 
 impl Folder {
-    /// `surroundings` is what the configuration offers the pipelines in it.
-    pub fn new(path: PathBuf, surroundings: Surroundings) -> Self {
-        Self { path, surroundings, serving: Arc::default() }
+    /// `configured_names` is what the configuration offers the pipelines in it.
+    pub fn new(path: PathBuf, configured_names: ConfiguredNames) -> Self {
+        Self { path, configured_names, serving: Arc::default() }
     }
 
     /// Every pipeline that can be read as text.
@@ -61,13 +61,13 @@ impl Folder {
         read_sources(&self.path).0.into_iter().filter_map(named).collect()
     }
 
-    pub fn surroundings(&self) -> &Surroundings {
-        &self.surroundings
+    pub fn configured_names(&self) -> &ConfiguredNames {
+        &self.configured_names
     }
 
     /// What `baton check` finds in these files, knowing the roles that people were given too.
     pub fn check(&self, sources: Vec<Source>) -> Diagnostics {
-        check_sources(sources, Some(&self.surroundings)).strict_diagnostics()
+        check_sources(sources, Some(&self.configured_names)).strict_diagnostics()
     }
 
     /// What `baton check` would find in `file` if it held `text`, and the errors that this would cause in other files.
@@ -91,7 +91,7 @@ impl Folder {
     /// Warnings about the tests of `file` and of its parents, which would fail if it held `text`.
     pub fn broken_tests(&self, file: &str, text: &str) -> Vec<Diagnostic> {
         let saved = self.sources();
-        let read = |file: &str, text: &str| sketch(file, text).ok().map(|draft| draft.pipeline);
+        let read = |file: &str, text: &str| load_leniently(file, text).ok().map(|draft| draft.pipeline);
         let has_tests = |source: &&Source| self.path.join(tests_of(&source.file)).exists();
         let tested: Vec<_> = saved.iter().filter(has_tests).collect();
         let own = saved.iter().find(|source| source.file == file && source.text != text && !tested.is_empty());

@@ -22,7 +22,7 @@ impl Behaviour for Unreadable {
 }
 
 /// A draft that keeps every named node, so that one does not leave the graph while it is being mended.
-pub fn sketch(file: &str, text: &str) -> Result<Draft, Diagnostics> {
+pub fn load_leniently(file: &str, text: &str) -> Result<Draft, Diagnostics> {
     let mut draft = Draft::load(Source { file: file.to_owned(), text: text.to_owned() })?;
     let mut missing: Vec<_> =
         draft.pointers.iter().filter(|(name, _)| !draft.pipeline.nodes.contains_key(*name)).collect();
@@ -43,5 +43,5 @@ pub fn sketch(file: &str, text: &str) -> Result<Draft, Diagnostics> {
 
 /// What a node would say about itself, were it written so.
 pub(super) fn probe(node: &Value) -> Option<Node> {
-    sketch("", &json!({ "nodes": [node] }).to_string()).ok()?.pipeline.nodes.into_values().next()
+    load_leniently("", &json!({ "nodes": [node] }).to_string()).ok()?.pipeline.nodes.into_values().next()
 }

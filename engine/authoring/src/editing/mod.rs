@@ -1,7 +1,7 @@
 //! Changing pipelines' files, for the flow editor.
 //!
 //! An [`Edit`] is data. [`apply`] works out the value that the file should have, and then changes only the text that
-//! differs from it. Nothing here touches a disk or a database, apart from [`Folder`] and the calls on `Engine`.
+//! differs from it. Only [`Folder`] touches the disk.
 
 mod edit;
 mod exits;
@@ -22,7 +22,7 @@ pub use self::{
     edit::{BLANK, Edit, Moves, apply, can_be_shown_keys, can_start, pointer},
     exits::{Exit, exits},
     folder::{Folder, Opened, version},
-    lenient::{UNREADABLE, sketch},
+    lenient::{UNREADABLE, load_leniently},
     lines::{Difference, LineKind, as_shown, as_written},
     literal::Literal,
     shape::{Field, Scalar, Schema, Shape, description},

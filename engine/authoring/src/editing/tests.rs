@@ -1,7 +1,7 @@
 use std::os::unix::fs::PermissionsExt;
 
 use baton_core::{
-    check::Surroundings,
+    check::ConfiguredNames,
     load::{Draft, schema},
     pipeline::END,
 };
@@ -72,7 +72,7 @@ fn read(text: &str) -> Value {
 }
 
 fn draft(text: &str) -> Draft {
-    sketch("test.yaml", text).unwrap()
+    load_leniently("test.yaml", text).unwrap()
 }
 
 /// Asserts that the edit makes these replacements in [`COMMENTED`], and changes no other byte.
@@ -391,7 +391,7 @@ proptest! {
             _ => Edit::RenameKey { at, text },
         };
         match apply(COMMENTED, &edit) {
-            Ok(edited) => prop_assert!(sketch("", &edited.text).is_ok()),
+            Ok(edited) => prop_assert!(load_leniently("", &edited.text).is_ok()),
             Err(refusal) => prop_assert!(!refusal.to_string().contains("disturbing"), "{:?}", edit),
         }
     }
@@ -402,7 +402,7 @@ const HELLO: &str = "nodes:\n  - {name: a, type: initial, transition: END}\n";
 fn folder(files: &[(&str, &str)]) -> (tempfile::TempDir, Folder) {
     let home = tempfile::tempdir().unwrap();
     let path = home.path().join("pipelines");
-    let folder = Folder::new(path, Surroundings::default());
+    let folder = Folder::new(path, ConfiguredNames::default());
     files.iter().for_each(|(file, text)| folder.write(file, text, "").unwrap());
     (home, folder)
 }

@@ -39,7 +39,7 @@ impl Progress {
         }
     }
 
-    pub fn has_taken(&self, edge: &Edge) -> bool {
+    pub(crate) fn has_taken(&self, edge: &Edge) -> bool {
         self.taken.contains(&(edge.from.clone(), edge.field.clone()))
     }
 }

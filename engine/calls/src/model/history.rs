@@ -1,7 +1,7 @@
 //! The end of the conversation, loaded as the call leaves.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use baton_core::call::{Failure, History, Image, Said};
+use baton_core::call::{Failure, History, Image, PromptMessage};
 
 use crate::caller::CallContext;
 
@@ -54,10 +54,10 @@ pub(super) async fn load(
     Ok(lines)
 }
 
-fn latest_images(transcript: Vec<Said>) -> Vec<Said> {
+fn latest_images(transcript: Vec<PromptMessage>) -> Vec<PromptMessage> {
     let latest = transcript.into_iter().rev().skip_while(|said| !said.from_user).take_while(|said| said.from_user);
     let images = latest.fold(Vec::new(), |later, said| [said.images, later].concat());
-    vec![Said { from_user: true, content: String::new(), images }]
+    vec![PromptMessage { from_user: true, content: String::new(), images }]
 }
 
 async fn data_url(image: &Image, context: &dyn CallContext) -> Result<Option<String>, Failure> {

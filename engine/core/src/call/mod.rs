@@ -9,7 +9,7 @@ pub use self::{
     failure::{Failure, FailureKind},
     replay::Replay,
     request::{
-        Answer, Ending, Exchange, History, HttpAnswer, HttpRequest, Image, ModelAnswer, ModelRequest, Request, Said,
-        ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
+        Answer, Ending, Exchange, History, HttpAnswer, HttpRequest, Image, ModelAnswer, ModelRequest, PromptMessage,
+        Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
     },
 };

@@ -52,7 +52,7 @@ impl AddAssign for Usage {
 
 /// One message of a conversation.
 #[derive(Serialize, Deserialize, Clone, Debug)]
-pub struct Said {
+pub struct PromptMessage {
     pub from_user: bool,
     pub content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -93,14 +93,14 @@ pub enum History {
     LatestImages,
     Transcript,
     /// The run has written its own `messages`.
-    Rewritten(Vec<Said>),
+    Rewritten(Vec<PromptMessage>),
 }
 
 impl History {
     /// Keeps the cost of a turn flat, however long the conversation.
     pub const MAX_MESSAGES: usize = 60;
 
-    pub fn rewritten(mut messages: Vec<Said>) -> Self {
+    pub fn rewritten(mut messages: Vec<PromptMessage>) -> Self {
         Self::Rewritten(messages.split_off(messages.len().saturating_sub(Self::MAX_MESSAGES)))
     }
 }

@@ -21,11 +21,11 @@ impl<'a> Checker<'a> {
         for (path, target, _) in outline.targets.iter().filter(|(_, target, _)| target != END) {
             self.expect_node(&self.at(node, path), target, Some(END));
         }
-        let remnant = self.draft.remnants.get(&header.name);
-        if remnant.is_some_and(|remnant| remnant.may_lack_exits) {
+        let invalid_node = self.draft.invalid_nodes.get(&header.name);
+        if invalid_node.is_some_and(|invalid_node| invalid_node.may_lack_exits) {
             return;
         }
-        let has_no_timeout = header.timeout.is_none() && remnant.is_none();
+        let has_no_timeout = header.timeout.is_none() && invalid_node.is_none();
         if header.on_timeout.is_some() && has_no_timeout && outline.takes_timeout && !outline.takes_retry {
             self.warn(&child(&pointer, "on_timeout"), "this never happens, because the node has no `timeout`");
         }

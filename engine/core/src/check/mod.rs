@@ -26,7 +26,7 @@ use crate::{
 
 /// What a configuration offers, by name.
 #[derive(Clone, Debug, Default)]
-pub struct Surroundings {
+pub struct ConfiguredNames {
     pub roles: BTreeSet<String>,
     pub providers: BTreeSet<String>,
     pub servers: BTreeSet<String>,
@@ -56,7 +56,7 @@ impl Report {
 }
 
 /// Checks files and folders. The children of a file are looked for beside it, and are checked with it.
-pub fn check_paths(paths: &[PathBuf], surroundings: Option<&Surroundings>) -> Report {
+pub fn check_paths(paths: &[PathBuf], configured_names: Option<&ConfiguredNames>) -> Report {
     let (mut sources, mut unreadable, mut seen) = (Vec::new(), Diagnostics::default(), HashSet::new());
     let mut is_new = |file: &Path| seen.insert(file.canonicalize().unwrap_or_else(|_| file.to_owned()));
     for path in paths {
@@ -70,7 +70,7 @@ pub fn check_paths(paths: &[PathBuf], surroundings: Option<&Surroundings>) -> Re
         let files = folders.iter().flat_map(|folder| files_in(folder)).filter(|file| is_new(file));
         files.filter_map(|file| Source::read(&file).ok()).collect()
     });
-    let mut report = check_members(drafts, surroundings);
+    let mut report = check_members(drafts, configured_names);
     report.files += unreadable.len();
     report.diagnostics.extend(unreadable);
     report
@@ -85,17 +85,17 @@ fn files_in(folder: &Path) -> BTreeSet<PathBuf> {
 }
 
 /// Checks pipelines that are served together, and so may call each other.
-pub fn check_sources(sources: Vec<Source>, surroundings: Option<&Surroundings>) -> Report {
-    check_members(sources.into_iter().map(family::Member::load).collect(), surroundings)
+pub fn check_sources(sources: Vec<Source>, configured_names: Option<&ConfiguredNames>) -> Report {
+    check_members(sources.into_iter().map(family::Member::load).collect(), configured_names)
 }
 
-fn check_members(members: Vec<family::Member>, surroundings: Option<&Surroundings>) -> Report {
+fn check_members(members: Vec<family::Member>, configured_names: Option<&ConfiguredNames>) -> Report {
     let mut report = Report { files: members.len(), ..Report::default() };
     let mut are_sound = Vec::new();
     for (index, member) in members.iter().enumerate() {
         let found = match &member.draft {
             Ok(draft) => {
-                let mut checker = Checker::new(draft, surroundings);
+                let mut checker = Checker::new(draft, configured_names);
                 checker.check_alone();
                 checker.check_among(&members, index);
                 report.unconfigured.extend(checker.unconfigured);
@@ -119,7 +119,7 @@ struct Checker<'a> {
     draft: &'a Draft,
     pipeline: &'a Pipeline,
     document: &'a Document,
-    surroundings: Option<&'a Surroundings>,
+    configured_names: Option<&'a ConfiguredNames>,
     /// The names that may be read.
     keys: BTreeSet<String>,
     found: Diagnostics,
@@ -127,10 +127,10 @@ struct Checker<'a> {
 }
 
 impl<'a> Checker<'a> {
-    fn new(draft: &'a Draft, surroundings: Option<&'a Surroundings>) -> Self {
+    fn new(draft: &'a Draft, configured_names: Option<&'a ConfiguredNames>) -> Self {
         let (pipeline, document, found) = (&draft.pipeline, &draft.document, draft.faults.clone());
         let keys = names::known_keys(draft);
-        Self { draft, pipeline, document, surroundings, keys, found, unconfigured: Vec::new() }
+        Self { draft, pipeline, document, configured_names, keys, found, unconfigured: Vec::new() }
     }
 
     fn check_alone(&mut self) {
@@ -165,13 +165,13 @@ impl<'a> Checker<'a> {
 
     /// Notes a name that the configuration, if there is one, does not have in `section`.
     fn expect_configured(&mut self, pointer: &str, section: Section, name: &str) {
-        let Some(surroundings) = self.surroundings else { return };
+        let Some(configured_names) = self.configured_names else { return };
         let (noun, key, known) = match section {
             Section::Roles if name == "admins" => return,
-            Section::Roles => ("role", "roles", &surroundings.roles),
-            Section::Providers => ("provider", "providers", &surroundings.providers),
-            Section::Servers => ("MCP server", "mcp", &surroundings.servers),
-            Section::Secrets => ("secret", "secrets", &surroundings.secrets),
+            Section::Roles => ("role", "roles", &configured_names.roles),
+            Section::Providers => ("provider", "providers", &configured_names.providers),
+            Section::Servers => ("MCP server", "mcp", &configured_names.servers),
+            Section::Secrets => ("secret", "secrets", &configured_names.secrets),
         };
         if !known.contains(name) {
             let finding = self.document.error(pointer, format!("the configuration has no {noun} `{name}`"));

@@ -25,9 +25,11 @@ pub(super) fn known_keys(draft: &Draft) -> BTreeSet<String> {
         keys.extend(outline.scripts.iter().flat_map(|(_, script)| script.writes()).map(|key| key.name));
     }
     // What could not be read of a node may write any key that it names.
-    let unread =
-        draft.damaged.iter().filter(|pointer| !draft.remnants.keys().any(|name| draft.pointers[name] == **pointer));
-    let lost = draft.remnants.values().flat_map(|remnant| &remnant.lost);
+    let unread = draft
+        .damaged
+        .iter()
+        .filter(|pointer| !draft.invalid_nodes.keys().any(|name| draft.pointers[name] == **pointer));
+    let lost = draft.invalid_nodes.values().flat_map(|invalid_node| &invalid_node.lost);
     for part in unread.filter_map(|pointer| written.pointer(pointer)).chain(lost) {
         keys.extend(part.to_string().split(|next: char| !next.is_alphanumeric() && next != '_').map(str::to_owned));
     }
@@ -65,7 +67,8 @@ impl Checker<'_> {
             self.check_not_a_path(span.clone(), key);
             self.check_write(span, key);
         }
-        let has_no_provider = self.surroundings.is_some_and(|surroundings| surroundings.providers.is_empty());
+        let has_no_provider =
+            self.configured_names.is_some_and(|configured_names| configured_names.providers.is_empty());
         if outline.asks_a_model && outline.providers.is_empty() && has_no_provider {
             let finding = self
                 .document

@@ -8,8 +8,8 @@ fn sources(files: &[(&str, &str)]) -> Vec<Source> {
 
 /// Compares all findings with the comments in the files. `#! marked: words` expects an error on its line that marks
 /// that text and says those words, and `#? ` a warning.
-fn expect_in(files: &[(&str, &str)], surroundings: Option<&Surroundings>) {
-    let mut found = check_sources(sources(files), surroundings).diagnostics;
+fn expect_in(files: &[(&str, &str)], configured_names: Option<&ConfiguredNames>) {
+    let mut found = check_sources(sources(files), configured_names).diagnostics;
     for (name, text) in files {
         for (index, line) in text.lines().enumerate() {
             for expected in line.split(" #").skip(1) {
@@ -38,7 +38,7 @@ entry_point: a
 nodes:
   - { name: a, type: prompt, instructions: Greet, transition: END } #? prompt: under `providers`
 ";
-    expect_in(&[("main", file)], Some(&Surroundings::default()));
+    expect_in(&[("main", file)], Some(&ConfiguredNames::default()));
 }
 
 #[test]
@@ -208,8 +208,8 @@ nodes:
     transition: END
 ";
     let twin = "name: child #! child: also version 1\nnodes: [{ name: a, type: initial, transition: END }]";
-    let surroundings = Surroundings { roles: ["staff".to_owned()].into(), ..Surroundings::default() };
-    expect_in(&[("child", child), ("parent", parent), ("twin", twin)], Some(&surroundings));
+    let configured_names = ConfiguredNames { roles: ["staff".to_owned()].into(), ..ConfiguredNames::default() };
+    expect_in(&[("child", child), ("parent", parent), ("twin", twin)], Some(&configured_names));
 }
 
 const ORDER: &str = include_str!("../../../../tests/pipelines/order.yaml");

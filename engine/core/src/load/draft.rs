@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{
     advice,
-    loader::{Loader, Remnant},
+    loader::{InvalidNode, Loader},
     schema,
 };
 use crate::pipeline::{Header, Node, Pipeline, Source};
@@ -34,14 +34,14 @@ pub struct Draft {
     /// The pointers of the nodes that were left out, or may have lost a way out.
     pub(crate) damaged: HashSet<String>,
     /// What can still be checked of each node that has a fault, by name.
-    pub(crate) remnants: BTreeMap<String, Remnant>,
+    pub(crate) invalid_nodes: BTreeMap<String, InvalidNode>,
 }
 
 impl Draft {
-    /// Each node as far as it can be checked: as a [`Remnant`] if it has a fault.
+    /// Each node as far as it can be checked: as a [`InvalidNode`] if it has a fault.
     pub(crate) fn nodes_to_check(&self) -> impl Iterator<Item = &Node> {
-        let sound = self.pipeline.nodes.values().filter(|node| !self.remnants.contains_key(&node.header.name));
-        sound.chain(self.remnants.values().map(|remnant| &remnant.node))
+        let valid = self.pipeline.nodes.values().filter(|node| !self.invalid_nodes.contains_key(&node.header.name));
+        valid.chain(self.invalid_nodes.values().map(|invalid_node| &invalid_node.node))
     }
 
     /// Fails only when the file is not YAML, or is nothing like a pipeline.
@@ -58,32 +58,36 @@ impl Draft {
         advice::on_header(&document, &mut faults);
 
         let (mut nodes, mut pointers) = (Vec::new(), HashMap::<String, String>::new());
-        let (mut damaged, mut remnants) = (HashSet::new(), BTreeMap::new());
+        let (mut damaged, mut invalid_nodes) = (HashSet::new(), BTreeMap::new());
         for (index, written) in listed.typed.into_iter().flatten().enumerate() {
             let pointer = child("/nodes", index);
             let name = written.get("name").map(baton_text::plain);
             if let Some((name, first)) = name.as_ref().and_then(|name| pointers.get_key_value(name)) {
                 let fault = document.error(&child(&pointer, "name"), format!("there are two nodes called `{name}`"));
                 faults.push(fault.with_help(format!("the first is on line {}", document.line(first))));
-                faults.extend(Remnant::read(&document, &pointer, &header).1);
+                faults.extend(InvalidNode::read(&document, &pointer, &header).1);
                 damaged.insert(pointer);
                 continue;
             }
             let mut loader = Loader::new(&document, &pointer, Incomplete::Dropped);
             let node = loader.node(&header, written);
             if !loader.faults.is_empty() {
-                let (remnant, node_faults) = Remnant::read(&document, &pointer, &header);
+                let (invalid_node, node_faults) = InvalidNode::read(&document, &pointer, &header);
                 faults.extend(node_faults);
-                if !node.as_ref().zip(remnant.as_ref()).is_some_and(|(node, remnant)| remnant.has_the_exits_of(node)) {
+                if !node
+                    .as_ref()
+                    .zip(invalid_node.as_ref())
+                    .is_some_and(|(node, invalid_node)| invalid_node.has_the_exits_of(node))
+                {
                     damaged.insert(pointer.clone());
                 }
-                remnants.extend(name.clone().zip(remnant));
+                invalid_nodes.extend(name.clone().zip(invalid_node));
             }
             pointers.extend(name.map(|name| (name, pointer)));
             nodes.extend(node);
         }
         let pipeline = Pipeline::assemble(source, header, nodes);
-        Ok(Self { pipeline, document, faults, pointers, damaged, remnants })
+        Ok(Self { pipeline, document, faults, pointers, damaged, invalid_nodes })
     }
 }
 

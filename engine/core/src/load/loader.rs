@@ -125,7 +125,7 @@ impl Behaviour for Unknown {
 
 /// A node that has a fault, read as far as it goes, so that the same pass can report its other faults. It is never run.
 #[derive(Debug)]
-pub(crate) struct Remnant {
+pub(crate) struct InvalidNode {
     pub node: Node,
     /// The parts that could not be read.
     pub lost: Vec<Value>,
@@ -133,11 +133,11 @@ pub(crate) struct Remnant {
     pub may_lack_exits: bool,
 }
 
-impl Remnant {
+impl InvalidNode {
     pub(super) fn read(document: &Document, pointer: &str, header: &Header) -> (Option<Self>, Diagnostics) {
         let written = document.value().pointer(pointer).unwrap_or(&Value::Null);
         let mut loader = Loader::new(document, pointer, Incomplete::Filled);
-        let remnant = loader.node(header, written.clone()).map(|mut node| {
+        let invalid_node = loader.node(header, written.clone()).map(|mut node| {
             let targets = node.outline.targets.len();
             forget_gaps(&mut node.outline, &loader.gaps);
             let lost: Vec<_> = loader.gaps.iter().filter_map(|gap| written.pointer(gap)).cloned().collect();
@@ -147,7 +147,7 @@ impl Remnant {
                 || lost.iter().any(|part| names_a_node(part, document));
             Self { node, lost, may_lack_exits }
         });
-        (remnant, loader.faults)
+        (invalid_node, loader.faults)
     }
 
     /// Whether `node`, which is the same one without its faulty parts, can be trusted in the graph.

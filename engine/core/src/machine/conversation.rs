@@ -49,7 +49,7 @@ pub struct Record {
     pub last_seq: i64,
     /// `/new` hides the messages up to this one from models and from `messages`.
     pub history_start: i64,
-    /// When the messages that are being gathered are due to be heard.
+    /// When the messages that are being gathered are due to be handed to a run.
     pub wake_at: Option<DateTime<Utc>>,
     pub memory: ConversationMemory,
     pub is_stored: bool,
@@ -60,7 +60,7 @@ pub struct Record {
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ConversationMemory {
-    /// Messages that no run has been ready for. They join the transcript when they are heard, so that
+    /// Messages that no run has been ready for. They join the transcript when a run receives them, so that
     /// a model always sees its last answer before them.
     #[serde(rename = "unheard", skip_serializing_if = "is_default")]
     pub queued: Vec<QueuedMessage>,

@@ -23,7 +23,7 @@ const PART_GAP: Duration = Duration::from_secs(1);
 const STATUS_INTERVAL: Duration = Duration::from_secs(600);
 /// Of a message that is refused, only this much is stored.
 const REFUSED_CHARACTERS: usize = 500;
-/// Somebody who never pauses is heard all the same, after this many messages.
+/// Gathering ends after this many messages, even if the user never pauses.
 pub(super) const MOST_GATHERED: usize = 50;
 
 /// Asks whether a run or staff would get a message, before its files are downloaded. It changes nothing.
@@ -213,7 +213,7 @@ impl Conversation {
         let listeners = self.active_runs().filter_map(|run| match run.memory.waiting {
             Some(Waiting::Answer { seq, .. }) if Some(seq) == replied_to => Some((i64::MAX, run.id)),
             _ if run.memory.detached => None,
-            Some(Waiting::Answer { seq, .. } | Waiting::Sleep { hears_after: Some(seq), .. }) => Some((seq, run.id)),
+            Some(Waiting::Answer { seq, .. } | Waiting::Sleep { listens_since: Some(seq), .. }) => Some((seq, run.id)),
             _ => None,
         });
         listeners.max().map(|(_, run)| run)

@@ -60,7 +60,7 @@ pub struct Memory {
     /// How it ended, while `finally` runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,
-    /// `/new` left it behind: it holds up no new run, and hears only replies to its question.
+    /// `/new` left it behind: it holds up no new run, and receives only replies to its question.
     #[serde(skip_serializing_if = "is_default")]
     pub detached: bool,
     /// Staff took over while it was working, so its reply is dropped, unless a tool or HTTP call returns first.
@@ -92,10 +92,11 @@ pub enum Waiting {
         task: TaskId,
         call: Box<Call>,
     },
-    /// With `hears_after`, it hears messages, and was the latest to listen when that one was the last.
     Sleep {
         event: Option<EventFilter>,
-        hears_after: Option<i64>,
+        /// Set if a message wakes it: the transcript's length when it began. The latest run to begin gets the message.
+        #[serde(rename = "hears_after")]
+        listens_since: Option<i64>,
     },
     Children,
 }

@@ -1,4 +1,4 @@
-//! A user's edits of their messages. What a run has heard stays as it was, and the edit joins the transcript.
+//! A user's edits of their messages. What a run has received stays as it was, and the edit joins the transcript.
 
 use super::{Conversation, World};
 use crate::{

@@ -2,7 +2,7 @@
 //! happen in the world is data in its [`Effects`]. Nothing here does I/O or reads a clock.
 //!
 //! What is rarely needed is not loaded in advance. The machine answers with a [`Need`] before it has changed
-//! anything, and is asked again once the store has supplied it.
+//! anything, and is asked again once the engine has supplied it.
 
 mod calls;
 mod children;

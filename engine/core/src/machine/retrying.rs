@@ -94,7 +94,7 @@ impl Conversation {
             .map(|child| child.id)
     }
 
-    /// A child that completed is heard again. Any other goes on, with the inputs that a patch has changed.
+    /// The result of a child that completed is used again. Any other goes on, with the inputs that a patch has changed.
     pub(super) fn take_up_child(&mut self, parent: &Run, child: RunId, changed: Vec<(String, Value)>, world: &World) {
         self.with_run(child, |conversation, child| match child.status {
             RunStatus::Running | RunStatus::Waiting => {}

@@ -35,7 +35,7 @@ pub struct Run {
     pub unsaved: Unsaved,
 }
 
-/// What the store has yet to write.
+/// What has yet to be written to the database.
 #[derive(Default)]
 pub struct Unsaved {
     pub is_new: bool,
@@ -53,12 +53,12 @@ pub struct Unsaved {
 }
 
 impl Run {
-    pub fn current_node(&self) -> Option<&Node> {
+    pub(crate) fn current_node(&self) -> Option<&Node> {
         self.pipeline.nodes.get(&self.node)
     }
 
     /// The open task of this very run.
-    pub fn own_task(&self) -> Option<TaskId> {
+    pub(crate) fn own_task(&self) -> Option<TaskId> {
         match self.memory.waiting {
             Some(Waiting::Task(task) | Waiting::Ruling { task, .. }) => Some(task),
             _ => None,
@@ -78,7 +78,7 @@ impl Run {
     }
 
     /// A key for the next thing that this visit orders, which is the same when the visit is retried.
-    pub fn next_idempotency_key(&mut self) -> Uuid {
+    pub(crate) fn next_idempotency_key(&mut self) -> Uuid {
         self.memory.calls += 1;
         let place = format!("{} {} {}", self.node, self.original_visit(), self.memory.calls);
         Uuid::new_v5(&self.memory.key_seed.unwrap_or(self.id.0), place.as_bytes())

@@ -147,8 +147,8 @@ impl Conversation {
             }
             Next::Sleep(Sleep { deadline, event, wakes_on_messages }) => {
                 run.unsaved.subscription |= event.is_some();
-                let hears_after = wakes_on_messages.then_some(self.record.last_seq);
-                self.wait(run, Waiting::Sleep { event, hears_after }, deadline, world);
+                let listens_since = wakes_on_messages.then_some(self.record.last_seq);
+                self.wait(run, Waiting::Sleep { event, listens_since }, deadline, world);
             }
             Next::Children(orders, deadline) => {
                 self.start_children(run, orders, world)?;

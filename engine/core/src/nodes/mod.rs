@@ -1,4 +1,4 @@
-//! The node types. Each file holds one type's fields, checks and behaviour; [`contract`] is what they all build on.
+//! The node types. Each file holds one type's fields, and its [`Behaviour`](crate::pipeline::Behaviour).
 
 mod ask;
 mod code;

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    call::{Exchange, History, ModelRequest, Request, Said},
+    call::{Exchange, History, ModelRequest, PromptMessage, Request},
     chat,
     masking::{self, Line},
     pipeline::{Agent, CallOrder, Fault, Header, ModelUse, Next, NodeResult, Outliner, Visit},
@@ -124,7 +124,7 @@ fn history(visit: &Visit, shown: &[String]) -> History {
         return History::Transcript;
     }
     let messages = visit.get("messages").unwrap_or_default();
-    let said = |message: &Value| Said {
+    let said = |message: &Value| PromptMessage {
         from_user: message["role"] != "assistant",
         content: baton_text::plain(message.get("content").unwrap_or(message)),
         images: Vec::new(),
@@ -139,7 +139,7 @@ fn beside_input(visit: &Visit) -> History {
     match chat::describe_extras(reply_to.filter(|text| !text.is_empty()), attachments) {
         Some(mut content) => {
             masking::mask_lines(visit.masks, &mut [Line::of_value(true, &mut content)]);
-            History::rewritten(vec![Said { from_user: true, content, images: chat::images(attachments) }])
+            History::rewritten(vec![PromptMessage { from_user: true, content, images: chat::images(attachments) }])
         }
         None if attachments.is_empty() => History::Hidden,
         None => History::LatestImages,

@@ -69,7 +69,7 @@ impl Directory {
         self.people.get(self.tokens.get(&token_hash(token))?).filter(|person| !person.disabled)
     }
 
-    pub fn configured_roles(&self) -> &Roles {
+    pub(crate) fn configured_roles(&self) -> &Roles {
         &self.roles
     }
 

@@ -27,7 +27,7 @@ impl Bundle {
         Self { id: ids::derive(&parts.collect::<Vec<_>>()), pipelines }
     }
 
-    fn context(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
+    fn with_children(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
         let mut pipelines = vec![root.clone()];
         let mut searched = 0;
         while let Some(parent) = pipelines.get(searched).cloned() {
@@ -68,7 +68,9 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(pipelines: &[Arc<Pipeline>]) -> Self {
         let newest = pipelines.iter().filter_map(|pipeline| find(pipelines, &pipeline.name, None));
-        Self { bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::context(root, pipelines)))).collect() }
+        Self {
+            bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::with_children(root, pipelines)))).collect(),
+        }
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Bundle>> {
@@ -91,7 +93,7 @@ impl Catalog {
         })
     }
 
-    /// The chats in which the bot hears every message.
+    /// The chats in which the bot takes every message.
     pub fn listed_chats(&self) -> impl Iterator<Item = &Chat> {
         self.triggers().flat_map(|(_, trigger)| match trigger {
             Trigger::Message(message) => &*message.chats,

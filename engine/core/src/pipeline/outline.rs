@@ -174,7 +174,7 @@ impl<'a> Outliner<'a> {
     }
 
     /// It calls out, so it takes `timeout` and `retry`.
-    pub fn calls_out(&mut self) {
+    pub(crate) fn calls_out(&mut self) {
         self.outline.takes_timeout = true;
         self.outline.takes_retry = true;
     }

@@ -71,7 +71,7 @@ impl Scope for Visit<'_> {
 
 impl Visit<'_> {
     /// The run with nothing masked, which a node that asks a model otherwise does not see.
-    pub fn unmasked(&self) -> View<'_> {
+    pub(crate) fn unmasked(&self) -> View<'_> {
         View { state: self.state, reserved: self.reserved, context: self.context }
     }
 
@@ -126,7 +126,7 @@ impl Visit<'_> {
         self.render_markdown_in(template, self)
     }
 
-    pub fn render_markdown_in(&self, template: &Template, scope: &dyn Scope) -> Result<Markdown, Fault> {
+    pub(crate) fn render_markdown_in(&self, template: &Template, scope: &dyn Scope) -> Result<Markdown, Fault> {
         let mut known = self.reserved.markdown.clone();
         let defaults = self.context.pipeline.header.state.values().filter_map(|key| key.default.as_ref()?.as_str());
         defaults.for_each(|default| known.add(&default.into()));
@@ -134,7 +134,7 @@ impl Visit<'_> {
     }
 
     /// Has later templates show `text` as it is laid out; but not a piece of the user's message, whoever copied it.
-    pub fn note_markdown(&mut self, text: &Markdown) {
+    pub(crate) fn note_markdown(&mut self, text: &Markdown) {
         if !self.state.get("input").and_then(Value::as_str).is_some_and(|input| input.contains(text.as_str())) {
             self.reserved.markdown.add(text);
         }
@@ -179,7 +179,7 @@ impl Visit<'_> {
     }
 
     /// What this node last remembered. Anything remembered since belongs to inner loops that were left early.
-    pub fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+    pub(crate) fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
         if let Some(place) = self.notes.keys().position(|node| *node == self.node.header.name) {
             *self.notes = std::mem::take(self.notes).into_iter().take(place + 1).collect();
         }

@@ -24,13 +24,13 @@ pub(crate) enum Datum {
     Number(Number),
     Text(ImmutableString),
     Time(DateTime<Utc>),
-    List(Arc<Weighed<Vec<Datum>>>),
-    Map(Arc<Weighed<IndexMap<String, Datum>>>),
+    List(Arc<WithSize<Vec<Datum>>>),
+    Map(Arc<WithSize<IndexMap<String, Datum>>>),
 }
 
 /// A collection with its size written out, which sharing would otherwise hide.
 #[derive(Debug)]
-pub(crate) struct Weighed<T> {
+pub(crate) struct WithSize<T> {
     pub items: T,
     weight: usize,
 }
@@ -54,13 +54,13 @@ impl Datum {
 
     pub fn list(items: impl IntoIterator<Item = Self>) -> Self {
         let items: Vec<_> = items.into_iter().collect();
-        Self::List(Arc::new(Weighed { weight: items.iter().map(Self::weight).sum(), items }))
+        Self::List(Arc::new(WithSize { weight: items.iter().map(Self::weight).sum(), items }))
     }
 
     pub fn map(entries: impl IntoIterator<Item = (String, Self)>) -> Self {
         let items: IndexMap<_, _> = entries.into_iter().collect();
         let weight = items.iter().map(|(key, value)| key.len() + value.weight()).sum();
-        Self::Map(Arc::new(Weighed { items, weight }))
+        Self::Map(Arc::new(WithSize { items, weight }))
     }
 
     pub fn weight(&self) -> usize {

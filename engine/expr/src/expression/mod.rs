@@ -1,4 +1,4 @@
-//! Expressions and templates over a run's state.
+//! Expressions over a run's state.
 //!
 //! An expression is written in Go `expr` syntax, translated to Rhai and compiled once. A template is Jinja. Neither
 //! fails to load: a fault is kept with its place in the source, so that `baton check` can report all of them at once.

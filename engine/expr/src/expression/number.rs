@@ -46,7 +46,7 @@ impl Number {
         if number.is_finite() { Ok(Self::from_finite(number)) } else { Err("the result is not a finite number".into()) }
     }
 
-    pub fn from_finite(number: f64) -> Self {
+    pub(crate) fn from_finite(number: f64) -> Self {
         whole(number).map_or(Self::Float(number), |number| Self::Int(number.into()))
     }
 
@@ -98,7 +98,7 @@ impl Number {
     }
 
     /// The float that stands for it, if it is a fraction and there is one.
-    pub fn as_fraction(&self) -> Option<f64> {
+    pub(crate) fn as_fraction(&self) -> Option<f64> {
         Some(self.to_f64()).filter(|nearest| nearest.fract() != 0.0 && shortest_decimal(*nearest) == *self.decimal())
     }
 
@@ -190,11 +190,11 @@ impl Number {
         self.compute(other, i128::checked_mul, 12, |left, right| left * right)
     }
 
-    pub fn divided_by(&self, other: &Self) -> EvalResult<Self> {
+    pub(crate) fn divided_by(&self, other: &Self) -> EvalResult<Self> {
         self.compute(other.as_divisor()?, |left, right| (left % right == 0).then(|| left / right), 0, quotient)
     }
 
-    pub fn floor_divided_by(&self, other: &Self) -> EvalResult<Self> {
+    pub(crate) fn floor_divided_by(&self, other: &Self) -> EvalResult<Self> {
         self.divided_by(other)?.round(0, RoundingMode::Floor)
     }
 
@@ -222,7 +222,7 @@ impl Number {
         })
     }
 
-    pub fn negated(&self) -> EvalResult<Self> {
+    pub(crate) fn negated(&self) -> EvalResult<Self> {
         match self {
             Self::Float(number) => Ok(Self::Float(-number)),
             _ => Self::Int(0).minus(self),
@@ -244,17 +244,17 @@ impl Number {
         Self::from_decimal(decimal.with_scale_round(places, mode))
     }
 
-    pub fn round_to_digits(&self, digits: u64) -> EvalResult<Self> {
+    pub(crate) fn round_to_digits(&self, digits: u64) -> EvalResult<Self> {
         Self::from_decimal(significant(&self.decimal(), digits.clamp(1, KEPT_DIGITS)))
     }
 
     /// Without its fraction.
-    pub fn truncated(&self) -> EvalResult<Self> {
+    pub(crate) fn truncated(&self) -> EvalResult<Self> {
         self.round(0, RoundingMode::Down)?.integer().map(Self::int)
     }
 
     /// Rounded, and written with exactly `decimals` digits after the point.
-    pub fn to_fixed(&self, decimals: usize) -> String {
+    pub(crate) fn to_fixed(&self, decimals: usize) -> String {
         let places = decimals.min(MAX_PLACES as usize);
         let rounded = self.decimal().with_scale_round(places as i64, RoundingMode::HalfUp);
         rounded.to_plain_string() + "0".repeat(decimals - places).as_str()

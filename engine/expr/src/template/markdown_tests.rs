@@ -64,8 +64,8 @@ fn a_value_can_complete_the_authors_markup() {
 
 #[test]
 fn a_layout_that_no_longer_fits_makes_all_literal() {
-    let (_, layout) = Markdown::from("**Said:** ").literal("a long sentence").into_parts();
-    assert_eq!(Markdown::stored("**Said:** Erased", &layout), Markdown::plain("**Said:** Erased"));
+    let (_, layout) = Markdown::from("**PromptMessage:** ").literal("a long sentence").into_parts();
+    assert_eq!(Markdown::stored("**PromptMessage:** Erased", &layout), Markdown::plain("**PromptMessage:** Erased"));
 }
 
 proptest! {

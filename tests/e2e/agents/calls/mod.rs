@@ -9,7 +9,7 @@ mod truncation;
 
 use async_trait::async_trait;
 use baton_calls::{CallContext, CallSettings, Caller, LiveCaller, Workers};
-use baton_core::call::{Answer, Failure, Request, Said, ToolAnswer, ToolRequest, Usage};
+use baton_core::call::{Answer, Failure, PromptMessage, Request, ToolAnswer, ToolRequest, Usage};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -34,7 +34,7 @@ async fn use_tool(caller: &LiveCaller, tool: &str, arguments: Value) -> Result<T
 
 #[derive(Default)]
 struct Context {
-    transcript: Vec<Said>,
+    transcript: Vec<PromptMessage>,
     /// What each request to a model has cost.
     bill: Mutex<Vec<Usage>>,
     drafts: Mutex<Vec<String>>,
@@ -54,7 +54,7 @@ impl CallContext for Context {
         "node"
     }
 
-    async fn transcript(&self, newest: usize) -> Result<Vec<Said>, Failure> {
+    async fn transcript(&self, newest: usize) -> Result<Vec<PromptMessage>, Failure> {
         Ok(self.transcript[self.transcript.len().saturating_sub(newest)..].to_vec())
     }
 

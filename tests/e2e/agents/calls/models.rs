@@ -3,8 +3,8 @@ use std::time::Duration;
 use axum::{Router, routing::post};
 use baton_calls::{CallSettings, Caller, LiveCaller, ProviderSettings};
 use baton_core::call::{
-    Answer, Ending, Exchange, Failure, FailureKind, History, Image, ModelAnswer, ModelRequest, Request, Said, ToolCall,
-    ToolName, ToolOffer, Usage,
+    Answer, Ending, Exchange, Failure, FailureKind, History, Image, ModelAnswer, ModelRequest, PromptMessage, Request,
+    ToolCall, ToolName, ToolOffer, Usage,
 };
 use baton_testkit::model::{API_KEY, Dialect, FakeModel, FakeTools, Gate, Habits, MODEL, Reply, ToolReply, serve};
 use futures::future::{join, join_all};
@@ -43,8 +43,8 @@ pub(super) fn chat() -> ModelRequest {
     ModelRequest { system: "Be brief.".into(), history: History::Transcript, ..ModelRequest::default() }
 }
 
-pub(super) fn said(from_user: bool, content: impl Into<String>) -> Said {
-    Said { from_user, content: content.into(), images: Vec::new() }
+pub(super) fn said(from_user: bool, content: impl Into<String>) -> PromptMessage {
+    PromptMessage { from_user, content: content.into(), images: Vec::new() }
 }
 
 pub(super) async fn ask_in(
@@ -236,7 +236,8 @@ async fn a_question_too_long_for_the_model_fails_and_spoils_nothing() {
 #[tokio::test]
 async fn pictures_go_to_models_that_take_them() {
     let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into() }];
-    let context = Context { transcript: vec![Said { images, ..said(true, "What is this?") }], ..Context::default() };
+    let context =
+        Context { transcript: vec![PromptMessage { images, ..said(true, "What is this?") }], ..Context::default() };
     for (dialect, blind) in DIALECTS.into_iter().flat_map(|dialect| [(dialect, false), (dialect, true)]) {
         let (model, caller) = model_with(Habits { dialect, blind, ..Habits::default() }).await;
         model.will(Reply::text("A kettle"));

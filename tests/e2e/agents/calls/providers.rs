@@ -1,7 +1,9 @@
 //! What today's hosted models take and refuse.
 
 use baton_calls::LiveCaller;
-use baton_core::call::{Ending, Exchange, FailureKind, Image, ModelAnswer, ModelRequest, Said, ToolOffer, Usage};
+use baton_core::call::{
+    Ending, Exchange, FailureKind, Image, ModelAnswer, ModelRequest, PromptMessage, ToolOffer, Usage,
+};
 use baton_testkit::model::{Dialect, FakeModel, Habits, PRIVATE, Reply, ToolsOn};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -53,7 +55,8 @@ async fn the_responses_api_streams_counts_and_is_kept_to_once_it_is_found() {
 async fn the_responses_api_takes_history_pictures_and_a_schema() {
     let (model, caller) = on_responses(successor()).await;
     let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into() }];
-    let transcript = vec![said(true, "Hi"), said(false, "Hello"), Said { images, ..said(true, "What is this?") }];
+    let transcript =
+        vec![said(true, "Hi"), said(false, "Hello"), PromptMessage { images, ..said(true, "What is this?") }];
     let schema = json!({ "type": "object", "properties": {}, "required": [], "additionalProperties": false });
     model.will(Reply::text("{}"));
     let request = ModelRequest { schema: Some(schema.clone()), temperature: Some(0.2), ..chat() };
