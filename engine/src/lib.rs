@@ -14,6 +14,7 @@ mod error;
 mod events;
 pub mod inbound;
 mod lifecycle;
+mod model_usage;
 pub mod operations;
 pub mod outbox;
 pub mod pipelines;
@@ -25,7 +26,6 @@ pub mod tasks;
 pub mod test_chat;
 pub mod timeline;
 mod timers;
-mod tokens;
 pub mod webhooks;
 
 pub use self::{

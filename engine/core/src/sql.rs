@@ -1,4 +1,4 @@
-//! How the core's types are read from rows, under the feature `sqlx`. Rust lets only this crate say so. No query is here.
+//! How the core's types are read from rows, under the feature `sqlx`. The orphan rule requires them here. No query is here.
 
 #[cfg(not(feature = "sqlx"))]
 #[macro_export]

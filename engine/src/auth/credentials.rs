@@ -30,7 +30,7 @@ const SHORT_LIFETIME: TimeDelta = TimeDelta::minutes(10);
 /// An invitation has to be passed on, and may be read the next day.
 const INVITATION_LIFETIME: TimeDelta = TimeDelta::hours(24);
 
-/// Typed by hand, so it has nothing that looks like something else. Ten of these are 49 bits.
+/// Typed by hand, so it has no look-alike characters. Ten of these are 49 bits.
 const CODE_ALPHABET: &[u8] = b"ABCDEFGHJKMNPQRSTUVWXYZ23456789";
 const CODE_LENGTH: usize = 10;
 const CODE_ATTEMPTS: i32 = 10;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use crate::runtime::Engine;
 use crate::{
     db::connection::patiently,
-    tokens::{self, Charge, DailyLimits},
+    model_usage::{self, Charge, DailyLimits},
 };
 
 pub(super) struct CallUsage<'a> {
@@ -28,7 +28,7 @@ impl<'a> CallUsage<'a> {
     pub async fn charge(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {
         self.settle().await;
         let (pool, call) = (&self.engine.service_pool, self.call);
-        let payer = patiently(|| tokens::sql::payer_of(pool, call.conversation_id, call.run_id)).await?;
+        let payer = patiently(|| model_usage::sql::payer_of(pool, call.conversation_id, call.run_id)).await?;
         let limits = DailyLimits { per_user: self.engine.settings().limits.daily_tokens_per_user, total: daily_tokens };
         let charge = self.engine.meter.charge(&call.pipeline, payer, estimate, limits).await?;
         *self.open.lock() = Some((charge, estimate));

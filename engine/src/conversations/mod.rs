@@ -1,6 +1,6 @@
-//! What users send: where each message goes, its files, and the transcript.
+//! Conversations: receiving a message, keeping its files, and the transcript.
 
-mod files;
+mod file_quotas;
 pub(crate) mod files_sql;
 pub(crate) mod messages_sql;
 mod receive;

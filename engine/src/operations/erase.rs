@@ -21,8 +21,9 @@ use super::erase_sql as rows;
 use crate::{
     audit,
     error::Result,
+    model_usage,
     runtime::{Changes, Engine},
-    test_chat, tokens,
+    test_chat,
 };
 
 /// What stands where a name or a text stood.
@@ -88,7 +89,7 @@ impl Engine {
         }
         let mut change = self.pool.begin().await?;
         rows::forget(&mut change, &identities, person).await?;
-        tokens::sql::forget_accounts(&mut *change, &accounts).await?;
+        model_usage::sql::forget_accounts(&mut *change, &accounts).await?;
         let entry = NewAuditEntry::new(self.clock().now(), "erased", None);
         audit::sql::append(&mut *change, &NewAuditEntry { detail: json!({ "identities": identities }), ..entry })
             .await?;

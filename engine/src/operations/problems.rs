@@ -35,12 +35,8 @@ impl Client {
         let viewer = &self.admin()?;
         let runs = self.run_rows(&RunQuery { problems: true, limit: Some(SHOWN), ..RunQuery::default() }).await?;
         let tasks = self.tasks(&TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) }).await?;
-        let mut undelivered = outbox::undelivered_sql::page(&self.engine.pool, i64::MAX, SHOWN).await?;
-        // A card's text is its task's title.
-        let cards: Vec<_> = undelivered.iter().filter_map(|failure| failure.task_id).collect();
-        let mut barred = tasks::sql::by_ids(&self.engine.pool, &cards).await?;
-        barred.retain(|task| !task.is_visible_to(viewer));
-        undelivered.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
+        let listed = outbox::undelivered_sql::page(&self.engine.pool, i64::MAX, SHOWN).await?;
+        let mut undelivered = self.without_barred_cards(listed).await?;
         let place = |failure: &Undelivered| Some((failure.conversation_id, failure.seq?));
         let unreadable = sql::barred(&self.engine.pool, viewer, undelivered.iter().filter_map(place).collect()).await?;
         for failure in &mut undelivered {
@@ -49,6 +45,16 @@ impl Client {
             }
         }
         Ok(Problems { tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
+    }
+
+    /// A card's text is its task's title, and an admin whom the task excludes must not keep it from the others either.
+    async fn without_barred_cards(&self, mut listed: Vec<Undelivered>) -> Result<Vec<Undelivered>> {
+        let viewer = self.admin()?;
+        let cards: Vec<_> = listed.iter().filter_map(|failure| failure.task_id).collect();
+        let mut barred = tasks::sql::by_ids(&self.engine.pool, &cards).await?;
+        barred.retain(|task| !task.is_visible_to(&viewer));
+        listed.retain(|failure| !barred.iter().any(|task| Some(task.id) == failure.task_id));
+        Ok(listed)
     }
 
     /// Takes a failed run off the list of problems, unless it has ended anew since `seen_end`. It can still be retried.
@@ -66,8 +72,13 @@ impl Client {
         Ok(())
     }
 
+    /// Only for what [`Self::problems`] could list to this admin.
     pub async fn resolve_undelivered(&self, id: i64, resolution: Resolution) -> Result<()> {
         self.admin()?;
+        let listed = outbox::undelivered_sql::by_id(&self.engine.pool, id).await?;
+        if self.without_barred_cards(listed).await?.is_empty() {
+            return Err(Refusal::no_such("undelivered message").into());
+        }
         let is_retry = resolution == Resolution::Retry;
         let conversation = Some(self.engine.take_undelivered(id, is_retry).await?);
         let entry =

@@ -50,6 +50,10 @@ pub(crate) async fn page(db: &PgPool, before: i64, most: usize) -> sqlx::Result<
     sqlx::query_as(select!("id < $1", "id desc")).bind(before).bind(most as i64).fetch_all(db).await
 }
 
+pub(crate) async fn by_id(db: &PgPool, id: i64) -> sqlx::Result<Vec<Undelivered>> {
+    sqlx::query_as(select!("id = $1", "id")).bind(id).bind(1_i64).fetch_all(db).await
+}
+
 pub(crate) async fn of_conversation(
     db: impl sqlx::PgExecutor<'_>,
     conversation: ConversationId,

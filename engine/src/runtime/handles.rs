@@ -17,7 +17,7 @@ use tokio::sync::broadcast;
 
 use super::{Changes, Draft, Engine, chat_moves::ChatMoves};
 
-/// The engine as one person may use it. Every call checks what they may do at that moment.
+/// The engine as one person may use it. Each method checks what they may do at that moment.
 #[derive(Clone)]
 pub struct Client {
     pub(crate) engine: Engine,
@@ -63,7 +63,7 @@ impl Engine {
 }
 
 impl Client {
-    /// What they count as, for choosing what to show them.
+    /// Their current roles, for choosing what to show them.
     pub async fn principal(&self) -> Principal {
         match &self.actor {
             Some(actor) => self.engine.principal(actor).await,
@@ -99,7 +99,7 @@ impl Client {
         self.engine.clock.now()
     }
 
-    /// For what somebody does in their own name, which the operator has not.
+    /// For what is done in a person's name, so it fails for the operator.
     pub(crate) fn actor(&self) -> Result<&Actor, Refusal> {
         self.actor.as_ref().ok_or(Refusal::NotAllowed)
     }

@@ -31,7 +31,7 @@ pub use self::{
     outage::retry_during_outage,
 };
 pub(crate) use self::{counters::Counters, definitions::Definitions, flood::Rate, queue::QueuedCommand};
-use crate::{clock::Clock, db::connection, tokens::Meter};
+use crate::{clock::Clock, db::connection, model_usage::Meter};
 
 /// A handle on the engine. Clones are cheap and share everything.
 #[derive(Clone)]

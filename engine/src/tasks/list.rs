@@ -122,7 +122,7 @@ impl Client {
             }
         }
         let mut page = Page::cut(found, size, |(_, cursor)| cursor.to_string()).map(|(found, _)| found);
-        // The query only narrows things down. The one rule has the last word.
+        // The query narrows things down, and each task is checked again in Rust.
         let mut listed = HashSet::new();
         page.items.retain(|found| found.task.is_visible_to(viewer) && listed.insert(found.task.id));
         if query.view == Some(View::Problems) {

@@ -1,4 +1,4 @@
-//! Each admin's own chat with the bot, in which they speak as a customer who is nobody in particular.
+//! Each admin's own chat with the bot, in which they speak as an anonymous customer.
 
 mod turn;
 

@@ -35,7 +35,7 @@ pub struct Webhook<'a> {
 }
 
 impl Authenticator {
-    /// Refuses a request that no body could make good, so that its body need not be read.
+    /// Refuses a request that is invalid whatever its body, so that its body need not be read.
     pub fn check_webhook_head(&self, name: &str, headers: &HeaderMap) -> Result<()> {
         triggers_named(&self.engine.catalog(), name)?;
         Signature::all_in(headers, self.engine.clock.now())?;

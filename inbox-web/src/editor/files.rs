@@ -134,18 +134,18 @@ struct Review {
     outcome: Result<Difference, String>,
     is_writable: bool,
     /// Why new runs would not use it.
-    hindrance: Option<String>,
+    blocker: Option<String>,
     broken_tests: Vec<Diagnostic>,
 }
 
 pub async fn review(pipelines: Pipelines, JsonBody(Change { file, text, version }): JsonBody<Change>) -> Answer {
     let review = move |folder: Folder| {
         let outcome = folder.review(&file, &text, &version).map(|(_, changes)| changes).map_err(|why| why.to_string());
-        let (hindrance, broken_tests) = match outcome {
-            Ok(_) => (folder.hindrance(&file, &text), folder.broken_tests(&file, &text)),
+        let (blocker, broken_tests) = match outcome {
+            Ok(_) => (folder.blocker(&file, &text), folder.broken_tests(&file, &text)),
             Err(_) => Default::default(),
         };
-        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome, hindrance, broken_tests })
+        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome, blocker, broken_tests })
     };
     Ok(Json(json!({ "dialog": pipelines.with(review).await? })).into_response())
 }

@@ -93,7 +93,7 @@ async fn take(client: &Client, pipelines: Pipelines, turn: Turn) -> Answer<Optio
 fn saved(folder: &Folder, file: String) -> Answer<Source> {
     let text = folder.open(&file)?.text;
     let text = text.ok_or_else(|| Problem::invalid("Save the pipeline first: Try it runs the saved version."))?;
-    match folder.hindrance(&file, &text) {
+    match folder.blocker(&file, &text) {
         Some(why) => Err(Problem::invalid(format!("The saved file is not being served, because {why}"))),
         None => Ok(Source { file, text }),
     }

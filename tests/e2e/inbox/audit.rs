@@ -76,3 +76,24 @@ async fn days_are_the_readers_own_on_pages_and_in_utc_in_the_api() {
         [true, true, false, false]
     );
 }
+
+#[tokio::test]
+async fn an_excluded_admin_can_neither_take_the_chat_nor_dismiss_the_card() {
+    let team = Team::with(async |project| {
+        project.configure(json!({ "roles": { "billing": { "channels": ["discord:5"] }, "mods": {}, "leads": {} } }));
+    })
+    .await;
+    team.change("Bo", json!({ "admin": true })).await;
+    let (ana, bo, cy) = (team.telegram.user("Ana"), team.api("Bo").await, team.api("Cy").await);
+    let earlier = team.ask(&ana, Draft::new("Refund of 5")).await;
+    act(&cy, &earlier, "decision", json!({ "outcome": "approve" })).await.expect(200);
+    let task = team.ask(&ana, Draft::new("Refund of 77 without Bo")).await;
+
+    act(&bo, &earlier, "takeover", json!({})).await.expect(403);
+    // No Discord bot is configured, so the card is undelivered.
+    let problems = team.admin.get("/api/v1/problems").await.expect(200);
+    let card = problems["undelivered"].as_array().unwrap().iter().find(|it| it["task_id"] == task).unwrap();
+    let dismiss = format!("/api/v1/deliveries/{}/dismiss", card["id"]);
+    bo.post(&dismiss, json!({})).await.expect(404);
+    team.admin.post(&dismiss, json!({})).await.expect(204);
+}

@@ -19,7 +19,7 @@ use super::{
     lenient::probe,
     literal::retype,
     load_leniently,
-    renaming::{check_key_rename, check_node_rename},
+    renaming::check_key_rename,
     rewrite::rewrite,
 };
 
@@ -120,7 +120,7 @@ pub fn apply(text: &str, edit: &Edit) -> Result<Edited, Refusal> {
     Ok(Edited { text: as_written(&edited, text), ..work.edited })
 }
 
-fn invalid(message: impl Into<String>) -> Refusal {
+pub(super) fn invalid(message: impl Into<String>) -> Refusal {
     Refusal::Invalid(message.into())
 }
 
@@ -141,11 +141,11 @@ fn unused_key<'a>(map: &Map<String, Value>, key: &'a str) -> Result<&'a str, Ref
     }
 }
 
-struct Work<'a> {
-    draft: &'a Draft,
-    value: Value,
+pub(super) struct Work<'a> {
+    pub draft: &'a Draft,
+    pub value: Value,
     /// All but its text.
-    edited: Edited,
+    pub edited: Edited,
 }
 
 impl<'a> Work<'a> {
@@ -172,11 +172,11 @@ impl<'a> Work<'a> {
         }
     }
 
-    fn place_of(&self, node: &str) -> Result<&'a str, Refusal> {
+    pub fn place_of(&self, node: &str) -> Result<&'a str, Refusal> {
         self.draft.pointers.get(node).map(String::as_str).ok_or_else(gone)
     }
 
-    fn put(&mut self, at: &str, new: Value) -> Result<(), Refusal> {
+    pub fn put(&mut self, at: &str, new: Value) -> Result<(), Refusal> {
         update(&mut self.value, at, |_, value| {
             *value = new;
             Ok(())
@@ -281,39 +281,6 @@ impl<'a> Work<'a> {
             self.start_at(&name)?;
         }
         self.edited.node = Some(name);
-        Ok(())
-    }
-
-    fn rename_node(&mut self, old: &str, new: &str) -> Result<(), Refusal> {
-        if new.is_empty() || new == END {
-            return Err(invalid("A node needs a name, and it cannot be END."));
-        }
-        if new != old && self.draft.pointers.contains_key(new) {
-            return Err(invalid(format!("There is already a node called “{}”.", shorten(new, 64))));
-        }
-        if new != old {
-            self.edited.notice = check_node_rename(self.draft, old)?;
-        }
-        self.edited.node = Some(new.to_owned());
-        self.redirect(old, Some(new))?;
-        self.put(&child(self.place_of(old)?, "name"), new.into())
-    }
-
-    /// Changes every reference to a node.
-    fn redirect(&mut self, old: &str, new: Option<&str>) -> Result<(), Refusal> {
-        for (name, node) in &self.draft.pipeline.nodes {
-            for (path, _, _) in &node.outline.targets {
-                let at = pointer(self.place_of(name)?, path);
-                if let Some(target) = self.value.pointer_mut(&at).filter(|target| *target == old) {
-                    *target = new.unwrap_or(END).into();
-                }
-            }
-        }
-        for at in ["/entry_point", "/finally"] {
-            if self.value.pointer(at).is_some_and(|target| target == old) {
-                self.put(at, new.into())?;
-            }
-        }
         Ok(())
     }
 

@@ -111,7 +111,7 @@ impl Folder {
     }
 
     /// Why new runs would not use `file` if it held `text`, going by the rules that the server reloads by.
-    pub fn hindrance(&self, file: &str, text: &str) -> Option<String> {
+    pub fn blocker(&self, file: &str, text: &str) -> Option<String> {
         let (on_disk, unreadable) = read_sources(&self.path);
         let own = Source { file: self.path.join(file).display().to_string(), text: text.to_owned() };
         let serving = by_file(self.serving.bundles().flat_map(|bundle| bundle.sources()).cloned());

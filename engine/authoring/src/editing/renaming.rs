@@ -1,16 +1,53 @@
-//! What a rename would change besides the name. Expressions, templates and code are never rewritten.
+//! Renaming a node, and what a rename would change besides the name. Expressions, templates and code are never rewritten.
 
-use baton_core::{Refusal, load::Draft};
+use baton_core::{Refusal, load::Draft, pipeline::END};
+use baton_text::{shorten, yaml::child};
 use serde_json::Value;
 
+use super::edit::{Work, invalid, pointer};
 use crate::graph::state_table;
 
 /// The keys in which the runtime hands a node's name to the pipeline.
 const NAMING_KEYS: [&str; 4] = ["router_output", "last_error", "hitl_decisions", "hitl_interrupt"];
 
+impl Work<'_> {
+    pub fn rename_node(&mut self, old: &str, new: &str) -> Result<(), Refusal> {
+        if new.is_empty() || new == END {
+            return Err(invalid("A node needs a name, and it cannot be END."));
+        }
+        if new != old && self.draft.pointers.contains_key(new) {
+            return Err(invalid(format!("There is already a node called “{}”.", shorten(new, 64))));
+        }
+        if new != old {
+            self.edited.notice = check_node_rename(self.draft, old)?;
+        }
+        self.edited.node = Some(new.to_owned());
+        self.redirect(old, Some(new))?;
+        self.put(&child(self.place_of(old)?, "name"), new.into())
+    }
+
+    /// Changes every reference to a node.
+    pub fn redirect(&mut self, old: &str, new: Option<&str>) -> Result<(), Refusal> {
+        for (name, node) in &self.draft.pipeline.nodes {
+            for (path, _, _) in &node.outline.targets {
+                let at = pointer(self.place_of(name)?, path);
+                if let Some(target) = self.value.pointer_mut(&at).filter(|target| *target == old) {
+                    *target = new.unwrap_or(END).into();
+                }
+            }
+        }
+        for at in ["/entry_point", "/finally"] {
+            if self.value.pointer(at).is_some_and(|target| target == old) {
+                self.put(at, new.into())?;
+            }
+        }
+        Ok(())
+    }
+}
+
 /// Refuses where the pipeline looks for the node by its name. Otherwise it gives what else reads the name, if anything
 /// does, to be told to whoever renames it.
-pub(super) fn check_node_rename(draft: &Draft, node: &str) -> Result<Option<String>, Refusal> {
+fn check_node_rename(draft: &Draft, node: &str) -> Result<Option<String>, Refusal> {
     let (file, nodes) = (draft.document.value(), &draft.pipeline.nodes);
     let written = |name: &str| draft.pointers.get(name).and_then(|at| file.pointer(at)).unwrap_or(&Value::Null);
 

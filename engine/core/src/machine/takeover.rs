@@ -55,8 +55,12 @@ impl Conversation {
     }
 
     /// Support staff and admins may take any conversation, and others one whose open task is theirs.
+    /// Nobody may while an open task excludes them.
     fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<RunId, Halt> {
         let principal = world.directory.principal(actor);
+        if self.tasks.values().any(|task| task.is_open() && task.excludes(&principal)) {
+            return Err(Refusal::NotAllowed.into());
+        }
         let theirs =
             self.tasks.values().filter(|task| task.check_decider(&principal).is_ok()).flat_map(|task| &task.roles);
         let roles: Vec<_> = world.settings.support_role.iter().chain(theirs).cloned().chain([ADMINS.into()]).collect();

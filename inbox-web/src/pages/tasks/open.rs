@@ -41,7 +41,7 @@ pub struct OpenTask {
     /// For admins only, as runs are.
     pub raw_state: Option<String>,
     /// Why the visitor cannot decide it, if it is open and they cannot.
-    pub hindrance: Option<String>,
+    pub blocker: Option<String>,
     pub own_vote: Option<String>,
     pub holds: bool,
     /// Others who have it open.
@@ -97,7 +97,7 @@ impl OpenTask {
             related,
             drawing,
             raw_state: run.filter(|it| !it.withheld).map(|it| present::json(&it.run.state)),
-            hindrance: check.err().filter(|_| task.is_open()).map(|refusal| match refusal {
+            blocker: check.err().filter(|_| task.is_open()).map(|refusal| match refusal {
                 Refusal::NotAllowed => format!("Only {} can decide this.", task.roles.join(" or ")),
                 other => other.to_string(),
             }),
@@ -112,7 +112,7 @@ impl OpenTask {
     }
 
     pub fn may_decide(&self) -> bool {
-        self.task.is_open() && self.hindrance.is_none()
+        self.task.is_open() && self.blocker.is_none()
     }
 
     pub fn may_reassign(&self) -> bool {
