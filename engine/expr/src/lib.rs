@@ -3,6 +3,7 @@
 mod expression;
 pub mod javascript;
 mod template;
+pub mod time_limit;
 
 pub use self::{
     expression::{EvalError, Expression, Name, Number, Scope, SyntaxError, parse_duration, pattern},

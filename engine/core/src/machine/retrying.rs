@@ -107,6 +107,7 @@ impl Conversation {
                 child.unsaved.state |= !changed.is_empty();
                 child.step().changes.extend(changed.clone());
                 child.state.extend(changed);
+                child.unsaved.state_bytes = None;
             }
         });
     }

@@ -41,6 +41,7 @@ pub struct Unsaved {
     pub is_new: bool,
     pub row: bool,
     pub state: bool,
+    pub state_bytes: Option<usize>,
     /// It began or stopped waiting for an event.
     pub subscription: bool,
     pub trace: Vec<Step>,

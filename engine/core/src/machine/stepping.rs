@@ -86,6 +86,7 @@ impl Conversation {
             },
             phrases: &world.settings.phrases,
             state: &mut run.state,
+            state_bytes: &mut run.unsaved.state_bytes,
             reserved: &mut run.memory.reserved,
             step: current_step(&mut run.unsaved.trace, run.memory.visit, &run.node),
             notes: &mut run.memory.notes,

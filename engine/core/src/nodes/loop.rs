@@ -20,7 +20,8 @@ pub(super) struct Loop {
     max_iterations: Option<u32>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+/// The node's note. It is changed in place, so that a round costs the same however many items there are.
+#[derive(Serialize)]
 struct Progress {
     rounds: u32,
     /// The items still to come, last first.
@@ -42,28 +43,31 @@ impl Behaviour for Loop {
     }
 
     fn enter(&self, visit: &mut Visit) -> NodeResult {
-        let mut progress: Progress = visit.recall()?;
-        if progress.rounds == 0 || self.begins_again(visit) {
+        visit.forget_inner_loops();
+        let mut rounds = visit.note()["rounds"].as_u64().unwrap_or_default();
+        if rounds == 0 || self.begins_again(visit) {
             let items = self.for_each.as_ref().map(|for_each| items(for_each, visit)).transpose()?.unwrap_or_default();
-            progress = Progress { rounds: 0, remaining: items.into_iter().rev().collect() };
+            visit.remember(&Progress { rounds: 0, remaining: items.into_iter().rev().collect() })?;
+            rounds = 0;
         }
         if visit.is_retry {
             // A loop that ran out of rounds gets new ones, for the items that are left.
-            progress.rounds = 0;
+            rounds = 0;
         }
-        let item = progress.remaining.pop();
+        let item = visit.note()["remaining"].as_array().and_then(|remaining| remaining.last()).cloned();
         if !self.r#while.as_ref().map_or(Ok(item.is_some()), |condition| condition.holds(visit))? {
             return Ok(Next::done());
         }
         let most = self.max_iterations.unwrap_or(100);
-        if progress.rounds >= most {
+        if rounds >= most.into() {
             return Err(Fault(format!("the loop is not done after its `max_iterations` of {most}")));
         }
         if let (Some(key), Some(item)) = (&self.r#as, item) {
             visit.write(key, item)?;
         }
-        progress.rounds += 1;
-        visit.remember(&progress)?;
+        let progress = visit.note();
+        progress["rounds"] = (rounds + 1).into();
+        progress["remaining"].as_array_mut().and_then(Vec::pop);
         Ok(Next::Goto(self.body.clone()))
     }
 }

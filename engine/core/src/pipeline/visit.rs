@@ -44,6 +44,8 @@ pub struct Visit<'a> {
     pub context: RunContext<'a>,
     pub phrases: &'a Phrases,
     pub state: &'a mut Map<String, Value>,
+    /// About the size of `state`, once a write has needed it. It saves weighing a large state at every step.
+    pub state_bytes: &'a mut Option<usize>,
     pub reserved: &'a mut Reserved,
     pub step: &'a mut Step,
     /// What nodes remember, by node: cleared when the node is left, unless by `Goto` or in failure.
@@ -92,14 +94,18 @@ impl Visit<'_> {
         Ok(())
     }
 
-    fn check_room(&self, updates: &[(Value, String)]) -> Result<(), Fault> {
+    fn check_room(&mut self, updates: &[(Value, String)]) -> Result<(), Fault> {
         let size = |value: &Value| weigh(value, limits::VALUE_DEPTH).unwrap_or_default();
         let added: usize = updates.iter().map(|(value, _)| size(value)).sum();
         let freed: usize = updates.iter().filter_map(|(_, key)| self.state.get(key)).map(size).sum();
         let held = || weigh_entries(self.state, limits::VALUE_DEPTH).unwrap_or_default();
-        if added > freed && held() + (added - freed) > limits::STATE_BYTES {
+        let after = |held: usize| (held + added).saturating_sub(freed);
+        let estimate = self.state_bytes.map(after).filter(|bytes| *bytes <= limits::STATE_BYTES);
+        let bytes = estimate.or_else(|| (added > freed).then(|| after(held())));
+        if bytes.is_some_and(|bytes| bytes > limits::STATE_BYTES) {
             return Err(Fault(format!("the state would grow past {} MiB", limits::STATE_BYTES >> 20)));
         }
+        *self.state_bytes = bytes;
         Ok(())
     }
 
@@ -178,11 +184,16 @@ impl Visit<'_> {
         names.iter().filter_map(|name| Some(Field::of(name, inputs.get(name)?, self))).collect()
     }
 
-    /// What this node last remembered. Anything remembered since belongs to inner loops that were left early.
-    pub(crate) fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+    /// Anything remembered since this node's note belongs to inner loops that were left early.
+    pub(crate) fn forget_inner_loops(&mut self) {
         if let Some(place) = self.notes.keys().position(|node| *node == self.node.header.name) {
             *self.notes = std::mem::take(self.notes).into_iter().take(place + 1).collect();
         }
+    }
+
+    /// What this node last remembered.
+    pub(crate) fn recall<T: DeserializeOwned + Default>(&mut self) -> Result<T, Fault> {
+        self.forget_inner_loops();
         let note = self.notes.get(&self.node.header.name).map(T::deserialize).transpose();
         Ok(note.map_err(|error| format!("the node's stored progress cannot be read: {error}"))?.unwrap_or_default())
     }

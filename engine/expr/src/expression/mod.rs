@@ -11,6 +11,7 @@ mod lexer;
 mod number;
 mod operators;
 mod parser;
+mod patterns;
 #[cfg(test)]
 mod tests;
 pub(crate) mod work;
@@ -25,7 +26,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::datum::{Datum, EvalResult, ITEM_WEIGHT};
 use self::interpreter::Program;
-pub use self::{number::Number, operators::pattern};
+pub use self::{number::Number, patterns::pattern};
 
 /// Where expressions and templates find their names.
 pub trait Scope {

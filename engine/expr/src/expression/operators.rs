@@ -1,25 +1,14 @@
 //! What the operators, literals and subscripts of an expression mean.
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, LazyLock},
-};
-
 use bigdecimal::RoundingMode;
 use chrono::{Datelike, TimeDelta};
-use parking_lot::Mutex;
-use regex::{Regex, RegexBuilder};
 
 use super::{
     Datum, EvalResult, ITEM_WEIGHT, Number,
     datum::ensure_fits,
     functions::{Function, Run, sort},
+    pattern,
 };
-
-/// Patterns can come from state, so the cache of compiled ones is emptied when it has this many.
-const CACHED_PATTERNS: usize = 256;
-/// Bounds the time to compile a pattern and to match each byte.
-const MAX_PATTERN_BYTES: usize = 2 << 20;
 
 const fn operator(name: &'static str, arity: usize, run: Run) -> Function {
     Function { name, usage: "", arity: arity..=arity, run }
@@ -147,23 +136,6 @@ fn contains(whole: &Datum, part: &Datum) -> EvalResult<bool> {
         Datum::Map(map) => Ok(map.items.contains_key(&part.display())),
         other => other.mismatch("a list, an object or a string to search"),
     }
-}
-
-pub fn pattern(source: &str) -> EvalResult<Arc<Regex>> {
-    static COMPILED: LazyLock<Mutex<HashMap<String, Arc<Regex>>>> = LazyLock::new(Mutex::default);
-    if let Some(regex) = COMPILED.lock().get(source) {
-        return Ok(regex.clone());
-    }
-    let regex = Arc::new(RegexBuilder::new(source).size_limit(MAX_PATTERN_BYTES).build().map_err(|error| {
-        let error = error.to_string();
-        format!("the pattern is not valid: {}", error.rsplit("error: ").next().unwrap_or_default())
-    })?);
-    let mut compiled = COMPILED.lock();
-    if compiled.len() >= CACHED_PATTERNS {
-        compiled.clear();
-    }
-    compiled.insert(source.to_owned(), regex.clone());
-    Ok(regex)
 }
 
 pub(super) fn object<'a>(pairs: impl Iterator<Item = &'a [Datum]>) -> EvalResult {

@@ -187,7 +187,7 @@ impl<'a> Parser<'a> {
         let right = self.expression(if matches!(operator, "**" | "^") { SIGN } else { power + 1 })?;
         if operator == "matches" {
             for pattern in &right.literals {
-                operators::pattern(pattern).map_err(|message| SyntaxError::new(message, start.clone()))?;
+                super::pattern(pattern).map_err(|message| SyntaxError::new(message, start.clone()))?;
             }
         }
         let orders = |operator: &str| matches!(operator, "<" | "<=" | ">" | ">=");

@@ -383,3 +383,12 @@ fn the_reference_shows_every_function() {
     let missing: Vec<_> = functions::names().filter(|name| !reference.contains(&format!("{name}("))).collect();
     assert_eq!(missing, [""; 0]);
 }
+
+#[test]
+fn an_evaluation_that_outlasts_its_callers_time_is_void() {
+    let long = Expression::new("len(map(1..5000, # * 2))");
+    let evaluate = || long.evaluate(&Map::new()).map_err(|error| error.to_string());
+    assert_eq!(crate::time_limit::within(Duration::ZERO, || assert!(evaluate().is_err())), None);
+    assert_eq!(evaluate(), Ok(5000.into()));
+    assert_eq!(crate::time_limit::within(Duration::from_secs(60), evaluate), Some(Ok(5000.into())));
+}

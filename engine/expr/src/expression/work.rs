@@ -2,9 +2,8 @@
 
 use std::{cell::Cell, time::Duration};
 
-use nix::time::{ClockId, clock_gettime};
-
 use super::EvalResult;
+use crate::time_limit::{self, processor_time};
 
 /// A single operation can scan a whole value, so a limit on operations is not enough.
 const MAX_BYTES: usize = 64 << 20;
@@ -44,16 +43,11 @@ pub(super) fn charge(bytes: usize) -> EvalResult<()> {
     }
     DONE.set(done);
     let is_late = done.charges.is_multiple_of(BETWEEN_READINGS) && done.time() > MAX_TIME;
-    if done.bytes > MAX_BYTES || is_late { Err(TOO_MUCH_WORK.into()) } else { Ok(()) }
+    if done.bytes > MAX_BYTES || is_late || time_limit::is_over() { Err(TOO_MUCH_WORK.into()) } else { Ok(()) }
 }
 
 impl Done {
     fn time(&self) -> Duration {
         self.since.map_or(Duration::ZERO, |since| processor_time().saturating_sub(since))
     }
-}
-
-/// Unlike the time of day, this stands still while a busy machine runs something else.
-fn processor_time() -> Duration {
-    clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map_or(Duration::ZERO, Duration::from)
 }
