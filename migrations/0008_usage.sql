@@ -7,3 +7,8 @@ create table user_token_usage (
     tokens bigint not null,
     primary key (day, payer)
 );
+
+-- Calls wait in a queue for each service, so that one which hangs holds up no other. Those that 0.1.0 stored share one.
+alter table calls add column service uuid not null default '00000000-0000-0000-0000-000000000000';
+drop index calls_queued;
+create index calls_queued on calls (service, not_before) where leased_until is null;

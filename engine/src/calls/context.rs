@@ -39,9 +39,9 @@ impl CallContext for Context<'_> {
 
     async fn transcript(&self, newest: usize) -> Result<Vec<PromptMessage>, Failure> {
         let (pool, call) = (&self.engine.service_pool, self.call);
-        let mut messages =
-            patiently(|| conversations::messages_sql::history(pool, call.conversation_id, call.history, newest))
-                .await?;
+        let span = [(call.conversation_id, call.history)];
+        let histories = patiently(|| conversations::messages_sql::histories(pool, &span, newest)).await?;
+        let mut messages: Vec<_> = histories.into_iter().flatten().collect();
         let lines = messages.iter_mut().flat_map(|message| {
             let user_seq = (message.author == Author::User).then_some(message.seq);
             let names = message.attachments.iter_mut().map(|file| &mut file.name);

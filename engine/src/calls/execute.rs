@@ -14,24 +14,25 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use super::{context::Context, usage::CallUsage};
-use crate::runtime::{Draft, Engine};
+use crate::runtime::{CallSlot, Draft, Engine};
 
 /// A process that was frozen for longer than this may have lost the lease before the call left.
 const FRESH_LEASE: Duration = Duration::from_secs(7);
 
 /// Makes a call whose lease began no earlier than `leased`.
-pub(crate) fn dispatch(engine: &Engine, call: Call, attempt: i32, leased: Instant) {
+pub(crate) fn dispatch(engine: &Engine, call: Call, slot: CallSlot, attempt: i32, leased: Instant) {
     let stale = !call.order.repeatable && leased.elapsed() > FRESH_LEASE;
     spawn_call(
         engine,
         call,
+        slot,
         attempt,
         stale.then(|| Failure::not_done("the process was held up before the call could leave")),
     );
 }
 
 /// Reports the call's result; with a `foregone` failure, without making it.
-pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Option<Failure>) {
+pub(super) fn spawn_call(engine: &Engine, call: Call, slot: CallSlot, attempt: i32, foregone: Option<Failure>) {
     let (lease, cancelled) = ((call.id, attempt), CancellationToken::new());
     engine.calls.in_flight.lock().insert(lease, cancelled.clone());
     let span = tracing::info_span!("call", run = %call.run_id, node = call.node);
@@ -58,6 +59,7 @@ pub(super) fn spawn_call(engine: &Engine, call: Call, attempt: i32, foregone: Op
             let _ = engine.submit(result).await;
         }
         engine.calls.in_flight.lock().remove(&lease);
+        drop(slot);
         if watched {
             engine.bus.draft(Draft::Ended { call: lease.0 });
         }

@@ -5,7 +5,8 @@ use baton_core::{
     machine::Call,
 };
 use chrono::{DateTime, Utc};
-use sqlx::{PgConnection, PgPool};
+use sqlx::PgPool;
+use uuid::Uuid;
 
 use crate::db::{Document, Statement};
 
@@ -27,57 +28,26 @@ macro_rules! still_held {
     };
 }
 
-/// Stores new calls. Those that are due are leased to this process while it has `room`, and it gives their ids.
-pub(crate) fn insert<'a>(
-    statement: &mut Statement,
-    calls: impl Iterator<Item = &'a Call>,
-    now: DateTime<Utc>,
-    room: usize,
-) -> Vec<CallId> {
-    let mut leased = Vec::new();
-    let attempts = calls.map(|call| {
-        let takes = call.not_before <= now && leased.len() < room;
-        leased.extend(takes.then_some(call.id));
-        (call, i32::from(takes))
-    });
+/// Stores new calls, each with whether it is leased to this process.
+pub(crate) fn insert<'a>(statement: &mut Statement, calls: impl Iterator<Item = (&'a Call, bool)>) {
     statement
-        .rows(attempts)
+        .rows(calls)
         .column("id", |(call, _)| call.id)
         .column("run_id", |(call, _)| call.run_id)
         .column("not_before", |(call, _)| call.not_before)
-        .column("attempt", |(_, attempt)| attempt)
+        .column("service", |(call, _)| call.order.request.service())
+        .column("attempt", |(_, is_leased)| i32::from(is_leased))
         .column("body", |(call, _)| Document(call))
         .feed(concat!(
-            "insert into calls (id, run_id, not_before, attempt, body, leased_until)
+            "insert into calls (id, run_id, not_before, service, attempt, body, leased_until)
              select *, case when attempt > 0 then ",
             lease_end!(),
             " end from new",
         ));
-    leased
 }
 
 pub(crate) fn delete<'a>(statement: &mut Statement, calls: impl Iterator<Item = &'a CallId>) {
     statement.rows(calls).column("id", |id| id).feed("delete from calls where id = any(array(select id from new))");
-}
-
-/// Removes the calls that have come back under these attempts, and gives them. One that has been leased again stays.
-pub(crate) async fn take_finished(
-    db: &mut PgConnection,
-    finished: impl Iterator<Item = (CallId, i32)>,
-) -> sqlx::Result<Vec<(CallId, i32)>> {
-    let (ids, attempts): (Vec<_>, Vec<_>) = finished.unzip();
-    if ids.is_empty() {
-        return Ok(Vec::new());
-    }
-    sqlx::query_as(
-        "delete from calls using unnest($1::uuid[], $2::integer[]) finished (id, attempt)
-         where calls.id = any(array[finished.id]) and calls.attempt = finished.attempt
-         returning calls.id, calls.attempt",
-    )
-    .bind(ids)
-    .bind(attempts)
-    .fetch_all(db)
-    .await
 }
 
 #[derive(sqlx::FromRow)]
@@ -86,37 +56,64 @@ pub(crate) struct Claimed {
     pub run_id: RunId,
     pub conversation_id: Option<ConversationId>,
     pub attempt: i32,
-    /// A process had it and went silent, so it may have been made.
-    pub lapsed: bool,
     pub body: String,
 }
 
-/// Leases up to `most` calls that are due; with `lapsed_too`, those whose lease has lapsed come first.
-pub(crate) async fn claim(
-    pool: &PgPool,
-    now: DateTime<Utc>,
-    most: usize,
-    lapsed_too: bool,
-) -> sqlx::Result<Vec<Claimed>> {
-    sqlx::query_as(concat!(
-        "with lapsed as (select id from calls where $3 and leased_until < now() limit $2 for update skip locked),
-              due as (select id from calls where leased_until is null and not_before <= $1
-                      order by not_before limit $2 for update skip locked),
-              taken as (select id, true as lapsed from lapsed union all select id, false from due limit $2)
-         update calls set attempt = attempt + 1, leased_until = ",
-        lease_end!(),
-        " from taken where calls.id = any(array[taken.id])
-         returning calls.id, run_id, (select conversation_id from runs where id = run_id), attempt, lapsed, body::text",
-    ))
-    .bind(now)
-    .bind(most as i64)
-    .bind(lapsed_too)
-    .fetch_all(pool)
-    .await
+/// Leases the calls whose ids `$select` gives.
+macro_rules! claim {
+    ($select:literal) => {
+        concat!(
+            "update calls set attempt = attempt + 1, leased_until = ",
+            lease_end!(),
+            " where id = any(array(",
+            $select,
+            " for update skip locked))
+             returning id, run_id, (select conversation_id from runs where id = run_id), attempt, body::text",
+        )
+    };
 }
 
-pub(crate) async fn next_due(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc>>> {
-    sqlx::query_scalar("select min(not_before) from calls where leased_until is null").fetch_one(pool).await
+/// Up to `most` calls whose process has gone silent, and may have made them.
+pub(crate) async fn claim_lapsed(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Claimed>> {
+    let claim = sqlx::query_as(claim!("select id from calls where leased_until < now() limit $1"));
+    claim.bind(most as i64).fetch_all(pool).await
+}
+
+/// Up to `most` of a service's calls that are due. If conversations are excepted, it takes one call each of the others.
+/// The last condition checks again under the lock, in a form that the queue's index cannot serve.
+pub(crate) async fn claim_due(
+    pool: &PgPool,
+    service: Uuid,
+    now: DateTime<Utc>,
+    most: usize,
+    except: &[ConversationId],
+) -> sqlx::Result<Vec<Claimed>> {
+    let claim = sqlx::query_as(claim!(
+        "select id from calls where id = any(array(
+             select distinct on (case when $4 = '{}'::uuid[] then id else home end) id from (
+                 select * from (
+                     select id, (select conversation_id from runs where id = run_id) as home from calls
+                     where leased_until is null and service = $1 and not_before <= $2
+                     order by service, not_before offset 0) queue
+                 where (home in (select unnest($4))) is not true limit $3) due))
+         and (leased_until is null) is true"
+    ));
+    claim.bind(service).bind(now).bind(most as i64).bind(except).fetch_all(pool).await
+}
+
+/// Each service that has calls waiting, and when its first is due. It skips from one to the next in the index.
+pub(crate) async fn queues(pool: &PgPool) -> sqlx::Result<Vec<(Uuid, DateTime<Utc>)>> {
+    sqlx::query_as(
+        "with recursive found as (
+             (select service, not_before from calls where leased_until is null order by service, not_before limit 1)
+             union all
+             select next.* from found, lateral (
+                 select service, not_before from calls where leased_until is null and service > found.service
+                 order by service, not_before limit 1) next)
+         select * from found order by not_before",
+    )
+    .fetch_all(pool)
+    .await
 }
 
 /// Extends the leases, and gives those that are no longer held: cancelled, or taken by another process.

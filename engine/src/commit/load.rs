@@ -1,23 +1,20 @@
-//! Reading what a batch's commands need, for all of its conversations at once.
+//! Making a batch's conversations out of their rows.
 
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{
     RunStatus,
     ids::{ConversationId, RunId, TaskId},
-    machine::{CommandInfo, Conversation, KeyHolder, Run, Target, TaskCounts, takeover_bundle},
+    machine::{CommandInfo, Conversation, Receipt, Run, Target, takeover_bundle},
     pipeline::Bundle,
     task::Task,
 };
 use chrono::{DateTime, Utc};
-use indexmap::IndexMap;
 use sqlx::{FromRow, PgConnection, Row, ValueRef, postgres::PgRow};
 use uuid::Uuid;
 
-use super::receipts;
-use crate::{calls, conversations::sql::RecordRow, runtime::Definitions, tasks};
-
-type Conversations = IndexMap<ConversationId, Conversation>;
+use super::batch::Conversations;
+use crate::{conversations::sql::RecordRow, runtime::Definitions, tasks};
 
 /// The columns of a [`RunRow`].
 macro_rules! run_columns {
@@ -27,22 +24,42 @@ macro_rules! run_columns {
     };
 }
 
-/// Fills in those of `conversations` that may be `stored`.
+pub(super) use run_columns;
+
+/// What a batch has read as it began.
+pub(super) struct Rows {
+    /// One for each active run, with its conversation and its open task, and one for a conversation that has none.
+    pub active: Vec<PgRow>,
+    /// Of the commands that were applied before.
+    pub receipts: Vec<PgRow>,
+    /// Of the calls whose results still count.
+    pub leases: Vec<PgRow>,
+}
+
+/// The conversations whose `active` rows hold more than this many bytes.
+pub(super) fn larger_than(bytes: usize, active: &[PgRow]) -> sqlx::Result<Vec<ConversationId>> {
+    let mut sizes = HashMap::<ConversationId, usize>::new();
+    for row in active {
+        let values = (0..row.len()).filter_map(|column| row.try_get_raw(column).ok()?.as_bytes().ok());
+        *sizes.entry(row.try_get("home")?).or_default() += values.map(<[u8]>::len).sum::<usize>();
+    }
+    Ok(sizes.into_iter().filter(|(_, size)| *size > bytes).map(|(id, _)| id).collect())
+}
+
+/// Fills in `conversations`. Rows and commands of any other conversation are left out.
 pub(super) async fn conversations(
     db: &mut PgConnection,
     conversations: &mut Conversations,
-    stored: &[ConversationId],
+    rows: Rows,
     commands: &[(ConversationId, CommandInfo)],
     definitions: &Definitions,
 ) -> sqlx::Result<()> {
-    if stored.is_empty() {
-        return Ok(());
-    }
-    let mut runs = with_active_runs(db, conversations, stored).await?;
+    let commands: Vec<_> = commands.iter().filter(|(home, _)| conversations.contains_key(home)).collect();
+    let mut runs = with_active_runs(conversations, &rows.active)?;
 
     // A command may also name a run that has ended, or a task that has closed.
     let (mut ended_runs, mut closed_tasks) = (Vec::new(), Vec::new());
-    for (home, command) in commands {
+    for (home, command) in &commands {
         match command.target {
             Target::Run(run) if runs.iter().all(|row| row.id != run) => ended_runs.push(run),
             Target::Task(task) if !conversations[home].tasks.contains_key(&task) => closed_tasks.push(task),
@@ -62,51 +79,35 @@ pub(super) async fn conversations(
             row.join(conversation, bundle);
         }
     }
-    with_proofs(db, conversations, commands).await
-}
 
-/// Finds which commands were applied before, and which calls' results still count.
-async fn with_proofs(
-    db: &mut PgConnection,
-    conversations: &mut Conversations,
-    commands: &[(ConversationId, CommandInfo)],
-) -> sqlx::Result<()> {
-    let homes: HashMap<_, _> =
-        commands.iter().filter_map(|(home, command)| Some((command.receipt(*home)?, *home))).collect();
-    for (receipt, run) in receipts::find(db, homes.keys()).await? {
-        conversations[&homes[&receipt]].receipts.insert(receipt, run);
+    let homes: HashMap<_, _> = commands.iter().filter_map(|(home, it)| Some((it.receipt(*home)?, home))).collect();
+    for row in rows.receipts {
+        let receipt = Receipt { scope: row.try_get("scope")?, key: row.try_get("key")? };
+        if let Some(home) = homes.get(&receipt) {
+            conversations[*home].receipts.insert(receipt, row.try_get("run_id")?);
+        }
     }
-    let homes: HashMap<_, _> = commands.iter().filter_map(|(home, command)| Some((command.lease?, *home))).collect();
-    for lease in calls::sql::take_finished(db, homes.keys().copied()).await? {
-        conversations[&homes[&lease]].leased_calls.insert(lease);
+    let homes: HashMap<_, _> = commands.iter().filter_map(|(home, it)| Some((it.lease?, home))).collect();
+    for row in rows.leases {
+        let lease = (row.try_get("id")?, row.try_get("attempt")?);
+        if let Some(home) = homes.get(&lease) {
+            conversations[*home].leased_calls.insert(lease);
+        }
     }
     Ok(())
 }
 
 /// Reads the conversations' own rows and their open tasks into them, and gives their active runs.
-async fn with_active_runs(
-    db: &mut PgConnection,
-    conversations: &mut Conversations,
-    ids: &[ConversationId],
-) -> sqlx::Result<Vec<RunRow>> {
-    let rows = sqlx::query(concat!(
-        "select home, last_seq, history_start, conversations.wake_at as gathering_until, chat, user_id, user_name,
-                conversations.memory as conversation_memory, body, title, instructions, ",
-        run_columns!(),
-        " from unnest($1::uuid[]) home
-          left join lateral (select * from conversations where id = home offset 0) conversations on true
-          left join lateral (select * from runs where conversation_id = home and ended_at is null offset 0) runs on true
-          left join lateral (select * from tasks where id = runs.task_id and run_id = runs.id offset 0) tasks on true",
-    ));
+fn with_active_runs(conversations: &mut Conversations, rows: &[PgRow]) -> sqlx::Result<Vec<RunRow>> {
     let mut runs = Vec::new();
-    for row in rows.bind(ids).fetch_all(db).await? {
+    for row in rows {
         let Some(conversation) = conversations.get_mut(&row.try_get::<ConversationId, _>("home")?) else { continue };
-        if !conversation.record.is_stored && is_set(&row, "last_seq")? {
-            conversation.record = RecordRow::from_row(&row)?.into();
+        if !conversation.record.is_stored && is_set(row, "last_seq")? {
+            conversation.record = RecordRow::from_row(row)?.into();
         }
-        if is_set(&row, "id")? {
-            let mut run = RunRow::from_row(&row)?;
-            match is_set(&row, "body")?.then(|| Task::from_row(&row)) {
+        if is_set(row, "id")? {
+            let mut run = RunRow::from_row(row)?;
+            match is_set(row, "body")?.then(|| Task::from_row(row)) {
                 Some(Ok(task)) => _ = conversation.tasks.insert(task.id, task),
                 Some(Err(_)) => run.has_damaged_task = true,
                 None => {}
@@ -205,34 +206,4 @@ pub(super) async fn unsettled_children(
         }
     }
     Ok(())
-}
-
-pub(super) async fn key_holder(db: &mut PgConnection, pipeline: &str, key: &str) -> sqlx::Result<Option<KeyHolder>> {
-    sqlx::query_as(
-        "select id, conversation_id, task_id from runs
-         where array[pipeline, key] = array[$1, $2] and key is not null and status in ('running', 'waiting')",
-    )
-    .bind(pipeline)
-    .bind(key)
-    .fetch_optional(db)
-    .await
-}
-
-pub(super) async fn task_counts(
-    db: &mut PgConnection,
-    requester: &[String],
-    here: ConversationId,
-    now: DateTime<Utc>,
-) -> sqlx::Result<TaskCounts> {
-    let counts = sqlx::query_as(
-        "select (select count(*) from (
-                     select from tasks where requester = any($1) and closed_at is null and conversation_id is distinct from $2
-                     limit 10000) open),
-                (select count(*) from (
-                     select from tasks where requester = any($1) and status = 'cancelled' and closed_at > $3
-                     limit 10) withdrawn)",
-    );
-    let (open, withdrawn): (i64, i64) =
-        counts.bind(requester).bind(here).bind(now - TaskCounts::LATELY).fetch_one(db).await?;
-    Ok(TaskCounts { open_elsewhere: open as usize, withdrawn: withdrawn as usize })
 }

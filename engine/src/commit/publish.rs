@@ -10,7 +10,7 @@ use crate::{
     runtime::{Changes, Counters, Draft, Engine},
 };
 
-pub(super) fn publish(engine: &Engine, written: Written, began: Instant) {
+pub(super) fn publish(engine: &Engine, mut written: Written, began: Instant) {
     engine.adopt_directory(written.directory);
     let mut changes = Changes::default();
     for conversation in written.conversations {
@@ -20,6 +20,7 @@ pub(super) fn publish(engine: &Engine, written: Written, began: Instant) {
         changes.tasks.extend(conversation.changed_tasks);
         changes.tasks.extend(effects.activity.iter().filter_map(|entry| entry.task));
         changes.outbox.extend(effects.outbox.iter().map(|(destination, _)| destination.platform()));
+        changes.destinations.extend(effects.outbox.into_iter().map(|(destination, _)| destination));
 
         for run in conversation.runs.values().filter(|run| run.unsaved.row) {
             changes.runs.insert(run.id);
@@ -42,10 +43,9 @@ pub(super) fn publish(engine: &Engine, written: Written, began: Instant) {
         }
         effects.cancelled_calls.iter().for_each(|call| engine.calls.cancel(*call));
         for call in effects.calls.into_iter().filter(|call| !effects.cancelled_calls.contains(&call.id)) {
-            if written.leased.contains(&call.id) {
-                calls::dispatch(engine, call, 1, began);
-            } else {
-                engine.calls.alarm.set(call.not_before);
+            match written.leased.remove(&call.id) {
+                Some(slot) => calls::dispatch(engine, call, slot, 1, began),
+                None => engine.calls.alarm.set(call.not_before),
             }
         }
     }

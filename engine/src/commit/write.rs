@@ -1,31 +1,38 @@
 //! Writing all that a batch changed: all of its tables in one statement.
 
-use baton_core::{ids::CallId, machine::Conversation};
+use std::collections::HashMap;
+
+use baton_core::{
+    ids::{CallId, ConversationId},
+    machine::Conversation,
+};
 use chrono::{DateTime, Utc};
 use sqlx::PgConnection;
 
-use super::receipts;
 use crate::{
     audit, calls,
     conversations::{self, files_sql, messages_sql},
     db::Statement,
-    events, outbox, runs, tasks,
+    events, outbox, runs,
+    runtime::CallSlot,
+    tasks,
 };
 
-/// Gives the new calls that are stored as leased to this process: those that are due, while there is `room`.
 pub(super) async fn changes(
     db: &mut PgConnection,
     batch: &[Conversation],
     now: DateTime<Utc>,
-    room: usize,
-) -> sqlx::Result<Vec<CallId>> {
+    finished_calls: &[(ConversationId, CallId)],
+    leased: &HashMap<CallId, CallSlot>,
+) -> sqlx::Result<()> {
     let moved: Vec<_> = batch.iter().flat_map(|home| home.unsaved_runs().map(|run| (home.id, run))).collect();
     let effects = || batch.iter().map(|conversation| &conversation.effects);
 
     let mut statement = Statement::default();
     runs::sql::update(&mut statement, &moved);
     // A run that ends must have freed its key before a new one takes it.
-    if moved.iter().any(|(_, run)| run.unsaved.is_new && run.key.is_some()) {
+    let keyed = || moved.iter().map(|(_, run)| run).filter(|run| run.key.is_some());
+    if keyed().any(|run| run.unsaved.is_new) && keyed().any(|run| !run.unsaved.is_new && !run.status.is_active()) {
         std::mem::take(&mut statement).run(&mut *db).await?;
     }
     runs::sql::insert(&mut statement, &moved);
@@ -38,10 +45,16 @@ pub(super) async fn changes(
     files_sql::delete(&mut statement, effects().flat_map(|it| &it.deleted_attachments));
     audit::sql::insert(&mut statement, effects().flat_map(|it| &it.activity));
     events::sql::insert(&mut statement, effects().flat_map(|it| &it.events));
-    receipts::insert(&mut statement, effects().flat_map(|it| &it.receipts));
+    statement
+        .rows(effects().flat_map(|it| &it.receipts))
+        .column("scope", |(receipt, _)| receipt.scope)
+        .column("key", |(receipt, _)| receipt.key)
+        .column("run_id", |(_, run)| run)
+        .insert_into("receipts");
     outbox::queue_sql::insert(&mut statement, batch);
-    calls::sql::delete(&mut statement, effects().flat_map(|it| &it.cancelled_calls));
-    let leased = calls::sql::insert(&mut statement, effects().flat_map(|it| it.live_calls()), now, room);
-    statement.run(db).await?;
-    Ok(leased)
+    let cancelled_calls = effects().flat_map(|it| &it.cancelled_calls);
+    calls::sql::delete(&mut statement, cancelled_calls.chain(finished_calls.iter().map(|(_, call)| call)));
+    let new_calls = effects().flat_map(|it| it.live_calls());
+    calls::sql::insert(&mut statement, new_calls.map(|call| (call, leased.contains_key(&call.id))));
+    statement.run(db).await
 }

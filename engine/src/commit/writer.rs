@@ -1,4 +1,4 @@
-//! One connection on which batches are committed, and what it does when the database is away.
+//! The connections on which batches are committed, and what they do when the database is away.
 
 use std::{
     panic::AssertUnwindSafe,
@@ -6,11 +6,13 @@ use std::{
 };
 
 use futures::FutureExt;
-use sqlx::PgConnection;
+use parking_lot::Mutex;
+use sqlx::{Executor, PgConnection};
 use uuid::Uuid;
 
 use super::{
-    batch::{self, BatchId, Context, Steps, Written},
+    batch::{self, Context, Mode, Outcome, SetAside, Written},
+    begin::{self, BatchId},
     publish::publish,
 };
 use crate::{
@@ -26,9 +28,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const FIRST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
-pub(super) struct Writer {
+pub(super) struct Writers {
     engine: Engine,
-    /// Dropped after any failure, which also rolls back.
+    /// The last to be used is used next, since it has the most statements prepared.
+    idle: Mutex<Vec<Writer>>,
+}
+
+struct Writer {
+    engine: Engine,
+    /// Dropped if it may be broken, which also rolls back.
     db: Option<PgConnection>,
     batch_id: BatchId,
 }
@@ -40,52 +48,77 @@ pub(super) enum CommitError {
     Fault(String),
 }
 
-impl Writer {
+impl Writers {
     pub fn new(engine: Engine) -> Self {
+        Self { engine, idle: Mutex::default() }
+    }
+
+    /// Tries once to commit the batch, and after a failure waits until the database works. It answers the commands
+    /// that it has committed, gives those that it has set aside, and leaves the others in `batch`.
+    pub async fn commit(
+        &self,
+        batch: &mut Vec<QueuedCommand>,
+        mode: Mode,
+    ) -> Result<Vec<(QueuedCommand, SetAside)>, CommitError> {
+        batch.retain(|queued| !queued.refused.is_cancelled());
+        if batch.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut writer = self.idle.lock().pop().unwrap_or_else(|| Writer::new(self.engine.clone()));
+        let began = Instant::now();
+        let attempt = writer.attempt(batch, mode).await;
+        if let Err(CommitError::Transient(error)) = &attempt {
+            self.engine.counters.batch_retries.inc();
+            tracing::debug!(%error, "a batch failed");
+            if writer.db.is_none() {
+                // What broke this connection has probably broken the idle ones.
+                self.idle.lock().clear();
+                writer.wait_for_database(error, began).await;
+            }
+        }
+        self.idle.lock().push(writer);
+
+        let mut written = attempt?;
+        let (mut set_aside, mut committed) = (Vec::new(), 0);
+        for (queued, outcome) in std::mem::take(batch).into_iter().zip(std::mem::take(&mut written.outcomes)) {
+            match outcome {
+                Outcome::Committed(result) => {
+                    committed += 1;
+                    queued.request.answer(result.map_err(Error::from));
+                }
+                Outcome::SetAside(why) => set_aside.push((queued, why)),
+                Outcome::Repeat => batch.push(queued),
+            }
+        }
+        self.engine.counters.count_batch(&written, committed, began.elapsed());
+        publish(&self.engine, written, began);
+        Ok(set_aside)
+    }
+}
+
+impl Writer {
+    fn new(engine: Engine) -> Self {
         Self { engine, db: None, batch_id: BatchId { writer: Uuid::new_v4(), batch: 0 } }
     }
 
-    /// Tries once to commit the batch. If that works, its callers are answered and it is left empty.
-    pub async fn commit(&mut self, batch: &mut Vec<QueuedCommand>, steps: Steps) -> Result<(), CommitError> {
-        batch.retain(|queued| !queued.refused.is_cancelled());
-        if batch.is_empty() {
-            return Ok(());
-        }
-        let began = Instant::now();
-        let mut written = self.attempt(batch, steps).await?;
-        let outcomes = std::mem::take(&mut written.outcomes);
-        self.engine.counters.count_batch(&written, batch.len(), began.elapsed());
-        for (queued, outcome) in batch.drain(..).zip(outcomes) {
-            queued.request.answer(outcome.map_err(Error::from));
-        }
-        publish(&self.engine, written, began);
-        Ok(())
-    }
-
-    async fn attempt(&mut self, commands: &mut [QueuedCommand], steps: Steps) -> Result<Written, CommitError> {
+    async fn attempt(&mut self, commands: &mut [QueuedCommand], mode: Mode) -> Result<Written, CommitError> {
         let mut db = self.connection().await.map_err(CommitError::Transient)?;
         self.batch_id.batch += 1;
-        let engine = &self.engine;
-        let (catalog, settings) = (engine.catalog(), engine.settings());
-        let context = Context {
-            batch_id: self.batch_id,
-            steps,
-            clock: &engine.clock,
-            catalog: &catalog,
-            settings: &settings,
-            directory: engine.directory(),
-            definitions: &engine.definitions,
-            room_for_calls: engine.room_for_calls(),
-        };
+        let context = Context { batch_id: self.batch_id, mode, engine: &self.engine };
         let written = match AssertUnwindSafe(in_time(batch::write(&mut db, commands, context))).catch_unwind().await {
             Ok(Ok(written)) => written,
-            Ok(Err(error)) if connection::is_transient(&error) => return Err(CommitError::Transient(error)),
+            Ok(Err(error)) if connection::is_transient(&error) => {
+                if connection::is_conflict(&error) && in_time(db.execute("rollback")).await.is_ok() {
+                    self.db = Some(db);
+                }
+                return Err(CommitError::Transient(error));
+            }
             Ok(Err(error)) => return Err(CommitError::Fault(error.to_string())),
             Err(_panic) => return Err(CommitError::Fault("the engine panicked".into())),
         };
         let began = Instant::now();
-        match in_time(batch::commit(&mut db)).await {
-            Ok(()) => self.db = Some(db),
+        match in_time(db.execute("commit")).await {
+            Ok(_) => self.db = Some(db),
             Err(error) => {
                 drop(db);
                 if !self.was_committed(began).await {
@@ -97,11 +130,9 @@ impl Writer {
     }
 
     /// Returns once the database takes a write, after a try that `began` then and ended in `error`.
-    pub async fn wait_for_database(&mut self, error: sqlx::Error, began: Instant) {
-        self.engine.counters.batch_retries.inc();
-        tracing::debug!(%error, "a batch failed");
+    async fn wait_for_database(&mut self, error: &sqlx::Error, began: Instant) {
         // A full disk may still have room for the small write that follows.
-        if connection::is_disk_full(&error) {
+        if connection::is_disk_full(error) {
             tracing::warn!(%error, "the database is not taking commits; waiting for it");
             self.engine.outage.token().cancel();
             tokio::time::sleep(LONGEST_PAUSE).await;
@@ -140,12 +171,12 @@ impl Writer {
     async fn connection(&mut self) -> sqlx::Result<PgConnection> {
         match self.db.take() {
             Some(db) => Ok(db),
-            None => connection::connect_for_batches(&self.engine.connect_options).await,
+            None => begin::connect(&self.engine.connect_options).await,
         }
     }
 }
 
-/// Doubles with each setback, from the first.
+/// Doubles with each failed try, from `first`.
 pub(super) fn backoff(first: Duration, failed_tries: u32) -> Duration {
     (first * 2u32.pow(failed_tries.clamp(1, 10) - 1)).min(LONGEST_PAUSE)
 }

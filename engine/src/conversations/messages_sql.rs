@@ -1,5 +1,7 @@
 //! Transcripts.
 
+use std::collections::HashMap;
+
 use baton_core::{
     chat::{Author, Message},
     ids::ConversationId,
@@ -28,26 +30,24 @@ pub(crate) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item
         .insert_into("messages");
 }
 
-/// The `newest` messages that models see, of those after `span.0` and up to `span.1`; oldest first.
-pub(crate) async fn history(
+/// For each conversation, the `newest` messages that models see, of those after the first number and up to the second.
+/// They come oldest first.
+pub(crate) async fn histories(
     db: impl PgExecutor<'_>,
-    conversation: ConversationId,
-    span: (i64, i64),
+    spans: &[(ConversationId, (i64, i64))],
     newest: usize,
-) -> sqlx::Result<Vec<Message>> {
-    let mut messages = sqlx::query_as(
-        "select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages
-         where conversation_id = $1 and seq > $2 and seq <= $3 and author in ('user', 'bot', 'staff')
-         order by seq desc limit $4",
-    )
-    .bind(conversation)
-    .bind(span.0)
-    .bind(span.1)
-    .bind(newest as i64)
-    .fetch_all(db)
-    .await?;
-    messages.reverse();
-    Ok(messages)
+) -> sqlx::Result<Vec<Vec<Message>>> {
+    let (ids, (after, last)): (Vec<_>, (Vec<_>, Vec<_>)) = spans.iter().copied().unzip();
+    let select = sqlx::query_as(
+        "select found.* from unnest($1::uuid[], $2::bigint[], $3::bigint[]) wanted (id, after, last), lateral (
+             select conversation_id, seq, at, run_id, author, name, text, attachments, reply_to from messages
+             where conversation_id = wanted.id and seq > after and seq <= last and author in ('user', 'bot', 'staff')
+             order by seq desc limit $4) found",
+    );
+    let messages: Vec<Message> = select.bind(&ids).bind(after).bind(last).bind(newest as i64).fetch_all(db).await?;
+    let mut histories = HashMap::<_, Vec<_>>::new();
+    messages.into_iter().rev().for_each(|message| histories.entry(message.conversation_id).or_default().push(message));
+    Ok(ids.iter().map(|id| histories.remove(id).unwrap_or_default()).collect())
 }
 
 /// Every kind of message, oldest first.

@@ -1,11 +1,16 @@
 //! Connecting, migrating, and telling an outage from a fault.
 
-use std::{collections::HashSet, time::Duration};
+use std::{
+    collections::HashSet,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use baton_core::call::Failure;
 use baton_postgres::OLDEST_MAJOR_VERSION;
+use parking_lot::Mutex;
 use sqlx::{
-    ConnectOptions, Connection, Executor, PgConnection, PgPool, Row,
+    AssertSqlSafe, ConnectOptions, Connection, Executor, PgConnection, PgPool, Row,
     migrate::{MigrateError, Migrator},
     postgres::{PgConnectOptions, PgPoolOptions},
 };
@@ -28,8 +33,8 @@ const SESSION: &str =
 const BY_INDEX_ONLY: &str = "set enable_seqscan = off; set enable_hashjoin = off; set enable_mergejoin = off;
     set plan_cache_mode = force_generic_plan; set default_transaction_isolation = 'read committed'";
 
-/// A batch that has to wait for a lock gives way to the commands behind it.
-const FOR_BATCHES: &str = "set lock_timeout = '500ms'";
+/// A service's connection that has been idle for longer is checked before it is used.
+const TRUSTED_WHILE_IDLE: Duration = Duration::from_secs(10);
 
 pub(crate) fn options(url: &str) -> Result<PgConnectOptions> {
     let options: PgConnectOptions = url.parse().map_err(Error::Unreachable)?;
@@ -42,14 +47,17 @@ async fn open(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
 }
 
 pub(crate) async fn connect(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
-    let mut connection = open(options).await?;
-    prepare(&mut connection, true).await?;
-    Ok(connection)
+    connect_with(options, &[]).await
 }
 
-pub(crate) async fn connect_for_batches(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
-    let mut connection = connect(options).await?;
-    connection.execute(FOR_BATCHES).await?;
+/// A connection for the engine's own queries, on which these further statements have run.
+pub(crate) async fn connect_with(
+    options: &PgConnectOptions,
+    statements: &[&'static str],
+) -> sqlx::Result<PgConnection> {
+    let mut connection = open(options).await?;
+    let prepared = prepare(&mut connection, [&[SESSION, BY_INDEX_ONLY], statements].concat());
+    tokio::time::timeout(CONNECT_TIMEOUT, prepared).await.map_err(std::io::Error::from)??;
     Ok(connection)
 }
 
@@ -90,33 +98,46 @@ pub(crate) async fn takes_writes(connection: &mut PgConnection) -> sqlx::Result<
     sqlx::query_scalar("select current_setting('transaction_read_only') = 'off'").fetch_one(connection).await
 }
 
-/// For pages, lists and commands.
+/// For pages, lists and commands. Nobody would repeat a query that fails, so each connection is checked first.
 pub(crate) fn general_pool(options: &PgConnectOptions) -> PgPool {
-    pool(options, 8, false)
+    pool(8, &[SESSION]).before_acquire(|it, _| Box::pin(takes_writes(it))).connect_lazy_with(options.clone())
 }
 
-/// For the background services, so that neither they nor the pages can starve the other.
+/// For the background services, so that neither they nor the pages can starve the other. They repeat what fails, so a
+/// connection is checked after its use, when nobody waits for that. If it fails, the idle ones are in doubt too.
 pub(crate) fn service_pool(options: &PgConnectOptions) -> PgPool {
-    pool(options, 6, true)
-}
-
-fn pool(options: &PgConnectOptions, size: u32, by_index_only: bool) -> PgPool {
-    PgPoolOptions::new()
-        .max_connections(size)
-        .acquire_timeout(CONNECT_TIMEOUT)
-        // In place of a ping. A session stays read-only after its database has stopped being so, or has been replaced.
-        .test_before_acquire(false)
-        .before_acquire(|connection, _| Box::pin(takes_writes(connection)))
-        .after_connect(move |connection, _| Box::pin(prepare(connection, by_index_only)))
+    let failed_at = Arc::new(Mutex::new(None::<Instant>));
+    let latest_failure = failed_at.clone();
+    pool(8, &[SESSION, BY_INDEX_ONLY])
+        .before_acquire(move |connection, about| {
+            let trusted = latest_failure.lock().map_or(TRUSTED_WHILE_IDLE, |at| at.elapsed().min(TRUSTED_WHILE_IDLE));
+            Box::pin(async move { Ok(about.idle_for < trusted || takes_writes(connection).await?) })
+        })
+        .after_release(move |connection, _| {
+            let failed_at = failed_at.clone();
+            Box::pin(async move {
+                let works = takes_writes(connection).await.unwrap_or(false);
+                if !works {
+                    *failed_at.lock() = Some(Instant::now());
+                }
+                Ok(works)
+            })
+        })
         .connect_lazy_with(options.clone())
 }
 
-async fn prepare(connection: &mut PgConnection, by_index_only: bool) -> sqlx::Result<()> {
-    connection.execute(SESSION).await?;
-    if by_index_only {
-        connection.execute(BY_INDEX_ONLY).await?;
-    }
-    Ok(())
+/// A ping is not check enough: a session stays read-only after its database has stopped being so, or has been replaced.
+fn pool(size: u32, session: &'static [&'static str]) -> PgPoolOptions {
+    PgPoolOptions::new()
+        .max_connections(size)
+        .acquire_timeout(CONNECT_TIMEOUT)
+        .test_before_acquire(false)
+        .after_connect(move |connection, _| Box::pin(prepare(connection, session.to_vec())))
+}
+
+/// In one round trip.
+async fn prepare(connection: &mut PgConnection, statements: Vec<&'static str>) -> sqlx::Result<()> {
+    connection.execute(AssertSqlSafe(statements.join("; "))).await.map(drop)
 }
 
 pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<()> {
@@ -126,6 +147,9 @@ pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<()> {
     })
 }
 
+/// Another batch took a trigger's key first. The next try sees its run.
+const ACTIVE_KEY: &str = "runs_active_key";
+
 /// Whether the same statements may well work if they are simply tried again.
 pub(crate) fn is_transient(error: &sqlx::Error) -> bool {
     match error {
@@ -133,8 +157,7 @@ pub(crate) fn is_transient(error: &sqlx::Error) -> bool {
             // Connection, rollback, resources, operator and system errors; a timed-out or read-only session.
             let classes = ["08", "40", "53", "57", "58", "25P03", "25006", "55P03"];
             let code = error.code().unwrap_or_default();
-            // Another process took a trigger's key first. The next try sees its run.
-            classes.iter().any(|class| code.starts_with(class)) || error.constraint() == Some("runs_active_key")
+            classes.iter().any(|class| code.starts_with(class)) || error.constraint() == Some(ACTIVE_KEY)
         }
         sqlx::Error::Io(_) | sqlx::Error::Tls(_) | sqlx::Error::Protocol(_) | sqlx::Error::PoolTimedOut => true,
         _ => false,
@@ -148,6 +171,11 @@ fn has_code(error: &sqlx::Error, wanted: &str) -> bool {
 /// Whether it gave up waiting for another session's lock.
 pub(crate) fn is_blocked(error: &sqlx::Error) -> bool {
     has_code(error, "55P03")
+}
+
+/// Whether another transaction got in the way, and the connection itself is sound.
+pub(crate) fn is_conflict(error: &sqlx::Error) -> bool {
+    is_blocked(error) || error.as_database_error().is_some_and(|error| error.constraint() == Some(ACTIVE_KEY))
 }
 
 pub(crate) fn is_disk_full(error: &sqlx::Error) -> bool {

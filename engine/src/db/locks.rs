@@ -3,23 +3,23 @@
 use baton_core::ids::ConversationId;
 use sqlx::{PgPool, PgTransaction};
 
-/// Locks the conversations that the query `homes` gives, in the one order that everybody takes them in.
-macro_rules! lock_conversations {
-    ($homes:literal) => {
-        concat!(
-            "select count(pg_advisory_xact_lock(key))
-             from (select uuid_hash_extended(id, 0) as key from (",
-            $homes,
-            ") homes (id) order by key) keys",
-        )
+/// The key of the lock on the conversation whose id is in this column.
+macro_rules! lock_key {
+    ($column:literal) => {
+        concat!("uuid_hash_extended(", $column, ", 0)")
     };
 }
 
-pub(crate) use lock_conversations;
+pub(crate) use lock_key;
 
-/// A transaction during which the commit loops leave these conversations alone.
+/// A transaction during which the commit loops leave these conversations alone. It takes their locks in one order.
 pub(crate) async fn locking(pool: &PgPool, conversations: &[ConversationId]) -> sqlx::Result<PgTransaction<'static>> {
     let mut change = pool.begin().await?;
-    sqlx::query(lock_conversations!("select unnest($1::uuid[])")).bind(conversations).execute(&mut *change).await?;
+    let lock = sqlx::query(concat!(
+        "select count(pg_advisory_xact_lock(key)) from (select ",
+        lock_key!("id"),
+        " as key from unnest($1::uuid[]) id order by key) keys",
+    ));
+    lock.bind(conversations).execute(&mut *change).await?;
     Ok(change)
 }

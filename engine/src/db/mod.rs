@@ -11,7 +11,7 @@ mod statement;
 pub use self::paging::{LARGEST_PAGE, Page};
 pub(crate) use self::{
     filters::{SAMPLE, all_of, cleaned, newest_with, wanted, words_in},
-    locks::{lock_conversations, locking},
+    locks::{lock_key, locking},
     paging::{page_size, position},
     statement::{Document, Rows, Statement, text},
 };

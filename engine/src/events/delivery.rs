@@ -1,6 +1,9 @@
 //! Delivering events: starting the pipelines that they trigger, and waking the runs that wait for them.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 use baton_core::{
     Refusal,
@@ -122,14 +125,28 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
 
     let (mut queued, mut failures) = (Vec::new(), HashMap::new());
+    // Different conversations are committed in any order. But whether a start finds its `key` taken depends on earlier
+    // starts with that key, and on wakes that may end the run which holds it. So these wait for each other.
+    let (mut keys, mut has_wakes) = (HashSet::new(), false);
     for event in &new_events {
-        // Starts come first, so that one with a `key` still finds the run that this event is about to end.
         for start in starts(&catalog, event) {
+            if let Some(key) = key_of(&start) {
+                if std::mem::take(&mut has_wakes) || keys.contains(&key) {
+                    failures.extend(uncommitted(queued.drain(..)).await);
+                    keys.clear();
+                }
+                keys.insert(key);
+            }
             queued.push((event.id, Either::Left(engine.queue(start).await.map_ok(drop))));
         }
         let payload = Arc::new(event.payload.clone());
         while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
+            if !page.is_empty() && !keys.is_empty() {
+                failures.extend(uncommitted(queued.drain(..)).await);
+                keys.clear();
+            }
             loop {
+                has_wakes |= !page.is_empty();
                 for waiter in &page {
                     queued.push((event.id, Either::Right(wake(engine, *waiter, event.id, payload.clone()).await)));
                 }
@@ -144,6 +161,14 @@ async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()>
     let delivered: Vec<_> = new_events.iter().map(|event| event.id).filter(|id| !failures.contains_key(id)).collect();
     sql::mark_events_delivered(pool, &delivered).await?;
     failures.into_values().next().map_or(Ok(()), Err)
+}
+
+/// The pipeline and the key that a start will ask for, as far as its payload tells.
+fn key_of(start: &Start) -> Option<(String, String)> {
+    let (pipeline, template) = (start.bundle.root(), start.key.as_ref()?);
+    let mut state = pipeline.header.defaults().clone();
+    state.extend(start.state.clone().unwrap_or_default());
+    Some((pipeline.name.clone(), template.render(&state).unwrap_or_default().trim().to_owned()))
 }
 
 /// The events for which a command left nothing in the database, not even a failed run. They stay pending.

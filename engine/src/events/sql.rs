@@ -103,6 +103,9 @@ pub(crate) async fn pending_waits(pool: &PgPool, most: usize) -> sqlx::Result<Ve
 }
 
 /// For each of the runs that has one, the first event that its wait matches and it has not received.
+///
+/// Any number of older events may have the wait's values. So if few have come since the run began, it reads those, and
+/// `arraycontains` is `@>` in a form that the index of values cannot serve.
 pub(crate) async fn first_undelivered(
     pool: &PgPool,
     runs: &[RunId],
@@ -110,12 +113,16 @@ pub(crate) async fn first_undelivered(
     sqlx::query_as(
         "select waits.run_id, waits.visit, event.id, event.payload
          from waits, lateral (
+             select waits.terms = '{}' or not exists (
+                 select from events where name = waits.name and emitted_at >= waits.since offset 100
+             ) as by_time offset 0
+         ) way, lateral (
              select id, payload from (
                  select id, seq, payload from events
-                 where waits.terms <> '{}' and terms @> waits.terms and emitted_at >= waits.since
+                 where not by_time and terms @> waits.terms and emitted_at >= waits.since
                  union all
                  select id, seq, payload from events
-                 where waits.terms = '{}' and name = waits.name and emitted_at >= waits.since
+                 where by_time and name = waits.name and emitted_at >= waits.since and arraycontains(terms, waits.terms)
              ) matching
              where not exists (select from receipts where scope = waits.run_id and key = matching.id)
              order by seq limit 1

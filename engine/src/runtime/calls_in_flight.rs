@@ -6,11 +6,11 @@ use std::{
 };
 
 use baton_calls::Caller;
-use baton_core::{ids::CallId, limits};
+use baton_core::{ids::CallId, machine::Call};
 use parking_lot::Mutex;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{Engine, service::Alarm};
+use super::{CallSlot, Engine, call_slots::CallSlots, service::Alarm};
 
 #[derive(Default)]
 pub(crate) struct Calls {
@@ -18,6 +18,7 @@ pub(crate) struct Calls {
     pub caller: OnceLock<Arc<dyn Caller>>,
     /// By call and attempt.
     pub in_flight: Mutex<HashMap<(CallId, i32), CancellationToken>>,
+    pub slots: CallSlots,
     pub tasks: TaskTracker,
 }
 
@@ -36,8 +37,9 @@ impl Engine {
         self.calls.in_flight.lock().len()
     }
 
-    pub(crate) fn room_for_calls(&self) -> usize {
-        let calling = self.calls.caller.get().is_some() && !self.stop_services.is_cancelled();
-        if calling { limits::CALLS_IN_FLIGHT.saturating_sub(self.calls_in_flight()) } else { 0 }
+    /// `None` if the call must wait as a row.
+    pub(crate) fn slot_for(&self, call: &Call) -> Option<CallSlot> {
+        let makes_calls = self.calls.caller.get().is_some() && !self.stop_services.is_cancelled();
+        makes_calls.then(|| self.calls.slots.try_take(call))?
     }
 }

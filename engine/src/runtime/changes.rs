@@ -3,7 +3,7 @@
 use std::{collections::HashSet, sync::Arc};
 
 use baton_core::{
-    chat::{Chat, Platform},
+    chat::{Chat, Destination, Platform},
     ids::{CallId, ConversationId, RunId, TaskId},
 };
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,9 @@ pub struct Changes {
     pub conversations: HashSet<ConversationId>,
     /// The platforms that have something new to send.
     pub outbox: HashSet<Platform>,
+    /// Where all of that goes, if this process has just committed it. It saves looking that up.
+    #[serde(skip)]
+    pub destinations: Vec<Destination>,
     /// People, their roles or their tokens. [`Engine::directory`] is up to date by then.
     pub people: bool,
     pub pipelines: bool,

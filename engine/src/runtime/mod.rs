@@ -1,6 +1,7 @@
 //! What every subject shares in a running engine: its pools, its queue of commands, and what it holds in memory.
 
 mod bus;
+mod call_slots;
 mod calls_in_flight;
 mod changes;
 mod chat_moves;
@@ -24,13 +25,15 @@ use tokio::sync::mpsc;
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use self::service::Alarm;
+pub(crate) use self::{
+    call_slots::CallSlot, counters::Counters, definitions::Definitions, flood::Rate, queue::QueuedCommand,
+};
 pub use self::{
     changes::{Changes, Draft},
     directory::{HeldRoles, PlatformRoles},
     handles::{Authenticator, Client, PlatformClient},
     outage::retry_during_outage,
 };
-pub(crate) use self::{counters::Counters, definitions::Definitions, flood::Rate, queue::QueuedCommand};
 use crate::{clock::Clock, db::connection, model_usage::Meter};
 
 /// A handle on the engine. Clones are cheap and share everything.

@@ -18,7 +18,7 @@ use crate::{
 
 const PAGE: usize = 512;
 /// A wake that takes longer is left to finish by itself, so that it delays no other.
-const PATIENCE: Duration = Duration::from_millis(100);
+const PATIENCE: Duration = Duration::from_millis(25);
 
 pub(crate) fn start(engine: &Engine) {
     service::spawn(engine, Timers::default());

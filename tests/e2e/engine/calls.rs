@@ -7,7 +7,7 @@ use baton_core::{
     call::{Failure, FailureKind},
     task::TaskKind,
 };
-use baton_testkit::baton::until;
+use baton_testkit::baton::{DEADLINE, until};
 use serde_json::json;
 
 use super::stage::*;
@@ -130,4 +130,27 @@ nodes:
     assert_eq!(stage.status(run).await, Completed);
     let keys = stage.service.requests();
     assert_eq!(keys, [&*keys[0]; 3]);
+}
+
+#[tokio::test]
+async fn a_service_that_hangs_leaves_room_for_other_calls() {
+    let fan = "entry_point: fan
+nodes: [{ name: fan, type: parallel, for_each: 1..700, as: it, max_concurrency: 700, subprocess: { name: charge }, transition: END }]";
+    let stage = Stage::new(&[("fan", fan), ("charge", &charge(""))]).await;
+    let hanging: Vec<_> = (0..1_025).map(|_| stage.service.hold()).collect();
+    let mut fans = Vec::new();
+    // Half of the slots, and then only the first call of the conversation that comes too late for those.
+    for in_flight in [700, 1_024, 1_025] {
+        fans.push(stage.begin("fan", json!({})).await);
+        stage.service.has_had(in_flight).await;
+    }
+    let quiet = stage.begin("charge", json!({})).await;
+    assert_eq!(stage.engine.operator().wait_for_run(quiet, DEADLINE).await.unwrap().status, Completed);
+    assert_eq!(stage.service.requests().len(), hanging.len() + 1);
+
+    hanging.into_iter().for_each(|call| call.send(Ok(json!(1))).unwrap());
+    for fan in fans {
+        assert_eq!(stage.status(fan).await, Completed);
+    }
+    assert_eq!(stage.service.requests().len(), 3 * 700 + 1);
 }

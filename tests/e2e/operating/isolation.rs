@@ -154,3 +154,67 @@ async fn a_read_only_database_gives_503_and_chat_waits_for_it() {
     until("readiness", async || api.get("/readyz").await.status == 200).await;
     assert_eq!(count(&project, "runs").await, 1, "the request that was refused started nothing");
 }
+
+const STALLED: &str = "pg_stat_activity where datname = current_database() and wait_event = 'PgSleep'";
+
+/// Has whoever writes a run whose state holds `text` sleep in Postgres, for as long as the table `gate` has a row.
+async fn stall_at(project: &Project, text: &str) {
+    let trigger = format!(
+        "create table gate as select 1;
+         create function stall() returns trigger language plpgsql as
+             'begin while exists (select from gate) loop perform pg_sleep(0.02); end loop; return new; end';
+         create trigger stall before insert on runs for each row when (new.state::text like '%{text}%') execute function stall()"
+    );
+    execute(project, &trigger).await;
+}
+
+#[tokio::test]
+async fn a_slow_commit_is_overtaken_by_other_conversations_but_not_by_its_own() {
+    let (project, telegram) = (project().with_database().await, FakeChat::start(Platform::Telegram).await);
+    project.configure(telegram.config()).pipeline("note", NOTE);
+    let _server = serve(&project).await;
+    stall_at(&project, "SLOW").await;
+    let (eve, ana) = (telegram.user("Eve"), telegram.user("Ana"));
+
+    eve.say("slow");
+    until("the commit to stall", async || count(&project, STALLED).await == 1).await;
+    eve.say("butter");
+    ana.say("bread");
+    ana.dm().shows("Noted BREAD").await;
+    assert_eq!((count(&project, "runs").await, count(&project, "gate").await), (1, 1));
+    execute(&project, "delete from gate").await;
+    eve.dm().shows("Noted BUTTER").await;
+    assert_eq!(eve.dm().texts(), ["Noted SLOW", "Noted BUTTER"]);
+}
+
+#[tokio::test]
+async fn of_events_with_one_key_the_first_starts_the_run_even_if_it_is_heavy() {
+    let keyed = "
+triggers: [{ type: event, name: asked, key: '{{ order }}' }]
+inputs: { order: integer, ballast: { type: string, default: '' } }
+entry_point: review
+nodes: [{ name: review, type: hitl, assignee: managers, transition: END }]
+";
+    let project = project().with_database().await;
+    let (_server, api) = serve(project.pipeline("keyed", keyed)).await;
+    let emit = async |order: usize, ballast: String| {
+        let payload = json!({ "order": order, "ballast": ballast });
+        api.post("/api/v1/events", json!({ "name": "asked", "payload": payload })).await.expect(202);
+    };
+    // While this start stalls, the other events gather for one pass.
+    stall_at(&project, "SLOW").await;
+    emit(9, "SLOW".into()).await;
+    until("the commit to stall", async || count(&project, STALLED).await == 1).await;
+    for number in 0..12 {
+        emit(number / 3, "x".repeat(if number % 3 == 0 { 300_000 } else { 0 })).await;
+    }
+    execute(&project, "delete from gate").await;
+    until("every event to be delivered", async || count(&project, "events where pending").await == 0).await;
+    let runs = api.get("/api/v1/runs").await.expect(200)["items"].take();
+    let summary =
+        |run: &Value| (run["state"]["order"].as_u64().unwrap(), run["state"]["ballast"].as_str().unwrap().len());
+    let mut runs: Vec<_> = runs.as_array().unwrap().iter().map(summary).collect();
+    runs.sort_unstable();
+    assert_eq!(runs, [(0, 300_000), (1, 300_000), (2, 300_000), (3, 300_000), (9, 4)]);
+    assert_eq!(api.get("/api/v1/audit?action=joined").await.expect(200)["items"].as_array().unwrap().len(), 8);
+}

@@ -61,7 +61,7 @@ fn latest_images(transcript: Vec<PromptMessage>) -> Vec<PromptMessage> {
 }
 
 async fn data_url(image: &Image, context: &dyn CallContext) -> Result<Option<String>, Failure> {
-    if !IMAGE_TYPES.contains(&image.media_type.as_str()) {
+    if !IMAGE_TYPES.contains(&image.media_type.as_str()) || image.size > MAX_IMAGE_BYTES as u64 {
         return Ok(None);
     }
     let bytes = context.attachment(image.id).await?.filter(|bytes| bytes.len() <= MAX_IMAGE_BYTES);

@@ -20,6 +20,22 @@ pub enum Request {
     Http(HttpRequest),
 }
 
+impl Request {
+    /// Stands for the server that it goes to. That of an HTTP request is told by how its pipeline writes the address.
+    pub fn service(&self) -> Uuid {
+        let (kind, name) = match self {
+            Self::Code(_) => ("code", ""),
+            Self::Model(request) => ("model", request.provider.as_deref().unwrap_or_default()),
+            Self::Tool(request) => ("tool", &*request.server),
+            Self::Http(HttpRequest { url, .. }) => {
+                let host_onwards = url.split_once("://").map_or(&**url, |(_, rest)| rest);
+                ("http", host_onwards.split(['/', '?']).next().unwrap_or_default())
+            }
+        };
+        crate::ids::derive(&[kind, name])
+    }
+}
+
 #[derive(Clone, Debug)]
 pub enum Answer {
     Code(javascript::Finished),
@@ -63,6 +79,9 @@ pub struct PromptMessage {
 pub struct Image {
     pub id: Uuid,
     pub media_type: String,
+    /// In bytes, or 0 in a call that 0.1.0 stored.
+    #[serde(default)]
+    pub size: u64,
 }
 
 /// One turn of a model. It is shown `system`, then `history`, then `question`, then `exchanges`.

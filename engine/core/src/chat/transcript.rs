@@ -123,5 +123,5 @@ impl Attachment {
 /// Those that a model can be shown.
 pub fn images(attachments: &[Attachment]) -> Vec<Image> {
     let images = attachments.iter().filter(|file| file.is_kept_image());
-    images.map(|file| Image { id: file.id, media_type: file.media_type.clone() }).collect()
+    images.map(|file| Image { id: file.id, media_type: file.media_type.clone(), size: file.size }).collect()
 }

@@ -12,7 +12,7 @@ use crate::{
     chat::{Destination, Message, Outbound, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
-    pipeline::{Node, Wake},
+    pipeline::{Node, Wake, weigh},
     refusal::Refusal,
     run_status::RunStatus,
     task::Task,
@@ -160,6 +160,15 @@ impl Conversation {
 
     pub fn unsaved_runs(&self) -> impl Iterator<Item = &Run> {
         self.runs.values().map(Box::as_ref).filter(|run| run.unsaved.row)
+    }
+
+    /// About how much of its runs' values there is to write.
+    pub fn unsaved_bytes(&self) -> usize {
+        let values = self.unsaved_runs().flat_map(|run| {
+            let changes = run.unsaved.trace.iter().flat_map(|step| step.changes.values());
+            run.state.values().chain(run.memory.notes.values()).chain(changes).chain([&run.memory.reserved.result])
+        });
+        values.filter_map(|value| weigh(value, usize::MAX)).sum()
     }
 
     /// The changed tasks that are `new`, or else those that are stored already.

@@ -235,7 +235,7 @@ async fn a_question_too_long_for_the_model_fails_and_spoils_nothing() {
 
 #[tokio::test]
 async fn pictures_go_to_models_that_take_them() {
-    let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into() }];
+    let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into(), size: 3 }];
     let context =
         Context { transcript: vec![PromptMessage { images, ..said(true, "What is this?") }], ..Context::default() };
     for (dialect, blind) in DIALECTS.into_iter().flat_map(|dialect| [(dialect, false), (dialect, true)]) {

@@ -54,7 +54,7 @@ async fn the_responses_api_streams_counts_and_is_kept_to_once_it_is_found() {
 #[tokio::test]
 async fn the_responses_api_takes_history_pictures_and_a_schema() {
     let (model, caller) = on_responses(successor()).await;
-    let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into() }];
+    let images = vec![Image { id: Uuid::new_v4(), media_type: "image/png".into(), size: 3 }];
     let transcript =
         vec![said(true, "Hi"), said(false, "Hello"), PromptMessage { images, ..said(true, "What is this?") }];
     let schema = json!({ "type": "object", "properties": {}, "required": [], "additionalProperties": false });
