@@ -61,8 +61,12 @@ pub async fn run(
     let mut crashes = 0;
     while stop.run_until_cancelled(acquire(&mut lease, &state)).await.is_some() {
         state.send_replace(AdapterState::Connecting);
-        let sender =
-            Arc::new(Sender { platform: platform.clone(), client: client.clone(), inbox_url: inbox_url.clone() });
+        let sender = Arc::new(Sender {
+            platform: platform.clone(),
+            client: client.clone(),
+            inbox_url: inbox_url.clone(),
+            active_chats: Default::default(),
+        });
         match serve(platform.clone(), sender, &mut lease, &state, &stop).await {
             Ending::Stopped => break,
             Ending::LeaseLost => warn!(platform = %name, "another process has taken this platform over"),

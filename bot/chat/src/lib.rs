@@ -3,6 +3,7 @@
 //! A platform's crate speaks its service's protocol and nothing else. It hands what people do to [`inbound`], and
 //! `outbound` calls it with what the engine has to say. Both run in the one process that holds the platform's lease.
 
+mod active_chats;
 pub mod adapter;
 pub mod button;
 mod card;

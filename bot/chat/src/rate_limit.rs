@@ -7,8 +7,21 @@ use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, oneshot},
     time::{Instant, sleep, sleep_until, timeout},
 };
+use tokio_util::sync::CancellationToken;
 
 use crate::retry::LONGEST_PAUSE;
+
+/// Background requests leave one in this many of a shared budget's turns for replies.
+const RESERVED_ONE_IN: usize = 5;
+
+tokio::task_local! {
+    static BECOMES_URGENT: CancellationToken;
+}
+
+/// The requests of `work` give way to all others, until `becomes_urgent` is cancelled.
+pub(crate) async fn in_background<T>(becomes_urgent: CancellationToken, work: impl Future<Output = T>) -> T {
+    BECOMES_URGENT.scope(becomes_urgent, work).await
+}
 
 /// At most this many requests in any such span.
 #[derive(Clone, Copy)]
@@ -20,6 +33,8 @@ pub struct RateLimiter<K> {
 
 struct Budget {
     slots: Option<Arc<Semaphore>>,
+    /// A background request needs one of these as well.
+    background_slots: Option<Arc<Semaphore>>,
     held_until: Instant,
 }
 
@@ -39,6 +54,21 @@ impl<K> Default for RateLimiter<K> {
 impl<K: Clone + Eq + Hash> RateLimiter<K> {
     /// Waits until a request fits `rate`, and no pause is in force. A key always has the same rate.
     pub async fn turn(&self, key: &K, rate: Option<Rate>) -> Turn {
+        self.turn_with(key, rate, None).await
+    }
+
+    /// [`Self::turn`], for the budget that all chats share. Background requests never use all of it.
+    pub async fn shared_turn(&self, key: &K, rate: Option<Rate>) -> Turn {
+        let mut background_slot = None;
+        if let (Some(Rate(limit, _)), Ok(becomes_urgent)) = (rate, BECOMES_URGENT.try_with(Clone::clone)) {
+            let fresh = || Arc::new(Semaphore::new(limit - limit / RESERVED_ONE_IN));
+            let slots = self.with(key, |budget| budget.background_slots.get_or_insert_with(fresh).clone());
+            background_slot = becomes_urgent.run_until_cancelled(slots.acquire_owned()).await.and_then(Result::ok);
+        }
+        self.turn_with(key, rate, background_slot).await
+    }
+
+    async fn turn_with(&self, key: &K, rate: Option<Rate>, background_slot: Option<OwnedSemaphorePermit>) -> Turn {
         let mut slot = None;
         if let Some(rate) = rate {
             slot = self.slots(key, rate).acquire_owned().await.ok();
@@ -46,7 +76,7 @@ impl<K: Clone + Eq + Hash> RateLimiter<K> {
         while let Some(until) = self.held_until(key) {
             sleep_until(until).await;
         }
-        Turn { _answered: slot.zip(rate).map(|(slot, rate)| occupy(slot, rate)) }
+        Turn { _answered: slot.zip(rate).map(|(slot, rate)| occupy((slot, background_slot), rate)) }
     }
 
     /// Takes a turn only if there is one now.
@@ -76,12 +106,12 @@ impl<K: Clone + Eq + Hash> RateLimiter<K> {
             let busy = budgets.len();
             budgets.reserve(busy);
         }
-        change(budgets.entry(key.clone()).or_insert(Budget { slots: None, held_until: now }))
+        change(budgets.entry(key.clone()).or_insert(Budget { slots: None, background_slots: None, held_until: now }))
     }
 }
 
 /// Frees the slot one span after the sender is dropped. A request that hangs must not keep it from others for long.
-fn occupy(slot: OwnedSemaphorePermit, Rate(_, span): Rate) -> oneshot::Sender<()> {
+fn occupy(slot: impl Send + 'static, Rate(_, span): Rate) -> oneshot::Sender<()> {
     let (answered, answer) = oneshot::channel();
     tokio::spawn(async move {
         let _ = timeout(3 * span, answer).await;
@@ -93,6 +123,8 @@ fn occupy(slot: OwnedSemaphorePermit, Rate(_, span): Rate) -> oneshot::Sender<()
 
 #[cfg(test)]
 mod tests {
+    use futures::FutureExt;
+
     use super::*;
 
     const RATE: Rate = Rate(2, Duration::from_secs(3600));
@@ -101,6 +133,21 @@ mod tests {
     async fn each_key_has_a_budget_of_its_own() {
         let limiter = RateLimiter::default();
         assert_eq!([1, 1, 1, 2].map(|key| limiter.try_turn(&key, RATE)), [true, true, false, true]);
+    }
+
+    #[tokio::test]
+    async fn background_requests_leave_turns_for_replies() {
+        let (limiter, rate) = (RateLimiter::default(), Some(Rate(10, RATE.1)));
+        let background = |urgent| in_background(urgent, limiter.shared_turn(&0, rate));
+        let turns: Vec<_> = std::iter::from_fn(|| background(CancellationToken::new()).now_or_never()).collect();
+        assert_eq!(turns.len(), 8);
+        assert!(limiter.shared_turn(&0, rate).now_or_never().is_some());
+
+        let urgent = CancellationToken::new();
+        let mut waiting = std::pin::pin!(background(urgent.clone()));
+        assert!(waiting.as_mut().now_or_never().is_none());
+        urgent.cancel();
+        assert!(waiting.now_or_never().is_some());
     }
 
     #[test]

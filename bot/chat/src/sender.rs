@@ -9,6 +9,7 @@ use baton_core::{
 use baton_engine::{PlatformClient, outbox::SentMessage, retry_during_outage};
 
 use crate::{
+    active_chats::ActiveChats,
     document::Document,
     platform::{Failure, Look, PlatformApi, Post},
     retry::retry_request,
@@ -21,6 +22,7 @@ pub struct Sender {
     pub platform: Arc<dyn PlatformApi>,
     pub client: PlatformClient,
     pub inbox_url: String,
+    pub active_chats: ActiveChats,
 }
 
 impl Sender {

@@ -129,7 +129,7 @@ impl Api {
         let mut _turn = None;
         if let Some(limit) = &limit {
             drop(self.limiter.turn(limit, None).await);
-            _turn = Some(self.limiter.turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
+            _turn = Some(self.limiter.shared_turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
         }
         let request = Request::new(route, method).body(body).params(query);
         let request = request.build(&self.client, &self.authorization, self.settings.api_url.as_ref().map(Url::as_str));

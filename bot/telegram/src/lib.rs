@@ -86,7 +86,7 @@ impl Telegram {
             .limiter
             .turn(&Some(chat), self.paced.then_some(if chat.is_user() { PRIVATE_CHAT } else { GROUP }))
             .await;
-        let _overall = self.limiter.turn(&None, self.paced.then_some(OVERALL)).await;
+        let _overall = self.limiter.shared_turn(&None, self.paced.then_some(OVERALL)).await;
         let outcome = request.await;
         if let Err(RequestError::RetryAfter(pause)) = &outcome {
             self.limiter.hold(&Some(chat), pause.duration());

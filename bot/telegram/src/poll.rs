@@ -29,6 +29,9 @@ use crate::{BAD_TOKEN, Telegram, errors::failure, intake::Intake};
 /// How long Telegram holds a poll open.
 pub const WAIT: Duration = Duration::from_secs(30);
 
+/// The lease may come back, as after a crash of Postgres. If it does not, the adapter is stopped within a second or so.
+const WITHOUT_LEASE: Duration = Duration::from_millis(500);
+
 pub const WEBHOOK_SET: &str = "This Telegram bot has a webhook, so another program gets its messages. \
     Give Baton a bot of its own, or remove the webhook with the Bot API's deleteWebhook";
 
@@ -43,7 +46,7 @@ pub async fn run(telegram: Arc<Telegram>, handler: Arc<InboundHandler>) -> Resul
         wait = WAIT;
         // A later holder may have parked earlier updates, which these must not overtake. Unconfirmed, they go to it.
         if !batch.is_empty() && !retry_during_outage(|| handler.client().confirm_lease()).await.unwrap_or(false) {
-            intake.meanwhile(sleep(WAIT)).await;
+            intake.meanwhile(sleep(WITHOUT_LEASE)).await;
             offset = None;
             continue;
         }

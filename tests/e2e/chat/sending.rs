@@ -11,6 +11,7 @@ use super::scene::{ECHO, REFUND, Scene, has, task_pipeline};
 on_both_platforms!(
     one_chat_waits_one_is_undeliverable_and_the_rest_carry_on,
     sends_are_paced_under_the_platforms_limits,
+    a_reply_goes_ahead_of_a_notice_to_many_chats,
     a_broken_send_is_repeated_and_shows_no_token,
     a_card_that_gets_through_is_no_longer_a_problem,
     a_reply_to_what_the_client_library_cannot_parse_is_sent_once,
@@ -67,6 +68,35 @@ async fn sends_are_paced_under_the_platforms_limits(platform: Platform) {
         user.dm().next().await;
     }
     scene.ana.dm().until(|messages| messages.len() == 7).await;
+}
+
+async fn a_reply_goes_ahead_of_a_notice_to_many_chats(platform: Platform) {
+    let notice = "
+state: { chats: list, chat: string }
+max_steps: 5000
+entry_point: each
+nodes:
+  - { name: each, type: loop, for_each: chats, as: chat, body: tell, max_iterations: 1000, transition: END }
+  - { name: tell, type: send, to: '{{ chat }}', text: We are closed today., transition: each }
+";
+    let scene = Scene::new(platform, ECHO).await;
+    scene.chat.set_rate_limits(true);
+    let admin = scene.project.configure(scene.chat.config()).pipeline("notice", notice).admin_token().await;
+    let server = scene.serve().await;
+    // Ana is among them, so her notice is ahead of her reply.
+    let chats: Vec<_> = (0..900).map(|_| scene.chat.user("Member").dm()).chain([scene.ana.dm()]).collect();
+    let addresses: Vec<_> = chats.iter().map(Room::address).collect();
+    assert_eq!(
+        server.api(&admin).start("notice", serde_json::json!({ "chats": addresses })).await["status"],
+        "completed"
+    );
+
+    scene.ana.say("one");
+    scene.bo.say("two");
+    scene.ana.dm().shows("one").await;
+    scene.bo.dm().shows("two").await;
+    let told = chats.iter().filter(|chat| !chat.sent().is_empty()).count();
+    assert!(told < 700, "the replies came after {told} notices");
 }
 
 async fn a_broken_send_is_repeated_and_shows_no_token(platform: Platform) {

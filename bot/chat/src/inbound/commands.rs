@@ -57,6 +57,7 @@ impl InboundHandler {
         arguments: Arguments,
         private: bool,
     ) -> Option<Document> {
+        self.sender.active_chats.note(&origin.speaker.chat);
         let phrases = self.phrases();
         let Some(slash_command) = self.client().slash_command(name) else {
             return Some(Document::markdown(phrases.no_such_command(name)));

@@ -33,6 +33,7 @@ impl MessageSource for Source<'_> {
 impl InboundHandler {
     pub async fn receive(self: &Arc<Self>, message: InboundMessage) {
         let (origin, is_edit) = (&message.origin, message.edited_at.is_some());
+        self.sender.active_chats.note(&origin.speaker.chat);
         let (source, phrases) = (Source { handler: self, origin }, self.phrases());
         if let Some(unreadable) = message.unreadable.filter(|_| !is_edit && message.is_addressed()) {
             source.answer(match unreadable {

@@ -48,6 +48,7 @@ impl Reaction {
 
 impl InboundHandler {
     pub async fn press(self: &Arc<Self>, origin: &Origin, data: &str) -> Reaction {
+        self.sender.active_chats.note(&origin.speaker.chat);
         let reaction = match data.parse() {
             Ok(ButtonData::Choose { run, seq, index }) => {
                 self.choose(origin, Content::Choice { run, seq, index }).await

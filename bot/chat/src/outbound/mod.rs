@@ -1,4 +1,5 @@
-//! Empties the outbox: one row at a time for each chat, and every chat side by side.
+//! Empties the outbox: one row at a time for each chat, and every chat side by side. Chats in which somebody has just
+//! written go first.
 //!
 //! A chat that must wait holds up no other, and its rows are not read until the wait is over. A row's result is stored
 //! before the next one for its chat is read, so a kill can repeat at most one message in each.
@@ -9,6 +10,7 @@ mod drafts;
 use std::{collections::HashMap, future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll, time::Duration};
 
 use baton_engine::{
+    Changes,
     outbox::{DeliveryResult, OutboxEntry},
     retry_during_outage,
 };
@@ -26,6 +28,7 @@ use tracing::warn;
 use self::drafts::Drafts;
 use crate::{
     platform::Failure,
+    rate_limit::in_background,
     retry::{LONGEST_PAUSE, backoff},
     sender::Sender,
 };
@@ -39,25 +42,34 @@ const GIVE_UP: TimeDelta = TimeDelta::days(1);
 /// That day may have been downtime, so it must also have failed this often in a row: about eight minutes' worth.
 const LEAST_FAILURES: u32 = 40;
 
-/// The destinations that are being sent to, are paused, or have a result to store; and whether each has more rows.
+/// The destinations that are being sent to, are paused, or have a result to store.
 #[derive(Default)]
-struct Busy(Mutex<HashMap<String, bool>>);
+struct Busy(Mutex<HashMap<String, InProgress>>);
+
+struct InProgress {
+    has_more: bool,
+    /// Cancelled once somebody waits for this row, or for one behind it.
+    urgent: CancellationToken,
+}
 
 struct OutboxWorker {
     sender: Arc<Sender>,
     drafts: Arc<Drafts>,
     busy: Arc<Busy>,
-    /// Destinations that may have a row, in the order in which they get their turn.
+    /// Destinations that may have a row, in the order in which they get their turn: where somebody waits, and the rest.
+    urgent: IndexSet<String>,
     ready: IndexSet<String>,
     sending: JoinSet<(String, Result<DeliveryResult, Failure>)>,
     paused: JoinSet<String>,
     failures: HashMap<String, u32>,
     finished: Vec<(String, DeliveryResult)>,
+    /// At most one commit of results, which gives their destinations.
+    storing: JoinSet<baton_engine::Result<Vec<String>>>,
     newest_seen: i64,
 }
 
 pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_engine::Result<()> {
-    let (mut changes, platform) = (sender.client.changes(), sender.platform.name());
+    let mut changes = sender.client.changes();
     let busy = Arc::new(Busy::default());
     let drafts = Arc::new(Drafts::new(sender.clone(), busy.clone()));
     let events = sender.client.drafts();
@@ -65,75 +77,103 @@ pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_eng
     retry_during_outage(|| sender.client.discard_drafts(None)).await?;
     let _streaming = AbortOnDropHandle::new(tokio::spawn(drafts.clone().follow(events)));
     let mut worker = OutboxWorker {
-        sender,
+        sender: sender.clone(),
         drafts,
         busy,
+        urgent: IndexSet::new(),
         ready: IndexSet::new(),
         sending: JoinSet::new(),
         paused: JoinSet::new(),
         failures: HashMap::new(),
         finished: Vec::new(),
+        storing: JoinSet::new(),
         newest_seen: 0,
     };
     let mut rescan = interval(RESCAN);
     rescan.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut scanning = JoinSet::new();
     loop {
-        let (mut has_news, mut looks_at_all) = (false, false);
+        let mut must_look = false;
         tokio::select! {
             biased;
             () = wind_down.cancelled() => return worker.finish().await,
-            _ = rescan.tick() => looks_at_all = true,
+            _ = rescan.tick(), if scanning.is_empty() => {
+                let client = sender.client.clone();
+                scanning.spawn(async move { retry_during_outage(|| client.destinations()).await });
+            }
+            Some(Ok(found)) = scanning.join_next() => found?.into_iter().for_each(|it| worker.has_rows(it)),
             Some(Ok(sent)) = worker.sending.join_next() => worker.note(sent),
+            Some(Ok(stored)) = worker.storing.join_next() => stored?.into_iter().for_each(|it| worker.free(it, false)),
             Some(Ok(resumed)) = worker.paused.join_next() => worker.free(resumed, true),
-            changed = changes.recv() => has_news = changed.map_or(true, |changed| changed.outbox.contains(&platform)),
-            () = std::future::ready(()), if worker.can_start() => {}
+            changed = changes.recv() => must_look = worker.follow(changed.ok()),
+            () = std::future::ready(()), if worker.room() != (0, 0) => {}
         }
         for _ in 0..changes.len() {
-            has_news |= changes.try_recv().map_or(true, |changed| changed.outbox.contains(&platform));
+            must_look |= worker.follow(changes.try_recv().ok());
         }
-        if has_news || looks_at_all {
-            worker.look(looks_at_all).await?;
+        if must_look {
+            worker.look().await?;
         }
+        worker.store_results();
         worker.start().await?;
-        worker.complete().await?;
     }
 }
 
 impl OutboxWorker {
-    async fn look(&mut self, at_all: bool) -> baton_engine::Result<()> {
-        let delivery = &self.sender.client;
-        let (mut destinations, newest) = retry_during_outage(|| delivery.destinations_after(self.newest_seen)).await?;
+    /// Says whether there are new rows whose destinations must be looked up. `None` means that changes were missed.
+    fn follow(&mut self, changes: Option<Arc<Changes>>) -> bool {
+        let (Some(changes), platform) = (changes, self.sender.platform.name()) else { return true };
+        changes.destinations.iter().filter(|it| it.platform() == platform).for_each(|it| self.has_rows(it.to_string()));
+        changes.outbox.contains(&platform) && changes.destinations.is_empty()
+    }
+
+    async fn look(&mut self) -> baton_engine::Result<()> {
+        let (found, newest) = retry_during_outage(|| self.sender.client.destinations_after(self.newest_seen)).await?;
         self.newest_seen = newest;
-        if at_all {
-            destinations = retry_during_outage(|| delivery.destinations()).await?;
-        }
-        let mut busy = self.busy.0.lock();
-        for destination in destinations {
-            match busy.get_mut(&destination) {
-                Some(has_more) => *has_more = true,
-                None => _ = self.ready.insert(destination),
-            }
-        }
+        found.into_iter().for_each(|destination| self.has_rows(destination));
         Ok(())
     }
 
-    fn can_start(&self) -> bool {
-        !self.ready.is_empty() && self.sending.len() < IN_FLIGHT
+    fn has_rows(&mut self, destination: String) {
+        let is_urgent = self.sender.active_chats.contains(&destination);
+        match self.busy.0.lock().get_mut(&destination) {
+            Some(in_progress) => {
+                in_progress.has_more = true;
+                if is_urgent {
+                    in_progress.urgent.cancel();
+                }
+            }
+            None if is_urgent => _ = self.urgent.insert(destination),
+            None => _ = self.ready.insert(destination),
+        }
+    }
+
+    /// How many urgent destinations can start now, and how many others. Those cannot take the urgent ones' room.
+    fn room(&self) -> (usize, usize) {
+        let urgent = self.urgent.len().min((2 * IN_FLIGHT).saturating_sub(self.sending.len()));
+        (urgent, self.ready.len().min(IN_FLIGHT.saturating_sub(self.sending.len() + urgent)))
     }
 
     async fn start(&mut self) -> baton_engine::Result<()> {
-        if !self.can_start() {
+        let (urgent, others) = self.room();
+        // One that became urgent while it waited is in both lists.
+        let mut destinations: IndexSet<_> = self.urgent.drain(..urgent).chain(self.ready.drain(..others)).collect();
+        destinations.retain(|destination| !self.busy.0.lock().contains_key(destination));
+        if destinations.is_empty() {
             return Ok(());
         }
-        let room = self.ready.len().min(IN_FLIGHT - self.sending.len());
-        let destinations: Vec<_> = self.ready.drain(..room).collect();
+        let destinations = Vec::from_iter(destinations);
         for entry in retry_during_outage(|| self.sender.client.next_for(&destinations)).await? {
-            let destination = entry.destination.to_string();
-            self.busy.0.lock().insert(destination.clone(), entry.has_more);
+            let (destination, urgent) = (entry.destination.to_string(), CancellationToken::new());
+            if self.sender.active_chats.contains(&destination) {
+                urgent.cancel();
+            }
+            let in_progress = InProgress { has_more: entry.has_more, urgent: urgent.clone() };
+            self.busy.0.lock().insert(destination.clone(), in_progress);
             let is_last_try = Utc::now() - entry.queued_at > GIVE_UP
                 && self.failures.get(&destination).is_some_and(|failures| *failures >= LEAST_FAILURES);
             let attempt = attempt(self.sender.clone(), self.drafts.clone(), entry, is_last_try);
-            self.sending.spawn(attempt.map(|outcome| (destination, outcome)));
+            self.sending.spawn(in_background(urgent, attempt).map(|outcome| (destination, outcome)));
         }
         Ok(())
     }
@@ -156,33 +196,38 @@ impl OutboxWorker {
         self.paused.spawn(sleep(pause).map(|()| destination));
     }
 
-    async fn complete(&mut self) -> baton_engine::Result<()> {
+    /// Commits all the results that there are, unless earlier ones are still being committed.
+    fn store_results(&mut self) {
         while let Some(Ok(sent)) = self.sending.try_join_next() {
             self.note(sent);
         }
         while let Some(Ok(resumed)) = self.paused.try_join_next() {
             self.free(resumed, true);
         }
-        let (destinations, results): (Vec<_>, Vec<_>) = std::mem::take(&mut self.finished).into_iter().unzip();
-        if !results.is_empty() {
-            retry_during_outage(|| self.sender.client.complete(&results)).await?;
+        if self.storing.is_empty() && !self.finished.is_empty() {
+            let (destinations, results): (Vec<_>, Vec<_>) = std::mem::take(&mut self.finished).into_iter().unzip();
+            let client = self.sender.client.clone();
+            self.storing
+                .spawn(async move { retry_during_outage(|| client.complete(&results)).await.map(|()| destinations) });
         }
-        destinations.into_iter().for_each(|destination| self.free(destination, false));
-        Ok(())
     }
 
     fn free(&mut self, destination: String, has_more: bool) {
-        if self.busy.0.lock().remove(&destination) == Some(true) || has_more {
-            self.ready.insert(destination);
+        let was_in_progress = self.busy.0.lock().remove(&destination);
+        if has_more || was_in_progress.is_some_and(|it| it.has_more) {
+            self.has_rows(destination);
         }
     }
 
     async fn finish(mut self) -> baton_engine::Result<()> {
-        while let Some(Ok(sent)) = self.sending.join_next().await {
-            self.note(sent);
-            self.complete().await?;
+        loop {
+            self.store_results();
+            tokio::select! {
+                Some(Ok(sent)) = self.sending.join_next() => self.note(sent),
+                Some(Ok(stored)) = self.storing.join_next() => drop(stored?),
+                else => return Ok(()),
+            }
         }
-        Ok(())
     }
 }
 
