@@ -32,7 +32,7 @@ fn sentence() -> String {
 }
 
 /// From the message's arrival to the request that carries its reply.
-async fn turn(user: &User) -> Duration {
+pub async fn turn(user: &User) -> Duration {
     let text = sentence();
     let began = Instant::now();
     user.say(&text);

@@ -45,7 +45,7 @@ pub async fn approve(api: &Api, task: &Value) {
 }
 
 /// What is compared with other engines.
-#[derive(Clone, Copy, Debug, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub struct Figures {
     pub runs_per_second: f64,
     pub run_ms: f64,
@@ -56,22 +56,36 @@ pub struct Figures {
 pub async fn figures(machine: &Machine) -> Figures {
     let rig = machine.serve(&[("chain", &chain(10)), APPROVAL], json!({})).await;
     let run = async |turn| run_chain(&rig.admin, "chain", 10, turn).await;
-    for_time(CALLERS, WARM_UP, run).await;
-    let runs_per_second = for_time(CALLERS, SECONDS, run).await.per_second();
-    let run_ms = for_time(1, SECONDS / 2, run).await.ms(50);
-    cycles(&rig, CALLERS, WARM_UP).await;
-    let approvals_per_second = cycles(&rig, CALLERS, SECONDS).await.0;
-    let decision_ms = crate::load::percentile_ms(&cycles(&rig, 1, SECONDS / 2).await.1, 50);
+    let figures =
+        measure(run, async |turn| park(&rig.admin, turn).await, async |task| approve(&rig.manager, task).await).await;
     check_replies(&rig).await;
-    Figures { runs_per_second, run_ms, approvals_per_second, decision_ms }
+    figures
 }
 
-/// Parks runs for half of `time`, then approves them all. Gives cycles a second, and the decisions' latencies.
-async fn cycles(rig: &Rig, callers: usize, time: Duration) -> (f64, Vec<Duration>) {
-    let parked = for_time(callers, time / 2, async |turn| park(&rig.admin, turn).await).await;
-    let count = parked.results.len();
-    let approved = times(callers, count, async |turn| approve(&rig.manager, &parked.results[turn]).await).await;
-    (count as f64 / (parked.took + approved.took).as_secs_f64(), approved.latencies)
+/// The same load for any engine. `approve` is given what `park` gave.
+pub async fn measure(
+    run: impl AsyncFn(usize),
+    park: impl AsyncFn(usize) -> Value,
+    approve: impl AsyncFn(&Value),
+) -> Figures {
+    for_time(CALLERS, WARM_UP, &run).await;
+    let runs_per_second = for_time(CALLERS, SECONDS, &run).await.per_second();
+    let run_ms = for_time(1, SECONDS / 2, &run).await.ms(50);
+    let (approvals_per_second, decisions) = approval_speed(park, approve).await;
+    Figures { runs_per_second, run_ms, approvals_per_second, decision_ms: crate::load::percentile_ms(&decisions, 50) }
+}
+
+/// Cycles a second with many callers, and the decisions' latencies with one.
+async fn approval_speed(park: impl AsyncFn(usize) -> Value, approve: impl AsyncFn(&Value)) -> (f64, Vec<Duration>) {
+    // Parks runs for half of the time, then approves them all.
+    let cycles = async |callers, time: Duration| {
+        let parked = for_time(callers, time / 2, &park).await;
+        let count = parked.results.len();
+        let approved = times(callers, count, async |turn| approve(&parked.results[turn]).await).await;
+        (count as f64 / (parked.took + approved.took).as_secs_f64(), approved.latencies)
+    };
+    cycles(CALLERS, WARM_UP).await;
+    (cycles(CALLERS, SECONDS).await.0, cycles(1, SECONDS / 2).await.1)
 }
 
 async fn check_replies(rig: &Rig) {
@@ -88,9 +102,10 @@ pub async fn runs(machine: &Machine) {
 
 pub async fn approvals(machine: &Machine) {
     let rig = machine.serve(&[APPROVAL], json!({})).await;
-    cycles(&rig, CALLERS, WARM_UP).await;
-    report("approval cycles", cycles(&rig, CALLERS, SECONDS).await.0, "a second");
-    report_latency("decision to finish, one at a time", &cycles(&rig, 1, SECONDS).await.1);
+    let (per_second, decisions) =
+        approval_speed(async |turn| park(&rig.admin, turn).await, async |task| approve(&rig.manager, task).await).await;
+    report("approval cycles", per_second, "a second");
+    report_latency("decision to finish, one at a time", &decisions);
     check_replies(&rig).await;
 }
 

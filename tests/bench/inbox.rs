@@ -17,7 +17,10 @@ const REQUESTS: usize = 200;
 
 /// Whole pages, as a browser fetches them: the session, the sidebar's counts, the list, and the rendering.
 pub async fn pages(machine: &Machine) {
-    let rig = machine.serve(&[APPROVAL], json!({})).await;
+    // A role with no member would put all of its tasks under Problems.
+    let mut roles = json!({ "managers": {} });
+    (1..20).for_each(|team| roles[format!("team{team}")] = json!({ "members": [format!("discord:{team}")] }));
+    let rig = machine.serve(&[APPROVAL], json!({ "roles": roles })).await;
     let start = json!({ "pipeline": "approval", "input": "Refund please", "state": { "amount": 300 } });
     rig.admin.post("/api/v1/runs?wait=true", start).await.expect(201);
     rig.execute(include_str!("inbox.sql")).await;

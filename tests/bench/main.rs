@@ -5,11 +5,14 @@
 
 mod chat;
 mod engine;
+mod growth;
 mod inbox;
 mod load;
 mod peers;
+mod restate;
 mod rig;
 mod scale;
+mod waiting;
 
 use std::process::ExitCode;
 
@@ -39,7 +42,15 @@ const WORKLOADS: &[Workload] = &workloads! {
     true "history" chat::history, "Turn 500 against turn 10";
     true "inbox" inbox::pages, "Pages and search with 100,000 tasks and a million messages";
     false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
-    false "peers" peers::compare, "Beside LangGraph and DBOS, alternating; needs Python and Node";
+    false "peers" peers::compare, "Beside Restate, LangGraph and DBOS, alternating; needs Linux, Python and Node 22";
+    false "restate" peers::compare_with_restate, "Beside Restate alone";
+    false "locks" waiting::locks, "A quiet user, while another session locks runs";
+    false "hanging" waiting::hanging, "A quiet user, while 2,100 calls hang on one service";
+    false "notices" waiting::notices, "A quiet user, behind a notice to 450 Telegram chats";
+    false "heavy" waiting::heavy, "A quiet user, beside runs that are as heavy as the limits allow";
+    false "distant" waiting::distant, "Chat with Postgres 20 ms away each way";
+    false "recovery" waiting::recovery, "From a fault of the database to the next reply";
+    false "growth" growth::measure, "Loops, patterns, branches, pictures and events, few and many";
     false "flood" chat::flood, "One flooded conversation beside quiet ones";
     false "models" scale::models, "1,000 and 10,000 model calls at once";
     false "sizes" scale::sizes, "Large states and large pipelines";
@@ -52,6 +63,10 @@ const WORKLOADS: &[Workload] = &workloads! {
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     let names: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
+    if names == [restate::MEASURE] {
+        restate::measure_here().await;
+        return ExitCode::SUCCESS;
+    }
     if names.iter().any(|name| WORKLOADS.iter().all(|workload| workload.name != name)) {
         WORKLOADS
             .iter()

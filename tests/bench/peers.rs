@@ -1,4 +1,4 @@
-//! Baton beside its two strongest peers, on the same Postgres, in one run. They are called in process, which is
+//! Baton beside its peers, in one run. LangGraph and DBOS use the same Postgres and are called in process, which is
 //! their best case. A shared machine's speed drifts, so the contestants take turns, and medians are compared.
 
 use std::{path::Path, process::Stdio};
@@ -8,13 +8,14 @@ use tokio::process::Command;
 use crate::{
     engine::{self, Figures},
     load::{percentile, report},
+    restate,
     rig::Machine,
 };
 
 const ROUNDS: usize = 3;
-const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/peers");
+pub const SOURCES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/bench/peers");
 
-async fn output(command: &mut Command) -> Vec<u8> {
+pub async fn output(command: &mut Command) -> Vec<u8> {
     let output = command.current_dir(SOURCES).stderr(Stdio::inherit()).kill_on_drop(true).output().await;
     let output = output.unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.as_std().get_program()));
     assert!(output.status.success(), "{:?} failed", command.as_std().get_program());
@@ -35,7 +36,7 @@ pub async fn compare(machine: &Machine) {
         "requirements.txt",
     ]))
     .await;
-    output(Command::new("npm").args(["ci", "--silent", "--no-audit", "--no-fund"])).await;
+    restate::install().await;
 
     let peer = async |command: &mut Command| -> Figures {
         let printed = output(command.env("DATABASE_URL", machine.fresh_database().await.as_str())).await;
@@ -45,24 +46,34 @@ pub async fn compare(machine: &Machine) {
     for _ in 0..ROUNDS {
         rounds.push([
             engine::figures(machine).await,
+            restate::figures().await,
             peer(Command::new(&python).args(["-B", "with_langgraph.py"])).await,
             peer(Command::new("node").arg("with-dbos.js")).await,
         ]);
     }
+    report_rounds(["Baton", "Restate", "LangGraph", "DBOS"], &rounds);
+}
 
+pub async fn compare_with_restate(machine: &Machine) {
+    restate::install().await;
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push([engine::figures(machine).await, restate::figures().await]);
+    }
+    report_rounds(["Baton", "Restate"], &rounds);
+}
+
+/// Baton comes first.
+fn report_rounds<const N: usize>(names: [&str; N], rounds: &[[Figures; N]]) {
     let compare = |what: &str, unit: &str, figure: fn(&Figures) -> f64| {
         let mut medians = Vec::new();
-        for (place, name) in ["Baton", "LangGraph", "DBOS"].into_iter().enumerate() {
+        for (place, name) in names.into_iter().enumerate() {
             let all: Vec<_> = rounds.iter().map(|round| figure(&round[place])).collect();
             medians.push(percentile(all.clone(), 50));
             report(format_args!("{what}: {name} {all:.1?}"), medians[place], unit);
         }
-        let lead = if unit == "ms" {
-            medians[1].min(medians[2]) / medians[0]
-        } else {
-            medians[0] / medians[1].max(medians[2])
-        };
-        report(format_args!("{what}: Baton against the faster peer"), lead, "times as fast");
+        let leads = medians[1..].iter().map(|peer| if unit == "ms" { peer / medians[0] } else { medians[0] / peer });
+        report(format_args!("{what}: Baton against the fastest peer"), leads.fold(f64::MAX, f64::min), "times as fast");
     };
     compare("runs", "a second", |figures| figures.runs_per_second);
     compare("one run", "ms", |figures| figures.run_ms);

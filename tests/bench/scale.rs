@@ -12,7 +12,10 @@ use crate::{
     rig::{Machine, Rig},
 };
 
-const FAN: &str = "state: { items: list }
+/// Of the calls that a process has in flight, one service can hold this many.
+pub const CALLS_TO_ONE_SERVICE: usize = 1_920;
+
+pub const FAN: &str = "state: { items: list }
 entry_point: fan
 nodes:
   - name: fan
@@ -22,7 +25,7 @@ nodes:
     subprocess: { name: chain, inputs: { count: item }, outputs: { items: count } }
     transition: END";
 
-async fn start_many(rig: &Rig, pipeline: &str, count: usize, state: impl Fn(usize) -> Value) {
+pub async fn start_many(rig: &Rig, pipeline: &str, count: usize, state: impl Fn(usize) -> Value) {
     let start = async |turn| {
         rig.admin.post("/api/v1/runs", json!({ "pipeline": pipeline, "state": state(turn) })).await.expect(201)
     };
@@ -39,7 +42,7 @@ pub async fn models(machine: &Machine) {
         let rig = machine.serve(&[("ask", ask)], providers).await;
         let began = Instant::now();
         start_many(&rig, "ask", count, |_| json!({})).await;
-        let at_once = count.min(baton_core::limits::CALLS_IN_FLIGHT);
+        let at_once = count.min(CALLS_TO_ONE_SERVICE);
         gate.reached_by(at_once).await;
         report(format_args!("{count} runs started, and {at_once} calls in flight"), began.elapsed().as_secs_f64(), "s");
         report("  memory then", rig.resident_mb(), "MB");

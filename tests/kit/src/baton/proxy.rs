@@ -6,13 +6,16 @@ use std::{
         Arc,
         atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst},
     },
+    time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio::{
     io::{self, AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream, UnixStream},
-    sync::Notify,
+    sync::{Notify, mpsc},
     task::JoinSet,
+    time::{Instant, sleep_until},
 };
 use tokio_util::task::AbortOnDropHandle;
 use url::Url;
@@ -30,6 +33,7 @@ pub struct DatabaseProxy {
 struct Faults {
     cut: Notify,
     down: AtomicBool,
+    delay: Mutex<Duration>,
     acknowledgements_to_drop: AtomicUsize,
     acknowledgements_dropped: AtomicUsize,
 }
@@ -77,6 +81,11 @@ impl DatabaseProxy {
         self.faults.down.store(false, SeqCst);
     }
 
+    /// From now on, what a client sends takes this long to arrive, which stands for the whole of a round trip.
+    pub fn set_round_trip(&self, time: Duration) {
+        *self.faults.delay.lock() = time;
+    }
+
     /// Lets the next commit happen, but closes its connection before the client hears so.
     pub fn drop_next_acknowledgement(&self) {
         self.faults.acknowledgements_to_drop.fetch_add(1, SeqCst);
@@ -105,9 +114,30 @@ async fn relay(mut client: TcpStream, socket: PathBuf, faults: Arc<Faults>) -> i
             to_client.write_all(&buffer[..length]).await?;
         }
     };
+    let (in_transit, mut arriving) = mpsc::unbounded_channel();
+    let sent = async {
+        loop {
+            let mut buffer = Vec::with_capacity(16 * 1024);
+            if from_client.read_buf(&mut buffer).await? == 0 {
+                drop(in_transit);
+                return std::future::pending().await;
+            }
+            let _ = in_transit.send((Instant::now() + *faults.delay.lock(), buffer));
+        }
+    };
+    let arrived = async {
+        while let Some((due, bytes)) = arriving.recv().await {
+            if due > Instant::now() {
+                sleep_until(due).await;
+            }
+            to_server.write_all(&bytes).await?;
+        }
+        Ok(())
+    };
     tokio::select! {
         ended = answers => ended,
-        ended = io::copy(&mut from_client, &mut to_server) => ended.map(drop),
+        ended = sent => ended,
+        ended = arrived => ended,
         () = cut => Ok(()),
     }
 }
