@@ -8,6 +8,8 @@ use std::{
 use baton_core::chat::{Chat, Destination};
 use parking_lot::Mutex;
 
+use crate::pruning::make_room;
+
 /// Long enough for a model to answer.
 const ACTIVE_FOR: Duration = Duration::from_secs(180);
 
@@ -17,16 +19,16 @@ pub struct ActiveChats(Mutex<HashMap<String, Instant>>);
 
 impl ActiveChats {
     pub fn note(&self, chat: &Chat) {
-        let mut chats = self.0.lock();
-        if chats.len() == chats.capacity() {
-            chats.retain(|_, at| at.elapsed() < ACTIVE_FOR);
-            let active = chats.len();
-            chats.reserve(active);
-        }
-        chats.insert(Destination::Chat(chat.clone()).to_string(), Instant::now());
+        let (mut chats, destination) = (self.0.lock(), Destination::Chat(chat.clone()).to_string());
+        make_room(&mut chats, &destination, is_recent);
+        chats.insert(destination, Instant::now());
     }
 
     pub fn contains(&self, destination: &str) -> bool {
-        self.0.lock().get(destination).is_some_and(|at| at.elapsed() < ACTIVE_FOR)
+        self.0.lock().get(destination).is_some_and(is_recent)
     }
+}
+
+fn is_recent(at: &Instant) -> bool {
+    at.elapsed() < ACTIVE_FOR
 }

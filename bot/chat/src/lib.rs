@@ -14,6 +14,7 @@ pub mod inbound;
 pub mod keyed_queue;
 mod outbound;
 pub mod platform;
+mod pruning;
 pub mod rate_limit;
 pub mod retry;
 mod sender;

@@ -9,7 +9,7 @@ use tokio::{
 };
 use tokio_util::sync::CancellationToken;
 
-use crate::retry::LONGEST_PAUSE;
+use crate::{pruning::make_room, retry::LONGEST_PAUSE};
 
 /// Background requests leave one in this many of a shared budget's turns for replies.
 const RESERVED_ONE_IN: usize = 5;
@@ -98,14 +98,9 @@ impl<K: Clone + Eq + Hash> RateLimiter<K> {
 
     fn with<T>(&self, key: &K, change: impl FnOnce(&mut Budget) -> T) -> T {
         let (mut budgets, now) = (self.budgets.lock(), Instant::now());
-        // Clearing out whenever the map would have to grow keeps it as small as the set of busy chats.
-        if budgets.len() == budgets.capacity() && !budgets.contains_key(key) {
-            budgets.retain(|_, it| {
-                it.held_until > now || it.slots.as_ref().is_some_and(|slots| Arc::strong_count(slots) > 1)
-            });
-            let busy = budgets.len();
-            budgets.reserve(busy);
-        }
+        make_room(&mut budgets, key, |it| {
+            it.held_until > now || it.slots.as_ref().is_some_and(|slots| Arc::strong_count(slots) > 1)
+        });
         change(budgets.entry(key.clone()).or_insert(Budget { slots: None, background_slots: None, held_until: now }))
     }
 }
