@@ -50,12 +50,6 @@ pub(super) enum Outcome {
     Repeat,
 }
 
-pub(super) struct Context<'a> {
-    pub batch_id: BatchId,
-    pub mode: Mode,
-    pub engine: &'a Engine,
-}
-
 /// A batch that is written, and not yet committed.
 pub(super) struct Written {
     /// One for each command.
@@ -70,7 +64,9 @@ pub(super) struct Written {
 pub(super) async fn write(
     db: &mut PgConnection,
     commands: &mut [QueuedCommand],
-    Context { batch_id, mode, engine }: Context<'_>,
+    batch_id: BatchId,
+    mode: Mode,
+    engine: &Engine,
 ) -> sqlx::Result<Written> {
     let infos: Vec<_> = commands.iter().map(|command| command.info).collect();
     let begun = begin::lock_and_read(db, batch_id, &infos, mode).await?;

@@ -10,7 +10,7 @@ use serde_json::json;
 use sqlx::{FromRow, PgConnection, Row};
 
 use super::{batch::Conversations, load};
-use crate::{conversations::messages_sql, tasks};
+use crate::{conversations::messages_sql, runs::branches_sql, tasks};
 
 pub(super) async fn supply(
     db: &mut PgConnection,
@@ -19,12 +19,17 @@ pub(super) async fn supply(
     needs: Vec<(ConversationId, Need)>,
 ) -> sqlx::Result<()> {
     let (mut spans, mut keys, mut requesters) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut parents, mut branches) = (Vec::new(), Vec::new());
     for (id, need) in needs {
         let conversation = &mut conversations[&id];
         match need {
             Need::Transcript => spans.push((id, (conversation.record.history_start, i64::MAX))),
             Need::KeyHolder { pipeline, key } => keys.push((pipeline, key)),
             Need::OpenTasks(identities) => requesters.push((id, identities)),
+            Need::Branches { run, visit, places } => {
+                parents.push(id);
+                branches.push((run, visit, places));
+            }
             // Only an admin's action leads to these two.
             Need::UnsettledChildren(parent) => load::unsettled_children(db, conversation, parent).await?,
             Need::Exclusions => conversation.exclusions = Some(tasks::sql::exclusions(&mut *db, id).await?),
@@ -33,6 +38,14 @@ pub(super) async fn supply(
     if !spans.is_empty() {
         let histories = messages_sql::histories(&mut *db, &spans, limits::TRANSCRIPT_MESSAGES).await?;
         spans.iter().zip(histories).for_each(|((id, _), history)| conversations[id].supply_transcript(history));
+    }
+    if !branches.is_empty() {
+        let stored = branches_sql::read(db, &branches).await?;
+        for ((id, (run, visit, places)), stored) in parents.iter().zip(branches).zip(stored) {
+            if let Some(run) = conversations[id].runs.get_mut(&run) {
+                run.unsaved.branches.entry(visit).or_default().load(places, stored);
+            }
+        }
     }
     if !requesters.is_empty() {
         for (id, counts) in task_counts(db, &requesters, world.now).await? {

@@ -37,6 +37,7 @@ pub(super) async fn changes(
     }
     runs::sql::insert(&mut statement, &moved);
     runs::sql::append_traces(&mut statement, &moved, now);
+    runs::branches_sql::write(&mut statement, &moved);
     events::sql::write_waits(&mut statement, &moved);
     conversations::sql::write(&mut statement, batch, now);
     tasks::sql::insert(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(true)));

@@ -11,7 +11,7 @@ use sqlx::{Executor, PgConnection};
 use uuid::Uuid;
 
 use super::{
-    batch::{self, Context, Mode, Outcome, SetAside, Written},
+    batch::{self, Mode, Outcome, SetAside, Written},
     begin::{self, BatchId},
     publish::publish,
 };
@@ -104,8 +104,8 @@ impl Writer {
     async fn attempt(&mut self, commands: &mut [QueuedCommand], mode: Mode) -> Result<Written, CommitError> {
         let mut db = self.connection().await.map_err(CommitError::Transient)?;
         self.batch_id.batch += 1;
-        let context = Context { batch_id: self.batch_id, mode, engine: &self.engine };
-        let written = match AssertUnwindSafe(in_time(batch::write(&mut db, commands, context))).catch_unwind().await {
+        let write = in_time(batch::write(&mut db, commands, self.batch_id, mode, &self.engine));
+        let written = match AssertUnwindSafe(write).catch_unwind().await {
             Ok(Ok(written)) => written,
             Ok(Err(error)) if connection::is_transient(&error) => {
                 if connection::is_conflict(&error) && in_time(db.execute("rollback")).await.is_ok() {

@@ -96,7 +96,7 @@ pub(crate) async fn runs_by_conversation(
 
 /// Where a quotation can be, given a conversation and its runs: how to read each row's texts as one JSON array with
 /// the row's key first, and how to write them back. What other users wrote themselves is theirs.
-const QUOTING: [(&str, &str); 7] = [
+const QUOTING: [(&str, &str); 8] = [
     (
         "select json_build_array(id, detail) from activity
          where task_id in (select id from tasks where conversation_id = $1) and detail is not null",
@@ -111,6 +111,12 @@ const QUOTING: [(&str, &str); 7] = [
         "select json_build_array(run_id, part, steps) from traces where run_id = any($2)",
         "update traces set steps = new -> 2
          from cast($1 as json) new where run_id = (new ->> 0)::uuid and part = (new ->> 1)::integer",
+    ),
+    (
+        "select json_build_array(run_id, visit, place, is_result, value) from branches where run_id = any($2)",
+        "update branches set value = new -> 4 from cast($1 as json) new
+         where (run_id, visit, place, is_result)
+             = ((new ->> 0)::uuid, (new ->> 1)::integer, (new ->> 2)::integer, (new ->> 3)::boolean)",
     ),
     (
         "select json_build_array(id, title, instructions, body) from tasks where conversation_id = $1",
@@ -199,7 +205,8 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
         "with emptied as (
              update runs set state = '{}', memory = '{}', error = null, key = null, status = replace(status, 'failed', 'cancelled')
              where conversation_id = any($1) returning id
-         )
+         ),
+         branches as (delete from branches where run_id in (select id from emptied))
          delete from traces where run_id in (select id from emptied)",
         "update activity set text = null, detail = json_strip_nulls(json_build_object('outcome', detail -> 'outcome'))
          where conversation_id = any($1)",

@@ -47,6 +47,7 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
                   ),
                   ids as (select array_agg(id) as runs from pruned),
                   traces as (delete from traces where run_id = any((select runs from ids)::uuid[])),
+                  branches as (delete from branches where run_id = any((select runs from ids)::uuid[])),
                   receipts as (
                       delete from receipts where scope = any((select runs from ids)::uuid[])
                       or (scope = any($2) and not exists (select from conversations where id = scope))

@@ -1,6 +1,7 @@
 //! Starting, changing, reading and listing runs.
 
 mod actions;
+pub(crate) mod branches_sql;
 mod list;
 pub(crate) mod list_sql;
 mod read;

@@ -152,3 +152,27 @@ nodes:
         assert_eq!(stage.run(task.run_id).await.path, ["approval", "tidy"]);
     }
 }
+
+#[tokio::test]
+async fn a_parallel_writes_each_item_and_result_once() {
+    let each = "state: { names: list }
+entry_point: each
+nodes:
+  - { name: each, type: parallel, for_each: names, as: name, max_concurrency: 3, transition: END,
+      subprocess: { name: fetch, inputs: { name: name }, outputs: { names: \"'got ' + name\" } } }";
+    let fetch = "state: { name: string }
+entry_point: fetch
+nodes: [{ name: fetch, type: http, http: { method: GET, url: 'https://example.invalid' }, transition: END }]";
+    let stage = Stage::new(&[("each", each), ("fetch", fetch)]).await;
+    (0..70).for_each(|_| stage.service.will_give(Ok(json!("a result"))));
+    let held = stage.service.hold();
+    let names: Vec<_> = (0..100).map(|place| format!("item {place}")).collect();
+    let run = stage.begin("each", json!({ "names": names })).await;
+    stage.service.has_had(100).await;
+    let rewritten = stage.column("select memory::text from runs where parent_id is null").await.remove(0);
+    assert!(!rewritten.contains("item") && !rewritten.contains("a result"), "{rewritten}");
+
+    held.send(Ok(json!("a result"))).unwrap();
+    let got: Vec<_> = names.iter().map(|name| format!("got {name}")).collect();
+    assert_eq!(stage.run(run).await.state["names"], json!(got));
+}

@@ -3,17 +3,33 @@
 use serde_json::{Map, Value, json};
 
 use super::{
-    Conversation, Run, World,
-    conversation::Signal,
+    Conversation, Need, Run, World,
+    conversation::{Job, Signal},
     starting::{new_run, too_deep},
 };
 use crate::{
     ids::{self, RunId},
     limits,
-    pipeline::{ChildOrder, Fault, Header, Reserved, admit},
+    pipeline::{Branches, ChildOrder, Fault, Header, Reserved, admit},
 };
 
 impl Conversation {
+    /// Whether the branches that `job` has its node read are in memory.
+    pub(super) fn ready_to_branch(&self, job: &Job) -> Result<(), Need> {
+        let Ok(run) = self.run(job.run) else { return Ok(()) };
+        let ended = match job.signal {
+            Signal::ChildEnded(child) => self.run(child).ok().map(|child| child.status),
+            Signal::Enter if run.memory.repeats_visit.is_some() => None,
+            _ => return Ok(()),
+        };
+        let Some((node, note)) = run.current_node().zip(run.memory.notes.get(&run.node)) else { return Ok(()) };
+        let (visit, places) = (run.original_visit(), node.behaviour.reads_branches(note, ended));
+        match run.unsaved.branches.get(&visit).unwrap_or(&Branches::default()).has_loaded(&places) {
+            true => Ok(()),
+            false => Err(Need::Branches { run: run.id, visit, places }),
+        }
+    }
+
     /// Starts all of `orders`, or none.
     pub(super) fn start_children(
         &mut self,

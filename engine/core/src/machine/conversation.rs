@@ -12,7 +12,7 @@ use crate::{
     chat::{Destination, Message, Outbound, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
-    pipeline::{Node, Wake, weigh},
+    pipeline::{Branches, Node, Wake, weigh},
     refusal::Refusal,
     run_status::RunStatus,
     task::Task,
@@ -146,6 +146,7 @@ impl Conversation {
         };
         if !matches!(job.signal, Signal::Cancel | Signal::Fail(_)) {
             self.ready_to_visit(job.run)?;
+            self.ready_to_branch(job)?;
         }
         if let Some(Job { run, visit, signal }) = self.agenda.pop_front() {
             self.with_run(run, |conversation, run| {
@@ -166,7 +167,9 @@ impl Conversation {
     pub fn unsaved_bytes(&self) -> usize {
         let values = self.unsaved_runs().flat_map(|run| {
             let changes = run.unsaved.trace.iter().flat_map(|step| step.changes.values());
-            run.state.values().chain(run.memory.notes.values()).chain(changes).chain([&run.memory.reserved.result])
+            let branches = run.unsaved.branches.values().flat_map(Branches::unsaved).map(|(.., value)| value);
+            let remembered = run.memory.notes.values().chain(branches).chain([&run.memory.reserved.result]);
+            run.state.values().chain(changes).chain(remembered)
         });
         values.filter_map(|value| weigh(value, usize::MAX)).sum()
     }

@@ -34,7 +34,7 @@ mod tests;
 mod timers;
 mod user_commands;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, ops::Range};
 
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
@@ -101,6 +101,12 @@ pub enum Need {
     Transcript,
     /// The children that this run had when it ended, for its retry.
     UnsettledChildren(RunId),
+    /// The items and results at these places, of a visit to a `parallel` node.
+    Branches {
+        run: RunId,
+        visit: u32,
+        places: Range<usize>,
+    },
     /// Everybody whom any task of the conversation excludes, open or closed.
     Exclusions,
     KeyHolder {

@@ -1,6 +1,6 @@
 //! One run of a pipeline.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
@@ -11,7 +11,7 @@ use crate::{
     chat::Surface,
     ids::{RunId, TaskId},
     people::Who,
-    pipeline::{Bundle, EventFilter, Node, Pipeline, Reserved, Step, Work},
+    pipeline::{Branches, Bundle, EventFilter, Node, Pipeline, Reserved, Step, Work},
     run_status::RunStatus,
 };
 
@@ -45,6 +45,8 @@ pub struct Unsaved {
     /// It began or stopped waiting for an event.
     pub subscription: bool,
     pub trace: Vec<Step>,
+    /// By the original visit that they belong to.
+    pub branches: BTreeMap<u32, Branches>,
     /// Its stored state and memory could not be read, and must be left as they are.
     pub unreadable: bool,
     /// Who has asked for it to be cancelled, with its descendants.

@@ -69,6 +69,7 @@ impl Conversation {
     ) -> Result<T, Fault> {
         let node = run.pipeline.nodes.get(&run.node).ok_or_else(|| format!("there is no node `{}`", run.node))?;
         let masks_before = self.record.memory.masks.clone();
+        let original_visit = run.original_visit();
         let mut visit = Visit {
             node,
             came_from: &run.memory.came_from,
@@ -90,6 +91,7 @@ impl Conversation {
             reserved: &mut run.memory.reserved,
             step: current_step(&mut run.unsaved.trace, run.memory.visit, &run.node),
             notes: &mut run.memory.notes,
+            branches: run.unsaved.branches.entry(original_visit).or_default(),
             masks: &mut self.record.memory.masks,
             last_seq: &mut self.record.last_seq,
             outgoing: Vec::new(),
@@ -174,6 +176,7 @@ impl Conversation {
         // With no route the run ends here, and a retry needs to know how far the node had come.
         if route.is_some() {
             run.memory.notes.shift_remove(&run.node);
+            run.unsaved.branches.remove(&run.original_visit());
         }
         match (route, node.is_refusal(trigger)) {
             (Some(target), true) if run.ends_at(target) => self.end(run, RunStatus::Rejected, None, world),

@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::{collections::HashSet, ops::Range};
 
 use baton_expr::Expression;
 use chrono::{DateTime, Utc};
@@ -11,12 +11,15 @@ use super::subprocess::{ChildCall, FAILED_CHILD, reads_any};
 use crate::{
     limits,
     pipeline::{
-        Behaviour, ChildEnd, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake, evaluate_all, items, weigh,
+        Behaviour, BranchPart, Branches, ChildEnd, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake,
+        evaluate_all, fit_to_store, items, weigh,
     },
     run_status::RunStatus,
 };
 
 const DEFAULT_CONCURRENCY: usize = 16;
+/// Items are read this many at a time.
+const PAGE: usize = 32;
 
 /// Runs children side by side, and joins them. The first that is rejected or fails cancels the rest.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -35,18 +38,18 @@ pub(super) struct Parallel {
     max_concurrency: Option<std::num::NonZeroUsize>,
 }
 
-/// The node's note. It is changed in place, so that a child's ending costs the same however many there are.
+/// The node's note. The items and results are in its [`Branches`].
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-struct Lists {
-    items: Vec<Value>,
-    results: Vec<Value>,
+struct Progress {
+    tally: Tally,
+    /// The places that an earlier try has done.
+    done: Vec<Range<usize>>,
     /// The places of the items that a patch has changed before a retry.
     changed: Vec<usize>,
 }
 
-/// Kept in the note as `tally`.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Tally {
     count: usize,
     /// The first place that no child has been ordered for.
@@ -55,6 +58,18 @@ struct Tally {
     /// About how much the results weigh so far.
     bytes: usize,
     deadline: Option<DateTime<Utc>>,
+}
+
+impl Progress {
+    fn unstarted(&self) -> impl Iterator<Item = usize> {
+        (self.tally.started..self.tally.count).filter(|slot| !self.done.iter().any(|done| done.contains(slot)))
+    }
+}
+
+#[derive(Default)]
+struct Lists {
+    items: Vec<Value>,
+    results: Vec<Value>,
 }
 
 impl Behaviour for Parallel {
@@ -74,23 +89,38 @@ impl Behaviour for Parallel {
     }
 
     fn enter(&self, visit: &mut Visit) -> NodeResult {
-        let earlier = if visit.is_retry { earlier_try(visit)? } else { Lists::default() };
-        let lists = self.lists(visit, earlier)?;
-        let finished = || lists.results.iter().filter(|result| is_completed(result));
+        let earlier = if visit.is_retry { self.earlier_try(visit)? } else { Lists::default() };
+        let (Lists { items, results }, changed) = self.lists(visit, earlier)?;
+        let finished: Vec<_> = (0..results.len()).filter(|slot| is_completed(&results[*slot])).collect();
         let tally = Tally {
-            count: lists.results.len(),
+            count: results.len(),
             started: 0,
-            ended: finished().count(),
-            bytes: finished().filter_map(|result| weigh(result, limits::VALUE_DEPTH)).sum(),
+            ended: finished.len(),
+            bytes: finished.iter().filter_map(|slot| weigh(&results[*slot], limits::VALUE_DEPTH)).sum(),
             deadline: visit.deadline()?,
         };
-        visit.remember(&lists)?;
-        self.advance(visit, tally, self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from))
+        let done = finished.chunk_by(|slot, next| slot + 1 == *next).map(|run| run[0]..run[0] + run.len()).collect();
+        visit.branches.load(Branches::ALL, []);
+        for (part, list) in [(BranchPart::Item, items), (BranchPart::Result, results)] {
+            list.into_iter().enumerate().for_each(|(slot, value)| visit.branches.set(part, slot, value));
+        }
+        let room = self.max_concurrency.map_or(DEFAULT_CONCURRENCY, usize::from);
+        self.advance(visit, Progress { tally, done, changed }, room)
+    }
+
+    fn reads_branches(&self, note: &Value, ended: Option<RunStatus>) -> Range<usize> {
+        let progress = Progress::deserialize(note).unwrap_or_default();
+        if ended != Some(RunStatus::Completed) || progress.tally.ended + 1 == progress.tally.count {
+            return Branches::ALL;
+        }
+        let page = progress.unstarted().next().filter(|_| self.for_each.is_some()).map(|slot| slot - slot % PAGE);
+        page.map_or(0..0, |first| first..first + PAGE)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
-        let mut tally = Tally::deserialize(&visit.note()["tally"]).map_err(|error| error.to_string())?;
+        let mut progress: Progress = visit.recall()?;
+        let tally = &mut progress.tally;
         let call = self.call(child.slot)?;
         let refusal = call.refusal(&child);
         let outputs = if refusal.is_none() { evaluate_all(&call.outputs, child.scope)? } else { Map::new() };
@@ -105,12 +135,12 @@ impl Behaviour for Parallel {
                 limits::STATE_BYTES >> 20
             )));
         }
-        visit.note()["results"].get_mut(slot).into_iter().zip([result]).for_each(|(place, result)| *place = result);
+        visit.branches.set(BranchPart::Result, slot, result);
         if let Some(refusal) = refusal {
-            visit.reserved.parallel_tasks = visit.note()["results"].clone();
+            visit.reserved.parallel_tasks = visit.branches.list(BranchPart::Result, tally.count).into();
             return refusal;
         }
-        self.advance(visit, tally, 1)
+        self.advance(visit, progress, 1)
     }
 
     fn patched_inputs(&self, visit: &mut Visit, slot: usize) -> Vec<String> {
@@ -124,29 +154,32 @@ fn is_completed(result: &Value) -> bool {
     result["status"] == RunStatus::Completed.as_str()
 }
 
-/// What the try that failed has left: its note, or else the results that it showed when a child failed.
-fn earlier_try(visit: &mut Visit) -> Result<Lists, Fault> {
-    let mut lists: Lists = visit.recall()?;
-    let error = &visit.reserved.last_error;
-    let child_failed = error["message"].as_str().is_some_and(|message| message.starts_with(FAILED_CHILD));
-    if lists.results.is_empty() && child_failed && error["node"] == visit.node.header.name {
-        lists.results = visit.reserved.parallel_tasks.as_array().cloned().unwrap_or_default();
-    }
-    Ok(lists)
-}
-
 impl Parallel {
+    /// What the try that failed has left: its branches, or else the results that it showed when a child failed.
+    fn earlier_try(&self, visit: &mut Visit) -> Result<Lists, Fault> {
+        let count = visit.recall::<Progress>()?.tally.count;
+        let items = visit.branches.list(BranchPart::Item, if self.for_each.is_some() { count } else { 0 });
+        let mut results = visit.branches.list(BranchPart::Result, count);
+        let error = &visit.reserved.last_error;
+        let child_failed = error["message"].as_str().is_some_and(|message| message.starts_with(FAILED_CHILD));
+        if results.is_empty() && child_failed && error["node"] == visit.node.header.name {
+            results = visit.reserved.parallel_tasks.as_array().cloned().unwrap_or_default();
+        }
+        Ok(Lists { items, results })
+    }
+
     fn call(&self, slot: usize) -> Result<&ChildCall, Fault> {
         self.subprocess.as_ref().or(self.branches.get(slot)).ok_or_else(|| Fault(format!("there is no branch {slot}")))
     }
 
-    /// The items, and the results that an `earlier` try has got already.
-    fn lists(&self, visit: &Visit, earlier: Lists) -> Result<Lists, Fault> {
-        let Lists { items: old_items, mut results, .. } = earlier;
-        let items = match &self.for_each {
+    /// The items, and the results that an `earlier` try has got already; and the places of the items that have changed.
+    fn lists(&self, visit: &Visit, earlier: Lists) -> Result<(Lists, Vec<usize>), Fault> {
+        let Lists { items: old_items, mut results } = earlier;
+        let mut items = match &self.for_each {
             Some(list) if old_items.is_empty() || reads_any(list, visit.patched) => items(list, visit)?,
             _ => old_items.clone(),
         };
+        items.iter_mut().try_for_each(fit_to_store).map_err(|reason| format!("an item {reason}"))?;
         let count = items.len().max(self.branches.len());
         if count > limits::BRANCHES {
             return Err(Fault(format!("{count} branches are more than the limit of {}", limits::BRANCHES)));
@@ -174,24 +207,23 @@ impl Parallel {
                 return Err(Fault(format!("item {} is done already, so a retry cannot change it", slot + 1)));
             }
         }
-        Ok(Lists { items, results, changed })
+        Ok((Lists { items, results }, changed))
     }
 
     /// Starts up to `room` more children, or joins when all have ended.
-    fn advance(&self, visit: &mut Visit, tally: Tally, room: usize) -> NodeResult {
-        if tally.ended == tally.count {
-            let results = visit.note()["results"].as_array().cloned().unwrap_or_default();
-            return self.join(visit, results);
+    fn advance(&self, visit: &mut Visit, mut progress: Progress, room: usize) -> NodeResult {
+        let Tally { count, ended, deadline, .. } = progress.tally;
+        let slots: Vec<_> = progress.unstarted().take(room).collect();
+        progress.tally.started = slots.last().map_or(count, |last| last + 1);
+        visit.remember(&progress)?;
+        if ended == count {
+            return self.join(visit, visit.branches.list(BranchPart::Result, count));
         }
-        let results = &visit.note()["results"];
-        let slots: Vec<_> = (tally.started..tally.count).filter(|slot| results[slot].is_null()).take(room).collect();
-        let started = slots.last().map_or(tally.count, |last| last + 1);
-        visit.note()["tally"] = json!(Tally { started, ..tally });
         let order = |slot: usize| {
-            let item = self.r#as.clone().zip(visit.note()["items"].get(slot).cloned());
+            let item = self.r#as.clone().map(|name| (name, visit.branches.get(BranchPart::Item, slot)));
             self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit))
         };
-        Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, tally.deadline))
+        Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, deadline))
     }
 
     fn join(&self, visit: &mut Visit, results: Vec<Value>) -> NodeResult {

@@ -3,11 +3,14 @@
 //! A node is pure. It reads and writes the run through a [`Visit`], and says what should happen [`Next`];
 //! if that means waiting, the machine later resumes it with a [`Wake`].
 
+use std::ops::Range;
+
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Card, Fault, NodeResult, Outliner, Visit, Wake};
+use crate::run_status::RunStatus;
 
 pub trait Behaviour: std::fmt::Debug + Send + Sync {
     /// Declares what the node reads, writes and names, and what is wrong with its fields.
@@ -17,6 +20,11 @@ pub trait Behaviour: std::fmt::Debug + Send + Sync {
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         wake.unhandled(visit)
+    }
+
+    /// The places of the branches that it will read when a child has `ended` so, or else when it is retried.
+    fn reads_branches(&self, _note: &Value, _ended: Option<RunStatus>) -> Range<usize> {
+        0..0
     }
 
     /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.

@@ -2,6 +2,7 @@
 
 mod agent;
 mod behaviour;
+mod branches;
 mod budget;
 mod catalog;
 mod duration;
@@ -38,6 +39,7 @@ pub(crate) use self::{
 };
 pub use self::{
     behaviour::Behaviour,
+    branches::{BranchPart, Branches},
     catalog::{Bundle, Catalog},
     duration::FixedDuration,
     next::{EventFilter, Fault, NodeResult},

@@ -10,7 +10,8 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::{
-    Bundle, Fault, Node, Reserved, RunContext, Step, View, admit, fit_to_store, state_values::weigh_entries, weigh,
+    Branches, Bundle, Fault, Node, Reserved, RunContext, Step, View, admit, fit_to_store, state_values::weigh_entries,
+    weigh,
 };
 use crate::{
     chat::Destination,
@@ -50,6 +51,7 @@ pub struct Visit<'a> {
     pub step: &'a mut Step,
     /// What nodes remember, by node: cleared when the node is left, unless by `Goto` or in failure.
     pub notes: &'a mut Map<String, Value>,
+    pub branches: &'a mut Branches,
     pub masks: &'a mut Vec<Mask>,
     pub last_seq: &'a mut i64,
     pub outgoing: Vec<Outgoing>,
