@@ -12,6 +12,7 @@ mod peers;
 mod restate;
 mod rig;
 mod scale;
+mod tenfold;
 mod waiting;
 
 use std::process::ExitCode;
@@ -51,6 +52,7 @@ const WORKLOADS: &[Workload] = &workloads! {
     false "distant" waiting::distant, "Chat with Postgres 20 ms away each way";
     false "recovery" waiting::recovery, "From a fault of the database to the next reply";
     false "growth" growth::measure, "Loops, patterns, branches, pictures and events, few and many";
+    false "tenfold" tenfold::measure, "Each node type, trigger, page and route with a usual and a tenfold input";
     false "flood" chat::flood, "One flooded conversation beside quiet ones";
     false "models" scale::models, "1,000 and 10,000 model calls at once";
     false "sizes" scale::sizes, "Large states and large pipelines";

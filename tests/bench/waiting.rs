@@ -26,8 +26,8 @@ use crate::{
     scale::{CALLS_TO_ONE_SERVICE, FAN, start_many},
 };
 
-const ECHO: (&str, &str) = ("echo", include_str!("pipelines/echo.yaml"));
-const BETWEEN_TURNS: Duration = Duration::from_millis(5);
+pub const ECHO: (&str, &str) = ("echo", include_str!("pipelines/echo.yaml"));
+pub const BETWEEN_TURNS: Duration = Duration::from_millis(5);
 
 async fn serve(machine: &Machine, fake: &FakeChat, pipelines: &[(&str, &str)], mut sections: Value) -> Rig {
     sections["telegram"] = fake.config()["telegram"].take();
@@ -37,7 +37,7 @@ async fn serve(machine: &Machine, fake: &FakeChat, pipelines: &[(&str, &str)], m
 }
 
 /// Each turn is a new user's, so that no limit for one user or one chat applies.
-async fn quiet_turns(fake: &FakeChat, pause: Duration, time: Duration) -> Vec<Duration> {
+pub async fn quiet_turns(fake: &FakeChat, pause: Duration, time: Duration) -> Vec<Duration> {
     let one = async |_| {
         sleep(pause).await;
         turn(&fake.user("Quiet")).await
@@ -152,7 +152,9 @@ pub async fn distant(machine: &Machine) {
             "s",
         );
         report(format_args!("{what}: the first 100 users at once"), crowd().await.took.as_secs_f64(), "s");
-        let single = quiet_turns(&fake, pause, SECONDS).await;
+        // Each connection prepares a statement at its first use, which takes a round trip of its own.
+        quiet_turns(&fake, pause, 2 * SECONDS).await;
+        let single = quiet_turns(&fake, pause, 2 * SECONDS).await;
         report(format_args!("{what}: one turn, p50"), percentile_ms(&single, 50) / 1e3, "s");
         let crowds = times(1, 5, async |_| sleep(pause).then(|()| crowd()).await.took).await.results;
         report(format_args!("{what}: 100 users at once, p50"), percentile_ms(&crowds, 50) / 1e3, "s");
