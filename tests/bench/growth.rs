@@ -45,7 +45,8 @@ pub async fn measure(machine: &Machine) {
         report(format_args!("a loop over {count} items"), times(1, 3, run).await.ms(50), "ms");
     }
     for count in [250, 260, 5_000] {
-        let banned: Vec<_> = (0..count).map(|word| format!(r"(?i)\bword{count}x{word}\b")).collect();
+        let banned: Vec<_> =
+            (0..count).map(|word| format!(r"(?i)\bword{count}x{word}{}\b", ["", r"\w*"][word % 2])).collect();
         let state = json!({ "banned": banned, "text": "An ordinary message, with nothing to object to." });
         let run = async |_| assert_eq!(rig.admin.start("filter", state.clone()).await["state"]["found"], false);
         let measured = times(1, 9, run).await;

@@ -7,7 +7,7 @@ use super::{
     Datum, EvalResult, ITEM_WEIGHT, Number,
     datum::ensure_fits,
     functions::{Function, Run, sort},
-    pattern,
+    patterns::is_match,
 };
 
 const fn operator(name: &'static str, arity: usize, run: Run) -> Function {
@@ -32,7 +32,7 @@ pub(super) static OPERATORS: &[Function] = &[
     operator("contains", 2, |[whole, part, _]| contains(whole, part).map(Datum::Bool)),
     operator("startsWith", 2, |[text, part, _]| Ok(Datum::Bool(searched(text)?.starts_with(part.text()?)))),
     operator("endsWith", 2, |[text, part, _]| Ok(Datum::Bool(searched(text)?.ends_with(part.text()?)))),
-    operator("matches", 2, |[text, regex, _]| Ok(Datum::Bool(pattern(regex.text()?)?.is_match(searched(text)?)))),
+    operator("matches", 2, |[text, regex, _]| is_match(regex.text()?, searched(text)?).map(Datum::Bool)),
     operator("range", 2, |[from, to, _]| {
         let (from, to) = (from.integer()?, to.integer()?);
         ensure_fits(usize::try_from(to.saturating_sub(from).max(0)).unwrap_or(usize::MAX).saturating_mul(ITEM_WEIGHT))?;
