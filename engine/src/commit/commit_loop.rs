@@ -137,10 +137,14 @@ impl Scheduler {
         self.heavy_until.retain(|_, until| *until > now);
         let (mut batch, mut heavy, mut passed_over) = (Vec::new(), ByTarget::new(), Vec::new());
         let mut counts = HashMap::<_, usize>::new();
+        let isolated: HashSet<_> = self.isolated.values().collect();
         while batch.len() < LARGEST_BATCH
-            && let Some(queued) = self.waiting.pop_front()
+            && let Some(mut queued) = self.waiting.pop_front()
         {
             let target = queued.info.target;
+            if isolated.contains(&target) {
+                queued.report_isolation();
+            }
             let count = *counts.entry(target).and_modify(|count| *count += 1).or_insert(1);
             let place = match self.heavy_until.contains_key(&target) {
                 _ if self.busy.contains(&target) => &mut passed_over,
@@ -165,7 +169,8 @@ impl Scheduler {
         }
     }
 
-    fn start_isolated(&mut self, target: Target, commands: Vec<QueuedCommand>) {
+    fn start_isolated(&mut self, target: Target, mut commands: Vec<QueuedCommand>) {
+        commands.iter_mut().for_each(QueuedCommand::report_isolation);
         let isolation = if self.heavy_until.contains_key(&target) { &self.for_heavy } else { &self.for_light }.clone();
         let task = self.tasks.spawn(async move {
             isolation.commit(commands).await;

@@ -13,16 +13,15 @@ use baton_core::{
     pipeline::{Bundle, Catalog, Trigger},
 };
 use chrono::{DateTime, Utc};
-use futures::{
-    TryFutureExt,
-    future::{Either, join_all, try_join_all},
-};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::sql::{self, Search, Waiter};
+use super::{
+    recipients::{Recipient, Recipients},
+    sql::{self, Search, Waiter},
+};
 use crate::{
-    error::{Error, Result},
+    error::Result,
     runtime::{
         Engine,
         service::{self, Alarm, Service},
@@ -41,10 +40,13 @@ pub(crate) fn inputs_from(bundle: &Bundle, payload: &Value) -> Result<Map<String
 }
 
 pub(crate) fn start(engine: &Engine) {
-    service::spawn(engine, Events);
+    service::spawn(engine, Events::default());
 }
 
-struct Events;
+#[derive(Default)]
+pub(crate) struct Events {
+    recipients: Recipients,
+}
 
 impl Service for Events {
     const NAME: &str = "events";
@@ -54,130 +56,128 @@ impl Service for Events {
     }
 
     async fn pass(&mut self, engine: &Engine) -> Result<Option<DateTime<Utc>>> {
-        Ok(deliver_some(engine).await?.then(|| engine.clock.now()))
+        Ok(self.deliver_some(engine).await?.then(|| engine.clock.now()))
     }
 }
 
-/// Searches for a page of the new waits and of the new events, and says whether there were any.
-pub(crate) async fn deliver_some(engine: &Engine) -> Result<bool> {
-    let new_events = sql::pending_events(&engine.service_pool, EVENTS_AT_ONCE).await?;
-    let new_waits = sql::pending_waits(&engine.service_pool, PAGE).await?;
-    let found_any = !new_waits.is_empty() || !new_events.is_empty();
-    let waits = search_for_events(engine, new_waits).await;
-    search_for_waits(engine, new_events).await.and(waits).map(|_| found_any)
-}
-
-async fn wake(
-    engine: &Engine,
-    waiter: Waiter,
-    event: EventId,
-    payload: Arc<Value>,
-) -> impl Future<Output = Result<()>> + use<> {
-    let (conversation, run, visit) = (waiter.conversation_id, waiter.run_id, waiter.visit as u32);
-    engine.queue(DeliverEvent { conversation, run, visit, event, payload }).await
-}
-
-/// Says whether any received an event. Those that did stay pending: if the run sleeps on, there may be another.
-async fn search_for_events(engine: &Engine, mut waits: Vec<Waiter>) -> Result<bool> {
-    if waits.is_empty() {
-        return Ok(false);
+impl Events {
+    /// Searches for a page of the new waits and of the new events, and says whether there were any.
+    pub async fn deliver_some(&mut self, engine: &Engine) -> Result<bool> {
+        self.recipients.refresh();
+        let new_events = sql::pending_events(&engine.service_pool, &self.recipients.deferred(), EVENTS_AT_ONCE).await?;
+        let new_waits = sql::pending_waits(&engine.service_pool, &self.recipients.slow_runs(), PAGE).await?;
+        let found_any = !new_waits.is_empty() || !new_events.is_empty();
+        let waits = self.search_for_events(engine, new_waits).await;
+        self.search_for_waits(engine, new_events).await.and(waits)?;
+        self.recipients.take_failure().map(|()| found_any)
     }
-    let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
-    let mut wakes = Vec::new();
-    for (run, visit, event, payload) in sql::first_undelivered(&engine.service_pool, &runs).await? {
-        if let Some(place) = waits.iter().position(|wait| wait.run_id == run) {
-            wakes.push(wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await);
+
+    async fn wake(&mut self, engine: &Engine, waiter: Waiter, event: EventId, payload: Arc<Value>) {
+        let (conversation, run, visit) = (waiter.conversation_id, waiter.run_id, waiter.visit as u32);
+        let command = DeliverEvent { conversation, run, visit, event, payload };
+        self.recipients.queue(engine, (event, Recipient::Run(run)), command).await;
+    }
+
+    /// Says whether any received an event. Those that did stay pending: if the run sleeps on, there may be another.
+    async fn search_for_events(&mut self, engine: &Engine, mut waits: Vec<Waiter>) -> Result<bool> {
+        waits.retain(|wait| !self.recipients.is_slow(&Recipient::Run(wait.run_id)));
+        if waits.is_empty() {
+            return Ok(false);
         }
-    }
-    sql::mark_waits_searched(&engine.service_pool, &waits).await?;
-    try_join_all(wakes).await.map(|woken| !woken.is_empty())
-}
-
-/// A page of waits for each search. Those that are still pending receive their earlier events first, to keep the order.
-async fn find_waiters(engine: &Engine, searches: &[Search]) -> Result<Vec<Vec<Waiter>>> {
-    let pages = sql::waiters(&engine.service_pool, searches, PAGE).await?;
-    let behind: HashMap<_, _> = pages.iter().flatten().filter(|it| it.pending).map(|it| (it.run_id, *it)).collect();
-    // A run that feeds itself events would never catch up.
-    for _ in 0..EVENTS_AT_ONCE {
-        if !search_for_events(engine, behind.values().copied().collect()).await? {
-            break;
-        }
-    }
-    Ok(pages)
-}
-
-async fn search_for_waits(engine: &Engine, new_events: Vec<Event>) -> Result<()> {
-    if new_events.is_empty() {
-        return Ok(());
-    }
-    let (pool, catalog) = (&engine.service_pool, engine.catalog());
-    let key_sets = sql::key_sets(pool, &new_events.iter().map(|event| &*event.name).collect::<Vec<_>>()).await?;
-    let (mut owners, mut searches) = (Vec::new(), Vec::new());
-    for event in &new_events {
-        for (_, keys) in key_sets.iter().filter(|(name, _)| *name == event.name) {
-            if let Some(fingerprint) = sql::fingerprint_of(event, keys) {
-                owners.push(event.id);
-                searches.push(Search { fingerprint, emitted_at: event.emitted_at, after: Uuid::nil() });
+        let runs: Vec<_> = waits.iter().map(|wait| wait.run_id).collect();
+        for (run, visit, event, payload) in sql::first_undelivered(&engine.service_pool, &runs).await? {
+            if let Some(place) = waits.iter().position(|wait| wait.run_id == run) {
+                self.wake(engine, Waiter { visit, ..waits.swap_remove(place) }, event, Arc::new(payload)).await;
             }
         }
+        sql::mark_waits_searched(&engine.service_pool, &waits).await?;
+        self.recipients.settle(engine).await;
+        Ok(waits.len() < runs.len())
     }
-    let pages = find_waiters(engine, &searches).await?;
-    let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
 
-    let (mut queued, mut failures) = (Vec::new(), HashMap::new());
-    // Different conversations are committed in any order. But whether a start finds its `key` taken depends on earlier
-    // starts with that key, and on wakes that may end the run which holds it. So these wait for each other.
-    let (mut keys, mut has_wakes) = (HashSet::new(), false);
-    for event in &new_events {
-        for start in starts(&catalog, event) {
-            if let Some(key) = key_of(&start) {
-                if std::mem::take(&mut has_wakes) || keys.contains(&key) {
-                    failures.extend(uncommitted(queued.drain(..)).await);
+    /// A page of waits for each search. Those that are still pending receive their earlier events first, to keep the order.
+    async fn find_waiters(&mut self, engine: &Engine, searches: &[Search]) -> Result<Vec<Vec<Waiter>>> {
+        let pages = sql::waiters(&engine.service_pool, searches, PAGE).await?;
+        let behind: HashMap<_, _> = pages.iter().flatten().filter(|it| it.pending).map(|it| (it.run_id, *it)).collect();
+        // A run that feeds itself events would never catch up.
+        for _ in 0..EVENTS_AT_ONCE {
+            if !self.search_for_events(engine, behind.values().copied().collect()).await? {
+                break;
+            }
+            self.recipients.take_failure()?;
+        }
+        Ok(pages)
+    }
+
+    async fn search_for_waits(&mut self, engine: &Engine, new_events: Vec<Event>) -> Result<()> {
+        if new_events.is_empty() {
+            return Ok(());
+        }
+        let (pool, catalog) = (&engine.service_pool, engine.catalog());
+        let key_sets = sql::key_sets(pool, &new_events.iter().map(|event| &*event.name).collect::<Vec<_>>()).await?;
+        let (mut owners, mut searches) = (Vec::new(), Vec::new());
+        for event in &new_events {
+            for (_, keys) in key_sets.iter().filter(|(name, _)| *name == event.name) {
+                if let Some(fingerprint) = sql::fingerprint_of(event, keys) {
+                    owners.push(event.id);
+                    searches.push(Search { fingerprint, emitted_at: event.emitted_at, after: Uuid::nil() });
+                }
+            }
+        }
+        let pages = self.find_waiters(engine, &searches).await?;
+        let mut found = owners.into_iter().zip(searches.into_iter().zip(pages)).peekable();
+
+        // Different conversations are committed in any order. But whether a start finds its `key` taken depends on earlier
+        // starts with that key, and on wakes that may end the run which holds it. So these wait for each other.
+        let (mut keys, mut has_wakes) = (HashSet::new(), false);
+        for event in &new_events {
+            for start in starts(&catalog, event) {
+                let (pipeline, key) = (start.bundle.root().name.clone(), key_of(&start));
+                let recipient = Recipient::Start(pipeline.clone(), key.clone().unwrap_or_else(|| event.id.to_string()));
+                if let Some(key) = key {
+                    if std::mem::take(&mut has_wakes) || keys.contains(&recipient) {
+                        self.recipients.settle(engine).await;
+                        keys.clear();
+                    }
+                    keys.insert(recipient.clone());
+                    let slow_runs = self.recipients.slow_runs();
+                    if !slow_runs.is_empty() && sql::may_free_key(pool, &slow_runs, &pipeline, &key).await? {
+                        self.recipients.defer(event.id);
+                        continue;
+                    }
+                }
+                self.recipients.queue(engine, (event.id, recipient), start).await;
+            }
+            let payload = Arc::new(event.payload.clone());
+            while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
+                if !page.is_empty() && !keys.is_empty() {
+                    self.recipients.settle(engine).await;
                     keys.clear();
                 }
-                keys.insert(key);
-            }
-            queued.push((event.id, Either::Left(engine.queue(start).await.map_ok(drop))));
-        }
-        let payload = Arc::new(event.payload.clone());
-        while let Some((_, (search, mut page))) = found.next_if(|(owner, _)| *owner == event.id) {
-            if !page.is_empty() && !keys.is_empty() {
-                failures.extend(uncommitted(queued.drain(..)).await);
-                keys.clear();
-            }
-            loop {
-                has_wakes |= !page.is_empty();
-                for waiter in &page {
-                    queued.push((event.id, Either::Right(wake(engine, *waiter, event.id, payload.clone()).await)));
+                loop {
+                    has_wakes |= !page.is_empty();
+                    for waiter in &page {
+                        self.wake(engine, *waiter, event.id, payload.clone()).await;
+                    }
+                    let Some(last) = page.get(PAGE - 1) else { break };
+                    let next = [Search { after: last.run_id.0, ..search }];
+                    page = self.find_waiters(engine, &next).await?.concat();
+                    self.recipients.settle(engine).await;
                 }
-                let Some(last) = page.get(PAGE - 1) else { break };
-                let next = [Search { after: last.run_id.0, ..search }];
-                page = find_waiters(engine, &next).await?.concat();
-                failures.extend(uncommitted(queued.drain(..)).await);
             }
         }
+        self.recipients.settle(engine).await;
+        let delivered = new_events.iter().map(|event| event.id).filter(|id| self.recipients.have_all_received(id));
+        Ok(sql::mark_events_delivered(pool, &delivered.collect::<Vec<_>>()).await?)
     }
-    failures.extend(uncommitted(queued).await);
-    let delivered: Vec<_> = new_events.iter().map(|event| event.id).filter(|id| !failures.contains_key(id)).collect();
-    sql::mark_events_delivered(pool, &delivered).await?;
-    failures.into_values().next().map_or(Ok(()), Err)
 }
 
-/// The pipeline and the key that a start will ask for, as far as its payload tells.
-fn key_of(start: &Start) -> Option<(String, String)> {
-    let (pipeline, template) = (start.bundle.root(), start.key.as_ref()?);
-    let mut state = pipeline.header.defaults().clone();
+/// The key that a start will ask for, as far as its payload tells.
+fn key_of(start: &Start) -> Option<String> {
+    let template = start.key.as_ref()?;
+    let mut state = start.bundle.root().header.defaults().clone();
     state.extend(start.state.clone().unwrap_or_default());
-    Some((pipeline.name.clone(), template.render(&state).unwrap_or_default().trim().to_owned()))
-}
-
-/// The events for which a command left nothing in the database, not even a failed run. They stay pending.
-async fn uncommitted<F: Future<Output = Result<()>>>(
-    commands: impl IntoIterator<Item = (EventId, F)>,
-) -> Vec<(EventId, Error)> {
-    let (events, replies): (Vec<_>, Vec<_>) = commands.into_iter().unzip();
-    let replies = events.into_iter().zip(join_all(replies).await);
-    replies.filter_map(|(event, reply)| Some((event, reply.err()?))).collect()
+    Some(template.render(&state).unwrap_or_default().trim().to_owned())
 }
 
 /// At most one run of each pipeline. A webhook trigger answers only to a request that bore its signature.

@@ -2,4 +2,5 @@
 
 pub(crate) mod delivery;
 mod emit;
+mod recipients;
 pub(crate) mod sql;

@@ -69,7 +69,7 @@ pub(crate) fn write_waits(statement: &mut Statement, moved: &[Moved]) {
         .column("run_id", |(_, run, _)| run.id)
         .column("conversation_id", |(home, ..)| home)
         .column("fingerprint", |(.., filter)| fingerprint(&filter.name, &terms(filter)))
-        .column("since", |(_, run, _)| run.started_at)
+        .column("since", |(_, run, _)| run.hears_events_from())
         .column("visit", |(_, run, _)| run.memory.visit as i32)
         .column("pending", |_| true)
         .column("name", |(.., filter)| text(&filter.name))
@@ -95,11 +95,24 @@ pub(crate) struct Waiter {
     pub pending: bool,
 }
 
-pub(crate) async fn pending_waits(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Waiter>> {
-    sqlx::query_as("select run_id, conversation_id, visit, pending from waits where pending order by run_id limit $1")
-        .bind(most as i64)
-        .fetch_all(pool)
-        .await
+pub(crate) async fn pending_waits(pool: &PgPool, except: &[RunId], most: usize) -> sqlx::Result<Vec<Waiter>> {
+    let select = sqlx::query_as(
+        "select run_id, conversation_id, visit, pending from waits
+         where pending and run_id <> all($1) order by run_id limit $2",
+    );
+    select.bind(except).bind(most as i64).fetch_all(pool).await
+}
+
+/// Whether one of `runs` is in the conversation of the run that holds this key.
+pub(crate) async fn may_free_key(pool: &PgPool, runs: &[RunId], pipeline: &str, key: &str) -> sqlx::Result<bool> {
+    let select = sqlx::query_scalar(
+        "select exists (
+             select from runs woken, lateral (
+                 select pipeline, key from runs where conversation_id = woken.conversation_id and ended_at is null offset 0
+             ) holder
+             where woken.id = any($1) and holder.pipeline = $2 and trim(holder.key) = $3)",
+    );
+    select.bind(runs).bind(pipeline).bind(text(key)).fetch_one(pool).await
 }
 
 /// For each of the runs that has one, the first event that its wait matches and it has not received.
@@ -151,10 +164,10 @@ pub(crate) async fn mark_waits_searched(pool: &PgPool, searched: &[Waiter]) -> s
     .map(drop)
 }
 
-pub(crate) async fn pending_events(pool: &PgPool, most: usize) -> sqlx::Result<Vec<Event>> {
+pub(crate) async fn pending_events(pool: &PgPool, except: &[EventId], most: usize) -> sqlx::Result<Vec<Event>> {
     sqlx::query_as(
-        "select id, name, payload, emitted_at, origin, requester, depth, signed_for from events where pending order by seq limit $1",
-    )
+        "select id, name, payload, emitted_at, origin, requester, depth, signed_for from events where pending and id <> all($1) order by seq limit $2",
+    ).bind(except)
     .bind(most as i64)
     .fetch_all(pool)
     .await

@@ -15,6 +15,14 @@ pub(crate) struct QueuedCommand {
     pub request: Box<dyn Request>,
     /// Cancelled once its caller has been told of an outage. It is then not tried again.
     pub refused: CancellationToken,
+    /// For a caller who does not wait for a conversation that is locked or heavy.
+    on_isolation: Option<oneshot::Sender<()>>,
+}
+
+impl QueuedCommand {
+    pub fn report_isolation(&mut self) {
+        self.on_isolation.take().map(|caller| caller.send(()));
+    }
 }
 
 /// A command and the way back to its caller, whatever the type of its reply.
@@ -65,6 +73,15 @@ impl Engine {
         &self,
         command: C,
     ) -> impl Future<Output = Result<R>> + use<R, C> {
+        self.queue_reporting(command, None).await
+    }
+
+    /// As [`Self::queue`]. `on_isolation` is told if the command is to be committed apart, which can take long.
+    pub(crate) async fn queue_reporting<R: Send + 'static, C: Command<Reply = R> + 'static>(
+        &self,
+        command: C,
+        on_isolation: Option<oneshot::Sender<()>>,
+    ) -> impl Future<Output = Result<R>> + use<R, C> {
         let info = command.info();
         // Any other command can be given again. A call's result exists only here, so it outlasts every outage.
         let refused = if info.lease.is_some() { CancellationToken::new() } else { self.outage.token() };
@@ -72,7 +89,12 @@ impl Engine {
         let request = Box::new(Typed { command: Box::new(command), reply: None, caller });
         // If the loop has stopped, the command is dropped, and `answer` says so.
         refused
-            .run_until_cancelled(self.commands.send(QueuedCommand { info, request, refused: refused.clone() }))
+            .run_until_cancelled(self.commands.send(QueuedCommand {
+                info,
+                request,
+                refused: refused.clone(),
+                on_isolation,
+            }))
             .await;
         async move {
             match refused.run_until_cancelled(answer).await {

@@ -43,7 +43,7 @@ impl Service for Timers {
     async fn pass(&mut self, engine: &Engine) -> Result<Option<DateTime<Utc>>> {
         if !std::mem::take(&mut self.caught_up) {
             // An event that cannot be delivered is the event service's to report, and must not stop timers.
-            let _ = delivery::deliver_some(engine).await;
+            let _ = delivery::Events::default().deliver_some(engine).await;
         }
         let now = engine.clock.now();
         let soonest =

@@ -176,3 +176,34 @@ nodes: [{ name: fetch, type: http, http: { method: GET, url: 'https://example.in
     let got: Vec<_> = names.iter().map(|name| format!("got {name}")).collect();
     assert_eq!(stage.run(run).await.state["names"], json!(got));
 }
+
+#[tokio::test]
+async fn a_queued_child_hears_earlier_events_and_a_timeout_lists_every_child() {
+    const ALL: &str = "
+entry_point: all
+nodes:
+  - name: all
+    type: parallel
+    for_each: '[1, 2, 3, 4]'
+    as: id
+    max_concurrency: 1
+    subprocess: { name: one, inputs: { id: id } }
+    timeout: 3h
+    transition: END
+    transitions: { timeout: late }
+  - { name: late, type: terminal, output: 'map(parallel_tasks, .status)' }
+";
+    const ONE: &str = "
+inputs: { id: integer }
+entry_point: paid
+nodes: [{ name: paid, type: wait, event: paid, match: { id: id }, transition: END }]
+";
+    let stage = Stage::new(&[("all", ALL), ("one", ONE)]).await;
+    let run = stage.begin("all", json!({})).await;
+    for id in [2, 1] {
+        stage.emit("paid", json!({ "id": id })).await;
+        stage.pass(HOUR).await;
+    }
+    stage.pass(HOUR).await;
+    assert_eq!(stage.run(run).await.output, json!(["completed", "completed", "cancelled", "cancelled"]));
+}

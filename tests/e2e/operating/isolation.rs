@@ -218,3 +218,40 @@ nodes: [{ name: review, type: hitl, assignee: managers, transition: END }]
     assert_eq!(runs, [(0, 300_000), (1, 300_000), (2, 300_000), (3, 300_000), (9, 4)]);
     assert_eq!(api.get("/api/v1/audit?action=joined").await.expect(200)["items"].as_array().unwrap().len(), 8);
 }
+
+#[tokio::test]
+async fn an_event_for_a_locked_run_holds_up_only_that_run() {
+    const ORDER: &str = "
+triggers: [{ type: event, name: ordered, key: '{{ id }}' }]
+inputs: { id: string }
+state: { first: any }
+entry_point: first
+nodes:
+  - { name: first, type: wait, event: paid, match: { id: id }, transition: keep }
+  - { name: keep, type: script, script: { updates: { first: result.part } }, transition: second }
+  - { name: second, type: wait, event: paid, match: { id: id }, transition: END }
+";
+    let project = project().with_database().await;
+    let (server, api) = serve(project.pipeline("order", ORDER)).await;
+    let emit = async |name, id, part| {
+        api.post("/api/v1/events", json!({ "name": name, "payload": { "id": id, "part": part } })).await.expect(202)
+    };
+    let (locked, other) =
+        (api.start("order", json!({ "id": "a" })).await, api.start("order", json!({ "id": "b" })).await);
+    let mut session = project.database().connect().await;
+    sqlx::raw_sql("begin; select from runs where state ->> 'id' = 'a' for update").execute(&mut session).await.unwrap();
+
+    emit("paid", "a", 1).await;
+    server.logged("waits for a lock").await;
+    for (id, part) in [("a", 2), ("b", 1), ("b", 2)] {
+        emit("paid", id, part).await;
+    }
+    emit("ordered", "c", 0).await;
+    api.run_when(&other, "completed").await;
+    until("the new order to start", async || count(&project, "runs").await == 3).await;
+
+    sqlx::raw_sql("rollback").execute(&mut session).await.unwrap();
+    let locked = api.run_when(&locked, "completed").await;
+    assert_eq!((&locked["state"]["first"], &locked["output"]["part"]), (&json!(1), &json!(2)));
+    until("every event to be delivered", async || count(&project, "events where pending").await == 0).await;
+}

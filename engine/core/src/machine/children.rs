@@ -10,7 +10,7 @@ use super::{
 use crate::{
     ids::{self, RunId},
     limits,
-    pipeline::{Branches, ChildOrder, Fault, Header, Reserved, admit},
+    pipeline::{Branches, ChildOrder, Fault, Header, Reserved, Wake, admit},
 };
 
 impl Conversation {
@@ -19,6 +19,7 @@ impl Conversation {
         let Ok(run) = self.run(job.run) else { return Ok(()) };
         let ended = match job.signal {
             Signal::ChildEnded(child) => self.run(child).ok().map(|child| child.status),
+            Signal::Wake(Wake::Deadline) => None,
             Signal::Enter if run.memory.repeats_visit.is_some() => None,
             _ => return Ok(()),
         };
@@ -101,6 +102,8 @@ fn make_child(parent: &mut Run, order: ChildOrder, last_seq: i64, world: &World)
         return Err(Fault(format!("the child `{name}` is not given {inputs}")));
     }
     child.parent = Some(parent.id);
+    let inherited = parent.memory.queued_at.filter(|_| parent.started_at == world.now);
+    child.memory.queued_at = inherited.or(order.queued_at).filter(|at| *at < world.now);
     child.memory.key_seed = Some(key_seed);
     child.memory.parent_slot = Some((parent.original_visit(), order.slot));
     child.memory.depth = parent.memory.depth + 1;

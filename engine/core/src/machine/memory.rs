@@ -57,6 +57,9 @@ pub struct Memory {
     /// What a child's idempotency keys come from, in place of its id, so that they survive its parent's retry.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key_seed: Option<Uuid>,
+    /// When its `parallel` began, if it had to wait for its turn there. Events since then count for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queued_at: Option<DateTime<Utc>>,
     /// How it ended, while `finally` runs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ending: Option<Ending>,

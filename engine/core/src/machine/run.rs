@@ -75,6 +75,10 @@ impl Run {
         }
     }
 
+    pub fn hears_events_from(&self) -> DateTime<Utc> {
+        self.memory.queued_at.unwrap_or(self.started_at)
+    }
+
     /// The visit, or the failed one that it repeats.
     pub fn original_visit(&self) -> u32 {
         self.memory.repeats_visit.unwrap_or(self.memory.visit)

@@ -11,7 +11,7 @@ use super::subprocess::{ChildCall, FAILED_CHILD, reads_any};
 use crate::{
     limits,
     pipeline::{
-        Behaviour, BranchPart, Branches, ChildEnd, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake,
+        Behaviour, BranchPart, Branches, ChildEnd, ChildOrder, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake,
         evaluate_all, fit_to_store, items, weigh,
     },
     run_status::RunStatus,
@@ -57,6 +57,7 @@ struct Tally {
     ended: usize,
     /// About how much the results weigh so far.
     bytes: usize,
+    began: Option<DateTime<Utc>>,
     deadline: Option<DateTime<Utc>>,
 }
 
@@ -97,6 +98,7 @@ impl Behaviour for Parallel {
             started: 0,
             ended: finished.len(),
             bytes: finished.iter().filter_map(|slot| weigh(&results[*slot], limits::VALUE_DEPTH)).sum(),
+            began: Some(visit.context.now),
             deadline: visit.deadline()?,
         };
         let done = finished.chunk_by(|slot, next| slot + 1 == *next).map(|run| run[0]..run[0] + run.len()).collect();
@@ -118,8 +120,13 @@ impl Behaviour for Parallel {
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
-        let Wake::ChildEnded(child) = wake else { return wake.unhandled(visit) };
         let mut progress: Progress = visit.recall()?;
+        let Wake::ChildEnded(child) = wake else {
+            if matches!(wake, Wake::Deadline) {
+                self.show_results_so_far(visit, progress.tally.count);
+            }
+            return wake.unhandled(visit);
+        };
         let tally = &mut progress.tally;
         let call = self.call(child.slot)?;
         let refusal = call.refusal(&child);
@@ -137,7 +144,7 @@ impl Behaviour for Parallel {
         }
         visit.branches.set(BranchPart::Result, slot, result);
         if let Some(refusal) = refusal {
-            visit.reserved.parallel_tasks = visit.branches.list(BranchPart::Result, tally.count).into();
+            self.show_results_so_far(visit, tally.count);
             return refusal;
         }
         self.advance(visit, progress, 1)
@@ -166,6 +173,17 @@ impl Parallel {
             results = visit.reserved.parallel_tasks.as_array().cloned().unwrap_or_default();
         }
         Ok(Lists { items, results })
+    }
+
+    /// The node is being left, so the children that have not ended are cancelled, or never start.
+    fn show_results_so_far(&self, visit: &mut Visit, count: usize) {
+        let mut results = visit.branches.list(BranchPart::Result, count);
+        for (slot, result) in results.iter_mut().enumerate().filter(|(_, result)| result.is_null()) {
+            let name = self.call(slot).ok().map(|call| &call.name);
+            *result =
+                json!({ "name": name, "status": RunStatus::Cancelled, "output": null, "outputs": {}, "error": null });
+        }
+        visit.reserved.parallel_tasks = results.into();
     }
 
     fn call(&self, slot: usize) -> Result<&ChildCall, Fault> {
@@ -212,7 +230,7 @@ impl Parallel {
 
     /// Starts up to `room` more children, or joins when all have ended.
     fn advance(&self, visit: &mut Visit, mut progress: Progress, room: usize) -> NodeResult {
-        let Tally { count, ended, deadline, .. } = progress.tally;
+        let Tally { count, ended, began, deadline, .. } = progress.tally;
         let slots: Vec<_> = progress.unstarted().take(room).collect();
         progress.tally.started = slots.last().map_or(count, |last| last + 1);
         visit.remember(&progress)?;
@@ -221,7 +239,8 @@ impl Parallel {
         }
         let order = |slot: usize| {
             let item = self.r#as.clone().map(|name| (name, visit.branches.get(BranchPart::Item, slot)));
-            self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit))
+            let order = self.call(slot)?.order(slot, &Overlay(&item.into_iter().collect(), visit));
+            order.map(|order| ChildOrder { queued_at: began, ..order })
         };
         Ok(Next::Children(slots.into_iter().map(order).collect::<Result<_, _>>()?, deadline))
     }

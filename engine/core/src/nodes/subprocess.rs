@@ -81,6 +81,7 @@ impl ChildCall {
 
     pub(super) fn order(&self, slot: usize, scope: &dyn Scope) -> Result<ChildOrder, Fault> {
         Ok(ChildOrder {
+            queued_at: None,
             slot,
             name: self.name.clone(),
             version: self.version,

@@ -202,6 +202,8 @@ pub struct ChildOrder {
     pub slot: usize,
     pub name: String,
     pub version: Option<u32>,
+    /// Since when it has waited for its turn.
+    pub queued_at: Option<DateTime<Utc>>,
     pub inputs: Map<String, Value>,
 }
 

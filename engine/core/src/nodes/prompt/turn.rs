@@ -99,7 +99,10 @@ fn start(visit: &Visit, name: &ToolName, arguments: &Value, repeatable: bool) ->
         ToolName::Pipeline(name) => {
             // A null would replace the input's default.
             arguments.retain(|_, value| !value.is_null());
-            Ok(Next::Children(vec![ChildOrder { slot: 0, name, version: None, inputs: arguments }], None))
+            Ok(Next::Children(
+                vec![ChildOrder { slot: 0, name, version: None, queued_at: None, inputs: arguments }],
+                None,
+            ))
         }
         ToolName::Unknown(name) => Err(Fault(format!("there is no tool `{name}`"))),
     }
