@@ -70,11 +70,11 @@ impl Status {
     }
 }
 
-/// For `baton doctor`. `listed` are the chats in which a pipeline takes every message.
-pub async fn check(config: &Config, listed: &[baton_core::chat::Chat]) -> Vec<Finding> {
+/// For `baton doctor`.
+pub async fn check(config: &Config, catalog: &baton_core::pipeline::Catalog) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (name, platform) in adapters(config) {
-        let needs = Needs::of(name, &config.roles, listed);
+        let needs = Needs::of(name, &config.settings(), catalog);
         match (platform, needs.chats().first()) {
             (Some(platform), _) => findings.extend(platform.check(&needs).await),
             (None, None) => findings.push(Finding::new(Verdict::Note, name, "not configured")),

@@ -46,7 +46,7 @@ impl Simulation {
 
     pub async fn send_as(&self, speaker: Speaker, content: Content) -> Result<Received> {
         let (id, sent_at) = (Uuid::new_v4().to_string(), self.engine.clock().now());
-        self.engine.receive(Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+        self.engine.receive(Inbound::new(speaker, id, sent_at, content)).await
     }
 
     pub async fn question(&self) -> Result<Option<OpenQuestion>> {

@@ -1,5 +1,10 @@
 //! Opening, starting and stopping the engine. This is where its services are listed.
 
+use std::{sync::Arc, time::Duration};
+
+use baton_calls::Caller;
+use baton_core::{Settings, machine::takeover_bundle};
+
 use crate::{
     calls,
     commit::{batch, commit_loop},
@@ -9,9 +14,6 @@ use crate::{
     runtime::{Definitions, Engine, directory_sql, notify},
     tasks, timers,
 };
-use baton_calls::Caller;
-use baton_core::{Settings, machine::takeover_bundle};
-use std::{sync::Arc, time::Duration};
 
 /// How long stopping waits for calls in flight, and then for the last commit.
 const GRACE: Duration = Duration::from_secs(10);

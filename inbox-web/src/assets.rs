@@ -49,6 +49,8 @@ const FILES: &[(&str, &str)] = &[
     ("live.js", joined!("scripts/live.js")),
     ("page.js", joined!("scripts/page.js")),
     ("presses.js", joined!("scripts/presses.js")),
+    ("unread.js", joined!("scripts/unread.js")),
+    ("uploads.js", joined!("scripts/uploads.js")),
     ("regions.js", joined!("scripts/regions.js")),
 ];
 

@@ -3,8 +3,9 @@
 use axum::{
     body::Body,
     extract::{FromRequest, FromRequestParts, Request},
-    http::{StatusCode, Uri, request::Parts},
+    http::{StatusCode, Uri, header::CONTENT_TYPE, request::Parts},
 };
+use baton_core::limits::FILE_BYTES;
 use bytes::Bytes;
 use serde::de::DeserializeOwned;
 use url::form_urlencoded;
@@ -17,6 +18,8 @@ use crate::{
 
 /// Room for the longest password and the page to go on to, with their escapes.
 const SIGN_IN_BYTES: usize = 32 << 10;
+/// The largest file, from a phone.
+const UPLOAD_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(300);
 
 pub struct Path<T>(pub T);
 
@@ -69,6 +72,10 @@ pub async fn anonymous_body(request: &mut Request, limit: usize) -> Answer<Vec<u
 
 /// The request again, and a copy of its body. Every form but those for signing in has passed the check of its session.
 pub async fn read_form(mut request: Request) -> Answer<(Request, Bytes)> {
+    // An upload is no form, and has its token in a header.
+    if request.uri().path().ends_with("/files") {
+        return Ok((request, Bytes::new()));
+    }
     let body = match request.uri().path().starts_with("/sign-in") {
         true => anonymous_body(&mut request, SIGN_IN_BYTES).await?.into(),
         false => {
@@ -102,6 +109,34 @@ impl<S: Send + Sync> FromRequest<S> for RawBody {
             StatusCode::PAYLOAD_TOO_LARGE => too_large(BODY_BYTES),
             status => Problem::new(status, error.body_text()),
         })
+    }
+}
+
+/// A file as the whole body, with its name in the query.
+pub struct Upload {
+    pub name: String,
+    pub media_type: String,
+    pub bytes: Bytes,
+}
+
+#[derive(serde::Deserialize, utoipa::IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct FileName {
+    name: String,
+}
+
+impl<S: Send + Sync> FromRequest<S> for Upload {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        let (mut parts, body) = request.into_parts();
+        let Query(FileName { name }) = Query::from_request_parts(&mut parts, state).await?;
+        let media_type =
+            parts.headers.get(CONTENT_TYPE).and_then(|value| value.to_str().ok()).filter(|it| !it.is_empty());
+        let bytes = tokio::time::timeout(UPLOAD_TIMEOUT, axum::body::to_bytes(body, FILE_BYTES)).await;
+        let bytes = bytes.map_err(|_| Problem::new(StatusCode::REQUEST_TIMEOUT, "The file did not arrive in time."))?;
+        let media_type = media_type.unwrap_or("application/octet-stream").to_owned();
+        Ok(Self { name, media_type, bytes: bytes.map_err(|_| too_large(FILE_BYTES))? })
     }
 }
 

@@ -59,6 +59,30 @@ pub async fn pages(machine: &Machine) {
         search("a word in 10% of messages", &|turn| format!("w{}", 7 + turn % 3), row).await;
         search("a word in none", &|turn| format!("absent{turn}"), "Nothing found").await;
     }
+
+    let listed = rig.admin.get("/api/v1/conversations?limit=200").await.expect(200);
+    let (name, later) = ("Customer ", listed["next"].as_str().unwrap());
+    let list = async |what: &str, query: &dyn Fn(usize) -> String, expected| {
+        time(&format!("Conversations: {what}"), &admin, &|turn| format!("/conversations?{}", query(turn)), expected)
+            .await
+    };
+    list("the latest", &|_| String::new(), name).await;
+    list("a later page", &|_| format!("after={later}"), name).await;
+    list("rated badly", &|_| "feedback=bad".into(), name).await;
+    list("rated well", &|_| "feedback=good".into(), name).await;
+    list("a word in every name", &|_| "q=customer".into(), name).await;
+    list("one name", &|turn| format!("q=customer+{}", order(turn)), name).await;
+    list("an id", &|turn| format!("q=telegram:{}", order(turn)), name).await;
+    list("a word in one message", &|turn| format!("q=parcel{}", order(turn)), name).await;
+    list("a word in 0.1% of messages", &|turn| format!("q=w{}", 800 + turn), name).await;
+    list("a word in 1% of messages", &|turn| format!("q=w{}", 80 + turn % 20), name).await;
+    list("a word in 10% of messages", &|turn| format!("q=w{}", 7 + turn % 3), name).await;
+    list("the same, rated badly", &|turn| format!("feedback=bad&q=w{}", 7 + turn % 3), name).await;
+    list("a word in none", &|turn| format!("q=absent{turn}"), "Nothing found").await;
+    let conversation = |turn: usize| format!("/conversations/{}", listed["items"][turn]["id"].as_str().unwrap());
+    time("A conversation, with the list beside it", &admin, &conversation, "parcel").await;
+    time("A contact", &admin, &|turn| format!("/contacts/telegram:{}", order(turn)), row).await;
+    time("The overview", &admin, &|_| "/overview".into(), "Settled by the bot").await;
 }
 
 /// From sending a decision until the last of many open pages has been told to look again.

@@ -1,5 +1,6 @@
 -- Copies the one real task, with its run and conversation, 100,000 times, and gives each copy ten messages.
 -- A tenth are open. Of twenty roles, `managers` has a twentieth. The messages' words follow Zipf's law.
+-- A fifth of the conversations are rated, and a tenth of those badly.
 
 select setseed(0.5);
 
@@ -9,8 +10,10 @@ select n, at, (lpad(to_hex((extract(epoch from at) * 1000)::bigint), 12, '0') ||
        case when n / 20 % 10 = 0 then 'open' else 'cancelled' end as status
 from generate_series(1, 100000) n, lateral (select now() - (100001 - n) * interval '5 minutes' as at) moment;
 
-insert into conversations (id, last_seq, history_start, updated_at, chat, user_id, user_name, memory)
-select copies.id, 10, 0, at, 'telegram:' || n, n, 'Customer ' || n, memory from copies, conversations;
+insert into conversations (id, last_seq, last_user_seq, history_start, updated_at, last_message_at, chat, user_id, user_name, memory)
+select copies.id, 10, 9, 0, at, at, 'telegram:' || n, n, 'Customer ' || n, memory from copies, conversations;
+
+insert into contact_names select 'telegram:' || n, 'Customer ' || n from copies;
 
 insert into runs (id, conversation_id, definition_id, task_id, started_at, ended_at, version, pipeline, status, node, state, memory)
 select copies.id, copies.id, definition_id, copies.id, at, at, version, pipeline, 'cancelled', node, state, memory from copies, runs;
@@ -26,11 +29,11 @@ select copies.id, copies.id, copies.id, at, closed, priority, false, false, pipe
        ))::json
 from copies, tasks, lateral (select case when copies.status <> 'open' then at + interval '1 hour' end as closed) closing;
 
-insert into messages (conversation_id, seq, at, run_id, author, text, attachments)
+insert into messages (conversation_id, seq, at, run_id, author, text, attachments, rating)
 select id, seq, at + seq * interval '1 second', id, case when seq % 2 = 1 then 'user' else 'bot' end,
        (select string_agg('w' || floor(exp(random() * ln(50000))), ' ') from generate_series(1, 10 + seq * 0))
            || case when seq = 1 then ' parcel' || n else '' end,
-       '[]'
+       '[]', case when seq = 10 and n % 50 = 0 then 'bad' when seq = 10 and n % 5 = 0 then 'good' end
 from copies, generate_series(1, 10) seq;
 
 insert into activity (at, conversation_id, run_id, task_id, action, actor_name, surface, text)

@@ -41,7 +41,7 @@ const WORKLOADS: &[Workload] = &workloads! {
     true "nodes" engine::nodes, "A JavaScript node, a child run, an event's wake-up";
     true "chat" chat::turns, "Turns through Discord and Telegram";
     true "history" chat::history, "Turn 500 against turn 10";
-    true "inbox" inbox::pages, "Pages and search with 100,000 tasks and a million messages";
+    true "inbox" inbox::pages, "Pages and search with 100,000 tasks and conversations, and a million messages";
     false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
     false "peers" peers::compare, "Beside Restate, LangGraph and DBOS, alternating; needs Linux, Python and Node 22";
     false "restate" peers::compare_with_restate, "Beside Restate alone";

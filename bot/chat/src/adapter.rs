@@ -66,6 +66,7 @@ pub async fn run(
             client: client.clone(),
             inbox_url: inbox_url.clone(),
             active_chats: Default::default(),
+            moved: Default::default(),
         });
         match serve(platform.clone(), sender, &mut lease, &state, &stop).await {
             Ending::Stopped => break,
@@ -137,6 +138,8 @@ async fn listen(
     state: watch::Sender<AdapterState>,
 ) -> baton_engine::Result<String> {
     sender.load_moves().await?;
+    baton_engine::retry_during_outage(|| sender.client.load_private_chats()).await?;
+    let _panels = AbortOnDropHandle::new(tokio::spawn(outbound::keep_panels(sender.clone())));
     let handler = Arc::new(InboundHandler::open(sender.clone(), state.clone()).await?);
     let _menu = AbortOnDropHandle::new(tokio::spawn(keep_menu(handler.clone(), sender.clone(), state.subscribe())));
     Ok(adapter.listen(handler).await)

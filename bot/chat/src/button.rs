@@ -5,7 +5,7 @@
 
 use std::{fmt, str::FromStr};
 
-use baton_core::ids::{RunId, TaskId};
+use baton_core::ids::{ConversationId, RunId, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum ButtonData {
@@ -16,6 +16,18 @@ pub enum ButtonData {
         index: usize,
     },
     Task(TaskId, TaskButton),
+    /// A button of a panel, by the number in its trigger's id.
+    Start {
+        button: u64,
+        with_form: bool,
+    },
+    /// Opens a form for writing to the bot, in answer to this message.
+    Answer(ConversationId, i64),
+    Rate {
+        conversation: ConversationId,
+        seq: i64,
+        is_good: bool,
+    },
     /// An answer to the question numbered `prompt` in a guided form.
     Form {
         prompt: u32,
@@ -30,6 +42,7 @@ pub enum TaskButton {
     Release,
     Comment,
     Reply,
+    CloseTicket,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -45,6 +58,8 @@ impl ButtonData {
         matches!(
             self,
             Self::Task(_, TaskButton::Vote { with_form: true, .. } | TaskButton::Comment | TaskButton::Reply)
+                | Self::Start { with_form: true, .. }
+                | Self::Answer(..)
         )
     }
 }
@@ -62,8 +77,12 @@ impl fmt::Display for ButtonData {
                     TaskButton::Release => out.write_str("release"),
                     TaskButton::Comment => out.write_str("comment"),
                     TaskButton::Reply => out.write_str("reply"),
+                    TaskButton::CloseTicket => out.write_str("close"),
                 }
             }
+            Self::Start { button, with_form } => write!(out, "p:{button}:{with_form}"),
+            Self::Answer(conversation, seq) => write!(out, "a:{}:{seq}", conversation.0.simple()),
+            Self::Rate { conversation, seq, is_good } => write!(out, "r:{}:{seq}:{is_good}", conversation.0.simple()),
             Self::Form { prompt, step: FormButton::Option(index) } => write!(out, "s:{prompt}:{index}"),
             Self::Form { prompt, step: FormButton::Keep } => write!(out, "s:{prompt}:keep"),
             Self::Form { prompt, step: FormButton::KeepTheRest } => write!(out, "s:{prompt}:rest"),
@@ -89,6 +108,10 @@ impl FromStr for ButtonData {
             ["t", task, "release"] => Self::Task(read(task)?, TaskButton::Release),
             ["t", task, "comment"] => Self::Task(read(task)?, TaskButton::Comment),
             ["t", task, "reply"] => Self::Task(read(task)?, TaskButton::Reply),
+            ["t", task, "close"] => Self::Task(read(task)?, TaskButton::CloseTicket),
+            ["p", button, with_form] => Self::Start { button: read(button)?, with_form: read(with_form)? },
+            ["a", conversation, seq] => Self::Answer(read(conversation)?, read(seq)?),
+            ["r", id, seq, is_good] => Self::Rate { conversation: read(id)?, seq: read(seq)?, is_good: read(is_good)? },
             ["s", prompt, "keep"] => Self::Form { prompt: read(prompt)?, step: FormButton::Keep },
             ["s", prompt, "rest"] => Self::Form { prompt: read(prompt)?, step: FormButton::KeepTheRest },
             ["s", prompt, "cancel"] => Self::Form { prompt: read(prompt)?, step: FormButton::Cancel },

@@ -123,7 +123,11 @@ impl CardRenderer<'_> {
         if let Some(comment) = comment {
             body = body.text(&format!("\n{}: ", self.phrases.button_comment)).code(&one_line(&comment, 300));
         }
-        body.text("\n\n").then(&self.particulars())
+        body = body.text("\n\n").then(&self.particulars());
+        match task.ticket.as_ref().and_then(|ticket| ticket.link.as_ref()) {
+            Some(link) => body.text(&format!(" · {} ", self.phrases.card_ticket)).then(&Document::markdown(link)),
+            None => body,
+        }
     }
 
     fn status(&self) -> String {
@@ -135,6 +139,7 @@ impl CardRenderer<'_> {
             return match task.status {
                 TaskStatus::Open => Phrases::fill(&phrases.card_open, &values),
                 TaskStatus::Expired => Phrases::fill(&phrases.card_expired, &values),
+                _ if task.ended_with_ticket() => Phrases::fill(&phrases.card_ticket_closed, &values),
                 TaskStatus::Cancelled | TaskStatus::Decided => Phrases::fill(&phrases.card_cancelled, &values),
             };
         };
@@ -218,7 +223,8 @@ impl CardRenderer<'_> {
             None => press(&phrases.button_claim, TaskButton::Claim, Tone::Neutral),
         };
         let comment = press(&phrases.button_comment, TaskButton::Comment, Tone::Neutral);
-        vec![votes.collect(), reply.into_iter().chain([hold, comment]).chain(link).collect()]
+        let close = task.ticket.iter().map(|_| press(&phrases.button_close, TaskButton::CloseTicket, Tone::Neutral));
+        vec![votes.collect(), reply.into_iter().chain([hold, comment]).chain(close).chain(link).collect()]
     }
 }
 

@@ -1,8 +1,10 @@
 //! The chat platforms' part of `baton doctor`. It sends no message.
 
 use baton_core::{
-    chat::{self, Chat},
-    people::{Member, Roles},
+    Settings,
+    chat::{self, Chat, Place},
+    people::Member,
+    pipeline::{Catalog, Trigger},
 };
 
 pub struct Finding {
@@ -26,6 +28,10 @@ pub struct Needs {
     pub channels: Vec<Chat>,
     /// Where a pipeline takes every message.
     pub listed: Vec<Chat>,
+    pub panels: Vec<Chat>,
+    /// The triggers whose `place` is a thread: whether it is a ticket's, and the chats that they list.
+    pub threads: Vec<(bool, Vec<Chat>)>,
+    pub has_live_chats: bool,
     /// The platform's own roles, each with the channels of the role that it counts as.
     pub roles: Vec<(String, Vec<Chat>)>,
 }
@@ -37,22 +43,32 @@ impl Finding {
 }
 
 impl Needs {
-    pub fn of(platform: chat::Platform, roles: &Roles, listed: &[Chat]) -> Self {
+    pub fn of(platform: chat::Platform, settings: &Settings, catalog: &Catalog) -> Self {
+        let roles = &settings.roles;
         let here = |chats: &[Chat]| chats.iter().filter(|chat| chat.platform == platform).cloned().collect::<Vec<_>>();
         let members = roles.values().flat_map(|role| role.members.iter().map(move |member| (member, role)));
         let platform_roles = members.filter_map(|(member, role)| match member {
             Member::PlatformRole(of, id) if *of == platform => Some((id.clone(), here(&role.channels))),
             _ => None,
         });
+        let threads = |(_, trigger): (_, &Trigger)| match trigger {
+            _ if trigger.place() != Place::Thread => None,
+            Trigger::Message(message) => Some((false, here(&message.chats))),
+            Trigger::Button(button) => Some((true, here(&button.chats))),
+            _ => Some((true, Vec::new())),
+        };
         Self {
             channels: roles.values().flat_map(|role| here(&role.channels)).collect(),
-            listed: here(listed),
+            listed: here(&Vec::from_iter(catalog.listed_chats().cloned())),
+            panels: catalog.buttons().flat_map(|(_, button)| here(&button.chats)).collect(),
+            threads: catalog.triggers().filter_map(threads).collect(),
+            has_live_chats: settings.support_role.is_some() || catalog.has_takeovers(),
             roles: platform_roles.collect(),
         }
     }
 
     /// Each chat once.
     pub fn chats(&self) -> indexmap::IndexSet<&Chat> {
-        self.channels.iter().chain(&self.listed).collect()
+        self.channels.iter().chain(&self.listed).chain(&self.panels).collect()
     }
 }

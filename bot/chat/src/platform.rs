@@ -8,7 +8,11 @@ use baton_core::{
     people::Member,
     slash_commands::SlashCommand,
 };
-use baton_engine::{inbound::RemoteFile, outbox::SentMessage};
+use baton_engine::{
+    inbound::{Origin, RemoteFile},
+    outbox::SentMessage,
+};
+use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use url::Url;
 
@@ -32,6 +36,18 @@ pub trait PlatformApi: Send + Sync {
     /// Replaces the commands that the platform's menu shows.
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure>;
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure>;
+    /// The user's direct chat, for something that they have just done elsewhere.
+    async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure>;
+
+    /// The link that opens the direct chat, on a platform where a bot cannot write first. It sends `/start` [`OPEN`].
+    fn invitation(&self) -> Option<Url> {
+        None
+    }
+
+    fn threads(&self) -> Option<&dyn Threads> {
+        None
+    }
+
     /// Whether `account` can read `chat` now.
     async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure>;
 
@@ -40,6 +56,35 @@ pub trait PlatformApi: Send + Sync {
     async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure>;
     async fn delete(&self, sent: &SentMessage) -> Result<(), Failure>;
     async fn typing(&self, chat: &Chat) -> Result<(), Failure>;
+}
+
+/// It grants nothing, so a link that is passed on shows its new holder only what is their own.
+pub const OPEN: &str = "open";
+
+/// For a platform that has them. Each of these is safe to repeat.
+#[async_trait]
+pub trait Threads: Send + Sync {
+    async fn can_be_private_in(&self, chat: &Chat) -> Result<bool, Failure>;
+
+    /// The private thread of this name, which is opened unless it is there.
+    async fn open_private(&self, channel: &Chat, name: &str) -> Result<Chat, Failure>;
+
+    /// The thread on a message, and whether it has only now been opened. `None` where a message can have none.
+    async fn open_on(&self, message: &SentMessage, name: &str) -> Result<Option<(Chat, bool)>, Failure>;
+
+    async fn add_member(&self, thread: &Chat, account: &Account) -> Result<(), Failure>;
+
+    async fn set_locked(&self, thread: &Chat, is_locked: bool) -> Result<(), Failure>;
+
+    /// Shows `post` to the user alone, where they last pressed or gave a command, if that is still possible.
+    async fn tell_in_place(&self, account: &Account, post: &Post);
+}
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub name: String,
+    pub media_type: String,
+    pub bytes: Bytes,
 }
 
 /// One message, whose body fits the platform.
@@ -55,6 +100,10 @@ pub struct Post {
     pub pings: Vec<Member>,
     /// It makes no sound on anybody's phone.
     pub is_silent: bool,
+    /// A post with a file has no body.
+    pub file: Option<File>,
+    /// Added where the user cannot answer by typing.
+    pub answer_button: Option<Button>,
 }
 
 impl From<Document> for Post {
@@ -100,6 +149,8 @@ pub enum Failure {
     BadToken,
     #[error("the message was deleted")]
     Gone,
+    #[error("the thread was deleted")]
+    ThreadGone,
     #[error("the chat has moved to {0}")]
     Moved(Chat),
 }

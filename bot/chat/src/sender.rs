@@ -1,28 +1,38 @@
 //! What inbound and outbound share: the platform, and its side of the engine.
 
-use std::sync::Arc;
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use baton_core::{
     chat::{Chat, Destination},
     ids::TaskId,
 };
-use baton_engine::{PlatformClient, outbox::SentMessage, retry_during_outage};
+use baton_engine::{PlatformClient, inbound::Origin, outbox::SentMessage, retry_during_outage};
+use parking_lot::Mutex;
 
 use crate::{
     active_chats::ActiveChats,
     document::Document,
-    platform::{Failure, Look, PlatformApi, Post},
+    platform::{Button, Failure, Look, PlatformApi, Post},
+    pruning::make_room,
     retry::retry_request,
 };
 
 /// What is not in the outbox is tried this many times, and then given up.
 const TRIES: u32 = 5;
+/// How long after something was moved to private its user may be invited to the direct chat.
+const INVITATION_LIFE: Duration = Duration::from_secs(600);
 
 pub struct Sender {
     pub platform: Arc<dyn PlatformApi>,
     pub client: PlatformClient,
     pub inbox_url: String,
     pub active_chats: ActiveChats,
+    /// By direct chat: when something was moved there, and where its user can be invited if the bot may not write.
+    pub moved: Mutex<HashMap<Chat, (Instant, Option<Origin>)>>,
 }
 
 impl Sender {
@@ -38,8 +48,47 @@ impl Sender {
                 self.record_move(chat, &new).await;
                 self.platform.send(&Destination::Chat(self.client.current(chat)), post, nonce).await
             }
+            Err(failure @ Failure::Refused(_)) => {
+                self.invite(chat).await;
+                Err(failure)
+            }
             outcome => outcome,
         }
+    }
+
+    /// The same act, for the user's private conversation.
+    pub async fn in_private(&self, origin: &Origin) -> Result<Origin, Failure> {
+        if origin.is_direct() {
+            return Ok(origin.clone());
+        }
+        let chat = retry_request(TRIES, || self.platform.direct_chat(origin)).await?;
+        self.active_chats.note(&chat);
+        // A press is answered with the link itself, which nobody else sees.
+        let typed = Some(origin.clone()).filter(|origin| origin.id.bytes().all(|byte| byte.is_ascii_digit()));
+        let mut moved = self.moved.lock();
+        make_room(&mut moved, &chat, |(at, _)| at.elapsed() < INVITATION_LIFE);
+        moved.insert(chat.clone(), (Instant::now(), typed));
+        Ok(origin.moved_to(chat, true))
+    }
+
+    async fn invite(&self, direct: &Chat) {
+        let origin = self
+            .moved
+            .lock()
+            .get_mut(direct)
+            .filter(|(at, _)| at.elapsed() < INVITATION_LIFE)
+            .and_then(|it| it.1.take());
+        let Some((origin, url)) = origin.zip(self.platform.invitation()) else { return };
+        let phrases = &self.client.settings().phrases;
+        let post = Post {
+            body: Document::default().code(&origin.speaker.user_name).text(" · ").text(&phrases.open_direct_chat),
+            look: Look::Notice,
+            buttons: vec![vec![Button::Link { label: phrases.button_open_chat.clone(), url }]],
+            ..Post::default()
+        };
+        let to = Destination::Chat(origin.speaker.chat);
+        // What it is about waits under Problems either way.
+        let _ = retry_request(TRIES, || self.platform.send(&to, &post, "")).await;
     }
 
     /// Sends something that is no part of a conversation, and so has no row in the outbox.

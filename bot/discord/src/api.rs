@@ -6,14 +6,17 @@ use std::time::Duration;
 
 use baton_chat::{
     http::{http_client, read_at_most},
-    platform::Failure,
+    platform::{Failure, File},
     rate_limit::{Rate, RateLimiter},
 };
 use baton_text::{json, shorten};
 use reqwest012::{Response, StatusCode};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
-use serenity::all::{ChannelId, LightMethod, RatelimitingBucket, Request, Route};
+use serenity::{
+    all::{ChannelId, CreateAttachment, LightMethod, RatelimitingBucket, Request, Route},
+    http::{Multipart, MultipartUpload},
+};
 use url::Url;
 
 use crate::settings::DiscordSettings;
@@ -22,7 +25,7 @@ use crate::settings::DiscordSettings;
 const OVERALL: Rate = Rate(50, Duration::from_secs(1));
 /// Discord bans an address after 10,000 refusals in ten minutes.
 const REFUSALS: Rate = Rate(5000, Duration::from_secs(600));
-const DOWNLOAD_TIMEOUT: Duration = Duration::from_secs(45);
+const FILE_TIMEOUT: Duration = Duration::from_secs(45);
 /// A list of commands can be wrong in hundreds of places at once.
 const REASON_CHARACTERS: usize = 600;
 const DISCORD_HOSTS: [&str; 3] = [".discord.gg", ".discordapp.com", ".discordapp.net"];
@@ -118,6 +121,21 @@ impl Api {
         self.call(method, route, serde_json::to_vec(body).ok(), None).await
     }
 
+    /// Posts a message, with its file if it has one.
+    pub async fn post<T: DeserializeOwned>(
+        &self,
+        route: Route<'_>,
+        body: &impl Serialize,
+        file: Option<&File>,
+    ) -> Result<T, Error> {
+        let Some(file) = file else { return self.write(LightMethod::Post, route, body).await };
+        let mut body = serde_json::to_value(body).unwrap_or_default();
+        body["attachments"] = serde_json::json!([{ "id": 0, "filename": file.name }]);
+        let upload = MultipartUpload::Attachments(vec![CreateAttachment::bytes(file.bytes.clone(), &file.name)]);
+        let parts = Multipart { upload, fields: Vec::new(), payload_json: Some(body.to_string()) };
+        self.send(Request::new(route, LightMethod::Post).multipart(Some(parts)), Some(FILE_TIMEOUT)).await
+    }
+
     pub async fn call<T: DeserializeOwned>(
         &self,
         method: LightMethod,
@@ -125,15 +143,19 @@ impl Api {
         body: Option<Vec<u8>>,
         query: Option<Vec<(&'static str, String)>>,
     ) -> Result<T, Error> {
-        let limit = limit_of(method, route);
+        self.send(Request::new(route, method).body(body).params(query), None).await
+    }
+
+    async fn send<T: DeserializeOwned>(&self, request: Request<'_>, patience: Option<Duration>) -> Result<T, Error> {
+        let limit = limit_of(*request.method_ref(), *request.route_ref());
         let mut _turn = None;
         if let Some(limit) = &limit {
             drop(self.limiter.turn(limit, None).await);
             _turn = Some(self.limiter.shared_turn(&Limit::Overall, self.settings.paced.then_some(OVERALL)).await);
         }
-        let request = Request::new(route, method).body(body).params(query);
         let request = request.build(&self.client, &self.authorization, self.settings.api_url.as_ref().map(Url::as_str));
         let request = request.map_err(|_| Failure::Refused("discord.api_url makes no valid address".into()))?;
+        let request = patience.into_iter().fold(request, |request, patience| request.timeout(patience));
         let response = request.send().await.map_err(|error| Failure::from(&error))?;
 
         let (status, retry_after) = (response.status(), seconds(&response, "retry-after"));
@@ -165,8 +187,7 @@ impl Api {
 
     pub async fn download(&self, address: &str, limit: usize) -> Result<Vec<u8>, Failure> {
         self.check_host(address).map_err(Failure::Refused)?;
-        let response =
-            self.client.get(address).timeout(DOWNLOAD_TIMEOUT).send().await.and_then(Response::error_for_status);
+        let response = self.client.get(address).timeout(FILE_TIMEOUT).send().await.and_then(Response::error_for_status);
         let response = response.map_err(|error| Failure::from(&error))?;
         if !response.status().is_success() {
             return Err(Failure::Refused(format!("the server answered {}", response.status())));
@@ -194,6 +215,7 @@ fn limit_of(method: LightMethod, route: Route<'_>) -> Option<Limit> {
     match route {
         Route::InteractionResponse { .. }
         | Route::WebhookOriginalInteractionResponse { .. }
+        | Route::WebhookFollowupMessage { .. }
         | Route::WebhookFollowupMessages { .. } => None,
         Route::ChannelMessages { channel_id } | Route::ChannelMessage { channel_id, .. }
             if method != LightMethod::Get =>
@@ -219,6 +241,8 @@ fn failure(status: StatusCode, complaint: &Complaint) -> Failure {
         50007 => refused("this Discord user has blocked the bot, or takes no direct messages"),
         50278 => refused("this Discord user shares no server with the bot"),
         160_005 => refused("this Discord thread is locked"),
+        160_006 => refused("this Discord server has as many active threads as it may"),
+        40005 => refused("the file is too large for this Discord server"),
         200_000 => refused("the server's AutoMod blocked the message"),
         0 if status == StatusCode::UNAUTHORIZED => Failure::BadToken,
         _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {

@@ -3,7 +3,7 @@
 use baton_chat::inbound::Arguments;
 use baton_core::{
     field::{Entry, Field, Kind},
-    slash_commands::SlashCommand,
+    slash_commands::{CommandKind, SlashCommand},
 };
 use baton_text::{plain, shorten};
 use serenity::all::{CommandData, CommandDataOptionValue, CommandOptionType, CreateCommand, CreateCommandOption};
@@ -15,8 +15,9 @@ const MOST_CHOICES: usize = 25;
 pub fn describe(slash_command: &SlashCommand) -> CreateCommand {
     let mut options: Vec<_> = slash_command.fields.iter().take(MOST_OPTIONS).enumerate().collect();
     options.sort_by_key(|(_, field)| !is_required(field));
-    let options =
-        options.into_iter().map(|(index, field)| option(option_name(&slash_command.fields, index), field)).collect();
+    let options = options.into_iter().map(|(index, field)| option(option_name(&slash_command.fields, index), field));
+    let file = CreateCommandOption::new(CommandOptionType::Attachment, "file", "📎");
+    let options = options.chain((slash_command.kind == CommandKind::Reply).then_some(file)).collect();
     CreateCommand::new(&slash_command.name)
         .description(shorten(&slash_command.description, DESCRIPTION_CHARACTERS))
         .set_options(options)

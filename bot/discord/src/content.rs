@@ -77,7 +77,7 @@ fn readable(text: &str, mentioned: &[User], names: &Names) -> String {
     TAG.replace_all(text, |tag: &Captures| draw(tag).unwrap_or_else(|| tag[0].to_owned())).into_owned()
 }
 
-fn add_files(body: &mut Body, attachments: &[Attachment], stickers: &[StickerItem]) {
+pub fn add_files(body: &mut Body, attachments: &[Attachment], stickers: &[StickerItem]) {
     for attachment in attachments {
         if let Some(description) = &attachment.description {
             body.note(&[&attachment.filename, "shows:", description]);

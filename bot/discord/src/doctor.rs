@@ -4,8 +4,10 @@ use baton_chat::{
     doctor::{Finding, Needs, Verdict},
     platform::Failure,
 };
+use baton_core::chat::Chat;
 use serenity::all::{BotGateway, PartialCurrentApplicationInfo, Permissions, Route, User};
 
+use super::listen::has_server_members;
 use crate::{
     Discord,
     gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
@@ -19,6 +21,20 @@ const PERMISSIONS: Permissions = Permissions::VIEW_CHANNEL
     .union(Permissions::SEND_MESSAGES_IN_THREADS)
     .union(Permissions::EMBED_LINKS)
     .union(Permissions::READ_MESSAGE_HISTORY);
+
+const FOR_TICKETS: Permissions =
+    Permissions::CREATE_PRIVATE_THREADS.union(Permissions::MANAGE_THREADS).union(Permissions::ATTACH_FILES);
+/// For the relay's thread on a card, and for files both ways.
+const FOR_LIVE_CHATS: Permissions = Permissions::CREATE_PUBLIC_THREADS.union(Permissions::ATTACH_FILES);
+
+/// What the pipelines need in `chat`, or with `None` anywhere.
+fn needed(needs: &Needs, chat: Option<&Chat>) -> Permissions {
+    let threads = needs.threads.iter().filter(|(_, chats)| chat.is_none_or(|chat| chats.contains(chat)));
+    let threads =
+        threads.map(|(is_ticket, _)| if *is_ticket { FOR_TICKETS } else { Permissions::CREATE_PUBLIC_THREADS });
+    let has_cards = needs.has_live_chats && chat.is_none_or(|chat| needs.channels.contains(chat));
+    threads.chain(has_cards.then_some(FOR_LIVE_CHATS)).fold(PERMISSIONS, Permissions::union)
+}
 
 pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
     let identity = async {
@@ -36,7 +52,7 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
             )];
         }
     };
-    let (id, permissions) = (application.id, PERMISSIONS.bits());
+    let (id, permissions) = (application.id, needed(needs, None).bits());
     let invite = format!(
         "https://discord.com/oauth2/authorize?client_id={id}&scope=bot+applications.commands&permissions={permissions}"
     );
@@ -49,7 +65,7 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
         Err(why) => Finding::new(Verdict::Fault, "discord", why),
     });
     if !has_message_content(&application) {
-        findings.push(match needs.listed.is_empty() {
+        findings.push(match needs.listed.is_empty() && needs.threads.is_empty() {
             true => Finding::new(
                 Verdict::Note,
                 "discord",
@@ -58,13 +74,17 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
             false => Finding::new(Verdict::Fault, "discord", NO_MESSAGE_CONTENT),
         });
     }
+    if needs.threads.iter().any(|(is_ticket, _)| *is_ticket) && !has_server_members(&application) {
+        let words = "without Server Members Intent, a ticket does not close when its owner leaves the server";
+        findings.push(Finding::new(Verdict::Note, "discord", words));
+    }
     let mut guilds = Vec::new();
     for chat in needs.chats() {
         findings.push(match permissions::held_in(discord, chat, me.id).await.map_err(Failure::from) {
             Ok(found) => {
-                let held = found.as_ref().map_or(PERMISSIONS, |(_, held)| *held);
+                let held = found.as_ref().map_or(Permissions::all(), |(_, held)| *held);
                 guilds.extend(found.map(|(guild, _)| (chat, guild)));
-                match (PERMISSIONS - held).get_permission_names().join(", ") {
+                match (needed(needs, Some(chat)) - held).get_permission_names().join(", ") {
                     missing if missing.is_empty() => {
                         Finding::new(Verdict::Fine, chat, "the bot has the permissions that it needs")
                     }

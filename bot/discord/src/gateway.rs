@@ -10,8 +10,8 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use serenity::all::{
-    ConnectionStage, Context, Event, GatewayError, GatewayIntents, Http, Interaction, Message, RawEventHandler, Ready,
-    ShardManager, ShardManagerOptions,
+    ConnectionStage, Context, Event, GatewayError, GatewayIntents, GuildId, Http, Interaction, Message,
+    RawEventHandler, Ready, ShardManager, ShardManagerOptions, UserId,
 };
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
@@ -39,6 +39,7 @@ pub enum Signal {
     Message(Box<Message>),
     Edit(Box<Message>),
     Interaction(Box<Interaction>),
+    MemberLeft(GuildId, UserId),
     /// An event of this name could not be read.
     Unreadable(String),
     /// An event was lost, and nothing is known of it.
@@ -104,6 +105,7 @@ impl RawEventHandler for Relay {
                 signal
             }
             Event::InteractionCreate(event) => Signal::Interaction(Box::new(event.interaction)),
+            Event::GuildMemberRemove(event) => Signal::MemberLeft(event.guild_id, event.user.id),
             Event::Unknown(event) => match Signal::of_raw(&event.kind, event.value) {
                 Some(signal) => signal,
                 None => return,

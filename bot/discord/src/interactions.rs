@@ -6,14 +6,14 @@ use std::{sync::Arc, time::Duration};
 use baton_chat::{
     button::ButtonData,
     document::Document,
-    inbound::{Form, InboundHandler, Reaction},
+    inbound::{Arguments, Form, InboundHandler, Reaction},
     retry::retry_request,
 };
 use baton_core::{
-    chat::Speaker,
+    chat::{ChatInfo, Speaker},
     field::{Entries, Entry, Field, Kind},
 };
-use baton_engine::inbound::Origin;
+use baton_engine::inbound::{Body, InboundMessage, Origin};
 use baton_text::{plain, shorten};
 use chrono::Utc;
 use serde::de::IgnoredAny;
@@ -21,11 +21,12 @@ use serenity::all::{
     ActionRowComponent, ApplicationId, ChannelId, CommandInteraction, ComponentInteraction, CreateActionRow,
     CreateInputText, CreateInteractionResponse as Response, CreateInteractionResponseFollowup,
     CreateInteractionResponseMessage, CreateModal, EditInteractionResponse, InputTextStyle, Interaction, InteractionId,
-    LightMethod, Member, ModalInteraction, PartialChannel, Route, User,
+    LightMethod, Member, MessageFlags, ModalInteraction, PartialChannel, Route, User,
 };
-use tokio::time::timeout;
+use tokio::{sync::OwnedMutexGuard, time::timeout};
 use tracing::warn;
 
+use super::content;
 use crate::{Discord, address, commands, markup::DiscordMarkup, payload::no_pings};
 
 /// Of the three seconds that Discord allows for a first response, the share in which a form must load.
@@ -41,15 +42,26 @@ struct Exchange {
     application_id: ApplicationId,
     interaction_id: InteractionId,
     token: String,
+    /// Until it is dropped, nothing else follows the interaction up.
+    _turn: Option<OwnedMutexGuard<()>>,
 }
 
 /// serenity's three kinds of interaction have the same fields and no common type.
 macro_rules! open {
-    ($discord:expr, $it:expr) => {{
+    ($discord:expr, $it:expr, $can_be_followed:expr) => {{
         let member: Option<&Member> = $it.member.as_ref().map(std::borrow::Borrow::borrow);
-        let origin = origin($it.id, $it.channel_id, $it.channel.as_ref(), &$it.user, member);
-        let token = $it.token.clone();
-        (Exchange { discord: $discord, application_id: $it.application_id, interaction_id: $it.id, token }, origin)
+        let mut origin = origin($it.id, $it.channel_id, $it.channel.as_ref(), &$it.user, member);
+        origin.chat_info.server = $it.guild_id.map(|guild| guild.to_string());
+        let (token, tokens, mut _turn) = ($it.token.clone(), &$discord.tokens, None);
+        if origin.is_direct() {
+            tokens.forget($it.user.id);
+        } else if $can_be_followed {
+            _turn = tokens.keep($it.user.id, $it.channel_id, $it.application_id, &token);
+        }
+        (
+            Exchange { discord: $discord, application_id: $it.application_id, interaction_id: $it.id, token, _turn },
+            origin,
+        )
     }};
 }
 
@@ -61,11 +73,14 @@ fn origin(
     member: Option<&Member>,
 ) -> Origin {
     let chat = address(channel_id, channel.and_then(|channel| channel.thread_metadata.and(channel.parent_id)));
+    let name =
+        channel.and_then(|channel| channel.name.as_ref()).filter(|_| member.is_some()).map(|name| format!("#{name}"));
     Origin {
         speaker: Speaker { chat, user_id: user.id.to_string(), user_name: user.display_name().to_owned() },
         id: id.to_string(),
         sent_at: Utc::now(),
-        is_direct: member.is_none(),
+        chat_info: ChatInfo { is_direct: member.is_none(), name, server: None },
+        routing: Default::default(),
         roles: member.map(|member| member.roles.iter().map(ToString::to_string).collect()),
     }
 }
@@ -76,7 +91,7 @@ pub fn on_command(
     handler: Arc<InboundHandler>,
     command: CommandInteraction,
 ) -> impl Future<Output = ()> {
-    let (exchange, origin) = open!(discord, command);
+    let (exchange, origin) = open!(discord, command, true);
     let deferred = tokio::spawn(async move {
         exchange.respond(&Response::Defer(CreateInteractionResponseMessage::new().ephemeral(true))).await;
         exchange
@@ -88,7 +103,16 @@ pub fn on_command(
             .find(|offer| offer.name == command.data.name)
             .map(|offer| offer.fields);
         let arguments = commands::arguments(&command.data, &fields.unwrap_or_default());
-        let answer = handler.private_command(&origin, &command.data.name, arguments).await;
+        let answer = match &arguments {
+            Arguments::Named(entries) if handler.is_staff_reply(&command.data.name) => {
+                let mut body = Body::default();
+                content::add_files(&mut body, &Vec::from_iter(command.data.resolved.attachments.into_values()), &[]);
+                let text = if let Some(Entry::Text(text)) = entries.get("text") { text.clone() } else { String::new() };
+                body.files.iter_mut().for_each(|file| file.is_paste = false);
+                handler.staff_reply(&InboundMessage { files: body.files, ..InboundMessage::new(origin, text) }).await
+            }
+            _ => handler.private_command(&origin, &command.data.name, arguments).await,
+        };
         tokio::spawn(async move {
             if let Ok(exchange) = deferred.await {
                 exchange.tell(&answer, true).await;
@@ -98,9 +122,14 @@ pub fn on_command(
 }
 
 pub async fn on_press(discord: Arc<Discord>, handler: Arc<InboundHandler>, press: ComponentInteraction) {
-    let (exchange, origin) = open!(discord, press);
+    let button = press.data.custom_id.parse::<ButtonData>();
+    let opens_form = button.is_ok_and(ButtonData::opens_form);
+    let (exchange, origin) = open!(discord, press, !opens_form);
+    if press.message.flags.is_some_and(|flags| flags.contains(MessageFlags::EPHEMERAL)) {
+        exchange.discord.tokens.prefer(press.user.id);
+    }
     let reaction = handler.press(&origin, &press.data.custom_id);
-    if !press.data.custom_id.parse().is_ok_and(|action: ButtonData| action.opens_form()) {
+    if !opens_form {
         return exchange.acknowledge_and_tell(reaction).await;
     }
     let phrases = handler.phrases();
@@ -118,12 +147,13 @@ pub async fn on_press(discord: Arc<Discord>, handler: Arc<InboundHandler>, press
 /// Too much is waiting already.
 pub async fn turn_away(discord: Arc<Discord>, handler: Arc<InboundHandler>, interaction: Interaction) {
     let (application_id, interaction_id) = (interaction.application_id(), interaction.id());
-    let exchange = Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned() };
+    let exchange =
+        Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned(), _turn: None };
     exchange.respond_privately(&handler.phrases().try_again).await;
 }
 
 pub async fn on_submit(discord: Arc<Discord>, handler: Arc<InboundHandler>, modal: ModalInteraction) {
-    let (exchange, origin) = open!(discord, modal);
+    let (exchange, origin) = open!(discord, modal, true);
     let inputs = modal.data.components.iter().flat_map(|row| &row.components).filter_map(|component| match component {
         ActionRowComponent::InputText(input) => {
             Some((input.custom_id.clone(), Entry::Text(input.value.clone().unwrap_or_default())))
@@ -143,7 +173,7 @@ impl Exchange {
     }
 
     async fn respond_privately(&self, text: &str) {
-        let content = Document::plain(&shorten(text, 900)).write(&DiscordMarkup::MESSAGE);
+        let content = linked(&shorten(text, 900)).write(&DiscordMarkup::MESSAGE);
         let message =
             CreateInteractionResponseMessage::new().content(content).ephemeral(true).allowed_mentions(no_pings());
         self.respond(&Response::Message(message)).await;
@@ -152,7 +182,7 @@ impl Exchange {
     async fn acknowledge_and_tell(&self, reaction: impl Future<Output = Reaction>) {
         let ((), reaction) = tokio::join!(self.respond(&Response::Acknowledge), reaction);
         if let Some(text) = reaction.text() {
-            self.tell(&Document::plain(text), false).await;
+            self.tell(&linked(text), false).await;
         }
     }
 
@@ -184,6 +214,14 @@ impl Exchange {
                 return warn!("Discord did not take the answer to an interaction: {failure}");
             }
         }
+    }
+}
+
+/// Plain text, but for a link to a ticket at its end.
+fn linked(text: &str) -> Document {
+    match text.rsplit_once(' ').filter(|(_, last)| last.starts_with("https://discord.com/channels/")) {
+        Some((words, link)) => Document::plain(words).text(" ").then(&Document::markdown(link)),
+        None => Document::plain(text),
     }
 }
 

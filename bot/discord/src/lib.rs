@@ -7,6 +7,7 @@ mod commands;
 mod content;
 mod cursors;
 mod doctor;
+mod ephemeral;
 mod gaps;
 mod gateway;
 mod gateway_log;
@@ -22,6 +23,7 @@ mod probe;
 mod reader;
 mod roles;
 mod settings;
+mod threads;
 
 use std::{
     collections::HashMap,
@@ -36,19 +38,23 @@ use baton_chat::{
     doctor::{Finding, Needs},
     document::Markup,
     inbound::InboundHandler,
-    platform::{Failure, Look, PlatformApi, Post},
+    platform::{Failure, Look, PlatformApi, Post, Threads},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
     slash_commands::SlashCommand,
 };
-use baton_engine::{PlatformRoles, inbound::RemoteFile, outbox::SentMessage};
+use baton_engine::{
+    PlatformRoles,
+    inbound::{Origin, RemoteFile},
+    outbox::SentMessage,
+};
 use chrono::{DateTime, Utc};
 use parking_lot::Mutex;
 use serde::{Deserialize, de::IgnoredAny};
-use serenity::all::{ApplicationId, Channel, ChannelId, EditThread, GuildId, LightMethod, MessageId, Route, UserId};
+use serenity::all::{ApplicationId, Channel, ChannelId, ChannelType, GuildId, LightMethod, MessageId, Route, UserId};
 
-use self::api::{ARCHIVED_THREAD, Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
+use self::api::{Api, REPLY_NEEDS_HISTORY, UNKNOWN_CHANNEL};
 pub use self::{markup::DiscordMarkup, settings::DiscordSettings};
 
 /// A cache this full is emptied: all of it can be asked for again.
@@ -59,7 +65,11 @@ pub struct Discord {
     /// Known once the gateway is ready.
     application: OnceLock<ApplicationId>,
     direct_channels: Mutex<HashMap<UserId, ChannelId>>,
+    direct_users: Mutex<HashMap<ChannelId, UserId>>,
     places: Mutex<HashMap<ChannelId, Place>>,
+    /// As they were when first asked for.
+    channel_names: Mutex<HashMap<ChannelId, String>>,
+    tokens: ephemeral::Tokens,
 }
 
 /// What never changes about a channel.
@@ -69,6 +79,9 @@ struct Place {
     guild: Option<GuildId>,
     /// The channel or forum that it is a thread of.
     parent: Option<ChannelId>,
+    /// Who began the thread.
+    owner: Option<UserId>,
+    kind: ChannelType,
 }
 
 #[derive(Deserialize)]
@@ -82,7 +95,10 @@ impl Discord {
             api: Api::new(settings),
             application: OnceLock::new(),
             direct_channels: Mutex::default(),
+            direct_users: Mutex::default(),
             places: Mutex::default(),
+            channel_names: Mutex::default(),
+            tokens: Default::default(),
         }
     }
 
@@ -92,7 +108,10 @@ impl Discord {
         }
         let place = match self.api.get(Route::Channel { channel_id }).await? {
             Channel::Guild(channel) => {
-                Place { guild: Some(channel.guild_id), parent: channel.thread_metadata.and(channel.parent_id) }
+                remember(&self.channel_names, channel_id, channel.name);
+                let (parent, owner, kind) =
+                    (channel.thread_metadata.and(channel.parent_id), channel.owner_id, channel.kind);
+                Place { guild: Some(channel.guild_id), parent, owner, kind }
             }
             _ => Place::default(),
         };
@@ -105,14 +124,37 @@ impl Discord {
         }
         let body = serde_json::json!({ "recipient_id": user });
         let channel: Created<ChannelId> = self.api.write(LightMethod::Post, Route::UserMeDmChannels, &body).await?;
+        remember(&self.direct_users, channel.id, user);
         Ok(remember(&self.direct_channels, user, channel.id))
     }
 
     async fn post(&self, channel_id: ChannelId, post: &Post, nonce: &str) -> Result<SentMessage, api::Error> {
         let body = payload::message(channel_id, post, nonce);
         let message: Created<MessageId> =
-            self.api.write(LightMethod::Post, Route::ChannelMessages { channel_id }, &body).await?;
+            self.api.post(Route::ChannelMessages { channel_id }, &body, post.file.as_ref()).await?;
         Ok(SentMessage { chat: address(channel_id, None), id: message.id.to_string() })
+    }
+
+    async fn send_to_channel(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {
+        let channel = match to {
+            Destination::Chat(chat) => channel_of(chat)?,
+            Destination::Direct(account) => self.direct_channel(parse_id(&account.id)?).await?,
+        };
+        match self.post(channel, post, nonce).await {
+            Err(error) if error.code == REPLY_NEEDS_HISTORY => {
+                Ok(self.post(channel, &Post { reply_to: None, ..post.clone() }, nonce).await?)
+            }
+            Err(error) if matches!(to, Destination::Chat(Chat { thread: Some(_), .. })) => {
+                Err(threads::in_thread(error))
+            }
+            // As on Telegram, a pipeline may send to a user's id.
+            Err(error) if error.code == UNKNOWN_CHANNEL => match self.direct_channel(channel.get().into()).await {
+                Ok(direct) => Ok(self.post(direct, post, nonce).await?),
+                Err(Failure::Refused(_)) => Err(error.failure),
+                Err(other) => Err(other),
+            },
+            outcome => Ok(outcome?),
+        }
     }
 }
 
@@ -173,41 +215,48 @@ impl PlatformApi for Discord {
         permissions::can_read(self, chat, parse_id(&account.id)?).await
     }
 
+    async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure> {
+        let user = parse_id(&origin.speaker.user_id)?;
+        self.tokens.prefer(user);
+        Ok(address(self.direct_channel(user).await?, None))
+    }
+
+    fn threads(&self) -> Option<&dyn Threads> {
+        Some(self)
+    }
+
+    /// A user's private conversation is shown where they are waiting for it, and otherwise in their direct messages.
     async fn send(&self, to: &Destination, post: &Post, nonce: &str) -> Result<SentMessage, Failure> {
-        let channel = match to {
-            Destination::Chat(chat) => channel_of(chat)?,
-            Destination::Direct(account) => self.direct_channel(parse_id(&account.id)?).await?,
+        let user = match to {
+            _ if post.look != Look::Reply => None,
+            Destination::Chat(chat) => self.direct_users.lock().get(&channel_of(chat)?).copied(),
+            Destination::Direct(account) => Some(parse_id(&account.id)?),
         };
-        match self.post(channel, post, nonce).await {
-            // As on Telegram, a pipeline may send to a user's id.
-            Err(error) if error.code == UNKNOWN_CHANNEL => match self.direct_channel(channel.get().into()).await {
-                Ok(direct) => Ok(self.post(direct, post, nonce).await?),
-                Err(Failure::Refused(_)) => Err(error.failure),
-                Err(other) => Err(other),
-            },
-            Err(error) if error.code == REPLY_NEEDS_HISTORY => {
-                Ok(self.post(channel, &Post { reply_to: None, ..post.clone() }, nonce).await?)
-            }
-            outcome => Ok(outcome?),
+        let token = |must_be_preferred| user.and_then(|user| self.tokens.of(user, must_be_preferred));
+        if let (Some(token), Destination::Chat(_)) = (token(true), to)
+            && let Some(sent) = self.follow_up(token, post).await?
+        {
+            return Ok(sent);
+        }
+        match (self.send_to_channel(to, post, nonce).await, token(false)) {
+            (Err(failure @ Failure::Refused(_)), Some(token)) => self.follow_up(token, post).await?.ok_or(failure),
+            (outcome, _) => outcome,
         }
     }
 
     async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure> {
+        if ephemeral::is_ephemeral(sent) {
+            return self.change_ephemeral(sent, Some(post)).await;
+        }
         let (channel_id, body) = (channel_of(&sent.chat)?, payload::edit(post));
         let route = Route::ChannelMessage { channel_id, message_id: parse_id(&sent.id)? };
-        let edit = || self.api.write::<IgnoredAny>(LightMethod::Patch, route, &body);
-        match edit().await {
-            Err(error) if error.code == ARCHIVED_THREAD => {
-                let reopen = EditThread::new().archived(false);
-                let _: IgnoredAny = self.api.write(LightMethod::Patch, Route::Channel { channel_id }, &reopen).await?;
-                edit().await?
-            }
-            outcome => outcome?,
-        };
-        Ok(())
+        Ok(self.unarchiving(channel_id, || self.api.write(LightMethod::Patch, route, &body)).await?)
     }
 
     async fn delete(&self, sent: &SentMessage) -> Result<(), Failure> {
+        if ephemeral::is_ephemeral(sent) {
+            return self.change_ephemeral(sent, None).await;
+        }
         let route = Route::ChannelMessage { channel_id: channel_of(&sent.chat)?, message_id: parse_id(&sent.id)? };
         let _: IgnoredAny = self.api.call(LightMethod::Delete, route, None, None).await?;
         Ok(())
@@ -220,12 +269,12 @@ impl PlatformApi for Discord {
     }
 }
 
-fn remember<K: Eq + std::hash::Hash, V: Copy>(cache: &Mutex<HashMap<K, V>>, key: K, value: V) -> V {
+fn remember<K: Eq + std::hash::Hash, V: Clone>(cache: &Mutex<HashMap<K, V>>, key: K, value: V) -> V {
     let mut cache = cache.lock();
     if cache.len() >= CACHED {
         cache.clear();
     }
-    cache.insert(key, value);
+    cache.insert(key, value.clone());
     value
 }
 

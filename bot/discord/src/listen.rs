@@ -7,6 +7,7 @@ use baton_chat::{
     platform::Failure,
     retry::{backoff, retry_request},
 };
+use baton_core::chat::{Account, Platform};
 use serenity::all::{ApplicationFlags, BotGateway, GatewayIntents, PartialCurrentApplicationInfo, Route};
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
@@ -89,6 +90,11 @@ impl Listener {
                 Some(Signal::Message(message)) => self.backlog.add_message(*message),
                 Some(Signal::Edit(message)) => self.backlog.add_edit(*message),
                 Some(Signal::Interaction(interaction)) => self.backlog.add_interaction(*interaction),
+                Some(Signal::MemberLeft(guild, user)) => {
+                    let (handler, account) =
+                        (self.handler.clone(), Account { platform: Platform::Discord, id: user.to_string() });
+                    tokio::spawn(async move { handler.member_left(&account, &guild.to_string()).await });
+                }
                 Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Missed) => {
                     warn!("a Discord event could not be read, so history is searched for it");
@@ -130,8 +136,12 @@ async fn plan(discord: &Discord, handler: &InboundHandler) -> Result<Plan, Strin
                 let mut intents =
                     GatewayIntents::GUILDS | GatewayIntents::GUILD_MESSAGES | GatewayIntents::DIRECT_MESSAGES;
                 // Asking for it without leave is fatal, and most bots can do without.
-                if !handler.listed_chats().is_empty() || may_read_content(discord).await != Some(false) {
+                let application = retry_request(3, || discord.api.get(Route::Oauth2ApplicationCurrent)).await.ok();
+                if !handler.listed_chats().is_empty() || application.as_ref().is_none_or(has_message_content) {
                     intents |= GatewayIntents::MESSAGE_CONTENT;
+                }
+                if handler.client().catalog().has_tickets() && application.as_ref().is_some_and(has_server_members) {
+                    intents |= GatewayIntents::GUILD_MEMBERS;
                 }
                 return Ok(Plan {
                     token: discord.api.token().to_owned(),
@@ -151,9 +161,10 @@ async fn plan(discord: &Discord, handler: &InboundHandler) -> Result<Plan, Strin
     }
 }
 
-async fn may_read_content(discord: &Discord) -> Option<bool> {
-    let application = retry_request(3, || discord.api.get(Route::Oauth2ApplicationCurrent)).await;
-    application.ok().as_ref().map(has_message_content)
+pub fn has_server_members(application: &PartialCurrentApplicationInfo) -> bool {
+    application
+        .flags
+        .intersects(ApplicationFlags::GATEWAY_GUILD_MEMBERS | ApplicationFlags::GATEWAY_GUILD_MEMBERS_LIMITED)
 }
 
 pub fn has_message_content(application: &PartialCurrentApplicationInfo) -> bool {

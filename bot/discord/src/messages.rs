@@ -1,6 +1,6 @@
 //! Turns Discord's messages into inbound messages.
 
-use baton_core::chat::{Account, Platform, Speaker};
+use baton_core::chat::{Account, ChatInfo, Platform, Speaker};
 use baton_engine::inbound::{Body, InboundMessage, Origin, Replied, Unreadable};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -89,11 +89,27 @@ pub fn read(message: &Message, place: Place, names: &Names, title: Option<String
         speaker,
         id: message.id.to_string(),
         sent_at: *message.timestamp,
-        is_direct: place.guild.is_none(),
+        chat_info: ChatInfo {
+            is_direct: place.guild.is_none(),
+            name: None,
+            server: place.guild.map(|it| it.to_string()),
+        },
+        routing: Default::default(),
         roles: message.member.as_ref().map(|member| member.roles.iter().map(ToString::to_string).collect()),
     };
     let (Body { text, files }, mentions_bot) = (body, mentions_bot(message, names));
-    Some(InboundMessage { origin, text, mentions_bot, replied, files, part: None, edited_at: None, unreadable })
+    let began_thread = place.owner.is_none_or(|owner| owner == message.author.id);
+    Some(InboundMessage {
+        origin,
+        text,
+        mentions_bot,
+        began_thread,
+        replied,
+        files,
+        part: None,
+        edited_at: None,
+        unreadable,
+    })
 }
 
 fn first_button(message: &Message) -> Option<String> {

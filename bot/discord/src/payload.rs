@@ -4,8 +4,9 @@ use baton_chat::platform::{Button, Look, Post, Tone};
 use baton_core::{chat::Platform, people::Member};
 use baton_text::shorten;
 use serenity::all::{
-    ButtonStyle, ChannelId, Colour, CreateActionRow, CreateAllowedMentions, CreateButton, CreateEmbed, CreateMessage,
-    EditMessage, Mention, MessageFlags, MessageId, MessageReference, Nonce, RoleId, UserId,
+    ButtonStyle, ChannelId, Colour, CreateActionRow, CreateAllowedMentions, CreateButton, CreateEmbed,
+    CreateInteractionResponseFollowup, CreateMessage, EditMessage, Mention, MessageFlags, MessageId, MessageReference,
+    Nonce, RoleId, UserId,
 };
 
 use crate::markup::DiscordMarkup;
@@ -37,6 +38,17 @@ pub fn message(channel: ChannelId, post: &Post, nonce: &str) -> CreateMessage {
         Some(id) => message.reference_message(MessageReference::from((channel, id)).fail_if_not_exists(false)),
         None => message,
     }
+}
+
+/// For its user's eyes only, where what they typed would be for everybody's.
+pub fn follow_up(post: &Post) -> CreateInteractionResponseFollowup {
+    let mut rows = components(post);
+    rows.extend(post.answer_button.iter().map(|answer| CreateActionRow::Buttons(vec![button(answer)])));
+    CreateInteractionResponseFollowup::new()
+        .content(content(post))
+        .components(rows)
+        .allowed_mentions(no_pings())
+        .ephemeral(true)
 }
 
 pub fn edit(post: &Post) -> EditMessage {

@@ -317,7 +317,7 @@ impl Reader {
 
     async fn place_in(&self, guild: Option<GuildId>, channel: ChannelId) -> Place {
         match guild {
-            Some(_) => self.place(channel).await.unwrap_or(Place { guild, parent: None }),
+            Some(_) => self.place(channel).await.unwrap_or(Place { guild, ..Place::default() }),
             None => Place::default(),
         }
     }
@@ -332,7 +332,13 @@ impl Reader {
 
     async fn inbound(&self, message: &Message, place: Place) -> Option<InboundMessage> {
         let title = names::post_title(&self.discord.api, message).await;
-        messages::read(message, place, &self.names(message, place).await, title)
+        let mut inbound = messages::read(message, place, &self.names(message, place).await, title)?;
+        let name = self.discord.channel_names.lock().get(&message.channel_id).map(|name| format!("#{name}"));
+        inbound.origin.chat_info.name = name;
+        if inbound.origin.is_direct() {
+            self.discord.tokens.forget(message.author.id);
+        }
+        Some(inbound)
     }
 
     /// The cursor is stored before `first` is handled, so that a kill cannot lose that.

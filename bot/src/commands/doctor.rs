@@ -16,12 +16,11 @@ use crate::{
 pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     let config = global.config(Needs::Everything)?;
     let (pipelines, catalog) = check_pipelines(&config);
-    let listed: Vec<_> = catalog.listed_chats().cloned().collect();
     let nodes = catalog.bundles().flat_map(|bundle| bundle.root().nodes.values());
     let models: Vec<_> = nodes.filter_map(|node| node.outline.model.clone()).collect();
     let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
     let (database, platforms, probes) =
-        tokio::join!(check_database(&config), platforms::check(&config, &listed), caller.probe(&models));
+        tokio::join!(check_database(&config), platforms::check(&config, &catalog), caller.probe(&models));
     let services = probes.into_iter().flat_map(|probe| {
         let outcome = probe.outcome.map_or_else(|fault| (Verdict::Fault, fault), |found| (Verdict::Fine, found));
         let warnings = probe.warnings.into_iter().map(|warning| (Verdict::Note, warning));

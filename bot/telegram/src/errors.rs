@@ -27,6 +27,10 @@ pub fn failure(error: RequestError) -> Failure {
     }
 }
 
+pub fn is_bad_request(error: &RequestError) -> bool {
+    matches!(error, RequestError::Api(error) if description(error).starts_with("Bad Request"))
+}
+
 pub fn is_about_formatting(error: &RequestError) -> bool {
     let RequestError::Api(error) = error else { return false };
     ["entities", "ENTITIES", "URL"].iter().any(|word| description(error).contains(word))

@@ -11,7 +11,10 @@ mod rich;
 mod settings;
 mod updates;
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 
 use async_trait::async_trait;
 use baton_chat::{
@@ -20,22 +23,29 @@ use baton_chat::{
     document::Markup,
     http::{http_client, read_at_most},
     inbound::InboundHandler,
-    platform::{Failure, Look, PlatformApi, Post},
+    platform::{Failure, File, Look, OPEN, PlatformApi, Post},
     rate_limit::{Rate, RateLimiter},
 };
 use baton_core::{
     chat::{self, Account, Chat, Destination},
     slash_commands::SlashCommand,
 };
-use baton_engine::{inbound::RemoteFile, outbox::SentMessage};
+use baton_engine::{
+    inbound::{Origin, RemoteFile},
+    outbox::SentMessage,
+};
 use baton_text::shorten;
 use chrono::{DateTime, Utc};
 use teloxide::{
     RequestError,
     net::Download,
     prelude::*,
-    types::{BotCommand, ChatAction, FileId, InlineKeyboardMarkup, MessageId, ParseMode, ReplyParameters, ThreadId},
+    types::{
+        BotCommand, ChatAction, FileId, InlineKeyboardMarkup, InputFile, MessageId, ParseMode, ReplyParameters,
+        ThreadId,
+    },
 };
+use url::Url;
 
 use self::{
     errors::{failure, is_about_formatting, is_not_modified, written_anyway},
@@ -48,15 +58,18 @@ const OVERALL: Rate = Rate(30, Duration::from_secs(1));
 const PRIVATE_CHAT: Rate = Rate(3, Duration::from_secs(3));
 const GROUP: Rate = Rate(20, Duration::from_secs(60));
 
+const PHOTO_BYTES: usize = 10_000_000;
 const BAD_TOKEN: &str = "Telegram refuses the bot token. Get the current one from @BotFather and set telegram.token";
 
 pub struct Telegram {
     bot: Bot,
-    /// The same bot, with the patience for long polls and downloads.
+    /// The same bot, with the patience for long polls and files.
     patient: Bot,
     /// By chat; `None` is the bot as a whole.
     limiter: RateLimiter<Option<ChatId>>,
     paced: bool,
+    /// Known once Telegram has answered.
+    own_link: OnceLock<Url>,
 }
 
 impl Telegram {
@@ -73,6 +86,7 @@ impl Telegram {
             patient: bot(poll::WAIT),
             limiter: RateLimiter::default(),
             paced: settings.paced,
+            own_link: OnceLock::new(),
         }
     }
 
@@ -92,6 +106,33 @@ impl Telegram {
             self.limiter.hold(&Some(chat), pause.duration());
         }
         outcome
+    }
+
+    /// A picture shows as one, unless Telegram finds fault with its size or shape.
+    async fn send_file(
+        &self,
+        chat: &Chat,
+        file: &File,
+        reply: Option<ReplyParameters>,
+    ) -> Result<MessageId, RequestError> {
+        let (id, input) = (
+            ChatId(chat.id.parse().unwrap_or_default()),
+            InputFile::memory(file.bytes.clone()).file_name(file.name.clone()),
+        );
+        let sent = |outcome: Result<Message, _>| {
+            outcome.map(|message| message.id).or_else(|error| written_anyway(&error).ok_or(error))
+        };
+        if matches!(&*file.media_type, "image/jpeg" | "image/png" | "image/webp") && file.bytes.len() <= PHOTO_BYTES {
+            let mut request = self.patient.send_photo(id, input.clone());
+            (request.message_thread_id, request.reply_parameters) = (topic(chat), reply.clone());
+            match sent(self.in_turn(id, request).await) {
+                Err(error) if errors::is_bad_request(&error) => {}
+                outcome => return outcome,
+            }
+        }
+        let mut request = self.patient.send_document(id, input);
+        (request.message_thread_id, request.reply_parameters) = (topic(chat), reply);
+        sent(self.in_turn(id, request).await)
     }
 
     /// Sends or edits. Telegram has the last word on addresses and markup, so what it refuses is tried
@@ -163,6 +204,16 @@ impl PlatformApi for Telegram {
         read_at_most(self.patient.download_file_stream(&found.path), limit).await
     }
 
+    async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure> {
+        Ok(Chat { platform: self.name(), id: origin.speaker.user_id.clone(), thread: None })
+    }
+
+    fn invitation(&self) -> Option<Url> {
+        let mut link = self.own_link.get()?.clone();
+        link.query_pairs_mut().append_pair("start", OPEN);
+        Some(link)
+    }
+
     async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
         let Ok(user) = account.id.parse().map(UserId) else { return Ok(false) };
         match self.bot.get_chat_member(chat_id(chat)?, user).await.map_err(failure) {
@@ -181,6 +232,7 @@ impl PlatformApi for Telegram {
         };
         let id = chat_id(&chat)?;
         let answered = post.reply_to.as_ref().filter(|_| !id.is_user()).and_then(|message| message.parse().ok());
+        let reply = answered.map(|message| ReplyParameters::new(MessageId(message)).allow_sending_without_reply());
         let request = |text, parse_mode, buttons: Option<InlineKeyboardMarkup>| {
             let mut request = self.bot.send_message(id, text);
             request.parse_mode = parse_mode;
@@ -188,12 +240,14 @@ impl PlatformApi for Telegram {
             request.disable_notification = post.is_silent.then_some(true);
             request.reply_markup = buttons.map(Into::into);
             request.link_preview_options = previews(post);
-            request.reply_parameters =
-                answered.map(|message| ReplyParameters::new(MessageId(message)).allow_sending_without_reply());
+            request.reply_parameters = reply.clone();
             request
         };
-        let sent = self.write(id, post, request).await.map_err(failure)?;
-        Ok(SentMessage { chat, id: sent.to_string() })
+        let sent = match &post.file {
+            Some(file) => self.send_file(&chat, file, reply.clone()).await,
+            None => self.write(id, post, request).await,
+        };
+        Ok(SentMessage { id: sent.map_err(failure)?.to_string(), chat })
     }
 
     async fn edit(&self, sent: &SentMessage, post: &Post) -> Result<(), Failure> {

@@ -38,6 +38,7 @@ pub const WEBHOOK_SET: &str = "This Telegram bot has a webhook, so another progr
 /// Ends only on a fault that needs a person.
 pub async fn run(telegram: Arc<Telegram>, handler: Arc<InboundHandler>) -> Result<Infallible, String> {
     let me = until_answered(&handler, || telegram.bot.get_me().send().map(|me| me.map_err(failure))).await?;
+    let _ = telegram.own_link.set(me.tme_url());
     let mut intake = Intake::resume(telegram.clone(), handler.clone(), Arc::new(me)).await;
     let (mut offset, mut wait) = (None, Duration::ZERO);
     loop {

@@ -2,9 +2,12 @@
 
 use std::sync::Arc;
 
-use baton_chat::inbound::{Arguments, InboundHandler, Reaction};
+use baton_chat::{
+    inbound::{Arguments, InboundHandler, Reaction},
+    platform::PlatformApi,
+};
 use baton_core::{
-    chat::{Account, Chat, Platform, Speaker},
+    chat::{Account, Chat, ChatInfo, Platform, Speaker},
     slash_commands::CommandLine,
 };
 use baton_engine::{
@@ -102,6 +105,9 @@ async fn on_message(
     if let Some(old) = message.migrate_from_chat_id() {
         return handler.chat_moved(&address(*old, None), &here).await;
     }
+    if let Some(user) = account(&raw["left_chat_member"]) {
+        return handler.member_left(&user, &here.id).await;
+    }
     let (Body { text, files }, replied) = (content::read(raw), replied(raw, me));
     // Anonymous admins and channels all share one placeholder user, which is nobody in particular.
     if message.sender_chat.is_some() {
@@ -117,15 +123,23 @@ async fn on_message(
         speaker: speaker(chat_of(message), user),
         id: message.id.to_string(),
         sent_at: message.date,
-        is_direct: message.chat.is_private(),
+        chat_info: chat_info(&message.chat),
+        routing: Default::default(),
         roles: None,
     };
     let mut is_command = false;
     if let Some((name, is_ours, rest)) = command(&text, me) {
         let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
         // A bare command in a group may be another bot's.
-        if !is_ours || !(origin.is_direct || is_named || handler.has_command(&name)) {
+        if !is_ours || !(origin.is_direct() || is_named || handler.has_command(&name)) {
             return;
+        }
+        if handler.is_staff_reply(&name) {
+            let reply =
+                InboundMessage { replied, files, part: part(raw), ..InboundMessage::new(origin, rest.to_owned()) };
+            return if edited_at.is_none() {
+                handler.typed_staff_reply(&reply).await
+            };
         }
         if edited_at.is_none() {
             handler.decline_files(&origin, &files);
@@ -149,8 +163,19 @@ async fn on_message(
         text = format!("{title}\n{text}");
     }
     let (mentions_bot, unreadable) = (mentions_bot || is_command, is_empty.then_some(Unreadable::UnknownKind));
+    let began_thread = own_topic(raw).is_some();
     handler
-        .receive(InboundMessage { origin, text, mentions_bot, replied, files, part: part(raw), edited_at, unreadable })
+        .receive(InboundMessage {
+            origin,
+            text,
+            mentions_bot,
+            began_thread,
+            replied,
+            files,
+            part: part(raw),
+            edited_at,
+            unreadable,
+        })
         .await;
 }
 
@@ -159,12 +184,15 @@ fn is_service_message(message: &Value) -> bool {
     fields.any(|field| SERVICE_FIELDS.iter().any(|start| field.starts_with(start)))
 }
 
-/// The name that the sender gave to the topic that they opened just before this message.
-fn title(message: &Value) -> Option<&str> {
+/// The topic that the sender opened just before this message.
+fn own_topic(message: &Value) -> Option<&Value> {
     let opening = &message["reply_to_message"];
-    let topic = opening.get("forum_topic_created").filter(|topic| topic["is_name_implicit"] != true)?;
     let is_first = message["message_id"].as_i64()? - 1 == opening["message_id"].as_i64()?;
-    topic["name"].as_str().filter(|_| is_first && opening["from"]["id"] == message["from"]["id"])
+    opening.get("forum_topic_created").filter(|_| is_first && opening["from"]["id"] == message["from"]["id"])
+}
+
+fn title(message: &Value) -> Option<&str> {
+    own_topic(message).filter(|topic| topic["is_name_implicit"] != true)?["name"].as_str()
 }
 
 fn part(message: &Value) -> Option<Part> {
@@ -216,7 +244,8 @@ async fn on_press(telegram: Arc<Telegram>, handler: &Arc<InboundHandler>, press:
             speaker: speaker(chat, &press.from),
             id: format!("press {}", press.id),
             sent_at: Utc::now(),
-            is_direct: message.chat().is_private(),
+            chat_info: chat_info(message.chat()),
+            routing: Default::default(),
             roles: None,
         };
         let mut reaction = match press.from.id.is_anonymous() || press.from.id.is_channel() {
@@ -229,6 +258,7 @@ async fn on_press(telegram: Arc<Telegram>, handler: &Arc<InboundHandler>, press:
         let (handler, data) = (handler.clone(), data.clone());
         let pressed = SentMessage { chat: origin.speaker.chat.clone(), id: message.id().to_string() };
         tokio::spawn(async move { handler.close_stray_card(&origin, pressed, &data).await });
+        answer.url = telegram.invitation().filter(|_| matches!(reaction, Reaction::Moved));
         answer.show_alert = Some(matches!(reaction, Reaction::Refused(_)));
         answer.text = reaction.text().map(|text| shorten(text, ANSWER_CHARACTERS));
     }
@@ -243,6 +273,11 @@ async fn on_press(telegram: Arc<Telegram>, handler: &Arc<InboundHandler>, press:
 /// A reply thread has an id too, and only a topic's may be used.
 fn chat_of(message: &Message) -> Chat {
     address(message.chat.id, message.thread_id.filter(|_| message.is_topic_message))
+}
+
+fn chat_info(chat: &teloxide::types::Chat) -> ChatInfo {
+    let server = (!chat.is_private()).then(|| chat.id.to_string());
+    ChatInfo { is_direct: chat.is_private(), name: chat.title().map(str::to_owned), server }
 }
 
 fn speaker(chat: Chat, user: &User) -> Speaker {

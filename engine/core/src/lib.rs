@@ -23,6 +23,7 @@ mod settings;
 pub mod slash_commands;
 mod sql;
 pub mod task;
+mod timezone;
 
 pub use self::{
     phrases::Phrases,

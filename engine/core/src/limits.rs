@@ -22,8 +22,12 @@ pub const TRANSCRIPT_MESSAGES: usize = 10_000;
 pub const OPTIONS: usize = 25;
 /// A task's outcomes. With one row for the other buttons, they fill a Discord message.
 pub(crate) const OUTCOMES: usize = 20;
+/// The files of one reply from staff.
+pub const REPLY_FILES: usize = 10;
+/// One file, in or out. It is the most that Telegram lets a bot download.
+pub const FILE_BYTES: usize = 20 << 20;
 /// A comment on a task.
-pub(crate) const COMMENT_BYTES: usize = 16 << 10;
+pub const COMMENT_BYTES: usize = 16 << 10;
 /// Commands waiting for the commit loop. Beyond it callers wait, so overload slows intake.
 pub const QUEUED_COMMANDS: usize = 4_096;
 /// Calls that one process runs at once. The rest wait as rows.

@@ -3,7 +3,11 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use crate::{people::Roles, phrases::Phrases};
+use crate::{
+    Refusal,
+    people::{Principal, Roles},
+    phrases::Phrases,
+};
 
 #[derive(Clone, Default)]
 pub struct Settings {
@@ -14,6 +18,13 @@ pub struct Settings {
     pub phrases: Phrases,
     /// For checking webhooks' signatures.
     pub secrets: IndexMap<String, String>,
+}
+
+impl Settings {
+    /// Conversations, contacts and saved replies are for admins and the support role.
+    pub fn check_support(&self, principal: &Principal) -> Result<(), Refusal> {
+        if principal.holds_any(self.support_role.as_slice()) { Ok(()) } else { principal.check_admin() }
+    }
 }
 
 /// What one chat user may do.

@@ -2,12 +2,12 @@
 
 use baton_text::shorten;
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use crate::{
     field::{Field, GuidedForm, Kind},
     phrases::Phrases,
-    pipeline::Catalog,
+    pipeline::{Catalog, Trigger},
     settings::Settings,
 };
 
@@ -32,6 +32,8 @@ pub enum CommandKind {
     Cancel,
     New,
     Human,
+    Close,
+    Reply,
     Tasks,
     Login,
     Link,
@@ -59,7 +61,7 @@ impl<'a> CommandLine<'a> {
 }
 
 impl SlashCommand {
-    /// Pipelines' commands come first. They may replace `/start` and `/help`; `baton check` refuses any other clash.
+    /// Pipelines' commands come first. `baton check` refuses a clash with one that they may not replace.
     pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<SlashCommand> {
         let phrases = &settings.phrases;
         let code = Field {
@@ -67,6 +69,8 @@ impl SlashCommand {
             description: Some(phrases.link_code.clone()),
             ..Field::plain("code", Kind::String, Value::Null)
         };
+        let text =
+            Field { description: Some(phrases.reply_text.clone()), ..Field::plain("text", Kind::String, Value::Null) };
         let own = [
             ("help", &phrases.about_help, CommandKind::Help),
             ("start", &phrases.about_help, CommandKind::Start),
@@ -74,24 +78,35 @@ impl SlashCommand {
             ("cancel", &phrases.about_cancel, CommandKind::Cancel),
             ("new", &phrases.about_new, CommandKind::New),
             ("human", &phrases.about_human, CommandKind::Human),
+            ("close", &phrases.about_close, CommandKind::Close),
+            ("reply", &phrases.about_reply, CommandKind::Reply),
             ("tasks", &phrases.about_tasks, CommandKind::Tasks),
             ("login", &phrases.about_login, CommandKind::Login),
             ("link", &phrases.about_link, CommandKind::Link),
             ("whoami", &phrases.about_whoami, CommandKind::WhoAmI),
         ];
-        let added = catalog.commands().map(|(bundle, trigger)| {
-            let header = &bundle.root().header;
-            let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
-            let description = trigger.description.as_ref().or(header.description.as_ref()).cloned().unwrap_or_default();
-            let fields = inputs.map(|(name, input)| Field::before_run(name, input, &Map::new())).collect();
-            SlashCommand { name: trigger.name.clone(), description, fields, kind: CommandKind::Pipeline }
+        let added = catalog.triggers().filter_map(|(bundle, trigger)| {
+            let (Trigger::Command(command), pipeline) = (trigger, bundle.root()) else { return None };
+            let description = command.description.as_ref().or(pipeline.header.description.as_ref());
+            let (description, fields) = (description.cloned().unwrap_or_default(), pipeline.form_of(trigger));
+            Some(SlashCommand { name: command.name.clone(), description, fields, kind: CommandKind::Pipeline })
         });
-        let own_commands =
-            own.iter().filter(|(_, _, kind)| *kind != CommandKind::Human || settings.support_role.is_some());
+        let own_commands = own.iter().filter(|(_, _, kind)| match kind {
+            CommandKind::Human => settings.support_role.is_some(),
+            CommandKind::Close => catalog.has_tickets(),
+            CommandKind::Reply => {
+                settings.support_role.is_some() || catalog.bundles().any(|bundle| bundle.opens_tasks())
+            }
+            _ => true,
+        });
         let own_commands = own_commands.map(|(name, description, kind)| SlashCommand {
             name: (*name).to_owned(),
             description: (*description).clone(),
-            fields: if *kind == CommandKind::Link { vec![code.clone()] } else { Vec::new() },
+            fields: match kind {
+                CommandKind::Link => vec![code.clone()],
+                CommandKind::Reply => vec![text.clone()],
+                _ => Vec::new(),
+            },
             kind: *kind,
         });
         let mut commands = IndexMap::new();

@@ -1,6 +1,9 @@
 //! Reading the `activity` table.
 
-use baton_core::{ids::TaskId, people::Principal};
+use baton_core::{
+    ids::{ConversationId, TaskId},
+    people::Principal,
+};
 use sqlx::{AssertSqlSafe, PgExecutor, PgPool};
 
 use super::{AuditEntry, AuditQuery, DayOrTime};
@@ -9,13 +12,25 @@ use crate::db::{SAMPLE, access, all_of, cleaned, newest_with, wanted, words_in};
 /// A timeline shows a task's newest entries; the audit log has them all.
 const TIMELINE_ENTRIES: i64 = 500;
 
-pub(crate) async fn of_task(db: impl PgExecutor<'_>, task: TaskId) -> sqlx::Result<Vec<AuditEntry>> {
+/// With the opening and closing of the tickets of `conversation`, if one is given.
+pub(crate) async fn of_tasks(
+    db: impl PgExecutor<'_>,
+    tasks: &[TaskId],
+    conversation: Option<ConversationId>,
+) -> sqlx::Result<Vec<AuditEntry>> {
     let select = sqlx::query_as(
         "select id, at, action, actor, actor_name, surface, run_id, task_id, null::text as task_title, text,
-                coalesce(detail, 'null') as detail
-         from (select * from activity where task_id = $1 order by id desc limit $2) newest order by id",
+             coalesce(detail, 'null') as detail
+         from (
+             select its.* from unnest($1::uuid[]) task,
+                 lateral (select * from activity where task_id = task order by id desc limit $2) its
+             union all
+             select * from activity
+             where conversation_id = $3 and action in ('ticket_opened', 'ticket_closed', 'ticket_reopened')
+             order by id desc limit $2
+         ) newest order by id",
     );
-    select.bind(task).bind(TIMELINE_ENTRIES).fetch_all(db).await
+    select.bind(tasks).bind(TIMELINE_ENTRIES).bind(conversation).fetch_all(db).await
 }
 
 pub(crate) async fn list(

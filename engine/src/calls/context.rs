@@ -53,7 +53,7 @@ impl CallContext for Context<'_> {
             let extras = message.extras().map(|content| PromptMessage { from_user, content, images: Vec::new() });
             extras.into_iter().chain([PromptMessage {
                 from_user,
-                images: chat::images(&message.attachments),
+                images: if from_user { chat::images(&message.attachments) } else { Vec::new() },
                 content: message.text,
             }])
         });

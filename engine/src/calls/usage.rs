@@ -6,10 +6,10 @@ use baton_core::{
 };
 use parking_lot::Mutex;
 
-use crate::runtime::Engine;
 use crate::{
     db::connection::patiently,
     model_usage::{self, Charge, DailyLimits},
+    runtime::Engine,
 };
 
 pub(super) struct CallUsage<'a> {

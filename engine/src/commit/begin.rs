@@ -23,7 +23,10 @@ use super::{
     batch::Mode,
     load::{Rows, run_columns},
 };
-use crate::db::{connection, lock_key};
+use crate::{
+    conversations::sql::record_columns,
+    db::{connection, lock_key},
+};
 
 /// Each conversation, run and task that `$1`, `$2` and `$3` name, with its conversation.
 macro_rules! named {
@@ -45,8 +48,7 @@ const STATEMENTS: &str = concat!(
     " key;
 
      prepare read_conversations (uuid[], uuid[], uuid[]) as
-         select home, last_seq, history_start, conversations.wake_at as gathering_until, chat, user_id, user_name,
-                conversations.memory as conversation_memory, body, title, instructions, ",
+         select home, body, title, instructions, ", record_columns!(), ", ",
     run_columns!(),
     "    from (select distinct home from ",
     named!(),

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use baton_core::RunStatus;
+use baton_core::{RunStatus, chat::Author};
 
 use super::batch::Written;
 use crate::{
@@ -18,6 +18,10 @@ pub(super) fn publish(engine: &Engine, mut written: Written, began: Instant) {
         conversation.record.wake_at.into_iter().for_each(|time| engine.timers.set(time));
         changes.conversations.extend(conversation.record.changed.then_some(conversation.id));
         changes.tasks.extend(conversation.changed_tasks);
+        if effects.messages.iter().any(|message| message.author == Author::User) {
+            // They are unread now.
+            changes.tasks.extend(conversation.tasks.keys());
+        }
         changes.tasks.extend(effects.activity.iter().filter_map(|entry| entry.task));
         changes.outbox.extend(effects.outbox.iter().map(|(destination, _)| destination.platform()));
         changes.destinations.extend(effects.outbox.into_iter().map(|(destination, _)| destination));

@@ -43,6 +43,8 @@ pub(super) async fn changes(
     tasks::sql::insert(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(true)));
     tasks::sql::update(&mut statement, batch.iter().flat_map(|conversation| conversation.unsaved_tasks(false)));
     messages_sql::insert(&mut statement, effects().flat_map(|it| &it.messages));
+    let ratings = batch.iter().flat_map(|it| it.effects.ratings.iter().map(|(seq, rating)| (it.id, *seq, *rating)));
+    messages_sql::rate(&mut statement, ratings);
     files_sql::delete(&mut statement, effects().flat_map(|it| &it.deleted_attachments));
     audit::sql::insert(&mut statement, effects().flat_map(|it| &it.activity));
     events::sql::insert(&mut statement, effects().flat_map(|it| &it.events));

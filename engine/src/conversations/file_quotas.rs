@@ -1,11 +1,11 @@
 //! Keeping users' files, within the quotas.
 
-use baton_core::{
-    chat::{Attachment, Speaker},
-    ids,
-};
+use baton_core::{chat::Attachment, ids};
 
-use super::files_sql::{self, Usage};
+use super::{
+    Sender,
+    files_sql::{self, Usage},
+};
 use crate::{error::Result, runtime::Engine};
 
 /// However the quotas are set, it takes at least this many accounts to use up the total.
@@ -13,7 +13,7 @@ const FEWEST_TO_FILL: i64 = 4;
 
 impl Engine {
     /// For files of these sizes, in turn, why each would not be kept. It saves downloading those.
-    pub(crate) async fn quota_objections(&self, sender: &Speaker, sizes: &[u64]) -> Result<Vec<Option<String>>> {
+    pub(crate) async fn quota_objections(&self, sender: &Sender, sizes: &[u64]) -> Result<Vec<Option<String>>> {
         let mut usage = files_sql::usage(&self.pool, sender).await?;
         let objection = |size: &u64| {
             let size = i64::try_from(*size).unwrap_or(i64::MAX);
@@ -31,14 +31,14 @@ impl Engine {
     /// Past a quota, the attachment is `missing`.
     pub async fn keep_attachment(
         &self,
-        sender: &Speaker,
+        sender: &Sender,
         platform_id: &str,
         name: &str,
         media_type: &str,
         bytes: &[u8],
     ) -> Result<Attachment> {
         let attachment = Attachment {
-            id: ids::derive(&["attachment", &sender.conversation().to_string(), platform_id]),
+            id: ids::derive(&["attachment", &sender.conversation.to_string(), platform_id]),
             name: baton_text::clean(name.to_owned()),
             media_type: baton_text::clean(media_type.to_owned()),
             size: bytes.len() as u64,

@@ -1,13 +1,26 @@
 //! Attachments, and the files behind them. Equal files are stored once, and a trigger deletes each with its last use.
 
 use baton_core::{
-    chat::{Attachment, Speaker},
+    chat::{Account, Attachment, Speaker},
     ids::ConversationId,
 };
 use sqlx::{PgExecutor, PgPool};
 use uuid::Uuid;
 
 use crate::db::Statement;
+
+/// Whose file it is.
+pub struct Sender {
+    pub conversation: ConversationId,
+    /// Staff have none, and so no quota of their own.
+    pub account: Option<Account>,
+}
+
+impl From<&Speaker> for Sender {
+    fn from(speaker: &Speaker) -> Self {
+        Self { conversation: speaker.conversation(), account: Some(speaker.account()) }
+    }
+}
 
 /// Bytes of files.
 #[derive(Clone, Copy, sqlx::FromRow)]
@@ -17,14 +30,14 @@ pub(crate) struct Usage {
     pub total: i64,
 }
 
-pub(crate) async fn usage(db: impl PgExecutor<'_>, sender: &Speaker) -> sqlx::Result<Usage> {
+pub(crate) async fn usage(db: impl PgExecutor<'_>, sender: &Sender) -> sqlx::Result<Usage> {
     sqlx::query_as(
         "select (select coalesce(sum(size), 0)::bigint
                  from (select distinct hash, size from attachments where account = $1) held) as account,
                 bytes as total
          from file_total",
     )
-    .bind(sender.account().to_string())
+    .bind(sender.account.as_ref().map(ToString::to_string))
     .fetch_one(db)
     .await
 }
@@ -32,7 +45,7 @@ pub(crate) async fn usage(db: impl PgExecutor<'_>, sender: &Speaker) -> sqlx::Re
 /// Stores the file, unless `objection` finds fault with the usage that would result. A repeat changes nothing.
 pub(crate) async fn keep<Why>(
     pool: &PgPool,
-    sender: &Speaker,
+    sender: &Sender,
     attachment: &Attachment,
     bytes: &[u8],
     objection: impl FnOnce(Usage) -> Option<Why>,
@@ -48,11 +61,11 @@ pub(crate) async fn keep<Why>(
     let size = bytes.len() as i64;
     let added = sqlx::query(
         "insert into attachments (id, conversation_id, account, name, media_type, hash, size)
-         values ($1, $2, $3, $4, $5, $6, $7) on conflict do nothing",
+         values ($1, $2, coalesce($3, ''), $4, $5, $6, $7) on conflict do nothing",
     )
     .bind(attachment.id)
-    .bind(sender.conversation())
-    .bind(sender.account().to_string())
+    .bind(sender.conversation)
+    .bind(sender.account.as_ref().map(ToString::to_string))
     .bind(&attachment.name)
     .bind(&attachment.media_type)
     .bind(hash)
@@ -76,6 +89,22 @@ pub(crate) fn delete<'a>(statement: &mut Statement, ids: impl Iterator<Item = &'
         .rows(ids)
         .column("id", |id| *id)
         .feed("delete from attachments where id = any(array(select id from new))");
+}
+
+/// Those of these files that staff have uploaded to the conversation, in the same order.
+pub(crate) async fn uploads(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+    ids: &[Uuid],
+) -> sqlx::Result<Vec<Attachment>> {
+    let select = sqlx::query_as(
+        "select id, name, media_type, size from unnest($1::uuid[]) with ordinality wanted (id, place)
+         join attachments using (id) where conversation_id = $2 and account = '' order by place",
+    );
+    let rows: Vec<(_, _, _, i64)> = select.bind(ids).bind(conversation).fetch_all(db).await?;
+    let attachment =
+        |(id, name, media_type, size)| Attachment { id, name, media_type, size: size as u64, missing: None };
+    Ok(rows.into_iter().map(attachment).collect())
 }
 
 pub(crate) async fn bytes(

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use baton_core::{
-    chat::{Author, Message},
+    chat::{Author, Message, Rating},
     ids::ConversationId,
 };
 use sqlx::PgExecutor;
@@ -27,7 +27,23 @@ pub(crate) fn insert<'a>(statement: &mut Statement, messages: impl Iterator<Item
         .column("attachments", |message| Document(&message.attachments))
         .column("reply_to", |message| message.reply_to.as_ref().map(text))
         .column("reply_to_account", |message| message.reply_to_account.as_ref().map(text))
+        .column("guest_account", |message| message.guest_account.as_ref().map(text))
+        .column("rating", |message| message.rating.map(Rating::as_str))
         .insert_into("messages");
+}
+
+/// Only a message that asked for a rating takes one.
+pub(crate) fn rate(statement: &mut Statement, ratings: impl Iterator<Item = (ConversationId, i64, Rating)>) {
+    statement
+        .rows(ratings)
+        .column("conversation_id", |(id, ..)| id)
+        .column("seq", |(_, seq, _)| seq)
+        .column("rating", |(.., rating)| rating.as_str())
+        .feed(
+            "update messages set rating = new.rating from new
+             where messages.conversation_id = any(array[new.conversation_id]) and messages.seq = any(array[new.seq])
+                 and messages.rating is not null",
+        );
 }
 
 /// For each conversation, the `newest` messages that models see, of those after the first number and up to the second.
@@ -58,7 +74,7 @@ pub(crate) async fn after(
     most: usize,
 ) -> sqlx::Result<Vec<Message>> {
     sqlx::query_as(
-        "select conversation_id, seq, at, run_id, author, name, text, layout, attachments, reply_to from messages
+        "select conversation_id, seq, at, run_id, author, name, text, layout, attachments, reply_to, rating from messages
          where conversation_id = $1 and seq > $2 order by seq limit $3",
     )
     .bind(conversation)
@@ -66,4 +82,16 @@ pub(crate) async fn after(
     .bind(most as i64)
     .fetch_all(db)
     .await
+}
+
+pub(crate) async fn awaiting_rating(
+    db: impl PgExecutor<'_>,
+    conversation: ConversationId,
+) -> sqlx::Result<Option<i64>> {
+    let select = sqlx::query_scalar(
+        "select seq from (select seq, rating from messages where conversation_id = $1 and (rating is not null or author = 'user')
+                          order by seq desc limit 1) latest
+         where rating = 'asked'",
+    );
+    select.bind(conversation).fetch_optional(db).await
 }

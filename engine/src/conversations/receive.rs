@@ -2,10 +2,11 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Inbound, Message, Platform, Received},
+    chat::{Content, Inbound, Message, Place, Platform, Received},
     ids::{ConversationId, RunId},
     limits,
-    machine::{Preview, Waiting, WarnOfFlood},
+    machine::{FindPlace, Preview, Waiting, WarnOfFlood},
+    pipeline::Trigger,
 };
 
 use super::messages_sql;
@@ -33,10 +34,13 @@ impl Engine {
         let inbound = tidied(inbound)?;
         match (self.screen(&inbound), &inbound.content) {
             (Some(Rate::Within), _) => self.submit(inbound).await,
-            (Some(_), Content::Command { private: true, .. } | Content::Choice { .. }) => {
+            (Some(_), Content::Command { private: true, .. } | Content::Choice { .. } | Content::Rating { .. }) => {
                 Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()))
             }
-            (Some(Rate::FirstOver), _) => self.submit(WarnOfFlood(inbound.speaker)).await.map(|()| Received::Ignored),
+            (Some(Rate::FirstOver), _) => {
+                let warning = WarnOfFlood { conversation: inbound.conversation(), speaker: inbound.speaker };
+                self.submit(warning).await.map(|()| Received::Ignored)
+            }
             (Some(Rate::Over) | None, _) => Ok(Received::Ignored),
         }
     }
@@ -49,10 +53,14 @@ impl Engine {
 
     /// `None` if it is not meant for the bot.
     fn screen(&self, inbound: &Inbound) -> Option<Rate> {
-        let chat = &inbound.speaker.chat;
+        let chat = inbound.routing.began_in.as_ref().unwrap_or(&inbound.speaker.chat);
         match &inbound.content {
+            _ if self.directory().blocked.contains(&inbound.speaker.account()) => None,
             Content::Message(it)
-                if !it.addressed && !it.is_edit && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
+                if !it.addressed
+                    && !it.is_edit
+                    && inbound.routing.conversation.is_none()
+                    && !self.catalog().listed_chats().any(|listed| listed.covers(chat)) =>
             {
                 None
             }
@@ -67,9 +75,23 @@ impl Engine {
         self.submit(Preview(tidied(inbound.clone())?)).await
     }
 
+    /// Where the run that this message would start is to talk.
+    pub(crate) async fn place_for(&self, inbound: &Inbound) -> Result<Place> {
+        let moves = |trigger: &Trigger| trigger.kind() == "message" && trigger.place() != Place::Here;
+        match self.catalog().triggers().any(|(_, trigger)| moves(trigger)) && self.would_receive(inbound) {
+            true => self.submit(FindPlace(tidied(inbound.clone())?)).await,
+            false => Ok(Place::Here),
+        }
+    }
+
     /// Up to `most` messages of every kind that come after `seq`, oldest first.
     pub async fn messages_after(&self, conversation: ConversationId, seq: i64, most: usize) -> Result<Vec<Message>> {
         Ok(messages_sql::after(&self.pool, conversation, seq, most).await?)
+    }
+
+    /// The latest message with 👍 and 👎 under it, unless the user has pressed one or has written since.
+    pub async fn awaiting_rating(&self, conversation: ConversationId) -> Result<Option<i64>> {
+        Ok(messages_sql::awaiting_rating(&self.pool, conversation).await?)
     }
 
     /// The latest question that is still open.
@@ -88,6 +110,7 @@ impl Engine {
 /// Makes what the user wrote fit to store.
 fn tidied(mut inbound: Inbound) -> Result<Inbound, Refusal> {
     inbound.speaker.user_name = baton_text::clean(inbound.speaker.user_name);
+    inbound.chat_info.name = inbound.chat_info.name.map(baton_text::clean);
     if let Content::Message(message) = &mut inbound.content {
         message.text = baton_text::clean(std::mem::take(&mut message.text));
         if message.text.len() > limits::MESSAGE_BYTES {

@@ -51,3 +51,13 @@ pub(crate) fn is_barred(conversation: &str, aliases: &str) -> String {
         (tasks_excluding(conversation, aliases), covers("excluding.closed_at", "excluding.run_id"));
     format!("exists ({excluding} and {covers} offset 0)")
 }
+
+/// Whether a task that covers the message `m` excludes anybody who is not among `excluded`.
+pub(crate) fn is_barred_beyond(conversation: &str, excluded: &str) -> String {
+    format!(
+        "exists (select from tasks excluding
+                 where excluding.conversation_id = {conversation} and excluding.excluded <> '{{}}'
+                     and not excluding.excluded <@ {excluded} and {} offset 0)",
+        covers("excluding.closed_at", "excluding.run_id")
+    )
+}

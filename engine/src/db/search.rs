@@ -52,7 +52,13 @@ struct Table {
     order: &'static str,
 }
 
-const TABLES: [Table; 3] = [
+const TABLES: [Table; 4] = [
+    Table {
+        name: "contact_names",
+        texts: "'' as first, null::text as second, name as text, null::json as detail",
+        missing: "words is null",
+        order: "account",
+    },
     Table {
         name: "tasks",
         texts: "title as first, body #>> '{requester,name}' as second, instructions as text, null::json as detail",

@@ -25,9 +25,10 @@ pub(super) enum Recipient {
 }
 
 type Delivery = (EventId, Recipient);
+type Committing = BoxFuture<'static, Result<()>>;
 
 pub(super) struct Recipients {
-    queued: Vec<(Delivery, oneshot::Receiver<()>, BoxFuture<'static, Result<()>>)>,
+    queued: Vec<(Delivery, oneshot::Receiver<()>, Committing)>,
     /// How many commands of each are being committed apart.
     slow: HashMap<Recipient, usize>,
     /// Such commands as they end, and whether they were committed.

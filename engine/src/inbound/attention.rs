@@ -1,9 +1,11 @@
 //! When a message in a group is for the bot although it does not mention it.
 
-use crate::{error::Result, platforms::state_sql, runtime::PlatformClient};
+use std::time::Duration;
+
 use baton_core::ids::ConversationId;
 use chrono::{DateTime, Utc};
-use std::time::Duration;
+
+use crate::{error::Result, platforms::state_sql, runtime::PlatformClient};
 
 /// For this long after a question, what its user says in a group is the answer, even without a mention.
 const ATTENTION: Duration = Duration::from_secs(300);

@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use baton_core::chat::{Attachment, Content, Inbound, Speaker};
+use baton_core::{
+    chat::{Attachment, Content, Inbound},
+    limits::FILE_BYTES,
+};
 use baton_text::{clean, shorten};
 use tokio::time::timeout;
 use uuid::Uuid;
 
 use super::{MessageSource, RemoteFile, Router};
-use crate::{error::Result, runtime::retry_during_outage};
+use crate::{conversations::Sender, error::Result, runtime::retry_during_outage};
 
-/// The most that Telegram lets a bot download.
-const FILE_BYTES: usize = 20 << 20;
 /// A longer paste would not fit the engine's limit on a message, and stays a file.
 const PASTE_BYTES: usize = 200 << 10;
 /// Each download is held in memory until it is stored.
@@ -59,12 +60,13 @@ impl Router {
         if files.is_empty() && paste.or(quoted_paste).is_none() {
             return Ok(());
         }
+        let sender = Sender { conversation: inbound.conversation(), account: Some(inbound.speaker.account()) };
         let mut preview = message.clone();
         preview.attachments = files.iter().map(|file| file.listed(None)).collect();
         preview.is_partial |= paste.or(quoted_paste).is_some();
         inbound.content = Content::Message(preview);
         if retry_during_outage(|| self.client.engine.would_take(inbound)).await? {
-            message.attachments = self.keep_files(source, &inbound.speaker, &inbound.id, &files).await?;
+            message.attachments = self.keep_files(source, &sender, &inbound.id, &files).await?;
             let quoted_text = message.replied_to.as_mut().map(|replied| &mut replied.text);
             let pastes = [Some(&mut message.text).zip(paste), quoted_text.zip(quoted_paste)];
             for (text, file) in pastes.into_iter().flatten() {
@@ -77,7 +79,7 @@ impl Router {
                     // The app writes UTF-8, so this is a file of the user's own with the same name.
                     Ok(Err(_)) => {
                         let id = format!("{} paste", inbound.id);
-                        message.attachments.extend(self.keep_files(source, &inbound.speaker, &id, &[file]).await?);
+                        message.attachments.extend(self.keep_files(source, &sender, &id, &[file]).await?);
                     }
                     Err(why) => message.attachments.push(file.listed(Some(why))),
                 }
@@ -93,10 +95,10 @@ impl Router {
     }
 
     /// A file that cannot be copied is still listed, with the reason.
-    async fn keep_files(
+    pub(super) async fn keep_files(
         &self,
         source: &dyn MessageSource,
-        sender: &Speaker,
+        sender: &Sender,
         message: &str,
         files: &[&RemoteFile],
     ) -> Result<Vec<Attachment>> {
@@ -115,7 +117,7 @@ impl Router {
     async fn keep_file(
         &self,
         source: &dyn MessageSource,
-        sender: &Speaker,
+        sender: &Sender,
         id: String,
         file: &RemoteFile,
         objection: Option<String>,

@@ -1,7 +1,8 @@
 //! A message as a person would read it, whichever platform it came from.
 
 use baton_core::{
-    chat::{Account, RepliedTo, Speaker},
+    chat::{Account, Chat, ChatInfo, RepliedTo, Routing, Speaker},
+    ids::ConversationId,
     people::Actor,
 };
 use chrono::{DateTime, Utc};
@@ -14,12 +15,33 @@ pub struct Origin {
     /// The platform's id of the message or press.
     pub id: String,
     pub sent_at: DateTime<Utc>,
-    pub is_direct: bool,
+    pub chat_info: ChatInfo,
+    pub routing: Routing,
     /// Their roles on the platform, if those came with it.
     pub roles: Option<Vec<String>>,
 }
 
 impl Origin {
+    pub fn is_direct(&self) -> bool {
+        self.chat_info.is_direct
+    }
+
+    pub fn conversation(&self) -> ConversationId {
+        self.routing.conversation.unwrap_or_else(|| self.speaker.conversation())
+    }
+
+    /// The same act, for the user's conversation in another chat.
+    pub fn moved_to(&self, chat: Chat, is_direct: bool) -> Self {
+        let name = self.chat_info.name.clone().filter(|_| !is_direct);
+        Self {
+            speaker: Speaker { chat, ..self.speaker.clone() },
+            id: self.once(),
+            chat_info: ChatInfo { is_direct, name, ..self.chat_info.clone() },
+            routing: Routing { began_in: Some(self.speaker.chat.clone()), ..Routing::default() },
+            ..self.clone()
+        }
+    }
+
     pub fn actor(&self) -> Actor {
         Actor::account(self.speaker.account(), self.speaker.user_name.clone(), self.roles.clone())
     }
@@ -47,6 +69,8 @@ pub struct InboundMessage {
     /// Without the mention of the bot.
     pub text: String,
     pub mentions_bot: bool,
+    /// As far as the platform tells, its writer began the thread that it is in.
+    pub began_thread: bool,
     pub replied: Option<Replied>,
     pub files: Vec<RemoteFile>,
     pub part: Option<Part>,
@@ -118,8 +142,19 @@ impl Body {
 }
 
 impl InboundMessage {
+    /// Only text.
+    pub fn new(origin: Origin, text: String) -> Self {
+        let (mentions_bot, began_thread, replied, files, part, edited_at, unreadable) = Default::default();
+        Self { origin, text, mentions_bot, began_thread, replied, files, part, edited_at, unreadable }
+    }
+
     pub fn is_addressed(&self) -> bool {
-        self.origin.is_direct || self.mentions_bot || self.replied.as_ref().is_some_and(|it| it.is_ours)
+        self.origin.is_direct() || self.mentions_bot || self.replied.as_ref().is_some_and(|it| it.is_ours)
+    }
+
+    /// On Discord a reply to the bot mentions it too.
+    pub(super) fn calls_bot(&self) -> bool {
+        self.mentions_bot && !self.replied.as_ref().is_some_and(|it| it.is_ours)
     }
 
     /// It changes when an edit changes the text or the files.

@@ -4,7 +4,9 @@ mod attention;
 mod files;
 mod message;
 mod parts;
+mod places;
 mod router;
+mod staff;
 
 pub use self::{
     message::{Body, InboundMessage, Origin, Part, RemoteFile, Replied, Unreadable, moment},

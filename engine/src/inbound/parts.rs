@@ -19,6 +19,8 @@ const HELD_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(super) struct RecentParts {
     addressed_albums: Mutex<VecDeque<String>>,
+    /// Only the first part of an album has the caption, and with it the `/reply`.
+    reply_albums: Mutex<VecDeque<String>>,
     texts: Mutex<VecDeque<OpenText>>,
     long_commands: Mutex<VecDeque<(ConversationId, DateTime<Utc>)>>,
 }
@@ -43,6 +45,19 @@ impl RecentParts {
         let (mut commands, conversation) = (self.long_commands.lock(), origin.speaker.conversation());
         let command = commands.iter().position(|(of, _)| *of == conversation).and_then(|at| commands.remove(at));
         command.is_some_and(|(_, sent_at)| origin.sent_at <= sent_at + TEXT_GAP)
+    }
+
+    pub fn note_reply(&self, message: &InboundMessage) {
+        if let Some(Part::Album(album)) = &message.part {
+            let mut albums = self.reply_albums.lock();
+            albums.push_front(album.clone());
+            albums.truncate(ALBUMS);
+        }
+    }
+
+    pub fn continues_reply(&self, message: &InboundMessage) -> bool {
+        let is_part = matches!(&message.part, Some(Part::Album(album)) if self.reply_albums.lock().contains(album));
+        is_part && message.edited_at.is_none()
     }
 
     /// Whether the message counts as addressed, and its text with any earlier parts that did not.

@@ -6,15 +6,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_core::{
-    chat::{Chat, Content, Inbound, Received, Speaker, UserCommand, UserMessage, Version},
+    Refusal,
+    chat::{Chat, Content, Inbound, Place, Received, Speaker, UserCommand, UserMessage, Version},
     ids::{ConversationId, TaskId},
-    task::TaskAction,
 };
 use tokio::sync::Semaphore;
 
 use super::{InboundMessage, Origin, Part, RemoteFile, Replied, files, parts::RecentParts};
 use crate::{
-    error::Result,
+    error::{Error, Result},
     outbox::{SentMessage, Subject},
     platforms::state_sql,
     runtime::{PlatformClient, retry_during_outage},
@@ -28,7 +28,7 @@ const TIME_TO_MENTION: Duration = Duration::from_secs(600);
 pub struct Router {
     pub(super) client: PlatformClient,
     pub(super) downloads: Semaphore,
-    parts: RecentParts,
+    pub(super) parts: RecentParts,
 }
 
 /// What the router needs of the platform that one message came from.
@@ -38,6 +38,9 @@ pub trait MessageSource: Sync {
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String>;
     /// Replies to the message, outside its conversation.
     fn answer(&self, markdown: &str);
+
+    /// The message's origin in the user's direct chat or in a new thread on the message, if that can be had.
+    async fn move_to(&self, place: Place, text: &str) -> Option<Origin>;
 }
 
 /// The message of the bot's that a user has replied to.
@@ -61,35 +64,54 @@ impl Router {
         if message.edited_at.is_none() && self.parts.continues_command(&message.origin) {
             source.answer(&self.client.settings().phrases.command_split);
         }
-        let subject = match replied {
-            Some(BotMessage::Card(task)) => return self.comment(message, task, source).await,
-            Some(BotMessage::Other(sent)) => {
-                retry_during_outage(|| self.client.subject_of(&sent.chat, &sent.id)).await?
-            }
-            None => None,
-        };
-        let replied = match subject {
-            Some((_, Subject::Card(task) | Subject::Notice(task, _))) => {
-                return self.comment(message, task, source).await;
-            }
-            _ if message.edited_at.is_some() => return self.edit(message, source).await,
-            Some((conversation, Subject::Message(seq))) => Some((conversation, seq)),
-            Some((_, Subject::Draft(_))) | None => None,
-        };
+        let (task, replied) = self.subject_of(replied).await?;
+        let above = self.card_above(&message.origin).await?.filter(|_| !message.calls_bot());
+        if let Some(task) = task.or(above) {
+            return self.comment(message, (task, above.is_none()), source).await;
+        }
+        if message.edited_at.is_some() {
+            return self.edit(message, source).await;
+        }
         self.to_conversation(message, replied, false, source).await.map(drop)
     }
 
-    /// With `private`, the answer is only returned; otherwise it is also sent to the chat.
+    /// A message that the user wrote in a form, in answer to message `seq` of their private conversation.
+    pub async fn answer(
+        &self,
+        message: &InboundMessage,
+        to: (ConversationId, i64),
+        source: &dyn MessageSource,
+    ) -> Result<()> {
+        self.to_conversation(message, Some(to), false, source).await.map(drop)
+    }
+
+    /// The task that a message of the bot's is about, or else the message of a conversation that it shows.
+    pub(super) async fn subject_of(
+        &self,
+        message: Option<BotMessage>,
+    ) -> Result<(Option<TaskId>, Option<(ConversationId, i64)>)> {
+        Ok(match message {
+            None => (None, None),
+            Some(BotMessage::Card(task)) => (Some(task), None),
+            Some(BotMessage::Other(sent)) => {
+                match retry_during_outage(|| self.client.subject_of(&sent.chat, &sent.id)).await? {
+                    Some((conversation, Subject::Message(seq))) => (None, Some((conversation, seq))),
+                    other => (other.and_then(|(_, subject)| subject.task()), None),
+                }
+            }
+        })
+    }
+
+    /// With `private`, the answer is only returned; otherwise it is also sent to the conversation's chat.
     pub async fn command(&self, origin: &Origin, command: UserCommand, private: bool) -> Result<Received> {
-        let starts_run = matches!(command, UserCommand::Pipeline { .. });
+        let (origin, starts_run) =
+            (&self.place_command(origin, &command).await?, matches!(command, UserCommand::Pipeline { .. }));
         let mut inbound = self.inbound(origin, Content::Command { command, private });
         if starts_run {
             self.add_roles(origin, &mut inbound).await;
         }
-        if !origin.is_direct && (starts_run || !private) && self.client.engine.would_receive(&inbound) {
-            // Only a message can be replied to.
-            let anchor = Some(origin.id.as_str()).filter(|id| !private && id.bytes().all(|byte| byte.is_ascii_digit()));
-            self.set_anchor(&inbound, anchor).await?;
+        if is_anchored(origin) && (starts_run || !private) && self.client.engine.would_receive(&inbound) {
+            self.set_anchor(&inbound, Some(origin.id.as_str()).filter(|_| !private)).await?;
         }
         self.commit(inbound).await
     }
@@ -99,9 +121,14 @@ impl Router {
         self.parts.note_long_command(origin);
     }
 
-    /// A press on a button of a question.
+    /// A press on a button of a question, or on a rating.
     pub async fn choice(&self, origin: &Origin, choice: Content) -> Result<Received> {
-        self.commit(self.inbound(origin, choice)).await
+        match self.commit(self.inbound(origin, choice)).await {
+            Err(Error::Refused(Refusal::NotFound(_))) => {
+                Ok(Received::Answered(self.client.settings().phrases.stale_button.clone()))
+            }
+            outcome => outcome,
+        }
     }
 
     /// Whether a pipeline takes every message in this chat.
@@ -109,27 +136,12 @@ impl Router {
         self.client.catalog().listed_chats().any(|listed| listed.covers(chat))
     }
 
-    /// Whatever it says, a reply to a card decides nothing.
-    async fn comment(&self, message: &InboundMessage, task: TaskId, source: &dyn MessageSource) -> Result<()> {
-        let (origin, settings) = (&message.origin, self.client.settings());
-        let (text, once) = match message.edited_at {
-            Some(_) => (format!("[Edited] {}", message.text), format!("{} {}", origin.once(), message.digest())),
-            None => (message.text.clone(), origin.once()),
-        };
-        let (author, comment) = (self.client.client(origin.actor()), TaskAction::Comment(text));
-        retry_during_outage(|| author.act_once(task, comment.clone(), Some(once.clone()))).await?;
-        source.answer(&settings.phrases.commented_by_reply);
-        if !message.files.is_empty() {
-            source.answer(&settings.phrases.file_not_kept);
-        }
-        Ok(())
-    }
-
     async fn edit(&self, message: &InboundMessage, source: &dyn MessageSource) -> Result<()> {
         let origin = &message.origin;
         let is_recent = message.edited_at.is_some_and(|at| at <= origin.sent_at + TIME_TO_MENTION);
         // The machine knows whether it has had the message, and so whether the mention is new.
-        let may_add_mention = message.mentions_bot && !origin.is_direct && is_recent && !message.text.starts_with('/');
+        let may_add_mention =
+            message.mentions_bot && !origin.is_direct() && is_recent && !message.text.starts_with('/');
         if may_add_mention && self.to_conversation(message, None, false, source).await? == Received::Stored {
             return Ok(());
         }
@@ -143,19 +155,20 @@ impl Router {
         is_edit: bool,
         source: &dyn MessageSource,
     ) -> Result<Received> {
-        let origin = &message.origin;
+        let (origin, is_own_place) = &self.place_message(message).await?;
         let mut inbound = self.inbound(origin, Content::Message(UserMessage::default()));
-        let (conversation, is_listed) = (inbound.speaker.conversation(), self.is_listed(&inbound.speaker.chat));
+        let conversation = inbound.conversation();
+        let is_listed = origin.routing.conversation.is_some() || self.is_listed(&inbound.speaker.chat);
         let version = Version { id: inbound.id.clone(), digest: message.digest() };
         inbound.sent_at = message.edited_at.unwrap_or(origin.sent_at);
-        let (mut addressed, mut text) = (message.is_addressed(), message.text.clone());
+        let (mut addressed, mut text) = (message.is_addressed() || *is_own_place, message.text.clone());
         if is_edit {
             inbound.id = format!("{} edited {} {}", version.id, inbound.sent_at.timestamp_micros(), version.digest);
             // It may be an answer that needed no mention, and most edits in a group are nothing of ours.
             if !addressed && !is_listed && !retry_during_outage(|| self.client.has_active_run(conversation)).await? {
                 return Ok(Received::Ignored);
             }
-        } else if !is_listed && !origin.is_direct {
+        } else if !is_listed && !origin.is_direct() {
             addressed =
                 addressed || retry_during_outage(|| self.client.is_listening(conversation, origin.sent_at)).await?;
             (addressed, text) = self.parts.join(message, addressed);
@@ -165,6 +178,7 @@ impl Router {
         inbound.content = Content::Message(UserMessage {
             text,
             addressed,
+            calls_bot: message.calls_bot(),
             replied_to: quoted.map(|replied| replied.quotation(seq)),
             replied_to_account: quoted.and_then(|replied| Some(replied.author.as_ref()?.to_string())),
             attachments: Vec::new(),
@@ -176,15 +190,28 @@ impl Router {
         // A message over its user's limit is handed on bare, for the machine to say so.
         if self.client.engine.would_receive(&inbound) {
             self.add_roles(origin, &mut inbound).await;
+            let moved = if is_edit || origin.is_direct() { None } else { self.moved(&inbound, source).await? };
+            if let Some(moved) = &moved {
+                inbound = Inbound { platform_roles: inbound.platform_roles, ..self.inbound(moved, inbound.content) };
+            }
             // Somebody who points the bot at a message means its pictures too.
-            let is_pointed_at = |replied: &&Replied| !replied.is_ours && (message.mentions_bot || origin.is_direct);
+            let is_pointed_at = |replied: &&Replied| !replied.is_ours && (message.mentions_bot || origin.is_direct());
             let quoted_files = quoted.filter(is_pointed_at).map_or(&[][..], |replied| &replied.body.files);
             self.add_files(source, &mut inbound, &message.files, quoted_files).await?;
-            if !origin.is_direct && (addressed || !is_edit) {
+            if is_anchored(moved.as_ref().unwrap_or(origin)) && (addressed || !is_edit) {
                 self.set_anchor(&inbound, Some(&origin.id)).await?;
             }
         }
         self.commit(inbound).await
+    }
+
+    /// Where the message goes instead, if it starts a run whose `place` is not here.
+    async fn moved(&self, inbound: &Inbound, source: &dyn MessageSource) -> Result<Option<Origin>> {
+        let Content::Message(message) = &inbound.content else { return Ok(None) };
+        Ok(match retry_during_outage(|| self.client.engine.place_for(inbound)).await? {
+            Place::Here => None,
+            place => source.move_to(place, &message.text).await,
+        })
     }
 
     /// A chat that has moved keeps its old id, and so its conversations, unless a pipeline lists the new one.
@@ -195,21 +222,29 @@ impl Router {
             None => (origin.speaker.clone(), origin.id.clone()),
         };
         let platform_roles = origin.roles.clone().unwrap_or_default();
-        Inbound { speaker, id, sent_at: origin.sent_at, platform_roles, content }
+        let (chat_info, routing) = (origin.chat_info.clone(), origin.routing.clone());
+        Inbound { speaker, id, sent_at: origin.sent_at, platform_roles, content, chat_info, routing }
     }
 
-    /// Asks for the user's roles on the platform, if they did not come along and an `allow` list may need them.
+    /// Asks for the user's roles on the platform, if they did not come along and may be needed.
     async fn add_roles(&self, origin: &Origin, inbound: &mut Inbound) {
         let (catalog, directory) = (self.client.catalog(), self.client.directory());
         let mut allowed = catalog.triggers().flat_map(|(_, trigger)| trigger.allow());
-        if origin.roles.is_none() && allowed.any(|role| directory.platform_roles(role).next().is_some()) {
+        // Whoever writes in a shared thread may be staff.
+        let is_wanted = match origin.routing.conversation {
+            Some(_) => directory.all_platform_roles().next().is_some(),
+            None => allowed.any(|role| directory.platform_roles(role).next().is_some()),
+        };
+        if origin.roles.is_none() && is_wanted {
             inbound.platform_roles = self.client.engine.roles_on_platform(&origin.speaker.account()).await.ids;
         }
     }
 
     /// In a group, the bot's next words reply to this message.
     async fn set_anchor(&self, inbound: &Inbound, message: Option<&str>) -> Result<()> {
-        let conversation = inbound.speaker.conversation();
+        // Only a message can be replied to.
+        let (conversation, message) =
+            (inbound.conversation(), message.filter(|id| id.bytes().all(|it| it.is_ascii_digit())));
         retry_during_outage(|| async { Ok(state_sql::set_anchor(self.client.db(), conversation, message).await?) })
             .await
     }
@@ -217,4 +252,9 @@ impl Router {
     async fn commit(&self, inbound: Inbound) -> Result<Received> {
         retry_during_outage(|| self.client.engine.receive(inbound.clone())).await
     }
+}
+
+/// Whether others talk in between, so that the bot's answers are replies.
+fn is_anchored(origin: &Origin) -> bool {
+    !origin.is_direct() && origin.routing.conversation.is_none() && origin.routing.began_in.is_none()
 }

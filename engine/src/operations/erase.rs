@@ -8,10 +8,10 @@ use std::{collections::BTreeMap, time::Duration};
 use baton_core::{
     Refusal,
     audit::NewAuditEntry,
-    chat::Platform,
+    chat::{Account, Platform, Surface},
     ids::{ConversationId, EventId},
     machine::Start,
-    people::Identity,
+    people::{Identity, Who},
 };
 use indexmap::IndexSet;
 use serde_json::{Value, json};
@@ -22,7 +22,7 @@ use crate::{
     audit,
     error::Result,
     model_usage,
-    runtime::{Changes, Engine},
+    runtime::{Changes, Client, Engine},
     test_chat,
 };
 
@@ -35,7 +35,7 @@ const FINALLY_PATIENCE: Duration = Duration::from_secs(20);
 /// Conversations that are locked at once.
 const CHUNK: usize = 200;
 
-#[derive(Debug)]
+#[derive(Debug, serde::Serialize, utoipa::ToSchema)]
 pub struct Erased {
     pub conversations: usize,
     pub cancelled_runs: usize,
@@ -43,9 +43,26 @@ pub struct Erased {
     pub quoted_in: usize,
 }
 
+impl Client {
+    /// For admins. Erasing a member of staff removes the person too, which only the operator may do.
+    pub async fn erase_contact(&self, account: &Account) -> Result<Erased> {
+        self.check_not_accused(&self.admin()?, account).await?;
+        if self.is_staff(account) {
+            return Err(
+                Refusal::Conflict("This account is a member of staff's. Use `baton erase` for it.".into()).into()
+            );
+        }
+        self.engine.erase_as(&Identity::Account(account.clone()), self.by()).await
+    }
+}
+
 impl Engine {
     /// Who decided what, and when, remains.
     pub async fn erase(&self, identity: &Identity) -> Result<Erased> {
+        self.erase_as(identity, None).await
+    }
+
+    async fn erase_as(&self, identity: &Identity, by: Option<(Who, Surface)>) -> Result<Erased> {
         let directory = self.directory();
         let person = directory.person(identity).map(|person| person.id);
         // They may have used the inbox's test chat while they were an admin.
@@ -90,7 +107,7 @@ impl Engine {
         let mut change = self.pool.begin().await?;
         rows::forget(&mut change, &identities, person).await?;
         model_usage::sql::forget_accounts(&mut *change, &accounts).await?;
-        let entry = NewAuditEntry::new(self.clock().now(), "erased", None);
+        let entry = NewAuditEntry::new(self.clock().now(), "erased", by);
         audit::sql::append(&mut *change, &NewAuditEntry { detail: json!({ "identities": identities }), ..entry })
             .await?;
         change.commit().await?;

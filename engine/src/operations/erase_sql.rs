@@ -18,10 +18,13 @@ pub(crate) async fn conversations_of(pool: &PgPool, accounts: &[String]) -> sqlx
 }
 
 pub(crate) async fn has_acted(pool: &PgPool, identities: &[String]) -> sqlx::Result<bool> {
-    sqlx::query_scalar("select exists (select from activity where actor = any($1))")
-        .bind(identities)
-        .fetch_one(pool)
-        .await
+    sqlx::query_scalar(
+        "select exists (select from activity where actor = any($1))
+             or exists (select from messages where guest_account = any($1))",
+    )
+    .bind(identities)
+    .fetch_one(pool)
+    .await
 }
 
 /// The active runs that are not the child of an active run.
@@ -71,6 +74,8 @@ pub(crate) async fn words_elsewhere(
          select conversation_id, text from runs join written on text = memory #>> '{reserved,reply_to}'
          union
          select conversation_id, reply_to from messages where reply_to_account = any($1)
+         union
+         select conversation_id, text from messages where guest_account = any($1)
          union
          select runs.conversation_id, text from receipts join runs on runs.id = scope, written where receipts.key = any($3)",
     )
@@ -171,6 +176,16 @@ pub(crate) async fn redact(
     .execute(&mut *change)
     .await?;
     sqlx::query(
+        "with files as (delete from attachments where conversation_id = $1 and account = any($2))
+         update messages set text = $3, name = $3, attachments = '[]', reply_to = null, guest_account = null
+         where conversation_id = $1 and guest_account = any($2)",
+    )
+    .bind(conversation)
+    .bind(identities)
+    .bind(ERASED)
+    .execute(&mut *change)
+    .await?;
+    sqlx::query(
         "update messages set reply_to = $3, reply_to_account = null
          where conversation_id = $1 and reply_to_account = any($2)",
     )
@@ -198,8 +213,9 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
         "delete from outbox where conversation_id = any($1) and parcel -> 'close_question' is null",
         "delete from undelivered where conversation_id = any($1)",
         "delete from guided_forms where conversation_id = any($1)",
-        "update conversations set user_name = case when user_name is not null then $2 end, memory = '{}',
-             history_start = last_seq, wake_at = null
+        "delete from routes where conversation_id = any($1) and starts_with(address, '@')",
+        // A ticket's thread must go on being known as one, or its channel could be written to instead.
+        "update conversations set user_name = case when user_name is not null then $2 end, memory = json_strip_nulls(json_build_object('place', (memory -> 'place')::jsonb - 'name')), history_start = last_seq, wake_at = null
          where id = any($1)",
         // With no state, a failed run must not be retried.
         "with emptied as (
@@ -254,6 +270,8 @@ pub(crate) async fn forget(
         "update activity set actor_name = $2 where actor = any($1) and action not in ('voted', 'decided')",
         "update activity set detail = json_build_object('person', json_build_object('identity', detail #> '{person,identity}', 'name', $2))
          where detail #>> '{person,identity}' = any($1)",
+        "delete from contact_names where account = any($1)",
+        "delete from contact_notes where account = any($1) or author = any($1)",
         "delete from parked_updates where sender = any($1)",
         "delete from people where id = $3",
     ] {

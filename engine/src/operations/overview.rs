@@ -15,9 +15,22 @@ pub struct Overview {
     pub overdue_tasks: i64,
     /// Of the tasks opened in these days.
     pub median_seconds_to_decide: Option<f64>,
+    #[serde(flatten)]
+    pub support: SupportFigures,
     pub roles: Vec<RoleLoad>,
     /// The last fourteen days in UTC, oldest first.
     pub days: Vec<Day>,
+}
+
+/// Of the same fourteen days.
+#[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
+pub struct SupportFigures {
+    /// From the opening of a live chat to staff's first reply.
+    pub median_seconds_to_first_reply: Option<f64>,
+    /// Of the latest conversations in which a user has written, from 0 to 1: those with no task and no 👎.
+    pub share_settled_by_bot: Option<f64>,
+    pub good_ratings: i64,
+    pub bad_ratings: i64,
 }
 
 #[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
@@ -48,6 +61,7 @@ impl Client {
             open_tasks: roles.iter().map(|load| load.open).sum(),
             overdue_tasks: roles.iter().map(|load| load.overdue).sum(),
             median_seconds_to_decide: rows::median_seconds_to_decide(&self.engine.pool, midnights[0]).await?,
+            support: rows::support(&self.engine.pool, midnights[0]).await?,
             days: rows::days(&self.engine.pool, &midnights).await?,
             roles,
         })

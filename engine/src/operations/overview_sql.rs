@@ -4,10 +4,15 @@ use chrono::{DateTime, Utc};
 use sqlx::PgExecutor;
 use uuid::{Builder, Uuid};
 
-use super::{Day, overview::RoleLoad};
+use super::{
+    Day,
+    overview::{RoleLoad, SupportFigures},
+};
 
 /// The newest decisions, which are plenty for a median.
 const DECISIONS: i64 = 10_000;
+/// Likewise for live chats and conversations, each of which takes a lookup.
+const CONVERSATIONS: i64 = 1_000;
 
 fn first_id(at: &DateTime<Utc>) -> Uuid {
     Builder::from_unix_timestamp_millis(at.timestamp_millis().cast_unsigned(), &[0; 10]).into_uuid()
@@ -31,6 +36,27 @@ pub(crate) async fn median_seconds_to_decide(
                where id >= $1 and status = 'decided' and kind <> 'takeover' order by id desc limit $2) newest",
     );
     select.bind(first_id(&since)).bind(DECISIONS).fetch_one(db).await
+}
+
+pub(crate) async fn support(db: impl PgExecutor<'_>, since: DateTime<Utc>) -> sqlx::Result<SupportFigures> {
+    let select = sqlx::query_as(
+        "select
+             (select percentile_cont(0.5) within group (order by date_part('epoch', at - opened_at))
+              from (select * from (select id, kind, opened_at from tasks where id >= $1 order by id desc limit $3) newest
+                    where kind = 'takeover' limit $4) live,
+                  lateral (select at from activity where task_id = live.id and action || '' = 'replied' order by task_id, id limit 1) first
+             ) as median_seconds_to_first_reply,
+             (select avg((not exists (select from tasks where conversation_id = latest.id and id >= $1 offset 0)
+                          and not exists (select from messages where conversation_id = latest.id and rating = 'bad' and at >= $2 offset 0)
+                         )::integer)::float8
+              from (select id from conversations
+                    where chat is not null and last_message_at >= $2 and last_user_seq > 0 and not starts_with(chat, 'web:')
+                    order by last_message_at desc limit $4) latest
+             ) as share_settled_by_bot,
+             count(*) filter (where rating = 'good') as good_ratings, count(*) filter (where rating = 'bad') as bad_ratings
+         from messages where rating in ('good', 'bad') and at >= $2",
+    );
+    select.bind(first_id(&since)).bind(since).bind(DECISIONS).bind(CONVERSATIONS).fetch_one(db).await
 }
 
 /// The days between consecutive `midnights`.

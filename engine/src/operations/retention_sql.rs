@@ -52,7 +52,10 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
                       delete from receipts where scope = any((select runs from ids)::uuid[])
                       or (scope = any($2) and not exists (select from conversations where id = scope))
                   ),
-                  tasks as (
+                  reads as (
+             delete from reads where conversation_id = any($2) and not exists (select from conversations where id = conversation_id)
+         ),
+         tasks as (
                       delete from tasks where conversation_id = any($2) and run_id = any((select runs from ids)::uuid[])
                       returning id
                   ),
@@ -123,9 +126,19 @@ pub(crate) async fn prune_conversations(
                   delete from conversations where id = any($1) and updated_at < $2 and wake_at is null
                   and not exists (select from messages where conversation_id = conversations.id)
                   and not exists (select from tasks where conversation_id = conversations.id)
-                  returning id
-              ),
-              receipts as (delete from receipts where scope = any(array(select id from pruned))),
+                  returning id, user_id, split_part(chat, ':', 1) as platform
+         ),
+         gone as (
+             select platform || ':' || user_id as account from pruned
+             where not exists (
+                 select from conversations other
+                 where other.user_id = pruned.user_id and starts_with(chat, platform) and id not in (select id from pruned))
+         ),
+         names as (delete from contact_names where account = any(array(select account from gone))),
+         notes as (delete from contact_notes where account = any(array(select account from gone))),
+         routes as (delete from routes where conversation_id = any(array(select id from pruned))),
+         reads as (delete from reads where conversation_id = any(array(select id from pruned))),
+         receipts as (delete from receipts where scope = any(array(select id from pruned))),
               shown as (delete from shown where conversation_id = any(array(select id from pruned))),
               anchors as (delete from reply_anchors where conversation_id = any(array(select id from pruned)))
          delete from guided_forms where conversation_id = any($1) and updated_at < $2",

@@ -1,7 +1,8 @@
 //! Taking entries from the outbox, and storing their delivery results.
 
 use baton_core::{
-    chat::{Author, Destination, Outbound},
+    chat::{Attachment, Author, Destination, Outbound},
+    ids,
     ids::{CallId, ConversationId, TaskId},
     task::Task,
 };
@@ -48,6 +49,7 @@ pub struct MessageContent {
     pub layout: Option<Layout>,
     pub author: Author,
     pub name: Option<String>,
+    pub attachments: Vec<Attachment>,
     /// For a question that is being closed, what the user said next.
     pub answer: Option<String>,
 }
@@ -92,6 +94,9 @@ impl PlatformClient {
         let ids: Vec<_> = entries.iter().filter_map(OutboxEntry::task_id).collect();
         let tasks = tasks::sql::by_ids(self.db(), &ids).await?;
         for entry in &mut entries {
+            if let (Destination::Direct(account), Some(Outbound::Message(_))) = (&entry.destination, &entry.outbound) {
+                self.diverted_users.lock().insert(account.id.clone());
+            }
             let Some(id) = entry.task_id() else { continue };
             entry.task = tasks.iter().find(|task| task.id == id).cloned();
             // A task is never removed ahead of its rows, so one that is missing could not be read.
@@ -104,6 +109,7 @@ impl PlatformClient {
     pub async fn complete(&self, results: &[DeliveryResult]) -> Result<()> {
         let sent_parts: Vec<_> = results.iter().flat_map(|result| &result.sent_parts).collect();
         let conversations = queue_sql::complete(self.db(), results, &sent_parts).await?;
+        self.note_unreached(&conversations).await?;
         self.engine.announce(Changes { conversations: conversations.into_iter().collect(), ..Changes::default() });
         Ok(())
     }
@@ -111,6 +117,16 @@ impl PlatformClient {
     /// Notes what has been sent of an entry that is not complete yet, or of a draft.
     pub async fn record(&self, sent_parts: &[SentParts]) -> Result<()> {
         queue_sql::complete(self.db(), &[], &Vec::from_iter(sent_parts)).await?;
+        Ok(())
+    }
+
+    /// Has each panel drawn as the pipelines now are: posted, edited, put back or removed.
+    pub async fn draw_panels(&self) -> Result<()> {
+        let (catalog, id) = (self.catalog(), ConversationId(ids::derive(&["panels"])));
+        let chats: Vec<_> = catalog.buttons().flat_map(|(_, button)| &button.chats).map(ToString::to_string).collect();
+        if queue_sql::draw_panels(self.db(), self.platform, id, &chats).await? > 0 {
+            self.engine.announce(Changes { outbox: [self.platform].into(), ..Changes::default() });
+        }
         Ok(())
     }
 
@@ -126,7 +142,9 @@ impl PlatformClient {
 impl OutboxEntry {
     fn task_id(&self) -> Option<TaskId> {
         match self.outbound {
-            Some(Outbound::Card { task } | Outbound::TaskNotice { task, .. }) => Some(task),
+            Some(Outbound::Card { task } | Outbound::TaskNotice { task, .. } | Outbound::Relay { task, .. }) => {
+                Some(task)
+            }
             _ => None,
         }
     }

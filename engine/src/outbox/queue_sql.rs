@@ -50,7 +50,7 @@ pub(crate) async fn heads(
         "select head.*, parts.shown, parts.drawn,
                 (select destination from outbox where destination > '' and (destination, id) > (head.destination, head.id)
                  order by destination, id limit 1) is not distinct from head.destination as has_more,
-                (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'answer',
+                (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'attachments', attachments, 'answer',
                         (select text from messages where named.closed is not null and author = 'user'
                          and conversation_id = head.conversation_id and seq = named.closed + 1))
                  from messages where conversation_id = head.conversation_id and seq = coalesce(named.sent, named.closed)) as content,
@@ -66,7 +66,9 @@ pub(crate) async fn heads(
                   from shown
                   where conversation_id = head.conversation_id and destination = head.destination
                     and subject = coalesce('message ' || coalesce(as_bigint(parcel #>> '{message,replaces}'), named.sent, named.closed),
-                                           'card ' || (parcel #>> '{card,task}'), 'draft ' || (parcel ->> 'discard_draft'))) parts
+                                           'card ' || (parcel #>> '{card,task}'), 'draft ' || (parcel ->> 'discard_draft'),
+                 'relay ' || (parcel #>> '{relay,task}') || ' ' || (parcel #>> '{relay,seq}'),
+                 'panel ' || (parcel ->> 'panel'))) parts
          where head.destination = wanted and exists (select from platform_leases where platform = $1 and holder = $2)",
     )
     .bind(platform)
@@ -134,7 +136,7 @@ pub(crate) async fn complete(
          results as (select * from json_to_recordset($1::json) it (id bigint, cause text)),
          taken as (
              delete from outbox where id = any (array(select id from results))
-             returning *, as_uuid(parcel #>> '{card,task}') as card),
+             returning *, as_uuid(coalesce(parcel #>> '{card,task}', parcel ->> 'panel')) as card),
          refusals as (select * from results where cause is not null),
          refused as (
              insert into undelivered (id, platform, destination, conversation_id, parcel, card, cause)
@@ -170,6 +172,22 @@ pub(crate) async fn discard_drafts(
     .execute(db)
     .await?;
     Ok(queued.rows_affected())
+}
+
+/// In each of `chats`, and in each chat that has one now.
+pub(crate) async fn draw_panels(
+    db: &PgPool,
+    platform: Platform,
+    id: ConversationId,
+    chats: &[String],
+) -> sqlx::Result<u64> {
+    let queue = sqlx::query(
+        "insert into outbox (platform, destination, conversation_id, parcel)
+         select $1, destination, $2, json_build_object('panel', $2)
+         from (select unnest($3::text[]) union select destination from shown where conversation_id = $2) chats (destination)
+         where starts_with(destination, $1 || ':')",
+    );
+    Ok(queue.bind(platform).bind(id).bind(chats).execute(db).await?.rows_affected())
 }
 
 pub(crate) fn insert(statement: &mut Statement, batch: &[Conversation]) {

@@ -25,6 +25,9 @@ pub enum Subject {
     /// With the id of its row in the outbox.
     Notice(TaskId, i64),
     Draft(CallId),
+    /// A message of a live chat, under its card.
+    Relay(TaskId, i64),
+    Panel(ConversationId),
 }
 
 /// All the messages that now show a subject in one destination.
@@ -45,12 +48,23 @@ impl PlatformClient {
     }
 }
 
+impl Subject {
+    pub fn task(self) -> Option<TaskId> {
+        match self {
+            Self::Card(task) | Self::Notice(task, _) | Self::Relay(task, _) => Some(task),
+            Self::Message(_) | Self::Draft(_) | Self::Panel(_) => None,
+        }
+    }
+}
+
 impl fmt::Display for Subject {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {
             Self::Message(seq) => write!(formatter, "message {seq}"),
             Self::Card(task) => write!(formatter, "card {task}"),
             Self::Notice(task, row) => write!(formatter, "notice {task} {row}"),
+            Self::Relay(task, seq) => write!(formatter, "relay {task} {seq}"),
+            Self::Panel(id) => write!(formatter, "panel {id}"),
             Self::Draft(call) => write!(formatter, "draft {call}"),
         }
     }
@@ -64,6 +78,8 @@ impl FromStr for Subject {
             ["message", seq] => seq.parse().map(Self::Message).map_err(drop),
             ["card", task] => task.parse().map(Self::Card).map_err(drop),
             ["notice", task, row] => Ok(Self::Notice(task.parse().map_err(drop)?, row.parse().map_err(drop)?)),
+            ["relay", task, seq] => Ok(Self::Relay(task.parse().map_err(drop)?, seq.parse().map_err(drop)?)),
+            ["panel", id] => id.parse().map(Self::Panel).map_err(drop),
             ["draft", call] => call.parse().map(Self::Draft).map_err(drop),
             _ => Err(()),
         }

@@ -1,6 +1,9 @@
 //! The `undelivered` table, together with the rows of the `outbox` that no process is there to send.
 
-use baton_core::{chat::Platform, ids::ConversationId};
+use baton_core::{
+    chat::{Account, Platform},
+    ids::ConversationId,
+};
 use sqlx::PgPool;
 
 use super::Undelivered;
@@ -23,6 +26,7 @@ macro_rules! newest {
             "        and platform not in (select platform from platform_leases where expires_at > now())
                      and starts_with(ltrim(destination, '@'), platform || ':')
                      and parcel -> 'close_question' is null and parcel -> 'discard_draft' is null
+                  and parcel -> 'panel' is null
                      order by id desc limit $2) unattended
                order by destination, parcel::text, id)
               order by id desc limit $2) it "
@@ -35,11 +39,13 @@ macro_rules! select {
         concat!(
             "select id, conversation_id, platform, destination, seq, task_id, cause, failed_at,
                     coalesce((select text from messages where conversation_id = it.conversation_id and seq = named.seq),
-                             (select title from tasks where id = named.task_id), '') as text
+                             (select title from tasks where id = named.task_id),
+                 case when parcel -> 'panel' is not null then 'The panel'
+                      when parcel -> 'thread' is not null then 'A ticket''s thread' end, '') as text
              from ",
             newest!($condition),
             ", lateral (select as_bigint(parcel #>> '{message,seq}') as seq,
-                               as_uuid(coalesce(parcel #>> '{card,task}', parcel #>> '{task_notice,task}')) as task_id) named
+                               as_uuid(coalesce(parcel #>> '{card,task}', parcel #>> '{task_notice,task}', parcel #>> '{relay,task}')) as task_id) named
              order by ",
             $order
         )
@@ -86,4 +92,46 @@ pub(crate) async fn take(db: &PgPool, id: i64, requeue: bool) -> sqlx::Result<Op
     .bind(requeue)
     .fetch_optional(db)
     .await
+}
+
+/// The messages `it` that were for the direct chat of the user of their conversation `c`.
+macro_rules! private_messages {
+    () => {
+        " it.conversation_id = c.id and parcel -> 'message' is not null
+          and (ltrim(destination, '@') = platform || ':' || user_id
+               or destination = chat and memory #>> '{place,is_direct}' = 'true') "
+    };
+}
+
+/// The users who have such a message, and those whose direct messages go to another conversation.
+pub(crate) async fn users_to_watch(db: &PgPool, platform: Platform) -> sqlx::Result<(Vec<String>, Vec<String>)> {
+    let select = sqlx::query_as(concat!(
+        "select array(select distinct user_id from undelivered it, conversations c where platform = $1 and",
+        private_messages!(),
+        "), array(select split_part(address, ':', 2) from routes where starts_with(address, '@' || $1 || ':'))"
+    ));
+    select.bind(platform).fetch_one(db).await
+}
+
+pub(crate) async fn unreached_among(db: &PgPool, conversations: &[ConversationId]) -> sqlx::Result<Vec<String>> {
+    let select = sqlx::query_scalar(concat!(
+        "select user_id from conversations c where id = any($1) and exists (select from undelivered it where",
+        private_messages!(),
+        "offset 0)"
+    ));
+    select.bind(conversations).fetch_all(db).await
+}
+
+/// Gives the conversations of what it has put back in the outbox.
+pub(crate) async fn requeue_private(db: &PgPool, account: &Account) -> sqlx::Result<Vec<ConversationId>> {
+    let requeue = sqlx::query_scalar(concat!(
+        "with taken as (
+             delete from undelivered it using conversations c where user_id = $1 and platform = $2 and",
+        private_messages!(),
+        "    returning it.*)
+         insert into outbox (platform, destination, conversation_id, parcel)
+         select platform, destination, conversation_id, parcel from taken order by as_bigint(parcel #>> '{message,seq}'), id
+         returning conversation_id"
+    ));
+    requeue.bind(&account.id).bind(account.platform).fetch_all(db).await
 }

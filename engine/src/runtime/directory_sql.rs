@@ -39,8 +39,11 @@ pub(crate) async fn read(db: &mut PgConnection, roles: Arc<Roles>) -> sqlx::Resu
         let accounts = accounts.iter().filter_map(|account| account.parse().ok()).collect();
         Person { id, name, admin, disabled, roles, accounts }
     });
-    let tokens = sqlx::query_as("select hash, person_id from api_tokens").fetch_all(db).await?;
-    Ok(Directory::new(version, roles, people.collect(), tokens.into_iter().collect()))
+    let tokens = sqlx::query_as("select hash, person_id from api_tokens").fetch_all(&mut *db).await?;
+    let blocked: Vec<String> = sqlx::query_scalar("select account from blocked_accounts").fetch_all(db).await?;
+    let mut directory = Directory::new(version, roles, people.collect(), tokens.into_iter().collect());
+    directory.blocked = blocked.iter().filter_map(|account| account.parse().ok()).collect();
+    Ok(directory)
 }
 
 /// Whether the open tasks were last checked against the people and roles that have this fingerprint.

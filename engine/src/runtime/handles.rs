@@ -1,7 +1,7 @@
 //! The three ways into the engine for code that serves other people. None of them leads back to the [`Engine`], so
 //! such code cannot reach a read or a write that is not checked. Each subject adds its own calls to them.
 
-use std::{sync::Arc, time::Instant};
+use std::{collections::HashSet, sync::Arc, time::Instant};
 
 use baton_core::{
     Refusal, Settings,
@@ -41,6 +41,10 @@ pub struct PlatformClient {
     /// When it asked for the lease's latest renewal, if it got that.
     pub(crate) renewed_at: Arc<Mutex<Option<Instant>>>,
     pub(crate) moves: Arc<RwLock<ChatMoves>>,
+    /// The ids of the users who may have a conversation that went on in their direct messages, and of those who may
+    /// have private messages that could not be sent. They save asking the database about everybody else.
+    pub(crate) diverted_users: Arc<Mutex<HashSet<String>>>,
+    pub(crate) unreached_users: Arc<Mutex<HashSet<String>>>,
 }
 
 impl Engine {
@@ -57,8 +61,16 @@ impl Engine {
     }
 
     pub fn platform_client(&self, platform: Platform) -> PlatformClient {
-        let (renewed_at, moves) = Default::default();
-        PlatformClient { engine: self.clone(), platform, holder: rand::random(), renewed_at, moves }
+        let (renewed_at, moves, diverted_users, unreached_users) = Default::default();
+        PlatformClient {
+            engine: self.clone(),
+            platform,
+            holder: rand::random(),
+            renewed_at,
+            moves,
+            diverted_users,
+            unreached_users,
+        }
     }
 }
 
@@ -76,6 +88,12 @@ impl Client {
         let principal =
             self.actor.as_ref().map_or_else(Principal::operator, |it| self.engine.directory().principal(it));
         principal.check_admin().map(|()| principal)
+    }
+
+    /// As [`Self::principal`], if they are an admin or hold the support role.
+    pub async fn support(&self) -> Result<Principal, Refusal> {
+        let principal = self.principal().await;
+        self.engine.settings().check_support(&principal).map(|()| principal)
     }
 
     /// The person who signed in, or whose token it is.

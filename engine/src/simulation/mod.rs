@@ -19,6 +19,7 @@ pub struct Snapshot {
     /// Without children.
     pub runs: Vec<RunView>,
     pub open_tasks: Vec<Task>,
+    pub open_tickets: usize,
     pub sent: Vec<Message>,
 }
 
@@ -52,7 +53,12 @@ impl Engine {
     pub async fn snapshot(&self) -> Result<Snapshot> {
         let pool = &self.pool;
         let (runs, open_tasks) = (sql::root_runs(pool).await?, sql::open_tasks(pool).await?);
-        Ok(Snapshot { runs, open_tasks, sent: sql::sent_messages(pool).await? })
+        Ok(Snapshot {
+            runs,
+            open_tasks,
+            open_tickets: sql::open_tickets(pool).await?,
+            sent: sql::sent_messages(pool).await?,
+        })
     }
 
     /// Whether any call is yet to be answered. When the engine is idle, it is one that waits to be tried again.

@@ -57,3 +57,8 @@ pub(crate) async fn next_work(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc
     .fetch_one(pool)
     .await
 }
+
+pub(super) async fn open_tickets(pool: &PgPool) -> sqlx::Result<usize> {
+    let count = sqlx::query_scalar("select count(*) from conversations, json_array_elements(memory -> 'tickets')");
+    count.fetch_one(pool).await.map(|count: i64| count as usize)
+}

@@ -23,7 +23,10 @@ impl Client {
     }
 
     /// As [`Self::act`], for a press or message that may come again under the same id.
-    pub async fn act_once(&self, task: TaskId, action: TaskAction, once: Option<String>) -> Result<Acted> {
+    pub async fn act_once(&self, task: TaskId, mut action: TaskAction, once: Option<String>) -> Result<Acted> {
+        if let TaskAction::Reply(reply) = &mut action {
+            reply.text = self.with_saved_reply(task, std::mem::take(&mut reply.text)).await?;
+        }
         let actor = self.engine.with_fresh_platform_roles(self.actor()?.clone()).await;
         let voters = match action {
             TaskAction::Decide(_) => self.engine.voters_platform_roles(task, &actor).await?,

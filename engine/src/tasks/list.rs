@@ -25,7 +25,7 @@ named_enum! {
         /// Everything that the reader may see.
         #[default]
         All = "all",
-        /// Open, and claimed by the reader or handed to them.
+        /// Open, and claimed by the reader or handed to them. It leaves out what is snoozed, as `roles` and `live` do.
         Mine = "mine",
         /// Open, and assigned to the reader or one of their roles.
         Roles = "roles",
@@ -34,6 +34,7 @@ named_enum! {
         Live = "live",
         /// Calls whose outcome is unknown, and tasks that too few people can decide.
         Problems = "problems",
+        Snoozed = "snoozed",
         Done = "done",
     }
 }
@@ -100,6 +101,7 @@ pub struct Counts {
     pub roles: i64,
     pub mentions: i64,
     pub live: i64,
+    pub snoozed: i64,
     pub problems: i64,
 }
 

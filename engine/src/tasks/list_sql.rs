@@ -15,7 +15,7 @@ use sqlx::{
     query::Query,
 };
 
-use super::{COUNT_LIMIT, Counts, Found, TaskQuery, View, list::StatusFilter};
+use super::{COUNT_LIMIT, Counts, Found, TaskQuery, Unread, View, list::StatusFilter, reads_sql};
 use crate::db::{SAMPLE, access, all_of, cleaned, wanted, words_in};
 
 /// As in the index `tasks_queue`.
@@ -112,6 +112,8 @@ impl Reading<'_> {
         let conditions = all_of([
             (matches!(view, View::Mine | View::Live | View::Problems), SINGLED_OUT),
             (view == View::Mine, "(t.claimed_by = any($2) or t.assigned_to = any($2))"),
+            (matches!(view, View::Mine | View::Roles | View::Live), "not t.snoozed"),
+            (view == View::Snoozed, "t.snoozed"),
             (view == View::Live, "t.kind = 'takeover'"),
             (view == View::Problems, "(t.stranded or t.kind = 'unknown_outcome')"),
             (view == View::Mentions, "t.mentioned <> '{}' and t.mentioned @> array[$4]"),
@@ -252,13 +254,29 @@ fn read(row: &PgRow, part: Part) -> sqlx::Result<(Found, Cursor)> {
 
 pub(crate) async fn counts(db: impl PgExecutor<'_>, viewer: &Principal) -> sqlx::Result<Counts> {
     let reading = Reading { viewer, query: &TaskQuery::default(), after: None, most: COUNT_LIMIT };
-    let counts = [View::Mine, View::Roles, View::Mentions, View::Live, View::Problems].map(|view| {
+    let counts = [View::Mine, View::Roles, View::Mentions, View::Live, View::Snoozed, View::Problems].map(|view| {
         let listing = Reading { query: &TaskQuery::of(view), ..reading }.listing(Part::Open, "");
         format!("(select count(*) from ({listing}) listed)")
     });
     let row = reading.bind(format!("select {}", counts.join(", "))).fetch_one(db).await?;
-    let (mine, roles, mentions, live, problems) = FromRow::from_row(&row)?;
-    Ok(Counts { mine, roles, mentions, live, problems })
+    let (mine, roles, mentions, live, snoozed, problems) = FromRow::from_row(&row)?;
+    Ok(Counts { mine, roles, mentions, live, snoozed, problems })
+}
+
+/// What they hold themselves counts, however far down its queue it is.
+pub(crate) async fn unread(db: impl PgExecutor<'_>, viewer: &Principal) -> sqlx::Result<Vec<Unread>> {
+    let reading = Reading { viewer, query: &TaskQuery::default(), after: None, most: COUNT_LIMIT };
+    let [mine, roles] = [View::Mine, View::Roles].map(|view| {
+        Reading { query: &TaskQuery::of(view), ..reading }
+            .listing(Part::Open, ", t.title, t.conversation_id, t.claimed_by")
+    });
+    let select = format!(
+        "select id as task_id, title, {} as seq from (({mine}) union ({roles})) listed
+         where (claimed_by is null or claimed_by = any($2)) and {} order by id desc",
+        reads_sql::last_user_seq("listed.conversation_id"),
+        reads_sql::is_unread("listed.conversation_id", "$4"),
+    );
+    reading.bind(select).fetch_all(db).await?.iter().map(Unread::from_row).collect()
 }
 
 pub(crate) async fn of_conversation(

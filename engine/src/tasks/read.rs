@@ -91,6 +91,14 @@ impl Client {
         self.engine.run_graph(task.run_id).await
     }
 
+    /// The people and roles to whom tasks might be handed. Each task has the last word.
+    pub fn assignees(&self) -> (Vec<(PersonId, String)>, Vec<String>) {
+        let directory = self.engine.directory();
+        let people =
+            directory.people().filter(|person| !person.disabled).map(|person| (person.id, person.name.clone()));
+        (people.collect(), directory.role_names().into_iter().map(str::to_owned).collect())
+    }
+
     pub async fn colleagues(&self, task: &VisibleTask) -> Colleagues {
         let (viewer, directory) = (self.principal().await, self.engine.directory());
         let may_hand = |to: Reassignment| task.check_reassignment(&to, &viewer, &directory).is_ok();

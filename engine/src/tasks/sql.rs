@@ -62,6 +62,7 @@ fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
         .column("closed_at", |task| task.closed_at)
         .column("priority", |task| task.priority as i16)
         .column("stranded", |task| task.stranded)
+        .column("snoozed", |task| task.snoozed_until.is_some())
         .column("overdue", |task| task.overdue_since.is_some())
         .column("status", |task| task.status.as_str())
         .list("roles", "text[]", |task| &task.roles)

@@ -6,8 +6,8 @@ use std::{path::Path, time::Duration};
 
 use baton_core::{
     Refusal,
-    chat::{Author, Chat, Message, Platform, Received, Speaker},
-    ids::{self, RunId},
+    chat::{Author, Chat, Message, Platform, Rating, Received, Speaker},
+    ids::{self, ConversationId, RunId},
     people::Principal,
     pipeline::Source,
     slash_commands::{CommandKind, SlashCommand},
@@ -33,7 +33,7 @@ const RELOAD_POLL: Duration = Duration::from_millis(100);
 pub struct TestChat {
     /// The last of those since `/new`.
     pub messages: Vec<Message>,
-    /// The answers that an open question offers.
+    /// What can be pressed: the answers that an open question offers, or else 👍, 👎 and the panel's buttons.
     pub options: Vec<String>,
     pub working: bool,
     pub open_tasks: Vec<Task>,
@@ -70,7 +70,10 @@ impl Client {
             None => {
                 // A question from before `/new` is no longer shown, and neither are its buttons.
                 let question = self.engine.open_question(conversation).await?.filter(|question| question.seq > start);
-                question.map(|question| question.options).unwrap_or_default()
+                match question {
+                    Some(question) => question.options,
+                    None => self.idle_buttons(conversation, start, working || !open_tasks.is_empty()).await?,
+                }
             }
         };
         let after = start.max(end - MESSAGES_AT_ONCE as i64);
@@ -80,6 +83,13 @@ impl Client {
             working,
             open_tasks,
         })
+    }
+
+    async fn idle_buttons(&self, conversation: ConversationId, start: i64, is_busy: bool) -> Result<Vec<String>> {
+        let is_asked = self.engine.awaiting_rating(conversation).await?.is_some_and(|seq| seq > start);
+        let ratings = [true, false].into_iter().filter(|_| is_asked).map(|is_good| Rating::button(is_good).to_owned());
+        let catalog = self.engine.catalog();
+        Ok(ratings.chain(catalog.buttons().filter(|_| !is_busy).map(|(_, button)| button.label.clone())).collect())
     }
 
     /// `text` is a message, a command such as `/refund 40`, or the answer to a question about a command's option.
@@ -127,10 +137,10 @@ impl Client {
 impl Engine {
     /// The commands that work in a test chat: all but those about an account, which its customer does not have.
     fn test_chat_slash_commands(&self) -> Vec<SlashCommand> {
-        use CommandKind::{Link, Login, Tasks, WhoAmI};
+        use CommandKind::{Link, Login, Reply, Tasks, WhoAmI};
         self.slash_commands()
             .into_iter()
-            .filter(|slash_command| !matches!(slash_command.kind, Tasks | Login | Link | WhoAmI))
+            .filter(|slash_command| !matches!(slash_command.kind, Tasks | Login | Link | Reply | WhoAmI))
             .collect()
     }
 }

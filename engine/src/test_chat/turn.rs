@@ -2,10 +2,11 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Inbound, Platform, Received, Speaker, UserCommand, UserMessage},
-    field::GuidedForm,
+    chat::{Content, Inbound, Platform, Rating, Received, Speaker, UserCommand, UserMessage},
+    field::{Field, GuidedForm},
     ids::ConversationId,
     limits,
+    pipeline::{ButtonTrigger, Trigger},
     slash_commands::{CommandKind, CommandLine, SlashCommand},
 };
 use serde::{Deserialize, Serialize};
@@ -60,6 +61,10 @@ impl<'a> Turn<'a> {
                 let fault = pending.form.fill(Some(self.text.clone())).err();
                 self.advance(pending, fault).await
             }
+            (None, None, _) if let Some((id, fields)) = self.pressed_button() => {
+                self.advance(Pending { purpose: Purpose::Command(id), form: GuidedForm::new(fields) }, None).await
+            }
+            (None, None, _) if let Some(rating) = self.rating().await? => self.tell(rating).await,
             (None, None, Some(pipeline)) => {
                 let catalog = self.engine.catalog();
                 let missing = catalog.get(pipeline).map(|it| it.root().missing_inputs(&Default::default(), "api"));
@@ -71,6 +76,25 @@ impl<'a> Turn<'a> {
                 self.tell(Content::Message(message)).await
             }
         }
+    }
+
+    /// A test chat has no panel, so a button's label stands for a press on it.
+    fn pressed_button(&self) -> Option<(String, Vec<Field>)> {
+        self.engine.catalog().triggers().find_map(|(bundle, trigger)| match trigger {
+            Trigger::Button(button) if button.label.trim() == self.text => {
+                Some((ButtonTrigger::id(button.number(&bundle.root().name)), bundle.root().form_of(trigger)))
+            }
+            _ => None,
+        })
+    }
+
+    /// Likewise 👍 and 👎, for the latest message that waits for one.
+    async fn rating(&self) -> Result<Option<Content>> {
+        let Some(is_good) = [false, true].into_iter().find(|is_good| Rating::button(*is_good) == self.text) else {
+            return Ok(None);
+        };
+        let seq = self.engine.awaiting_rating(self.speaker.conversation()).await?;
+        Ok(seq.map(|seq| Content::Rating { seq, is_good }))
     }
 
     async fn command(&self, line: CommandLine<'_>, is_asking: bool) -> Result<Received> {
@@ -96,10 +120,11 @@ impl<'a> Turn<'a> {
             CommandKind::Status if is_asking => self.answer(phrases.status_asking.clone()).await,
             CommandKind::Status => self.run_command(UserCommand::Status).await,
             CommandKind::New => self.run_command(UserCommand::New).await,
+            CommandKind::Close => self.run_command(UserCommand::Close).await,
             CommandKind::Human => self.run_command(UserCommand::Human).await,
             CommandKind::Start => self.answer(help(&phrases.welcome)).await,
             CommandKind::Help => self.answer(help(&phrases.help)).await,
-            CommandKind::Tasks | CommandKind::Login | CommandKind::Link | CommandKind::WhoAmI => {
+            CommandKind::Reply | CommandKind::Tasks | CommandKind::Login | CommandKind::Link | CommandKind::WhoAmI => {
                 self.answer(
                     "That command is about an account on a chat platform, and the test customer has none.".into(),
                 )
@@ -149,6 +174,6 @@ impl<'a> Turn<'a> {
 
     async fn tell(&self, content: Content) -> Result<Received> {
         let (speaker, id, sent_at) = (self.speaker.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
-        self.engine.receive(Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }).await
+        self.engine.receive(Inbound::new(speaker, id, sent_at, content)).await
     }
 }

@@ -2,12 +2,15 @@
 
 mod audit;
 mod caller;
+mod contacts;
+mod conversations;
 mod events;
 mod overview;
 mod people;
 mod pipelines;
 mod problems;
 mod runs;
+mod saved_replies;
 mod tasks;
 mod test_chat;
 
@@ -40,7 +43,7 @@ const PATIENCE: Duration = Duration::from_secs(55);
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Baton", description = "Runs, tasks, events and people. A token acts as the person it was made for."),
+    info(title = "Baton", description = "Runs, tasks, conversations, events and people. A token acts as the person it was made for."),
     components(schemas(Problem)),
     security(("token" = []))
 )]
@@ -50,6 +53,9 @@ pub fn routes() -> Router<App> {
     let (router, mut document) = OpenApiRouter::with_openapi(Document::openapi())
         .merge(runs::routes())
         .merge(tasks::routes())
+        .merge(conversations::routes())
+        .merge(contacts::routes())
+        .merge(saved_replies::routes())
         .merge(events::routes())
         .merge(people::routes())
         .merge(pipelines::routes())

@@ -13,11 +13,14 @@ pub struct Frame {
     pub person: PersonId,
     pub name: String,
     pub admin: bool,
+    /// They may see every conversation.
+    pub support: bool,
     pub csrf: String,
     /// Tells a form that is sent twice from a new one.
     pub once: Uuid,
     pub clock: Clock,
     pub counts: Counts,
+    pub unread: i64,
     pub flash: Option<Flash>,
     /// It has come because a button was pressed, perhaps by the first half of a double click.
     pub follows_form: bool,
@@ -28,6 +31,7 @@ pub struct Frame {
 
 impl Frame {
     pub async fn new(visitor: &Visitor, place: &'static str) -> Answer<Self> {
+        let (counts, unread) = tokio::try_join!(visitor.client.counts(), visitor.client.unread())?;
         Ok(Self {
             place,
             person: visitor.id,
@@ -36,7 +40,9 @@ impl Frame {
             csrf: security::csrf_token(&visitor.session),
             once: Uuid::new_v4(),
             clock: visitor.clock,
-            counts: visitor.client.counts().await?,
+            counts,
+            unread: unread.len() as i64,
+            support: visitor.client.support().await.is_ok(),
             flash: visitor.flash.clone().filter(|flash| !flash.words.is_empty()),
             follows_form: visitor.is_sending || visitor.flash.is_some(),
             address: visitor.is_sending.then(|| page_of(&visitor.uri)),

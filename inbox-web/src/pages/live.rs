@@ -25,7 +25,12 @@ use crate::{App, extract::Query, problem::Answer};
 const INTERVAL: Duration = Duration::from_millis(400);
 
 pub fn routes() -> Router<App> {
-    Router::new().route("/live", get(listen))
+    Router::new().route("/live", get(listen)).route("/unread", get(unread))
+}
+
+/// For a tab that is out of sight, which keeps only its title up to date.
+async fn unread(visitor: Visitor) -> Answer {
+    Ok(axum::Json(visitor.client.unread().await?).into_response())
 }
 
 /// Who has which task open, among those connected to this process.
@@ -75,6 +80,7 @@ struct Listener {
     app: App,
     visitor: Visitor,
     viewer: Option<Viewer>,
+    watches_conversations: bool,
     changes: broadcast::Receiver<Arc<Changes>>,
     rested_at: tokio::time::Instant,
 }
@@ -85,7 +91,8 @@ impl Listener {
         let (admin, conversation) =
             (self.visitor.principal.admin, self.viewer.as_ref().map(|viewer| viewer.conversation));
         let matters = |changes: &Changes| {
-            let in_conversation = conversation.is_some_and(|id| changes.conversations.contains(&id));
+            let in_conversation = conversation.is_some_and(|id| changes.conversations.contains(&id))
+                || (self.watches_conversations && !changes.conversations.is_empty());
             admin || in_conversation || changes.everything || changes.people || !changes.tasks.is_empty()
         };
         let change = async { while self.changes.recv().await.is_ok_and(|changes| !matters(&changes)) {} };
@@ -106,6 +113,8 @@ impl Listener {
 #[derive(Deserialize)]
 struct Watched {
     task: Option<TaskId>,
+    #[serde(default)]
+    conversations: bool,
 }
 
 async fn listen(State(app): State<App>, visitor: Visitor, Query(watched): Query<Watched>) -> Answer {
@@ -114,7 +123,14 @@ async fn listen(State(app): State<App>, visitor: Visitor, Query(watched): Query<
         None => None,
     };
     let (changes, shutdown) = (visitor.client.changes(), app.shutdown.clone().cancelled_owned());
-    let listener = Listener { app, visitor, viewer, changes, rested_at: tokio::time::Instant::now() };
+    let listener = Listener {
+        app,
+        visitor,
+        viewer,
+        watches_conversations: watched.conversations,
+        changes,
+        rested_at: tokio::time::Instant::now(),
+    };
     // The comment makes proxies and browsers pass the headers on at once.
     let events = stream::iter([Ok(Event::default().comment("live"))]).chain(stream::unfold(listener, Listener::next));
     let events = Sse::new(events.take_until(shutdown)).keep_alive(KeepAlive::default());

@@ -1,6 +1,8 @@
 //! The inbox's pages. They are plain forms and links; scripts only make them quicker.
 
 mod audit;
+mod contacts;
+mod conversations;
 mod errors;
 pub(crate) mod flash;
 pub(crate) mod frame;
@@ -11,8 +13,10 @@ mod people;
 mod problems;
 mod repeats;
 mod runs;
+mod saved_replies;
 mod sign_in;
 mod tasks;
+mod timeline;
 mod try_it;
 pub(crate) mod visitor;
 
@@ -48,6 +52,9 @@ pub fn routes(app: &App, editor: Router<App>) -> Router<App> {
     let signed_in = for_admins
         .route("/", get(async || Redirect::to("/tasks")))
         .merge(tasks::routes())
+        .merge(conversations::routes())
+        .merge(contacts::routes())
+        .merge(saved_replies::routes())
         .merge(people::own_routes())
         .merge(live::routes())
         .merge(sign_in::signed_in_routes())

@@ -22,6 +22,9 @@ struct OverviewPage {
     frame: Frame,
     overview: Overview,
     time_to_decide: Option<String>,
+    first_response: Option<String>,
+    settled_by_bot: Option<String>,
+    rated_good: Option<String>,
     charts: [Chart; 3],
 }
 
@@ -50,10 +53,16 @@ fn chart(title: &'static str, days: &[Day], value: fn(&Day) -> i64) -> Chart {
 
 async fn show(visitor: Visitor) -> Answer {
     let overview = visitor.client.overview().await?;
-    let days = &overview.days;
+    let (days, support) = (&overview.days, &overview.support);
+    let ratings = support.good_ratings + support.bad_ratings;
+    let time = |seconds: f64| span(TimeDelta::milliseconds((seconds * 1e3) as i64));
+    let percent = |share: f64| format!("{:.0}%", share * 100.0);
     render(&OverviewPage {
         frame: Frame::new(&visitor, "overview").await?,
-        time_to_decide: overview.median_seconds_to_decide.map(|it| span(TimeDelta::milliseconds((it * 1e3) as i64))),
+        time_to_decide: overview.median_seconds_to_decide.map(time),
+        first_response: support.median_seconds_to_first_reply.map(time),
+        settled_by_bot: support.share_settled_by_bot.map(percent),
+        rated_good: (ratings > 0).then(|| percent(support.good_ratings as f64 / ratings as f64)),
         charts: [
             chart("Runs", days, |it| it.runs),
             chart("Tasks", days, |it| it.tasks),

@@ -69,7 +69,7 @@ pub async fn session(app: &App, cookies: &CookieJar) -> Answer<Option<(Client, S
 
 pub async fn require_session(State(app): State<App>, cookies: CookieJar, request: Request, next: Next) -> Answer {
     let is_sending = !matches!(*request.method(), Method::GET | Method::HEAD);
-    let is_stream = request.uri().path() == "/live";
+    let is_stream = matches!(request.uri().path(), "/live" | "/unread");
     let Some((client, secret)) = session(&app, &cookies).await? else {
         if is_stream {
             return Err(Problem::new(StatusCode::UNAUTHORIZED, "Sign in first."));

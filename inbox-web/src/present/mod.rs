@@ -11,7 +11,7 @@ pub mod timeline;
 
 use baton_core::{
     RunStatus,
-    chat::{Attachment, Surface},
+    chat::{Attachment, Platform, Readers, Surface},
 };
 use serde::Serialize;
 
@@ -65,6 +65,29 @@ pub fn place(surface: &Surface) -> String {
         Surface::Api => "through the API".into(),
         Surface::CommandLine => "on the command line".into(),
         other => other.platform().map_or_else(|| "in the inbox".into(), |platform| format!("on {}", platform.title())),
+    }
+}
+
+/// "Telegram"
+pub fn platform(platform: &Platform) -> &'static str {
+    if *platform == Platform::Web { "Try it" } else { platform.title() }
+}
+
+/// "Everybody in #support"
+pub fn readers(readers: &Readers, user: &str, chat_name: &Option<String>) -> String {
+    match readers {
+        Readers::User => format!("Only {user}"),
+        Readers::Ticket => format!("{user} and staff, in the ticket's thread"),
+        Readers::Everybody => format!("Everybody in {}", chat_name.as_deref().unwrap_or("this chat")),
+    }
+}
+
+/// "Ticket"
+pub fn chat(readers: &Readers, chat_name: &Option<String>) -> String {
+    match readers {
+        Readers::User => "Direct".into(),
+        Readers::Ticket => "Ticket".into(),
+        Readers::Everybody => chat_name.clone().unwrap_or_else(|| "Group".into()),
     }
 }
 

@@ -28,6 +28,7 @@ pub fn state_mark(task: &Task) -> Mark {
     match (task.decision(), task.status) {
         (Some(vote), _) => outcome_mark(&vote.outcome),
         (None, TaskStatus::Expired) => mark("clock", "faint"),
+        _ if task.ended_with_ticket() => mark("done", "good"),
         (None, TaskStatus::Cancelled) => mark("cancelled", "faint"),
         _ if task.overdue_since.is_some() => mark("clock", "bad"),
         _ if is_live_chat(task) => mark("chat", "accent"),
@@ -44,6 +45,7 @@ pub fn state(task: &Task) -> String {
         (Some("reject"), _) => "Rejected".into(),
         (Some("done"), _) if is_live_chat(task) => "Handed back".into(),
         (Some(outcome), _) => label(outcome),
+        _ if task.ended_with_ticket() => "Closed".into(),
         _ if !task.is_open() => label(task.status.as_str()),
         (None, Some(holder)) => format!("Claimed by {}", holder.name),
         (None, None) => "Unclaimed".into(),

@@ -7,6 +7,8 @@ import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { watchForms, watchNavigation } from "./page.js";
 import { guardPresses } from "./presses.js";
+import { watchUnread } from "./unread.js";
+import { watchUploads } from "./uploads.js";
 
 // The server writes every time in this zone.
 document.cookie = `baton_zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; max-age=31536000; samesite=lax`;
@@ -27,6 +29,8 @@ if (document.body.classList.contains("app")) {
   keepDrafts();
   watchNavigation();
   watchComposers();
+  watchUploads();
+  watchUnread();
   watchKeys();
   stayLive();
   offerCopying();

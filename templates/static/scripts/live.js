@@ -14,7 +14,7 @@ let source;
 /** @type {ReturnType<typeof setTimeout> | undefined} */
 let retry;
 
-const address = () => new URL(`/live?task=${one("#pane")?.dataset.task ?? ""}`, location.href).href;
+const address = () => new URL(`/live?task=${one("#pane")?.dataset.task ?? ""}&conversations=${!!one("[data-conversations]")}`, location.href).href;
 
 /** @param {"live" | "lost"} state */
 function showConnection(state) {

@@ -228,6 +228,7 @@ function sendInPlace(form, url, body) {
       form.reset();
     }
     form.closest("details")?.removeAttribute("open");
+    form.dispatchEvent(new Event("baton:sent", { bubbles: true }));
     saveDraft(pane);
   };
   form.removeAttribute("data-unanswered");

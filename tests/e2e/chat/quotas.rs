@@ -106,7 +106,12 @@ async fn files_that_arrive_together_keep_within_the_default_quota() {
     let keep = async |byte: u8| {
         let chat = format!("telegram:-{}", byte + 1).parse().unwrap();
         let sender = Speaker { chat, user_id: "1".into(), user_name: "Ana".into() };
-        engine.keep_attachment(&sender, "1", "a", "a/b", &vec![byte; 20 * MIB]).await.unwrap().missing.is_none()
+        engine
+            .keep_attachment(&(&sender).into(), "1", "a", "a/b", &vec![byte; 20 * MIB])
+            .await
+            .unwrap()
+            .missing
+            .is_none()
     };
     let kept = futures::future::join_all((0..7).map(keep)).await;
     assert_eq!((kept.iter().filter(|kept| **kept).count(), scene.count("files").await), (5, 5));

@@ -1,14 +1,16 @@
 //! A project on a fake platform, with the usual cast.
 
 use baton_testkit::{
-    baton::{Api, Project, Server, until},
+    baton::{Api, Project, Reply, Server, until},
     chat::{FakeChat, Message, Platform, Room, User},
     model::FakeModel,
 };
+use reqwest::Method;
 use serde_json::{Value, json};
 
 pub const REFUND: &str = include_str!("../../pipelines/refund.yaml");
 pub const ASSISTANT: &str = include_str!("../../pipelines/assistant.yaml");
+pub const PICTURE: &[u8] = b"\x89PNG a screenshot";
 pub const ECHO: &str = "
 triggers: [{type: message}]
 entry_point: echo
@@ -134,6 +136,20 @@ impl Scene {
         self.project.user_token("Dee", &["--role", "billing-managers"]).await
     }
 
+    /// Makes the managers the support role too, and gives Dee's token.
+    pub async fn with_support(&self) -> String {
+        self.project.configure(json!({"support_role": "billing-managers"}));
+        self.web_manager().await
+    }
+
+    /// Where the live chat with this card is relayed.
+    pub async fn relay_of(&self, card: &Message) -> Room {
+        match self.chat.platform() {
+            Platform::Discord => self.staff.thread_on(card).await,
+            Platform::Telegram => self.staff.clone(),
+        }
+    }
+
     pub async fn serve(&self) -> Server {
         let server = self.project.serve().await;
         *self.url.lock() = server.url().to_owned();
@@ -200,6 +216,17 @@ pub async fn timeline(api: &Api, task: &Value) -> Value {
 pub async fn act(api: &Api, task: &Value, action: &str, body: Value) {
     let reply = api.post(&format!("/api/v1/tasks/{}/{action}", task["id"].as_str().unwrap()), body).await;
     assert!(reply.status < 300, "{action}: {}", reply.body);
+}
+
+pub async fn upload(api: &Api, task: &Value, name: &str, media_type: &str, bytes: Vec<u8>) -> Reply {
+    let request =
+        api.request(Method::POST, &format!("/api/v1/tasks/{}/files?name={name}", task["id"].as_str().unwrap()));
+    Reply::to(request.header("content-type", media_type).body(bytes)).await
+}
+
+#[track_caller]
+pub fn lacks(texts: &[String], part: &str) {
+    assert!(texts.iter().all(|text| !text.contains(part)), "did not expect {part:?} in {texts:#?}");
 }
 
 #[track_caller]

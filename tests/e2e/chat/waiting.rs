@@ -52,7 +52,11 @@ async fn asking_and_withdrawing_in_a_loop_stops_notifying_staff_and_loses_no_req
             0 => scene.eve.command(&room, "human", &[]).await,
             _ => drop(scene.eve.mention(&room, "Refund 300")),
         }
-        let card = scene.staff.next().await;
+        let mut card = scene.staff.next().await;
+        while card.labels().is_empty() {
+            assert!(!is_loud(&card), "the relay made a sound");
+            card = scene.staff.next().await;
+        }
         scene.eve.command(&room, "cancel", &[]).await;
         scene.closed(&card).await;
         loud.push(is_loud(&card));
@@ -69,8 +73,7 @@ async fn asking_and_withdrawing_in_a_loop_stops_notifying_staff_and_loses_no_req
            update runs set wake_at = now() where id in (select run_id from due) and wake_at is not null"#,
         )
         .await;
-    let reminder = scene.staff.next().await;
-    has(&reminder.text, "still waiting");
+    let reminder = scene.staff.shows("still waiting").await;
     assert_eq!((reminder.silent, reminder.pings.len()), (false, usize::from(platform == Platform::Discord)));
 }
 

@@ -7,6 +7,7 @@ mod deciding;
 mod events;
 mod flat_costs;
 mod flow;
+mod hours;
 mod model_check;
 mod run_command;
 mod stage;

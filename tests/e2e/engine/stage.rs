@@ -193,7 +193,7 @@ pub struct Customer {
 impl Customer {
     pub fn inbound(&self, content: Content) -> Inbound {
         let (speaker, id, sent_at) = (self.speaker.clone(), Uuid::new_v4().to_string(), self.engine.clock().now());
-        Inbound { speaker, id, sent_at, platform_roles: Vec::new(), content }
+        Inbound::new(speaker, id, sent_at, content)
     }
 
     pub fn message(&self, text: &str) -> Inbound {

@@ -25,6 +25,25 @@ const API: &[Row] = &[
     ("POST /api/v1/tasks/{task}/comments", r#"{"text": "hm"}"#, [403, 200, 200]),
     ("POST /api/v1/tasks/{task}/replies", r#"{"text": "hi"}"#, [403, 200, 403]),
     ("POST /api/v1/tasks/{task}/takeover", "", [403, 200, 200]),
+    ("POST /api/v1/tasks/{task}/files?name=a.txt", "text", [403, 201, 403]),
+    ("POST /api/v1/tasks/{task}/snooze", r#"{"until": "2999-01-01T00:00:00Z"}"#, [403, 200, 403]),
+    ("POST /api/v1/tasks/{task}/unsnooze", "", [403, 200, 403]),
+    ("POST /api/v1/tasks/{task}/close", "", [403, 409, 403]),
+    ("GET /api/v1/unread", "", [200, 200, 200]),
+    ("GET /api/v1/conversations", "", [403, 200, 200]),
+    ("GET /api/v1/conversations/{chat}", "", [403, 200, 200]),
+    ("GET /api/v1/conversations/{chat}/timeline", "", [403, 200, 200]),
+    ("GET /api/v1/conversations/{chat}/files/{seq}/{file}", "", [403, 200, 200]),
+    ("POST /api/v1/conversations/{chat}/takeover", "", [403, 200, 200]),
+    ("POST /api/v1/conversations/{chat}/close", "", [403, 409, 409]),
+    ("GET /api/v1/contacts/{contact}", "", [403, 200, 200]),
+    ("POST /api/v1/contacts/{contact}/notes", r#"{"text": "hm"}"#, [403, 200, 200]),
+    ("POST /api/v1/contacts/{contact}/block", "", [403, 200, 200]),
+    ("POST /api/v1/contacts/{contact}/unblock", "", [403, 200, 200]),
+    ("POST /api/v1/contacts/{contact}/erase", "", [403, 403, 200]),
+    ("GET /api/v1/saved-replies", "", [200, 200, 200]),
+    ("POST /api/v1/saved-replies", r#"{"name": "hi", "text": "Hi"}"#, [403, 200, 200]),
+    ("DELETE /api/v1/saved-replies/{nothing}", "", [403, 404, 404]),
     ("POST /api/v1/runs", r#"{"pipeline": "refund"}"#, [403, 403, 201]),
     ("GET /api/v1/runs", "", [403, 403, 200]),
     ("GET /api/v1/runs/{run}", "", [403, 403, 200]),
@@ -67,6 +86,20 @@ const PAGES: &[Row] = &[
     ("POST /tasks/{task}/messages", "kind=note&text=hm", [403, 303, 303]),
     ("POST /tasks/{task}/messages", "kind=reply&text=hi", [403, 303, 403]),
     ("POST /tasks/{task}/takeover", "", [403, 303, 303]),
+    ("POST /tasks/{task}/snooze", "until=1", [403, 303, 403]),
+    ("POST /tasks/{task}/close", "", [403, 409, 403]),
+    ("POST /tasks/bulk", "do=claim", [303, 303, 303]),
+    ("GET /unread", "", [200, 200, 200]),
+    ("GET /conversations", "", [403, 200, 200]),
+    ("GET /conversations/{chat}", "", [403, 200, 200]),
+    ("GET /conversations/{chat}/files/{seq}/{file}", "", [403, 200, 200]),
+    ("POST /conversations/{chat}/takeover", "", [403, 303, 303]),
+    ("POST /conversations/{chat}/close", "", [403, 303, 303]),
+    ("GET /contacts/{contact}", "", [403, 200, 200]),
+    ("POST /contacts/{contact}/{erase}", "sure=on", [403, 403, 303]),
+    ("GET /replies", "", [403, 200, 200]),
+    ("POST /replies", "name=hi&text=Hi", [403, 303, 303]),
+    ("POST /replies/delete", "name=absent", [403, 404, 404]),
     ("GET /overview", "", [403, 403, 200]),
     ("GET /runs", "", [403, 403, 200]),
     ("GET /runs/new", "", [403, 403, 200]),
@@ -109,15 +142,16 @@ async fn prepare(team: &Team, request: &str) -> (Method, String) {
     let mut values = vec![
         ("nothing", "0".to_owned()),
         ("remedy", "retry".into()),
+        ("erase", "erase".into()),
         ("resolution", "retry".into()),
         ("account", "telegram:77".into()),
     ];
-    if path.contains("{task}") || path.contains("{run}") {
-        let task = team
-            .ask(&team.telegram.user("Ana"), Draft::new("refund").with_file("a.pdf", "application/pdf", "%PDF"))
-            .await;
+    if ["{task}", "{run}", "{chat}", "{contact}"].iter().any(|name| path.contains(name)) {
+        let ana = team.telegram.user("Ana");
+        let task = team.ask(&ana, Draft::new("refund").with_file("a.pdf", "application/pdf", "%PDF")).await;
         let message = team.admin.get(&format!("/api/v1/tasks/{task}/timeline")).await.expect(200)["messages"][0].take();
         values.extend([("seq", message["seq"].to_string()), ("file", text(&message["attachments"][0]["id"]))]);
+        values.extend([("chat", text(&team.task(&task).await["conversation_id"])), ("contact", ana.account())]);
         values.extend([("run", text(&team.task(&task).await["run_id"])), ("task", task)]);
     }
     if path.contains("{failed}") {
@@ -190,7 +224,7 @@ async fn pages_admit_only_whom_they_should() {
             if method == Method::GET { session.request(Method::GET, &path) } else { session.form(&path, &fields) }
         };
         let stranger = Reply::to(build(&Session::stranger(team.server.url()))).await;
-        let is_stream_refused = path.starts_with("/live") && stranger.status == 401;
+        let is_stream_refused = (path.starts_with("/live") || path == "/unread") && stranger.status == 401;
         assert!(is_stream_refused || redirect(&stranger).starts_with("/sign-in?"), "{request}");
 
         let mut statuses = Vec::new();
@@ -210,6 +244,24 @@ async fn pages_admit_only_whom_they_should() {
     }
 }
 
+/// An upload is no form, and has its token in a header.
+#[tokio::test]
+async fn an_upload_is_only_for_an_assignee_on_our_own_page() {
+    let team = team().await;
+    let (_, path) = prepare(&team, "POST /tasks/{task}/files?name=a.txt").await;
+    for (name, has_token, site, status) in [
+        ("Eve", true, "same-origin", 403),
+        ("Bo", false, "same-origin", 403),
+        ("Bo", true, "cross-site", 403),
+        ("Bo", true, "same-origin", 200),
+    ] {
+        let session = team.session(name).await;
+        let request = session.request(Method::POST, &path).header("sec-fetch-site", site).body("text");
+        let token = if has_token { &*session.csrf } else { "" };
+        assert_eq!(Reply::to(request.header("x-csrf-token", token)).await.status, status, "{name} {has_token} {site}");
+    }
+}
+
 #[test]
 fn every_page_is_in_the_table() {
     let (route, listed) = (Regex::new(r#"\.route\(\s*"([^"]+)""#).unwrap(), |path: &str| {
@@ -223,7 +275,7 @@ fn every_page_is_in_the_table() {
             continue;
         };
         for found in route.captures_iter(&source).filter(|found| !is_elsewhere(&found[1])) {
-            assert!(listed(&found[1]), "{} is not in the table", &found[1]);
+            assert!(listed(&found[1]) || found[1].ends_with("/files"), "{} is not in the table", &found[1]);
             routes += 1;
         }
     }

@@ -35,7 +35,7 @@ async fn the_queue_puts_overdue_then_urgent_then_oldest_first() {
     assert_eq!(titles(&eve, "").await, [appeal, "Refund 2 EUR"]);
     assert_eq!(titles(&eve, "view=mine").await, ["Refund 2 EUR"]);
     let counts = eve.get("/api/v1/me").await.expect(200)["counts"].take();
-    assert_eq!(counts, json!({ "mine": 1, "roles": 2, "mentions": 1, "live": 0, "problems": 0 }));
+    assert_eq!(counts, json!({ "mine": 1, "roles": 2, "mentions": 1, "live": 0, "snoozed": 0, "problems": 0 }));
 
     let overview = team.admin.get("/api/v1/overview").await.expect(200);
     assert_eq!((&overview["open_tasks"], &overview["overdue_tasks"]), (&json!(3), &json!(1)));

@@ -52,6 +52,8 @@ async fn empty_pages_are_accessible() {
         ("empty-runs", "/runs"),
         ("empty-audit", "/audit?action=decided"),
         ("empty-try", "/try"),
+        ("empty-conversations", "/conversations"),
+        ("empty-replies", "/replies"),
         ("sign-in", "/sign-in"),
         ("link", &link),
         ("not-found", "/nothing"),
@@ -129,7 +131,22 @@ async fn full_pages_are_accessible() {
     let [refund, chat, access] = fill(&team).await;
     let done = text(&items(&team.admin.get("/api/v1/tasks?view=done").await.body)[0]["id"]);
     team.admin.post("/api/v1/test-chat", json!({ "text": "Could I get a refund of 80?" })).await.expect(200);
+    let (conversation, asker) = {
+        let task = team.task(&chat).await;
+        (text(&task["conversation_id"]), text(&task["requester"]["identity"]))
+    };
+    let note = json!({ "text": "Pays for a team of twelve. Prefers short answers." });
+    team.admin.post(&format!("/api/v1/contacts/{asker}/notes"), note).await.expect(200);
+    for (name, words) in
+        [("refund", "Hello {first_name}, your refund is on its way."), ("logs", "Could you send the log file?")]
+    {
+        team.admin.post("/api/v1/saved-replies", json!({ "name": name, "text": words })).await.expect(200);
+    }
     let pages = [
+        ("conversations", "/conversations"),
+        ("conversation", &*format!("/conversations/{conversation}")),
+        ("contact", &format!("/contacts/{asker}")),
+        ("replies", "/replies"),
         ("task", &*format!("/tasks/{refund}")),
         ("tasks", "/tasks"),
         ("live-chat", &format!("/tasks/{chat}?view=live")),

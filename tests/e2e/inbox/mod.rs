@@ -7,6 +7,8 @@ mod browser;
 mod calls;
 mod chats;
 mod choices;
+mod composer;
+mod conversations;
 mod dead_ends;
 mod finding;
 mod forms;

@@ -47,7 +47,8 @@ async fn the_reassign_menu_offers_only_what_will_be_accepted() {
     let option = Regex::new(r#"<option value="(?:person|role):[^>]+>([^<]+)"#).unwrap();
     let offered = async |name: &str, task: &str| {
         let page = team.session(name).await.page(&format!("/tasks/{task}")).await;
-        option.captures_iter(&page).map(|found| found[1].to_owned()).collect::<Vec<_>>().join(" ")
+        let menu = page.split_once(r#"id="reassign""#).unwrap_or_default().1;
+        option.captures_iter(menu).map(|found| found[1].to_owned()).collect::<Vec<_>>().join(" ")
     };
     assert_eq!(offered("Bo", &one_vote).await, "Cy Eve admins billing leads mods", "Maya asked for it");
     assert_eq!(offered("Bo", &two_votes).await, "Cy billing");

@@ -55,7 +55,7 @@ async fn count(project: &Project, rows: &str) -> i64 {
 }
 
 /// Every row of every table, as text.
-async fn dump(project: &Project) -> String {
+pub async fn dump(project: &Project) -> String {
     let version: String =
         sqlx::query_scalar("show server_version_num").fetch_one(&mut project.database().connect().await).await.unwrap();
     let pg_dump = Programs::clients_for(version.parse::<u32>().unwrap() / 10_000).unwrap().path("pg_dump");

@@ -8,11 +8,11 @@ use baton_core::{
     field::{Entries, Entry},
     slash_commands::CommandKind,
 };
-use baton_engine::{inbound::Origin, retry_during_outage};
+use baton_engine::{inbound::Origin, outbox::SentMessage, retry_during_outage};
 use baton_text::shorten;
 
 use super::{InboundHandler, guided_forms::Purpose};
-use crate::{document::Document, retry::wait_briefly};
+use crate::{document::Document, platform::OPEN, retry::wait_briefly};
 
 const TASKS_LISTED: usize = 10;
 
@@ -25,8 +25,26 @@ pub enum Arguments {
 impl InboundHandler {
     /// A command that was typed as a message, and is answered in the chat.
     pub async fn typed_command(self: &Arc<Self>, origin: Origin, name: &str, arguments: Arguments) {
-        if let Some(answer) = self.command(&origin, name, arguments, false).await {
-            self.answer(&origin, answer);
+        if self.is_blocked(&origin) {
+            return;
+        }
+        let was_unreached = self.reach_again(&origin).await;
+        let is_invited = name == "start" && matches!(&arguments, Arguments::Line(line) if line == OPEN);
+        if is_invited && (self.accept_invitation(&origin).await || was_unreached) {
+            return;
+        }
+        let placed = match self.place(&origin, name).await {
+            Ok(placed) => placed,
+            Err(error) => return self.answer(&origin, Document::plain(&self.explain(error))),
+        };
+        if placed.routing.began_in.is_some() {
+            let (platform, command) =
+                (self.sender.platform.clone(), SentMessage { chat: origin.speaker.chat, id: origin.id });
+            // Only a group's admin may.
+            tokio::spawn(async move { platform.delete(&command).await });
+        }
+        if let Some(answer) = self.command(&placed, name, arguments, false).await {
+            self.answer(&placed, answer);
         }
     }
 
@@ -37,15 +55,21 @@ impl InboundHandler {
 
     /// A command whose answer only its user sees.
     pub async fn private_command(self: &Arc<Self>, origin: &Origin, name: &str, arguments: Arguments) -> Document {
-        let answer = self.command(origin, name, arguments, true).await;
+        if self.is_blocked(origin) {
+            return Document::markdown(&self.phrases().not_allowed);
+        }
+        self.reach_again(origin).await;
+        let answer = match self.place(origin, name).await {
+            Ok(placed) => self.command(&placed, name, arguments, true).await,
+            Err(error) => Some(Document::markdown(&self.explain(error))),
+        };
         answer.filter(|answer| !answer.is_blank()).unwrap_or_else(|| Document::plain("✓"))
     }
 
     /// Starts a pipeline whose missing options have been asked for.
     pub(super) async fn start_pipeline(&self, origin: &Origin, name: &str, entries: Entries) {
-        if let Err(error) =
-            self.tell_engine(origin, UserCommand::Pipeline { name: name.to_owned(), entries }, false).await
-        {
+        let command = UserCommand::Pipeline { name: name.to_owned(), entries };
+        if let Err(error) = async { self.tell_engine(&self.place(origin, name).await?, command, false).await }.await {
             self.answer(origin, Document::plain(&self.explain(error)));
         }
     }
@@ -62,6 +86,9 @@ impl InboundHandler {
         let Some(slash_command) = self.client().slash_command(name) else {
             return Some(Document::markdown(phrases.no_such_command(name)));
         };
+        if let Err(error) = self.check_start(origin, name).await {
+            return Some(Document::markdown(&self.explain(error)));
+        }
         let entries = match arguments {
             Arguments::Named(entries) => entries,
             Arguments::Line(line) => {
@@ -81,14 +108,18 @@ impl InboundHandler {
             CommandKind::Cancel => self.tell_engine(origin, UserCommand::Cancel, private).await,
             CommandKind::Status => self.tell_engine(origin, UserCommand::Status, private).await,
             CommandKind::New => self.tell_engine(origin, UserCommand::New, private).await,
+            CommandKind::Close => self.tell_engine(origin, UserCommand::Close, private).await,
             CommandKind::Human => self.tell_engine(origin, UserCommand::Human, private).await,
             CommandKind::Pipeline => {
                 self.tell_engine(origin, UserCommand::Pipeline { name: slash_command.name, entries }, private).await
             }
             CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
             CommandKind::Help => Ok(Some(self.help(&phrases.help))),
-            CommandKind::Link if !private && !origin.is_direct => self.void_link_code(origin, &entries).await.map(Some),
+            CommandKind::Link if !private && !origin.is_direct() => {
+                self.void_link_code(origin, &entries).await.map(Some)
+            }
             _ if !self.may_answer(origin) => Ok(private.then(|| Document::markdown(&phrases.too_many_messages))),
+            CommandKind::Reply => Ok(Some(Document::markdown(&phrases.reply_nowhere))),
             CommandKind::WhoAmI => Ok(Some(self.who_am_i(origin).await)),
             CommandKind::Tasks => self.tasks(origin, private).await.map(Some),
             CommandKind::Login => self.login(origin, private).await.map(Some),
@@ -136,7 +167,7 @@ impl InboundHandler {
         if tasks.len() > TASKS_LISTED {
             list = list.then(&Document::markdown(&format!("{} {}", phrases.more_tasks, self.sender.inbox_url)));
         }
-        Ok(if private || origin.is_direct { list } else { self.send_directly(origin, list, false).await })
+        Ok(if private || origin.is_direct() { list } else { self.send_directly(origin, list, false).await })
     }
 
     async fn login(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
@@ -144,7 +175,7 @@ impl InboundHandler {
         let path = retry_during_outage(|| client.own_sign_in_link()).await?;
         let link = Document::markdown(&format!("<{}{path}>", self.sender.inbox_url));
         let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
-        Ok(if origin.is_direct { words } else { self.send_directly(origin, words, private).await })
+        Ok(if origin.is_direct() { words } else { self.send_directly(origin, words, private).await })
     }
 
     async fn link(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {

@@ -6,9 +6,10 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{
-    chat::Destination,
+    chat::{Chat, Destination},
     field::{Entry, Field, GuidedForm},
     ids::ConversationId,
+    pipeline::ButtonTrigger,
 };
 use baton_engine::{
     PlatformClient,
@@ -54,6 +55,12 @@ struct Progress {
     /// What has been taken as an answer, and may be delivered again.
     taken: Vec<String>,
     touched_at: DateTime<Utc>,
+    /// The group where it was asked for, if it has been moved to the direct chat.
+    #[serde(default)]
+    began_in: Option<Chat>,
+    /// The next question could not be sent.
+    #[serde(default)]
+    is_unasked: bool,
 }
 
 impl OpenForms {
@@ -73,6 +80,15 @@ impl OpenForms {
 
 impl InboundHandler {
     pub async fn guide_through(self: &Arc<Self>, origin: &Origin, form: Form) -> Reaction {
+        if let ButtonData::Start { button, .. } = form.action {
+            let name = ButtonTrigger::id(button);
+            let placed = match self.place(origin, &name).await {
+                Ok(placed) => placed,
+                Err(error) => return Reaction::Refused(self.explain(error)),
+            };
+            self.begin_form(&placed, Purpose::Command(name), form.title, GuidedForm::new(form.fields)).await;
+            return if placed.routing.began_in.is_some() { Reaction::Moved } else { Reaction::Nothing };
+        }
         if form.fields.len() > MOST_FIELDS {
             return Reaction::Refused(self.form_in_inbox(&form));
         }
@@ -92,9 +108,28 @@ impl InboundHandler {
         if earlier.as_ref().is_some_and(|earlier| earlier.taken.contains(&origin.id)) || !self.may_answer(origin) {
             return;
         }
-        let prompt = earlier.and_then(|earlier| earlier.prompt);
-        let progress = Progress { purpose, title, form, prompt, taken: Vec::new(), touched_at: Utc::now() };
+        let (prompt, began_in) = (earlier.and_then(|earlier| earlier.prompt), origin.routing.began_in.clone());
+        let progress = Progress {
+            purpose,
+            title,
+            form,
+            prompt,
+            taken: Vec::new(),
+            touched_at: Utc::now(),
+            began_in,
+            is_unasked: false,
+        };
         self.advance(origin, progress, None).await;
+    }
+
+    /// Asks the question that could not be sent before. Says whether a form is open.
+    pub(super) async fn resume_form(self: &Arc<Self>, origin: &Origin) -> bool {
+        let Some(progress) = self.forms.get(origin) else { return false };
+        if !progress.is_unasked {
+            return progress.prompt.is_some();
+        }
+        self.advance(origin, progress, None).await;
+        true
     }
 
     /// In a group only a reply to the question counts, so that talk among staff never fills in a field.
@@ -103,8 +138,10 @@ impl InboundHandler {
         if progress.taken.contains(&message.origin.id) {
             return true;
         }
-        let Some((_, prompt)) = &progress.prompt else { return false };
-        if !message.replied.as_ref().map_or(message.origin.is_direct, |replied| replied.id == prompt.id) {
+        let Some((_, prompt)) = &progress.prompt else {
+            return message.origin.is_direct() && self.resume_form(&message.origin).await;
+        };
+        if !message.replied.as_ref().map_or(message.origin.is_direct(), |replied| replied.id == prompt.id) {
             return false;
         }
         self.decline_files(&message.origin, &message.files);
@@ -156,7 +193,13 @@ impl InboundHandler {
         }
         let entries = progress.form.entries();
         match &progress.purpose {
-            Purpose::Command(name) => self.start_pipeline(origin, name, entries).await,
+            Purpose::Command(name) => {
+                let mut origin = origin.clone();
+                if let Some(group) = &progress.began_in {
+                    (origin.routing.began_in, origin.chat_info.server) = (Some(group.clone()), Some(group.id.clone()));
+                }
+                self.start_pipeline(&origin, name, entries).await
+            }
             Purpose::Press(data) => {
                 let reaction = self.submit(origin, data, entries).await;
                 reaction.text().into_iter().for_each(|text| self.answer(origin, Document::plain(text)));
@@ -173,6 +216,7 @@ impl InboundHandler {
             Ok(sent) => progress.prompt = Some((number, sent)),
             Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
         }
+        progress.is_unasked = progress.prompt.is_none();
         self.keep(&origin, progress).await;
     }
 
@@ -201,7 +245,7 @@ impl InboundHandler {
         fault: Option<String>,
     ) -> Post {
         let phrases = self.phrases();
-        let mut body = if origin.is_direct {
+        let mut body = if origin.is_direct() {
             Document::default()
         } else {
             Document::default().code(&origin.speaker.user_name).text(" · ")

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use baton_core::{chat::Place, ids::ConversationId, slash_commands::CommandKind};
 use baton_engine::{
     inbound::{BotMessage, InboundMessage, MessageSource, Origin, RemoteFile, Unreadable},
     outbox::SentMessage,
 };
+use parking_lot::Mutex;
 
 use super::{Arguments, InboundHandler};
 use crate::{button::ButtonData, document::Document, retry::retry_request};
@@ -16,6 +18,8 @@ const DOWNLOAD_TRIES: u32 = 4;
 struct Source<'a> {
     handler: &'a InboundHandler,
     origin: &'a Origin,
+    /// Where answers are gathered instead, if only the user is to see them.
+    told: Option<Mutex<Vec<String>>>,
 }
 
 #[async_trait]
@@ -26,16 +30,42 @@ impl MessageSource for Source<'_> {
     }
 
     fn answer(&self, markdown: &str) {
-        self.handler.answer(self.origin, Document::markdown(markdown));
+        match &self.told {
+            Some(told) => told.lock().push(markdown.to_owned()),
+            None => self.handler.answer(self.origin, Document::markdown(markdown)),
+        }
+    }
+
+    async fn move_to(&self, place: Place, text: &str) -> Option<Origin> {
+        let (sender, origin) = (&self.handler.sender, self.origin);
+        if place == Place::Private {
+            return sender.in_private(origin).await.ok();
+        }
+        let threads = sender.platform.threads().filter(|_| origin.speaker.chat.thread.is_none())?;
+        let message = SentMessage { chat: origin.speaker.chat.clone(), id: origin.id.clone() };
+        let name = text.lines().find(|line| !line.trim().is_empty()).unwrap_or(&origin.speaker.user_name);
+        let opened = retry_request(DOWNLOAD_TRIES, || threads.open_on(&message, name)).await;
+        let warn = |why: &_| tracing::warn!(chat = %message.chat, "cannot open a thread, so the answer goes in the chat: {why}");
+        let mut moved = origin.moved_to(opened.inspect_err(warn).ok()??.0, false);
+        moved.routing.opens = Some(baton_core::chat::SharedThread::Public);
+        Some(moved)
     }
 }
 
 impl InboundHandler {
     pub async fn receive(self: &Arc<Self>, message: InboundMessage) {
         let (origin, is_edit) = (&message.origin, message.edited_at.is_some());
+        if self.is_blocked(origin) {
+            return;
+        }
         self.sender.active_chats.note(&origin.speaker.chat);
-        let (source, phrases) = (Source { handler: self, origin }, self.phrases());
-        if let Some(unreadable) = message.unreadable.filter(|_| !is_edit && message.is_addressed()) {
+        if origin.is_direct() {
+            self.reach_again(origin).await;
+        }
+        let (source, phrases) = (Source { handler: self, origin, told: None }, self.phrases());
+        if let Some(unreadable) = message.unreadable.filter(|_| !is_edit)
+            && (message.is_addressed() || self.router.is_in_own_thread(origin).await.unwrap_or(false))
+        {
             source.answer(match unreadable {
                 Unreadable::UnknownKind => &phrases.unreadable,
                 Unreadable::Hidden => &phrases.content_hidden,
@@ -55,19 +85,59 @@ impl InboundHandler {
         if !is_edit && self.take_as_form_answer(&message).await {
             return;
         }
-        let replied = message.replied.as_ref().filter(|replied| replied.is_ours);
-        let replied = match replied.and_then(|replied| replied.button.as_ref()?.parse().ok()) {
-            Some(ButtonData::Task(task, _)) => Some(BotMessage::Card(task)),
-            // A question of a form that is over, or is somebody else's.
-            Some(ButtonData::Form { .. }) if !is_edit => return source.answer(&phrases.stale_button),
-            _ => replied.map(|replied| {
-                let chat = self.sender.platform.as_sent_to(&origin.speaker.chat);
-                BotMessage::Other(SentMessage { chat, id: replied.id.clone() })
-            }),
-        };
-        if let Err(error) = self.router.message(&message, replied, &source).await {
+        let button = message.replied.as_ref().filter(|it| it.is_ours).and_then(|it| it.button.as_ref()?.parse().ok());
+        // A question of a form that is over, or is somebody else's.
+        if !is_edit && matches!(button, Some(ButtonData::Form { .. })) {
+            return source.answer(&phrases.stale_button);
+        }
+        if let Err(error) = self.router.message(&message, self.bot_message(&message), &source).await {
             self.answer(origin, Document::plain(&self.explain(error)));
         }
+    }
+
+    /// The bot's own message that this one replies to.
+    fn bot_message(&self, message: &InboundMessage) -> Option<BotMessage> {
+        let replied = message.replied.as_ref().filter(|replied| replied.is_ours)?;
+        Some(match replied.button.as_ref().and_then(|data| data.parse().ok()) {
+            Some(ButtonData::Task(task, _)) => BotMessage::Card(task),
+            _ => {
+                let chat = self.sender.platform.as_sent_to(&message.origin.speaker.chat);
+                BotMessage::Other(SentMessage { chat, id: replied.id.clone() })
+            }
+        })
+    }
+
+    /// Whether `name` is the bot's own `/reply`, which has files and a place as a message does.
+    pub fn is_staff_reply(&self, name: &str) -> bool {
+        self.client().slash_command(name).is_some_and(|command| command.kind == CommandKind::Reply)
+    }
+
+    /// Gives what to tell its writer.
+    pub async fn staff_reply(&self, message: &InboundMessage) -> Document {
+        let source = Source { handler: self, origin: &message.origin, told: None };
+        match self.router.reply(message, self.bot_message(message), &source).await {
+            Ok(()) => Document::markdown(&self.phrases().replied),
+            Err(error) => Document::plain(&self.explain(error)),
+        }
+    }
+
+    /// [`Self::staff_reply`], where commands are typed and answered in the chat.
+    pub async fn typed_staff_reply(&self, message: &InboundMessage) {
+        self.answer(&message.origin, self.staff_reply(message).await);
+    }
+
+    /// What the user wrote in a form, in answer to a message that only they could see. Gives what to tell them.
+    pub(super) async fn answer_in_private(
+        &self,
+        origin: &Origin,
+        to: (ConversationId, i64),
+        text: String,
+    ) -> baton_engine::Result<String> {
+        let Ok(private) = self.sender.in_private(origin).await else { return Ok(self.phrases().try_again.clone()) };
+        let origin = Origin { routing: Default::default(), ..private };
+        let source = Source { handler: self, origin: &origin, told: Some(Mutex::default()) };
+        self.router.answer(&InboundMessage::new(origin.clone(), text), to, &source).await?;
+        Ok(source.told.unwrap_or_default().into_inner().join("\n"))
     }
 
     /// Only a conversation's messages hold files, and whoever sends one with anything else must know.

@@ -6,6 +6,7 @@ mod commands;
 mod guided_forms;
 mod menu;
 mod messages;
+mod placing;
 mod presses;
 
 use std::{sync::Arc, time::Duration};
@@ -42,6 +43,7 @@ pub struct InboundHandler {
     forms: guided_forms::OpenForms,
     router: Router,
     asides: RateLimiter<Account>,
+    refused_answers: placing::RefusedAnswers,
 }
 
 /// The phrases as they were when asked for.
@@ -63,6 +65,7 @@ impl InboundHandler {
             sender,
             state,
             asides: RateLimiter::default(),
+            refused_answers: Default::default(),
         })
     }
 
@@ -97,9 +100,24 @@ impl InboundHandler {
         self.sender.record_move(old, new).await;
     }
 
+    pub async fn member_left(&self, user: &Account, server: &str) {
+        if self.client().catalog().has_tickets()
+            && let Err(error) = self.router.member_left(user, server).await
+        {
+            error!("cannot close the tickets of a member who has left: {error}");
+        }
+    }
+
     pub fn refuse_anonymous(&self, chat: Chat, message: String) {
         let speaker = Speaker { user_id: chat.id.clone(), user_name: String::new(), chat };
-        let origin = Origin { speaker, id: message, sent_at: Utc::now(), is_direct: false, roles: None };
+        let origin = Origin {
+            speaker,
+            id: message,
+            sent_at: Utc::now(),
+            chat_info: Default::default(),
+            routing: Default::default(),
+            roles: None,
+        };
         self.answer(&origin, Document::markdown(&self.phrases().anonymous));
     }
 
@@ -109,7 +127,11 @@ impl InboundHandler {
     }
 
     fn may_answer(&self, origin: &Origin) -> bool {
-        self.asides.try_turn(&origin.speaker.account(), ASIDES)
+        !self.is_blocked(origin) && self.asides.try_turn(&origin.speaker.account(), ASIDES)
+    }
+
+    fn is_blocked(&self, origin: &Origin) -> bool {
+        self.client().directory().blocked.contains(&origin.speaker.account())
     }
 
     /// Replies in the chat, without waiting for its turn there.
@@ -118,7 +140,7 @@ impl InboundHandler {
             return;
         }
         let (sender, to) = (self.sender.clone(), Destination::Chat(origin.speaker.chat.clone()));
-        let reply_to = (!origin.is_direct).then(|| origin.id.clone());
+        let reply_to = (!origin.is_direct()).then(|| origin.id.clone());
         tokio::spawn(async move {
             if let Err(failure) = sender.tell(&to, &words, reply_to).await {
                 debug!(%to, "an answer was not delivered: {failure}");

@@ -18,7 +18,7 @@ use crate::{
     card::{CardRenderer, label},
 };
 
-/// The one field of a comment or a reply.
+/// The one field of a comment, a reply or an answer.
 const TEXT: &str = "text";
 
 /// What the presser alone gets to see.
@@ -27,12 +27,14 @@ pub enum Reaction {
     Told(String),
     Refused(String),
     Form(Box<Form>),
+    /// It goes on in the direct chat, to which they are taken.
+    Moved,
 }
 
 pub struct Form {
     pub title: String,
     pub fields: Vec<Field>,
-    pub task: TaskId,
+    pub task: Option<TaskId>,
     /// What is done with the answers.
     pub action: ButtonData,
 }
@@ -41,7 +43,7 @@ impl Reaction {
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Told(text) | Self::Refused(text) => Some(text.as_str()).filter(|text| !text.trim().is_empty()),
-            Self::Nothing | Self::Form(_) => None,
+            Self::Nothing | Self::Form(_) | Self::Moved => None,
         }
     }
 }
@@ -49,7 +51,29 @@ impl Reaction {
 impl InboundHandler {
     pub async fn press(self: &Arc<Self>, origin: &Origin, data: &str) -> Reaction {
         self.sender.active_chats.note(&origin.speaker.chat);
+        if self.is_blocked(origin) {
+            return Reaction::Refused(self.phrases().not_allowed.clone());
+        }
+        // A press that opens a form leaves no way to show anything else.
+        if !data.parse().is_ok_and(ButtonData::opens_form) {
+            self.reach_again(origin).await;
+        }
         let reaction = match data.parse() {
+            Ok(ButtonData::Start { button, with_form }) => {
+                self.press_panel(origin, button, (!with_form).then(Entries::new)).await
+            }
+            Ok(action @ ButtonData::Answer(..)) => {
+                let title = self.phrases().your_answer.clone();
+                Ok(Reaction::Form(Box::new(Form { fields: vec![text_field(&title)], title, task: None, action })))
+            }
+            Ok(ButtonData::Rate { conversation, seq, is_good }) => {
+                let mut origin = origin.clone();
+                origin.routing.conversation = Some(conversation);
+                self.router.choice(&origin, Content::Rating { seq, is_good }).await.map(|received| match received {
+                    Received::Answered(words) => Reaction::Told(words),
+                    _ => Reaction::Nothing,
+                })
+            }
             Ok(ButtonData::Choose { run, seq, index }) => {
                 self.choose(origin, Content::Choice { run, seq, index }).await
             }
@@ -65,10 +89,16 @@ impl InboundHandler {
 
     /// Does what the press that opened a form set out to do.
     pub async fn submit(&self, origin: &Origin, data: &str, entries: Entries) -> Reaction {
-        let Ok(ButtonData::Task(task, button)) = data.parse() else {
-            return Reaction::Refused(self.phrases().stale_button.clone());
+        self.reach_again(origin).await;
+        let reaction = match data.parse() {
+            Ok(ButtonData::Task(task, button)) => self.act(origin, task, button, entries).await,
+            Ok(ButtonData::Start { button, .. }) => self.press_panel(origin, button, Some(entries)).await,
+            Ok(ButtonData::Answer(conversation, seq)) => {
+                self.answer_in_private(origin, (conversation, seq), text_of(&entries)).await.map(Reaction::Told)
+            }
+            _ => Ok(Reaction::Refused(self.phrases().stale_button.clone())),
         };
-        self.act(origin, task, button, entries).await.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
+        reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
     }
 
     /// Where a repeated send makes a second card, the first is unknown and never redrawn. A press on it closes it.
@@ -85,7 +115,8 @@ impl InboundHandler {
     }
 
     pub fn form_in_inbox(&self, form: &Form) -> String {
-        Phrases::fill(&self.phrases().form_in_inbox, &[("link", &self.sender.task_link(form.task))])
+        let Some(task) = form.task else { return self.phrases().failed.clone() };
+        Phrases::fill(&self.phrases().form_in_inbox, &[("link", &self.sender.task_link(task))])
     }
 
     async fn choose(&self, origin: &Origin, choice: Content) -> baton_engine::Result<Reaction> {
@@ -102,15 +133,7 @@ impl InboundHandler {
         if button != TaskButton::Comment {
             task.check_decider(&client.principal().await)?;
         }
-        let written = |label: &String| {
-            let field = Field {
-                label: label.clone(),
-                required: true,
-                multiline: true,
-                ..Field::plain(TEXT, Kind::String, Value::Null)
-            };
-            (label.clone(), vec![field])
-        };
+        let written = |label: &String| (label.clone(), vec![text_field(label)]);
         let (verb, fields) = match button {
             TaskButton::Vote { revision, .. } if revision != task.revision => return Err(Refusal::Changed.into()),
             TaskButton::Vote { outcome, .. } => {
@@ -119,7 +142,12 @@ impl InboundHandler {
             TaskButton::Reply => written(&phrases.button_reply),
             _ => written(&phrases.button_comment),
         };
-        Ok(Form { title: format!("{verb}: {}", task.title), fields, task: id, action: ButtonData::Task(id, button) })
+        Ok(Form {
+            title: format!("{verb}: {}", task.title),
+            fields,
+            task: Some(id),
+            action: ButtonData::Task(id, button),
+        })
     }
 
     async fn act(
@@ -130,12 +158,12 @@ impl InboundHandler {
         entries: Entries,
     ) -> baton_engine::Result<Reaction> {
         let (client, phrases) = (self.client_of(origin), self.phrases());
-        let text = || if let Some(Entry::Text(text)) = entries.get(TEXT) { text.clone() } else { String::new() };
         let action = match button {
             TaskButton::Claim => TaskAction::Claim,
             TaskButton::Release => TaskAction::Release,
-            TaskButton::Comment => TaskAction::Comment(text()),
-            TaskButton::Reply => TaskAction::Reply(text()),
+            TaskButton::Comment => TaskAction::Comment(text_of(&entries)),
+            TaskButton::Reply => TaskAction::Reply(text_of(&entries).as_str().into()),
+            TaskButton::CloseTicket => TaskAction::CloseTicket,
             TaskButton::Vote { revision, outcome, .. } => {
                 let outcome =
                     outcome_of(&*retry_during_outage(|| client.task_to_act_on(id)).await?, outcome)?.to_owned();
@@ -150,10 +178,19 @@ impl InboundHandler {
             }
             TaskAction::Claim => phrases.claimed.clone(),
             TaskAction::Release => phrases.released.clone(),
+            TaskAction::CloseTicket => phrases.ticket_closed.clone(),
             TaskAction::Reply(_) => phrases.replied.clone(),
             _ => phrases.commented.clone(),
         }))
     }
+}
+
+fn text_field(label: &str) -> Field {
+    Field { label: label.to_owned(), required: true, multiline: true, ..Field::plain(TEXT, Kind::String, Value::Null) }
+}
+
+fn text_of(entries: &Entries) -> String {
+    if let Some(Entry::Text(text)) = entries.get(TEXT) { text.clone() } else { String::new() }
 }
 
 fn outcome_of(task: &Task, index: usize) -> Result<&str, Error> {

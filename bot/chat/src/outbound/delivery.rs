@@ -4,7 +4,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use baton_core::{
     Phrases,
-    chat::{Author, Destination, Options, Outbound, OutboundMessage, TaskNotice},
+    chat::{Attachment, Author, Destination, Options, Outbound, OutboundMessage, Rating, TaskNotice},
     people::{Actor, Member},
     task::{Task, TaskStatus},
 };
@@ -19,15 +19,15 @@ use crate::{
     button::ButtonData,
     card::CardRenderer,
     document::Document,
-    platform::{Button, Failure, Look, Post, Tone},
+    platform::{Button, Failure, File, Look, Post, Tone},
     sender::Sender,
 };
 
-type SendResult = Result<Vec<SentParts>, Failure>;
+pub(super) type SendResult = Result<Vec<SentParts>, Failure>;
 
-struct Delivery<'a> {
-    sender: &'a Sender,
-    row: &'a OutboxEntry,
+pub(super) struct Delivery<'a> {
+    pub sender: &'a Sender,
+    pub row: &'a OutboxEntry,
 }
 
 pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendResult {
@@ -38,7 +38,13 @@ pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendRes
             delivery.delete(&row.sent).await?;
             Ok(vec![delivery.sent_parts_of(Subject::Draft(*call), Vec::new(), None)])
         }
-        (Outbound::Message(message), Some(content), _) => delivery.message(message, content, drafts).await,
+        (Outbound::Message(message), Some(content), _) => match delivery.message(message, content, drafts).await {
+            Err(Failure::ThreadGone) if content.author != Author::Elsewhere => delivery.go_on_without_thread().await,
+            outcome => outcome,
+        },
+        (Outbound::Relay { seq, .. }, _, Some(task)) => delivery.relay(task, *seq).await,
+        (Outbound::Thread(change), ..) => delivery.change_thread(change).await,
+        (Outbound::Panel(id), ..) => delivery.panel(*id).await,
         (Outbound::CloseQuestion { .. }, Some(content), _) => delivery.close_question(content).await,
         (Outbound::Card { .. }, _, Some(task)) => delivery.card(task).await,
         (Outbound::TaskNotice { notice, .. }, _, Some(task)) => delivery.notice(task, notice).await,
@@ -51,11 +57,23 @@ impl Delivery<'_> {
     async fn message(&self, message: &OutboundMessage, content: &MessageContent, drafts: &Drafts) -> SendResult {
         let subject = Subject::Message(message.replaces.unwrap_or(message.seq));
         let mut posts = self.posts(content, Document::default());
-        if let Some((options, last)) = message.options.as_ref().zip(posts.last_mut()) {
-            last.buttons = vec![buttons(options, message.seq)];
+        if let Some(last) = posts.last_mut() {
+            last.buttons = vec![buttons(message)];
+            let is_open_question = message.options.as_ref().is_some_and(|options| options.labels.is_empty());
+            last.answer_button = (is_open_question || content.author == Author::Staff).then(|| Button::Press {
+                label: self.sender.client.settings().phrases.button_answer.clone(),
+                data: ButtonData::Answer(message.conversation, message.seq).to_string(),
+                tone: Tone::Open,
+            });
         }
-        if let Some(first) = posts.first_mut().filter(|_| content.author != Author::Elsewhere) {
+        let is_in_own_chat =
+            content.author != Author::Elsewhere && matches!(self.row.destination, Destination::Chat(_));
+        if let Some(first) = posts.first_mut().filter(|_| is_in_own_chat) {
             first.reply_to = self.row.anchor.clone();
+        }
+        posts.extend(self.file_posts(&content.attachments, &Document::default()).await?);
+        if let Some(span) = message.transcript {
+            posts.extend(self.transcript_posts(span).await?);
         }
         let labels = message.options.as_ref().and_then(|options| serde_json::to_string(&options.labels).ok());
         let draft = match message.draft {
@@ -81,6 +99,38 @@ impl Delivery<'_> {
         }
         self.delete(&parts.split_off(posts.len().min(parts.len()))).await?;
         Ok(sent_parts(parts, labels))
+    }
+
+    /// A post for each file. One that the platform would not take is named instead, before `ending`.
+    pub(super) async fn file_posts(&self, files: &[Attachment], ending: &Document) -> Result<Vec<Post>, Failure> {
+        let (client, platform, mut posts) = (&self.sender.client, self.sender.platform.name(), Vec::new());
+        for Attachment { id, name, media_type, size, missing } in files {
+            let (phrases, reason) = (&client.settings().phrases, missing.as_deref().unwrap_or_default());
+            let words =
+                |phrase| Phrases::fill(phrase, &[("name", name), ("platform", platform.title()), ("reason", reason)]);
+            if missing.is_some() {
+                posts.push(Document::plain(&words(&phrases.file_missing)).into());
+            } else if *size > platform.file_bytes() {
+                posts.push(Document::plain(&words(&phrases.file_too_large)).then(ending).into());
+            } else if let Some(bytes) = stored(|| client.file(self.row.conversation, *id)).await? {
+                let file = File { name: name.clone(), media_type: media_type.clone(), bytes: bytes.into() };
+                posts.push(Post { file: Some(file), ..Post::default() });
+            }
+        }
+        Ok(posts)
+    }
+
+    /// One file, unless the transcript is larger than the platform takes.
+    async fn transcript_posts(&self, span: (i64, i64)) -> Result<Vec<Post>, Failure> {
+        let mut text = stored(|| self.sender.client.transcript(self.row.conversation, span)).await?;
+        let mut posts = Vec::new();
+        while !text.is_empty() {
+            let rest = text.split_off(text.floor_char_boundary(self.sender.platform.name().file_bytes() as usize));
+            let bytes = std::mem::replace(&mut text, rest).into();
+            let file = File { name: "transcript.txt".into(), media_type: "text/plain".into(), bytes };
+            posts.push(Post { file: Some(file), ..Post::default() });
+        }
+        Ok(posts)
     }
 
     /// Takes the buttons away, and shows which was chosen.
@@ -136,22 +186,21 @@ impl Delivery<'_> {
     }
 
     /// Whether somebody whom the task excludes can read this chat. The engine then finds the card another way.
-    async fn is_withheld(&self, task: &Task) -> Result<bool, Failure> {
+    pub(super) async fn is_withheld(&self, task: &Task) -> Result<bool, Failure> {
         let (client, Destination::Chat(chat)) = (&self.sender.client, &self.row.destination) else { return Ok(false) };
         if task.withheld_from.contains(chat) {
             return Ok(true);
         }
         for account in task.excluded_accounts(chat.platform, &client.directory()) {
             if self.sender.platform.can_read(&self.sender.client.current(chat), &account).await? {
-                let withheld = retry_during_outage(|| client.withhold_task(task.id, chat.clone())).await;
-                return withheld.map(|()| true).map_err(|error| Failure::Passing(error.to_string()));
+                return stored(|| client.withhold_task(task.id, chat.clone())).await.map(|()| true);
             }
         }
         Ok(false)
     }
 
     /// A card stays where it was posted, while the task may be handed on and its readers may lose their role.
-    async fn may_still_see(&self, task: &Task) -> bool {
+    pub(super) async fn may_still_see(&self, task: &Task) -> bool {
         let client = &self.sender.client;
         match &self.row.destination {
             Destination::Direct(account) => task
@@ -213,26 +262,34 @@ impl Delivery<'_> {
     }
 
     /// Edits `existing`, or sends afresh if there is none any more.
-    async fn put(&self, existing: Option<&SentMessage>, post: &Post, part: usize) -> Result<SentMessage, Failure> {
+    pub(super) async fn put(
+        &self,
+        existing: Option<&SentMessage>,
+        post: &Post,
+        part: usize,
+    ) -> Result<SentMessage, Failure> {
         if let Some(sent) = existing {
             match self.sender.platform.edit(sent, post).await {
                 Err(Failure::Gone | Failure::Moved(_)) => {}
                 edited => return edited.map(|()| sent.clone()),
             }
         }
-        // The time tells this row from the one with the same id in another database.
-        let nonce = format!("{:08x}{:x}-{part:x}", self.row.queued_at.timestamp_micros() as u32, self.row.id);
-        self.sender.send(&self.row.destination, post, &nonce).await
+        self.sender.send(&self.row.destination, post, &self.nonce(part)).await
     }
 
-    async fn delete(&self, messages: &[SentMessage]) -> Result<(), Failure> {
+    /// The time tells this row from the one with the same id in another database.
+    pub(super) fn nonce(&self, part: usize) -> String {
+        format!("{:08x}{:x}-{part:x}", self.row.queued_at.timestamp_micros() as u32, self.row.id)
+    }
+
+    pub(super) async fn delete(&self, messages: &[SentMessage]) -> Result<(), Failure> {
         for sent in messages {
             best_effort(self.sender.platform.delete(sent).await)?;
         }
         Ok(())
     }
 
-    fn sent_parts_of(&self, subject: Subject, parts: Vec<SentMessage>, drawn: Option<String>) -> SentParts {
+    pub(super) fn sent_parts_of(&self, subject: Subject, parts: Vec<SentMessage>, drawn: Option<String>) -> SentParts {
         SentParts {
             conversation: self.row.conversation,
             subject,
@@ -243,6 +300,13 @@ impl Delivery<'_> {
     }
 }
 
+/// Asks the engine. If that fails, the entry is tried again.
+pub(super) async fn stored<T, F: Future<Output = baton_engine::Result<T>>>(
+    ask: impl FnMut() -> F,
+) -> Result<T, Failure> {
+    retry_during_outage(ask).await.map_err(|error| Failure::Passing(error.to_string()))
+}
+
 /// Tidying up is worth another try, and is nobody's problem if it cannot be done.
 fn best_effort(outcome: Result<(), Failure>) -> Result<(), Failure> {
     match outcome {
@@ -251,11 +315,19 @@ fn best_effort(outcome: Result<(), Failure>) -> Result<(), Failure> {
     }
 }
 
-fn buttons(options: &Options, seq: i64) -> Vec<Button> {
-    let button = |(index, label): (usize, &String)| Button::Press {
-        label: if label.trim().is_empty() { "…".into() } else { shorten(label, 80) },
-        data: ButtonData::Choose { run: options.run, seq, index }.to_string(),
-        tone: Tone::Open,
-    };
-    options.labels.iter().enumerate().map(button).collect()
+fn buttons(message: &OutboundMessage) -> Vec<Button> {
+    let &OutboundMessage { conversation, seq, .. } = message;
+    let options = message.options.iter().flat_map(|Options { run, labels }| {
+        labels.iter().enumerate().map(move |(index, label)| Button::Press {
+            label: if label.trim().is_empty() { "…".into() } else { shorten(label, 80) },
+            data: ButtonData::Choose { run: *run, seq, index }.to_string(),
+            tone: Tone::Open,
+        })
+    });
+    let ratings = [true, false].into_iter().filter(|_| message.feedback).map(|is_good| Button::Press {
+        label: Rating::button(is_good).into(),
+        data: ButtonData::Rate { conversation, seq, is_good }.to_string(),
+        tone: Tone::Neutral,
+    });
+    options.chain(ratings).collect()
 }

@@ -6,6 +6,9 @@
 
 mod delivery;
 mod drafts;
+mod panel;
+mod relay;
+mod threads;
 
 use std::{collections::HashMap, future::poll_fn, panic::AssertUnwindSafe, sync::Arc, task::Poll, time::Duration};
 
@@ -26,6 +29,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::warn;
 
 use self::drafts::Drafts;
+pub use self::panel::keep_panels;
 use crate::{
     platform::Failure,
     rate_limit::in_background,

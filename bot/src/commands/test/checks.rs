@@ -51,7 +51,7 @@ fn is_task(expected: &OpenTask, task: &Task) -> Comparison {
 }
 
 pub fn outcome(expected: &ExpectedEnd, snapshot: &Snapshot) -> Comparison {
-    let ExpectedEnd { status, path, state, output, error, replies, open_tasks, runs } = expected;
+    let ExpectedEnd { status, path, state, output, error, replies, open_tasks, open_tickets, runs } = expected;
     if status.is_some() || path.is_some() || state.is_some() || output.is_some() || error.is_some() {
         let run = latest_run(snapshot)?;
         same("`status`", status, run.status)?;
@@ -63,6 +63,7 @@ pub fn outcome(expected: &ExpectedEnd, snapshot: &Snapshot) -> Comparison {
     let written = snapshot.sent.iter().filter(|message| message.author != Author::Notice);
     same("`replies`", replies, Vec::from_iter(written.map(|message| &message.text)))?;
     same("`open_tasks`", open_tasks, snapshot.open_tasks.len())?;
+    same("`open_tickets`", open_tickets, snapshot.open_tickets)?;
     same("`runs`", runs, snapshot.runs.len())
 }
 

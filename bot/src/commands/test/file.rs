@@ -5,9 +5,11 @@ use std::{num::NonZeroU16, time::Duration};
 use baton_core::{
     RunStatus,
     chat::{Chat, Destination},
+    people::Roles,
     pipeline::FixedDuration,
     task::Priority,
 };
+use baton_engine::conversations::Feedback;
 use baton_expr::Template;
 use baton_text::yaml::{Diagnostics, Document};
 use indexmap::IndexMap;
@@ -15,7 +17,14 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 /// Steps that can be written as one value, and the field which that value is.
-const SHORT_FORMS: [(&str, &str); 4] = [("user", "text"), ("decide", "outcome"), ("model", "answer"), ("bot", "text")];
+const SHORT_FORMS: [(&str, &str); 6] = [
+    ("press", "label"),
+    ("reply", "text"),
+    ("user", "text"),
+    ("decide", "outcome"),
+    ("model", "answer"),
+    ("bot", "text"),
+];
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +33,9 @@ pub struct TestFile {
     #[serde(default)]
     pub people: IndexMap<String, Vec<String>>,
     pub support_role: Option<String>,
+    /// As in the configuration, for `hours` and `anonymous`.
+    #[serde(default)]
+    pub roles: Roles,
     /// Stand-ins, for the few that a URL cannot do without.
     #[serde(default)]
     pub secrets: IndexMap<String, String>,
@@ -42,6 +54,9 @@ pub struct Test {
 pub enum TestStep {
     User(UserMessage),
     Command(Command),
+    Press(Press),
+    Rate(Feedback),
+    Reply(StaffReply),
     Start(Start),
     Decide(Decision),
     Event(Event),
@@ -85,6 +100,25 @@ pub struct Command {
     pub fields: Map<String, Value>,
     #[serde(rename = "as")]
     pub person: Option<String>,
+}
+
+/// A press on a panel's button.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Press {
+    pub label: String,
+    #[serde(default)]
+    pub fields: Map<String, Value>,
+    #[serde(rename = "as")]
+    pub person: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct StaffReply {
+    pub text: String,
+    /// Default: somebody who has the task's role.
+    pub by: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -224,6 +258,7 @@ pub struct ExpectedEnd {
     pub error: Option<String>,
     pub replies: Option<Vec<String>>,
     pub open_tasks: Option<usize>,
+    pub open_tickets: Option<usize>,
     pub runs: Option<usize>,
 }
 

@@ -7,10 +7,10 @@ use baton_core::{
     Settings,
     chat::{Chat, Content, Platform, Speaker, UserCommand},
     field::{Entries, Entry},
-    pipeline::Trigger,
+    pipeline::{ButtonTrigger, Trigger},
     task::{Ballot, TaskAction},
 };
-use baton_engine::{Engine, Error, runs::StartRun, webhooks::Webhook};
+use baton_engine::{Engine, Error, conversations::Feedback, runs::StartRun, webhooks::Webhook};
 use baton_text::yaml;
 use chrono::{DateTime, Utc};
 use serde_json::{Map, Value};
@@ -19,7 +19,7 @@ use uuid::Uuid;
 use super::{
     Suite, checks,
     compare::{Comparison, Mismatch},
-    file::{Command, Decision, Event, Test, TestStep, UserMessage, Wait},
+    file::{Command, Decision, Event, Press, StaffReply, Test, TestStep, UserMessage, Wait},
     script::Script,
 };
 use crate::simulation::{Simulation, addressed};
@@ -76,7 +76,12 @@ fn settings(suite: &Suite) -> Settings {
         Trigger::Webhook(webhook) => Some((webhook.secret.clone(), WEBHOOK_SECRET.to_owned())),
         _ => None,
     });
-    Settings { secrets: secrets.collect(), support_role: suite.file.support_role.clone(), ..Settings::default() }
+    Settings {
+        secrets: secrets.collect(),
+        support_role: suite.file.support_role.clone(),
+        roles: suite.file.roles.clone(),
+        ..Settings::default()
+    }
 }
 
 fn entries(values: &Map<String, Value>) -> Entries {
@@ -122,6 +127,14 @@ impl Play<'_> {
 
             TestStep::User(message) => self.write(message).await?,
             TestStep::Command(given) => self.command(given).await?,
+            TestStep::Press(press) => self.press(press).await?,
+            TestStep::Rate(feedback) => {
+                let speaker = self.speaker(None, None);
+                let seq = engine.awaiting_rating(speaker.conversation()).await?;
+                let seq = seq.ok_or_else(|| Mismatch::new("no message waits for a rating"))?;
+                self.simulation.send_as(speaker, Content::Rating { seq, is_good: *feedback == Feedback::Good }).await?;
+            }
+            TestStep::Reply(reply) => self.reply(reply).await?,
             TestStep::Start(start) => {
                 let (pipeline, speaker) = (self.suite.pipelines[0].name.clone(), Some(self.speaker(None, None)));
                 let (input, state) = (start.input.clone(), entries(&start.state));
@@ -194,6 +207,7 @@ impl Play<'_> {
         let content = match text.as_str() {
             "/status" => command(UserCommand::Status),
             "/cancel" => command(UserCommand::Cancel),
+            "/close" => command(UserCommand::Close),
             "/new" => command(UserCommand::New),
             "/human" => command(UserCommand::Human),
             text => addressed(text),
@@ -205,7 +219,7 @@ impl Play<'_> {
     async fn command(&self, Command { name, fields, person }: &Command) -> Comparison {
         let names = || self.suite.commands().map(|trigger| trigger.name.as_str());
         if !names().any(|known| known == name) {
-            let usual = || "`/status`, `/cancel`, `/new` and `/human` go in a `user` step".to_owned();
+            let usual = || "`/status`, `/cancel`, `/close`, `/new` and `/human` go in a `user` step".to_owned();
             let help = yaml::did_you_mean(name, names()).unwrap_or_else(usual);
             return Err(Mismatch::new(format!("the pipeline has no command `{name}`")).with("help", help));
         }
@@ -213,6 +227,30 @@ impl Play<'_> {
         let speaker = self.speaker(person.as_deref(), None);
         self.simulation.send_as(speaker, Content::Command { command, private: false }).await?;
         Ok(())
+    }
+
+    async fn press(&self, Press { label, fields, person }: &Press) -> Comparison {
+        let catalog = self.simulation.engine.catalog();
+        let Some((number, _)) = catalog.buttons().find(|(_, button)| button.label == *label) else {
+            let help = yaml::did_you_mean(label, catalog.buttons().map(|(_, button)| &*button.label));
+            let mismatch = Mismatch::new(format!("the pipeline has no button `{label}`"));
+            return Err(
+                mismatch.with("help", help.unwrap_or_else(|| "a question's option goes in a `user` step".into()))
+            );
+        };
+        let command = UserCommand::Pipeline { name: ButtonTrigger::id(number), entries: entries(fields) };
+        self.simulation
+            .send_as(self.speaker(person.as_deref(), None), Content::Command { command, private: false })
+            .await?;
+        Ok(())
+    }
+
+    async fn reply(&self, StaffReply { text, by }: &StaffReply) -> Comparison {
+        let engine = &self.simulation.engine;
+        let task = engine.snapshot().await?.open_tasks.pop().ok_or_else(|| Mismatch::new("no task is open"))?;
+        let name = by.as_deref().unwrap_or("Staff");
+        let staff = self.simulation.staff(name, self.suite.file.people.get(name).unwrap_or(&task.roles));
+        Ok(engine.client(staff).act(task.id, TaskAction::Reply(text.as_str().into())).await.map(drop)?)
     }
 
     async fn decide(&self, decision: &Decision) -> Comparison {

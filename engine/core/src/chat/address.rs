@@ -46,6 +46,16 @@ pub struct Chat {
 }
 
 impl Chat {
+    /// The channel or group that it is, or is a thread of.
+    pub fn parent(&self) -> Self {
+        Self { thread: None, ..self.clone() }
+    }
+
+    /// The address that opens it in the platform's app.
+    pub fn link(&self, server: Option<&str>) -> Option<String> {
+        Some(format!("{}/{}/{}", self.platform.rules().links?, server?, self.thread.as_ref().unwrap_or(&self.id)))
+    }
+
     /// Whether naming this chat in a list also names `other`.
     pub fn covers(&self, other: &Chat) -> bool {
         let names_thread = self.platform.rules().threads_are_chats && other.thread.as_ref() == Some(&self.id);
@@ -120,7 +130,7 @@ serde_as_text!(Chat);
 serde_as_text!(Destination);
 
 /// One user in one chat or thread: the two ends of a conversation.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Speaker {
     pub chat: Chat,
     pub user_id: String,

@@ -3,8 +3,11 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, Speaker};
-use crate::{field::Entries, ids::RunId};
+use super::{Attachment, Chat, ChatInfo, SharedThread, Speaker};
+use crate::{
+    field::Entries,
+    ids::{ConversationId, RunId},
+};
 
 /// The message that a user's message answers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,6 +33,9 @@ pub struct UserMessage {
     pub text: String,
     /// A direct message, a mention or a reply to the bot.
     pub addressed: bool,
+    /// A mention that is no reply. Staff who write so in a thread are asking the bot, and not taking over.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub calls_bot: bool,
     pub replied_to: Option<RepliedTo>,
     /// Who wrote that message, so that erasing them reaches the quotation.
     pub replied_to_account: Option<String>,
@@ -51,7 +57,8 @@ pub enum UserCommand {
     Cancel,
     New,
     Human,
-    /// A pipeline's `command` trigger. Required fields that are missing are refused by name.
+    Close,
+    /// A pipeline's `command` trigger by its name, or its `button` by its id. Required fields that are missing are refused by name.
     Pipeline {
         name: String,
         entries: Entries,
@@ -82,6 +89,11 @@ pub enum Content {
         seq: i64,
         index: usize,
     },
+    /// A press on 👍 or 👎 under message `seq`.
+    Rating {
+        seq: i64,
+        is_good: bool,
+    },
 }
 
 /// Anything that a user does in a conversation.
@@ -95,6 +107,30 @@ pub struct Inbound {
     /// The user's Discord role ids, for `allow` lists.
     pub platform_roles: Vec<String>,
     pub content: Content,
+    pub chat_info: ChatInfo,
+    pub routing: Routing,
+}
+
+/// How something has come to a conversation, if not by being said in its speaker's own.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Routing {
+    pub conversation: Option<ConversationId>,
+    /// Where it was said, if its trigger's `place` has moved it.
+    pub began_in: Option<Chat>,
+    /// The conversation becomes such a thread.
+    pub opens: Option<SharedThread>,
+}
+
+impl Inbound {
+    pub fn new(speaker: Speaker, id: String, sent_at: DateTime<Utc>, content: Content) -> Self {
+        let (platform_roles, chat_info, routing) = Default::default();
+        Self { speaker, id, sent_at, platform_roles, content, chat_info, routing }
+    }
+
+    pub fn conversation(&self) -> ConversationId {
+        self.routing.conversation.unwrap_or_else(|| self.speaker.conversation())
+    }
 }
 
 /// What became of an [`Inbound`].

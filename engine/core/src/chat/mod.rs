@@ -3,14 +3,16 @@
 mod address;
 mod inbound;
 mod outbound;
+mod place;
 mod platform;
 mod transcript;
 
 pub(crate) use self::transcript::describe_extras;
 pub use self::{
     address::{Account, Chat, Destination, Speaker},
-    inbound::{Content, Inbound, Received, RepliedTo, UserCommand, UserMessage, Version},
-    outbound::{Options, Outbound, OutboundMessage, TaskNotice},
+    inbound::{Content, Inbound, Received, RepliedTo, Routing, UserCommand, UserMessage, Version},
+    outbound::{Options, Outbound, OutboundMessage, TaskNotice, ThreadChange},
+    place::{ChatInfo, Place, Placement, Readers, SharedThread},
     platform::{Platform, Surface},
-    transcript::{Attachment, Author, Message, images},
+    transcript::{Attachment, Author, Message, Rating, images},
 };

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Account;
 use crate::ids::{CallId, ConversationId, RunId, TaskId};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,6 +24,28 @@ pub enum Outbound {
     },
     /// Deletes a streamed draft, unless a message ahead in the queue has taken its place.
     DiscardDraft(CallId),
+    /// Show message `seq` of a live chat under the task's card.
+    Relay {
+        task: TaskId,
+        seq: i64,
+    },
+    Thread(ThreadChange),
+    /// Draw this chat's panel as it is now. The id is what its `shown` row is filed under.
+    Panel(ConversationId),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ThreadChange {
+    /// A private thread in this channel. No other has its name.
+    Open {
+        name: String,
+        owner: Account,
+        server: Option<String>,
+    },
+    Add(Account),
+    Lock,
+    Unlock,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +53,7 @@ pub struct OutboundMessage {
     /// With `seq`, the row of `messages` that holds the text.
     pub conversation: ConversationId,
     pub seq: i64,
-    /// Buttons, each of which answers with `Content::Choice`.
+    /// It is a question, with a button for each label, which answers with `Content::Choice`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub options: Option<Options>,
     /// The earlier message of the conversation to edit, in place of sending a new one.
@@ -39,6 +62,12 @@ pub struct OutboundMessage {
     /// The streamed draft of which this is the final word.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub draft: Option<CallId>,
+    /// It has 👍 and 👎 under it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub feedback: bool,
+    /// The messages after the first number and up to the second go with it, as a file.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub transcript: Option<(i64, i64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU64;
 
-use crate::named_enum;
+use crate::{Refusal, limits, named_enum};
 
 macro_rules! platforms {
     ($($(#[$meta:meta])* $variant:ident = $name:literal, $rules:expr;)*) => {
@@ -47,10 +47,16 @@ macro_rules! platforms {
 }
 
 platforms! {
-    Discord = "discord", Rules { is_id: parses::<NonZeroU64>, has_roles: true, threads_are_chats: true };
-    Telegram = "telegram", Rules { is_id: parses::<i64>, has_roles: false, threads_are_chats: false };
+    Discord = "discord", Rules {
+        is_id: parses::<NonZeroU64>,
+        has_roles: true,
+        threads_are_chats: true,
+        links: Some("https://discord.com/channels"),
+        file_bytes: 10 << 20,
+    };
+    Telegram = "telegram", Rules { is_id: parses::<i64>, file_bytes: 50_000_000, ..PLAIN };
     /// The inbox's "Try it" chat, `baton run` and `baton test`. Nothing is delivered: they read the transcript.
-    Web = "web", Rules { is_id: |id| !id.is_empty(), has_roles: false, threads_are_chats: false };
+    Web = "web", PLAIN;
 }
 
 pub(crate) struct Rules {
@@ -59,13 +65,31 @@ pub(crate) struct Rules {
     pub has_roles: bool,
     /// A thread has an id of its own, by which people name it without its channel.
     pub threads_are_chats: bool,
+    /// How a link to a chat of a server begins.
+    pub links: Option<&'static str>,
+    pub file_bytes: u64,
 }
+
+const PLAIN: Rules =
+    Rules { is_id: |id| !id.is_empty(), has_roles: false, threads_are_chats: false, links: None, file_bytes: u64::MAX };
 
 fn parses<T: std::str::FromStr>(id: &str) -> bool {
     id.parse::<T>().is_ok()
 }
 
 impl Platform {
+    /// The largest file that a bot may send.
+    pub fn file_bytes(self) -> u64 {
+        self.rules().file_bytes
+    }
+
+    pub fn check_file(self, name: &str, bytes: u64) -> Result<(), Refusal> {
+        let (title, most) = (self.title(), self.file_bytes().min(limits::FILE_BYTES as u64));
+        let refusal =
+            || format!("{name} is too large: a file for {title} can have {} MiB. Nothing was sent.", most >> 20);
+        if bytes <= most { Ok(()) } else { Err(Refusal::Invalid(refusal())) }
+    }
+
     /// Those that a bot connects to.
     pub fn external() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|platform| *platform != Self::Web)

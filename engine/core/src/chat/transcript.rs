@@ -25,9 +25,24 @@ named_enum! {
     }
 }
 
+named_enum! {
+    pub enum Rating {
+        /// The user has been offered 👍 and 👎, and has pressed neither.
+        Asked = "asked",
+        Good = "good",
+        Bad = "bad",
+    }
+}
+
+impl Rating {
+    pub fn button(is_good: bool) -> &'static str {
+        if is_good { "👍" } else { "👎" }
+    }
+}
+
 impl Author {
     /// Whether models and `messages` see what they write.
-    pub(crate) fn is_in_history(self) -> bool {
+    pub fn is_in_history(self) -> bool {
         matches!(self, Self::User | Self::Bot | Self::Staff)
     }
 
@@ -49,7 +64,7 @@ pub struct Message {
     pub seq: i64,
     pub at: DateTime<Utc>,
     pub author: Author,
-    /// The member of staff who wrote it, or the chat that it went to.
+    /// Who wrote it, if that is a member of staff or a guest in the thread; or the chat that it went to.
     pub name: Option<String>,
     pub run_id: Option<RunId>,
     /// As it was written, with no escapes.
@@ -66,6 +81,12 @@ pub struct Message {
     #[serde(skip)]
     #[cfg_attr(feature = "sqlx", sqlx(skip))]
     pub reply_to_account: Option<String>,
+    /// The account of the guest who wrote it. Likewise.
+    #[serde(skip)]
+    #[cfg_attr(feature = "sqlx", sqlx(skip))]
+    pub guest_account: Option<String>,
+    #[cfg_attr(feature = "sqlx", sqlx(default))]
+    pub rating: Option<Rating>,
 }
 
 impl Message {
@@ -73,9 +94,34 @@ impl Message {
         self.author.markdown(&self.text, self.layout.as_ref())
     }
 
-    /// What it replies to and what is attached, in words.
+    /// Which guest wrote it, what it replies to and what is attached, in words.
     pub fn extras(&self) -> Option<String> {
-        describe_extras(self.reply_to.as_deref(), &self.attachments)
+        let lines: Vec<_> = match self.author {
+            Author::User => {
+                let guest = self.name.iter().map(|name| format!("(Somebody else in the thread, {name:?}, writes:)"));
+                guest.chain(describe_extras(self.reply_to.as_deref(), &self.attachments)).collect()
+            }
+            _ => self.attachments.iter().map(|file| format!("(Sent the file {:?}.)", file.name)).collect(),
+        };
+        (!lines.is_empty()).then(|| lines.join("\n"))
+    }
+
+    /// Who wrote it, where the conversation's own user is called `user`.
+    pub fn writer<'a>(&'a self, user: &'a str) -> &'a str {
+        match self.author {
+            Author::User | Author::Command | Author::Staff => self.name.as_deref().unwrap_or(user),
+            Author::Bot | Author::Notice | Author::Elsewhere => "Bot",
+        }
+    }
+
+    /// Its lines are indented, so that no text can pass for a message of somebody else's.
+    pub fn in_transcript(&self, user: &str) -> String {
+        let files = self.attachments.iter().map(|file| format!("[file {}]", file.name));
+        let body = std::iter::once(self.text.clone()).chain(files).collect::<Vec<_>>().join("\n");
+        let lines: String = body.trim().split(['\n', '\r', '\u{2028}']).map(|line| format!("    {line}\n")).collect();
+        let role = if self.author == Author::Staff { " (staff)" } else { "" };
+        let writer = self.writer(user).split_whitespace().collect::<Vec<_>>().join(" ");
+        format!("[{}]{role} {writer}\n{lines}\n", self.at.format("%Y-%m-%d %H:%M UTC"))
     }
 
     pub(crate) fn text_with_extras(&self) -> String {

@@ -5,16 +5,20 @@ use serde_json::{Map, Value};
 
 use super::{Checker, Section};
 use crate::{
+    chat::Platform,
     nodes::valid_event_name,
-    pipeline::{CommandTrigger, Trigger},
+    pipeline::{ButtonTrigger, CommandTrigger, Trigger},
 };
 
-/// The commands that every user has. A pipeline may take the place of the other two, `/start` and `/help`.
+/// The commands that every user has. A pipeline may take the place of the others: `/start`, `/help`, `/close` and `/reply`.
 const BUILT_IN_COMMANDS: [&str; 8] = ["status", "cancel", "new", "human", "tasks", "login", "link", "whoami"];
 /// On both Discord and Telegram.
 const MAX_COMMAND_BYTES: usize = 32;
 /// On Discord.
 const MAX_COMMAND_OPTIONS: usize = 25;
+/// On Discord too.
+const MAX_LABEL_CHARACTERS: usize = 80;
+const MAX_MODAL_FIELDS: usize = 5;
 
 impl<'a> Checker<'a> {
     /// Each trigger that could be read, with its pointer.
@@ -36,11 +40,18 @@ impl<'a> Checker<'a> {
                 self.expect_configured(&child(&at("allow"), index), Section::Roles, role);
             }
             self.check_required_inputs(&pointer, trigger);
+            self.check_form(&pointer, trigger.form());
+            if trigger.ticket_life().is_none()
+                && self.document.value().pointer(&at("close_after")).is_some_and(|it| !it.is_null())
+            {
+                self.error(&at("close_after"), "only a ticket closes, so `close_after` needs `place: thread`");
+            }
             match trigger {
                 Trigger::Message(message) => {
                     message.when.iter().for_each(|when| self.check_expression(&at("when"), when, &[]));
                 }
                 Trigger::Command(command) => self.check_command(&pointer, command),
+                Trigger::Button(button) => self.check_button(&pointer, button),
                 Trigger::Event(event) => {
                     valid_event_name(event.name.clone())
                         .err()
@@ -68,12 +79,13 @@ impl<'a> Checker<'a> {
     /// It is no error, since the pipeline's other triggers may work.
     fn check_required_inputs(&mut self, pointer: &str, trigger: &Trigger) {
         let brought = match trigger {
-            Trigger::Command(command) => &command.form[..],
-            Trigger::Message(_) | Trigger::Schedule(_) => &[],
+            Trigger::Message(_) | Trigger::Command(_) | Trigger::Button(_) | Trigger::Schedule(_) => trigger.form(),
             Trigger::Event(_) | Trigger::Webhook(_) => return,
         };
         let (kind, header) = (trigger.kind(), &self.pipeline.header);
-        let missing = self.pipeline.missing_inputs(&Map::new(), kind).into_iter().map(|field| field.name);
+        let pipeline = self.pipeline;
+        let missing = pipeline.missing_inputs(&Map::new(), kind).into_iter().map(|field| field.name);
+        let missing = missing.filter(|name| kind != "message" || !pipeline.ticket_brings(name));
         for name in missing.filter(|name| !brought.contains(name) && !header.key(name).is_some_and(|key| key.keep)) {
             let message =
                 format!("a {kind} cannot fill the required input `{name}`, so the runs that it starts will fail");
@@ -95,6 +107,27 @@ impl<'a> Checker<'a> {
         if form.len() > MAX_COMMAND_OPTIONS {
             self.error(&child(pointer, "form"), format!("a command has at most {MAX_COMMAND_OPTIONS} options"));
         }
+    }
+
+    fn check_button(&mut self, pointer: &str, button: &ButtonTrigger) {
+        let ButtonTrigger { label, chats, form, .. } = button;
+        let is_namesake = |it: &&Trigger| matches!(it, Trigger::Button(other) if other.label == *label);
+        if label.trim().is_empty() || label.chars().count() > MAX_LABEL_CHARACTERS {
+            self.error(&child(pointer, "label"), format!("a label has 1 to {MAX_LABEL_CHARACTERS} characters"));
+        } else if self.pipeline.header.triggers.iter().filter(is_namesake).count() > 1 {
+            self.error(&child(pointer, "label"), "two buttons have this label; list all the `chats` in one");
+        }
+        if chats.is_empty() {
+            self.error(&child(pointer, "chats"), "list at least one chat for the panel");
+        }
+        if form.len() > MAX_MODAL_FIELDS && chats.iter().any(|chat| chat.platform == Platform::Discord) {
+            let message =
+                format!("a form on Discord has at most {MAX_MODAL_FIELDS} fields; get the rest with an `ask`");
+            self.error(&child(pointer, "form"), message);
+        }
+    }
+
+    fn check_form(&mut self, pointer: &str, form: &[String]) {
         let inputs = &self.pipeline.header.inputs;
         for (index, key) in
             form.iter().enumerate().filter(|(_, key)| self.document.value()["inputs"].get(key).is_none())

@@ -63,7 +63,7 @@ impl Conversation {
             not_before: world.now,
             history: (self.record.history_start, self.record.last_seq),
             masks: self.record.memory.masks.clone(),
-            chat: self.record.speaker.as_ref().filter(|_| watched).map(|speaker| speaker.chat.clone()),
+            chat: self.user_chat().filter(|_| watched).cloned(),
         };
         let earlier = run.memory.checkpoint.last_call.take().filter(|_| !call.order.repeatable);
         match earlier.map(LastCall::into_answer) {

@@ -89,6 +89,7 @@ fn make_child(parent: &mut Run, order: ChildOrder, last_seq: i64, world: &World)
     let reserved = Reserved {
         trigger: "parent".into(),
         requester: inherited.requester.clone(),
+        began_by: inherited.began_by.clone(),
         attachments: inherited.attachments.clone(),
         reply_to: inherited.reply_to.clone(),
         history_end: inherited.history_end,

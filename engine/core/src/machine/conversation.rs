@@ -7,9 +7,9 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{Need, Receipt, Run, TaskCounts, Waiting, World, effects::Effects, memory::is_default};
+use super::{Need, Receipt, Run, TaskCounts, Ticket, Waiting, World, effects::Effects, memory::is_default};
 use crate::{
-    chat::{Destination, Message, Outbound, Speaker, UserMessage, Version},
+    chat::{Destination, Message, Outbound, Placement, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
     pipeline::{Branches, Node, Wake, weigh},
@@ -49,7 +49,10 @@ pub struct Record {
     pub last_seq: i64,
     /// `/new` hides the messages up to this one from models and from `messages`.
     pub history_start: i64,
-    /// When the messages that are being gathered are due to be handed to a run.
+    /// The latest message that the user or a guest wrote.
+    pub last_user_seq: i64,
+    pub last_message_at: Option<DateTime<Utc>>,
+    /// When the messages that are being gathered are due to be handed to a run, or a ticket is due to close.
     pub wake_at: Option<DateTime<Utc>>,
     pub memory: ConversationMemory,
     pub is_stored: bool,
@@ -90,6 +93,20 @@ pub struct ConversationMemory {
     /// Until then, new tasks notify nobody.
     #[serde(skip_serializing_if = "is_default")]
     pub quiet_until: Option<DateTime<Utc>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub place: Placement,
+    /// What waits for the ticket's thread to be opened.
+    #[serde(skip_serializing_if = "is_default")]
+    pub for_thread: Vec<Outbound>,
+    /// The open ones. Only a direct chat can have several.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tickets: Vec<Ticket>,
+    /// The one that taking the conversation over would reopen.
+    #[serde(skip_serializing_if = "is_default")]
+    pub closed_ticket: Option<Ticket>,
+    /// The last message of the live chat that has been shown under its cards.
+    #[serde(skip_serializing_if = "is_default")]
+    pub relayed_seq: i64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -98,6 +115,9 @@ pub struct QueuedMessage {
     #[serde(rename = "utterance")]
     pub message: UserMessage,
     pub platform_roles: Vec<String>,
+    /// Who wrote it and where, if that is not the conversation's own user in its own chat.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub written_by: Option<Speaker>,
 }
 
 /// Something that a run has yet to react to.
@@ -142,7 +162,13 @@ impl Conversation {
     pub fn advance(&mut self, world: &mut World) -> Result<bool, Need> {
         let Some(job) = self.agenda.front() else {
             self.update_statuses();
-            return self.dispatch_queued(world);
+            if self.finish_closing(world) || self.dispatch_queued(world)? {
+                return Ok(true);
+            }
+            self.relay(world);
+            self.end_diversion_when_idle();
+            self.plan_closing(world);
+            return Ok(false);
         };
         if !matches!(job.signal, Signal::Cancel | Signal::Fail(_)) {
             self.ready_to_visit(job.run)?;
@@ -193,6 +219,11 @@ impl Conversation {
         self.runs.values().map(Box::as_ref).filter(|run| run.status.is_active())
     }
 
+    /// The run, and then its ancestors.
+    pub(super) fn lineage<'a>(&'a self, run: &'a Run) -> impl Iterator<Item = &'a Run> {
+        std::iter::successors(Some(run), |run| self.runs.get(&run.parent?).map(Box::as_ref))
+    }
+
     /// Lifts a run out, so that both it and the conversation can be changed.
     pub(super) fn with_run<T>(&mut self, id: RunId, change: impl FnOnce(&mut Self, &mut Run) -> T) -> Option<T> {
         let mut run = self.runs.remove(&id)?;
@@ -235,8 +266,7 @@ impl Conversation {
         let mut tasks = BTreeMap::new();
         for run in self.active_runs() {
             let works = matches!(run.memory.waiting, None | Some(Waiting::Turn | Waiting::Call(_)));
-            let lineage = std::iter::successors(Some(run), |run| self.runs.get(&run.parent?).map(Box::as_ref));
-            for ancestor in lineage {
+            for ancestor in self.lineage(run) {
                 working.extend(works.then_some(ancestor.id));
                 run.own_task().map(|task| tasks.entry(ancestor.id).or_insert(task));
             }

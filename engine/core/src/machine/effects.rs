@@ -1,5 +1,7 @@
 //! What a conversation's commands ask of the world. It is written with the state, and acted on after the commit.
 
+use std::collections::BTreeMap;
+
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +10,7 @@ use uuid::Uuid;
 use super::Receipt;
 use crate::{
     audit::NewAuditEntry,
-    chat::{Chat, Destination, Message, Outbound},
+    chat::{Chat, Destination, Message, Outbound, Rating},
     ids::{CallId, ConversationId, EventId, RunId},
     masking::Mask,
     people::Who,
@@ -18,6 +20,12 @@ use crate::{
 #[derive(Default)]
 pub struct Effects {
     pub messages: Vec<Message>,
+    /// What the user has made of messages, by their places.
+    pub ratings: BTreeMap<i64, Rating>,
+    /// The threads and direct chats whose messages now come to this conversation, or no longer do.
+    pub routes: BTreeMap<Destination, bool>,
+    /// Its user has not been seen under this name here.
+    pub has_new_name: bool,
     pub deleted_attachments: Vec<Uuid>,
     pub outbox: Vec<(Destination, Outbound)>,
     pub activity: Vec<NewAuditEntry>,

@@ -47,8 +47,7 @@ impl Conversation {
             return;
         }
         if let Some(task) = run.own_task() {
-            let mut lineage = std::iter::successors(Some(&*run), |run| self.runs.get(&run.parent?).map(Box::as_ref));
-            let by = lineage.find_map(|run| run.unsaved.cancelled_by.clone());
+            let by = self.lineage(run).find_map(|run| run.unsaved.cancelled_by.clone());
             self.close_task_as(task, TaskStatus::Cancelled, by, world);
         }
         // Cancelling cannot call a request back, so the run goes under Problems.

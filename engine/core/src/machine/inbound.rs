@@ -9,8 +9,9 @@ use super::{
     conversation::{QueuedMessage, Signal},
 };
 use crate::{
-    chat::{Attachment, Content, Inbound, Received, Speaker, UserCommand, UserMessage},
-    ids::RunId,
+    audit::NewAuditEntry,
+    chat::{Attachment, Content, Inbound, Rating, Received, Speaker, UserCommand, UserMessage},
+    ids::{ConversationId, RunId},
     people::{Identity, Principal},
     phrases::Phrases,
     pipeline::{Reserved, Wake},
@@ -30,13 +31,21 @@ pub(super) const MOST_GATHERED: usize = 50;
 pub struct Preview(pub Inbound);
 
 /// Tells a user that they are over their limit of messages.
-pub struct WarnOfFlood(pub Speaker);
+pub struct WarnOfFlood {
+    pub conversation: ConversationId,
+    pub speaker: Speaker,
+}
 
 impl Command for Inbound {
     type Reply = Received;
 
     fn info(&self) -> CommandInfo {
-        CommandInfo::new(Target::Conversation(self.speaker.conversation())).once("incoming", Some(&self.id))
+        let target = match self.content {
+            // A private question may be shown in any chat.
+            Content::Choice { run, .. } => Target::Run(run),
+            _ => Target::Conversation(self.conversation()),
+        };
+        CommandInfo::new(target).once("incoming", Some(&self.id))
     }
 
     fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Received>, Halt> {
@@ -44,9 +53,15 @@ impl Command for Inbound {
         if conversation.earlier(receipt).is_some() {
             return Ok(Reply::Ready(Received::Repeated));
         }
-        let received = conversation.receive(self, world)?;
+        if world.directory.blocked.contains(&self.speaker.account()) {
+            return Ok(Reply::Ready(Received::Ignored));
+        }
+        let reply = match conversation.is_guest(&self.speaker) {
+            true => conversation.receive_from_guest(self, world),
+            false => Reply::Ready(conversation.receive(self, world)?),
+        };
         conversation.keep_receipt(receipt, None);
-        Ok(Reply::Ready(received))
+        Ok(reply)
     }
 }
 
@@ -67,11 +82,13 @@ impl Command for WarnOfFlood {
     type Reply = ();
 
     fn info(&self) -> CommandInfo {
-        CommandInfo::new(Target::Conversation(self.0.conversation()))
+        CommandInfo::new(Target::Conversation(self.conversation))
     }
 
     fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<()>, Halt> {
-        conversation.set_speaker(&self.0);
+        if conversation.record.speaker.is_none() {
+            conversation.set_speaker(&self.speaker);
+        }
         conversation.warn(&world.settings.phrases.too_many_messages, world);
         Ok(Reply::Ready(()))
     }
@@ -79,32 +96,31 @@ impl Command for WarnOfFlood {
 
 impl Conversation {
     fn receive(&mut self, inbound: &Inbound, world: &mut World) -> Result<Received, Halt> {
-        self.set_speaker(&inbound.speaker);
+        if !matches!(inbound.content, Content::Choice { .. } | Content::Rating { .. }) {
+            self.note_whereabouts(inbound);
+        }
         match &inbound.content {
             Content::Message(message) if message.is_edit => Ok(self.receive_edit(message, world)),
             Content::Message(message) => {
-                self.remember_version(message);
-                let platform_roles = inbound.platform_roles.clone();
-                self.record.memory.queued.push(QueuedMessage {
-                    at: world.now,
-                    message: message.clone(),
-                    platform_roles,
-                });
-                self.record.changed = true;
+                self.end_snoozes(world);
+                self.enqueue(inbound, message, world);
                 Ok(Received::Stored)
             }
             Content::Command { command, private } => {
-                let answer = self.run_command(command, &inbound.platform_roles, world)?;
+                let answer = self.run_command(command, inbound, world)?;
                 match (&answer, private) {
                     (Some(answer), false) => self.notify(answer, None, world),
                     (None, false) => return Ok(Received::Stored),
                     (_, true) => {}
                 }
-                Ok(Received::Answered(answer.unwrap_or_else(|| world.settings.phrases.command_started.clone())))
+                let phrases = &world.settings.phrases;
+                let begun =
+                    if inbound.routing.opens.is_some() { &phrases.ticket_opening } else { &phrases.command_started };
+                Ok(Received::Answered(answer.unwrap_or_else(|| begun.clone())))
             }
             Content::TypedCommand { command, line } => {
                 let before = self.record.last_seq;
-                let answer = self.run_command(command, &inbound.platform_roles, world)?;
+                let answer = self.run_command(command, inbound, world)?;
                 // A command that starts a run has been filed as its input, and `/new` leaves a clean chat.
                 if self.record.last_seq == before && !matches!(command, UserCommand::New) {
                     self.file_command(line, world.now);
@@ -117,13 +133,15 @@ impl Conversation {
                 self.notify(answer, None, world);
                 Ok(Received::Stored)
             }
-            Content::Choice { run, seq, index } => Ok(self.choose(*run, *seq, *index, world)),
+            Content::Choice { run, seq, index } => Ok(self.choose(&inbound.speaker, *run, *seq, *index, world)),
+            Content::Rating { seq, is_good } => Ok(self.rate(*seq, *is_good, world)),
         }
     }
 
     pub(super) fn set_speaker(&mut self, speaker: &Speaker) {
         if self.record.speaker.as_ref() != Some(speaker) {
             self.record.speaker = Some(speaker.clone());
+            self.effects.has_new_name = true;
             self.record.changed = true;
         }
     }
@@ -133,13 +151,38 @@ impl Conversation {
         Some(world.directory.principal_of(&Identity::Account(speaker.account()), &speaker.user_name, platform_roles))
     }
 
-    fn choose(&mut self, run: RunId, question: i64, index: usize, world: &World) -> Received {
-        let label = match self.runs.get(&run).and_then(|run| run.memory.waiting.as_ref()) {
+    pub(super) fn enqueue(&mut self, inbound: &Inbound, message: &UserMessage, world: &World) {
+        self.remember_version(message);
+        let queued = self.queued(inbound, message, world);
+        self.record.memory.queued.push(queued);
+    }
+
+    pub(super) fn queued(&self, inbound: &Inbound, message: &UserMessage, world: &World) -> QueuedMessage {
+        let (platform_roles, written_by) = (inbound.platform_roles.clone(), self.other_origin(inbound));
+        QueuedMessage { at: world.now, message: message.clone(), platform_roles, written_by }
+    }
+
+    fn rate(&mut self, seq: i64, is_good: bool, world: &World) -> Received {
+        let Some(user) = self.speaker_principal(&[], world).filter(|_| seq <= self.record.last_seq) else {
+            return Received::Answered(world.settings.phrases.stale_button.clone());
+        };
+        let rating = if is_good { Rating::Good } else { Rating::Bad };
+        self.effects.ratings.insert(seq, rating);
+        self.record.changed = true;
+        let entry = NewAuditEntry::new(world.now, "rated", Some((user.who, self.surface())));
+        let detail = serde_json::json!({ "seq": seq, "outcome": rating });
+        self.effects.activity.push(NewAuditEntry { conversation: Some(self.id), detail, ..entry });
+        Received::Answered(world.settings.phrases.rated.clone())
+    }
+
+    pub(super) fn choose(&mut self, by: &Speaker, run: RunId, question: i64, index: usize, world: &World) -> Received {
+        let asked = self.runs.get(&run).filter(|run| self.is_talking_to(run, Some(by)));
+        let label = match asked.and_then(|run| run.memory.waiting.as_ref()) {
             Some(Waiting::Answer { seq, options }) if *seq == question => options.get(index).cloned(),
             _ => None,
         };
         let Some(text) = label else { return Received::Answered(world.settings.phrases.stale_button.clone()) };
-        self.file(UserMessage { text: text.clone(), ..UserMessage::default() }, world.now);
+        self.file(UserMessage { text: text.clone(), ..UserMessage::default() }, Some(by), world.now);
         self.signal(run, Signal::Wake(Wake::Message(text)));
         Received::Stored
     }
@@ -148,9 +191,10 @@ impl Conversation {
     pub(super) fn dispatch_queued(&mut self, world: &mut World) -> Result<bool, Need> {
         self.record.changed |= self.record.wake_at.take().is_some();
         let queued = &self.record.memory.queued;
+        let queued = self.of_first_writer(queued);
         let Some((first, last)) = queued.first().zip(queued.last()) else { return Ok(false) };
         let count = queued.len();
-        if self.takeover().is_some() {
+        if self.takeover().is_some() || self.is_closed() {
             self.take_queued(count, world);
         } else if last.message.is_partial && last.at + PART_GAP > world.now && count < MOST_GATHERED {
             return Ok(self.gather_until(last.at + PART_GAP));
@@ -187,20 +231,40 @@ impl Conversation {
         if message.is_edit && self.queued_original(message).is_none() {
             return Ok(self.is_new_version(message));
         }
-        let platform_roles = inbound.platform_roles.clone();
-        let message = QueuedMessage { at: world.now, message: message.clone(), platform_roles };
-        if self.takeover().is_some() || self.listener(&message).is_some() || self.latest_in_foreground().is_some() {
+        let message = self.queued(inbound, message, world);
+        let is_kept = self.record.memory.place.thread.is_some() || !self.record.memory.tickets.is_empty();
+        if is_kept || self.is_awaited(&message) || self.latest_in_foreground().is_some() {
             return Ok(true);
         }
-        let known = self.record.speaker.replace(inbound.speaker.clone());
-        let starts = self.would_start(message, world);
+        self.as_if_from(&inbound.speaker, |conversation| conversation.would_start(message, world))
+    }
+
+    /// Whether staff or a run's question would get the message.
+    pub(super) fn is_awaited(&self, message: &QueuedMessage) -> bool {
+        self.takeover().is_some() || self.listener(message).is_some()
+    }
+
+    /// For a question about a conversation that may have no user yet.
+    pub(super) fn as_if_from<T>(&mut self, speaker: &Speaker, ask: impl FnOnce(&Self) -> T) -> T {
+        let known = self.record.speaker.clone();
+        self.record.speaker.get_or_insert_with(|| speaker.clone());
+        let answer = ask(self);
         self.record.speaker = known;
-        starts
+        answer
     }
 
     /// The runs that the conversation is about now, oldest first.
     pub(super) fn foreground(&self) -> impl DoubleEndedIterator<Item = &Run> {
-        self.active_runs().filter(|run| run.parent.is_none() && !run.memory.detached)
+        let holds_attention = |run: &&Run| match run.memory.waiting {
+            Some(Waiting::Children) => false,
+            Some(Waiting::Task(_) | Waiting::Sleep { .. }) => {
+                !run.current_node().is_some_and(|it| it.outline.background)
+            }
+            _ => true,
+        };
+        let roots = self.active_runs().filter(holds_attention).filter_map(|run| self.lineage(run).last());
+        let roots: std::collections::BTreeSet<_> = roots.map(|root| root.id).collect();
+        self.active_runs().filter(move |run| run.parent.is_none() && roots.contains(&run.id) && !run.memory.detached)
     }
 
     fn latest_in_foreground(&self) -> Option<RunId> {
@@ -208,9 +272,10 @@ impl Conversation {
     }
 
     /// The run that was replied to, else the latest to ask.
-    fn listener(&self, queued: &QueuedMessage) -> Option<RunId> {
+    pub(super) fn listener(&self, queued: &QueuedMessage) -> Option<RunId> {
         let replied_to = queued.message.replied_to.as_ref().and_then(|replied_to| replied_to.seq);
-        let listeners = self.active_runs().filter_map(|run| match run.memory.waiting {
+        let theirs = self.active_runs().filter(|run| self.is_talking_to(run, queued.written_by.as_ref()));
+        let listeners = theirs.filter_map(|run| match run.memory.waiting {
             Some(Waiting::Answer { seq, .. }) if Some(seq) == replied_to => Some((i64::MAX, run.id)),
             _ if run.memory.detached => None,
             Some(Waiting::Answer { seq, .. } | Waiting::Sleep { listens_since: Some(seq), .. }) => Some((seq, run.id)),
@@ -229,21 +294,25 @@ impl Conversation {
     pub(super) fn take_queued(&mut self, count: usize, world: &World) -> UserMessage {
         let taken: Vec<_> = self.record.memory.queued.drain(..count).collect();
         let together = together(&taken);
-        rejoined(&taken).into_iter().for_each(|queued| self.file(queued.message, queued.at));
+        rejoined(&taken)
+            .into_iter()
+            .for_each(|queued| self.file(queued.message, queued.written_by.as_ref(), queued.at));
         self.report_missing_files(&together, world);
         together
     }
 
-    /// Files the waiting messages, which nobody takes, so that they take up little room. Says whether any was
-    /// addressed to the bot.
-    pub(super) fn refuse_queued(&mut self) -> bool {
+    /// Files the first `count` waiting messages, which nobody takes, so that they take up little room. Says whether any
+    /// was addressed to the bot.
+    pub(super) fn refuse_queued(&mut self, count: usize) -> bool {
         let mut addressed = false;
-        for QueuedMessage { at, mut message, .. } in std::mem::take(&mut self.record.memory.queued) {
+        for QueuedMessage { at, mut message, written_by, .. } in
+            Vec::from_iter(self.record.memory.queued.drain(..count))
+        {
             addressed |= message.addressed;
             self.forget_version(&message);
             self.delete_files(&mut message.attachments);
             let text = baton_text::shorten(&message.text, REFUSED_CHARACTERS);
-            self.file(UserMessage { text, replied_to: None, ..message }, at);
+            self.file(UserMessage { text, replied_to: None, ..message }, written_by.as_ref(), at);
         }
         addressed
     }
@@ -290,7 +359,9 @@ pub(super) fn together(messages: &[QueuedMessage]) -> UserMessage {
 
 /// Puts a text that was split within a line together again.
 fn rejoined(messages: &[QueuedMessage]) -> Vec<QueuedMessage> {
-    let is_one = |a: &QueuedMessage, b: &QueuedMessage| a.message.ends_mid_line && b.at <= a.at + PART_GAP;
+    let is_one = |a: &QueuedMessage, b: &QueuedMessage| {
+        a.message.ends_mid_line && a.written_by == b.written_by && b.at <= a.at + PART_GAP
+    };
     let join = |parts: &[QueuedMessage]| {
         let mut whole = parts[0].clone();
         for QueuedMessage { message, .. } in &parts[1..] {

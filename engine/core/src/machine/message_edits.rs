@@ -11,7 +11,7 @@ use crate::{
 const VERSIONS_KEPT: usize = 20;
 /// Staff are told of this many edits for each request. Further ones are only in the timeline.
 const MOST_NOTICES: u8 = 5;
-const HEADING: &str = "[Edited an earlier message, which now says:]";
+pub(super) const HEADING: &str = "[Edited an earlier message, which now says:]";
 
 impl Conversation {
     pub(super) fn receive_edit(&mut self, edit: &UserMessage, world: &World) -> Received {
@@ -29,6 +29,7 @@ impl Conversation {
         }
         self.file(
             UserMessage { text: format!("{HEADING}\n{}", edit.text), replied_to: None, ..edit.clone() },
+            None,
             world.now,
         );
         masking::extend_to(&mut self.record.memory.masks, self.record.last_seq);

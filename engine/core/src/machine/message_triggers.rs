@@ -2,8 +2,6 @@
 
 use std::{sync::Arc, time::Duration};
 
-use serde_json::Map;
-
 use super::{
     Conversation, Need, Run, World,
     conversation::QueuedMessage,
@@ -11,7 +9,8 @@ use super::{
     starting::Admission,
 };
 use crate::{
-    chat::UserMessage,
+    chat::{Chat, Place, Speaker, UserMessage},
+    field::Field,
     ids::RunId,
     limits,
     people::Principal,
@@ -44,12 +43,20 @@ enum Match<'a> {
 
 impl Conversation {
     pub(super) fn start_on_message(&mut self, world: &mut World) -> Result<bool, Need> {
-        let queued = &self.record.memory.queued;
+        let queued = self.of_first_writer(&self.record.memory.queued);
         let (count, joined) = (queued.len(), together(queued));
         let Some(last) = queued.last() else { return Ok(false) };
-        let Some(principal) = self.speaker_principal(&last.platform_roles, world) else { return Ok(false) };
+        let Some((writer, principal)) = self.writer_of(last, world) else { return Ok(false) };
         let phrases = &world.settings.phrases;
-        let refusal = match self.matching_trigger(&joined, &principal, world)? {
+        let refusal = match self.matching_trigger(&joined, &writer, &principal, world)? {
+            // Whoever writes in a ticket expects it to be read.
+            Match::Nothing | Match::Forbidden if !self.record.memory.tickets.is_empty() => {
+                self.take_queued(count, world);
+                if let Some(role) = &world.settings.support_role {
+                    self.start_takeover(role, "message", world);
+                }
+                return Ok(true);
+            }
             Match::Nothing => &phrases.nothing_listens,
             Match::Forbidden => &phrases.not_allowed,
             Match::Found(bundle, trigger, mut run) => {
@@ -61,6 +68,9 @@ impl Conversation {
                     let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
                     self.take_queued(count, world);
                     self.begin_request(world);
+                    if trigger.place() == Place::Private {
+                        self.divert_if_public();
+                    }
                     if matches!(admission, Admission::Joins(_)) && joined.addressed {
                         self.notify(&phrases.already_in_progress, None, world);
                     }
@@ -70,7 +80,7 @@ impl Conversation {
                 &phrases.too_many_tasks
             }
         };
-        if self.refuse_queued() {
+        if self.refuse_queued(count) {
             self.warn(refusal, world);
         }
         Ok(true)
@@ -78,17 +88,29 @@ impl Conversation {
 
     /// Whether the waiting messages, with this one, would start a run.
     pub(super) fn would_start(&self, queued: QueuedMessage, world: &World) -> Result<bool, Need> {
-        let Some(principal) = self.speaker_principal(&queued.platform_roles, world) else { return Ok(false) };
+        let Some((writer, principal)) = self.writer_of(&queued, world) else { return Ok(false) };
         let is_partial = queued.message.is_partial;
         let joined = together(&[&self.record.memory.queued[..], &[queued]].concat());
         if is_partial {
             // A `when` cannot be judged before the rest has come.
-            return Ok(self.triggers_here(&joined, world).iter().any(|(_, trigger)| allows(trigger, &principal)));
+            return Ok(self
+                .triggers_here(&joined, &writer.chat, world)
+                .iter()
+                .any(|(_, trigger)| allows(trigger, &principal)));
         }
-        match self.matching_trigger(&joined, &principal, world)? {
+        match self.matching_trigger(&joined, &writer, &principal, world)? {
             Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &principal, world)?),
             Match::Forbidden | Match::Nothing => Ok(false),
         }
+    }
+
+    /// Where the run that this message would start is to talk.
+    pub(super) fn place_for(&self, queued: &QueuedMessage, world: &World) -> Result<Place, Need> {
+        let Some((writer, principal)) = self.writer_of(queued, world) else { return Ok(Place::Here) };
+        Ok(match self.matching_trigger(&queued.message, &writer, &principal, world)? {
+            Match::Found(_, trigger, _) => trigger.place(),
+            Match::Forbidden | Match::Nothing => Place::Here,
+        })
     }
 
     /// Asking and withdrawing in a loop must not keep notifying staff. Call it after [`Self::has_too_many_tasks`].
@@ -99,12 +121,17 @@ impl Conversation {
             self.record.memory.quiet_until = Some(world.now + QUIET_PERIOD);
         }
         self.record.memory.edit_notices = 0;
+        self.record.memory.closed_ticket = None;
         self.record.changed = true;
     }
 
-    /// A trigger with `chats` or `when` beats one without, and a tie goes by name.
-    fn triggers_here<'w>(&self, joined: &UserMessage, world: &World<'w>) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
-        let Some(chat) = self.record.speaker.as_ref().map(|speaker| &speaker.chat) else { return Vec::new() };
+    /// An open ticket's pipeline comes first. A trigger with `chats` or `when` beats one without, and a tie goes by name.
+    fn triggers_here<'w>(
+        &self,
+        joined: &UserMessage,
+        chat: &Chat,
+        world: &World<'w>,
+    ) -> Vec<(&'w Arc<Bundle>, &'w MessageTrigger)> {
         let triggers = world.catalog.triggers().filter_map(|(bundle, trigger)| match trigger {
             Trigger::Message(trigger) => Some((bundle, trigger)),
             _ => None,
@@ -115,22 +142,35 @@ impl Conversation {
                 && (listed || (trigger.chats.is_empty() && joined.addressed))
         };
         let mut candidates: Vec<_> = triggers.filter(|(_, trigger)| in_place(trigger)).collect();
-        candidates.sort_by_key(|(_, trigger)| trigger.chats.is_empty() && trigger.when.is_none());
+        candidates.sort_by_key(|(bundle, trigger)| {
+            (
+                self.record.memory.ticket_for(&bundle.root().name).is_none(),
+                trigger.chats.is_empty() && trigger.when.is_none(),
+            )
+        });
         candidates
     }
 
     fn matching_trigger<'w>(
         &self,
         joined: &UserMessage,
+        writer: &Speaker,
         principal: &Principal,
         world: &World<'w>,
     ) -> Result<Match<'w>, Need> {
         let mut best = Match::Nothing;
-        for (bundle, trigger) in self.triggers_here(joined, world) {
+        for (bundle, trigger) in self.triggers_here(joined, &writer.chat, world) {
             trigger.when.iter().try_for_each(|when| self.ready_to_read(when.reads()))?;
-            let input = Map::from_iter([("input".to_owned(), joined.text.clone().into())]);
+            let (pipeline, ticket) = (bundle.root(), self.record.memory.ticket_for(&bundle.root().name));
+            let mut input = ticket.map(|ticket| ticket.inputs.clone()).unwrap_or_default();
+            input.insert("input".to_owned(), joined.text.clone().into());
             let mut run = self.make_root(RunId(world.new_id()), bundle, "message", Some(principal), input, world);
+            let is_for_tickets = |input: &Field| pipeline.ticket_brings(&input.name);
+            if ticket.is_none() && pipeline.missing_inputs(&run.state, "message").iter().any(is_for_tickets) {
+                continue;
+            }
             run.memory.reserved.note(joined);
+            run.memory.reserved.began_by = Some(writer.clone()).filter(|it| self.record.speaker.as_ref() != Some(it));
             match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
                 Ok(false) => {}
                 Err(error) => tracing::warn!(pipeline = bundle.root().name, %error, "a trigger's `when` failed"),

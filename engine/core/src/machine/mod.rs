@@ -13,12 +13,16 @@ mod effects;
 mod ending;
 mod events;
 mod excluding;
+mod guests;
 mod inbound;
 mod memory;
 mod message_edits;
 mod message_triggers;
 mod outbound;
 mod outside_state;
+mod placing;
+mod relay;
+mod replying;
 mod retrying;
 mod role_changes;
 mod run;
@@ -31,6 +35,7 @@ mod task_actions;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod tickets;
 mod timers;
 mod user_commands;
 
@@ -51,13 +56,15 @@ pub use self::{
     memory::Waiting,
     message_triggers::TaskCounts,
     outside_state::outside_state,
+    placing::{FindPlace, ThreadLost, ThreadOpened},
     role_changes::ReviewTask,
     run::Run,
     run_actions::{ActOnRun, RunAction},
     run_view::{PathStep, RunProgress, RunView},
     starting::{Start, Started},
     takeover::{TakeOver, takeover_bundle},
-    task_actions::{ActOnTask, Acted},
+    task_actions::{ActOnTask, Acted, written},
+    tickets::{CloseTicket, Closer, Ticket},
     timers::FireTimers,
 };
 use crate::{

@@ -7,7 +7,10 @@ use chrono::{DateTime, Utc};
 
 use super::{Conversation, Run, Waiting, World};
 use crate::{
-    chat::{Author, Destination, Message, Options, Outbound, OutboundMessage, Platform, UserMessage},
+    chat::{
+        Attachment, Author, Destination, Message, Options, Outbound, OutboundMessage, Platform, Rating, Speaker,
+        UserMessage,
+    },
     ids::{CallId, RunId},
     pipeline::{Fault, Outgoing, Question, sendable},
 };
@@ -18,13 +21,22 @@ const EDITABLE_ELSEWHERE: usize = 100;
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
 impl Conversation {
-    /// Adds a user's message to the transcript.
-    pub(super) fn file(&mut self, message: UserMessage, at: DateTime<Utc>) {
+    /// Adds a message of the user's to the transcript, or of `writer` if that is a guest.
+    pub(super) fn file(&mut self, message: UserMessage, writer: Option<&Speaker>, at: DateTime<Utc>) {
+        let guest = writer.filter(|writer| self.is_guest(writer));
+        let (name, guest_account) = guest.map(|it| (it.user_name.clone(), it.account().to_string())).unzip();
         let quoted = message.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
         let (reply_to, reply_to_account) =
             quoted.map_or((None, None), |it| (Some(it.text), message.replied_to_account));
         let next = self.next_message(Author::User, Markdown::from(&message.text), None, at);
-        self.append(Message { attachments: message.attachments, reply_to, reply_to_account, ..next });
+        self.append(Message {
+            attachments: message.attachments,
+            name,
+            reply_to,
+            reply_to_account,
+            guest_account,
+            ..next
+        });
     }
 
     pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
@@ -38,7 +50,10 @@ impl Conversation {
         let earlier = self.record.memory.sent_elsewhere.iter().find(|(seq, _)| Some(*seq) == replaces);
         let to = earlier.map(|(_, destination)| destination.clone()).or(to);
         let message = self.message(seq, Author::Bot, text, Some(run.id), world.now);
-        let outbound = OutboundMessage { replaces, draft: draft.filter(|_| from_model), ..self.outbound(seq) };
+        let feedback = to.is_none() && run.current_node().is_some_and(|node| node.outline.feedback);
+        let message = Message { rating: feedback.then_some(Rating::Asked), ..message };
+        let outbound =
+            OutboundMessage { replaces, draft: draft.filter(|_| from_model), feedback, ..self.outbound(seq) };
         match to {
             Some(destination) => {
                 self.append(Message { author: Author::Elsewhere, name: Some(destination.to_string()), ..message });
@@ -62,7 +77,7 @@ impl Conversation {
             return Err(Fault("the question is empty".into()));
         }
         let message = self.next_message(Author::Bot, sendable(text)?, Some(run.id), world.now);
-        let buttons = (!options.is_empty()).then(|| Options { run: run.id, labels: options.clone() });
+        let buttons = Some(Options { run: run.id, labels: options.clone() });
         let outbound = OutboundMessage { options: buttons, ..self.outbound(message.seq) };
         run.memory.reserved.printer_output = message.text.clone().into();
         run.memory.detached = false;
@@ -78,22 +93,31 @@ impl Conversation {
         }
     }
 
-    pub(super) fn reply_as_staff(&mut self, name: &str, text: String, world: &World) {
+    /// Gives its place. `writer` is who wrote it in the conversation's own chat.
+    pub(super) fn file_from_staff(
+        &mut self,
+        name: &str,
+        text: String,
+        attachments: Vec<Attachment>,
+        writer: Option<&Speaker>,
+        world: &World,
+    ) -> i64 {
         let message = self.next_message(Author::Staff, Markdown::from(&text), None, world.now);
-        self.post_to_user(Outbound::Message(self.outbound(message.seq)));
-        self.append(Message { name: Some(name.to_owned()), ..message });
+        let guest_account = writer.map(|writer| writer.account().to_string());
+        self.append(Message { name: Some(name.to_owned()), attachments, guest_account, ..message });
+        self.record.last_seq
     }
 
     /// Sends a fixed phrase, even while staff hold the conversation.
     pub(super) fn notify(&mut self, phrase: &str, run: Option<RunId>, world: &World) {
-        if let Some(outbound) = self.notice(phrase.into(), run, world) {
-            self.post_to_user(outbound);
+        if let Some(message) = self.notice(phrase.into(), run, false, world) {
+            self.post_to_user(Outbound::Message(message));
         }
     }
 
     pub(super) fn notify_when_free(&mut self, phrase: impl Into<Markdown>, run: Option<RunId>, world: &World) {
-        if let Some(outbound) = self.notice(phrase.into(), run, world) {
-            self.post_when_free(outbound);
+        if let Some(message) = self.notice(phrase.into(), run, false, world) {
+            self.post_when_free(Outbound::Message(message));
         }
     }
 
@@ -119,12 +143,6 @@ impl Conversation {
         }
     }
 
-    fn post_to_user(&mut self, outbound: Outbound) {
-        if let Some(speaker) = &self.record.speaker {
-            self.post(Destination::Chat(speaker.chat.clone()), outbound);
-        }
-    }
-
     /// The bot never talks over staff.
     fn post_when_free(&mut self, outbound: Outbound) {
         if self.takeover().is_none() {
@@ -135,16 +153,23 @@ impl Conversation {
     }
 
     /// A phrase that is reworded to nothing is not sent, and nor is one that nobody would read.
-    fn notice(&mut self, phrase: Markdown, run: Option<RunId>, world: &World) -> Option<Outbound> {
+    pub(super) fn notice(
+        &mut self,
+        phrase: Markdown,
+        run: Option<RunId>,
+        feedback: bool,
+        world: &World,
+    ) -> Option<OutboundMessage> {
         self.record.speaker.as_ref().filter(|_| !phrase.as_str().trim().is_empty())?;
         let message = self.next_message(Author::Notice, phrase, run, world.now);
-        let outbound = Outbound::Message(self.outbound(message.seq));
-        self.append(message);
+        let outbound = OutboundMessage { feedback, ..self.outbound(message.seq) };
+        self.append(Message { rating: feedback.then_some(Rating::Asked), ..message });
         Some(outbound)
     }
 
-    fn outbound(&self, seq: i64) -> OutboundMessage {
-        OutboundMessage { conversation: self.id, seq, options: None, replaces: None, draft: None }
+    pub(super) fn outbound(&self, seq: i64) -> OutboundMessage {
+        let (options, replaces, draft, feedback, transcript) = Default::default();
+        OutboundMessage { conversation: self.id, seq, options, replaces, draft, feedback, transcript }
     }
 
     fn next_message(&mut self, author: Author, text: Markdown, run: Option<RunId>, at: DateTime<Utc>) -> Message {
@@ -166,11 +191,20 @@ impl Conversation {
             attachments: Vec::new(),
             reply_to: None,
             reply_to_account: None,
+            guest_account: None,
+            rating: None,
         }
     }
 
     fn append(&mut self, message: Message) {
         self.record.changed = true;
+        if message.author != Author::Elsewhere {
+            self.record.last_message_at = self.record.last_message_at.max(Some(message.at));
+            self.note_in_tickets(message.author);
+        }
+        if message.author == Author::User {
+            self.record.last_user_seq = message.seq;
+        }
         if let Some(transcript) = self.transcript.as_mut().filter(|_| message.author.is_in_history()) {
             transcript.push(message.clone());
         }

@@ -142,7 +142,7 @@ impl Conversation {
             Ok(_) => self.admission(&mut run, start.key.as_ref(), world)?,
         };
         if let Some(input) = start.input.clone().filter(|input| !input.is_empty()) {
-            self.file(UserMessage { text: input, ..UserMessage::default() }, world.now);
+            self.file(UserMessage { text: input, ..UserMessage::default() }, None, world.now);
         }
         let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
         let run = self.launch(run, admission, surface, world);

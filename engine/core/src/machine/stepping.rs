@@ -82,6 +82,7 @@ impl Conversation {
                 conversation: self.id,
                 speaker: self.record.speaker.as_ref(),
                 transcript: self.transcript.as_deref().unwrap_or_default(),
+                roles: &world.settings.roles,
                 now: world.now,
                 work: &run.unsaved.work,
             },
@@ -118,11 +119,19 @@ impl Conversation {
     }
 
     /// For expressions that are evaluated outside any node's visit.
-    pub(super) fn view_of<'a>(&'a self, run: &'a Run, world: &World) -> View<'a> {
+    pub(super) fn view_of<'a>(&'a self, run: &'a Run, world: &World<'a>) -> View<'a> {
         let (speaker, now, work) = (self.record.speaker.as_ref(), world.now, &run.unsaved.work);
         let transcript = self.transcript.as_deref().unwrap_or_default();
-        let context =
-            RunContext { pipeline: &run.pipeline, run: run.id, conversation: self.id, speaker, transcript, now, work };
+        let context = RunContext {
+            pipeline: &run.pipeline,
+            run: run.id,
+            conversation: self.id,
+            speaker,
+            transcript,
+            roles: &world.settings.roles,
+            now,
+            work,
+        };
         View { state: &run.state, reserved: &run.memory.reserved, context }
     }
 

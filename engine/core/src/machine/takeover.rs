@@ -7,12 +7,15 @@ use serde_json::Map;
 use super::{Acted, Command, CommandInfo, Conversation, Halt, Reply, Run, Target, World, starting::Admission};
 use crate::{
     ids::{ConversationId, RunId},
-    people::{ADMINS, Actor},
+    people::{ADMINS, Actor, Principal},
     pipeline::{Bundle, Pipeline, Source},
     refusal::Refusal,
     run_status::RunStatus,
     task::{Task, TaskAction, TaskKind},
 };
+
+/// For this long after a message, a user whose chat is taken over is told so.
+const STILL_PRESENT: std::time::Duration = std::time::Duration::from_secs(600);
 
 /// Brings a chat to staff, claimed by `actor`. It is handed back by deciding the task.
 pub struct TakeOver {
@@ -49,33 +52,50 @@ pub fn takeover_bundle() -> &'static Arc<Bundle> {
 }
 
 impl Conversation {
+    /// The trigger of a takeover in which the user is not told that somebody will join: staff speak first.
+    pub(super) const UNANNOUNCED: &str = "staff";
+
     /// The open task by which staff hold the conversation.
     pub(super) fn takeover(&self) -> Option<&Task> {
         self.tasks.values().find(|task| task.kind == TaskKind::Takeover && task.is_open())
     }
 
-    /// Support staff and admins may take any conversation, and others one whose open task is theirs.
-    /// Nobody may while an open task excludes them.
-    fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<RunId, Halt> {
-        let principal = world.directory.principal(actor);
-        if self.tasks.values().any(|task| task.is_open() && task.excludes(&principal)) {
-            return Err(Refusal::NotAllowed.into());
+    /// The role in which they may take the conversation or close its ticket. Support staff and admins may for any
+    /// conversation, and others for one whose open task is theirs. Nobody may while an open task excludes them.
+    pub(super) fn staff_role(&self, principal: &Principal, world: &World) -> Result<String, Refusal> {
+        if self.tasks.values().any(|task| task.is_open() && task.excludes(principal)) {
+            return Err(Refusal::NotAllowed);
         }
         let theirs =
-            self.tasks.values().filter(|task| task.check_decider(&principal).is_ok()).flat_map(|task| &task.roles);
-        let roles: Vec<_> = world.settings.support_role.iter().chain(theirs).cloned().chain([ADMINS.into()]).collect();
-        let role = roles.into_iter().find(|role| principal.roles.contains(role)).ok_or(Refusal::NotAllowed)?;
-        self.record.speaker.as_ref().ok_or_else(|| Refusal::no_such("chat"))?;
-        Ok(match self.takeover() {
-            Some(task) if task.is_visible_to(&principal) => task.run_id,
-            Some(_) => return Err(Refusal::Conflict("Another team has this conversation.".into()).into()),
-            None => self.start_takeover(&role, world),
-        })
+            self.tasks.values().filter(|task| task.check_decider(principal).is_ok()).flat_map(|task| &task.roles);
+        let mut roles = world.settings.support_role.iter().chain(theirs.clone()).map(String::as_str).chain([ADMINS]);
+        // Somebody to whom a task was handed by name may hold none of its roles.
+        let role = roles.find(|role| principal.roles.contains(*role)).or(theirs.map(String::as_str).next());
+        role.map(str::to_owned).ok_or(Refusal::NotAllowed)
     }
 
-    pub(super) fn start_takeover(&mut self, role: &str, world: &mut World) -> RunId {
+    fn take_over(&mut self, actor: &Actor, world: &mut World) -> Result<RunId, Halt> {
+        let principal = world.directory.principal(actor);
+        let role = self.staff_role(&principal, world)?;
+        let user = self.record.speaker.as_ref().ok_or_else(|| Refusal::no_such("chat"))?.account();
+        match self.takeover() {
+            Some(task) if task.is_visible_to(&principal) => return Ok(task.run_id),
+            Some(_) => return Err(Refusal::Conflict("Another team has this conversation.".into()).into()),
+            None if world.directory.blocked.contains(&user) => {
+                return Err(Refusal::Conflict("This user is blocked, and could not answer.".into()).into());
+            }
+            None => {}
+        }
+        let is_present = self.record.last_message_at.is_some_and(|at| at + STILL_PRESENT > world.now)
+            || self.active_runs().next().is_some();
+        let is_reopened = self.reopen_ticket((principal.who, actor.surface), world);
+        let trigger = if is_present && !is_reopened { "command" } else { Self::UNANNOUNCED };
+        Ok(self.start_takeover(&role, trigger, world))
+    }
+
+    pub(super) fn start_takeover(&mut self, role: &str, trigger: &str, world: &mut World) -> RunId {
         let (user, state) = (self.speaker_principal(&[], world), Map::from_iter([("role".to_owned(), role.into())]));
-        let run = self.make_root(RunId(world.new_id()), takeover_bundle(), "command", user.as_ref(), state, world);
+        let run = self.make_root(RunId(world.new_id()), takeover_bundle(), trigger, user.as_ref(), state, world);
         self.launch(run, Admission::Granted, self.surface(), world)
     }
 

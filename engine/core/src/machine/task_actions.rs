@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Command, CommandInfo, Conversation, Halt, Reply, RunProgress, Target, World};
+use super::{Closer, Command, CommandInfo, Conversation, Halt, Reply, RunProgress, Target, World};
 use crate::{
     chat::TaskNotice,
     ids::{PersonId, TaskId},
@@ -75,11 +75,21 @@ impl Conversation {
                 self.save_quietly(task);
                 return Ok(());
             }
-            TaskAction::Reply(reply) => {
+            TaskAction::Reply(reply) => return Ok(self.reply(&task, (&principal, actor.surface), reply, world)?),
+            TaskAction::CloseTicket => {
                 task.check_decider(&principal)?;
-                self.record.speaker.as_ref().ok_or_else(|| Refusal::Conflict("No chat is behind this task.".into()))?;
-                self.reply_as_staff(&principal.who.name, written(reply, limits::MESSAGE_BYTES)?, world);
-                self.log(&task, "replied", by, world).detail = json!({ "seq": self.record.last_seq });
+                return Ok(self.close_ticket(&Closer::Person(actor.clone()), world)?);
+            }
+            TaskAction::Snooze(until) => {
+                task.check_decider(&principal)?;
+                if until.is_some_and(|until| until <= world.now) {
+                    return Err(Refusal::Invalid("A snooze must end in the future.".into()).into());
+                }
+                if std::mem::replace(&mut task.snoozed_until, *until) != *until {
+                    let action = if until.is_some() { "snoozed" } else { "snooze_ended" };
+                    self.log(&task, action, by, world).detail = json!({ "until": until });
+                    self.save_quietly(task);
+                }
                 return Ok(());
             }
             TaskAction::Claim => {
@@ -112,8 +122,26 @@ impl Conversation {
                 self.announce(&mut task, std::slice::from_ref(role), world);
             }
         }
+        if let Some(holder) = task.holder() {
+            self.admit_to_thread(&task, holder, world);
+        }
+        // Whoever has it next must find it in their queue.
+        task.snoozed_until.take_if(|_| !matches!(action, TaskAction::Claim));
         self.save(task);
         Ok(())
+    }
+
+    pub(super) fn end_snoozes(&mut self, world: &World) {
+        for mut task in Vec::from_iter(self.tasks.values().filter(|task| task.snoozed_until.is_some()).cloned()) {
+            self.end_snooze(&mut task, world);
+            self.save_quietly(task);
+        }
+    }
+
+    pub(super) fn end_snooze(&mut self, task: &mut Task, world: &World) {
+        if task.snoozed_until.take().is_some() {
+            self.log(task, "snooze_ended", None, world);
+        }
     }
 
     fn assign_to_person(&mut self, task: &mut Task, id: PersonId, by: &Principal, world: &World) -> Who {
@@ -151,7 +179,7 @@ impl Conversation {
 }
 
 /// What somebody wrote, if it is neither blank nor too long.
-pub(super) fn written(text: &str, most_bytes: usize) -> Result<String, Refusal> {
+pub fn written(text: &str, most_bytes: usize) -> Result<String, Refusal> {
     match text.trim() {
         "" => Err(Refusal::Invalid("The text is empty.".into())),
         text if text.len() > most_bytes => Err(Refusal::too_long("text", most_bytes)),

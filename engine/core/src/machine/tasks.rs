@@ -4,9 +4,11 @@ use serde_json::json;
 
 use super::{Conversation, Run, World};
 use crate::{
+    Phrases,
     audit::NewAuditEntry,
     chat::{Destination, Outbound, Surface, TaskNotice},
     ids::TaskId,
+    people,
     people::{ADMINS, Who},
     pipeline::{Notice, TaskOrder},
     task::{Escalation, Reminder, Task, TaskKind, TaskStatus},
@@ -50,18 +52,28 @@ impl Conversation {
             escalation: order.escalation.map(|(after, to)| Escalation { at: now + after, to }),
             overdue_since: None,
             quiet_until: self.record.memory.quiet_until.filter(|until| *until > now),
+            snoozed_until: None,
+            ticket: self.ticket_for_task(),
+            feedback: run.current_node().is_some_and(|node| node.outline.feedback && node.outline.opens_tasks),
             cards: Vec::new(),
             withheld_from: Vec::new(),
         };
         self.stop_waiting(run, world);
         let phrases = &world.settings.phrases;
+        let is_announced = !matches!(order.notice, Notice::Nothing) && run.memory.reserved.trigger != Self::UNANNOUNCED;
         match (&order.notice, task.kind) {
-            (Notice::Nothing, _) => {}
+            _ if !is_announced => {}
             (Notice::Text(text), _) => self.notify_when_free(text.clone(), Some(run.id), world),
             (Notice::Usual, TaskKind::Takeover) => self.notify(&phrases.takeover_began, Some(run.id), world),
-            (Notice::Usual, _) => self.notify_when_free(&phrases.task_opened, Some(run.id), world),
+            _ => self.notify_when_free(&phrases.task_opened, Some(run.id), world),
+        }
+        if let Some(back_at) = people::back_at(&world.settings.roles, &task.roles, now).filter(|_| is_announced) {
+            let time = format!("{} ({})", back_at.format("%A at %H:%M"), back_at.timezone());
+            self.notify_when_free(&Phrases::fill(&phrases.team_away, &[("time", &time)]), Some(run.id), world);
         }
         if task.kind == TaskKind::Takeover {
+            self.record.memory.relayed_seq = 0;
+            self.record.memory.tickets.iter_mut().for_each(|ticket| ticket.is_answered = false);
             self.silence_others(run);
         }
         run.memory.reserved.hitl_interrupt = json!({ "id": task.id, "node": task.node, "title": task.title });
@@ -132,12 +144,15 @@ impl Conversation {
     /// Keeps a task that has been given its final status.
     pub(super) fn close(&mut self, mut task: Task, world: &World) {
         (task.closed_at, task.stranded) = (Some(world.now), false);
-        (task.reminder, task.escalation) = (None, None);
-        let (kind, run, status) = (task.kind, task.run_id, task.status);
+        (task.reminder, task.escalation, task.snoozed_until) = (None, None, None);
+        let (kind, run, status, feedback) = (task.kind, task.run_id, task.status, task.feedback);
         self.save(task);
         if kind == TaskKind::Takeover && self.takeover().is_none() {
-            if status == TaskStatus::Decided {
-                self.notify(&world.settings.phrases.takeover_ended, Some(run), world);
+            if status == TaskStatus::Decided
+                && let Some(message) =
+                    self.notice((&world.settings.phrases.takeover_ended).into(), Some(run), feedback, world)
+            {
+                self.post_to_user(Outbound::Message(message));
             }
             self.record.changed |= self.record.memory.told_at.take().is_some();
             self.release_held();

@@ -120,7 +120,7 @@ impl Machine {
     }
 
     fn send(&mut self, id: &str, content: Content) -> Received {
-        let inbound = Inbound { speaker: ana(), id: id.into(), sent_at: self.now, platform_roles: Vec::new(), content };
+        let inbound = Inbound::new(ana(), id.into(), self.now, content);
         self.apply(inbound).unwrap()
     }
 

@@ -9,6 +9,7 @@ use super::{Abort, Command, CommandInfo, Conversation, Halt, Reply, Target, Wait
 use crate::{
     chat::TaskNotice,
     ids::ConversationId,
+    people,
     pipeline::Wake,
     task::{Reminder, Task, TaskStatus, direct_destination},
 };
@@ -49,6 +50,7 @@ impl Task {
             .into_iter()
             .chain(self.escalation.as_ref().map(|escalation| escalation.at))
             .chain(self.quiet_until)
+            .chain(self.snoozed_until)
             .min()
     }
 }
@@ -57,6 +59,7 @@ impl Conversation {
     /// Acts on all that is due. It comes before each command, so that a press after the deadline finds the
     /// task expired whether or not a timer has noticed.
     pub fn fire_timers(&mut self, world: &World) {
+        self.close_silent_tickets(world);
         let due = self.active_runs().filter(|run| run.wake_at.is_some_and(|at| at <= world.now));
         let due: Vec<_> = due
             .map(|run| {
@@ -77,6 +80,15 @@ impl Conversation {
     }
 
     fn chase(&mut self, mut task: Task, world: &World) {
+        let escalates = task.escalation.as_ref().is_some_and(|escalation| escalation.at <= world.now);
+        if escalates || task.snoozed_until.is_some_and(|until| until <= world.now) {
+            self.end_snooze(&mut task, world);
+        }
+        let back_at = people::back_at(&world.settings.roles, &task.roles, world.now).map(|at| at.to_utc());
+        if let Some(later) = back_at.max(task.snoozed_until) {
+            let reminders = task.reminder.iter_mut().map(|reminder| &mut reminder.next_at).chain(&mut task.quiet_until);
+            reminders.filter(|at| **at <= world.now).for_each(|at| *at = later);
+        }
         // Reminders that an outage swallowed are not made up for.
         let reminder = task.reminder.as_mut().filter(|reminder| reminder.next_at <= world.now);
         let reminds = reminder.map(|reminder| *reminder = Reminder::first(reminder.every, world.now)).is_some();

@@ -2,13 +2,13 @@
 
 use serde_json::Map;
 
-use super::{Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
+use super::{Closer, Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{Surface, UserCommand, UserMessage},
+    chat::{Inbound, Surface, UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
-    people::Principal,
-    pipeline::admit,
+    people::{Actor, Principal},
+    pipeline::{Trigger, admit},
     refusal::Refusal,
     run_status::RunStatus,
 };
@@ -18,13 +18,22 @@ impl Conversation {
     pub(super) fn run_command(
         &mut self,
         command: &UserCommand,
-        platform_roles: &[String],
+        inbound: &Inbound,
         world: &mut World,
     ) -> Result<Option<String>, Need> {
         let phrases = &world.settings.phrases;
-        let Some(user) = self.speaker_principal(platform_roles, world) else { return Ok(None) };
+        let Some(user) = self.speaker_principal(&inbound.platform_roles, world) else { return Ok(None) };
         let phrase = match command {
-            UserCommand::Pipeline { name, entries } => return self.start_on_command(name, entries, &user, world),
+            UserCommand::Pipeline { .. } | UserCommand::Human if self.is_closed() && self.record.last_seq > 0 => {
+                &phrases.ticket_closed
+            }
+            UserCommand::Pipeline { name, entries } => {
+                return self.start_on_command(name, entries, (inbound, &user), world);
+            }
+            UserCommand::Close => {
+                let owner = Actor::account(inbound.speaker.account(), inbound.speaker.user_name.clone(), None);
+                return Ok(self.close_ticket(&Closer::Person(owner), world).err().map(|refusal| refusal.to_string()));
+            }
             UserCommand::Status => self.status_phrase(world),
             UserCommand::Cancel if self.cancel_latest(&user, world) => &phrases.cancelled,
             UserCommand::Cancel => &phrases.nothing_to_cancel,
@@ -38,7 +47,7 @@ impl Conversation {
                 Some(_) if self.has_too_many_tasks(takeover_bundle(), &user, world)? => &phrases.too_many_tasks,
                 Some(role) => {
                     self.begin_request(world);
-                    self.start_takeover(role, world);
+                    self.start_takeover(role, "command", world);
                     return Ok(None);
                 }
             },
@@ -84,7 +93,7 @@ impl Conversation {
         !runs.is_empty() || queued > 0
     }
 
-    fn start_afresh(&mut self) {
+    pub(super) fn start_afresh(&mut self) {
         for run in self.runs.values_mut().filter(|run| run.status.is_active()) {
             run.memory.detached = true;
             run.unsaved.row = true;
@@ -99,22 +108,26 @@ impl Conversation {
         &mut self,
         name: &str,
         entries: &Entries,
-        user: &Principal,
+        (inbound, user): (&Inbound, &Principal),
         world: &mut World,
     ) -> Result<Option<String>, Need> {
         let phrases = &world.settings.phrases;
-        let Some((bundle, trigger)) = world.catalog.commands().find(|(_, command)| command.name == name) else {
+        let Some((bundle, trigger)) = world.catalog.invoked_by(name) else {
             return Ok(Some(phrases.unknown_command.clone()));
         };
-        if !trigger.allow.is_empty() && !user.holds_any(&trigger.allow) {
+        if !trigger.allows(user) {
             return Ok(Some(phrases.not_allowed.clone()));
+        }
+        if let Some(pointer) = trigger.ticket_life().and(self.record.pointer_to_ticket(&bundle.root().name, phrases)) {
+            return Ok(Some(pointer));
         }
         if self.has_too_many_tasks(bundle, user, world)? {
             return Ok(Some(phrases.too_many_tasks.clone()));
         }
         let header = &bundle.root().header;
-        let mut run = self.make_root(RunId(world.new_id()), bundle, "command", Some(user), Map::new(), world);
-        let inputs = trigger.form.iter().filter_map(|name| header.inputs.get_key_value(name));
+        let mut run = self.make_root(RunId(world.new_id()), bundle, trigger.kind(), Some(user), Map::new(), world);
+        run.memory.reserved.began_by = self.other_origin(inbound);
+        let inputs = trigger.form().iter().filter_map(|name| header.inputs.get_key_value(name));
         let form: Vec<_> = inputs.map(|(name, input)| Field::of(name, input, &run.state)).collect();
         let values = match Field::fill(&form, entries, true) {
             Ok(values) => values,
@@ -124,17 +137,27 @@ impl Conversation {
             Entry::Text(text) => text.clone(),
             Entry::Value(value) => baton_text::plain(value),
         });
-        let line = baton_text::clean(typed.fold(format!("/{name}"), |line, word| format!("{line} {word}")));
+        let answered =
+            form.iter().filter_map(|field| Some((&field.label, baton_text::plain(values.get(&field.name)?))));
+        let answers = answered.filter(|(_, value)| !value.is_empty()).map(|(label, value)| format!("{label}: {value}"));
+        let (title, answers) = (trigger.title(), baton_text::clean(answers.collect::<Vec<_>>().join("\n")));
+        let line = match trigger {
+            Trigger::Button(_) => format!("{title}\n{answers}").trim().to_owned(),
+            _ => baton_text::clean(typed.fold(title, |line, word| format!("{line} {word}"))),
+        };
         for (key, value) in values.into_iter().chain([("input".to_owned(), line.clone().into())]) {
             match admit(header, &key, value) {
                 Ok(value) => run.state.insert(key, value),
                 Err(reason) => return Ok(Some(reason)),
             };
         }
-        let admission = self.admission(&mut run, trigger.key.as_ref(), world)?;
+        let admission = self.admission(&mut run, trigger.key(), world)?;
         let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
-        self.file(UserMessage { text: line, ..UserMessage::default() }, world.now);
+        self.file(UserMessage { text: line, ..UserMessage::default() }, None, world.now);
         self.begin_request(world);
+        if answer.is_none() {
+            self.open_ticket(&run, inbound, trigger, &answers, world);
+        }
         self.launch(run, admission, self.surface(), world);
         Ok(answer)
     }

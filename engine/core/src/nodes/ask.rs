@@ -27,6 +27,8 @@ pub(super) struct Ask {
     /// Names from `inputs`, asked for one after another.
     #[serde(default)]
     form: Vec<String>,
+    /// The trigger for an answer that is none of the `options`. It becomes `input`. Default: ask again.
+    on_other: Option<String>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -58,6 +60,10 @@ impl Behaviour for Ask {
         if self.options.is_empty() && outliner.node.choices().next().is_none() {
             outliner.trigger(&[], "done");
         }
+        self.on_other.iter().for_each(|trigger| outliner.trigger(&["on_other"], trigger));
+        if self.on_other.is_some() && self.options.is_empty() {
+            outliner.fault(&["on_other"], "`on_other` needs `options`");
+        }
         if self.options.len() > limits::OPTIONS {
             outliner.fault(&["options"], format!("chat platforms show at most {} options", limits::OPTIONS));
         }
@@ -86,6 +92,7 @@ impl Behaviour for Ask {
         let skipped = !self.form.is_empty() && answer.trim() == SKIP;
         match field.accept(&if skipped { Entry::Value(field.value.clone()) } else { Entry::Text(answer) }) {
             Ok(value) => progress.answers.insert(field.name.clone(), value),
+            Err(_) if let Some(trigger) = &self.on_other => return Ok(Next::Leave(trigger.clone())),
             Err(fault) => return self.ask(visit, Some(Markdown::plain(&fault.message)), Some(field), &progress),
         };
         match open.next() {

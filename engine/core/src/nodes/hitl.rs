@@ -42,6 +42,12 @@ pub(super) struct Hitl {
     escalate: Option<Escalation>,
     /// What the user is told while the task is open; `false` for nothing.
     notice: Option<NoticeField>,
+    /// The conversation goes on meanwhile, as if the run were not there.
+    #[serde(default)]
+    background: bool,
+    /// Puts 👍 and 👎 under the message that ends a takeover.
+    #[serde(default)]
+    feedback: bool,
 }
 
 /// A role, a list of roles, or a template that gives one.
@@ -104,7 +110,14 @@ impl Roles {
 
 impl Behaviour for Hitl {
     fn outline(&self, outliner: &mut Outliner) {
-        outliner.outline.opens_tasks = true;
+        (outliner.outline.opens_tasks, outliner.outline.takes_over) = (true, self.takeover);
+        (outliner.outline.background, outliner.outline.feedback) = (self.background, self.feedback);
+        if self.background && self.takeover {
+            outliner.fault(&["background"], "a takeover holds the conversation, so it cannot be in the `background`");
+        }
+        if self.feedback && !self.takeover {
+            outliner.fault(&["feedback"], "on a `hitl`, `feedback` rates a live chat, so it needs `takeover: true`");
+        }
         outliner.outline.takes_timeout = true;
         self.assignee.outline(outliner, &["assignee"]);
         outliner.template(&["title"], &self.title);

@@ -19,6 +19,9 @@ pub(super) struct Send {
     to: Option<Template>,
     /// The handle of the message to replace: `{{ key }}`, or just the key.
     edit: Option<Handle>,
+    /// Puts 👍 and 👎 under the message.
+    #[serde(default)]
+    feedback: bool,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -54,6 +57,13 @@ impl Behaviour for Send {
         outliner.template(&["text"], &self.text);
         outliner.template(&["to"], &self.to);
         outliner.trigger(&[], "done");
+        outliner.outline.feedback = self.feedback;
+        if self.feedback && self.to.is_some() {
+            outliner.fault(
+                &["feedback"],
+                "only the conversation's own user can give `feedback`, so it does not go with `to`",
+            );
+        }
         match &self.edit {
             Some(Handle::Template(template)) => outliner.template(&["edit"], template),
             Some(Handle::Expression(expression)) => outliner.expression(&["edit"], expression),

@@ -17,11 +17,18 @@ pub(super) struct Terminal {
     output: Option<Expression>,
     /// `completed` (the default), `rejected`, `failed` or `cancelled`.
     status: Option<RunStatus>,
+    /// Puts 👍 and 👎 under the message.
+    #[serde(default)]
+    feedback: bool,
 }
 
 impl Behaviour for Terminal {
     fn outline(&self, outliner: &mut Outliner) {
         outliner.outline.ends = true;
+        outliner.outline.feedback = self.feedback;
+        if self.feedback && self.text.is_none() {
+            outliner.fault(&["feedback"], "`feedback` needs a `text` to go under");
+        }
         outliner.template(&["text"], &self.text);
         outliner.expression(&["output"], &self.output);
         if self.status.is_some_and(RunStatus::is_active) {

@@ -24,11 +24,19 @@ pub(super) struct Wait {
     r#match: IndexMap<String, Expression>,
     /// The trigger when the event comes. With a `condition` and no `on_event`, the run sleeps on until that holds.
     on_event: Option<String>,
+    /// The conversation goes on meanwhile, as if the run were not there.
+    #[serde(default)]
+    background: bool,
 }
 
 impl Behaviour for Wait {
     fn outline(&self, outliner: &mut Outliner) {
         outliner.outline.takes_timeout = true;
+        outliner.outline.background = self.background;
+        if self.background && self.wakes_on_messages() {
+            outliner
+                .fault(&["background"], "a wait in the `background` gets no messages, and this `condition` reads them");
+        }
         outliner.expression(&["condition"], &self.condition);
         outliner.template(&["event"], &self.event);
         outliner.expressions(&["match"], &self.r#match);
@@ -64,13 +72,13 @@ impl Behaviour for Wait {
         if let Some(next) = self.satisfied(visit)? {
             return Ok(next);
         }
-        let wakes_on_messages = self.condition_reads().any(|key| matches!(key, "input" | "messages"));
+        let wakes_on_messages = self.wakes_on_messages();
         Ok(Next::Sleep(Sleep { deadline: visit.deadline()?, event: self.filter(visit)?, wakes_on_messages }))
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         match wake {
-            Wake::Event(payload) => self.dispatch_queued(visit, payload),
+            Wake::Event(payload) => self.take_event(visit, payload),
             Wake::Message(_) | Wake::Patched => Ok(self.satisfied(visit)?.unwrap_or(Next::Stay)),
             Wake::Deadline if self.is_plain_sleep() && visit.node.header.on_timeout.is_none() => Ok(Next::done()),
             other => other.unhandled(visit),
@@ -79,6 +87,10 @@ impl Behaviour for Wait {
 }
 
 impl Wait {
+    fn wakes_on_messages(&self) -> bool {
+        self.condition_reads().any(|key| matches!(key, "input" | "messages"))
+    }
+
     fn is_plain_sleep(&self) -> bool {
         self.condition.is_none() && self.event.is_none()
     }
@@ -102,7 +114,7 @@ impl Wait {
         Ok(Some(EventFilter { name: event_name(visit, event)?, matching }))
     }
 
-    fn dispatch_queued(&self, visit: &mut Visit, payload: Value) -> NodeResult {
+    fn take_event(&self, visit: &mut Visit, payload: Value) -> NodeResult {
         let updates: Vec<_> =
             self.keys_from_payload().filter_map(|key| Some((key.to_owned(), payload.get(key)?.clone()))).collect();
         visit.write_all(updates)?;

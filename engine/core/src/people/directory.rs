@@ -36,6 +36,8 @@ pub struct Directory {
     /// The database's count of changes to people, accounts and tokens, when this was read.
     pub version: i64,
     pub roles: Arc<Roles>,
+    /// The accounts that the bot ignores.
+    pub blocked: std::collections::HashSet<Account>,
     people: IndexMap<PersonId, Person>,
     owners: HashMap<Account, PersonId>,
     tokens: HashMap<Vec<u8>, PersonId>,
@@ -45,7 +47,14 @@ impl Directory {
     pub fn new(version: i64, roles: Arc<Roles>, people: Vec<Person>, tokens: HashMap<Vec<u8>, PersonId>) -> Self {
         let owners =
             people.iter().flat_map(|person| person.accounts.iter().map(|it| (it.clone(), person.id))).collect();
-        Self { version, roles, people: people.into_iter().map(|person| (person.id, person)).collect(), owners, tokens }
+        Self {
+            version,
+            roles,
+            blocked: Default::default(),
+            people: people.into_iter().map(|person| (person.id, person)).collect(),
+            owners,
+            tokens,
+        }
     }
 
     /// In the order of their names.

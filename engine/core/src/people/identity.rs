@@ -111,7 +111,7 @@ impl Principal {
         self.aliases.iter().any(|alias| excluded.contains(alias))
     }
 
-    pub(crate) fn holds_any(&self, roles: &[String]) -> bool {
+    pub fn holds_any(&self, roles: &[String]) -> bool {
         roles.iter().any(|role| self.roles.contains(role))
     }
 }

@@ -5,9 +5,11 @@ use std::{fmt, str::FromStr};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
+use super::hours::Shift;
 use crate::{
     chat::{Account, Chat, Platform},
     names::serde_as_text,
+    timezone::Timezone,
 };
 
 /// The built-in role that being an admin grants.
@@ -21,6 +23,11 @@ pub struct RoleSettings {
     pub members: Vec<Member>,
     /// Where its cards are posted. With none, they go to its members' direct messages.
     pub channels: Vec<Chat>,
+    /// Users see the role's name on a reply, and not its writer's.
+    pub anonymous: bool,
+    /// With none, it is always at work.
+    pub hours: Vec<Shift>,
+    pub timezone: Timezone,
 }
 
 #[derive(Clone, Debug, PartialEq)]

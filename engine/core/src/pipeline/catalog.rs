@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, sync::Arc};
 
 use uuid::Uuid;
 
-use super::{CommandTrigger, Pipeline, Source, Trigger};
+use super::{ButtonTrigger, CommandTrigger, Pipeline, Source, Trigger};
 use crate::{chat::Chat, ids};
 
 /// A pipeline and everything that it can start, as they were at one moment. It never changes.
@@ -91,6 +91,31 @@ impl Catalog {
             Trigger::Command(command) => Some((bundle, command)),
             _ => None,
         })
+    }
+
+    /// Each with its number.
+    pub fn buttons(&self) -> impl Iterator<Item = (u64, &ButtonTrigger)> {
+        self.triggers().filter_map(|(bundle, trigger)| match trigger {
+            Trigger::Button(button) => Some((button.number(&bundle.root().name), button)),
+            _ => None,
+        })
+    }
+
+    /// The command with this name, or the button with this id.
+    pub fn invoked_by(&self, name: &str) -> Option<(&Arc<Bundle>, &Trigger)> {
+        self.triggers().find(|(bundle, trigger)| match trigger {
+            Trigger::Command(command) => command.name == name,
+            Trigger::Button(button) => ButtonTrigger::id(button.number(&bundle.root().name)) == name,
+            _ => false,
+        })
+    }
+
+    pub fn has_takeovers(&self) -> bool {
+        self.bundles().flat_map(|bundle| bundle.root().nodes.values()).any(|node| node.outline.takes_over)
+    }
+
+    pub fn has_tickets(&self) -> bool {
+        self.triggers().any(|(_, trigger)| trigger.ticket_life().is_some())
     }
 
     /// The chats in which the bot takes every message.

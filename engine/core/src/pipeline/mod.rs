@@ -47,7 +47,7 @@ pub use self::{
     outline::{ModelUse, Outline, Outliner, Path},
     reserved::{RESERVED_KEYS, is_reserved},
     step::Step,
-    trigger::{CommandTrigger, ScheduleTrigger, Trigger, WebhookTrigger},
+    trigger::{ButtonTrigger, CommandTrigger, ScheduleTrigger, Trigger, WebhookTrigger},
     visit::Visit,
 };
 use crate::field::{Input, Key};

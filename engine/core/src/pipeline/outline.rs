@@ -40,7 +40,12 @@ pub struct Outline {
     /// It waits for the user, who can cancel there.
     pub asks: bool,
     pub opens_tasks: bool,
+    pub takes_over: bool,
     pub asks_a_model: bool,
+    /// What it says has 👍 and 👎 under it.
+    pub feedback: bool,
+    /// While it waits, the conversation goes on as if its run were not there.
+    pub background: bool,
     /// It goes only where its own fields say, so `transition` and `transitions` mean nothing on it.
     pub routes_itself: bool,
     pub takes_timeout: bool,

@@ -2,14 +2,14 @@
 
 use serde_json::{Map, Value};
 
-use super::{Node, Pipeline};
+use super::{Node, Pipeline, Trigger};
 use crate::field::{Entries, Entry, Field, FieldFault};
 
 impl Pipeline {
     /// Whether a run that begins by `trigger` must have a value for the input `name`.
     pub fn needs(&self, name: &str, trigger: &str) -> bool {
         // These cannot bring whatever they like, so a pipeline may work the value out instead.
-        let may_be_written = matches!(trigger, "message" | "command" | "schedule");
+        let may_be_written = matches!(trigger, "message" | "command" | "button" | "schedule");
         let fills = |node: &Node| {
             let outline = &node.outline;
             let is_asked = |path: &[String]| outline.asks || path.first().is_some_and(|field| field == "form");
@@ -29,6 +29,17 @@ impl Pipeline {
         let inputs = self.header.inputs.iter();
         let missing = inputs.filter(|(name, input)| input.required && is_blank(name) && self.needs(name, trigger));
         missing.map(|(name, input)| Field::before_run(name, input, self.header.defaults())).collect()
+    }
+
+    /// Whether a ticket's form asks for the input `name`. If that is required, messages start runs only in tickets.
+    pub fn ticket_brings(&self, name: &str) -> bool {
+        self.header.triggers.iter().any(|it| it.ticket_life().is_some() && it.form().iter().any(|field| field == name))
+    }
+
+    /// What a command or a button asks for.
+    pub fn form_of(&self, trigger: &Trigger) -> Vec<Field> {
+        let inputs = trigger.form().iter().filter_map(|name| self.header.inputs.get_key_value(name));
+        inputs.map(|(name, input)| Field::before_run(name, input, &Map::new())).collect()
     }
 
     /// The inputs whose default somebody has deleted from a form. One that the run needs cannot be left so.

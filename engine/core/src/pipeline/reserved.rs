@@ -4,7 +4,11 @@ use baton_text::markdown::KnownMarkdown;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{chat::Attachment, people::Who, run_status::RunStatus};
+use crate::{
+    chat::{Attachment, Speaker},
+    people::Who,
+    run_status::RunStatus,
+};
 
 /// The keys that the runtime owns: nodes may read them, and never declare or write them.
 pub const RESERVED_KEYS: &[&str] = &[
@@ -56,6 +60,9 @@ pub struct Reserved {
     pub trigger: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub requester: Option<Who>,
+    /// Who began it and where, if that is not the conversation's own user in its own chat.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub began_by: Option<Speaker>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attachments: Vec<Attachment>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -1,18 +1,27 @@
 //! What starts a run.
 
+use std::time::Duration;
+
 use baton_expr::{Expression, Template};
 use chrono::{DateTime, Utc};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::FixedDuration;
-use crate::chat::{Chat, Platform};
+use crate::{
+    chat::{Chat, Place, Platform},
+    ids,
+    timezone::Timezone,
+};
+
+const CLOSE_AFTER: Duration = Duration::from_secs(3 * 24 * 3600);
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Trigger {
     Message(MessageTrigger),
     Command(CommandTrigger),
+    Button(ButtonTrigger),
     Event(EventTrigger),
     Schedule(ScheduleTrigger),
     Webhook(WebhookTrigger),
@@ -23,6 +32,7 @@ impl Trigger {
         match self {
             Self::Message(_) => "message",
             Self::Command(_) => "command",
+            Self::Button(_) => "button",
             Self::Event(_) => "event",
             Self::Schedule(_) => "schedule",
             Self::Webhook(_) => "webhook",
@@ -34,6 +44,7 @@ impl Trigger {
         match self {
             Self::Message(MessageTrigger { key, .. })
             | Self::Command(CommandTrigger { key, .. })
+            | Self::Button(ButtonTrigger { key, .. })
             | Self::Event(EventTrigger { key, .. })
             | Self::Schedule(ScheduleTrigger { key, .. })
             | Self::Webhook(WebhookTrigger { key, .. }) => key.as_ref(),
@@ -43,8 +54,50 @@ impl Trigger {
     /// The roles that may use it; none means anybody.
     pub fn allow(&self) -> &[String] {
         match self {
-            Self::Message(MessageTrigger { allow, .. }) | Self::Command(CommandTrigger { allow, .. }) => allow,
+            Self::Message(MessageTrigger { allow, .. })
+            | Self::Command(CommandTrigger { allow, .. })
+            | Self::Button(ButtonTrigger { allow, .. }) => allow,
             _ => &[],
+        }
+    }
+
+    pub fn allows(&self, user: &crate::people::Principal) -> bool {
+        self.allow().is_empty() || user.holds_any(self.allow())
+    }
+
+    /// The inputs that its user fills in.
+    pub fn form(&self) -> &[String] {
+        match self {
+            Self::Command(CommandTrigger { form, .. }) | Self::Button(ButtonTrigger { form, .. }) => form,
+            _ => &[],
+        }
+    }
+
+    pub fn place(&self) -> Place {
+        match self {
+            Self::Message(message) => message.place(),
+            Self::Command(command) => command.place.unwrap_or(Place::Private),
+            Self::Button(button) => button.place.unwrap_or(Place::Thread),
+            _ => Place::Here,
+        }
+    }
+
+    /// If it opens a ticket, after how much silence that closes.
+    pub fn ticket_life(&self) -> Option<Duration> {
+        let (Self::Command(CommandTrigger { close_after, .. }) | Self::Button(ButtonTrigger { close_after, .. })) =
+            self
+        else {
+            return None;
+        };
+        (self.place() == Place::Thread).then(|| close_after.map_or(CLOSE_AFTER, |after| after.0))
+    }
+
+    /// What its user sees: `/refund`, or a button's label.
+    pub fn title(&self) -> String {
+        match self {
+            Self::Command(command) => format!("/{}", command.name),
+            Self::Button(button) => button.label.clone(),
+            other => other.kind().to_owned(),
         }
     }
 }
@@ -62,10 +115,54 @@ pub struct MessageTrigger {
     pub when: Option<Expression>,
     /// Waits until the user has been quiet for this long, and takes their messages together.
     pub debounce: Option<FixedDuration>,
+    /// Where the run talks. Default: `here`.
+    pub place: Option<Place>,
     /// Only people with one of these roles.
     pub allow: Vec<String>,
     /// While a run of this pipeline with this key is active, no other starts.
     pub key: Option<Template>,
+}
+
+impl MessageTrigger {
+    pub fn place(&self) -> Place {
+        self.place.unwrap_or(Place::Here)
+    }
+}
+
+/// A button on the panel, which is one message in each of the listed `chats`.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ButtonTrigger {
+    pub label: String,
+    /// Where the panel is posted, such as `discord:4005`.
+    #[schemars(with = "Vec<String>")]
+    pub chats: Vec<Chat>,
+    /// Markdown, shown on the panel.
+    pub text: Option<String>,
+    /// Names from `inputs`, asked for before the run starts.
+    #[serde(default)]
+    pub form: Vec<String>,
+    /// Where the run talks. Default: `thread`, which is a ticket.
+    pub place: Option<Place>,
+    /// A ticket closes after this much silence that is not staff's. Default: `3d`.
+    pub close_after: Option<FixedDuration>,
+    /// Only people with one of these roles.
+    #[serde(default)]
+    pub allow: Vec<String>,
+    /// While a run of this pipeline with this key is active, no other starts.
+    pub key: Option<Template>,
+}
+
+impl ButtonTrigger {
+    /// Short enough for a button's data.
+    pub fn number(&self, pipeline: &str) -> u64 {
+        ids::derive(&[pipeline, &self.label]).as_u64_pair().1
+    }
+
+    /// It stands where a command has its name, and no command can have it.
+    pub fn id(number: u64) -> String {
+        format!("button-{number}")
+    }
 }
 
 /// A slash command on both platforms.
@@ -77,6 +174,10 @@ pub struct CommandTrigger {
     /// Names from `inputs`: the command's options.
     #[serde(default)]
     pub form: Vec<String>,
+    /// Where the run talks. Default: `private`.
+    pub place: Option<Place>,
+    /// With `place: thread`, the ticket closes after this much silence that is not staff's. Default: `3d`.
+    pub close_after: Option<FixedDuration>,
     /// Only people with one of these roles.
     #[serde(default)]
     pub allow: Vec<String>,
@@ -132,18 +233,6 @@ impl TryFrom<String> for Cron {
         let cron =
             text.parse().map_err(|error| format!("`{text}` is not a cron schedule such as `0 9 * * MON`: {error}"));
         cron.map(|cron| Self(Box::new(cron)))
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "String")]
-pub struct Timezone(chrono_tz::Tz);
-
-impl TryFrom<String> for Timezone {
-    type Error = String;
-
-    fn try_from(text: String) -> Result<Self, String> {
-        text.parse().map(Self).map_err(|_| format!("`{text}` is not a time zone; write a name like `Europe/Berlin`"))
     }
 }
 

@@ -10,6 +10,7 @@ use super::{Pipeline, Reserved, Work};
 use crate::{
     chat::{Author, Message, Speaker},
     ids::{ConversationId, RunId},
+    people::Roles,
 };
 
 /// Where and when a run is.
@@ -21,6 +22,7 @@ pub struct RunContext<'a> {
     pub speaker: Option<&'a Speaker>,
     /// Empty unless the node reads it.
     pub transcript: &'a [Message],
+    pub roles: &'a Roles,
     pub now: DateTime<Utc>,
     pub work: &'a Work,
 }
@@ -69,7 +71,8 @@ impl<'a> View<'a> {
     }
 
     fn context_info(&self) -> Value {
-        let (reserved, speaker) = (self.reserved, self.context.speaker);
+        let (reserved, speaker) = (self.reserved, self.reserved.began_by.as_ref().or(self.context.speaker));
+        let at_work = self.context.roles.iter().filter(|(_, role)| role.back_at(self.context.now).is_none());
         let requester = reserved.requester.as_ref();
         json!({
             "platform": speaker.map(|speaker| speaker.chat.platform),
@@ -80,6 +83,7 @@ impl<'a> View<'a> {
             "reply_to": reserved.reply_to,
             "pipeline": self.context.pipeline.name,
             "trigger": reserved.trigger,
+            "roles_at_work": at_work.map(|(name, _)| name).collect::<Vec<_>>(),
         })
     }
 }

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use self::audience::direct_destination;
 pub use self::{reassignment::Reassignment, role_changes::FetchedRoles};
 use crate::{
-    chat::{Chat, Destination, Surface},
+    chat::{Attachment, Chat, Destination, Surface},
     field::{Entries, Field},
     ids::{ConversationId, PersonId, RunId, TaskId},
     named_enum,
@@ -124,6 +124,14 @@ pub struct Task {
     /// Its requester keeps withdrawing requests, so its cards notify nobody, and a reminder follows at this time.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub quiet_until: Option<DateTime<Utc>>,
+    /// Until then, or until the user writes, it is out of the queues and reminds nobody.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub snoozed_until: Option<DateTime<Utc>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub ticket: Option<TaskTicket>,
+    /// The user is asked to rate the live chat when it is handed back.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub feedback: bool,
     /// Everywhere that a card has been ordered.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub cards: Vec<Destination>,
@@ -154,6 +162,30 @@ pub struct Escalation {
     pub to: Vec<String>,
 }
 
+/// The ticket that a task is about.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskTicket {
+    /// To its thread.
+    pub link: Option<String>,
+    /// The task was cancelled because the ticket closed.
+    pub is_closed: bool,
+}
+
+/// A message to the user.
+#[derive(Clone, Debug, Default)]
+pub struct StaffReply {
+    pub text: String,
+    pub files: Vec<Attachment>,
+    /// Moves a conversation that others can read to the user's direct messages first.
+    pub privately: bool,
+}
+
+impl From<&str> for StaffReply {
+    fn from(text: &str) -> Self {
+        Self { text: text.to_owned(), ..Self::default() }
+    }
+}
+
 /// What somebody chose.
 #[derive(Clone, Debug, Default)]
 pub struct Ballot {
@@ -181,8 +213,10 @@ pub enum TaskAction {
     AssignToRole(String),
     /// A private note. `@name` notifies that person, if they may see the task.
     Comment(String),
-    /// A message to the user.
-    Reply(String),
+    Reply(StaffReply),
+    /// With no time, it ends a snooze.
+    Snooze(Option<DateTime<Utc>>),
+    CloseTicket,
 }
 
 impl Task {
@@ -205,8 +239,13 @@ impl Task {
         match (self.decision(), self.status) {
             (Some(vote), _) => format!("{} has already decided this: {}.", vote.by.name, vote.outcome),
             (None, TaskStatus::Expired) => "This task's deadline has passed.".into(),
+            (None, _) if self.ended_with_ticket() => "This task's ticket has been closed.".into(),
             (None, _) => "This task was cancelled.".into(),
         }
+    }
+
+    pub fn ended_with_ticket(&self) -> bool {
+        self.ticket.as_ref().is_some_and(|ticket| ticket.is_closed)
     }
 
     pub fn holder(&self) -> Option<&Identity> {

@@ -2,13 +2,24 @@
 
 mod view;
 
-use axum::{Json, http::HeaderMap, response::IntoResponse};
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+    response::IntoResponse,
+};
 use baton_core::{
+    chat::Attachment,
     ids::{PersonId, TaskId},
     machine::RunProgress,
-    task::{Ballot, TaskAction},
+    task::{Ballot, StaffReply, TaskAction},
 };
-use baton_engine::{Client, db::Page, tasks::TaskQuery, timeline::Timeline};
+use baton_engine::{
+    Client,
+    db::Page,
+    tasks::{TaskQuery, Unread},
+    timeline::Timeline,
+};
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::{IntoParams, ToSchema};
@@ -19,7 +30,7 @@ pub use self::view::TaskView;
 use super::{PATIENCE, Wait, caller::Caller, entries, header};
 use crate::{
     App, download,
-    extract::{JsonBody, Path, Query},
+    extract::{FileName, JsonBody, Path, Query, Upload},
     problem::{Answer, Problem},
 };
 
@@ -35,6 +46,11 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(reassign))
         .routes(routes!(comment))
         .routes(routes!(reply))
+        .routes(routes!(upload))
+        .routes(routes!(snooze))
+        .routes(routes!(end_snooze))
+        .routes(routes!(close_ticket))
+        .routes(routes!(list_unread))
         .routes(routes!(take_over))
 }
 
@@ -57,9 +73,9 @@ async fn read_task(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Jso
 #[derive(Deserialize, IntoParams)]
 #[serde(deny_unknown_fields)]
 #[into_params(parameter_in = Query)]
-struct Before {
+pub struct Before {
     /// The `earlier` of the page before.
-    before: Option<i64>,
+    pub before: Option<i64>,
 }
 
 /// Read a task's conversation, notes and votes
@@ -196,17 +212,86 @@ async fn comment(
     write(&client, id, &headers, TaskAction::Comment(body.text)).await
 }
 
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct NewReply {
+    /// `/NAME` stands for a saved reply. It may be left out if there are files.
+    #[serde(default)]
+    text: String,
+    /// The ids of uploads.
+    #[serde(default)]
+    files: Vec<Uuid>,
+    /// Moves a chat that others can read to the user's direct messages first.
+    #[serde(default)]
+    privately: bool,
+}
+
 /// Write to the user
-#[utoipa::path(post, path = "/api/v1/tasks/{id}/replies", tag = "tasks", params(("id" = TaskId, Path),
-    ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
-    request_body = Text, responses((status = 200, description = "The task", body = TaskView)))]
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/replies", tag = "tasks",
+    params(("id" = TaskId, Path), ("Idempotency-Key" = Option<String>, Header, description = "A repeat changes nothing")),
+    request_body = NewReply, responses((status = 200, description = "The task", body = TaskView)))]
 async fn reply(
     Caller(client): Caller,
     Path(id): Path<TaskId>,
     headers: HeaderMap,
-    JsonBody(body): JsonBody<Text>,
+    JsonBody(NewReply { text, files, privately }): JsonBody<NewReply>,
 ) -> Answer<Json<TaskView>> {
-    write(&client, id, &headers, TaskAction::Reply(body.text)).await
+    let files = client.uploads(id, &files).await?;
+    write(&client, id, &headers, TaskAction::Reply(StaffReply { text, files, privately })).await
+}
+
+/// Upload a file for a reply
+///
+/// The body is the file, and `Content-Type` its type.
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/files", tag = "tasks", params(("id" = TaskId, Path), FileName),
+    request_body(content_type = "application/octet-stream"),
+    responses((status = 201, description = "The file, whose id a reply can name", body = Attachment)))]
+async fn upload(
+    Caller(client): Caller,
+    Path(id): Path<TaskId>,
+    file: Upload,
+) -> Answer<(StatusCode, Json<Attachment>)> {
+    Ok((StatusCode::CREATED, Json(client.upload(id, &file.name, &file.media_type, &file.bytes).await?)))
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Snooze {
+    until: DateTime<Utc>,
+}
+
+/// Snooze a task
+///
+/// It leaves the queues until then, or until the user writes. Its deadline does not move.
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/snooze", tag = "tasks", params(("id" = TaskId, Path)), request_body = Snooze,
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn snooze(
+    Caller(client): Caller,
+    Path(id): Path<TaskId>,
+    JsonBody(body): JsonBody<Snooze>,
+) -> Answer<Json<TaskView>> {
+    act(&client, id, TaskAction::Snooze(Some(body.until))).await
+}
+
+/// End a snooze
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/unsnooze", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn end_snooze(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&client, id, TaskAction::Snooze(None)).await
+}
+
+/// Close the ticket that a task is about
+#[utoipa::path(post, path = "/api/v1/tasks/{id}/close", tag = "tasks", params(("id" = TaskId, Path)),
+    responses((status = 200, description = "The task", body = TaskView)))]
+async fn close_ticket(Caller(client): Caller, Path(id): Path<TaskId>) -> Answer<Json<TaskView>> {
+    act(&client, id, TaskAction::CloseTicket).await
+}
+
+/// List the caller's unread tasks
+#[utoipa::path(get, path = "/api/v1/unread", tag = "tasks",
+    responses((status = 200, description = "Newest first", body = Page<Unread>)))]
+async fn list_unread(Caller(client): Caller) -> Answer<Json<Page<Unread>>> {
+    Ok(Json(Page::whole(client.unread().await?)))
 }
 
 /// Take the task's conversation over from the bot

@@ -43,6 +43,7 @@ pub struct TaskView {
     overdue_since: Option<DateTime<Utc>>,
     /// When it expires.
     due_at: Option<DateTime<Utc>>,
+    snoozed_until: Option<DateTime<Utc>>,
     closed_at: Option<DateTime<Utc>>,
 }
 
@@ -75,6 +76,7 @@ impl From<Task> for TaskView {
             escalates_at: task.escalation.map(|escalation| escalation.at),
             overdue_since: task.overdue_since,
             due_at: task.due_at,
+            snoozed_until: task.snoozed_until,
             closed_at: task.closed_at,
         }
     }

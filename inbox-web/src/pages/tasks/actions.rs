@@ -1,11 +1,15 @@
 //! The forms on a task. One that is refused comes back as the task's page, with what was typed.
 
-use axum::extract::{FromRequest, FromRequestParts, Request};
+use axum::{
+    extract::{FromRequest, FromRequestParts, Request},
+    response::Response,
+};
 use baton_core::{
     ids::TaskId,
-    task::{Ballot, Task, TaskAction},
+    task::{Ballot, StaffReply, Task, TaskAction},
 };
 use baton_engine::tasks::{View, queue_position};
+use chrono::{Datelike, TimeDelta};
 
 use super::{page, queue::Listing};
 use crate::{
@@ -58,7 +62,9 @@ impl Submission {
         // A page's forms share one `once`, and only what is written would be done twice by a repeat.
         let once = self.posted.get("once").filter(|_| matches!(action, TaskAction::Comment(_) | TaskAction::Reply(_)));
         // With the words in it, since a form that is sent again may have been edited first.
-        let once = once.map(|once| format!("web {person} {task} {once} {kind} {text}"));
+        let once = once.map(|once| {
+            format!("web {person} {task} {once} {kind} {text}{}", self.posted.all("file").collect::<String>())
+        });
         Ok(self.visitor.client.act_once(task, action, once).await?.task)
     }
 
@@ -145,31 +151,66 @@ pub async fn release(form: Submission) -> Answer {
     form.act_and_stay(TaskAction::Release, silently).await
 }
 
-pub async fn reassign(form: Submission) -> Answer {
-    let to = form.field("to");
-    match (to.strip_prefix("role:"), to.strip_prefix("person:").and_then(|id| id.parse().ok())) {
-        (Some(role), _) => form.act_and_stay(TaskAction::AssignToRole(role.to_owned()), handed_on).await,
-        (_, Some(person)) => form.act_and_stay(TaskAction::AssignToPerson(person), handed_on).await,
-        _ => form.refused(Problem::invalid("Choose a person or a role.")).await,
+/// Reads `role:NAME` or `person:ID`.
+pub fn reassignment(to: &str) -> Option<TaskAction> {
+    match to.split_once(':')? {
+        ("role", role) => Some(TaskAction::AssignToRole(role.to_owned())),
+        (_, id) => id.parse().ok().map(TaskAction::AssignToPerson),
     }
+}
+
+pub async fn reassign(form: Submission) -> Answer {
+    match reassignment(&form.field("to")) {
+        Some(action) => form.act_and_stay(action, handed_on).await,
+        None => form.refused(Problem::invalid("Choose a person or a role.")).await,
+    }
+}
+
+pub async fn snooze(form: Submission) -> Answer {
+    let clock = form.visitor.clock;
+    let today = clock.day(&clock.now);
+    let morning = |days: u32| clock.midnight(today, days.into()).map(|midnight| midnight + TimeDelta::hours(9));
+    let until = match &*form.field("until") {
+        "tomorrow" => morning(1),
+        "monday" => morning(7 - today.weekday().num_days_from_monday()),
+        hours => hours.parse::<u8>().ok().map(|hours| clock.now + TimeDelta::hours(hours.into())),
+    };
+    let words = |task: &Task| if task.snoozed_until.is_some() { "Snoozed" } else { "" }.to_owned();
+    form.act_and_stay(TaskAction::Snooze(until), words).await
+}
+
+pub async fn close_ticket(form: Submission) -> Answer {
+    form.act_and_stay(TaskAction::CloseTicket, |_| "Ticket closed".into()).await
 }
 
 /// Whatever is not plainly a reply stays private.
 pub async fn write(form: Submission) -> Answer {
-    let action = if form.field("kind") == "reply" { TaskAction::Reply } else { TaskAction::Comment };
-    let action = action(form.field("text"));
+    let (text, files) = (form.field("text"), Vec::from_iter(form.posted.all("file").filter_map(|id| id.parse().ok())));
+    let action = match (form.field("kind") == "reply", form.visitor.client.uploads(form.id, &files).await) {
+        (_, Err(error)) => return form.refused(error.into()).await,
+        (true, Ok(files)) => {
+            TaskAction::Reply(StaffReply { text, files, privately: form.posted.get("privately").is_some() })
+        }
+        (false, Ok(files)) if files.is_empty() => TaskAction::Comment(text),
+        (false, Ok(_)) => {
+            return form.refused(Problem::invalid("A note cannot have files. Remove them, or send a reply.")).await;
+        }
+    };
     form.act_and_stay(action, silently).await
 }
 
 pub async fn take_over(form: Submission) -> Answer {
     let task = form.visitor.client.task(form.id).await?;
-    let chat = match form.visitor.client.take_over(task.conversation_id).await {
-        Ok(acted) => acted.task,
-        Err(error) => return form.refused(error.into()).await,
-    };
+    match form.visitor.client.take_over(task.conversation_id).await {
+        Ok(acted) => Ok(to_live_chat(&form.visitor, acted.task)),
+        Err(error) => form.refused(error.into()).await,
+    }
+}
+
+pub fn to_live_chat(visitor: &Visitor, chat: Task) -> Response {
     let address = format!("/tasks/{}?view=live", chat.id);
-    Ok(match chat.claimed_by.filter(|holder| !form.visitor.principal.is(&holder.identity)) {
+    match chat.claimed_by.filter(|holder| !visitor.principal.is(&holder.identity)) {
         Some(holder) => warn(&address, &format!("{} has this chat already.", holder.name)),
         None => done(&address, "The bot is silent until you hand the chat back"),
-    })
+    }
 }

@@ -1,19 +1,22 @@
 //! The queue, with a task open beside it.
 
 mod actions;
+mod bulk;
 mod open;
 mod queue;
 
 use askama::Template;
 use axum::{
-    Router,
+    Json, Router,
     extract::State,
+    response::IntoResponse,
     routing::{get, post},
 };
-use baton_core::ids::TaskId;
+use baton_core::{chat::Readers, ids::TaskId};
 use baton_engine::timeline::UnsentState;
 use uuid::Uuid;
 
+pub use self::actions::to_live_chat;
 use self::{
     open::OpenTask,
     queue::{Listing, Queue},
@@ -21,7 +24,7 @@ use self::{
 use super::{frame::Frame, render_refused, visitor::Visitor};
 use crate::{
     App, download,
-    extract::{Path, Query},
+    extract::{Path, Query, Upload},
     present::{
         self,
         form::{Posted, Widget},
@@ -37,6 +40,10 @@ pub fn routes() -> Router<App> {
         .route("/tasks", get(show_queue))
         .route("/tasks/{id}", get(show_task))
         .route("/tasks/{id}/files/{seq}/{file}", get(send_file))
+        .route("/tasks/{id}/files", post(upload))
+        .route("/tasks/bulk", post(bulk::act))
+        .route("/tasks/{id}/snooze", post(actions::snooze))
+        .route("/tasks/{id}/close", post(actions::close_ticket))
         .route("/tasks/{id}/decision", post(actions::decide))
         .route("/tasks/{id}/claim", post(actions::claim))
         .route("/tasks/{id}/release", post(actions::release))
@@ -94,6 +101,10 @@ async fn show_task(
     Query(listing): Query<Listing>,
 ) -> Answer {
     page(&app, &visitor, listing, Some(id), &Posted::default(), None).await
+}
+
+async fn upload(visitor: Visitor, Path(id): Path<TaskId>, file: Upload) -> Answer {
+    Ok(Json(visitor.client.upload(id, &file.name, &file.media_type, &file.bytes).await?).into_response())
 }
 
 async fn send_file(visitor: Visitor, Path((id, seq, file)): Path<(TaskId, i64, Uuid)>) -> Answer {

@@ -19,7 +19,7 @@ use crate::{
         self,
         form::{self, Control, Posted},
         task::is_live_chat,
-        timeline::{self, File, Item},
+        timeline::{File, Shown, What},
     },
     problem::{Answer, Problem},
 };
@@ -30,8 +30,7 @@ const EVIDENCE: usize = 6;
 pub struct OpenTask {
     pub task: Task,
     pub controls: Vec<Control>,
-    pub items: Vec<Item>,
-    pub earlier_messages: Option<i64>,
+    pub timeline: Shown,
     pub customer: Option<Customer>,
     pub related: Vec<Task>,
     /// Staff hold its chat, by this task or another.
@@ -51,6 +50,8 @@ pub struct OpenTask {
     pub roles: Vec<String>,
     /// Those who can be mentioned, as JSON.
     pub colleagues: String,
+    /// Each saved reply's name and its text for this user, as JSON.
+    pub saved_replies: String,
 }
 
 impl OpenTask {
@@ -83,16 +84,26 @@ impl OpenTask {
                 Some((entry.actor_name.clone()?, form::shown(&entry.detail["edits"].get(&field.name)?["from"])))
             });
         }
+        let (path, tasks) = (format!("/tasks/{id}"), std::slice::from_ref(&*task));
+        let shown =
+            crate::pages::timeline::show(visitor, (&path, before), task.conversation_id, (&timeline, tasks), &people)
+                .await;
+        let saved_replies: Vec<_> = match timeline.customer.as_ref().filter(|_| check.is_ok()) {
+            Some(user) => {
+                client.saved_replies().await?.iter().map(|it| (it.name.clone(), it.text_for(&user.name))).collect()
+            }
+            None => Vec::new(),
+        };
         Ok(Self {
             controls,
-            items: timeline::items(&task, &timeline, &people),
+            timeline: Shown { shows_pictures: is_live_chat(&task), ..shown },
+            saved_replies: serde_json::json!(saved_replies).to_string(),
             taken_over: timeline.taken_over,
             cancelled_by: timeline
                 .activity
                 .iter()
                 .rfind(|it| it.action == "cancelled")
                 .and_then(|it| it.actor_name.clone()),
-            earlier_messages: timeline.earlier,
             customer: timeline.customer,
             related,
             drawing,
@@ -136,8 +147,9 @@ impl OpenTask {
     pub fn evidence(&self) -> Vec<File> {
         let other_requests = self.related.iter().filter(|other| other.run_id != self.task.run_id);
         let since = other_requests.filter_map(|other| other.closed_at).filter(|at| *at < self.task.opened_at).max();
-        let recent = self.items.iter().rev().filter(|item| !self.is_live() && since.is_none_or(|at| item.at > at));
-        let files = recent.flat_map(|item| &item.files);
+        let recent =
+            self.timeline.items.iter().rev().filter(|item| !self.is_live() && since.is_none_or(|at| item.at > at));
+        let files = recent.filter(|item| matches!(item.what, What::User(_))).flat_map(|item| &item.files);
         files.take(EVIDENCE).cloned().collect()
     }
 
@@ -158,10 +170,7 @@ impl OpenTask {
     }
 
     /// "Telegram"
-    pub fn platform(&self) -> Option<String> {
-        self.customer.as_ref().map(|customer| match customer.chat.platform {
-            Platform::Web => "Try it".into(),
-            platform => present::label(platform.as_str()),
-        })
+    pub fn platform(&self) -> Option<&'static str> {
+        self.customer.as_ref().map(|customer| present::platform(&customer.chat.platform))
     }
 }

@@ -1,6 +1,11 @@
 //! The list of tasks.
 
-use baton_core::task::Priority;
+use std::collections::HashSet;
+
+use baton_core::{
+    ids::{ConversationId, PersonId},
+    task::{Priority, Task},
+};
 use baton_engine::{
     db::Page,
     tasks::{Found, TaskQuery, View},
@@ -52,6 +57,9 @@ pub struct Queue {
     pub roles: Vec<String>,
     pub pipelines: Vec<String>,
     pub has_no_role: bool,
+    unread: HashSet<ConversationId>,
+    /// The people and the roles to whom several tasks can be handed.
+    pub assignees: (Vec<(PersonId, String)>, Vec<String>),
 }
 
 impl Queue {
@@ -71,6 +79,8 @@ impl Queue {
             }
         };
         Ok(Self {
+            unread: visitor.client.unread_among(page.items.iter().map(|found| &found.task)).await?,
+            assignees: visitor.client.assignees(),
             page,
             query: pager.query(),
             pager,
@@ -87,9 +97,8 @@ impl Queue {
         self.listing.q.as_ref().map(|q| query_with(&view, "q", q)).unwrap_or(view)
     }
 
-    /// The query that shows the open task's messages before this one.
-    pub fn earlier_than(&self, seq: &i64) -> String {
-        query_with(&self.query, "before", &seq.to_string())
+    pub fn is_unread(&self, task: &Task) -> bool {
+        task.is_open() && self.unread.contains(&task.conversation_id)
     }
 
     pub fn place(&self) -> &'static str {
@@ -105,6 +114,7 @@ impl Queue {
             View::Mentions => "Mentions",
             View::Live => "Live chats",
             View::Problems => "Problems",
+            View::Snoozed => "Snoozed",
             View::Done => "Done",
         }
     }
@@ -133,6 +143,9 @@ impl Queue {
                 "A chat appears here when a user asks for a person, or you take one over.",
             ),
             View::Problems => ("done", "No task is stuck", "Failed runs and undelivered messages are under Problems."),
+            View::Snoozed => {
+                ("clock", "Nothing is snoozed", "A snoozed task waits here until its time, or until its user writes.")
+            }
             View::Done => ("done", "Nothing done yet", "Tasks move here once they are decided, expired or cancelled."),
             View::All => ("layers", "No tasks yet", "A task opens when a pipeline needs a person."),
         }

@@ -22,11 +22,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    fn require(&mut self, holds: bool, violation: impl FnOnce() -> String) {
+    pub fn require(&mut self, holds: bool, violation: impl FnOnce() -> String) {
         self.violations.extend((!holds).then(violation));
     }
 
-    fn count(&mut self, figure: impl Into<String>, more: usize) {
+    pub fn count(&mut self, figure: impl Into<String>, more: usize) {
         *self.figures.entry(figure.into()).or_default() += more;
     }
 }
@@ -78,6 +78,9 @@ pub async fn check(rig: &Rig, tally: &Tally) -> Verdict {
 
     for customer in &rig.customers {
         check_conversation(rig, customer, tally, &mut db, &mut verdict).await;
+    }
+    for venue in &rig.platforms {
+        super::tickets::check(venue, &mut db, &mut verdict).await;
     }
     check_runs(&runs, &mut verdict);
     check_orders(rig, &runs, &tasks, &mut verdict);

@@ -2,7 +2,10 @@
 
 use std::{collections::BTreeMap, fmt, sync::Arc, time::Duration};
 
-use baton_testkit::{chat::Fault as ChatFault, model::Reply};
+use baton_testkit::{
+    chat::{Fault as ChatFault, Platform},
+    model::Reply,
+};
 use nix::sys::signal::{Signal, kill};
 use rand::{
     Rng,
@@ -153,8 +156,12 @@ fn spoil_a_send(rig: &Rig, random: &mut StdRng, tally: &mut Tally) {
         ChatFault::Hang,
     ];
     let fault = *faults.choose(random).unwrap();
-    let room =
-        if fault != ChatFault::Hang && random.random_bool(0.2) { venue.staff_room.clone() } else { customer.user.dm() };
+    let room = match random.random_range(0..5) {
+        0 if fault != ChatFault::Hang => venue.staff_room.clone(),
+        // This meets the opening of a ticket's thread.
+        1 if venue.chat.platform() == Platform::Discord => venue.lobby.clone(),
+        _ => customer.user.dm(),
+    };
     venue.chat.fail(&room, fault, 1);
     *tally.unanswered_sends.entry(room.id()).or_default() += usize::from(fault == ChatFault::DropAfterwards);
     customer.speak();

@@ -15,7 +15,7 @@ use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 
 use super::rig::Rig;
 
-/// Each beat brings one order and two messages.
+/// Each beat brings one order and two messages, and every third a ticket.
 const BEAT: Duration = Duration::from_millis(330);
 const PATIENCE: Duration = Duration::from_secs(3);
 /// Every fourth task is left this long to the buttons in chat, whose presses can be lost.
@@ -32,6 +32,9 @@ pub async fn customers(rig: &Arc<Rig>, mut random: StdRng, calm: &CancellationTo
     for order in (1..).take_while(|_| !calm.is_cancelled()) {
         // Some payments come before the run waits for them, and some after.
         orders.spawn(place_order(rig.clone(), order, Duration::from_millis(random.random_range(0..4_000))));
+        if order % 3 == 0 {
+            orders.spawn(super::tickets::open_ticket(rig.clone(), order as usize % 2));
+        }
         rig.customers.choose_multiple(&mut random, 2).for_each(|customer| customer.speak());
         sleep(BEAT).await;
     }

@@ -8,6 +8,7 @@ mod injector;
 mod load;
 mod rig;
 mod shop;
+mod tickets;
 
 use std::{
     sync::Arc,

@@ -51,6 +51,9 @@ pub struct Venue {
     pub chat: FakeChat,
     pub staff_room: Room,
     pub manager: User,
+    /// Where the panel is, and who has pressed it.
+    pub lobby: Room,
+    pub members: Mutex<Vec<User>>,
 }
 
 pub struct Customer {
@@ -84,7 +87,13 @@ impl Rig {
                 said: Mutex::default(),
             };
             customers.extend((0..CUSTOMERS_PER_PLATFORM).map(customer));
-            platforms.push(Venue { staff_room: chat.group("staff"), manager: chat.user("Manager"), chat });
+            platforms.push(Venue {
+                staff_room: chat.group("staff"),
+                manager: chat.user("Manager"),
+                lobby: chat.group("lobby"),
+                members: Mutex::default(),
+                chat,
+            });
         }
         let members: Vec<_> = platforms.iter().map(|it| it.manager.account()).collect();
         let channels: Vec<_> = platforms.iter().map(|it| it.staff_room.address()).collect();
@@ -102,6 +111,8 @@ impl Rig {
             .pipeline("ledger", include_str!("pipelines/ledger.yaml"))
             .pipeline("tick", include_str!("pipelines/tick.yaml"));
 
+        let lobbies: Vec<_> = platforms.iter().map(|it| format!("'{}'", it.lobby.address())).collect();
+        project.pipeline("ticket", &include_str!("pipelines/ticket.yaml").replace("LOBBIES", &lobbies.join(", ")));
         let mut slots = Vec::new();
         for _ in 0..3 {
             let proxy = DatabaseProxy::start(postgres.url()).await;
@@ -134,6 +145,7 @@ impl Rig {
     async fn introduce_customers(&self) {
         for venue in &self.platforms {
             venue.chat.connected().await;
+            venue.lobby.next().await;
         }
         self.customers.iter().for_each(Customer::speak);
         for customer in &self.customers {

@@ -55,7 +55,7 @@ fn words(text: &str) -> UserMessage {
 /// The message's id is its text, so saying the same again is a repeat.
 async fn say(engine: &Engine, speaker: Speaker, message: UserMessage) -> Received {
     let (id, sent_at) = (message.text.clone(), engine.clock().now());
-    let inbound = Inbound { speaker, id, sent_at, platform_roles: vec![], content: Content::Message(message) };
+    let inbound = Inbound::new(speaker, id, sent_at, Content::Message(message));
     engine.receive(inbound).await.unwrap()
 }
 

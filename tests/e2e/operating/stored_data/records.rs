@@ -55,7 +55,7 @@ pub async fn store(project: &Project) {
     );
 
     let ana = customer(200);
-    let receipt = engine.keep_attachment(&ana, "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
+    let receipt = engine.keep_attachment(&(&ana).into(), "1", "receipt.png", "image/png", RECEIPT).await.unwrap();
     say(&engine, ana, UserMessage { attachments: vec![receipt], ..words(REQUEST) }).await;
     let run = run_of(project, "refund").await;
     act(&engine, run, 1, TaskAction::Comment("The kettle leaks".into())).await;

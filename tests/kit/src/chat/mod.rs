@@ -7,6 +7,7 @@ mod faults;
 mod people;
 mod room;
 mod tls;
+mod uploads;
 pub(crate) mod world;
 
 use std::{sync::Arc, time::Duration};
@@ -17,13 +18,17 @@ use serde_json::{Value, json};
 use tokio::{net::TcpListener, sync::Notify};
 use tokio_util::task::AbortOnDropHandle;
 
-pub(crate) use self::faults::{Window, broken_connection};
 use self::world::{BOT, Kind, World};
 pub use self::{
     faults::Fault,
     people::{Draft, Press, User},
     room::{Button, Message, Room},
     tls::AUTHORITY,
+    uploads::File,
+};
+pub(crate) use self::{
+    faults::{Window, broken_connection},
+    uploads::read_body,
 };
 use crate::{discord, telegram};
 
@@ -107,7 +112,7 @@ impl FakeChat {
             Platform::Discord => discord::routes(),
             Platform::Telegram => telegram::routes(),
         };
-        let app = routes.with_state(shared.clone());
+        let app = routes.layer(axum::extract::DefaultBodyLimit::disable()).with_state(shared.clone());
         let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
         let server = tokio::spawn(async move { axum::serve(listener, app).await.expect("the fake serves") });
         Self { shared, servers: vec![AbortOnDropHandle::new(server)] }
@@ -147,6 +152,14 @@ impl FakeChat {
     /// Somebody who has opened a direct chat with the bot, and is a member of every group.
     pub fn user(&self, name: &str) -> User {
         User::new(&self.shared, name, false)
+    }
+
+    /// A member who has never written to the bot. On Telegram it cannot write to them until they do.
+    pub fn stranger(&self, name: &str) -> User {
+        let user = self.user(name);
+        let direct = user.dm().id();
+        self.shared.lock().room(direct).is_unopened = true;
+        user
     }
 
     pub fn other_bot(&self, name: &str) -> User {

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use serde_json::{Map, Value};
 
 use super::{
-    Message, Platform, Room, Shared,
+    File, Message, Platform, Room, Shared,
     world::{ActKind, Kind, LONE_SURROGATE, Person},
 };
 use crate::{discord, telegram};
@@ -27,13 +27,6 @@ pub struct Draft {
     pub(crate) garbled: bool,
     pub(crate) anonymous: bool,
     pub(crate) fields: Map<String, Value>,
-}
-
-#[derive(Clone)]
-pub(crate) struct File {
-    pub name: String,
-    pub media_type: String,
-    pub bytes: Bytes,
 }
 
 impl Draft {
@@ -134,6 +127,7 @@ impl User {
     /// A text that is too long for one message is a file on Discord, and several messages on Telegram.
     pub fn send(&self, room: &Room, draft: Draft) -> Message {
         let mut world = self.shared.lock();
+        world.room(room.id()).is_unopened = false;
         match world.platform {
             Platform::Discord => discord::user_sends(&mut world, self.id, room.id(), &draft),
             Platform::Telegram => telegram::user_sends(&mut world, self.id, room.id(), &draft),
@@ -153,6 +147,7 @@ impl User {
     pub fn post(&self, forum: &Room, title: &str, draft: Draft) -> Room {
         let mut world = self.shared.lock();
         let id = world.add_room(title, Kind::Thread { parent: forum.id() });
+        world.room(id).owner = Some(self.id);
         match world.platform {
             Platform::Discord => discord::user_posts(&mut world, self.id, id, &draft),
             Platform::Telegram => telegram::user_posts(&mut world, self.id, id, &draft),
@@ -168,6 +163,27 @@ impl User {
         match world.platform {
             Platform::Discord => discord::user_commands(&mut world, self.id, room.id(), name, options),
             Platform::Telegram => telegram::user_commands(&mut world, self.id, room.id(), name, options),
+        }
+    }
+
+    /// Leaves the Discord server, or the Telegram group.
+    pub fn leave(&self, group: &Room) {
+        let mut world = self.shared.lock();
+        match world.platform {
+            Platform::Discord => discord::user_leaves(&mut world, self.id, group.id()),
+            Platform::Telegram => telegram::user_leaves(&mut world, self.id, group.id()),
+        }
+    }
+
+    /// The bot's own `/reply`, under `card`: in its thread on Discord, and as a reply to it on Telegram.
+    pub fn reply_to_user(&self, card: &Message, draft: Draft) {
+        let mut world = self.shared.lock();
+        match world.platform {
+            Platform::Discord => discord::user_commands_with(&mut world, self.id, card.id, "reply", &draft),
+            Platform::Telegram => {
+                let draft = Draft { text: format!("/reply {}", draft.text), ..draft.replying_to(card) };
+                telegram::user_sends(&mut world, self.id, card.room, &draft);
+            }
         }
     }
 

@@ -1,12 +1,12 @@
 //! A chat as the people in it see it.
 
-use std::time::Instant;
+use std::{collections::BTreeSet, time::Instant};
 
 use serde_json::Value;
 
 use super::{
-    Platform, Shared,
-    world::{BOT, Kind},
+    File, Platform, Shared,
+    world::{BOT, Kind, Place},
 };
 
 #[derive(Clone, Debug)]
@@ -19,6 +19,9 @@ pub struct Message {
     /// The markup as it was sent.
     pub source: String,
     pub buttons: Vec<Button>,
+    pub files: Vec<File>,
+    /// Its file shows as a picture.
+    pub is_picture: bool,
     /// Who got a notification: ids, `everyone`, or Telegram's `@name`.
     pub pings: Vec<String>,
     /// It was sent without a notification.
@@ -51,6 +54,8 @@ impl Message {
             text: text.to_owned(),
             source: text.to_owned(),
             buttons: Vec::new(),
+            files: Vec::new(),
+            is_picture: false,
             pings: Vec::new(),
             silent: false,
             reply_to: None,
@@ -95,6 +100,41 @@ impl Room {
     pub fn thread(&self, name: &str) -> Room {
         let id = self.shared.lock().add_room(name, Kind::Thread { parent: self.id });
         Room::new(&self.shared, id)
+    }
+
+    /// Waits until the bot has opened at least `count` threads here, and gives them all, oldest first.
+    pub async fn threads(&self, count: usize) -> Vec<Room> {
+        let look = |world: &mut super::World| {
+            let is_ours = |place: &Place| place.kind == Kind::Thread { parent: self.id } && place.owner == Some(BOT);
+            let ids: BTreeSet<_> = world.rooms.iter().filter(|(_, it)| is_ours(it)).map(|(id, _)| *id).collect();
+            (ids.len() >= count).then(|| ids.into_iter().map(|id| Room::new(&self.shared, id)).collect())
+        };
+        self.shared.expect(Some(self.id), "a thread", look).await
+    }
+
+    /// Waits for Discord's thread on `message`.
+    pub async fn thread_on(&self, message: &Message) -> Room {
+        let look = |world: &mut super::World| world.rooms.contains_key(&message.id).then_some(());
+        self.shared.expect(Some(self.id), "a thread on the message", look).await;
+        Room::new(&self.shared, message.id)
+    }
+
+    /// Who can read it besides the bot, if not everybody.
+    pub fn readers(&self) -> Option<Vec<i64>> {
+        self.shared.lock().room(self.id).readers.clone()
+    }
+
+    /// The texts that everybody here can read, whoever wrote them.
+    pub fn public_texts(&self) -> Vec<String> {
+        self.shared.lock().room(self.id).messages.values().filter(|it| !it.private).map(|it| it.text.clone()).collect()
+    }
+
+    /// Waits until one of the bot's messages here has a file of this name.
+    pub async fn file(&self, name: &str) -> Message {
+        let has_it = |it: &&Message| it.author == BOT && it.files.iter().any(|file| file.name == name);
+        self.shared
+            .expect(Some(self.id), name, |world| world.room(self.id).messages.values().find(has_it).cloned())
+            .await
     }
 
     /// The bot's next message here, as it was first sent.

@@ -68,6 +68,10 @@ pub(crate) struct Place {
     pub typing: usize,
     /// The user blocked the bot, or the bot may not write here.
     pub closed: bool,
+    /// A direct chat in which the user has never written.
+    pub is_unopened: bool,
+    /// Who began the thread.
+    pub owner: Option<i64>,
     /// Who can read it, besides the bot. `None` is everybody.
     pub readers: Option<Vec<i64>>,
     pub faults: Option<(Fault, usize)>,
@@ -82,7 +86,8 @@ pub(crate) struct Act {
     pub kind: ActKind,
     pub at: Instant,
     pub acknowledged: bool,
-    /// What only this user was shown.
+    pub has_lapsed: bool,
+    /// What only this user was shown, or the link that they were taken to.
     pub answers: VecDeque<String>,
     pub modal: Option<Value>,
 }
@@ -177,7 +182,8 @@ impl World {
     pub fn add_act(&mut self, user: i64, room: i64, kind: ActKind) -> i64 {
         let id = self.next_id();
         let (at, answers) = (Instant::now(), VecDeque::new());
-        self.acts.insert(id, Act { user, room, kind, at, acknowledged: false, answers, modal: None });
+        self.acts
+            .insert(id, Act { user, room, kind, at, acknowledged: false, has_lapsed: false, answers, modal: None });
         id
     }
 
@@ -197,6 +203,8 @@ impl Place {
             unread: VecDeque::new(),
             typing: 0,
             closed: false,
+            is_unopened: false,
+            owner: None,
             readers: None,
             faults: None,
             window: Window::default(),

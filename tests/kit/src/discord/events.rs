@@ -4,10 +4,10 @@ use serde_json::{Value, json};
 
 use super::{
     APPLICATION, GUILD,
-    gateway::{DIRECT_MESSAGES, GUILD_MESSAGES, MESSAGE_CONTENT, Outgoing, listeners},
+    gateway::{DIRECT_MESSAGES, GUILD_MEMBERS, GUILD_MESSAGES, MESSAGE_CONTENT, Outgoing, listeners},
 };
 use crate::chat::{
-    Draft, Message,
+    Draft, File, Message,
     world::{ActKind, BOT, Kind, World},
 };
 
@@ -44,7 +44,9 @@ pub(super) fn channel(world: &World, id: i64) -> Value {
     }
     (channel["guild_id"], channel["name"]) = (json!(GUILD.to_string()), json!(place.name));
     if let Kind::Thread { parent } = place.kind {
-        (channel["type"], channel["parent_id"]) = (json!(11), json!(parent.to_string()));
+        (channel["type"], channel["parent_id"]) =
+            (json!(if place.readers.is_some() { 12 } else { 11 }), json!(parent.to_string()));
+        channel["owner_id"] = json!(place.owner.map(|id| id.to_string()));
         let (archived, locked) = (world.discord.archived.contains(&id), world.discord.locked.contains(&id));
         channel["thread_metadata"] = json!({"archived": archived, "auto_archive_duration": 1440, "locked": locked});
     } else if let Some(readers) = &place.readers {
@@ -53,11 +55,24 @@ pub(super) fn channel(world: &World, id: i64) -> Value {
         let everyone = json!({"id": GUILD.to_string(), "type": 0, "allow": "0", "deny": view});
         channel["permission_overwrites"] = readers.iter().chain([&BOT]).map(allowed).chain([everyone]).collect();
     } else if place.closed {
-        let send_messages = (1_u64 << 11).to_string();
-        channel["permission_overwrites"] =
-            json!([{"id": GUILD.to_string(), "type": 0, "allow": "0", "deny": send_messages}]);
+        channel["permission_overwrites"] = denied(1 << 11);
+    } else if world.discord.without_threads.contains(&id) {
+        channel["permission_overwrites"] = denied(1 << 35 | 1 << 36);
     }
     channel
+}
+
+fn denied(permissions: u64) -> Value {
+    json!([{"id": GUILD.to_string(), "type": 0, "allow": "0", "deny": permissions.to_string()}])
+}
+
+pub(super) fn attachment(world: &mut World, file: &File) -> Value {
+    let id = world.add_file(&file.bytes);
+    let url = format!("{}/attachments/{id}?ex=7fffffff", world.url);
+    json!({
+        "id": id.to_string(), "filename": file.name, "content_type": file.media_type, "size": file.bytes.len(),
+        "url": url, "proxy_url": url,
+    })
 }
 
 /// A new message with nothing in it yet.
@@ -154,15 +169,7 @@ fn send(world: &mut World, mut message: Message, draft: &Draft) -> Message {
     if draft.anonymous {
         message.wire["webhook_id"] = json!(from.to_string());
     }
-    let attachments = draft.files.iter().map(|file| {
-        let id = world.add_file(&file.bytes);
-        let url = format!("{}/attachments/{id}?ex=7fffffff", world.url);
-        json!({
-            "id": id.to_string(), "filename": file.name, "content_type": file.media_type,
-            "size": file.bytes.len(), "url": url, "proxy_url": url,
-        })
-    });
-    message.wire["attachments"] = attachments.collect();
+    message.wire["attachments"] = draft.files.iter().map(|file| attachment(world, file)).collect();
     draft.fields.iter().for_each(|(name, value)| message.wire[name] = value.clone());
     world.discord.archived.remove(&room);
     if draft.garbled {
@@ -192,6 +199,25 @@ pub(crate) fn user_commands(world: &mut World, from: i64, room: i64, name: &str,
     let data = json!({"id": command["id"], "name": name, "type": 1, "options": options.collect::<Value>()});
     let act = world.add_act(from, room, ActKind::Command);
     interact(world, act, 2, data, None);
+}
+
+/// A command whose options are the draft's `text`, and its `file` if it has one.
+pub(crate) fn user_commands_with(world: &mut World, from: i64, room: i64, name: &str, draft: &Draft) {
+    let options = json!([{"name": "text", "type": 3, "value": draft.text}]);
+    let mut data = json!({"id": world.commands[name]["id"], "name": name, "type": 1, "options": options});
+    if let Some(file) = draft.files.first().map(|file| attachment(world, file)) {
+        data["options"] = json!([options[0], {"name": "file", "type": 11, "value": file["id"]}]);
+        data["resolved"]["attachments"][file["id"].as_str().unwrap_or_default()] = file.clone();
+    }
+    let act = world.add_act(from, room, ActKind::Command);
+    interact(world, act, 2, data, None);
+}
+
+pub(crate) fn user_leaves(world: &mut World, from: i64, room: i64) {
+    let event = json!({"guild_id": GUILD.to_string(), "user": user(world, from)});
+    for session in listeners(world, room).filter(|session| session.intents & GUILD_MEMBERS != 0) {
+        session.dispatch("GUILD_MEMBER_REMOVE", &event);
+    }
 }
 
 pub(crate) fn user_presses(world: &mut World, act: i64, message: &Message, data: &str) {

@@ -13,6 +13,7 @@ use crate::chat::{
     world::{BOT, World, to_wire},
 };
 
+pub(super) const GUILD_MEMBERS: u64 = 1 << 1;
 pub(super) const GUILD_MESSAGES: u64 = 1 << 9;
 pub(super) const DIRECT_MESSAGES: u64 = 1 << 12;
 pub(super) const MESSAGE_CONTENT: u64 = 1 << 15;
@@ -126,7 +127,7 @@ fn identify(world: &mut World, data: &Value, sender: &mut Option<UnboundedSender
         return Err(4010);
     } else if total < world.discord.shards() {
         return Err(4011);
-    } else if intents & MESSAGE_CONTENT != 0 && !world.reads_everything {
+    } else if intents & (MESSAGE_CONTENT | GUILD_MEMBERS) != 0 && !world.reads_everything {
         return Err(4014);
     }
     let id = world.next_id().to_string();
@@ -160,7 +161,7 @@ pub(super) fn url(world: &World) -> String {
     format!("{}/gateway", world.url.replacen("http", "ws", 1))
 }
 
-/// The application's flags, which tell whether the message content intent is switched on.
+/// The application's flags, which tell whether the privileged intents are switched on.
 pub(super) fn flags(world: &World) -> u64 {
-    if world.reads_everything { 1 << 19 } else { 0 }
+    if world.reads_everything { 1 << 19 | 1 << 15 } else { 0 }
 }

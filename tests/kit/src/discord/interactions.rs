@@ -10,7 +10,7 @@ use super::{
     rules::{self, Refusal, list, require},
 };
 use crate::chat::{
-    Press, Shared,
+    File, Press, Shared,
     world::{ActKind, BOT, World},
 };
 
@@ -36,7 +36,7 @@ pub(super) fn callback(world: &mut World, token: &str, request: &Value) -> Outco
     }
     let (data, room, mut modal) = (&request["data"], act.room, None);
     match (request["type"].as_u64(), act.kind) {
-        (Some(4), _) => drop(respond(world, id, data, is_private(data), true)?),
+        (Some(4), _) => drop(respond(world, id, (data, &[]), is_private(data), true)?),
         (Some(5), _) => drop(world.discord.deferred.insert(id, is_private(data))),
         (Some(kind @ (6 | 7)), ActKind::Press { message } | ActKind::Submit { message: Some(message) }) => {
             world.discord.originals.insert(id, message);
@@ -57,35 +57,52 @@ pub(super) fn callback(world: &mut World, token: &str, request: &Value) -> Outco
 }
 
 /// A follow-up when `message` is `None`, else an edit of that message or of `@original`.
-pub(super) fn webhook(world: &mut World, token: &str, message: Option<&str>, request: &Value) -> Outcome {
+pub(super) fn webhook(
+    world: &mut World,
+    token: &str,
+    message: Option<&str>,
+    request: &Value,
+    files: &[File],
+) -> Outcome {
     let id = act_of(world, token).filter(|id| world.acts[id].acknowledged);
     let id = id.ok_or(Refusal::mistake(404, 10015, "Unknown Webhook"))?;
-    if world.acts[&id].at.elapsed() > TOKEN_LIFE {
+    if world.acts[&id].has_lapsed || world.acts[&id].at.elapsed() > TOKEN_LIFE {
         return Err(Refusal::new(401, 50027, "Invalid Webhook Token"));
     }
     // The first answer after a deferral takes its place, and is as private as the deferral was.
     if let Some(private) = world.discord.deferred.remove(&id) {
-        return respond(world, id, request, private, true);
+        return respond(world, id, (request, files), private, true);
     }
     let target = match message {
-        None => return respond(world, id, request, is_private(request), false),
+        None => return respond(world, id, (request, files), is_private(request), false),
         Some("@original") => world.discord.originals.get(&id).copied(),
         Some(other) => other.parse().ok(),
     };
+    if let Some(answer) = target.filter(|id| world.discord.answers.contains(id)) {
+        return Ok(json!({"id": answer.to_string()}));
+    }
     edit(world, world.acts[&id].room, target.unwrap_or_default(), request)
 }
 
-fn respond(world: &mut World, id: i64, data: &Value, private: bool, is_original: bool) -> Outcome {
+pub(super) fn delete(world: &mut World, token: &str, message: &str) -> Outcome {
+    let id = act_of(world, token).ok_or(Refusal::mistake(404, 10015, "Unknown Webhook"))?;
+    let message = message.parse().unwrap_or_default();
+    let was_there = world.discord.answers.remove(&message) || world.delete(world.acts[&id].room, message);
+    was_there.then_some(Value::Null).ok_or(Refusal::new(404, 10008, "Unknown Message"))
+}
+
+fn respond(world: &mut World, id: i64, (data, files): (&Value, &[File]), private: bool, is_original: bool) -> Outcome {
     let mut message = events::blank(world, BOT, world.acts[&id].room, None);
-    message.private = private;
+    (message.private, message.files) = (private, files.to_vec());
     rules::apply(&mut message, data)?;
     if is_original {
         world.discord.originals.insert(id, message.id);
     }
     let wire = message.wire.clone();
     let act = world.acts.get_mut(&id).expect("a known interaction");
-    if private && act.kind != ActKind::Command {
+    if private && act.kind != ActKind::Command && message.buttons.is_empty() && files.is_empty() {
         act.answers.push_back(message.text);
+        world.discord.answers.insert(message.id);
         world.changed.notify_waiters();
     } else {
         world.put(message);

@@ -5,6 +5,7 @@ mod gateway;
 mod interactions;
 mod rest;
 mod rules;
+mod threads;
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,7 +17,7 @@ use serde_json::Value;
 use self::gateway::{Outgoing, Session};
 pub use self::interactions::Modal;
 pub(crate) use self::{
-    events::{user_commands, user_edits, user_posts, user_presses, user_sends},
+    events::{user_commands, user_commands_with, user_edits, user_leaves, user_posts, user_presses, user_sends},
     rest::routes,
 };
 use crate::chat::{FakeChat, Room, User};
@@ -45,6 +46,10 @@ pub(crate) struct State {
     originals: HashMap<i64, i64>,
     archived: HashSet<i64>,
     locked: HashSet<i64>,
+    deleted: HashSet<i64>,
+    without_threads: HashSet<i64>,
+    /// The private answers to presses, which are in no room.
+    answers: HashSet<i64>,
     /// Where the bot lacks View Channel, and where it lacks Read Message History.
     hidden: HashSet<i64>,
     without_history: HashSet<i64>,
@@ -159,6 +164,11 @@ impl FakeChat {
     /// While set, asking about a member fails, on Telegram too.
     pub fn set_members_unavailable(&self, unavailable: bool) {
         self.shared.lock().members_unavailable = unavailable;
+    }
+
+    /// Every interaction's token lapses, as after a quarter of an hour.
+    pub fn expire_interactions(&self) {
+        self.shared.lock().acts.values_mut().for_each(|act| act.has_lapsed = true);
     }
 
     /// A command as the bot registered it.

@@ -7,20 +7,20 @@ use std::{
 
 use axum::{
     Router,
-    extract::{Path, Query, State, WebSocketUpgrade},
+    extract::{Path, Query, Request, State, WebSocketUpgrade},
     http::{HeaderMap, Method, StatusCode, header},
     response::{IntoResponse, Response},
     routing::{any, get},
 };
-use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::{
     APPLICATION, BOT_ROLE, GUILD, TOKEN, events, gateway, interactions,
     rules::{self, Refusal, list},
+    threads,
 };
 use crate::chat::{
-    Fault, Shared, broken_connection,
+    Fault, File, Shared, broken_connection, read_body,
     world::{BOT, Kind, World, to_wire},
 };
 
@@ -56,6 +56,7 @@ struct Call<'a> {
     path: Vec<&'a str>,
     query: HashMap<String, String>,
     body: Value,
+    files: Vec<File>,
     authorised: bool,
     fault: Option<Fault>,
     answer_headers: HeaderMap,
@@ -67,14 +68,16 @@ async fn call(
     Query(query): Query<HashMap<String, String>>,
     method: Method,
     headers: HeaderMap,
-    body: Bytes,
+    request: Request,
 ) -> Response {
+    let (body, files) = read_body(request).await;
     let token = headers.get(header::AUTHORIZATION).and_then(|value| value.as_bytes().strip_prefix(b"Bot "));
     let mut call = Call {
         method: method.as_str(),
         path: path.split('/').collect(),
         query,
-        body: serde_json::from_slice(&body).unwrap_or_default(),
+        body,
+        files,
         authorised: token == Some(TOKEN.as_bytes()),
         fault: None,
         answer_headers: HeaderMap::new(),
@@ -128,7 +131,7 @@ impl Call<'_> {
         if world.rate_limits {
             world.overall.admit(50, Duration::from_secs(1)).map_err(|wait| self.too_many(wait, true, true))?;
         }
-        let ("POST" | "PATCH", ["channels", room, "messages", ..]) = (self.method, &self.path[..]) else {
+        let ("POST" | "PATCH", ["channels", room, "messages" | "threads", ..]) = (self.method, &self.path[..]) else {
             return Ok(());
         };
         let room = room_named(world, room)?;
@@ -204,8 +207,11 @@ impl Call<'_> {
                 Ok(events::member(world, user.ok_or(Refusal::new(404, 10007, "Unknown Member"))?))
             }
             ("POST", ["interactions", _, token, "callback"]) => interactions::callback(world, token, body),
-            ("POST", ["webhooks", _, token]) => interactions::webhook(world, token, None, body),
-            ("PATCH", ["webhooks", _, token, "messages", id]) => interactions::webhook(world, token, Some(id), body),
+            ("POST", ["webhooks", _, token]) => interactions::webhook(world, token, None, body, &self.files),
+            ("PATCH", ["webhooks", _, token, "messages", id]) => {
+                interactions::webhook(world, token, Some(id), body, &[])
+            }
+            ("DELETE", ["webhooks", _, token, "messages", id]) => interactions::delete(world, token, id),
             (_, ["channels", room, rest @ ..]) => self.perform_in(world, room_named(world, room)?, rest),
             _ => Err(Refusal::mistake(404, 0, "404: Not Found")),
         }
@@ -232,17 +238,23 @@ impl Call<'_> {
             ("GET", ["messages"]) if world.discord.without_history.contains(&room) => Ok(json!([])),
             ("GET", ["messages"]) => self.history(world, room),
             _ if world.rooms[&room].closed => Err(forbidden(world, room)),
-            _ if world.discord.locked.contains(&room) => Err(Refusal::new(400, 160_005, "Thread is locked")),
-            ("POST", ["messages"]) => create_message(world, room, &self.body),
+            // Whoever may manage threads can still write in one that is locked.
+            _ if world.discord.locked.contains(&room) && world.rooms[&room].owner != Some(BOT) => {
+                Err(Refusal::new(400, 160_005, "Thread is locked"))
+            }
+            ("POST", ["messages"]) => create_message(world, room, &self.body, &self.files),
+            ("POST", ["threads"]) => threads::open(world, room, None, &self.body),
+            ("POST", ["messages", id, "threads"]) => {
+                let id = public(id)?;
+                threads::open(world, room, Some(id), &self.body)
+            }
             ("POST", ["typing"]) => {
                 world.show_typing(room);
                 Ok(Value::Null)
             }
-            ("PATCH", []) if self.body["archived"] == false => {
-                world.discord.archived.remove(&room);
-                Ok(events::channel(world, room))
-            }
+            ("PATCH", []) => threads::edit(world, room, &self.body),
             _ if world.discord.archived.contains(&room) => Err(Refusal::new(400, 50083, "Thread is archived")),
+            ("PUT", ["thread-members", user]) => threads::add_member(world, room, user),
             ("PATCH", ["messages", id]) => {
                 let id = public(id)?;
                 interactions::edit(world, room, id, &self.body)
@@ -277,7 +289,10 @@ fn wire(message: &crate::chat::Message) -> Value {
 }
 
 fn room_named(world: &World, id: &str) -> Result<i64, Refusal> {
-    id.parse().ok().filter(|id| world.rooms.contains_key(id)).ok_or(Refusal::new(404, 10003, "Unknown Channel"))
+    id.parse()
+        .ok()
+        .filter(|id| world.rooms.contains_key(id) && !world.discord.deleted.contains(id))
+        .ok_or(Refusal::new(404, 10003, "Unknown Channel"))
 }
 
 fn forbidden(world: &World, room: i64) -> Refusal {
@@ -287,7 +302,7 @@ fn forbidden(world: &World, room: i64) -> Refusal {
     }
 }
 
-fn create_message(world: &mut World, room: i64, request: &Value) -> Outcome {
+fn create_message(world: &mut World, room: i64, request: &Value, files: &[File]) -> Outcome {
     let nonce = request["nonce"].as_str().map(|nonce| (room, nonce.to_owned()));
     let earlier = nonce.as_ref().and_then(|nonce| world.discord.nonces.get(nonce));
     let earlier = earlier.filter(|(_, at)| request["enforce_nonce"] == true && at.elapsed() < NONCE_LIFE);
@@ -299,7 +314,7 @@ fn create_message(world: &mut World, room: i64, request: &Value) -> Outcome {
     if reply_to.is_some() && world.discord.without_history.contains(&room) {
         return Err(Refusal::new(400, 160_002, "Cannot reply without permission to read message history"));
     }
-    let mut message = events::blank(world, BOT, room, reply_to);
+    let mut message = crate::chat::Message { files: files.to_vec(), ..events::blank(world, BOT, room, reply_to) };
     rules::require(message.reply_to == reply_to || reference["fail_if_not_exists"] == false, "message_reference")?;
     rules::apply(&mut message, request)?;
     if request["allowed_mentions"].is_null() || request["allowed_mentions"]["replied_user"] == true {
@@ -326,9 +341,9 @@ fn set_commands(world: &mut World, commands: &[Value]) -> Outcome {
     Ok(world.commands.values().cloned().collect())
 }
 
-/// The server, whose every member may view, send, embed, read history and write in threads.
+/// The server, whose every member may view, send, embed, attach and read history, and create, manage and write in threads.
 fn guild(world: &World) -> Value {
-    let everyday: u64 = 1 << 10 | 1 << 11 | 1 << 14 | 1 << 16 | 1 << 38;
+    let everyday: u64 = 1 << 10 | 1 << 11 | 1 << 14 | 1 << 15 | 1 << 16 | 1 << 34 | 1 << 35 | 1 << 36 | 1 << 38;
     let role = |id: i64, permissions: u64| {
         json!({
             "id": id.to_string(), "name": "role", "permissions": permissions.to_string(), "position": 0, "color": 0,

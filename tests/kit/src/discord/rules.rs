@@ -63,7 +63,11 @@ pub(super) fn apply(message: &mut Message, request: &Value) -> Result<(), Refusa
     texts.extend(embed_texts(list(&message.wire["embeds"]))?);
     texts.retain(|text| !text.trim().is_empty());
     message.buttons = buttons(list(&message.wire["components"]))?;
-    if texts.is_empty() && message.buttons.is_empty() {
+    if message.files.iter().any(|file| file.bytes.len() > 10 << 20) {
+        return Err(Refusal::mistake(413, 40005, "Request entity too large"));
+    }
+    message.is_picture = message.files.iter().any(|file| file.media_type.starts_with("image/"));
+    if texts.is_empty() && message.buttons.is_empty() && message.files.is_empty() {
         return Err(Refusal::mistake(400, 50006, "Cannot send an empty message"));
     }
     message.silent = message.wire["flags"].as_u64().is_some_and(|flags| flags & 1 << 12 != 0);

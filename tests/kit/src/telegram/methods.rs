@@ -4,21 +4,20 @@ use std::time::Duration;
 
 use axum::{
     Router,
-    extract::{Path, State},
+    extract::{Path, Request, State},
     http::{StatusCode, header},
     response::{IntoResponse, Response},
     routing::{get, post},
 };
-use bytes::Bytes;
 use serde_json::{Value, json};
 
 use super::{
-    TOKEN,
+    TOKEN, USERNAME,
     html::{names_in, parse_html},
     updates::{self, chat_of},
 };
 use crate::chat::{
-    Button, Fault, Message, Shared, broken_connection,
+    Button, Fault, File, Message, Shared, broken_connection, read_body,
     world::{BOT, Kind, World, to_wire},
 };
 
@@ -70,9 +69,9 @@ async fn download(State(shared): State<Shared>, Path((bot, path)): Path<(String,
     shared.download(file.filter(|_| bot.strip_prefix("bot") == Some(TOKEN))).await
 }
 
-async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, String)>, body: Bytes) -> Response {
+async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, String)>, request: Request) -> Response {
     let method = method.to_ascii_lowercase();
-    let request: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let (request, files) = read_body(request).await;
     let mut fault = None;
     let outcome = if shared.lock().down {
         Err(Refusal::down())
@@ -82,7 +81,7 @@ async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, S
         updates::get_updates(&shared, &request).await
     } else {
         let world = &mut *shared.lock();
-        admit(world, &method, &request, &mut fault).and_then(|()| perform(world, &method, &request))
+        admit(world, &method, &request, &mut fault).and_then(|()| perform(world, &method, &request, files))
     };
     match fault {
         _ if outcome.as_ref().is_err_and(|refusal| refusal.code == DOWN) => return broken_connection(),
@@ -109,7 +108,7 @@ async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, S
 
 /// Applies the flood limits and the test's faults to a send or an edit.
 fn admit(world: &mut World, method: &str, request: &Value, fault: &mut Option<Fault>) -> Result<(), Refusal> {
-    if !matches!(method, "sendmessage" | "editmessagetext" | "editmessagereplymarkup") {
+    if !matches!(method, "sendmessage" | "sendphoto" | "senddocument" | "editmessagetext" | "editmessagereplymarkup") {
         return Ok(());
     }
     let room = room_named(world, request)?;
@@ -136,7 +135,7 @@ fn admit(world: &mut World, method: &str, request: &Value, fault: &mut Option<Fa
     Ok(())
 }
 
-fn perform(world: &mut World, method: &str, request: &Value) -> Outcome {
+fn perform(world: &mut World, method: &str, request: &Value, files: Vec<File>) -> Outcome {
     match method {
         "getme" => {
             let mut me = updates::user(world, BOT);
@@ -158,7 +157,8 @@ fn perform(world: &mut World, method: &str, request: &Value) -> Outcome {
             let is_in = !place.closed && (user == BOT || place.readers.as_ref().is_none_or(|all| all.contains(&user)));
             Ok(json!({"status": if is_in { "member" } else { "left" }, "user": updates::user(world, user)}))
         }
-        "sendmessage" => send_message(world, request),
+        "sendmessage" => send_message(world, request, None),
+        "sendphoto" | "senddocument" => send_file(world, request, files, method == "sendphoto"),
         "editmessagetext" | "editmessagereplymarkup" => edit_message(world, request),
         "deletemessage" => {
             let message = existing(world, request)?.ok_or(Refusal::bad("message to delete not found"))?;
@@ -204,7 +204,11 @@ fn room_named(world: &World, request: &Value) -> Result<i64, Refusal> {
 
 fn writable_room(world: &World, request: &Value) -> Result<i64, Refusal> {
     let room = room_named(world, request)?;
-    if world.rooms[&room].closed { Err(forbidden(world, room)) } else { Ok(room) }
+    match &world.rooms[&room] {
+        place if place.is_unopened => Err(Refusal::new(403, "Forbidden: bot can't initiate conversation with a user")),
+        place if place.closed => Err(forbidden(world, room)),
+        _ => Ok(room),
+    }
 }
 
 fn forbidden(world: &World, room: i64) -> Refusal {
@@ -220,7 +224,18 @@ fn existing(world: &World, request: &Value) -> Result<Option<Message>, Refusal> 
     Ok([&world.rooms[&chat]].into_iter().chain(topics).find_map(|place| place.messages.get(&id)).cloned())
 }
 
-fn send_message(world: &mut World, request: &Value) -> Outcome {
+fn send_file(world: &mut World, request: &Value, mut files: Vec<File>, is_picture: bool) -> Outcome {
+    let file = files.pop().filter(|file| !file.bytes.is_empty()).ok_or(Refusal::mistake("file must be non-empty"))?;
+    let is_image = [&b"\x89PNG"[..], b"\xFF\xD8", b"RIFF"].iter().any(|start| file.bytes.starts_with(start));
+    if file.bytes.len() > if is_picture { 10 << 20 } else { 50 << 20 } {
+        return Err(Refusal::mistake("file is too big"));
+    } else if is_picture && !is_image {
+        return Err(Refusal::bad("IMAGE_PROCESS_FAILED"));
+    }
+    send_message(world, request, Some((file, is_picture)))
+}
+
+fn send_message(world: &mut World, request: &Value, file: Option<(File, bool)>) -> Outcome {
     let room = writable_room(world, request)?;
     let mut message = Message::new(0, room, BOT, "");
     let reply = &request["reply_parameters"];
@@ -232,7 +247,10 @@ fn send_message(world: &mut World, request: &Value) -> Outcome {
         }
     }
     message.silent = request["disable_notification"] == true;
-    read_text(&mut message, request)?;
+    match file {
+        Some((file, is_picture)) => (message.files, message.is_picture) = (vec![file], is_picture),
+        None => read_text(&mut message, request)?,
+    }
     read_buttons(&mut message, request)?;
     message.wire = updates::envelope(world, BOT, room);
     message.id = message.wire["message_id"].as_i64().unwrap_or_default();
@@ -264,7 +282,10 @@ fn edit_message(world: &mut World, request: &Value) -> Outcome {
 }
 
 fn store(world: &mut World, mut message: Message, request: &Value) -> Value {
-    message.wire["text"] = json!(message.text);
+    match message.files.is_empty() {
+        true => message.wire["text"] = json!(message.text),
+        false => message.wire["document"] = json!({"file_id": "0", "file_unique_id": "0"}),
+    }
     if let Some(wire) = message.wire.as_object_mut() {
         match message.buttons.is_empty() {
             true => wire.remove("reply_markup"),
@@ -323,8 +344,12 @@ fn answer_press(world: &mut World, request: &Value) -> Outcome {
     if text.is_some_and(|text| text.chars().count() > 200) {
         return Err(Refusal::mistake("MESSAGE_TOO_LONG"));
     }
+    let url = request["url"].as_str();
+    if url.is_some_and(|url| !url.starts_with(&format!("https://t.me/{USERNAME}?start="))) {
+        return Err(Refusal::mistake("URL_INVALID"));
+    }
     act.acknowledged = true;
-    act.answers.extend(text.map(str::to_owned));
+    act.answers.extend(text.into_iter().chain(url).map(str::to_owned));
     world.changed.notify_waiters();
     Ok(json!(true))
 }

@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 pub use self::html::parse_html;
 pub(crate) use self::{
     methods::routes,
-    updates::{user_commands, user_edits, user_posts, user_presses, user_sends},
+    updates::{user_commands, user_edits, user_leaves, user_posts, user_presses, user_sends},
 };
 use crate::chat::{
     FakeChat, Room, User,

@@ -195,6 +195,12 @@ pub(crate) fn user_commands(world: &mut World, from: i64, room: i64, name: &str,
     user_sends(world, from, room, &Draft::new(&text));
 }
 
+pub(crate) fn user_leaves(world: &mut World, from: i64, room: i64) {
+    let mut message = envelope(world, from, room);
+    message["left_chat_member"] = user(world, from);
+    push(world, "message", message);
+}
+
 pub(crate) fn user_presses(world: &mut World, act: i64, message: &Message, data: &str) {
     let shown = match world.rooms[&message.room].messages.get(&message.id) {
         Some(current) => current.wire.clone(),

@@ -51,6 +51,9 @@ pub(super) struct Prompt {
     tools: Vec<ToolGrant>,
     /// Whether the model writes to the user. Default: only when it has nothing to fill or choose.
     reply: Option<bool>,
+    /// Puts 👍 and 👎 under the message.
+    #[serde(default)]
+    feedback: bool,
     /// How many turns the model may spend on tools. Default: 12.
     max_turns: Option<u8>,
 }
@@ -71,6 +74,10 @@ impl Behaviour for Prompt {
         let provider = self.provider.clone().or(agent.provider.clone());
         outliner.outline.model = self.model.clone().or(agent.model.clone()).map(|model| ModelUse { provider, model });
         outliner.template(&["instructions"], &self.instructions);
+        outliner.outline.feedback = self.feedback;
+        if self.feedback && !self.reply.unwrap_or(self.outputs().is_empty()) {
+            outliner.fault(&["feedback"], "`feedback` needs a reply to go under; set `reply: true`");
+        }
         self.input.outline_as_input(outliner);
         match &self.output {
             Some(keys) => keys.each("output", |path, key| outliner.writes(path, key)),
