@@ -11,7 +11,7 @@ create index conversations_by_user on conversations (user_id) where user_id is n
 
 -- Where messages go that do not belong to their writer's own conversation in that chat.
 create table routes (
-    -- A thread, `discord:4004/5005`; or a user's direct messages, `@discord:2002`.
+    -- A thread, `discord:4004/5005`; or a user's direct messages, which several may share: `@discord:2002 CONVERSATION`.
     address text primary key,
     conversation_id uuid not null
 );

@@ -1,4 +1,4 @@
-discord: { token: "${DISCORD_BOT_TOKEN}" }
+discord: { token: "${DISCORD_TOKEN}" }
 providers:
   default: { base_url: "https://api.openai.com/v1", api_key: "${OPENAI_API_KEY}", model: gpt-6-luna }
 roles:

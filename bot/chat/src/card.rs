@@ -80,6 +80,7 @@ impl CardRenderer<'_> {
             TaskNotice::Stranded { roles } => {
                 (Phrases::fill(&phrases.notice_stranded, &[("roles", &roles.join(", "))]), false)
             }
+            TaskNotice::Undelivered => (phrases.notice_undelivered.clone(), false),
             TaskNotice::Edited => (phrases.notice_edited.clone(), false),
             TaskNotice::Private => (phrases.notice_private.clone(), false),
         };

@@ -7,7 +7,7 @@ use std::{
 };
 
 use baton_core::{
-    chat::{Chat, Destination},
+    chat::{Chat, Destination, Speaker},
     ids::TaskId,
 };
 use baton_engine::{PlatformClient, inbound::Origin, outbox::SentMessage, retry_during_outage};
@@ -32,7 +32,7 @@ pub struct Sender {
     pub inbox_url: String,
     pub active_chats: ActiveChats,
     /// By direct chat: when something was moved there, and where its user can be invited if the bot may not write.
-    pub moved: Mutex<HashMap<Chat, (Instant, Option<Origin>)>>,
+    pub moved: Mutex<HashMap<Chat, (Instant, Option<Speaker>)>>,
 }
 
 impl Sender {
@@ -49,7 +49,11 @@ impl Sender {
                 self.platform.send(&Destination::Chat(self.client.current(chat)), post, nonce).await
             }
             Err(failure @ Failure::Refused(_)) => {
-                self.invite(chat).await;
+                let is_recent = |(at, _): &&mut (Instant, _)| at.elapsed() < INVITATION_LIFE;
+                let user = self.moved.lock().get_mut(chat).filter(is_recent).and_then(|(_, user)| user.take());
+                if let Some(user) = user {
+                    self.invite(&user).await;
+                }
                 Err(failure)
             }
             outcome => outcome,
@@ -64,29 +68,24 @@ impl Sender {
         let chat = retry_request(TRIES, || self.platform.direct_chat(origin)).await?;
         self.active_chats.note(&chat);
         // A press is answered with the link itself, which nobody else sees.
-        let typed = Some(origin.clone()).filter(|origin| origin.id.bytes().all(|byte| byte.is_ascii_digit()));
+        let typed = Some(origin.speaker.clone()).filter(|_| origin.id.bytes().all(|byte| byte.is_ascii_digit()));
         let mut moved = self.moved.lock();
         make_room(&mut moved, &chat, |(at, _)| at.elapsed() < INVITATION_LIFE);
         moved.insert(chat.clone(), (Instant::now(), typed));
         Ok(origin.moved_to(chat, true))
     }
 
-    async fn invite(&self, direct: &Chat) {
-        let origin = self
-            .moved
-            .lock()
-            .get_mut(direct)
-            .filter(|(at, _)| at.elapsed() < INVITATION_LIFE)
-            .and_then(|it| it.1.take());
-        let Some((origin, url)) = origin.zip(self.platform.invitation()) else { return };
+    /// Asks `user`, in their chat, to open the direct one.
+    pub async fn invite(&self, user: &Speaker) {
+        let Some(url) = self.platform.invitation() else { return };
         let phrases = &self.client.settings().phrases;
         let post = Post {
-            body: Document::default().code(&origin.speaker.user_name).text(" · ").text(&phrases.open_direct_chat),
+            body: Document::default().code(&user.user_name).text(" · ").text(&phrases.open_direct_chat),
             look: Look::Notice,
             buttons: vec![vec![Button::Link { label: phrases.button_open_chat.clone(), url }]],
             ..Post::default()
         };
-        let to = Destination::Chat(origin.speaker.chat);
+        let to = Destination::Chat(user.chat.clone());
         // What it is about waits under Problems either way.
         let _ = retry_request(TRIES, || self.platform.send(&to, &post, "")).await;
     }

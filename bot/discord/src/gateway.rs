@@ -40,6 +40,7 @@ pub enum Signal {
     Edit(Box<Message>),
     Interaction(Box<Interaction>),
     MemberLeft(GuildId, UserId),
+    ThreadDeleted(baton_core::chat::Chat),
     /// An event of this name could not be read.
     Unreadable(String),
     /// An event was lost, and nothing is known of it.
@@ -105,6 +106,9 @@ impl RawEventHandler for Relay {
                 signal
             }
             Event::InteractionCreate(event) => Signal::Interaction(Box::new(event.interaction)),
+            Event::ThreadDelete(event) => {
+                Signal::ThreadDeleted(crate::address(event.thread.id, Some(event.thread.parent_id)))
+            }
             Event::GuildMemberRemove(event) => Signal::MemberLeft(event.guild_id, event.user.id),
             Event::Unknown(event) => match Signal::of_raw(&event.kind, event.value) {
                 Some(signal) => signal,

@@ -95,6 +95,10 @@ impl Listener {
                         (self.handler.clone(), Account { platform: Platform::Discord, id: user.to_string() });
                     tokio::spawn(async move { handler.member_left(&account, &guild.to_string()).await });
                 }
+                Some(Signal::ThreadDeleted(thread)) => {
+                    let handler = self.handler.clone();
+                    tokio::spawn(async move { handler.thread_deleted(&thread).await });
+                }
                 Some(Signal::Unreadable(event)) => warn!(event, "skipped a Discord event of an unknown shape"),
                 Some(Signal::Missed) => {
                     warn!("a Discord event could not be read, so history is searched for it");

@@ -135,11 +135,14 @@ async fn on_message(
             return;
         }
         if handler.is_staff_reply(&name) {
-            let reply =
-                InboundMessage { replied, files, part: part(raw), ..InboundMessage::new(origin, rest.to_owned()) };
-            return if edited_at.is_none() {
-                handler.typed_staff_reply(&reply).await
+            let reply = InboundMessage {
+                replied,
+                files,
+                part: part(raw),
+                edited_at,
+                ..InboundMessage::new(origin, rest.to_owned())
             };
+            return handler.typed_staff_reply(&reply).await;
         }
         if edited_at.is_none() {
             handler.decline_files(&origin, &files);

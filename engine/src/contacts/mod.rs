@@ -5,7 +5,7 @@ pub(crate) mod sql;
 use baton_core::{
     Refusal,
     audit::NewAuditEntry,
-    chat::Account,
+    chat::{Account, Platform},
     limits,
     machine::written,
     people::{Identity, Principal},
@@ -68,7 +68,7 @@ impl Client {
             account: account.clone(),
             accounts: directory.accounts(&identity),
             name: conversations.first().map_or_else(|| account.to_string(), |latest| latest.name.clone()),
-            is_staff: self.is_staff(account),
+            is_staff: self.engine.is_staff(account).await.unwrap_or(false),
             names,
             is_blocked,
             conversations,
@@ -88,7 +88,7 @@ impl Client {
     /// An account need not have written yet to be blocked.
     pub async fn set_blocked(&self, account: &Account, is_blocked: bool) -> Result<()> {
         self.check_not_accused(&self.support().await?, account).await?;
-        if is_blocked && self.is_staff(account) {
+        if is_blocked && self.check_staff(account).await? {
             return Err(
                 Refusal::Conflict("This account is a member of staff's, so it cannot be blocked.".into()).into()
             );
@@ -107,9 +107,11 @@ impl Client {
         if sql::excludes(&self.engine.pool, account, viewer).await? { Err(Refusal::NotAllowed.into()) } else { Ok(()) }
     }
 
-    pub(crate) fn is_staff(&self, account: &Account) -> bool {
-        let (directory, identity) = (self.engine.directory(), Identity::Account(account.clone()));
-        directory.person(&identity).is_some() || !directory.principal_of(&identity, "", &[]).roles.is_empty()
+    /// Refuses if that cannot be found out.
+    pub(crate) async fn check_staff(&self, account: &Account) -> Result<bool, Refusal> {
+        let unknown =
+            |platform: Platform| format!("{} cannot be asked whether this is staff. Try again.", platform.title());
+        self.engine.is_staff(account).await.map_err(|platform| Refusal::Conflict(unknown(platform)))
     }
 
     fn entry_about(&self, account: &Account, action: &'static str) -> NewAuditEntry {

@@ -76,8 +76,11 @@ fn shown(source: &str) -> String {
                  as unread
          from ({source} offset 0) conversations
          cross join lateral (
-             select * from messages where conversation_id = conversations.id and author in ('user', 'bot', 'staff')
-             order by seq desc limit 1) m
+             (select * from messages where conversation_id = conversations.id and author in ('user', 'bot', 'staff')
+              order by seq desc limit 1)
+             union all
+             (select * from messages where conversation_id = conversations.id and author = 'notice' order by seq desc limit 1)
+             limit 1) m
          left join lateral (
              select task.* from runs, lateral (
                  select id, body -> 'claimed_by' as held_by from tasks where id = runs.task_id and kind = 'takeover' offset 0
@@ -146,7 +149,7 @@ pub(crate) async fn list(
             false => lookups += &format!(" and id = any(array({}))", filter.ids),
         }
     }
-    let few = format!("(select * from conversations where true {lookups} offset 0)");
+    let few = format!("(select * from conversations where true {lookups} order by {LATEST_FIRST} offset 0)");
     let source = if lookups.is_empty() { "conversations" } else { &few };
     let source = format!("select * from {source} c where {LISTED} {tests} order by {LATEST_FIRST}");
     bound(shown(&source)).fetch_all(db).await?.iter().filter_map(|row| read(row).transpose()).collect()

@@ -1,7 +1,7 @@
 //! A conversation's own row.
 
 use baton_core::{
-    chat::{Account, Destination, Speaker},
+    chat::{Account, Chat, Speaker},
     ids::ConversationId,
     machine::{Conversation, ConversationMemory, Record},
 };
@@ -119,10 +119,10 @@ pub(crate) async fn of_account(
     Ok(rows.into_iter().map(Identified::into).collect())
 }
 
-/// The conversation that messages in this thread or direct chat go to, if it is not each writer's own.
+/// The conversation that messages in this thread go to, if it is not each writer's own.
 pub(crate) async fn routed_to(
     db: impl PgExecutor<'_>,
-    address: &Destination,
+    address: &Chat,
 ) -> sqlx::Result<Option<(ConversationId, Record)>> {
     let select = sqlx::query_as(concat!(
         "select id, ",

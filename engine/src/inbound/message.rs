@@ -32,11 +32,10 @@ impl Origin {
 
     /// The same act, for the user's conversation in another chat.
     pub fn moved_to(&self, chat: Chat, is_direct: bool) -> Self {
-        let name = self.chat_info.name.clone().filter(|_| !is_direct);
         Self {
             speaker: Speaker { chat, ..self.speaker.clone() },
             id: self.once(),
-            chat_info: ChatInfo { is_direct, name, ..self.chat_info.clone() },
+            chat_info: ChatInfo { is_direct, ..self.chat_info.clone() },
             routing: Routing { began_in: Some(self.speaker.chat.clone()), ..Routing::default() },
             ..self.clone()
         }

@@ -19,8 +19,8 @@ const HELD_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub(super) struct RecentParts {
     addressed_albums: Mutex<VecDeque<String>>,
-    /// Only the first part of an album has the caption, and with it the `/reply`.
-    reply_albums: Mutex<VecDeque<String>>,
+    /// Only the first part of an album or of a long text has the `/reply`.
+    split_replies: Mutex<VecDeque<(String, DateTime<Utc>)>>,
     texts: Mutex<VecDeque<OpenText>>,
     long_commands: Mutex<VecDeque<(ConversationId, DateTime<Utc>)>>,
 }
@@ -48,16 +48,18 @@ impl RecentParts {
     }
 
     pub fn note_reply(&self, message: &InboundMessage) {
-        if let Some(Part::Album(album)) = &message.part {
-            let mut albums = self.reply_albums.lock();
-            albums.push_front(album.clone());
-            albums.truncate(ALBUMS);
+        let mut replies = self.split_replies.lock();
+        if message.part.is_some() {
+            replies.push_front((whole_of(message), message.origin.sent_at));
         }
+        replies.truncate(ALBUMS);
     }
 
     pub fn continues_reply(&self, message: &InboundMessage) -> bool {
-        let is_part = matches!(&message.part, Some(Part::Album(album)) if self.reply_albums.lock().contains(album));
-        is_part && message.edited_at.is_none()
+        let (whole, is_album) = (whole_of(message), matches!(message.part, Some(Part::Album(_))));
+        let is_it =
+            |(of, at): &(String, DateTime<Utc>)| *of == whole && (is_album || message.origin.sent_at <= *at + TEXT_GAP);
+        message.edited_at.is_none() && self.split_replies.lock().iter().any(is_it)
     }
 
     /// Whether the message counts as addressed, and its text with any earlier parts that did not.
@@ -85,5 +87,13 @@ impl RecentParts {
             texts.truncate(TEXTS);
         }
         (addressed, text)
+    }
+}
+
+/// What the parts of one album or text have in common.
+fn whole_of(message: &InboundMessage) -> String {
+    match &message.part {
+        Some(Part::Album(album)) => album.clone(),
+        _ => message.origin.speaker.conversation().to_string(),
     }
 }

@@ -1,29 +1,58 @@
 //! Which conversation something belongs to, where that is not simply its user's own in that chat.
 
 use baton_core::{
-    chat::{Account, Destination, Readers, Routing, SharedThread, UserCommand},
+    Refusal,
+    chat::{Account, Chat, Readers, Routing, SharedThread, UserCommand},
     ids::{self, ConversationId, TaskId},
-    machine::{CloseTicket, Closer, Record},
+    machine::{CloseTicket, Closer, ReadmitOwner, Record, ThreadLost},
 };
 
 use super::{InboundMessage, Origin, Router};
 use crate::{conversations, error::Result, outbox::Subject, runtime::retry_during_outage};
 
 impl Router {
-    /// The thread's one conversation, or the one that has gone on in this direct chat.
+    /// The thread's one conversation.
     pub(super) async fn route_of(&self, origin: &Origin) -> Result<Option<(ConversationId, Record)>> {
-        let (client, user) = (&self.client, &origin.speaker);
-        let address = match origin.is_direct() {
-            true if client.diverted_users.lock().contains(&user.user_id) => Destination::Direct(user.account()),
-            false if user.chat.thread.is_some() => Destination::Chat(user.chat.clone()),
-            _ => return Ok(None),
-        };
-        let found =
-            retry_during_outage(|| async { Ok(conversations::sql::routed_to(client.db(), &address).await?) }).await?;
-        if found.is_none() && origin.is_direct() {
-            client.diverted_users.lock().remove(&user.user_id);
+        let chat = &origin.speaker.chat;
+        if chat.thread.is_none() {
+            return Ok(None);
         }
+        retry_during_outage(|| async { Ok(conversations::sql::routed_to(self.client.db(), chat).await?) }).await
+    }
+
+    /// The conversations that are going on in a direct chat, latest first, if any is not the user's own there.
+    async fn sharing_direct_chat(&self, origin: &Origin) -> Result<Vec<(ConversationId, Record)>> {
+        let (user, own) = (&origin.speaker, origin.speaker.conversation());
+        if !self.client.diverted_users.lock().contains(&user.user_id) {
+            return Ok(Vec::new());
+        }
+        let is_open = |Record { memory, .. }: &Record| !memory.place.is_ticket() || !memory.tickets.is_empty();
+        let mut found = self.conversations_of(&user.account()).await?;
+        found.retain(|(id, record)| *id == own || (record.memory.place.shares_direct_chat() && is_open(record)));
+        if found.iter().all(|(id, _)| *id == own) {
+            self.client.diverted_users.lock().remove(&user.user_id);
+            return Ok(Vec::new());
+        }
+        if !retry_during_outage(|| self.client.has_active_run(own)).await? {
+            found.retain(|(id, _)| *id != own);
+        }
+        found.sort_by_key(|(_, record)| std::cmp::Reverse(record.last_message_at));
         Ok(found)
+    }
+
+    /// Different teams may read each of them, so it is never a guess.
+    async fn place_direct_message(
+        &self,
+        origin: &Origin,
+        replied: Option<ConversationId>,
+    ) -> Result<Option<ConversationId>> {
+        let open: Vec<_> = self.sharing_direct_chat(origin).await?.into_iter().map(|(id, _)| id).collect();
+        match (replied.filter(|id| open.contains(id)), &open[..]) {
+            (Some(id), _) => Ok(Some(id)),
+            (None, [] | [_]) => Ok(open.first().copied()),
+            (None, [latest, ..]) if self.client.engine.open_question(*latest).await?.is_some() => Ok(Some(*latest)),
+            _ => Err(Refusal::Conflict(self.client.settings().phrases.which_request.clone()).into()),
+        }
     }
 
     /// The task whose card this thread is on. Such a thread has the id of its message.
@@ -43,9 +72,17 @@ impl Router {
     }
 
     /// Where the message goes, and whether all that its writer says there is for the bot.
-    pub(super) async fn place_message(&self, message: &InboundMessage) -> Result<(Origin, bool)> {
+    pub(super) async fn place_message(
+        &self,
+        message: &InboundMessage,
+        replied: Option<ConversationId>,
+    ) -> Result<(Origin, bool)> {
         let mut origin = message.origin.clone();
         if origin.routing != Routing::default() {
+            return Ok((origin, true));
+        }
+        if origin.is_direct() {
+            origin.routing.conversation = self.place_direct_message(&origin, replied).await?;
             return Ok((origin, true));
         }
         let (own, chat) = (origin.speaker.conversation(), &origin.speaker.chat);
@@ -56,25 +93,33 @@ impl Router {
         };
         let is_owner = record.speaker.is_some_and(|owner| owner.user_id == origin.speaker.user_id);
         // A guest's command talks in their own conversation, where its question must get their answer.
-        if is_owner
-            || origin.is_direct()
-            || !retry_during_outage(|| self.client.is_listening(own, origin.sent_at)).await?
-        {
+        if is_owner || !retry_during_outage(|| self.client.is_listening(own, origin.sent_at)).await? {
             origin.routing.conversation = Some(id);
         }
         Ok((origin, is_owner && (id != own || !self.is_listed(&message.origin.speaker.chat))))
     }
 
-    /// A thread's commands are its owner's, but for `/close`. Elsewhere, one that finds nothing to act on in a chat
+    /// A guest's `/new` and pipeline commands are not the thread's. Elsewhere, one that finds nothing to act on in a chat
     /// that others read is about what its user has in progress in private.
     pub(super) async fn place_command(&self, origin: &Origin, command: &UserCommand) -> Result<Origin> {
         let mut origin = origin.clone();
+        if origin.routing.opens.is_some() && origin.is_direct() {
+            self.client.diverted_users.lock().insert(origin.speaker.user_id.clone());
+        }
         if origin.routing != Routing::default() {
+            return Ok(origin);
+        }
+        let (is_closing, is_own) =
+            (matches!(command, UserCommand::Close), matches!(command, UserCommand::Pipeline { .. } | UserCommand::New));
+        if origin.is_direct() && !matches!(command, UserCommand::Pipeline { .. }) {
+            let mut open = self.sharing_direct_chat(&origin).await?.into_iter();
+            origin.routing.conversation =
+                open.find(|(_, it)| !is_closing || !it.memory.tickets.is_empty()).map(|(id, _)| id);
             return Ok(origin);
         }
         if let Some((id, record)) = self.route_of(&origin).await? {
             let is_owner = record.speaker.is_some_and(|owner| owner.user_id == origin.speaker.user_id);
-            origin.routing.conversation = (is_owner || matches!(command, UserCommand::Close)).then_some(id);
+            origin.routing.conversation = (is_owner || !is_own).then_some(id);
             return Ok(origin);
         }
         let is_about_request = matches!(command, UserCommand::Status | UserCommand::Cancel | UserCommand::Close);
@@ -82,7 +127,6 @@ impl Router {
             return Ok(origin);
         }
         let is_busy = async |id| retry_during_outage(|| self.client.has_active_run(id)).await;
-        let is_closing = matches!(command, UserCommand::Close);
         if !is_closing && is_busy(origin.speaker.conversation()).await? {
             return Ok(origin);
         }
@@ -101,12 +145,26 @@ impl Router {
     /// once get the same, and the machine takes only the first.
     pub async fn next_ticket(&self, user: &Account, pipeline: &str) -> Result<Result<ConversationId, String>> {
         let (theirs, settings) = (self.conversations_of(user).await?, self.client.settings());
-        let pointer = theirs.iter().find_map(|(_, record)| record.pointer_to_ticket(pipeline, &settings.phrases));
+        for (id, record) in &theirs {
+            if let Some(pointer) = record.pointer_to_ticket(pipeline, &settings.phrases) {
+                retry_during_outage(|| self.client.engine.submit(ReadmitOwner(*id))).await?;
+                return Ok(Err(pointer));
+            }
+        }
         let id =
             |number: usize| ConversationId(ids::derive(&["ticket", &user.to_string(), pipeline, &number.to_string()]));
         let taken: std::collections::HashSet<_> = theirs.iter().map(|(id, _)| *id).collect();
         let free = (0..taken.len()).map(id).find(|id| !taken.contains(id)).unwrap_or_else(|| id(taken.len()));
-        Ok(pointer.map_or(Ok(free), Err))
+        Ok(Ok(free))
+    }
+
+    /// A ticket whose thread it was goes on by direct message.
+    pub async fn thread_deleted(&self, thread: &Chat) -> Result<()> {
+        let found =
+            retry_during_outage(|| async { Ok(conversations::sql::routed_to(self.client.db(), thread).await?) });
+        let Some((conversation, _)) = found.await? else { return Ok(()) };
+        let lost = || self.client.engine.submit(ThreadLost { conversation, entry: "deleted".into(), unsent: None });
+        retry_during_outage(lost).await.map(drop)
     }
 
     /// Closes the tickets that `user` opened in a server or group which they have left.

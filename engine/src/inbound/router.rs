@@ -9,6 +9,7 @@ use baton_core::{
     Refusal,
     chat::{Chat, Content, Inbound, Place, Received, Speaker, UserCommand, UserMessage, Version},
     ids::{ConversationId, TaskId},
+    task::TaskAction,
 };
 use tokio::sync::Semaphore;
 
@@ -70,7 +71,7 @@ impl Router {
             return self.comment(message, (task, above.is_none()), source).await;
         }
         if message.edited_at.is_some() {
-            return self.edit(message, source).await;
+            return self.edit(message, replied, source).await;
         }
         self.to_conversation(message, replied, false, source).await.map(drop)
     }
@@ -104,6 +105,13 @@ impl Router {
 
     /// With `private`, the answer is only returned; otherwise it is also sent to the conversation's chat.
     pub async fn command(&self, origin: &Origin, command: UserCommand, private: bool) -> Result<Received> {
+        if matches!(command, UserCommand::Close)
+            && let Some(task) = self.card_above(origin).await?
+        {
+            let staff = self.client.client(origin.actor());
+            retry_during_outage(|| staff.act(task, TaskAction::CloseTicket)).await?;
+            return Ok(Received::Answered(self.client.settings().phrases.ticket_closed.clone()));
+        }
         let (origin, starts_run) =
             (&self.place_command(origin, &command).await?, matches!(command, UserCommand::Pipeline { .. }));
         let mut inbound = self.inbound(origin, Content::Command { command, private });
@@ -136,7 +144,12 @@ impl Router {
         self.client.catalog().listed_chats().any(|listed| listed.covers(chat))
     }
 
-    async fn edit(&self, message: &InboundMessage, source: &dyn MessageSource) -> Result<()> {
+    async fn edit(
+        &self,
+        message: &InboundMessage,
+        replied: Option<(ConversationId, i64)>,
+        source: &dyn MessageSource,
+    ) -> Result<()> {
         let origin = &message.origin;
         let is_recent = message.edited_at.is_some_and(|at| at <= origin.sent_at + TIME_TO_MENTION);
         // The machine knows whether it has had the message, and so whether the mention is new.
@@ -145,7 +158,7 @@ impl Router {
         if may_add_mention && self.to_conversation(message, None, false, source).await? == Received::Stored {
             return Ok(());
         }
-        self.to_conversation(message, None, true, source).await.map(drop)
+        self.to_conversation(message, replied, true, source).await.map(drop)
     }
 
     async fn to_conversation(
@@ -155,7 +168,8 @@ impl Router {
         is_edit: bool,
         source: &dyn MessageSource,
     ) -> Result<Received> {
-        let (origin, is_own_place) = &self.place_message(message).await?;
+        let (origin, is_own_place) =
+            &self.place_message(message, replied.map(|(conversation, _)| conversation)).await?;
         let mut inbound = self.inbound(origin, Content::Message(UserMessage::default()));
         let conversation = inbound.conversation();
         let is_listed = origin.routing.conversation.is_some() || self.is_listed(&inbound.speaker.chat);

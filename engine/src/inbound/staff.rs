@@ -33,7 +33,7 @@ impl Router {
             }
         }
         if !message.files.is_empty() {
-            source.answer(&settings.phrases.file_not_kept);
+            source.answer(&settings.phrases.note_has_no_files);
         }
         Ok(())
     }
@@ -50,8 +50,7 @@ impl Router {
             Some(task) => task,
             None => {
                 let nowhere = || Refusal::Invalid(self.client.settings().phrases.reply_nowhere.clone());
-                let (conversation, _) =
-                    self.route_of(origin).await?.filter(|_| !origin.is_direct()).ok_or_else(nowhere)?;
+                let (conversation, _) = self.route_of(origin).await?.ok_or_else(nowhere)?;
                 let author = self.client.client(origin.actor());
                 retry_during_outage(|| author.take_over(conversation)).await?.task.id
             }

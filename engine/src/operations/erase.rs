@@ -47,7 +47,7 @@ impl Client {
     /// For admins. Erasing a member of staff removes the person too, which only the operator may do.
     pub async fn erase_contact(&self, account: &Account) -> Result<Erased> {
         self.check_not_accused(&self.admin()?, account).await?;
-        if self.is_staff(account) {
+        if self.check_staff(account).await? {
             return Err(
                 Refusal::Conflict("This account is a member of staff's. Use `baton erase` for it.".into()).into()
             );

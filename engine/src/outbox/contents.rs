@@ -1,9 +1,9 @@
 //! What only some outbox entries need in order to be delivered, and what they report back.
 
 use baton_core::{
-    chat::{Author, Chat, Destination, Message, Outbound},
+    chat::{Author, Chat, Destination, Message, Outbound, Speaker},
     ids::ConversationId,
-    machine::{ThreadLost, ThreadOpened},
+    machine::{ReplyRefused, ThreadLost, ThreadOpened},
     task::Task,
 };
 use uuid::Uuid;
@@ -51,6 +51,13 @@ impl PlatformClient {
 
     pub async fn thread_opened(&self, conversation: ConversationId, thread: &Chat, has_owner: bool) -> Result<()> {
         self.engine.submit(ThreadOpened { conversation, thread: thread.clone(), has_owner }).await
+    }
+
+    /// Tells staff under the live chat's cards, and gives the user if their chat was moved from a public one.
+    pub async fn reply_refused(&self, conversation: ConversationId) -> Result<Option<Speaker>> {
+        self.engine.submit(ReplyRefused(conversation)).await?;
+        let record = conversations::sql::by_id(self.db(), conversation).await?;
+        Ok(record.filter(|it| it.memory.place.is_diverted).and_then(|it| it.speaker))
     }
 
     /// Says whether the conversation is a ticket, which then goes on by direct message, this entry included.

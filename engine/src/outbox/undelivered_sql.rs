@@ -108,7 +108,7 @@ pub(crate) async fn users_to_watch(db: &PgPool, platform: Platform) -> sqlx::Res
     let select = sqlx::query_as(concat!(
         "select array(select distinct user_id from undelivered it, conversations c where platform = $1 and",
         private_messages!(),
-        "), array(select split_part(address, ':', 2) from routes where starts_with(address, '@' || $1 || ':'))"
+        "), array(select split_part(split_part(address, ' ', 1), ':', 2) from routes where starts_with(address, '@' || $1 || ':'))"
     ));
     select.bind(platform).fetch_one(db).await
 }

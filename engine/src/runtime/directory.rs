@@ -136,6 +136,15 @@ impl Engine {
         held
     }
 
+    /// Whether it is a person's, or holds any role. The error is a platform that cannot be asked.
+    pub(crate) async fn is_staff(&self, account: &Account) -> Result<bool, Platform> {
+        let (directory, identity) = (self.directory(), Identity::Account(account.clone()));
+        let holds_role = |on_platform: &[String]| !directory.principal_of(&identity, "", on_platform).roles.is_empty();
+        Ok(directory.person(&identity).is_some()
+            || holds_role(&[])
+            || holds_role(&self.fetch_platform_roles(&identity).await?))
+    }
+
     pub(crate) async fn roles_on_platform(&self, account: &Account) -> HeldRoles {
         let (settings, source) = (self.settings(), self.platform_roles.sources.read().get(&account.platform).cloned());
         let Some(source) = source else { return HeldRoles { ids: Vec::new(), is_complete: true } };

@@ -24,6 +24,7 @@ on_both_platforms!(
     a_private_message_trigger_answers_in_the_direct_chat,
     a_post_is_one_conversation_which_staff_take_by_writing,
     a_private_reply_moves_a_public_chat_to_direct_messages,
+    a_guests_request_is_their_own,
 );
 
 #[tokio::test]
@@ -163,4 +164,43 @@ async fn a_private_reply_moves_a_public_chat_to_direct_messages(platform: Platfo
     scene.ana.mention(&general, "hello");
     general.shows("You said: hello").await;
     lacks(&general.public_texts(), "4242");
+}
+
+async fn a_guests_request_is_their_own(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let (forum, token) = (scene.chat.group("forum"), scene.with_support().await);
+    let review =
+        task_pipeline("title: A refund", "Done").replace("type: message", "type: message, when: input == 'refund'");
+    scene.project.pipeline("main", &echo_in(&forum.address())).pipeline("a-review", &review);
+    let server = scene.serve().await;
+    let (dee, post) = (server.api(&token), scene.ana.post(&forum, "Crash", Draft::new("It crashes")));
+    post.next().await;
+    scene.eve.mention(&post, "refund");
+    let task = dee.open_tasks(1).await.remove(0);
+    let reply = json!({"text": "Your card 4242", "privately": true});
+    dee.post(&format!("/api/v1/tasks/{}/replies", task["id"].as_str().unwrap()), reply).await.expect(409);
+    scene.ana.say_in(&post, "And mine?");
+    post.shows("You said: And mine?").await;
+    scene.ana.command(&post, "cancel", &[]).await;
+    post.shows("nothing to cancel").await;
+    scene.eve.command(&post, "cancel", &[]).await;
+    dee.open_tasks(0).await;
+    scene.eve.command(&post, "human", &[]).await;
+    assert_eq!(dee.open_tasks(1).await[0]["conversation_id"], task["conversation_id"]);
+}
+
+#[tokio::test]
+async fn on_telegram_a_private_reply_to_a_stranger_invites_them_and_tells_staff() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    let (general, token, kai) = (scene.chat.group("general"), scene.with_support().await, scene.chat.stranger("Kai"));
+    let server = scene.serve().await;
+    let dee = server.api(&token);
+    kai.command(&general, "human", &[]).await;
+    let task = dee.open_tasks(1).await.remove(0);
+    dee.get(&format!("/api/v1/contacts/{}", kai.account())).await.expect(200);
+    act(&dee, &task, "replies", json!({"text": "Your card 4242", "privately": true})).await;
+    general.shows("open a chat with me").await;
+    scene.staff.shows("could not be delivered").await;
+    kai.say("/start open");
+    kai.dm().shows("Your card 4242").await;
 }

@@ -145,3 +145,13 @@ async fn a_picture_that_telegram_refuses_goes_as_a_document() {
     act(&dee, &task, "replies", json!({"files": [file["id"]]})).await;
     assert!(!scene.ana.dm().file("odd.png").await.is_picture);
 }
+
+#[tokio::test]
+async fn staff_by_a_discord_role_cannot_be_blocked() {
+    let scene = Scene::new(Platform::Discord, ECHO).await;
+    let (token, role) = (scene.with_support().await, scene.chat.discord_role());
+    scene.bo.set_discord_roles(&[&role]);
+    scene.set_managers(&[role], &[scene.staff.address()]);
+    let server = scene.serve().await;
+    server.api(&token).post(&format!("/api/v1/contacts/{}/block", scene.bo.account()), json!({})).await.expect(409);
+}

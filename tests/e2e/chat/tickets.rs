@@ -26,6 +26,9 @@ on_both_platforms!(
     a_ticket_closes_after_silence,
     staff_close_a_ticket_on_its_card_and_reopen_it_in_the_inbox,
     a_button_is_only_for_the_roles_that_it_allows,
+    whoever_a_ticket_has_excluded_stays_out_of_it,
+    two_tickets_in_one_direct_chat_stay_apart,
+    a_change_to_people_does_not_redraw_the_panel,
 );
 
 /// A scene whose pipeline has its panel in the room that is given too.
@@ -117,8 +120,14 @@ async fn a_member_is_served_from_the_panel_to_the_rating_across_a_kill(platform:
 
     ana.command(&ticket, "close", &[]).await;
     let transcript = transcript(&ana).await;
-    let said =
-        ["KEY-4242", "Look under", "It says expired", "Bo\n    I have renewed it.", "Enter it here.", "where.png"];
+    let said = [
+        "KEY-4242",
+        "Look under",
+        "It says expired",
+        ", staff] Bo\n    I have renewed it.",
+        "Enter it here.",
+        "where.png",
+    ];
     assert!(said.map(|words| transcript.find(words).expect(words)).is_sorted(), "{transcript}");
     assert!(!transcript.contains("two already"));
     has(&scene.closed(&card).await.text, "Ticket closed");
@@ -271,7 +280,7 @@ async fn a_deleted_thread_loses_no_reply() {
     scene.ana.command(&ticket, "human", &[]).await;
     let task = dee.open_tasks(1).await.remove(0);
     scene.settled().await;
-    scene.chat.delete_thread(&ticket);
+    scene.chat.delete_thread(&ticket, false);
     for text in ["Your card 4242", "is fine"] {
         act(&dee, &task, "replies", json!({"text": text})).await;
     }
@@ -309,4 +318,119 @@ async fn a_refused_form_comes_back_with_what_was_typed() {
     assert_eq!(again.fields(), [("order", "soon"), ("story", "A long one")]);
     again.submit(&[("order", "7")]);
     lobby.threads(1).await[0].shows("story: A long one").await;
+}
+
+/// A ticket that goes straight to `role`, and excludes Bo if it is a report.
+fn live_chat(scene: &Scene, lobby: &Room, label: &str, role: &str) -> String {
+    let exclude = if label == "Report" { format!("\"'{}'\"", scene.bo.account()) } else { "nil".into() };
+    format!(
+        "triggers: [{{type: button, label: {label}, chats: ['{}']}}]
+entry_point: staff
+nodes: [{{name: staff, type: hitl, takeover: true, assignee: {role}, title: {label}, exclude: {exclude}, transition: END}}]",
+        lobby.address()
+    )
+}
+
+/// Bo is support, with cards in the staff room. Cy moderates, with cards in the room that is given second.
+async fn with_reports(platform: Platform) -> (Scene, Room, Room) {
+    let (scene, lobby) = with_panel(platform, PLAIN).await;
+    let mods = scene.chat.group("mods");
+    mods.set_readers(&[&scene.cy]);
+    scene.project.configure(json!({"support_role": "billing-managers", "roles": {
+        "billing-managers": {"members": [scene.bo.account()], "channels": [scene.staff.address()]},
+        "mods": {"members": [scene.cy.account()], "channels": [mods.address()]},
+    }}));
+    scene.project.pipeline("main", &live_chat(&scene, &lobby, "Help", "billing-managers"));
+    scene.project.pipeline("report", &live_chat(&scene, &lobby, "Report", "mods"));
+    (scene, lobby, mods)
+}
+
+async fn whoever_a_ticket_has_excluded_stays_out_of_it(platform: Platform) {
+    let (scene, lobby, mods) = with_reports(platform).await;
+    let _server = scene.serve().await;
+    scene.ana.press(&lobby.next().await, "Report");
+    let (ticket, card) = (ticket_of(&scene, &lobby, &scene.ana, 1).await, mods.next().await);
+    scene.cy.press(&card, "Hand back");
+    ticket.shows("talking to the bot again").await;
+    scene.ana.say_in(&ticket, "One more thing");
+    mods.shows("Live chat with Ana").await;
+    scene.ana.command(&ticket, "cancel", &[]).await;
+    ticket.shows("Cancelled").await;
+    scene.ana.command(&ticket, "human", &[]).await;
+    has(&scene.staff.next().await.text, "only in the inbox");
+    if platform == Platform::Discord {
+        scene.bo.command(&ticket, "close", &[]).await;
+        ticket.shows("have the role").await;
+    }
+}
+
+async fn two_tickets_in_one_direct_chat_stay_apart(platform: Platform) {
+    let (scene, lobby, mods) = with_reports(platform).await;
+    scene.chat.deny_threads(&lobby);
+    let (_server, ana) = (scene.serve().await, &scene.ana);
+    let panel = lobby.next().await;
+    ana.press(&panel, "Help");
+    let help = scene.staff.next().await;
+    ana.press(&panel, "Report");
+    let report = mods.next().await;
+    scene.settled().await;
+    ana.say("It was Bo");
+    ana.dm().shows("several requests open").await;
+
+    let relay = if platform == Platform::Discord { mods.thread_on(&report).await } else { mods.clone() };
+    scene.cy.reply_to_user(&report, Draft::new("Who was it?"));
+    let question = ana.dm().shows("Who was it?").await;
+    scene.settled().await;
+    ana.reply(&question, "It was Bo");
+    relay.shows("It was Bo").await;
+
+    scene.cy.press(&report, "Close");
+    assert!(transcript(ana).await.contains("It was Bo"));
+    ana.say("And my order?");
+    let other_relay = scene.relay_of(&help).await;
+    other_relay.shows("And my order?").await;
+    lacks(&other_relay.texts(), "It was Bo");
+}
+
+async fn a_change_to_people_does_not_redraw_the_panel(platform: Platform) {
+    let (scene, lobby) = with_panel(platform, PLAIN).await;
+    let token = scene.project.admin_token().await;
+    let server = scene.serve().await;
+    lobby.next().await;
+    scene.settled().await;
+    scene.chat.fail(&lobby, Fault::Forbidden, 1);
+    server.api(&token).post("/api/v1/people", json!({"name": "Zed"})).await.expect(201);
+    // The fault is still there for this answer to meet.
+    scene.ana.mention(&lobby, "hello");
+    until("the answer to be refused", async || {
+        scene.count("undelivered where parcel -> 'message' is not null").await == 1
+    })
+    .await;
+}
+
+#[tokio::test]
+async fn an_owner_is_let_in_again_and_told_at_once_when_the_thread_is_deleted() {
+    let (scene, lobby) = with_panel(Platform::Discord, PLAIN).await;
+    let _server = scene.serve().await;
+    let (panel, ticket) = open(&scene, &lobby).await;
+    ticket.set_readers(&[]);
+    scene.ana.press(&panel, "Help");
+    until("Ana to be let in", async || ticket.readers() == Some(vec![scene.ana.id()])).await;
+    scene.chat.delete_thread(&ticket, true);
+    scene.ana.dm().shows("goes on here").await;
+}
+
+#[tokio::test]
+async fn a_message_from_while_baton_was_down_reopens_a_ticket_that_has_closed_meanwhile() {
+    let (scene, lobby) = with_panel(Platform::Discord, PLAIN).await;
+    let mut server = scene.serve().await;
+    let (_, ticket) = open(&scene, &lobby).await;
+    scene.settled().await;
+    server.kill().await;
+    scene.ana.say_in(&ticket, "Still there?");
+    let overdue = r#"update conversations set wake_at = now(),
+        memory = jsonb_set(memory::jsonb, '{tickets,0,closes_at}', '"2020-01-01T00:00:00Z"') where wake_at is not null"#;
+    scene.execute(overdue).await;
+    server.restart().await;
+    ticket.shows("You said: Still there?").await;
 }

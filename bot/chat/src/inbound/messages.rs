@@ -114,6 +114,12 @@ impl InboundHandler {
 
     /// Gives what to tell its writer.
     pub async fn staff_reply(&self, message: &InboundMessage) -> Document {
+        if self.is_blocked(&message.origin) {
+            return Document::markdown(&self.phrases().not_allowed);
+        }
+        if message.edited_at.is_some() {
+            return Document::markdown(&self.phrases().reply_not_edited);
+        }
         let source = Source { handler: self, origin: &message.origin, told: None };
         match self.router.reply(message, self.bot_message(message), &source).await {
             Ok(()) => Document::markdown(&self.phrases().replied),

@@ -108,6 +108,12 @@ impl InboundHandler {
         }
     }
 
+    pub async fn thread_deleted(&self, thread: &Chat) {
+        if let Err(error) = self.router.thread_deleted(thread).await {
+            error!("cannot move the ticket of a deleted thread: {error}");
+        }
+    }
+
     pub fn refuse_anonymous(&self, chat: Chat, message: String) {
         let speaker = Speaker { user_id: chat.id.clone(), user_name: String::new(), chat };
         let origin = Origin {

@@ -32,18 +32,20 @@ impl InboundHandler {
         };
         let threads =
             self.sender.platform.threads().filter(|_| trigger.place() == Place::Thread && !origin.is_direct());
-        if let Some(threads) = threads
-            && retry_request(TRIES, || threads.can_be_private_in(&origin.speaker.chat)).await.map_err(unavailable)?
-        {
-            let mut origin = origin.clone();
+        let has_thread = match threads {
+            Some(threads) => {
+                retry_request(TRIES, || threads.can_be_private_in(&origin.speaker.chat)).await.map_err(unavailable)?
+            }
+            None => false,
+        };
+        let mut placed =
+            if has_thread { origin.clone() } else { self.sender.in_private(origin).await.map_err(unavailable)? };
+        if trigger.ticket_life().is_some() {
             let ticket = self.router.next_ticket(&origin.speaker.account(), &bundle.root().name).await?;
-            origin.routing.conversation = Some(ticket.map_err(Refusal::Conflict)?);
-            origin.routing.opens = Some(SharedThread::Ticket);
-            return Ok(origin);
+            placed.routing.conversation = Some(ticket.map_err(Refusal::Conflict)?);
+            placed.routing.opens = Some(SharedThread::Ticket);
         }
-        let mut private = self.sender.in_private(origin).await.map_err(unavailable)?;
-        private.routing.conversation = trigger.ticket_life().map(|_| private.speaker.conversation());
-        Ok(private)
+        Ok(placed)
     }
 
     /// Saves the user filling in a form that would be refused. The machine judges the request again.

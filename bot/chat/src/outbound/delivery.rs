@@ -40,6 +40,12 @@ pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendRes
         }
         (Outbound::Message(message), Some(content), _) => match delivery.message(message, content, drafts).await {
             Err(Failure::ThreadGone) if content.author != Author::Elsewhere => delivery.go_on_without_thread().await,
+            Err(failure @ Failure::Refused(_)) if content.author == Author::Staff => {
+                if let Some(user) = stored(|| sender.client.reply_refused(row.conversation)).await? {
+                    sender.invite(&user).await;
+                }
+                Err(failure)
+            }
             outcome => outcome,
         },
         (Outbound::Relay { seq, .. }, _, Some(task)) => delivery.relay(task, *seq).await,

@@ -22,12 +22,23 @@ const INTERVAL: Duration = Duration::from_secs(600);
 pub async fn keep_panels(sender: Arc<Sender>) {
     let mut changes = sender.client.changes();
     loop {
+        let drawn = contents(&sender);
         if let Err(error) = retry_during_outage(|| sender.client.draw_panels()).await {
             tracing::warn!("cannot draw the panels: {error}");
         }
-        let reloaded = async { while changes.recv().await.is_ok_and(|it| !it.pipelines && !it.people) {} };
+
+        let reloaded = async {
+            while changes.recv().await.is_ok_and(|it| !(it.pipelines || it.people) || contents(&sender) == drawn) {}
+        };
         let _ = timeout(INTERVAL, reloaded).await;
     }
+}
+
+/// All that the panels are drawn from.
+fn contents(sender: &Sender) -> String {
+    let catalog = sender.client.catalog();
+    let buttons = catalog.buttons().map(|(number, it)| (number, &it.text, &it.chats, it.form.is_empty()));
+    format!("{:?} {}", Vec::from_iter(buttons), sender.client.settings().phrases.panel)
 }
 
 impl Delivery<'_> {

@@ -80,6 +80,8 @@ pub struct Options {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TaskNotice {
+    /// A reply from staff has not reached the user.
+    Undelivered,
     Reminder,
     Escalated,
     Mentioned {

@@ -33,7 +33,8 @@ pub struct ChatInfo {
 #[serde(rename_all = "snake_case")]
 pub enum SharedThread {
     Public,
-    /// Until it has been opened, the conversation's chat is the channel that it will be in.
+    /// Until it has been opened, the conversation's chat is the channel that it will be in. Where there can be no
+    /// thread, a ticket is a conversation of its own in the direct chat.
     Ticket,
 }
 
@@ -73,7 +74,16 @@ impl Placement {
         }
     }
 
-    pub fn is_ticket_thread(&self) -> bool {
+    pub fn is_ticket(&self) -> bool {
         self.thread == Some(SharedThread::Ticket)
+    }
+
+    pub fn is_ticket_thread(&self) -> bool {
+        self.is_ticket() && !self.is_direct
+    }
+
+    /// It takes place in the direct chat, beside the user's own conversation there.
+    pub fn shares_direct_chat(&self) -> bool {
+        self.is_diverted || (self.is_ticket() && self.is_direct)
     }
 }

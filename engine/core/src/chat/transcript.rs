@@ -119,9 +119,9 @@ impl Message {
         let files = self.attachments.iter().map(|file| format!("[file {}]", file.name));
         let body = std::iter::once(self.text.clone()).chain(files).collect::<Vec<_>>().join("\n");
         let lines: String = body.trim().split(['\n', '\r', '\u{2028}']).map(|line| format!("    {line}\n")).collect();
-        let role = if self.author == Author::Staff { " (staff)" } else { "" };
+        let role = if self.author == Author::Staff { ", staff" } else { "" };
         let writer = self.writer(user).split_whitespace().collect::<Vec<_>>().join(" ");
-        format!("[{}]{role} {writer}\n{lines}\n", self.at.format("%Y-%m-%d %H:%M UTC"))
+        format!("[{}{role}] {writer}\n{lines}\n", self.at.format("%Y-%m-%d %H:%M UTC"))
     }
 
     pub(crate) fn text_with_extras(&self) -> String {

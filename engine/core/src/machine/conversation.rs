@@ -98,7 +98,7 @@ pub struct ConversationMemory {
     /// What waits for the ticket's thread to be opened.
     #[serde(skip_serializing_if = "is_default")]
     pub for_thread: Vec<Outbound>,
-    /// The open ones. Only a direct chat can have several.
+    /// The open ones. Only a test chat can have several.
     #[serde(skip_serializing_if = "is_default")]
     pub tickets: Vec<Ticket>,
     /// The one that taking the conversation over would reopen.

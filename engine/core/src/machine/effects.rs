@@ -23,7 +23,7 @@ pub struct Effects {
     /// What the user has made of messages, by their places.
     pub ratings: BTreeMap<i64, Rating>,
     /// The threads and direct chats whose messages now come to this conversation, or no longer do.
-    pub routes: BTreeMap<Destination, bool>,
+    pub routes: BTreeMap<String, bool>,
     /// Its user has not been seen under this name here.
     pub has_new_name: bool,
     pub deleted_attachments: Vec<Uuid>,

@@ -29,6 +29,10 @@ impl Conversation {
         self.guest_id(run.memory.reserved.began_by.as_ref()) == self.guest_id(speaker)
     }
 
+    pub(super) fn runs_of<'a>(&'a self, writer: Option<&'a Speaker>) -> impl DoubleEndedIterator<Item = &'a Run> {
+        self.active_runs().filter(move |run| self.is_talking_to(run, writer))
+    }
+
     /// Two people's messages never become one `input`.
     pub(super) fn of_first_writer<'a>(&self, queued: &'a [QueuedMessage]) -> &'a [QueuedMessage] {
         let by_writer = |a: &QueuedMessage, b: &QueuedMessage| {
@@ -49,14 +53,37 @@ impl Conversation {
         Reply::Ready(match &inbound.content {
             Content::Message(message) => return self.receive_guest_message(inbound, message, actor, world),
             Content::Choice { run, seq, index } => self.choose(guest, *run, *seq, *index, world),
-            Content::Command { command: UserCommand::Close, .. } => {
-                let closed = self.close_ticket(&Closer::Person(actor), world);
-                Received::Answered(
-                    closed.map_or_else(|refusal| refusal.to_string(), |()| phrases.ticket_closed.clone()),
-                )
+            Content::Command { command, private } => {
+                let answer = self.run_guest_command(command, guest, actor, world);
+                answer.iter().filter(|_| !private).for_each(|answer| self.notify(answer, None, world));
+                Received::Answered(answer.unwrap_or_else(|| phrases.command_started.clone()))
             }
             _ => Received::Answered(phrases.stale_button.clone()),
         })
+    }
+
+    /// `/status` and `/cancel` are about the runs that they began here.
+    fn run_guest_command(
+        &mut self,
+        command: &UserCommand,
+        guest: &Speaker,
+        actor: Actor,
+        world: &mut World,
+    ) -> Option<String> {
+        let (phrases, principal) = (&world.settings.phrases, world.directory.principal(&actor));
+        let phrase = match (command, &world.settings.support_role) {
+            (UserCommand::Close, _) => {
+                return self.close_ticket(&Closer::Person(actor), world).err().map(|it| it.to_string());
+            }
+            (UserCommand::Cancel, _) if self.cancel_latest(&principal, Some(guest), world) => &phrases.cancelled,
+            (UserCommand::Cancel, _) => &phrases.nothing_to_cancel,
+            (UserCommand::Human, Some(role)) if self.takeover().is_none() && !self.is_closed() => {
+                self.start_takeover(role, "command", world);
+                return None;
+            }
+            _ => self.status_phrase(Some(guest), world),
+        };
+        Some(phrase.to_owned())
     }
 
     fn receive_guest_message(

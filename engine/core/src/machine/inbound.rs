@@ -103,6 +103,7 @@ impl Conversation {
             Content::Message(message) if message.is_edit => Ok(self.receive_edit(message, world)),
             Content::Message(message) => {
                 self.end_snoozes(world);
+                self.reopen_for_owner(world);
                 self.enqueue(inbound, message, world);
                 Ok(Received::Stored)
             }
@@ -203,10 +204,10 @@ impl Conversation {
             let joined = self.take_queued(count, world);
             self.with_run(listener, |_, run| run.memory.reserved.note(&joined));
             self.signal(listener, Signal::Wake(Wake::Message(joined.text)));
-        } else if self.foreground().any(|run| run.status == RunStatus::Running) {
+        } else if self.foreground(first.written_by.as_ref()).any(|run| run.status == RunStatus::Running) {
             return Ok(false);
-        } else if let Some(run) = self.latest_in_foreground() {
-            let phrase = self.status_phrase(world);
+        } else if let Some(run) = self.latest_in_foreground(first) {
+            let phrase = self.status_phrase(first.written_by.as_ref(), world);
             if self.take_queued(count, world).addressed {
                 self.tell_status(phrase, run, world);
             }
@@ -233,7 +234,7 @@ impl Conversation {
         }
         let message = self.queued(inbound, message, world);
         let is_kept = self.record.memory.place.thread.is_some() || !self.record.memory.tickets.is_empty();
-        if is_kept || self.is_awaited(&message) || self.latest_in_foreground().is_some() {
+        if is_kept || self.is_awaited(&message) || self.latest_in_foreground(&message).is_some() {
             return Ok(true);
         }
         self.as_if_from(&inbound.speaker, |conversation| conversation.would_start(message, world))
@@ -253,8 +254,8 @@ impl Conversation {
         answer
     }
 
-    /// The runs that the conversation is about now, oldest first.
-    pub(super) fn foreground(&self) -> impl DoubleEndedIterator<Item = &Run> {
+    /// The runs that the conversation with `writer` is about now, oldest first.
+    pub(super) fn foreground<'a>(&'a self, writer: Option<&'a Speaker>) -> impl DoubleEndedIterator<Item = &'a Run> {
         let holds_attention = |run: &&Run| match run.memory.waiting {
             Some(Waiting::Children) => false,
             Some(Waiting::Task(_) | Waiting::Sleep { .. }) => {
@@ -264,18 +265,17 @@ impl Conversation {
         };
         let roots = self.active_runs().filter(holds_attention).filter_map(|run| self.lineage(run).last());
         let roots: std::collections::BTreeSet<_> = roots.map(|root| root.id).collect();
-        self.active_runs().filter(move |run| run.parent.is_none() && roots.contains(&run.id) && !run.memory.detached)
+        self.runs_of(writer).filter(move |run| run.parent.is_none() && roots.contains(&run.id) && !run.memory.detached)
     }
 
-    fn latest_in_foreground(&self) -> Option<RunId> {
-        self.foreground().next_back().map(|run| run.id)
+    fn latest_in_foreground(&self, queued: &QueuedMessage) -> Option<RunId> {
+        self.foreground(queued.written_by.as_ref()).next_back().map(|run| run.id)
     }
 
     /// The run that was replied to, else the latest to ask.
     pub(super) fn listener(&self, queued: &QueuedMessage) -> Option<RunId> {
         let replied_to = queued.message.replied_to.as_ref().and_then(|replied_to| replied_to.seq);
-        let theirs = self.active_runs().filter(|run| self.is_talking_to(run, queued.written_by.as_ref()));
-        let listeners = theirs.filter_map(|run| match run.memory.waiting {
+        let listeners = self.runs_of(queued.written_by.as_ref()).filter_map(|run| match run.memory.waiting {
             Some(Waiting::Answer { seq, .. }) if Some(seq) == replied_to => Some((i64::MAX, run.id)),
             _ if run.memory.detached => None,
             Some(Waiting::Answer { seq, .. } | Waiting::Sleep { listens_since: Some(seq), .. }) => Some((seq, run.id)),

@@ -52,8 +52,8 @@ impl Conversation {
             // Whoever writes in a ticket expects it to be read.
             Match::Nothing | Match::Forbidden if !self.record.memory.tickets.is_empty() => {
                 self.take_queued(count, world);
-                if let Some(role) = &world.settings.support_role {
-                    self.start_takeover(role, "message", world);
+                if let Some(role) = self.record.memory.tickets.last().and_then(|ticket| ticket.role.clone()) {
+                    self.start_takeover(&role, "message", world);
                 }
                 return Ok(true);
             }

@@ -56,7 +56,7 @@ pub use self::{
     memory::Waiting,
     message_triggers::TaskCounts,
     outside_state::outside_state,
-    placing::{FindPlace, ThreadLost, ThreadOpened},
+    placing::{FindPlace, ReadmitOwner, ReplyRefused, ThreadLost, ThreadOpened},
     role_changes::ReviewTask,
     run::Run,
     run_actions::{ActOnRun, RunAction},

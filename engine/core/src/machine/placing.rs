@@ -3,7 +3,9 @@
 
 use super::{Command, CommandInfo, Conversation, Halt, Reply, Target, World};
 use crate::{
-    chat::{Chat, Content, Destination, Inbound, Outbound, Place, Readers, SharedThread, Speaker, ThreadChange},
+    chat::{
+        Chat, Content, Destination, Inbound, Outbound, Place, Readers, SharedThread, Speaker, TaskNotice, ThreadChange,
+    },
     ids::ConversationId,
 };
 
@@ -27,6 +29,40 @@ pub struct ThreadLost {
     pub unsent: Option<Outbound>,
 }
 
+/// The owner of a ticket is looking for it. They may have left its thread, or that may be gone.
+pub struct ReadmitOwner(pub ConversationId);
+
+/// The platform has refused a reply from staff.
+pub struct ReplyRefused(pub ConversationId);
+
+impl Command for ReadmitOwner {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Conversation(self.0))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, _: &mut World) -> Result<Reply<()>, Halt> {
+        conversation.readmit_owner();
+        Ok(Reply::Ready(()))
+    }
+}
+
+impl Command for ReplyRefused {
+    type Reply = ();
+
+    fn info(&self) -> CommandInfo {
+        CommandInfo::new(Target::Conversation(self.0))
+    }
+
+    fn apply(&self, conversation: &mut Conversation, _: &mut World) -> Result<Reply<()>, Halt> {
+        if let Some(task) = conversation.takeover().cloned() {
+            conversation.tell_staff(&task, task.cards.clone(), &TaskNotice::Undelivered);
+        }
+        Ok(Reply::Ready(()))
+    }
+}
+
 impl Command for FindPlace {
     type Reply = Place;
 
@@ -38,7 +74,7 @@ impl Command for FindPlace {
         let Content::Message(message) = &self.0.content else { return Ok(Reply::Ready(Place::Here)) };
         let queued = conversation.queued(&self.0, message, world);
         let is_repeat = conversation.earlier(self.info().receipt(conversation.id)).is_some();
-        if is_repeat || conversation.is_awaited(&queued) || conversation.record.memory.place.is_ticket_thread() {
+        if is_repeat || conversation.is_awaited(&queued) || conversation.record.memory.place.is_ticket() {
             return Ok(Reply::Ready(Place::Here));
         }
         Ok(Reply::Ready(conversation.as_if_from(&self.0.speaker, |it| it.place_for(&queued, world))?))
@@ -53,7 +89,7 @@ impl Command for ThreadOpened {
     }
 
     fn apply(&self, conversation: &mut Conversation, _: &mut World) -> Result<Reply<()>, Halt> {
-        conversation.effects.routes.insert(Destination::Chat(self.thread.clone()), true);
+        conversation.effects.routes.insert(self.thread.to_string(), true);
         if self.has_owner {
             conversation.enter_thread(&self.thread);
         }
@@ -75,7 +111,9 @@ impl Command for ThreadLost {
             conversation.keep_receipt(receipt, None);
             if !place.is_diverted {
                 conversation.set_diverted(true);
-                conversation.notify(&world.settings.phrases.no_thread, None, world);
+                if !conversation.is_closed() {
+                    conversation.notify(&world.settings.phrases.no_thread, None, world);
+                }
             }
             let waiting = std::mem::take(&mut conversation.record.memory.for_thread);
             waiting.into_iter().chain(self.unsent.clone()).for_each(|outbound| conversation.post_to_user(outbound));
@@ -91,13 +129,11 @@ impl Conversation {
         let mut place = self.record.memory.place.clone();
         if chat == inbound.speaker.chat {
             place.is_direct |= inbound.chat_info.is_direct;
-            place.name = inbound.chat_info.name.clone().or(place.name);
+            place.name = inbound.chat_info.name.clone().filter(|_| !place.is_direct).or(place.name);
         }
         if let (None, Some(thread)) = (place.thread, inbound.routing.opens) {
             place.thread = Some(thread);
-            self.effects
-                .routes
-                .extend((thread == SharedThread::Public).then(|| (Destination::Chat(chat.clone()), true)));
+            self.effects.routes.extend((thread == SharedThread::Public).then(|| (chat.to_string(), true)));
         }
         self.record.changed |= place != self.record.memory.place;
         self.record.memory.place = place;
@@ -133,6 +169,12 @@ impl Conversation {
         }
     }
 
+    pub(super) fn readmit_owner(&mut self) {
+        if let Some(owner) = self.record.speaker.as_ref().filter(|_| !self.is_closed()) {
+            self.change_thread(ThreadChange::Add(owner.account()));
+        }
+    }
+
     fn enter_thread(&mut self, thread: &Chat) {
         let Some(user) = self.record.speaker.as_mut().filter(|user| user.chat.thread.is_none()) else { return };
         user.chat = thread.clone();
@@ -154,12 +196,16 @@ impl Conversation {
 
     fn set_diverted(&mut self, is_diverted: bool) {
         self.record.memory.place.is_diverted = is_diverted;
+// A relay may begin now, with the earlier messages.
+self.record.memory.relayed_seq = 0;
         self.record.changed = true;
         self.route_direct_messages(is_diverted && !self.is_closed());
     }
 
     pub(super) fn route_direct_messages(&mut self, to_here: bool) {
-        self.effects.routes.extend(self.record.speaker.iter().map(|it| (Destination::Direct(it.account()), to_here)));
+        self.effects
+            .routes
+            .extend(self.record.speaker.iter().map(|it| (format!("@{} {}", it.account(), self.id), to_here)));
     }
 
     /// A public chat that went private goes back once nothing is in progress. The bot forgets what was said, as after

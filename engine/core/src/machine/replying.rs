@@ -30,14 +30,24 @@ impl Conversation {
         let is_only_files = !files.is_empty() && reply.text.trim().is_empty();
         let text = if is_only_files { String::new() } else { written(&reply.text, limits::MESSAGE_BYTES)? };
         if reply.privately {
+            if !task.requester.as_ref().is_none_or(|who| self.is_own_user(who, world)) {
+                let refusal =
+                    "Somebody else began this thread, so the chat cannot move to the asker's direct messages.";
+                return Err(Refusal::Conflict(refusal.into()));
+            }
             self.divert_if_public();
         }
+        self.readmit_owner();
         let mut roles = task.roles.iter().chain(&by.roles);
         let alias = roles.find(|role| world.settings.roles.get(*role).is_some_and(|role| role.anonymous));
         let seq = self.file_from_staff(alias.unwrap_or(&by.who.name), text, files.clone(), None, world);
         self.post_to_user(Outbound::Message(self.outbound(seq)));
         self.log_reply(task, (by.who.clone(), surface), seq, world);
         Ok(())
+    }
+
+    fn is_own_user(&self, who: &Who, world: &World) -> bool {
+        self.speaker_principal(&[], world).is_some_and(|user| user.is(&who.identity))
     }
 
     pub(super) fn log_reply(&mut self, task: &Task, by: (Who, Surface), seq: i64, world: &World) {

@@ -61,9 +61,12 @@ impl Conversation {
     }
 
     /// The role in which they may take the conversation or close its ticket. Support staff and admins may for any
-    /// conversation, and others for one whose open task is theirs. Nobody may while an open task excludes them.
+    /// conversation, and others for one whose open task is theirs. Nobody may while an open task or the ticket excludes them.
     pub(super) fn staff_role(&self, principal: &Principal, world: &World) -> Result<String, Refusal> {
-        if self.tasks.values().any(|task| task.is_open() && task.excludes(principal)) {
+        let mut tickets = self.record.memory.tickets.iter().chain(&self.record.memory.closed_ticket);
+        if self.tasks.values().any(|task| task.is_open() && task.excludes(principal))
+            || tickets.any(|ticket| principal.is_among(&ticket.excluded))
+        {
             return Err(Refusal::NotAllowed);
         }
         let theirs =

@@ -118,6 +118,9 @@ impl Conversation {
                 let from = std::mem::replace(&mut task.roles, vec![role.clone()]);
                 (task.assigned_to, task.claimed_by) = (None, None);
                 task.votes.retain(|_| from.contains(role));
+                self.note_task_in_tickets(&mut task);
+                // The new cards get the earlier messages too.
+                self.record.memory.relayed_seq = 0;
                 self.log(&task, "reassigned", by, world).detail = json!({ "role": role, "from": from });
                 self.announce(&mut task, std::slice::from_ref(role), world);
             }

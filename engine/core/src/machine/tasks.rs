@@ -59,6 +59,7 @@ impl Conversation {
             withheld_from: Vec::new(),
         };
         self.stop_waiting(run, world);
+        self.note_task_in_tickets(&mut task);
         let phrases = &world.settings.phrases;
         let is_announced = !matches!(order.notice, Notice::Nothing) && run.memory.reserved.trigger != Self::UNANNOUNCED;
         match (&order.notice, task.kind) {
@@ -73,7 +74,7 @@ impl Conversation {
         }
         if task.kind == TaskKind::Takeover {
             self.record.memory.relayed_seq = 0;
-            self.record.memory.tickets.iter_mut().for_each(|ticket| ticket.is_answered = false);
+
             self.silence_others(run);
         }
         run.memory.reserved.hitl_interrupt = json!({ "id": task.id, "node": task.node, "title": task.title });

@@ -15,7 +15,7 @@ use crate::{
     ids::{ConversationId, RunId},
     people::{Actor, Identity, Who},
     pipeline::Trigger,
-    task::{TaskKind, TaskTicket},
+    task::{Task, TaskKind, TaskTicket},
 };
 
 /// Of each of the two parts of a thread's name. Discord allows 100 in all.
@@ -30,6 +30,10 @@ pub struct Ticket {
     pub after_seq: i64,
     /// What its form was filled in with. The runs that later messages start have these inputs too.
     pub inputs: Map<String, Value>,
+    /// Whom its owner's messages call when no run takes them.
+    pub role: Option<String>,
+    /// Whoever one of its tasks has excluded stays out of it.
+    pub excluded: Vec<String>,
     /// The server or group where it was opened.
     pub server: Option<String>,
     pub close_after: Duration,
@@ -87,7 +91,7 @@ impl super::Record {
 impl Conversation {
     /// A ticket's thread in which nothing starts any more.
     pub(super) fn is_closed(&self) -> bool {
-        self.record.memory.place.is_ticket_thread() && self.record.memory.tickets.is_empty()
+        self.record.memory.place.is_ticket() && self.record.memory.tickets.is_empty()
     }
 
     pub(super) fn ticket_for_task(&self) -> Option<TaskTicket> {
@@ -115,7 +119,10 @@ impl Conversation {
             opening = opening.markdown("\n\n").then(&Markdown::plain(answers));
         }
         let (pipeline, after_seq) = (run.pipeline.name.clone(), run.memory.reserved.history_end);
-        let (closes_at, is_answered, is_closing) = Default::default();
+        let (closes_at, is_answered, is_closing, excluded) = Default::default();
+        let named = run.pipeline.nodes.values().flat_map(|node| &node.outline.roles).map(|(_, role)| role);
+        let support = world.settings.support_role.as_ref();
+        let role = named.clone().find(|role| Some(*role) == support).or(named.clone().next()).or(support).cloned();
         let inputs =
             trigger.form().iter().filter_map(|name| Some((name.clone(), run.state.get(name)?.clone()))).collect();
         let ticket = Ticket {
@@ -123,6 +130,8 @@ impl Conversation {
             run: run.id,
             after_seq,
             inputs,
+            role,
+            excluded,
             server,
             close_after,
             closes_at,
@@ -136,6 +145,7 @@ impl Conversation {
             world,
         );
         self.record.memory.tickets.push(ticket);
+        self.follow_direct_chat();
         self.notify_when_free(opening, Some(run.id), world);
     }
 
@@ -164,20 +174,22 @@ impl Conversation {
         Vec::from_iter(due.map(|ticket| ticket.run)).into_iter().for_each(|run| self.begin_closing(run, None, world));
     }
 
-    /// A direct chat may have requests that are no part of the ticket, and those go on.
+    /// A test chat may have requests that are no part of the ticket, and those go on.
     fn begin_closing(&mut self, run: RunId, by: Option<(Who, Surface)>, world: &World) {
         let Some(ticket) = self.record.memory.tickets.iter_mut().find(|it| it.run == run && !it.is_closing) else {
             return;
         };
         ticket.is_closing = true;
+
         let ticket = ticket.clone();
         self.log_ticket("ticket_closed", &ticket, by.clone(), world);
         self.take_queued(self.record.memory.queued.len(), world);
+
         let live_chat =
             self.takeover().and_then(|task| self.lineage(self.runs.get(&task.run_id)?).last()).map(|it| it.id);
         let is_part = |root: &&Run| {
             let is_follow_up = root.memory.reserved.trigger == "message" && root.id > run;
-            self.record.memory.place.is_ticket_thread() || root.id == run || is_follow_up || Some(root.id) == live_chat
+            self.record.memory.place.is_ticket() || root.id == run || is_follow_up || Some(root.id) == live_chat
         };
         let roots = self.active_runs().filter(|it| it.parent.is_none()).filter(is_part);
         for (root, task) in Vec::from_iter(roots.map(|root| (root.id, root.task_id))) {
@@ -206,10 +218,8 @@ impl Conversation {
             }
         }
         self.change_thread(ThreadChange::Lock);
-        if self.record.memory.place.is_diverted {
-            self.route_direct_messages(false);
-        }
-        self.record.memory.closed_ticket = Some(Ticket { is_closing: false, closes_at: None, ..ticket });
+        self.follow_direct_chat();
+        self.record.memory.closed_ticket = Some(Ticket { is_closing: false, ..ticket });
         self.record.changed = true;
         true
     }
@@ -218,13 +228,44 @@ impl Conversation {
     pub(super) fn reopen_ticket(&mut self, by: (Who, Surface), world: &World) -> bool {
         let Some(ticket) = self.record.memory.closed_ticket.take() else { return false };
         self.log_ticket("ticket_reopened", &ticket, Some(by), world);
-        self.record.memory.tickets.push(ticket);
+        self.record.memory.tickets.push(Ticket { closes_at: None, ..ticket });
         self.change_thread(ThreadChange::Unlock);
-        if self.record.memory.place.is_diverted {
-            self.route_direct_messages(true);
+        self.follow_direct_chat();
+        let notice = self.notice((&world.settings.phrases.ticket_reopened).into(), None, false, world);
+        match (notice.map(Outbound::Message), &self.record.speaker) {
+            // An adapter that sends to this address looks for the user's other conversations from then on.
+            (Some(notice), Some(owner)) if self.record.memory.place.shares_direct_chat() => {
+                self.post(Destination::Direct(owner.account()), notice)
+            }
+            (notice, _) => notice.into_iter().for_each(|notice| self.post_to_user(notice)),
         }
-        self.notify(&world.settings.phrases.ticket_reopened, None, world);
         true
+    }
+
+    /// Its owner has written in a closed ticket: before the lock, or while Baton was down.
+    pub(super) fn reopen_for_owner(&mut self, world: &World) {
+        if let Some(owner) = self.speaker_principal(&[], world).filter(|_| self.is_closed()) {
+            self.reopen_ticket((owner.who, self.surface()), world);
+        }
+    }
+
+    fn follow_direct_chat(&mut self) {
+        if self.record.memory.place.shares_direct_chat() {
+            self.route_direct_messages(!self.is_closed());
+        }
+    }
+
+    /// A new task of a ticket excludes whom its earlier ones did, and a live chat's role gets what follows.
+    pub(super) fn note_task_in_tickets(&mut self, task: &mut Task) {
+        for ticket in &mut self.record.memory.tickets {
+            task.excluded.extend(ticket.excluded.iter().cloned());
+            task.excluded.sort();
+            task.excluded.dedup();
+            ticket.excluded.clone_from(&task.excluded);
+            if task.kind == TaskKind::Takeover {
+                (ticket.role, ticket.is_answered) = (task.roles.first().cloned(), false);
+            }
+        }
     }
 
     /// Any message ends a silence.

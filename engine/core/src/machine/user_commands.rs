@@ -4,7 +4,7 @@ use serde_json::Map;
 
 use super::{Closer, Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{Inbound, Surface, UserCommand, UserMessage},
+    chat::{Inbound, Speaker, Surface, UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
     people::{Actor, Principal},
@@ -34,8 +34,8 @@ impl Conversation {
                 let owner = Actor::account(inbound.speaker.account(), inbound.speaker.user_name.clone(), None);
                 return Ok(self.close_ticket(&Closer::Person(owner), world).err().map(|refusal| refusal.to_string()));
             }
-            UserCommand::Status => self.status_phrase(world),
-            UserCommand::Cancel if self.cancel_latest(&user, world) => &phrases.cancelled,
+            UserCommand::Status => self.status_phrase(None, world),
+            UserCommand::Cancel if self.cancel_latest(&user, None, world) => &phrases.cancelled,
             UserCommand::Cancel => &phrases.nothing_to_cancel,
             UserCommand::New => {
                 self.start_afresh();
@@ -59,9 +59,9 @@ impl Conversation {
         self.record.speaker.as_ref().map_or(Surface::Api, |speaker| speaker.chat.platform.into())
     }
 
-    pub(super) fn status_phrase<'w>(&self, world: &World<'w>) -> &'w str {
+    pub(super) fn status_phrase<'w>(&self, writer: Option<&Speaker>, world: &World<'w>) -> &'w str {
         let phrases = &world.settings.phrases;
-        let any = |test: fn(&Run) -> bool| self.active_runs().any(test);
+        let any = |test: fn(&Run) -> bool| self.runs_of(writer).any(test);
         if self.takeover().is_some() {
             &phrases.status_takeover
         } else if any(|run| !run.memory.detached && matches!(run.memory.waiting, Some(Waiting::Answer { .. }))) {
@@ -78,15 +78,16 @@ impl Conversation {
     }
 
     /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
-    fn cancel_latest(&mut self, user: &Principal, world: &World) -> bool {
+    pub(super) fn cancel_latest(&mut self, user: &Principal, guest: Option<&Speaker>, world: &World) -> bool {
         let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none();
-        let mut runs: Vec<_> = self.takeover().map(|task| task.run_id).into_iter().collect();
+        let mut runs: Vec<_> =
+            self.takeover().filter(|_| guest.is_none()).map(|task| task.run_id).into_iter().collect();
         if runs.is_empty() {
-            runs.extend(self.foreground().filter(cancellable).map(|run| run.id));
+            runs.extend(self.foreground(guest).filter(cancellable).map(|run| run.id));
         }
-        let queued = self.record.memory.queued.len();
+        let queued = if guest.is_none() { self.record.memory.queued.len() } else { 0 };
         if runs.is_empty() && queued == 0 {
-            runs.extend(self.active_runs().rfind(cancellable).map(|run| run.id));
+            runs.extend(self.runs_of(guest).rfind(cancellable).map(|run| run.id));
         }
         self.take_queued(queued, world);
         runs.iter().for_each(|run| self.cancel_as(*run, Some((user.who.clone(), self.surface()))));

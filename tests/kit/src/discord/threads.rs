@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::{
     events,
+    gateway::listeners,
     rest::Outcome,
     rules::{Refusal, require, sized},
 };
@@ -60,10 +61,15 @@ impl FakeChat {
         self.shared.lock().discord.without_threads.insert(channel.id());
     }
 
-    pub fn delete_thread(&self, thread: &Room) {
-        let state = &mut self.shared.lock().discord;
-        state.deleted.insert(thread.id());
-        state.archived.insert(thread.id());
+    /// Unless `announced`, only a failed request reveals it.
+    pub fn delete_thread(&self, thread: &Room, announced: bool) {
+        let world = &mut *self.shared.lock();
+        let event = events::channel(world, thread.id());
+        listeners(world, thread.id())
+            .filter(|_| announced)
+            .for_each(|session| session.dispatch("THREAD_DELETE", &event));
+        world.discord.deleted.insert(thread.id());
+        world.discord.archived.insert(thread.id());
     }
 
     pub async fn locked(&self, thread: &Room, is_locked: bool) {
