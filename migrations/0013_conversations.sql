@@ -71,3 +71,15 @@ create table saved_replies (
     name text primary key,
     text text not null
 );
+
+-- Requests that a trigger's key has gathered into a run, until that run has been told of them.
+create table joined_requests (
+    id uuid primary key,
+    run_id uuid not null,
+    request json not null
+);
+
+-- What is said to newcomers who have done nothing yet waits behind the rest of its chat's queue.
+alter table outbox add column is_greeting boolean not null default false;
+drop index outbox_by_destination;
+create index outbox_by_destination on outbox (destination, is_greeting, id) where destination > '';

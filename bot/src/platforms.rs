@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use baton_chat::{
+    actions::Actions,
     adapter::{self, Adapter},
     doctor::{Finding, Needs, Verdict},
     status::AdapterState,
@@ -45,6 +46,7 @@ pub fn start(engine: &Engine, config: &Config) -> Chat {
             continue;
         };
         adapter.clone().roles().into_iter().for_each(|roles| engine.set_platform_roles(platform, roles));
+        engine.set_platform_actions(platform, Arc::new(Actions::new(adapter.clone())));
         let (state, watched) = watch::channel(AdapterState::Connecting);
         chat.status.0.push((platform.as_str(), watched));
         chat.adapters.spawn(adapter::run(client, adapter, config.web.base_url(), state, stop));

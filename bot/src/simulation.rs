@@ -45,8 +45,14 @@ impl Simulation {
     }
 
     pub async fn send_as(&self, speaker: Speaker, content: Content) -> Result<Received> {
+        self.send_in(&None, speaker, content).await
+    }
+
+    pub async fn send_in(&self, language: &Option<String>, speaker: Speaker, content: Content) -> Result<Received> {
         let (id, sent_at) = (Uuid::new_v4().to_string(), self.engine.clock().now());
-        self.engine.receive(Inbound::new(speaker, id, sent_at, content)).await
+        let mut inbound = Inbound::new(speaker, id, sent_at, content);
+        inbound.chat_info.language.clone_from(language);
+        self.engine.receive(inbound).await
     }
 
     pub async fn question(&self) -> Result<Option<OpenQuestion>> {

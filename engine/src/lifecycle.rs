@@ -51,6 +51,7 @@ impl Engine {
         timers::deadlines::start(self);
         events::delivery::start(self);
         tasks::role_changes::start(self);
+        crate::runs::requests::start(self);
         let engine = self.clone();
         self.tasks.spawn(self.stop_services.clone().run_until_cancelled_owned(async move {
             loop {

@@ -4,6 +4,7 @@
 //! `cargo bench` runs the usual set; `cargo bench -- NAME...` runs those named, and `-- list` lists them.
 
 mod chat;
+mod community;
 mod engine;
 mod growth;
 mod inbox;
@@ -42,6 +43,8 @@ const WORKLOADS: &[Workload] = &workloads! {
     true "chat" chat::turns, "Turns through Discord and Telegram";
     true "history" chat::history, "Turn 500 against turn 10";
     true "inbox" inbox::pages, "Pages and search with 100,000 tasks and conversations, and a million messages";
+    false "joins" community::joins, "A join and its action, and a raid of 1,000 beside a quiet user";
+    false "documents" community::documents, "PDFs of 10 and 100 pages";
     false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
     false "peers" peers::compare, "Beside Restate, LangGraph and DBOS, alternating; needs Linux, Python and Node 22";
     false "restate" peers::compare_with_restate, "Beside Restate alone";

@@ -21,6 +21,8 @@ pub enum ButtonData {
         button: u64,
         with_form: bool,
     },
+    /// The form of a command that is about a message, by a number that the platform gave the command.
+    About(u64),
     /// Opens a form for writing to the bot, in answer to this message.
     Answer(ConversationId, i64),
     Rate {
@@ -81,6 +83,7 @@ impl fmt::Display for ButtonData {
                 }
             }
             Self::Start { button, with_form } => write!(out, "p:{button}:{with_form}"),
+            Self::About(number) => write!(out, "m:{number}"),
             Self::Answer(conversation, seq) => write!(out, "a:{}:{seq}", conversation.0.simple()),
             Self::Rate { conversation, seq, is_good } => write!(out, "r:{}:{seq}:{is_good}", conversation.0.simple()),
             Self::Form { prompt, step: FormButton::Option(index) } => write!(out, "s:{prompt}:{index}"),
@@ -110,6 +113,7 @@ impl FromStr for ButtonData {
             ["t", task, "reply"] => Self::Task(read(task)?, TaskButton::Reply),
             ["t", task, "close"] => Self::Task(read(task)?, TaskButton::CloseTicket),
             ["p", button, with_form] => Self::Start { button: read(button)?, with_form: read(with_form)? },
+            ["m", number] => Self::About(read(number)?),
             ["a", conversation, seq] => Self::Answer(read(conversation)?, read(seq)?),
             ["r", id, seq, is_good] => Self::Rate { conversation: read(id)?, seq: read(seq)?, is_good: read(is_good)? },
             ["s", prompt, "keep"] => Self::Form { prompt: read(prompt)?, step: FormButton::Keep },

@@ -109,7 +109,12 @@ impl CardRenderer<'_> {
     fn body(&self, room: usize) -> Document {
         let task = self.task;
         let mut body = Document::plain(&self.status()).text("\n").bold(&one_line(&task.title, 256));
-        let fields = task.form.iter().fold(Document::default(), |lines, field| lines.then(&field_line(field)));
+        let is_shown = |field: &&Field| task.form.contains(field) || !field.value.is_null();
+        let fields = task
+            .all_fields()
+            .iter()
+            .filter(is_shown)
+            .fold(Document::default(), |lines, field| lines.then(&field_line(field)));
         let comment = task.decision().and_then(|vote| vote.comment.as_deref()).map(|comment| shorten(comment, 300));
         let instructions = Document::quoted(task.markdown());
         let mut is_shortened = false;
@@ -175,7 +180,10 @@ impl CardRenderer<'_> {
             let voters: Vec<_> =
                 task.votes.iter().filter(|vote| vote.outcome == *outcome).map(|vote| &*vote.by.name).collect();
             if !voters.is_empty() || (task.is_open() && task.outcomes.first() == Some(outcome)) {
-                let (count, quorum) = (voters.len().to_string(), task.quorum.to_string());
+                let by_role = task.tally_by_role(outcome);
+                let counted =
+                    if by_role.is_empty() { voters.len() } else { by_role.iter().map(|(_, count, _)| count).sum() };
+                let (count, quorum) = (counted.to_string(), task.quorum.to_string());
                 let tally = Phrases::fill(
                     &phrases.card_votes,
                     &[("outcome", &label(outcome, task, phrases)), ("count", &count), ("quorum", &quorum)],
@@ -185,6 +193,12 @@ impl CardRenderer<'_> {
                 } else {
                     format!("{tally} ({})", one_line(&voters.join(", "), 200))
                 });
+                facts.extend(by_role.into_iter().filter(|_| task.is_open()).map(|(role, count, quorum)| {
+                    Phrases::fill(
+                        &phrases.card_role_votes,
+                        &[("role", role), ("count", &count.to_string()), ("quorum", &quorum.to_string())],
+                    )
+                }));
             }
         }
         let source = match &task.requester {
@@ -210,7 +224,7 @@ impl CardRenderer<'_> {
             tone,
         };
         let votes = task.outcomes.iter().enumerate().map(|(index, outcome)| {
-            let with_form = !task.form.is_empty() && !is_rejection(outcome);
+            let with_form = !task.form_for(outcome).is_empty();
             press(
                 &label(outcome, task, phrases),
                 TaskButton::Vote { revision: task.revision, outcome: index, with_form },

@@ -4,7 +4,7 @@ use baton_core::{
     Settings,
     chat::{self, Chat, Place},
     people::Member,
-    pipeline::{Catalog, Trigger},
+    pipeline::{ActionUse, Catalog, Trigger},
 };
 
 pub struct Finding {
@@ -32,6 +32,12 @@ pub struct Needs {
     /// The triggers whose `place` is a thread: whether it is a ticket's, and the chats that they list.
     pub threads: Vec<(bool, Vec<Chat>)>,
     pub has_live_chats: bool,
+    pub sends_files: bool,
+    /// Where `member_joined` and `join_request` triggers listen.
+    pub joins: Vec<Chat>,
+    pub join_requests: Vec<Chat>,
+    /// Each with the chats where it is known to be taken. With none, it may be anywhere.
+    pub actions: Vec<(ActionUse, Vec<Chat>)>,
     /// The platform's own roles, each with the channels of the role that it counts as.
     pub roles: Vec<(String, Vec<Chat>)>,
 }
@@ -54,10 +60,26 @@ impl Needs {
         let threads = |(_, trigger): (_, &Trigger)| match trigger {
             _ if trigger.place() != Place::Thread => None,
             Trigger::Message(message) => Some((false, here(&message.chats))),
-            Trigger::Button(button) => Some((true, here(&button.chats))),
-            _ => Some((true, Vec::new())),
+
+            other => Some((true, here(other.chats()))),
         };
+        let joined = |kind| {
+            catalog.triggers().filter(|(_, it)| it.kind() == kind).flat_map(|(_, it)| here(it.chats())).collect()
+        };
+        let nodes =
+            || catalog.bundles().flat_map(|bundle| bundle.root().nodes.values().map(|node| (bundle.root(), node)));
+        let actions = nodes().filter_map(|(pipeline, node)| {
+            let action = node.outline.action.clone()?;
+            let listed = pipeline.header.triggers.iter().flat_map(Trigger::chats).cloned();
+            let chats: Vec<_> = action.chat.clone().map_or_else(|| listed.collect(), |chat| vec![chat]);
+            (chats.is_empty() || !here(&chats).is_empty()).then(|| (action, here(&chats)))
+        });
         Self {
+            joins: joined("member_joined"),
+            join_requests: joined("join_request"),
+            actions: actions.collect(),
+            sends_files: nodes()
+                .any(|(_, node)| node.outline.expressions.iter().any(|(path, _)| path[..] == ["files"])),
             channels: roles.values().flat_map(|role| here(&role.channels)).collect(),
             listed: here(&Vec::from_iter(catalog.listed_chats().cloned())),
             panels: catalog.buttons().flat_map(|(_, button)| here(&button.chats)).collect(),
@@ -69,6 +91,11 @@ impl Needs {
 
     /// Each chat once.
     pub fn chats(&self) -> indexmap::IndexSet<&Chat> {
-        self.channels.iter().chain(&self.listed).chain(&self.panels).collect()
+        let acted_in = self.actions.iter().flat_map(|(_, chats)| chats);
+        [&self.channels, &self.listed, &self.panels, &self.joins, &self.join_requests]
+            .into_iter()
+            .flatten()
+            .chain(acted_in)
+            .collect()
     }
 }

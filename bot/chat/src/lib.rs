@@ -3,6 +3,7 @@
 //! A platform's crate speaks its service's protocol and nothing else. It hands what people do to [`inbound`], and
 //! `outbound` calls it with what the engine has to say. Both run in the one process that holds the platform's lease.
 
+pub mod actions;
 mod active_chats;
 pub mod adapter;
 pub mod button;
@@ -14,7 +15,7 @@ pub mod inbound;
 pub mod keyed_queue;
 mod outbound;
 pub mod platform;
-mod pruning;
+pub mod pruning;
 pub mod rate_limit;
 pub mod retry;
 mod sender;

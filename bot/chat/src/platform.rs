@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use baton_core::{
-    chat::{self, Account, Chat, Destination},
+    chat::{self, Account, Action, Chat, Destination},
     people::Member,
     slash_commands::SlashCommand,
 };
@@ -16,7 +16,10 @@ use bytes::Bytes;
 use chrono::{DateTime, Utc};
 use url::Url;
 
-use crate::document::{Document, Markup};
+use crate::{
+    document::{Document, Markup},
+    rate_limit::Rate,
+};
 
 #[async_trait]
 pub trait PlatformApi: Send + Sync {
@@ -36,8 +39,13 @@ pub trait PlatformApi: Send + Sync {
     /// Replaces the commands that the platform's menu shows.
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure>;
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure>;
+    /// What is so already counts as done. A refusal says what to mend.
+    async fn act(&self, action: &Action) -> Result<(), Failure>;
     /// The user's direct chat, for something that they have just done elsewhere.
     async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure>;
+
+    /// How fast newcomers may be greeted in one chat, which leaves room there for replies.
+    fn greeting_rate(&self) -> Option<Rate>;
 
     /// The link that opens the direct chat, on a platform where a bot cannot write first. It sends `/start` [`OPEN`].
     fn invitation(&self) -> Option<Url> {

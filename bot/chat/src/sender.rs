@@ -26,13 +26,16 @@ const TRIES: u32 = 5;
 /// How long after something was moved to private its user may be invited to the direct chat.
 const INVITATION_LIFE: Duration = Duration::from_secs(600);
 
+/// With their language.
+type Invitee = (Speaker, Option<String>);
+
 pub struct Sender {
     pub platform: Arc<dyn PlatformApi>,
     pub client: PlatformClient,
     pub inbox_url: String,
     pub active_chats: ActiveChats,
     /// By direct chat: when something was moved there, and where its user can be invited if the bot may not write.
-    pub moved: Mutex<HashMap<Chat, (Instant, Option<Speaker>)>>,
+    pub moved: Mutex<HashMap<Chat, (Instant, Option<Invitee>)>>,
 }
 
 impl Sender {
@@ -51,8 +54,8 @@ impl Sender {
             Err(failure @ Failure::Refused(_)) => {
                 let is_recent = |(at, _): &&mut (Instant, _)| at.elapsed() < INVITATION_LIFE;
                 let user = self.moved.lock().get_mut(chat).filter(is_recent).and_then(|(_, user)| user.take());
-                if let Some(user) = user {
-                    self.invite(&user).await;
+                if let Some((user, language)) = user {
+                    self.invite(&user, language.as_deref()).await;
                 }
                 Err(failure)
             }
@@ -66,21 +69,34 @@ impl Sender {
             return Ok(origin.clone());
         }
         let chat = retry_request(TRIES, || self.platform.direct_chat(origin)).await?;
-        self.active_chats.note(&chat);
-        // A press is answered with the link itself, which nobody else sees.
-        let typed = Some(origin.speaker.clone()).filter(|_| origin.id.bytes().all(|byte| byte.is_ascii_digit()));
-        let mut moved = self.moved.lock();
-        make_room(&mut moved, &chat, |(at, _)| at.elapsed() < INVITATION_LIFE);
-        moved.insert(chat.clone(), (Instant::now(), typed));
         Ok(origin.moved_to(chat, true))
     }
 
+    /// The user is waiting for what is said in `private`. If the bot may not write there, they are invited where they
+    /// `typed`. A press is answered with the link itself, which nobody else sees.
+    pub fn expect(&self, private: &Origin, typed: Option<&Origin>) {
+        let (chat, mut moved) = (&private.speaker.chat, self.moved.lock());
+        self.active_chats.note(chat);
+        let typed = typed.filter(|it| !it.is_direct() && it.id.bytes().all(|byte| byte.is_ascii_digit()));
+        make_room(&mut moved, chat, |(at, _)| at.elapsed() < INVITATION_LIFE);
+        moved.insert(
+            chat.clone(),
+            (Instant::now(), typed.map(|it| (it.speaker.clone(), it.chat_info.language.clone()))),
+        );
+    }
+
     /// Asks `user`, in their chat, to open the direct one.
-    pub async fn invite(&self, user: &Speaker) {
+    pub async fn invite(&self, user: &Speaker, language: Option<&str>) {
         let Some(url) = self.platform.invitation() else { return };
-        let phrases = &self.client.settings().phrases;
+        let settings = self.client.settings();
+        let phrases = settings.phrases.of(language);
+        let name = if user.user_name.is_empty() {
+            Document::default()
+        } else {
+            Document::default().code(&user.user_name).text(" · ")
+        };
         let post = Post {
-            body: Document::default().code(&user.user_name).text(" · ").text(&phrases.open_direct_chat),
+            body: name.text(&phrases.open_direct_chat),
             look: Look::Notice,
             buttons: vec![vec![Button::Link { label: phrases.button_open_chat.clone(), url }]],
             ..Post::default()

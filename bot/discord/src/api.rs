@@ -10,7 +10,7 @@ use baton_chat::{
     rate_limit::{Rate, RateLimiter},
 };
 use baton_text::{json, shorten};
-use reqwest012::{Response, StatusCode};
+use reqwest012::{Response, StatusCode, header::HeaderName};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use serenity::{
@@ -119,6 +119,26 @@ impl Api {
         body: &impl Serialize,
     ) -> Result<T, Error> {
         self.call(method, route, serde_json::to_vec(body).ok(), None).await
+    }
+
+    pub fn is_paced(&self) -> bool {
+        self.settings.paced
+    }
+
+    /// A change that the server's audit log shows with `reason`.
+    pub async fn moderate(
+        &self,
+        method: LightMethod,
+        route: Route<'_>,
+        body: Option<&Value>,
+        reason: &str,
+    ) -> Result<serde::de::IgnoredAny, Error> {
+        let encoded = url::form_urlencoded::byte_serialize(reason.as_bytes()).collect::<String>().replace('+', "%20");
+        let reason = encoded.parse().ok().filter(|_| !reason.is_empty());
+        let headers =
+            reason.map(|reason| [(HeaderName::from_static("x-audit-log-reason"), reason)].into_iter().collect());
+        self.send(Request::new(route, method).body(body.map(|it| it.to_string().into_bytes())).headers(headers), None)
+            .await
     }
 
     /// Posts a message, with its file if it has one.

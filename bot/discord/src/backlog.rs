@@ -107,6 +107,12 @@ impl Backlog {
             return;
         };
         match interaction {
+            Interaction::Command(command) if command.data.target_id.is_some() => {
+                tokio::spawn(holding(
+                    place,
+                    interactions::on_message_command(discord, handler, self.reader.clone(), command),
+                ));
+            }
             Interaction::Command(command) => {
                 // Later messages must not overtake it by joining a gap ahead of it.
                 self.open_gaps.lock().remove(&command.channel_id);

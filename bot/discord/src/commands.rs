@@ -6,13 +6,28 @@ use baton_core::{
     slash_commands::{CommandKind, SlashCommand},
 };
 use baton_text::{plain, shorten};
-use serenity::all::{CommandData, CommandDataOptionValue, CommandOptionType, CreateCommand, CreateCommandOption};
+use serenity::all::{
+    CommandData, CommandDataOptionValue, CommandOptionType, CommandType, CreateCommand, CreateCommandOption,
+};
 
 const DESCRIPTION_CHARACTERS: usize = 100;
 const MOST_OPTIONS: usize = 25;
+const MOST_ON_MESSAGES: usize = 15;
 const MOST_CHOICES: usize = 25;
 
-pub fn describe(slash_command: &SlashCommand) -> CreateCommand {
+pub fn describe_all(commands: &[SlashCommand]) -> Vec<CreateCommand> {
+    let (on_messages, typed): (Vec<_>, Vec<_>) = commands.iter().partition(|command| command.needs_target);
+    if on_messages.len() > MOST_ON_MESSAGES {
+        tracing::warn!("Discord's menu on a message holds {MOST_ON_MESSAGES} commands, so the rest are left out");
+    }
+    let on_messages = on_messages
+        .into_iter()
+        .take(MOST_ON_MESSAGES)
+        .map(|it| CreateCommand::new(&it.name).kind(CommandType::Message));
+    typed.into_iter().map(describe).chain(on_messages).collect()
+}
+
+fn describe(slash_command: &SlashCommand) -> CreateCommand {
     let mut options: Vec<_> = slash_command.fields.iter().take(MOST_OPTIONS).enumerate().collect();
     options.sort_by_key(|(_, field)| !is_required(field));
     let options = options.into_iter().map(|(index, field)| option(option_name(&slash_command.fields, index), field));

@@ -20,6 +20,8 @@ pub enum Cursor {
     FirstStart,
     /// When a trigger first listed this channel. It never moves.
     Listed(ChannelId),
+    /// Likewise for a `member_joined` trigger.
+    Joins(ChannelId),
 }
 
 pub struct Cursors {
@@ -93,6 +95,7 @@ impl fmt::Display for Cursor {
             Self::Servers => out.write_str("servers"),
             Self::FirstStart => out.write_str("first start"),
             Self::Listed(channel) => write!(out, "listed {channel}"),
+            Self::Joins(channel) => write!(out, "joins {channel}"),
         }
     }
 }

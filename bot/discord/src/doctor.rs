@@ -1,13 +1,18 @@
 //! Checks the token, the gateway, the intent, each channel's permissions and each role, and makes the invite link.
 
+use std::collections::BTreeSet;
+
 use baton_chat::{
     doctor::{Finding, Needs, Verdict},
     platform::Failure,
 };
 use baton_core::chat::Chat;
-use serenity::all::{BotGateway, PartialCurrentApplicationInfo, Permissions, Route, User};
+use serenity::all::{BotGateway, PartialCurrentApplicationInfo, Permissions, RoleId, Route, User};
 
-use super::listen::has_server_members;
+use super::{
+    actions::{permission_for, rank_fault},
+    listen::{NO_SERVER_MEMBERS, has_server_members},
+};
 use crate::{
     Discord,
     gateway::{BAD_TOKEN, NO_MESSAGE_CONTENT},
@@ -33,7 +38,15 @@ fn needed(needs: &Needs, chat: Option<&Chat>) -> Permissions {
     let threads =
         threads.map(|(is_ticket, _)| if *is_ticket { FOR_TICKETS } else { Permissions::CREATE_PUBLIC_THREADS });
     let has_cards = needs.has_live_chats && chat.is_none_or(|chat| needs.channels.contains(chat));
-    threads.chain(has_cards.then_some(FOR_LIVE_CHATS)).fold(PERMISSIONS, Permissions::union)
+    let actions = needs.actions.iter().filter(|(it, chats)| {
+        chat.is_none_or(|chat| chats.contains(chat) || (chats.is_empty() && it.action.is_on_a_member()))
+    });
+    let files = needs.sends_files.then_some(Permissions::ATTACH_FILES);
+    threads
+        .chain(actions.map(|(it, _)| permission_for(it.action)))
+        .chain(files)
+        .chain(has_cards.then_some(FOR_LIVE_CHATS))
+        .fold(PERMISSIONS, Permissions::union)
 }
 
 pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
@@ -74,7 +87,9 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
             false => Finding::new(Verdict::Fault, "discord", NO_MESSAGE_CONTENT),
         });
     }
-    if needs.threads.iter().any(|(is_ticket, _)| *is_ticket) && !has_server_members(&application) {
+    if !needs.joins.is_empty() && !has_server_members(&application) {
+        findings.push(Finding::new(Verdict::Fault, "discord", NO_SERVER_MEMBERS));
+    } else if needs.threads.iter().any(|(is_ticket, _)| *is_ticket) && !has_server_members(&application) {
         let words = "without Server Members Intent, a ticket does not close when its owner leaves the server";
         findings.push(Finding::new(Verdict::Note, "discord", words));
     }
@@ -102,6 +117,20 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
             ),
             Err(why) => Finding::new(Verdict::Fault, chat, why),
         });
+    }
+    for id in needs.actions.iter().filter_map(|(it, _)| it.role.as_ref()?.parse().ok()).collect::<BTreeSet<RoleId>>() {
+        let Some((guild, role)) = guilds.iter().find_map(|(_, guild)| Some((guild, guild.roles.get(&id)?))) else {
+            let words = "an action names this role, and no server of the listed channels has it";
+            findings.push(Finding::new(Verdict::Fault, format!("discord_role:{id}"), words));
+            continue;
+        };
+        let bot = discord.api.get(Route::GuildMember { guild_id: guild.id, user_id: me.id }).await;
+        let (verdict, words) = match bot.map(|bot| rank_fault(guild, &bot, &[id])) {
+            Ok(None) => (Verdict::Fine, format!("the bot ranks above @{}", role.name)),
+            Ok(Some(fault)) => (Verdict::Fault, fault),
+            Err(why) => (Verdict::Fault, why.to_string()),
+        };
+        findings.push(Finding::new(verdict, format!("discord_role:{id}"), words));
     }
     for (id, channels) in &needs.roles {
         let mut roles =

@@ -10,8 +10,8 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 use serenity::all::{
-    ConnectionStage, Context, Event, GatewayError, GatewayIntents, GuildId, Http, Interaction, Message,
-    RawEventHandler, Ready, ShardManager, ShardManagerOptions, UserId,
+    ConnectionStage, Context, Event, GatewayError, GatewayIntents, GuildId, GuildMemberAddEvent, Http, Interaction,
+    Message, RawEventHandler, Ready, ShardManager, ShardManagerOptions, UserId,
 };
 use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
@@ -19,7 +19,7 @@ use tokio::{
 };
 use tracing::subscriber::with_default;
 
-use crate::{gateway_log, messages, probe};
+use crate::{gateway_log, joins::Newcomer, messages, probe};
 
 /// With a shard down for this long, start over: the address or the day's allowance may have changed.
 const OUTAGE: Duration = Duration::from_secs(60);
@@ -39,6 +39,7 @@ pub enum Signal {
     Message(Box<Message>),
     Edit(Box<Message>),
     Interaction(Box<Interaction>),
+    Member(GuildId, Box<Newcomer>),
     MemberLeft(GuildId, UserId),
     ThreadDeleted(baton_core::chat::Chat),
     /// An event of this name could not be read.
@@ -109,6 +110,24 @@ impl RawEventHandler for Relay {
             Event::ThreadDelete(event) => {
                 Signal::ThreadDeleted(crate::address(event.thread.id, Some(event.thread.parent_id)))
             }
+            Event::GuildMemberAdd(GuildMemberAddEvent { member: it, .. }) => Signal::Member(
+                it.guild_id,
+                Box::new(Newcomer {
+                    user: it.user,
+                    joined_at: it.joined_at.map(|at| *at),
+                    pending: it.pending,
+                    roles: it.roles.iter().map(ToString::to_string).collect(),
+                }),
+            ),
+            Event::GuildMemberUpdate(it) => Signal::Member(
+                it.guild_id,
+                Box::new(Newcomer {
+                    user: it.user,
+                    joined_at: Some(*it.joined_at),
+                    pending: it.pending,
+                    roles: it.roles.iter().map(ToString::to_string).collect(),
+                }),
+            ),
             Event::GuildMemberRemove(event) => Signal::MemberLeft(event.guild_id, event.user.id),
             Event::Unknown(event) => match Signal::of_raw(&event.kind, event.value) {
                 Some(signal) => signal,

@@ -27,7 +27,7 @@ use tokio::{sync::OwnedMutexGuard, time::timeout};
 use tracing::warn;
 
 use super::content;
-use crate::{Discord, address, commands, markup::DiscordMarkup, payload::no_pings};
+use crate::{Discord, address, commands, markup::DiscordMarkup, payload::no_pings, reader::Reader};
 
 /// Of the three seconds that Discord allows for a first response, the share in which a form must load.
 const FORM_DEADLINE: Duration = Duration::from_secs(2);
@@ -52,6 +52,7 @@ macro_rules! open {
         let member: Option<&Member> = $it.member.as_ref().map(std::borrow::Borrow::borrow);
         let mut origin = origin($it.id, $it.channel_id, $it.channel.as_ref(), &$it.user, member);
         origin.chat_info.server = $it.guild_id.map(|guild| guild.to_string());
+        origin.chat_info.language = Some(crate::remember(&$discord.languages, $it.user.id, $it.locale.clone()));
         let (token, tokens, mut _turn) = ($it.token.clone(), &$discord.tokens, None);
         if origin.is_direct() {
             tokens.forget($it.user.id);
@@ -75,12 +76,14 @@ fn origin(
     let chat = address(channel_id, channel.and_then(|channel| channel.thread_metadata.and(channel.parent_id)));
     let name =
         channel.and_then(|channel| channel.name.as_ref()).filter(|_| member.is_some()).map(|name| format!("#{name}"));
+    let thread_title = chat.thread.as_ref().and(channel).and_then(|thread| thread.name.clone());
     Origin {
         speaker: Speaker { chat, user_id: user.id.to_string(), user_name: user.display_name().to_owned() },
         id: id.to_string(),
         sent_at: Utc::now(),
-        chat_info: ChatInfo { is_direct: member.is_none(), name, server: None },
+        chat_info: ChatInfo { is_direct: member.is_none(), name, thread_title, ..ChatInfo::default() },
         routing: Default::default(),
+        target: None,
         roles: member.map(|member| member.roles.iter().map(ToString::to_string).collect()),
     }
 }
@@ -111,13 +114,39 @@ pub fn on_command(
                 body.files.iter_mut().for_each(|file| file.is_paste = false);
                 handler.staff_reply(&InboundMessage { files: body.files, ..InboundMessage::new(origin, text) }).await
             }
-            _ => handler.private_command(&origin, &command.data.name, arguments).await,
+            _ => handler.private_command(&origin, &command.data.name, arguments, None).await,
         };
         tokio::spawn(async move {
             if let Ok(exchange) = deferred.await {
                 exchange.tell(&answer, true).await;
             }
         });
+    }
+}
+
+/// A form can only be the first response, so the message is copied while its user fills that in.
+pub async fn on_message_command(
+    discord: Arc<Discord>,
+    handler: Arc<InboundHandler>,
+    reader: Arc<Reader>,
+    command: CommandInteraction,
+) {
+    let (name, number) = (&command.data.name, command.id.get());
+    let has_form = handler.client().slash_command(name).is_some_and(|it| !it.fields.is_empty());
+    let (exchange, origin) = open!(discord, command, !has_form);
+    let form = timeout(FORM_DEADLINE, handler.form_about(&origin, name, number)).await.ok().flatten();
+    let (response, copying) = match form.and_then(|(form, copying)| Some((modal(&form)?, copying))) {
+        Some((modal, copying)) => (Response::Modal(modal), Some(copying)),
+        None => (Response::Defer(CreateInteractionResponseMessage::new().ephemeral(true)), None),
+    };
+    let ((), target) = tokio::join!(exchange.respond(&response), reader.target_of(&command));
+    match (copying, target) {
+        (Some(copying), Some(target)) => handler.keep_target(&origin, (name, number), &target, copying).await,
+        (_, target) => {
+            let answer =
+                handler.private_command(&origin, name, Arguments::Named(Entries::new()), target.as_ref()).await;
+            exchange.tell(&answer, true).await;
+        }
     }
 }
 
@@ -132,11 +161,11 @@ pub async fn on_press(discord: Arc<Discord>, handler: Arc<InboundHandler>, press
     if !opens_form {
         return exchange.acknowledge_and_tell(reaction).await;
     }
-    let phrases = handler.phrases();
+    let phrases = handler.phrases(&origin);
     let text = match timeout(FORM_DEADLINE, reaction).await {
         Ok(Reaction::Form(form)) => match modal(&form) {
             Some(modal) => return exchange.respond(&Response::Modal(modal)).await,
-            None => handler.form_in_inbox(&form),
+            None => handler.form_in_inbox(&origin, &form),
         },
         Ok(other) => other.text().unwrap_or_default().to_owned(),
         Err(_) => phrases.try_again.clone(),
@@ -149,7 +178,7 @@ pub async fn turn_away(discord: Arc<Discord>, handler: Arc<InboundHandler>, inte
     let (application_id, interaction_id) = (interaction.application_id(), interaction.id());
     let exchange =
         Exchange { discord, application_id, interaction_id, token: interaction.token().to_owned(), _turn: None };
-    exchange.respond_privately(&handler.phrases().try_again).await;
+    exchange.respond_privately(&handler.phrases_in(None).try_again).await;
 }
 
 pub async fn on_submit(discord: Arc<Discord>, handler: Arc<InboundHandler>, modal: ModalInteraction) {
@@ -161,7 +190,12 @@ pub async fn on_submit(discord: Arc<Discord>, handler: Arc<InboundHandler>, moda
         _ => None,
     });
     let entries: Entries = inputs.collect();
-    exchange.acknowledge_and_tell(handler.submit(&origin, &modal.data.custom_id, entries)).await;
+    let reaction = handler.submit(&origin, &modal.data.custom_id, entries);
+    if modal.message.is_some() {
+        exchange.acknowledge_and_tell(reaction).await
+    } else {
+        exchange.defer_and_tell(reaction).await
+    }
 }
 
 impl Exchange {
@@ -177,6 +211,15 @@ impl Exchange {
         let message =
             CreateInteractionResponseMessage::new().content(content).ephemeral(true).allowed_mentions(no_pings());
         self.respond(&Response::Message(message)).await;
+    }
+
+    /// A form that a command has opened is on no message, so its answer takes the place of "thinking…".
+    async fn defer_and_tell(&self, reaction: impl Future<Output = Reaction>) {
+        let deferral = Response::Defer(CreateInteractionResponseMessage::new().ephemeral(true));
+        match tokio::join!(self.respond(&deferral), reaction).1 {
+            Reaction::Answered(answer) => self.tell(&answer, true).await,
+            other => self.tell(&linked(other.text().unwrap_or("✓")), true).await,
+        }
     }
 
     async fn acknowledge_and_tell(&self, reaction: impl Future<Output = Reaction>) {

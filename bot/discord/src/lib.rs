@@ -1,5 +1,6 @@
 //! Discord, on serenity.
 
+mod actions;
 mod api;
 mod backlog;
 mod catch_up;
@@ -13,6 +14,7 @@ mod gateway;
 mod gateway_log;
 mod history;
 mod interactions;
+mod joins;
 mod listen;
 mod markup;
 mod messages;
@@ -39,9 +41,10 @@ use baton_chat::{
     document::Markup,
     inbound::InboundHandler,
     platform::{Failure, Look, PlatformApi, Post, Threads},
+    rate_limit::Rate,
 };
 use baton_core::{
-    chat::{self, Account, Chat, Destination},
+    chat::{self, Account, Action, Chat, Destination},
     slash_commands::SlashCommand,
 };
 use baton_engine::{
@@ -60,6 +63,9 @@ pub use self::{markup::DiscordMarkup, settings::DiscordSettings};
 /// A cache this full is emptied: all of it can be asked for again.
 const CACHED: usize = 100_000;
 
+/// A channel takes five messages in five seconds.
+const GREETINGS: Rate = Rate(3, Duration::from_secs(5));
+
 pub struct Discord {
     api: Api,
     /// Known once the gateway is ready.
@@ -69,6 +75,8 @@ pub struct Discord {
     places: Mutex<HashMap<ChannelId, Place>>,
     /// As they were when first asked for.
     channel_names: Mutex<HashMap<ChannelId, String>>,
+    /// Only a command or a press tells a user's.
+    languages: Mutex<HashMap<UserId, String>>,
     tokens: ephemeral::Tokens,
 }
 
@@ -98,8 +106,13 @@ impl Discord {
             direct_users: Mutex::default(),
             places: Mutex::default(),
             channel_names: Mutex::default(),
+            languages: Mutex::default(),
             tokens: Default::default(),
         }
+    }
+
+    fn name_of(&self, channel: ChannelId) -> Option<String> {
+        self.channel_names.lock().get(&channel).map(|name| format!("#{name}"))
     }
 
     async fn place(&self, channel_id: ChannelId) -> Result<Place, Failure> {
@@ -202,7 +215,7 @@ impl PlatformApi for Discord {
 
     async fn set_commands(&self, commands: &[SlashCommand]) -> Result<(), Failure> {
         let application_id = *self.application.get().ok_or_else(|| Failure::Passing("not connected yet".into()))?;
-        let commands: Vec<_> = commands.iter().map(commands::describe).collect();
+        let commands = commands::describe_all(commands);
         let _: IgnoredAny = self.api.write(LightMethod::Put, Route::Commands { application_id }, &commands).await?;
         Ok(())
     }
@@ -213,6 +226,14 @@ impl PlatformApi for Discord {
 
     async fn can_read(&self, chat: &Chat, account: &Account) -> Result<bool, Failure> {
         permissions::can_read(self, chat, parse_id(&account.id)?).await
+    }
+
+    fn greeting_rate(&self) -> Option<Rate> {
+        self.api.is_paced().then_some(GREETINGS)
+    }
+
+    async fn act(&self, action: &Action) -> Result<(), Failure> {
+        actions::act(self, action).await
     }
 
     async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure> {

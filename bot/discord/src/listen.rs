@@ -13,6 +13,7 @@ use tokio::{
     sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel},
     time::{Instant, sleep},
 };
+use tokio_util::task::AbortOnDropHandle;
 use tracing::warn;
 
 use crate::{
@@ -20,6 +21,7 @@ use crate::{
     backlog::Backlog,
     catch_up::{Sweeper, Visit},
     gateway::{self, BAD_TOKEN, Plan, START_OF_A_SHARD, Signal},
+    joins::Joins,
     reader::Reader,
 };
 
@@ -69,6 +71,7 @@ impl Listener {
         let mut signals = gateway::connect(plan)
             .map_err(|error| format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit"))?;
         let (began, mut is_connected) = (Instant::now(), false);
+        let (joins, mut _catching_up) = (Joins { discord: self.discord.clone(), handler: self.handler.clone() }, None);
         loop {
             if let Some(newest) = self.backlog.handled_up_to().filter(|_| is_connected) {
                 sweeper.note_all_handled(newest);
@@ -86,10 +89,12 @@ impl Listener {
                     let _ = self.discord.application.set(ready.application.id);
                     self.reader.set_me(ready.user.id);
                     sweeper.on_ready(&ready);
+                    _catching_up = Some(AbortOnDropHandle::new(tokio::spawn(joins.clone().catch_up())));
                 }
                 Some(Signal::Message(message)) => self.backlog.add_message(*message),
                 Some(Signal::Edit(message)) => self.backlog.add_edit(*message),
                 Some(Signal::Interaction(interaction)) => self.backlog.add_interaction(*interaction),
+                Some(Signal::Member(guild, member)) => drop(tokio::spawn(joins.clone().on_member(guild, *member))),
                 Some(Signal::MemberLeft(guild, user)) => {
                     let (handler, account) =
                         (self.handler.clone(), Account { platform: Platform::Discord, id: user.to_string() });
@@ -144,8 +149,11 @@ async fn plan(discord: &Discord, handler: &InboundHandler) -> Result<Plan, Strin
                 if !handler.listed_chats().is_empty() || application.as_ref().is_none_or(has_message_content) {
                     intents |= GatewayIntents::MESSAGE_CONTENT;
                 }
-                if handler.client().catalog().has_tickets() && application.as_ref().is_some_and(has_server_members) {
+                // A pipeline that needs it may come with a reload.
+                if application.as_ref().is_some_and(has_server_members) {
                     intents |= GatewayIntents::GUILD_MEMBERS;
+                } else if !handler.join_triggers("member_joined").is_empty() {
+                    warn!("{NO_SERVER_MEMBERS}");
                 }
                 return Ok(Plan {
                     token: discord.api.token().to_owned(),
@@ -164,6 +172,9 @@ async fn plan(discord: &Discord, handler: &InboundHandler) -> Result<Plan, Strin
         }
     }
 }
+
+pub const NO_SERVER_MEMBERS: &str =
+    "A `member_joined` trigger hears nothing. Switch on Server Members Intent, under Bot in the developer portal";
 
 pub fn has_server_members(application: &PartialCurrentApplicationInfo) -> bool {
     application

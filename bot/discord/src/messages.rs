@@ -54,20 +54,28 @@ fn is_speech(message: &Message) -> bool {
     matches!(message.kind, MessageType::Regular | MessageType::InlineReply)
 }
 
+pub fn as_replied(message: &Message, names: &Names) -> Replied {
+    Replied {
+        id: message.id.to_string(),
+        body: content::read(message, names),
+        excerpt: None,
+        author: message
+            .webhook_id
+            .is_none()
+            .then(|| Account { platform: Platform::Discord, id: message.author.id.to_string() }),
+        author_name: message.author.display_name().to_owned(),
+        is_ours: message.author.id == names.me,
+        button: first_button(message),
+    }
+}
+
 /// `None` unless a person has said or sent something. A forum post has a `title`.
 pub fn read(message: &Message, place: Place, names: &Names, title: Option<String>) -> Option<InboundMessage> {
     if !is_speech(message) || message.author.bot || message.author.system || message.webhook_id.is_some() {
         return None;
     }
     let original = message.referenced_message.as_deref();
-    let replied = original.map(|replied| Replied {
-        id: replied.id.to_string(),
-        body: content::read(replied, names),
-        excerpt: None,
-        author: Some(Account { platform: Platform::Discord, id: replied.author.id.to_string() }),
-        is_ours: replied.author.id == names.me,
-        button: first_button(replied),
-    });
+    let replied = original.map(|replied| as_replied(replied, names));
     let content = content::read(message, names);
     let is_blank = |message: &Message, body: &Body| is_speech(message) && message.content.is_empty() && body.is_empty();
     let quotes_blank = original.zip(replied.as_ref()).is_some_and(|(original, it)| is_blank(original, &it.body));
@@ -91,10 +99,12 @@ pub fn read(message: &Message, place: Place, names: &Names, title: Option<String
         sent_at: *message.timestamp,
         chat_info: ChatInfo {
             is_direct: place.guild.is_none(),
-            name: None,
             server: place.guild.map(|it| it.to_string()),
+            message_id: Some(message.id.to_string()),
+            ..ChatInfo::default()
         },
         routing: Default::default(),
+        target: None,
         roles: message.member.as_ref().map(|member| member.roles.iter().map(ToString::to_string).collect()),
     };
     let (Body { text, files }, mentions_bot) = (body, mentions_bot(message, names));

@@ -17,7 +17,10 @@ use std::{
 };
 
 use baton_chat::{inbound::InboundHandler, platform::Failure, retry::retry_request};
-use baton_engine::{inbound::InboundMessage, platforms::CATCH_UP};
+use baton_engine::{
+    inbound::{InboundMessage, Replied},
+    platforms::CATCH_UP,
+};
 use parking_lot::Mutex;
 use serenity::all::{ChannelId, CommandInteraction, GuildId, Message, MessageId, UserId};
 use tokio_util::task::AbortOnDropHandle;
@@ -333,12 +336,23 @@ impl Reader {
     async fn inbound(&self, message: &Message, place: Place) -> Option<InboundMessage> {
         let title = names::post_title(&self.discord.api, message).await;
         let mut inbound = messages::read(message, place, &self.names(message, place).await, title)?;
-        let name = self.discord.channel_names.lock().get(&message.channel_id).map(|name| format!("#{name}"));
-        inbound.origin.chat_info.name = name;
+        let info = &mut inbound.origin.chat_info;
+        info.name = self.discord.name_of(message.channel_id);
+        info.thread_title = place.parent.and(info.name.as_ref()).map(|name| name[1..].to_owned());
+        info.language = self.discord.languages.lock().get(&message.author.id).cloned();
         if inbound.origin.is_direct() {
             self.discord.tokens.forget(message.author.id);
         }
         Some(inbound)
+    }
+
+    /// The message on which a command was chosen from the menu.
+    pub async fn target_of(&self, command: &CommandInteraction) -> Option<Replied> {
+        let message = command.data.resolved.messages.get(&command.data.target_id?.into())?;
+        Some(messages::as_replied(
+            message,
+            &self.names(message, Place { guild: command.guild_id, ..Place::default() }).await,
+        ))
     }
 
     /// The cursor is stored before `first` is handled, so that a kill cannot lose that.

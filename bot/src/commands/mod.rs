@@ -92,6 +92,9 @@ enum Command {
     /// Run the JavaScript that a parent process sends
     #[command(hide = true)]
     JsWorker,
+    /// Read the PDF that a parent process sends
+    #[command(hide = true)]
+    PdfWorker,
 }
 
 impl Cli {
@@ -103,9 +106,10 @@ impl Cli {
     }
 
     fn try_run(self) -> anyhow::Result<ExitCode> {
-        if matches!(self.command, Command::JsWorker) {
-            baton_calls::serve_worker()?;
-            return Ok(ExitCode::SUCCESS);
+        match self.command {
+            Command::JsWorker => return Ok(baton_calls::serve_worker().map(|()| ExitCode::SUCCESS)?),
+            Command::PdfWorker => return Ok(baton_calls::serve_pdf_worker().map(|()| ExitCode::SUCCESS)?),
+            _ => {}
         }
         // These report on their runs themselves.
         let is_quiet = matches!(self.command, Command::Test(_) | Command::Run(_));
@@ -144,7 +148,7 @@ impl Command {
                 print(String::from_utf8_lossy(&script).trim_end())?;
                 Ok(ExitCode::SUCCESS)
             }
-            Self::JsWorker => unreachable!("a worker starts no runtime"),
+            Self::JsWorker | Self::PdfWorker => unreachable!("a worker starts no runtime"),
         }
     }
 }

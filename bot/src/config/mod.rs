@@ -11,7 +11,7 @@ use std::{
 
 use baton_calls::{CallSettings, McpServerSettings, ProviderSettings};
 use baton_core::{
-    Phrases, Settings, UserLimits,
+    Phrasebook, Settings, UserLimits,
     check::ConfiguredNames,
     people::{ADMINS, Member, RoleSettings, Roles},
     pipeline::FixedDuration,
@@ -79,7 +79,7 @@ pub struct Config {
     pub roles: Roles,
     pub support_role: Option<String>,
     pub limits: UserLimits,
-    pub phrases: Phrases,
+    pub phrases: Phrasebook,
     /// Model tokens a day, for all pipelines together.
     pub daily_tokens: Option<u64>,
     /// How long finished work is kept. With none, for ever.
@@ -111,7 +111,7 @@ impl Default for Config {
             roles: Roles::new(),
             support_role: None,
             limits: UserLimits::default(),
-            phrases: Phrases::default(),
+            phrases: Phrasebook::default(),
             daily_tokens: None,
             retention: None,
             sections: Map::new(),

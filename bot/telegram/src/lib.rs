@@ -1,9 +1,11 @@
 //! Telegram, on teloxide.
 
+mod actions;
 mod content;
 mod doctor;
 mod errors;
 mod intake;
+mod joins;
 mod markup;
 mod payload;
 mod poll;
@@ -27,7 +29,7 @@ use baton_chat::{
     rate_limit::{Rate, RateLimiter},
 };
 use baton_core::{
-    chat::{self, Account, Chat, Destination},
+    chat::{self, Account, Action, Chat, Destination},
     slash_commands::SlashCommand,
 };
 use baton_engine::{
@@ -57,6 +59,7 @@ pub use self::{markup::TelegramHtml, settings::TelegramSettings};
 const OVERALL: Rate = Rate(30, Duration::from_secs(1));
 const PRIVATE_CHAT: Rate = Rate(3, Duration::from_secs(3));
 const GROUP: Rate = Rate(20, Duration::from_secs(60));
+const GREETINGS: Rate = Rate(14, GROUP.1);
 
 const PHOTO_BYTES: usize = 10_000_000;
 const BAD_TOKEN: &str = "Telegram refuses the bot token. Get the current one from @BotFather and set telegram.token";
@@ -70,6 +73,7 @@ pub struct Telegram {
     paced: bool,
     /// Known once Telegram has answered.
     own_link: OnceLock<Url>,
+    joins: joins::RecentJoins,
 }
 
 impl Telegram {
@@ -87,6 +91,7 @@ impl Telegram {
             limiter: RateLimiter::default(),
             paced: settings.paced,
             own_link: OnceLock::new(),
+            joins: Default::default(),
         }
     }
 
@@ -202,6 +207,14 @@ impl PlatformApi for Telegram {
     async fn download(&self, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Failure> {
         let found = self.bot.get_file(FileId(file.source.clone())).await.map_err(failure)?;
         read_at_most(self.patient.download_file_stream(&found.path), limit).await
+    }
+
+    fn greeting_rate(&self) -> Option<Rate> {
+        self.paced.then_some(GREETINGS)
+    }
+
+    async fn act(&self, action: &Action) -> Result<(), Failure> {
+        self.carry_out(action).await
     }
 
     async fn direct_chat(&self, origin: &Origin) -> Result<Chat, Failure> {

@@ -71,7 +71,13 @@ async fn fetch(telegram: &Telegram, offset: Option<i64>, wait: Duration) -> Resu
         result: Vec<Value>,
     }
 
-    let kinds = [AllowedUpdate::Message, AllowedUpdate::EditedMessage, AllowedUpdate::CallbackQuery];
+    let kinds = [
+        AllowedUpdate::Message,
+        AllowedUpdate::EditedMessage,
+        AllowedUpdate::CallbackQuery,
+        AllowedUpdate::ChatMember,
+        AllowedUpdate::ChatJoinRequest,
+    ];
     let mut request = GetUpdates::new().timeout(wait.as_secs() as u32).allowed_updates(kinds);
     request.offset = offset.and_then(|offset| offset.try_into().ok());
     match JsonRequest::new(telegram.patient.clone(), RawUpdates(request)).await {

@@ -26,6 +26,7 @@ use tracing::debug;
 use crate::{
     Telegram, address,
     content::{self, list, string},
+    joins,
 };
 
 /// The most that the answer to a press can say.
@@ -79,6 +80,15 @@ fn keep_essentials(message: &mut Value) {
 
 pub async fn handle(telegram: Arc<Telegram>, handler: Arc<InboundHandler>, me: Arc<Me>, update: Update, raw: Value) {
     match update.kind {
+        UpdateKind::Message(message) if message.new_chat_members().is_some() => {
+            for user in message.new_chat_members().unwrap_or_default() {
+                joins::on_join(&telegram, &handler, &message.chat, user, message.date).await;
+            }
+        }
+        UpdateKind::ChatMember(change) => joins::on_change(&telegram, &handler, &change).await,
+        UpdateKind::ChatJoinRequest(request) => {
+            joins::on_request(&telegram, &handler, &request, raw["chat_join_request"]["query_id"].as_str()).await
+        }
         UpdateKind::Message(message) => on_message(&handler, &me, &message, &raw["message"], None).await,
         // A live location is edited every few seconds.
         UpdateKind::EditedMessage(message) if raw["edited_message"].get("location").is_none() => {
@@ -119,14 +129,9 @@ async fn on_message(
         return;
     }
     let Some(user) = message.from.as_ref().filter(|user| !user.is_bot) else { return };
-    let origin = Origin {
-        speaker: speaker(chat_of(message), user),
-        id: message.id.to_string(),
-        sent_at: message.date,
-        chat_info: chat_info(&message.chat),
-        routing: Default::default(),
-        roles: None,
-    };
+    let thread_title = raw["reply_to_message"]["forum_topic_created"]["name"].as_str().map(str::to_owned);
+    let info = ChatInfo { thread_title, message_id: Some(message.id.to_string()), ..chat_info(&message.chat, user) };
+    let origin = Origin::new(speaker(chat_of(message), user), message.id.to_string(), message.date, info);
     let mut is_command = false;
     if let Some((name, is_ours, rest)) = command(&text, me) {
         let is_named = text.split_whitespace().next().is_some_and(|word| word.contains('@'));
@@ -149,7 +154,7 @@ async fn on_message(
             if let Some(Part::Text { .. }) = part(raw) {
                 handler.expect_rest_of_command(&origin);
             }
-            return handler.typed_command(origin, &name, Arguments::Line(rest.to_owned())).await;
+            return handler.typed_command(origin, &name, Arguments::Line(rest.to_owned()), replied.as_ref()).await;
         }
         // An edit gives no command again, but staff should see corrected options.
         if rest.is_empty() || name == "link" {
@@ -229,7 +234,12 @@ fn replied(message: &Value, me: &Me) -> Option<Replied> {
         id: replied["message_id"].to_string(),
         body: content::read(replied),
         excerpt: quote.or(task).or(option),
-        author: account(&replied["from"]),
+        author: account(&replied["from"]).filter(|_| replied.get("sender_chat").is_none()),
+        author_name: [&replied["from"]["first_name"], &replied["from"]["last_name"]]
+            .map(string)
+            .join(" ")
+            .trim()
+            .to_owned(),
         is_ours: replied["from"]["id"] == me.id.0,
         button: replied["reply_markup"]["inline_keyboard"][0][0]["callback_data"].as_str().map(str::to_owned),
     })
@@ -243,16 +253,14 @@ async fn on_press(telegram: Arc<Telegram>, handler: &Arc<InboundHandler>, press:
     let mut answer = telegram.bot.answer_callback_query(press.id.clone());
     if let (Some(message), Some(data)) = (&press.message, &press.data) {
         let chat = message.regular_message().map_or_else(|| address(message.chat().id, None), chat_of);
-        let origin = Origin {
-            speaker: speaker(chat, &press.from),
-            id: format!("press {}", press.id),
-            sent_at: Utc::now(),
-            chat_info: chat_info(message.chat()),
-            routing: Default::default(),
-            roles: None,
-        };
+        let origin = Origin::new(
+            speaker(chat, &press.from),
+            format!("press {}", press.id),
+            Utc::now(),
+            chat_info(message.chat(), &press.from),
+        );
         let mut reaction = match press.from.id.is_anonymous() || press.from.id.is_channel() {
-            true => Reaction::Refused(handler.phrases().anonymous.clone()),
+            true => Reaction::Refused(handler.phrases(&origin).anonymous.clone()),
             false => handler.press(&origin, data).await,
         };
         if let Reaction::Form(form) = reaction {
@@ -278,12 +286,18 @@ fn chat_of(message: &Message) -> Chat {
     address(message.chat.id, message.thread_id.filter(|_| message.is_topic_message))
 }
 
-fn chat_info(chat: &teloxide::types::Chat) -> ChatInfo {
+pub fn chat_info(chat: &teloxide::types::Chat, user: &User) -> ChatInfo {
     let server = (!chat.is_private()).then(|| chat.id.to_string());
-    ChatInfo { is_direct: chat.is_private(), name: chat.title().map(str::to_owned), server }
+    ChatInfo {
+        is_direct: chat.is_private(),
+        name: chat.title().map(str::to_owned),
+        server,
+        language: user.language_code.clone(),
+        ..ChatInfo::default()
+    }
 }
 
-fn speaker(chat: Chat, user: &User) -> Speaker {
+pub fn speaker(chat: Chat, user: &User) -> Speaker {
     Speaker { chat, user_id: user.id.to_string(), user_name: user.full_name() }
 }
 

@@ -1,22 +1,25 @@
 //! The request of an `http` node.
 
-use baton_core::call::{Failure, HttpAnswer, HttpRequest};
+use baton_core::{
+    call::{Failure, HttpAnswer, HttpRequest},
+    limits,
+};
 use baton_expr::Template;
 use baton_text::json;
 use reqwest::{
-    Method,
-    header::{ACCEPT, HeaderValue},
+    Method, Response,
+    header::{ACCEPT, CONTENT_DISPOSITION, CONTENT_TYPE, HeaderValue},
 };
 use serde_json::Value;
 
-use crate::{network, secrets::Secrets};
+use crate::{caller::CallContext, network, secrets::Secrets};
 
 const IDEMPOTENCY_KEY: &str = "idempotency-key";
 
 pub(super) async fn send(
     request: &HttpRequest,
     secrets: &Secrets,
-    idempotency_key: String,
+    context: &dyn CallContext,
 ) -> Result<HttpAnswer, Failure> {
     let method: Method = request.method.parse().map_err(|_| Failure::permanent("the request has no valid method"))?;
     let declared = secrets.declared.iter().map(|(name, value)| (name.clone(), value.as_str().into()));
@@ -33,14 +36,27 @@ pub(super) async fn send(
     let client = if method.is_safe() { network::reading_client()? } else { network::client()? };
     let mut outgoing = client.request(method.clone(), url);
     if !method.is_safe() && !headers.contains_key(IDEMPOTENCY_KEY) {
-        outgoing = outgoing.header(IDEMPOTENCY_KEY, idempotency_key);
+        outgoing = outgoing.header(IDEMPOTENCY_KEY, context.idempotency_key());
     }
     if let Some(json) = &request.json {
         outgoing = outgoing.json(json);
     }
+    if let Some(body) = &request.body {
+        outgoing = outgoing.header(CONTENT_TYPE, &body.media_type).body(body.text.clone());
+    }
     let response = outgoing.headers(headers).send().await.map_err(|error| network::failure(&host, &error))?;
 
     let (status, retry_after) = (response.status(), network::retry_after(&response));
+    if let Some(media_type) = file_type(&response).filter(|_| status.is_success() && method != Method::HEAD) {
+        let name = secrets.hide(&file_name(&response));
+        let bytes =
+            network::read_bytes(limits::FILE_BYTES, response).await.map_err(|error| network::failure(&host, &error))?;
+        let too_large =
+            || Failure::permanent(format!("{host} answered with a file of more than {} MiB", limits::FILE_BYTES >> 20));
+        return Ok(HttpAnswer {
+            body: serde_json::json!(context.keep_file(&name, &media_type, &bytes.ok_or_else(too_large)?).await?),
+        });
+    }
     let text = match network::read_body(&host, response).await {
         Err(_) if !status.is_success() => String::new(),
         text => text?,
@@ -48,4 +64,28 @@ pub(super) async fn send(
     let mut body = if text.trim().is_empty() { Value::Null } else { json::parse_or_text(text) };
     secrets.hide_in(&mut body);
     HttpAnswer::of_reply(&host, status.as_u16(), body, retry_after)
+}
+
+/// The reply's type, if that is never text. `application/octet-stream` often is.
+fn file_type(response: &Response) -> Option<String> {
+    const STARTS: [&str; 7] = [
+        "image/",
+        "audio/",
+        "video/",
+        "application/pdf",
+        "application/zip",
+        "application/gzip",
+        "application/vnd.openxmlformats",
+    ];
+    let media_type = response.headers().get(CONTENT_TYPE)?.to_str().ok()?.split(';').next()?.trim().to_lowercase();
+    (STARTS.iter().any(|start| media_type.starts_with(start)) && !media_type.ends_with("+xml")).then_some(media_type)
+}
+
+/// As the server names it, or else as the address ends.
+fn file_name(response: &Response) -> String {
+    let offered = || Some(response.headers().get(CONTENT_DISPOSITION)?.to_str().ok()?.split_once("filename=")?.1);
+    let name =
+        offered().and_then(|rest| rest.split(';').next()).or_else(|| response.url().path_segments()?.next_back());
+    let name = name.map(|name| name.trim_matches(['"', ' '])).filter(|name| !name.is_empty()).unwrap_or("file");
+    baton_text::shorten(&percent_encoding::percent_decode_str(name).decode_utf8_lossy(), 200)
 }

@@ -43,6 +43,10 @@ impl Workers {
         Self(Arc::new(Pool { program, idle: Mutex::default(), places: Semaphore::new(MAX_WORKERS) }))
     }
 
+    pub(crate) fn program(&self) -> &Path {
+        &self.0.program
+    }
+
     /// The job's time starts when it has a worker. Dropping the future kills that worker.
     pub async fn run(&self, job: &Job) -> Result<Finished, Fault> {
         let mut request = serde_json::to_vec(job).map_err(worker_fault)?;

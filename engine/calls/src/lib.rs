@@ -4,6 +4,7 @@
 //! and owns the timeout and the retries.
 
 mod caller;
+mod documents;
 mod http;
 mod javascript;
 mod live;
@@ -15,6 +16,7 @@ mod settings;
 
 pub use self::{
     caller::{CallContext, Caller},
+    documents::serve_pdf_worker,
     javascript::{Workers, serve_worker},
     live::LiveCaller,
     settings::{CallSettings, McpServerSettings, ProviderSettings},

@@ -2,14 +2,16 @@
 
 use async_trait::async_trait;
 use baton_core::{
+    Wording,
     call::{Answer, Failure, Request},
+    nodes,
     pipeline::ModelUse,
 };
 use futures::future::{join, join_all};
 
 use crate::{
     caller::{CallContext, Caller},
-    http,
+    documents, http,
     javascript::Workers,
     mcp::Servers,
     model::Models,
@@ -73,9 +75,8 @@ impl LiveCaller {
                 self.secrets.hide_in(&mut answer.value);
                 Answer::Tool(answer)
             }
-            Request::Http(request) => {
-                Answer::Http(http::send(request, &self.secrets, context.idempotency_key()).await?)
-            }
+            Request::Http(request) => Answer::Http(http::send(request, &self.secrets, context).await?),
+            Request::Node(request) => Answer::Node(nodes::perform(request, context).await?),
         })
     }
 
@@ -90,5 +91,15 @@ impl LiveCaller {
 impl Caller for LiveCaller {
     async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure> {
         self.attempt(request, context).await.map_err(|failure| self.presentable(failure))
+    }
+
+    async fn read_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Option<Result<String, Wording>> {
+        if !media_type.starts_with("audio/") {
+            return documents::read(self.workers.program(), name, media_type, bytes).await;
+        }
+        Some(self.models.transcribe(media_type, bytes).await?.map_err(|failure| {
+            tracing::warn!("a recording was not transcribed: {}", self.presentable(failure));
+            Wording::of(|it| &it.file_not_transcribed)
+        }))
     }
 }

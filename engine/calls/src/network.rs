@@ -78,18 +78,24 @@ pub(super) async fn read_body(whom: &str, response: Response) -> Result<String, 
 }
 
 /// The body as text, in the charset that the reply names. None if it has more than `bytes`, once decompressed.
-pub(super) async fn read_at_most(bytes: usize, mut response: Response) -> reqwest::Result<Option<String>> {
+pub(super) async fn read_at_most(bytes: usize, response: Response) -> reqwest::Result<Option<String>> {
+    let headers = response.headers().clone();
+    let Some(body) = read_bytes(bytes, response).await? else { return Ok(None) };
+    // reqwest decodes only a response that it reads to the end, however long that is, so it is given this one.
+    let mut whole = http::Response::new(body);
+    *whole.headers_mut() = headers;
+    Response::from(whole).text().await.map(Some)
+}
+
+pub(super) async fn read_bytes(most: usize, mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {
     let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         body.extend_from_slice(&chunk);
-        if body.len() > bytes {
+        if body.len() > most {
             return Ok(None);
         }
     }
-    // reqwest decodes only a response that it reads to the end, however long that is, so it is given this one.
-    let mut whole = http::Response::new(body);
-    *whole.headers_mut() = response.headers().clone();
-    Response::from(whole).text().await.map(Some)
+    Ok(Some(body))
 }
 
 pub(super) fn is_event_stream(response: &Response) -> bool {

@@ -30,6 +30,8 @@ pub struct ProviderSettings {
     pub api_key: Option<String>,
     /// Used where neither the node nor its agent names one.
     pub model: Option<String>,
+    /// Turns voice messages into text.
+    pub transcription_model: Option<String>,
     /// History is trimmed so that a request stays within about this many tokens.
     #[serde(default = "default_context_tokens")]
     pub context_tokens: usize,
@@ -63,7 +65,15 @@ fn yes() -> bool {
 
 impl ProviderSettings {
     pub fn new(base_url: String, api_key: Option<String>, model: Option<String>) -> Self {
-        Self { base_url, api_key, model, context_tokens: DEFAULT_CONTEXT_TOKENS, images: true, extra_body: Map::new() }
+        Self {
+            base_url,
+            api_key,
+            model,
+            transcription_model: None,
+            context_tokens: DEFAULT_CONTEXT_TOKENS,
+            images: true,
+            extra_body: Map::new(),
+        }
     }
 
     /// What is wrong with the section, in words that quote none of it.

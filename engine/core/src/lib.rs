@@ -26,7 +26,7 @@ pub mod task;
 mod timezone;
 
 pub use self::{
-    phrases::Phrases,
+    phrases::{Phrasebook, Phrases, Wording},
     refusal::Refusal,
     run_status::RunStatus,
     settings::{Settings, UserLimits},

@@ -22,7 +22,14 @@ pub const TRANSCRIPT_MESSAGES: usize = 10_000;
 pub const OPTIONS: usize = 25;
 /// A task's outcomes. With one row for the other buttons, they fill a Discord message.
 pub(crate) const OUTCOMES: usize = 20;
-/// The files of one reply from staff.
+/// The files that a pipeline makes of text, for one message.
+pub const MADE_FILE_BYTES: usize = 4 << 20;
+/// The text that is read from the files of one message.
+pub const FILE_TEXT_BYTES: usize = 512 << 10;
+/// The requests that a `key` gathers into one run, and those of them that keep their fields.
+pub const REQUESTS: usize = 5_000;
+pub const REQUESTS_WITH_FIELDS: usize = 100;
+/// The files of one message from staff or a pipeline.
 pub const REPLY_FILES: usize = 10;
 /// One file, in or out. It is the most that Telegram lets a bot download.
 pub const FILE_BYTES: usize = 20 << 20;

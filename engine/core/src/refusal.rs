@@ -1,22 +1,25 @@
 //! Why something that a person asked for was not done. Nothing has changed, and the message is for them.
 
-use crate::field::FieldFault;
+use crate::{
+    field::FieldFault,
+    phrases::{ENGLISH, Phrases, Wording},
+};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     /// Holds what was looked for: "task", "pipeline `refund`".
     #[error("There is no such {0}.")]
     NotFound(String),
-    #[error("You don't have the role that this needs.")]
+    #[error("{}", ENGLISH.needs_role)]
     NotAllowed,
-    #[error("You asked for this, so somebody else must decide.")]
+    #[error("{}", ENGLISH.own_request)]
     OwnRequest,
     /// Says how the task ended.
     #[error("{0}")]
-    Closed(String),
-    #[error("The task has changed since you saw it. Please look again.")]
+    Closed(Wording),
+    #[error("{}", ENGLISH.task_changed)]
     Changed,
-    #[error("{0} has claimed this task.")]
+    #[error("{}", self.say(&ENGLISH))]
     Claimed(String),
     /// It cannot be done in the state that things are in.
     #[error("{0}")]
@@ -24,13 +27,32 @@ pub enum Refusal {
     /// It could never be done as asked.
     #[error("{0}")]
     Invalid(String),
-    #[error("{}", .0.iter().map(|fault| &*fault.message).collect::<Vec<_>>().join(" "))]
+    #[error("{}", self.say(&ENGLISH))]
+    MessageTooLong,
+    #[error("{}", self.say(&ENGLISH))]
     Fields(Vec<FieldFault>),
     #[error("{0}")]
     BadSignature(&'static str),
 }
 
 impl Refusal {
+    /// For somebody in chat.
+    pub fn say(&self, phrases: &Phrases) -> String {
+        match self {
+            Self::NotAllowed => phrases.needs_role.clone(),
+            Self::OwnRequest => phrases.own_request.clone(),
+            Self::Changed => phrases.task_changed.clone(),
+            Self::Closed(words) => words.say(phrases),
+            Self::Claimed(name) => Phrases::fill(&phrases.task_claimed, &[("name", name)]),
+            Self::MessageTooLong => Phrases::fill(
+                &phrases.message_too_long,
+                &[("limit", &(crate::limits::MESSAGE_BYTES >> 10).to_string())],
+            ),
+            Self::Fields(faults) => faults.iter().map(|fault| fault.say(phrases)).collect::<Vec<_>>().join(" "),
+            Self::NotFound(_) | Self::Conflict(_) | Self::Invalid(_) | Self::BadSignature(_) => self.to_string(),
+        }
+    }
+
     pub fn no_such(what: &str) -> Self {
         Self::NotFound(what.to_owned())
     }

@@ -5,8 +5,9 @@ use serde::Deserialize;
 
 use crate::{
     Refusal,
+    chat::ChatInfo,
     people::{Principal, Roles},
-    phrases::Phrases,
+    phrases::{Phrasebook, Phrases},
 };
 
 #[derive(Clone, Default)]
@@ -15,12 +16,17 @@ pub struct Settings {
     /// Who `/human` calls.
     pub support_role: Option<String>,
     pub limits: UserLimits,
-    pub phrases: Phrases,
+    pub phrases: Phrasebook,
     /// For checking webhooks' signatures.
     pub secrets: IndexMap<String, String>,
 }
 
 impl Settings {
+    /// In the language of whoever did something.
+    pub fn phrases_for(&self, done: &ChatInfo) -> &Phrases {
+        self.phrases.of(done.language.as_deref())
+    }
+
     /// Conversations, contacts and saved replies are for admins and the support role.
     pub fn check_support(&self, principal: &Principal) -> Result<(), Refusal> {
         if principal.holds_any(self.support_role.as_slice()) { Ok(()) } else { principal.check_admin() }

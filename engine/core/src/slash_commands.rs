@@ -21,6 +21,8 @@ pub struct SlashCommand {
     pub description: String,
     pub fields: Vec<Field>,
     pub kind: CommandKind,
+    /// It is about a message.
+    pub needs_target: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -63,7 +65,7 @@ impl<'a> CommandLine<'a> {
 impl SlashCommand {
     /// Pipelines' commands come first. `baton check` refuses a clash with one that they may not replace.
     pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<SlashCommand> {
-        let phrases = &settings.phrases;
+        let phrases = &settings.phrases.default;
         let code = Field {
             required: true,
             description: Some(phrases.link_code.clone()),
@@ -86,10 +88,17 @@ impl SlashCommand {
             ("whoami", &phrases.about_whoami, CommandKind::WhoAmI),
         ];
         let added = catalog.triggers().filter_map(|(bundle, trigger)| {
-            let (Trigger::Command(command), pipeline) = (trigger, bundle.root()) else { return None };
+            let (command, pipeline) = (trigger.command()?, bundle.root());
+            let needs_target = matches!(trigger, Trigger::MessageCommand(_));
             let description = command.description.as_ref().or(pipeline.header.description.as_ref());
             let (description, fields) = (description.cloned().unwrap_or_default(), pipeline.form_of(trigger));
-            Some(SlashCommand { name: command.name.clone(), description, fields, kind: CommandKind::Pipeline })
+            Some(SlashCommand {
+                name: command.name.clone(),
+                description,
+                fields,
+                kind: CommandKind::Pipeline,
+                needs_target,
+            })
         });
         let own_commands = own.iter().filter(|(_, _, kind)| match kind {
             CommandKind::Human => settings.support_role.is_some(),
@@ -108,6 +117,7 @@ impl SlashCommand {
                 _ => Vec::new(),
             },
             kind: *kind,
+            needs_target: false,
         });
         let mut commands = IndexMap::new();
         for mut slash_command in added.chain(own_commands) {

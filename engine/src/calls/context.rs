@@ -2,8 +2,8 @@
 
 use baton_calls::CallContext;
 use baton_core::{
-    call::{Failure, PromptMessage, Usage},
-    chat::{self, Author},
+    call::{Failure, Image, PromptMessage, Services, Usage},
+    chat::{self, Action, Attachment, Author},
     machine::Call,
     masking::{self, Line},
 };
@@ -12,15 +12,22 @@ use uuid::Uuid;
 
 use super::usage::CallUsage;
 use crate::{
-    conversations,
+    conversations::{self, Sender},
     db::connection::patiently,
-    runtime::{Draft, Engine},
+    runtime::{Draft, Engine, retry_during_outage},
 };
 
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call,
     pub usage: &'a CallUsage<'a>,
+}
+
+#[async_trait::async_trait]
+impl Services for Context<'_> {
+    async fn act(&self, action: &Action) -> Result<(), Failure> {
+        super::actions::act(self.engine, self.call.conversation_id, action).await
+    }
 }
 
 #[async_trait::async_trait]
@@ -44,17 +51,20 @@ impl CallContext for Context<'_> {
         let mut messages: Vec<_> = histories.into_iter().flatten().collect();
         let lines = messages.iter_mut().flat_map(|message| {
             let user_seq = (message.author == Author::User).then_some(message.seq);
-            let names = message.attachments.iter_mut().map(|file| &mut file.name);
+            let names = message.attachments.iter_mut().flat_map(|file| file.text.iter_mut().chain([&mut file.name]));
             message.reply_to.iter_mut().chain(names).chain([&mut message.text]).map(move |text| Line { user_seq, text })
         });
         masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
         let said = messages.into_iter().flat_map(|message| {
             let from_user = message.author == Author::User;
-            let extras = message.extras().map(|content| PromptMessage { from_user, content, images: Vec::new() });
+            let is_document = from_user && chat::has_documents(&message.attachments);
+            let extras =
+                message.extras().map(|content| PromptMessage { from_user, content, images: Vec::new(), is_document });
             extras.into_iter().chain([PromptMessage {
                 from_user,
-                images: if from_user { chat::images(&message.attachments) } else { Vec::new() },
+                images: if from_user { Image::among(&message.attachments) } else { Vec::new() },
                 content: message.text,
+                is_document: false,
             }])
         });
         Ok(said.collect())
@@ -63,6 +73,17 @@ impl CallContext for Context<'_> {
     async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure> {
         let read = || conversations::files_sql::bytes(&self.engine.service_pool, self.call.conversation_id, id);
         Ok(patiently(read).await?.map(Bytes::from))
+    }
+
+    async fn keep_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Result<Attachment, Failure> {
+        let (sender, id) = (
+            Sender { conversation: self.call.conversation_id, account: None, language: None },
+            self.call.id.to_string(),
+        );
+        match retry_during_outage(|| self.engine.keep_attachment(&sender, &id, name, media_type, bytes)).await {
+            Ok(Attachment { missing: Some(why), .. }) => Err(Failure::permanent(format!("{name} was not kept: {why}"))),
+            kept => kept.map_err(|error| Failure::permanent(format!("{name} was not kept: {error}"))),
+        }
     }
 
     async fn charge_tokens(&self, estimate: Usage, daily_tokens: Option<u64>) -> Result<(), Failure> {

@@ -1,5 +1,6 @@
 //! The calls that this process has in flight, outside any transaction, and the leases that it holds on them.
 
+mod actions;
 mod claimer;
 mod context;
 mod execute;

@@ -39,6 +39,9 @@ pub(super) fn publish(engine: &Engine, mut written: Written, began: Instant) {
                 tracing::debug!(run = %run.id, pipeline = run.pipeline.name, node = run.node, status = %run.status, "a run moved");
             }
         }
+        if !effects.joined.is_empty() {
+            engine.requests.set(written.now);
+        }
         if !effects.events.is_empty() {
             engine.events.set(written.now);
         }

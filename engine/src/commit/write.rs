@@ -46,6 +46,7 @@ pub(super) async fn changes(
     let ratings = batch.iter().flat_map(|it| it.effects.ratings.iter().map(|(seq, rating)| (it.id, *seq, *rating)));
     messages_sql::rate(&mut statement, ratings);
     files_sql::delete(&mut statement, effects().flat_map(|it| &it.deleted_attachments));
+    runs::requests_sql::insert(&mut statement, effects().flat_map(|it| &it.joined));
     audit::sql::insert(&mut statement, effects().flat_map(|it| &it.activity));
     events::sql::insert(&mut statement, effects().flat_map(|it| &it.events));
     statement

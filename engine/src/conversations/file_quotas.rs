@@ -1,6 +1,6 @@
 //! Keeping users' files, within the quotas.
 
-use baton_core::{chat::Attachment, ids};
+use baton_core::{Phrases, chat::Attachment, ids};
 
 use super::{
     Sender,
@@ -18,7 +18,7 @@ impl Engine {
         let objection = |size: &u64| {
             let size = i64::try_from(*size).unwrap_or(i64::MAX);
             let grown = Usage { account: usage.account.saturating_add(size), total: usage.total.saturating_add(size) };
-            let objection = self.quota_objection(grown);
+            let objection = self.quota_objection(sender, grown);
             if objection.is_none() {
                 usage = grown;
             }
@@ -42,23 +42,28 @@ impl Engine {
             name: baton_text::clean(name.to_owned()),
             media_type: baton_text::clean(media_type.to_owned()),
             size: bytes.len() as u64,
-            missing: None,
+            ..Attachment::default()
         };
         let missing =
-            files_sql::keep(&self.pool, sender, &attachment, bytes, |usage| self.quota_objection(usage)).await?;
+            files_sql::keep(&self.pool, sender, &attachment, bytes, |usage| self.quota_objection(sender, usage))
+                .await?;
         Ok(Attachment { missing, ..attachment })
     }
 
-    fn quota_objection(&self, usage: Usage) -> Option<String> {
-        let limits = self.settings().limits;
+    fn quota_objection(&self, sender: &Sender, usage: Usage) -> Option<String> {
+        let settings = self.settings();
+        let (limits, phrases) = (settings.limits, settings.phrases.of(sender.language.as_deref()));
         let total = i64::from(limits.file_megabytes_total) << 20;
         let own = (i64::from(limits.file_megabytes_per_user) << 20).min(total / FEWEST_TO_FILL);
         if usage.account > own {
-            return Some(format!("one account's files may take up {} MiB in all", own as f64 / f64::from(1 << 20)));
+            return Some(Phrases::fill(
+                &phrases.file_over_quota,
+                &[("limit", &(own as f64 / f64::from(1 << 20)).to_string())],
+            ));
         }
         (usage.total > total).then(|| {
             tracing::warn!("a user's file was not kept: raise limits.file_megabytes_total, or set a retention");
-            "the bot has no room for more files".to_owned()
+            phrases.file_no_room.clone()
         })
     }
 }

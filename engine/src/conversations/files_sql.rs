@@ -14,11 +14,13 @@ pub struct Sender {
     pub conversation: ConversationId,
     /// Staff have none, and so no quota of their own.
     pub account: Option<Account>,
+    /// In which they are told why a file was not kept.
+    pub language: Option<String>,
 }
 
 impl From<&Speaker> for Sender {
     fn from(speaker: &Speaker) -> Self {
-        Self { conversation: speaker.conversation(), account: Some(speaker.account()) }
+        Self { conversation: speaker.conversation(), account: Some(speaker.account()), language: None }
     }
 }
 
@@ -103,7 +105,7 @@ pub(crate) async fn uploads(
     );
     let rows: Vec<(_, _, _, i64)> = select.bind(ids).bind(conversation).fetch_all(db).await?;
     let attachment =
-        |(id, name, media_type, size)| Attachment { id, name, media_type, size: size as u64, missing: None };
+        |(id, name, media_type, size)| Attachment { id, name, media_type, size: size as u64, ..Attachment::default() };
     Ok(rows.into_iter().map(attachment).collect())
 }
 

@@ -2,7 +2,7 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Inbound, Message, Place, Platform, Received},
+    chat::{ChatInfo, Content, Inbound, Message, Place, Platform, Received},
     ids::{ConversationId, RunId},
     limits,
     machine::{FindPlace, Preview, Waiting, WarnOfFlood},
@@ -35,7 +35,7 @@ impl Engine {
         match (self.screen(&inbound), &inbound.content) {
             (Some(Rate::Within), _) => self.submit(inbound).await,
             (Some(_), Content::Command { private: true, .. } | Content::Choice { .. } | Content::Rating { .. }) => {
-                Ok(Received::Answered(self.settings().phrases.too_many_messages.clone()))
+                Ok(Received::Answered(self.settings().phrases_for(&inbound.chat_info).too_many_messages.clone()))
             }
             (Some(Rate::FirstOver), _) => {
                 let warning = WarnOfFlood { conversation: inbound.conversation(), speaker: inbound.speaker };
@@ -110,11 +110,12 @@ impl Engine {
 /// Makes what the user wrote fit to store.
 fn tidied(mut inbound: Inbound) -> Result<Inbound, Refusal> {
     inbound.speaker.user_name = baton_text::clean(inbound.speaker.user_name);
-    inbound.chat_info.name = inbound.chat_info.name.map(baton_text::clean);
+    let ChatInfo { name, thread_title, language, .. } = &mut inbound.chat_info;
+    [name, thread_title, language].into_iter().for_each(|text| *text = text.take().map(baton_text::clean));
     if let Content::Message(message) = &mut inbound.content {
         message.text = baton_text::clean(std::mem::take(&mut message.text));
         if message.text.len() > limits::MESSAGE_BYTES {
-            return Err(Refusal::too_long("message", limits::MESSAGE_BYTES));
+            return Err(Refusal::MessageTooLong);
         }
         if let Some(quoted) = &mut message.replied_to {
             quoted.text = baton_text::clean(baton_text::shorten(&quoted.text, QUOTED_CHARACTERS));

@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use baton_core::{
-    chat::{Attachment, Content, Inbound},
-    limits::FILE_BYTES,
+    Wording,
+    chat::{Attachment, Content, Inbound, TargetMessage},
+    limits::{FILE_BYTES, FILE_TEXT_BYTES},
 };
 use baton_text::{clean, shorten};
 use tokio::time::timeout;
 use uuid::Uuid;
 
-use super::{MessageSource, RemoteFile, Router};
+use super::{MessageSource, Origin, RemoteFile, Replied, Router};
 use crate::{conversations::Sender, error::Result, runtime::retry_during_outage};
 
 /// A longer paste would not fit the engine's limit on a message, and stays a file.
@@ -31,6 +32,7 @@ impl RemoteFile {
             media_type: clean(shorten(media_type, NAME_CHARACTERS)),
             size: self.size,
             missing: missing.map(clean),
+            ..Attachment::default()
         }
     }
 
@@ -38,8 +40,8 @@ impl RemoteFile {
         self.is_paste && self.size <= PASTE_BYTES as u64
     }
 
-    fn is_picture(&self) -> bool {
-        self.media_type.as_ref().is_some_and(|kind| kind.starts_with("image/"))
+    fn is_of_kind(&self, start: &str) -> bool {
+        self.media_type.as_ref().is_some_and(|kind| kind.starts_with(start))
     }
 }
 
@@ -56,17 +58,29 @@ impl Router {
         let Content::Message(mut message) = inbound.content.clone() else { return Ok(()) };
         let [paste, quoted_paste] = [own, quoted].map(|files| files.iter().find(|file| file.is_readable_paste()));
         let others = own.iter().filter(|file| paste.is_none_or(|paste| !std::ptr::eq(*file, paste)));
-        let files: Vec<_> = others.chain(quoted.iter().filter(|file| file.is_picture())).collect();
+        let files: Vec<_> = others.chain(quoted.iter().filter(|file| file.is_of_kind("image/"))).collect();
         if files.is_empty() && paste.or(quoted_paste).is_none() {
             return Ok(());
         }
-        let sender = Sender { conversation: inbound.conversation(), account: Some(inbound.speaker.account()) };
+        let sender = Sender {
+            conversation: inbound.conversation(),
+            account: Some(inbound.speaker.account()),
+            language: inbound.chat_info.language.clone(),
+        };
+        let settings = self.client.settings();
+        let phrases = settings.phrases_for(&inbound.chat_info);
         let mut preview = message.clone();
         preview.attachments = files.iter().map(|file| file.listed(None)).collect();
-        preview.is_partial |= paste.or(quoted_paste).is_some();
+        preview.is_partial |= paste.or(quoted_paste).is_some() || own.iter().any(|file| file.is_of_kind("audio/"));
         inbound.content = Content::Message(preview);
         if retry_during_outage(|| self.client.engine.would_take(inbound)).await? {
             message.attachments = self.keep_files(source, &sender, &inbound.id, &files).await?;
+            let own_count = own.len() - usize::from(paste.is_some());
+            message.attachments[own_count..].iter_mut().for_each(|file| file.is_quoted = true);
+            message.target.iter_mut().for_each(|target| target.attachments = message.attachments[own_count..].to_vec());
+            if let Some(words) = spoken_words(&mut message.attachments).filter(|_| message.text.is_empty()) {
+                message.text = std::mem::take(words);
+            }
             let quoted_text = message.replied_to.as_mut().map(|replied| &mut replied.text);
             let pastes = [Some(&mut message.text).zip(paste), quoted_text.zip(quoted_paste)];
             for (text, file) in pastes.into_iter().flatten() {
@@ -81,11 +95,11 @@ impl Router {
                         let id = format!("{} paste", inbound.id);
                         message.attachments.extend(self.keep_files(source, &sender, &id, &[file]).await?);
                     }
-                    Err(why) => message.attachments.push(file.listed(Some(why))),
+                    Err(why) => message.attachments.push(file.listed(Some(why.say(phrases)))),
                 }
             }
             if own.iter().any(|file| file.is_paste && !file.is_readable_paste()) {
-                source.answer(&self.client.settings().phrases.paste_too_long);
+                source.answer(&phrases.paste_too_long);
             }
         } else {
             message.attachments = own.iter().map(|file| file.listed(Some(Attachment::NOT_TAKEN.into()))).collect();
@@ -107,11 +121,43 @@ impl Router {
         let objections = retry_during_outage(|| self.client.engine.quota_objections(sender, &sizes)).await?;
         let mut kept = Vec::new();
         for (index, (file, objection)) in files.iter().zip(objections).enumerate() {
-            let objection =
-                if fits(file) { objection } else { Some(format!("it is larger than {} MiB", FILE_BYTES >> 20)) };
+            let too_large =
+                || self.say_to(sender, &Wording::of(|it| &it.file_over_size).with("limit", FILE_BYTES >> 20));
+            let objection = if fits(file) { objection } else { Some(too_large()) };
             kept.push(self.keep_file(source, sender, format!("{message} {index}"), file, objection));
         }
-        futures::future::try_join_all(kept).await
+        let (mut kept, mut room) = (futures::future::try_join_all(kept).await?, FILE_TEXT_BYTES);
+        for Attachment { text, unread, .. } in &mut kept {
+            let Some(text) = text else { continue };
+            if text.len() > room {
+                text.truncate(text.floor_char_boundary(room));
+                *unread = Some(self.say_to(sender, &Wording::of(|it| &it.file_cut)));
+            }
+            room -= text.len();
+        }
+        Ok(kept)
+    }
+
+    /// A copy of the message that a command is about, with its files. `origin` is the command's, in its place.
+    pub async fn copy_target(
+        &self,
+        source: &dyn MessageSource,
+        origin: &Origin,
+        replied: &Replied,
+    ) -> Result<TargetMessage> {
+        let (account, language) = (Some(origin.speaker.account()), origin.chat_info.language.clone());
+        let (sender, files) =
+            (Sender { conversation: origin.conversation(), account, language }, Vec::from_iter(&replied.body.files));
+        let attachments = match files.is_empty() {
+            true => Vec::new(),
+            false => self.keep_files(source, &sender, &origin.once(), &files).await?,
+        };
+        let attachments = attachments.into_iter().map(|file| Attachment { is_quoted: true, ..file }).collect();
+        Ok(TargetMessage { attachments, ..replied.target(origin) })
+    }
+
+    fn say_to(&self, sender: &Sender, words: &Wording) -> String {
+        words.say(self.client.settings().phrases.of(sender.language.as_deref()))
     }
 
     async fn keep_file(
@@ -126,21 +172,40 @@ impl Router {
             return Ok(file.listed(objection));
         }
         // Waiting for a turn is no fault of this file's, so its time starts afterwards.
-        let _turn = self.downloads.acquire().await;
+        let turn = self.downloads.acquire().await;
         let Attachment { name, media_type, .. } = file.listed(None);
-        match download(source, file, FILE_BYTES).await {
-            Ok(bytes) => {
-                retry_during_outage(|| self.client.engine.keep_attachment(sender, &id, &name, &media_type, &bytes))
-                    .await
+        let bytes = match download(source, file, FILE_BYTES).await {
+            Ok(bytes) => bytes,
+            Err(why) => return Ok(file.listed(Some(self.say_to(sender, &why)))),
+        };
+        let engine = &self.client.engine;
+        let mut kept = retry_during_outage(|| engine.keep_attachment(sender, &id, &name, &media_type, &bytes)).await?;
+        // It is within a quota now, and reading it must not hold up other users' downloads.
+        drop(turn);
+        let Some(caller) = engine.calls.caller.get().filter(|_| sender.account.is_some() && kept.missing.is_none())
+        else {
+            return Ok(kept);
+        };
+        match caller.read_file(&name, &media_type, &bytes).await {
+            Some(Ok(text)) if !text.trim().is_empty() => kept.text = Some(clean(text.trim().to_owned())),
+            Some(read) => {
+                kept.unread = Some(self.say_to(sender, &read.err().unwrap_or(Wording::of(|it| &it.file_has_no_text))))
             }
-            Err(why) => Ok(file.listed(Some(why))),
+            None => {}
         }
+        Ok(kept)
     }
 }
 
-async fn download(source: &dyn MessageSource, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, String> {
+/// The words of a voice message, which is one recording and nothing else.
+fn spoken_words(attachments: &mut [Attachment]) -> Option<&mut String> {
+    let [only] = attachments else { return None };
+    only.text.as_mut().filter(|text| only.media_type.starts_with("audio/") && text.len() <= PASTE_BYTES)
+}
+
+async fn download(source: &dyn MessageSource, file: &RemoteFile, limit: usize) -> Result<Vec<u8>, Wording> {
     match timeout(DEADLINE, source.download(file, limit)).await {
-        Ok(outcome) => outcome.map_err(|failure| format!("it could not be downloaded: {failure}")),
-        Err(_) => Err("it could not be downloaded in time".to_owned()),
+        Ok(outcome) => outcome.map_err(|failure| Wording::of(|it| &it.file_not_downloaded).with("reason", failure)),
+        Err(_) => Err(Wording::of(|it| &it.file_too_slow)),
     }
 }

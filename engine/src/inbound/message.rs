@@ -1,12 +1,14 @@
 //! A message as a person would read it, whichever platform it came from.
 
 use baton_core::{
-    chat::{Account, Chat, ChatInfo, RepliedTo, Routing, Speaker},
+    chat::{Account, Chat, ChatInfo, RepliedTo, Routing, Speaker, TargetMessage},
     ids::ConversationId,
     people::Actor,
 };
 use chrono::{DateTime, Utc};
 use uuid::Uuid;
+
+const TARGET_CHARACTERS: usize = 20_000;
 
 /// Who did something, where and when.
 #[derive(Clone)]
@@ -17,11 +19,17 @@ pub struct Origin {
     pub sent_at: DateTime<Utc>,
     pub chat_info: ChatInfo,
     pub routing: Routing,
+    /// The message that its command is about.
+    pub target: Option<Box<TargetMessage>>,
     /// Their roles on the platform, if those came with it.
     pub roles: Option<Vec<String>>,
 }
 
 impl Origin {
+    pub fn new(speaker: Speaker, id: String, sent_at: DateTime<Utc>, chat_info: ChatInfo) -> Self {
+        Self { speaker, id, sent_at, chat_info, routing: Routing::default(), target: None, roles: None }
+    }
+
     pub fn is_direct(&self) -> bool {
         self.chat_info.is_direct
     }
@@ -103,6 +111,7 @@ pub struct Replied {
     /// The piece of it that the user picked out.
     pub excerpt: Option<String>,
     pub author: Option<Account>,
+    pub author_name: String,
     pub is_ours: bool,
     /// The data of its first button.
     pub button: Option<String>,
@@ -170,6 +179,20 @@ pub fn moment(unix_time: i64) -> Option<String> {
 }
 
 impl Replied {
+    /// Without its files. `origin` is that of the reply.
+    pub(super) fn target(&self, origin: &Origin) -> TargetMessage {
+        let chat = origin.routing.began_in.as_ref().unwrap_or(&origin.speaker.chat);
+        TargetMessage {
+            user_id: self.author.as_ref().map(|author| author.id.clone()),
+            user_name: baton_text::clean(self.author_name.clone()),
+            chat_id: chat.id_for_messages().to_owned(),
+            message_id: self.id.clone(),
+            text: baton_text::clean(baton_text::shorten(&self.body.text, TARGET_CHARACTERS)),
+            link: chat.link_to_message(origin.chat_info.server.as_deref(), &self.id),
+            attachments: Vec::new(),
+        }
+    }
+
     pub(super) fn quotation(&self, seq: Option<i64>) -> RepliedTo {
         let text = Some(self.body.text.clone()).filter(|text| !text.is_empty());
         let files = self.body.files.iter().map(|file| format!("[file {}]", file.name));

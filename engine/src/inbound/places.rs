@@ -4,7 +4,7 @@ use baton_core::{
     Refusal,
     chat::{Account, Chat, Readers, Routing, SharedThread, UserCommand},
     ids::{self, ConversationId, TaskId},
-    machine::{CloseTicket, Closer, ReadmitOwner, Record, ThreadLost},
+    machine::{CloseTicket, Closer, ReadmitOwner, Record},
 };
 
 use super::{InboundMessage, Origin, Router};
@@ -51,7 +51,10 @@ impl Router {
             (Some(id), _) => Ok(Some(id)),
             (None, [] | [_]) => Ok(open.first().copied()),
             (None, [latest, ..]) if self.client.engine.open_question(*latest).await?.is_some() => Ok(Some(*latest)),
-            _ => Err(Refusal::Conflict(self.client.settings().phrases.which_request.clone()).into()),
+            _ => {
+                Err(Refusal::Conflict(self.client.settings().phrases_for(&origin.chat_info).which_request.clone())
+                    .into())
+            }
         }
     }
 
@@ -146,7 +149,9 @@ impl Router {
     pub async fn next_ticket(&self, user: &Account, pipeline: &str) -> Result<Result<ConversationId, String>> {
         let (theirs, settings) = (self.conversations_of(user).await?, self.client.settings());
         for (id, record) in &theirs {
-            if let Some(pointer) = record.pointer_to_ticket(pipeline, &settings.phrases) {
+            if let Some(pointer) =
+                record.pointer_to_ticket(pipeline, settings.phrases.of(record.memory.language.as_deref()))
+            {
                 retry_during_outage(|| self.client.engine.submit(ReadmitOwner(*id))).await?;
                 return Ok(Err(pointer));
             }
@@ -163,8 +168,7 @@ impl Router {
         let found =
             retry_during_outage(|| async { Ok(conversations::sql::routed_to(self.client.db(), thread).await?) });
         let Some((conversation, _)) = found.await? else { return Ok(()) };
-        let lost = || self.client.engine.submit(ThreadLost { conversation, entry: "deleted".into(), unsent: None });
-        retry_during_outage(lost).await.map(drop)
+        retry_during_outage(|| self.client.thread_lost(conversation, thread)).await.map(drop)
     }
 
     /// Closes the tickets that `user` opened in a server or group which they have left.

@@ -63,7 +63,7 @@ impl Router {
         source: &dyn MessageSource,
     ) -> Result<()> {
         if message.edited_at.is_none() && self.parts.continues_command(&message.origin) {
-            source.answer(&self.client.settings().phrases.command_split);
+            source.answer(&self.client.settings().phrases_for(&message.origin.chat_info).command_split);
         }
         let (task, replied) = self.subject_of(replied).await?;
         let above = self.card_above(&message.origin).await?.filter(|_| !message.calls_bot());
@@ -110,7 +110,7 @@ impl Router {
         {
             let staff = self.client.client(origin.actor());
             retry_during_outage(|| staff.act(task, TaskAction::CloseTicket)).await?;
-            return Ok(Received::Answered(self.client.settings().phrases.ticket_closed.clone()));
+            return Ok(Received::Answered(self.client.settings().phrases_for(&origin.chat_info).ticket_closed.clone()));
         }
         let (origin, starts_run) =
             (&self.place_command(origin, &command).await?, matches!(command, UserCommand::Pipeline { .. }));
@@ -133,7 +133,7 @@ impl Router {
     pub async fn choice(&self, origin: &Origin, choice: Content) -> Result<Received> {
         match self.commit(self.inbound(origin, choice)).await {
             Err(Error::Refused(Refusal::NotFound(_))) => {
-                Ok(Received::Answered(self.client.settings().phrases.stale_button.clone()))
+                Ok(Received::Answered(self.client.settings().phrases_for(&origin.chat_info).stale_button.clone()))
             }
             outcome => outcome,
         }
@@ -195,6 +195,7 @@ impl Router {
             calls_bot: message.calls_bot(),
             replied_to: quoted.map(|replied| replied.quotation(seq)),
             replied_to_account: quoted.and_then(|replied| Some(replied.author.as_ref()?.to_string())),
+            target: quoted.filter(|replied| !replied.id.is_empty()).map(|replied| Box::new(replied.target(origin))),
             attachments: Vec::new(),
             is_partial: message.part.is_some(),
             ends_mid_line: matches!(message.part, Some(Part::Text { is_full: true })),

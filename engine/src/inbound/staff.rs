@@ -29,11 +29,11 @@ impl Router {
             let (author, comment) = (self.client.client(origin.actor()), TaskAction::Comment(text));
             retry_during_outage(|| author.act_once(task, comment.clone(), Some(once.clone()))).await?;
             if is_confirmed {
-                source.answer(&settings.phrases.commented_by_reply);
+                source.answer(&settings.phrases_for(&origin.chat_info).commented_by_reply);
             }
         }
         if !message.files.is_empty() {
-            source.answer(&settings.phrases.note_has_no_files);
+            source.answer(&settings.phrases_for(&origin.chat_info).note_has_no_files);
         }
         Ok(())
     }
@@ -49,7 +49,8 @@ impl Router {
         let task = match self.subject_of(replied).await?.0.or(self.card_above(origin).await?) {
             Some(task) => task,
             None => {
-                let nowhere = || Refusal::Invalid(self.client.settings().phrases.reply_nowhere.clone());
+                let nowhere =
+                    || Refusal::Invalid(self.client.settings().phrases_for(&origin.chat_info).reply_nowhere.clone());
                 let (conversation, _) = self.route_of(origin).await?.ok_or_else(nowhere)?;
                 let author = self.client.client(origin.actor());
                 retry_during_outage(|| author.take_over(conversation)).await?.task.id
@@ -63,7 +64,7 @@ impl Router {
     async fn send_reply(&self, message: &InboundMessage, task: TaskId, source: &dyn MessageSource) -> Result<()> {
         let (origin, author) = (&message.origin, self.client.client(message.origin.actor()));
         let conversation = retry_during_outage(|| author.task_to_reply_on(task)).await?.conversation_id;
-        let (sender, files) = (Sender { conversation, account: None }, Vec::from_iter(&message.files));
+        let (sender, files) = (Sender { conversation, account: None, language: None }, Vec::from_iter(&message.files));
         let files = self.keep_files(source, &sender, &origin.once(), &files).await?;
         if let Some((name, why)) = files.iter().find_map(|file| Some((&file.name, file.missing.as_ref()?))) {
             return Err(Refusal::Invalid(format!("Nothing was sent, since {name} was not kept: {why}.")).into());

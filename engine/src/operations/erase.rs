@@ -95,7 +95,11 @@ impl Engine {
         let runs = rows::runs_by_conversation(&self.pool, &elsewhere.keys().copied().collect::<Vec<_>>()).await?;
         for (conversation, runs) in runs {
             let texts = &elsewhere[&conversation];
-            rows::redact(&self.pool, conversation, &runs, &identities, |value| redact(value, "", texts)).await?;
+            rows::redact(&self.pool, conversation, &runs, &identities, |value| {
+                redact(value, "", texts);
+                redact_copies(value, &identities);
+            })
+            .await?;
         }
 
         let latest_first: Vec<_> = conversations.into_iter().rev().collect();
@@ -154,6 +158,23 @@ impl Engine {
         let starts = events.iter().flat_map(|event| pipelines.iter().map(|name| Start::once_for_event(*event, name)));
         let possible: Vec<_> = starts.map(|once| Start::conversation_for(&once)).collect();
         Ok(rows::with_receipts(&self.pool, &possible).await?)
+    }
+}
+
+/// Empties each `context_info.target` and gathered request in `value` that is theirs.
+fn redact_copies(value: &mut Value, identities: &[String]) {
+    let is_theirs = |id: &str| identities.iter().any(|it| it == id || it.split_once(':').is_some_and(|it| it.1 == id));
+    if value["user_id"].as_str().is_some_and(is_theirs) && value.get("user_name").is_some() {
+        for (key, blank) in
+            [("user_name", json!(ERASED)), ("text", json!(ERASED)), ("fields", json!({})), ("attachments", json!([]))]
+        {
+            value.get_mut(key).into_iter().for_each(|held| *held = blank.clone());
+        }
+    }
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| redact_copies(item, identities)),
+        Value::Object(entries) => entries.values_mut().for_each(|value| redact_copies(value, identities)),
+        _ => {}
     }
 }
 

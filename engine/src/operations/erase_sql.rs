@@ -20,7 +20,7 @@ pub(crate) async fn conversations_of(pool: &PgPool, accounts: &[String]) -> sqlx
 pub(crate) async fn has_acted(pool: &PgPool, identities: &[String]) -> sqlx::Result<bool> {
     sqlx::query_scalar(
         "select exists (select from activity where actor = any($1))
-             or exists (select from messages where guest_account = any($1))",
+             or exists (select from messages where guest_account = any($1) or reply_to_account = any($1))",
     )
     .bind(identities)
     .fetch_one(pool)
@@ -186,7 +186,12 @@ pub(crate) async fn redact(
     .execute(&mut *change)
     .await?;
     sqlx::query(
-        "update messages set reply_to = $3, reply_to_account = null
+        "with files as (
+           delete from attachments where id in (
+             select (file ->> 'id')::uuid from messages, json_array_elements(attachments) file
+              where conversation_id = $1 and reply_to_account = any($2) and file ->> 'is_quoted' = 'true'))
+         update messages set reply_to = $3, reply_to_account = null, attachments =
+           (select coalesce(json_agg(file), '[]') from json_array_elements(attachments) file where file -> 'is_quoted' is null)
          where conversation_id = $1 and reply_to_account = any($2)",
     )
     .bind(conversation)
@@ -234,6 +239,7 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
     let mut emptied: Vec<Task> = sqlx::query_as(read).bind(conversations).fetch_all(&mut *change).await?;
     for task in &mut emptied {
         (task.title, task.instructions, task.form) = (ERASED.to_owned(), String::new(), Vec::new());
+        task.forms.clear();
         task.earlier_titles.clear();
         task.requester.iter_mut().for_each(|requester| ERASED.clone_into(&mut requester.name));
         task.votes.iter_mut().for_each(|vote| vote.comment = None);

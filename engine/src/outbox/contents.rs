@@ -1,14 +1,14 @@
 //! What only some outbox entries need in order to be delivered, and what they report back.
 
 use baton_core::{
-    chat::{Author, Chat, Destination, Message, Outbound, Speaker},
+    chat::{Author, Chat, Destination, Message, Speaker},
     ids::ConversationId,
     machine::{ReplyRefused, ThreadLost, ThreadOpened},
     task::Task,
 };
 use uuid::Uuid;
 
-use super::{OutboxEntry, SentMessage, contents_sql};
+use super::{SentMessage, contents_sql};
 use crate::{
     conversations::{self, files_sql, messages_sql},
     error::Result,
@@ -42,11 +42,22 @@ impl PlatformClient {
 
     /// What was said to and by the user, after the first number and up to the second, as plain text.
     pub async fn transcript(&self, conversation: ConversationId, (after, last): (i64, i64)) -> Result<String> {
-        let user = conversations::sql::by_id(self.db(), conversation).await?.and_then(|record| record.speaker);
-        let user = user.map(|user| user.user_name).unwrap_or_default();
+        let (record, settings) =
+            (conversations::sql::by_id(self.db(), conversation).await?.unwrap_or_default(), self.settings());
+        let user = record.speaker.map(|user| user.user_name).unwrap_or_default();
         let messages = messages_sql::after(self.db(), conversation, after, (last - after).max(0) as usize).await?;
         let seen = messages.iter().filter(|message| message.seq <= last && message.author != Author::Elsewhere);
-        Ok(seen.map(|message| message.in_transcript(&user)).collect())
+        Ok(seen
+            .map(|message| message.in_transcript(&user, settings.phrases.of(record.memory.language.as_deref())))
+            .collect())
+    }
+
+    /// It is looked up only if the phrases depend on it.
+    pub async fn language_of(&self, conversation: ConversationId) -> Result<Option<String>> {
+        if !self.settings().phrases.has_languages() {
+            return Ok(None);
+        }
+        Ok(conversations::sql::by_id(self.db(), conversation).await?.and_then(|record| record.memory.language))
     }
 
     pub async fn thread_opened(&self, conversation: ConversationId, thread: &Chat, has_owner: bool) -> Result<()> {
@@ -60,9 +71,9 @@ impl PlatformClient {
         Ok(record.filter(|it| it.memory.place.is_diverted).and_then(|it| it.speaker))
     }
 
-    /// Says whether the conversation is a ticket, which then goes on by direct message, this entry included.
-    pub async fn thread_lost(&self, entry: &OutboxEntry) -> Result<bool> {
-        let unsent = entry.outbound.clone().filter(|outbound| matches!(outbound, Outbound::Message(_)));
-        self.engine.submit(ThreadLost { conversation: entry.conversation, entry: entry.id.to_string(), unsent }).await
+    /// Says whether the conversation is a ticket, which then goes on by direct message, with all that is queued for its thread.
+    pub async fn thread_lost(&self, conversation: ConversationId, thread: &impl ToString) -> Result<bool> {
+        let unsent = super::queue_sql::messages_for(self.db(), conversation, thread.to_string()).await?;
+        self.engine.submit(ThreadLost { conversation, unsent }).await
     }
 }

@@ -32,6 +32,8 @@ pub struct OutboxEntry {
     pub queued_at: DateTime<Utc>,
     /// Whether more rows wait behind it.
     pub has_more: bool,
+    /// It is for a newcomer who has done nothing yet, and goes after the rest.
+    pub is_greeting: bool,
     /// The message that it names, unless that has been erased.
     pub content: Option<MessageContent>,
     pub task: Option<Task>,

@@ -1,7 +1,7 @@
 //! Reading and completing entries of the `outbox`, and keeping `shown` in step with it.
 
 use baton_core::{
-    chat::{Destination, Platform},
+    chat::{Destination, Outbound, Platform},
     ids::{CallId, ConversationId},
     machine::Conversation,
 };
@@ -48,8 +48,9 @@ pub(crate) async fn heads(
     // The comparison of rows can be served by `outbox_by_destination` alone, so no plan walks the primary key.
     let rows = sqlx::query(
         "select head.*, parts.shown, parts.drawn,
-                (select destination from outbox where destination > '' and (destination, id) > (head.destination, head.id)
-                 order by destination, id limit 1) is not distinct from head.destination as has_more,
+                (select destination from outbox
+                  where destination > '' and (destination, is_greeting, id) > (head.destination, head.is_greeting, head.id)
+                 order by destination, is_greeting, id limit 1) is not distinct from head.destination as has_more,
                 (select json_build_object('text', text, 'layout', layout, 'author', author, 'name', name, 'attachments', attachments, 'answer',
                         (select text from messages where named.closed is not null and author = 'user'
                          and conversation_id = head.conversation_id and seq = named.closed + 1))
@@ -59,8 +60,9 @@ pub(crate) async fn heads(
                  limit 1) as draft,
                 (select message_id from reply_anchors where conversation_id = head.conversation_id) as anchor
          from unnest($3::text[]) wanted,
-         lateral (select id, destination, conversation_id, parcel, created_at from outbox
-                  where destination > '' and (destination, id) > (wanted, 0) order by destination, id limit 1) head,
+         lateral (select id, destination, conversation_id, parcel, created_at, is_greeting from outbox
+                  where destination > '' and (destination, is_greeting, id) > (wanted, false, 0)
+                  order by destination, is_greeting, id limit 1) head,
          lateral (select as_bigint(parcel #>> '{message,seq}') as sent, as_bigint(parcel #>> '{close_question,seq}') as closed) named,
          lateral (select json_agg(json_build_object('chat', chat, 'id', message_id) order by part) as shown, max(drawn) as drawn
                   from shown
@@ -98,6 +100,7 @@ fn entry(row: &PgRow, destination: Destination) -> sqlx::Result<OutboxEntry> {
         outbound: json(row, "parcel"),
         queued_at: row.try_get("created_at")?,
         has_more: row.try_get("has_more")?,
+        is_greeting: row.try_get("is_greeting")?,
         content: json(row, "content"),
         task: None,
         sent: json(row, "shown").unwrap_or_default(),
@@ -191,11 +194,48 @@ pub(crate) async fn draw_panels(
 }
 
 pub(crate) fn insert(statement: &mut Statement, batch: &[Conversation]) {
+    let own_chat = |home: &Conversation| home.record.speaker.as_ref().map(|user| Destination::Chat(user.chat.clone()));
     statement
-        .rows(batch.iter().flat_map(|home| home.effects.outbox.iter().map(|(to, outbound)| (home.id, to, outbound))))
+        .rows(batch.iter().filter(|home| home.effects.ends_greeting))
+        .column("conversation_id", |home| home.id)
+        .column("destination", |home| own_chat(home).map(|it| it.to_string()))
+        .feed(
+            "update outbox set is_greeting = false where id = any(array(
+                 select id from new join outbox using (destination, conversation_id)
+                  where destination > '' and is_greeting for update of outbox skip locked))",
+        );
+    statement
+        .rows(batch.iter().flat_map(|home| home.effects.outbox.iter().map(move |(to, outbound)| (home, to, outbound))))
         .column("platform", |(_, to, _)| to.platform().as_str())
         .column("destination", |(_, to, _)| text(to))
-        .column("conversation_id", |(home, ..)| home)
+        .column("conversation_id", |(home, ..)| home.id)
+        .column("is_greeting", |(home, to, _)| home.record.memory.is_greeting && own_chat(home).as_ref() == Some(to))
         .column("parcel", |(.., outbound)| Document(outbound))
         .insert_into("outbox");
+}
+
+/// Whether the conversation still has something to send to `user`'s direct chat.
+pub(crate) async fn has_message_for(
+    db: &PgPool,
+    conversation: ConversationId,
+    user: &baton_core::chat::Account,
+) -> sqlx::Result<bool> {
+    let select = sqlx::query_scalar(
+        "select exists (select from outbox where destination > '' and conversation_id = $1 and destination = any(
+             array[$2, '@' || $2, (select chat from conversations where id = $1 and user_id = $3 and memory #>> '{place,is_direct}' = 'true')]))",
+    );
+    select.bind(conversation).bind(user.to_string()).bind(&user.id).fetch_one(db).await
+}
+
+pub(super) async fn messages_for(
+    db: &PgPool,
+    conversation: ConversationId,
+    destination: String,
+) -> sqlx::Result<Vec<(i64, Outbound)>> {
+    let select = sqlx::query_as(
+        "select id, parcel from outbox
+          where destination > '' and destination = $1 and conversation_id = $2 and parcel -> 'message' is not null order by id",
+);
+    let rows: Vec<(i64, Value)> = select.bind(destination).bind(conversation).fetch_all(db).await?;
+    Ok(rows.into_iter().filter_map(|(id, parcel)| Some((id, serde_json::from_value(parcel).ok()?))).collect())
 }

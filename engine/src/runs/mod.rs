@@ -5,6 +5,8 @@ pub(crate) mod branches_sql;
 mod list;
 pub(crate) mod list_sql;
 mod read;
+pub(crate) mod requests;
+pub(crate) mod requests_sql;
 pub(crate) mod sql;
 
 pub use self::{

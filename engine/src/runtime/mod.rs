@@ -16,9 +16,12 @@ mod outage;
 mod queue;
 pub(crate) mod service;
 
-use std::{ops::Deref, sync::Arc};
+use std::{collections::HashMap, ops::Deref, sync::Arc};
 
-use baton_core::{Settings, limits, people::Directory, pipeline::Catalog, slash_commands::SlashCommand};
+use baton_core::{
+    Settings, call::Services, chat::Platform, limits, people::Directory, pipeline::Catalog,
+    slash_commands::SlashCommand,
+};
 use parking_lot::{Mutex, RwLock};
 use sqlx::{PgPool, postgres::PgConnectOptions};
 use tokio::sync::mpsc;
@@ -62,6 +65,9 @@ pub struct Shared {
     pub(crate) events: Alarm,
     pub(crate) schedules: Alarm,
     pub(crate) role_changes: Alarm,
+    pub(crate) requests: Alarm,
+    /// Every process has these, since any may make a call.
+    pub(crate) platform_actions: RwLock<HashMap<Platform, Arc<dyn Services>>>,
     pub(crate) counters: Counters,
     /// Services stop first, and the commit loop last, once what they began has been committed.
     pub(crate) stop_services: CancellationToken,
@@ -108,6 +114,8 @@ impl Engine {
             events: Alarm::default(),
             schedules: Alarm::default(),
             role_changes: Alarm::default(),
+            requests: Alarm::default(),
+            platform_actions: RwLock::default(),
             counters: Counters::default(),
             stop_services: CancellationToken::new(),
             stop_committing: CancellationToken::new(),
@@ -126,6 +134,10 @@ impl Engine {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.read().clone()
+    }
+
+    pub fn set_platform_actions(&self, platform: Platform, actions: Arc<dyn Services>) {
+        self.platform_actions.write().insert(platform, actions);
     }
 
     pub fn settings(&self) -> Arc<Settings> {

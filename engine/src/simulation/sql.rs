@@ -51,7 +51,8 @@ pub(crate) async fn next_work(pool: &PgPool) -> sqlx::Result<Option<DateTime<Utc
              (select min(wake_at) from conversations),
              (select min(not_before) from calls),
              (select min(emitted_at) from events where pending),
-             (select min(since) from waits where pending)
+             (select min(since) from waits where pending),
+             (select 'epoch'::timestamptz from joined_requests limit 1)
          )",
     )
     .fetch_one(pool)

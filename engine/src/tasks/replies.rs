@@ -45,7 +45,7 @@ impl Client {
             return Err(Refusal::Invalid("A file needs a name, and cannot be empty.".into()).into());
         }
         platform.check_file(&name, bytes.len() as u64)?;
-        let (sender, id) = (Sender { conversation, account: None }, Uuid::new_v4().to_string());
+        let (sender, id) = (Sender { conversation, account: None, language: None }, Uuid::new_v4().to_string());
         match self.engine.keep_attachment(&sender, &id, &name, &media_type, bytes).await? {
             Attachment { missing: Some(why), .. } => {
                 Err(Refusal::Conflict(format!("{name} was not kept: {why}.")).into())

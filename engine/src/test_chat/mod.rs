@@ -66,7 +66,7 @@ impl Client {
         let mut open_tasks = self.conversation_tasks(conversation, None, TASKS_LOOKED_AT).await?;
         open_tasks.retain(Task::is_open);
         let options = match turn::pending(&self.engine, conversation).await? {
-            Some(pending) => pending.form.options(),
+            Some(pending) => pending.form.options(&self.engine.settings().phrases.default),
             None => {
                 // A question from before `/new` is no longer shown, and neither are its buttons.
                 let question = self.engine.open_question(conversation).await?.filter(|question| question.seq > start);

@@ -2,7 +2,7 @@
 
 use baton_core::{
     Refusal,
-    chat::{Content, Inbound, Platform, Rating, Received, Speaker, UserCommand, UserMessage},
+    chat::{Author, Content, Inbound, Platform, Rating, Received, Speaker, TargetMessage, UserCommand, UserMessage},
     field::{Field, GuidedForm},
     ids::ConversationId,
     limits,
@@ -13,8 +13,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use crate::{error::Result, runs::StartRun, runtime::Engine};
+use crate::{conversations::messages_sql, error::Result, runs::StartRun, runtime::Engine};
 
+const LOOKED_BACK: usize = 30;
 /// Of a line that is no message, only this much is kept to be shown.
 const LONGEST_SHOWN: usize = 2_000;
 
@@ -58,7 +59,7 @@ impl<'a> Turn<'a> {
         match (CommandLine::parse(&self.text), pending, pipeline) {
             (Some(line), pending, _) => self.command(line, pending.is_some()).await,
             (None, Some(mut pending), _) => {
-                let fault = pending.form.fill(Some(self.text.clone())).err();
+                let fault = pending.form.fill(Some(self.text.clone()), &self.engine.settings().phrases.default).err();
                 self.advance(pending, fault).await
             }
             (None, None, _) if let Some((id, fields)) = self.pressed_button() => {
@@ -99,7 +100,7 @@ impl<'a> Turn<'a> {
 
     async fn command(&self, line: CommandLine<'_>, is_asking: bool) -> Result<Received> {
         let settings = self.engine.settings();
-        let phrases = &settings.phrases;
+        let phrases = &settings.phrases.default;
         let Some(slash_command) = self.engine.slash_command(&line.name) else {
             return self.answer(phrases.no_such_command(&line.name).to_owned()).await;
         };
@@ -144,7 +145,11 @@ impl<'a> Turn<'a> {
         self.keep(None).await?;
         let entries = pending.form.entries();
         match pending.purpose {
-            Purpose::Command(name) => self.run_command(UserCommand::Pipeline { name, entries }).await,
+            Purpose::Command(name) => {
+                let needs_target = self.engine.slash_command(&name).is_some_and(|it| it.needs_target);
+                let target = if needs_target { self.message_before_command().await? } else { None };
+                self.run_command(UserCommand::Pipeline { name, entries, target }).await
+            }
             Purpose::Trial { pipeline, input } => {
                 if !entries.is_empty() {
                     self.answer(String::new()).await?;
@@ -154,6 +159,24 @@ impl<'a> Turn<'a> {
                 self.engine.operator().start_run(request).await.map(|_| Received::Stored)
             }
         }
+    }
+
+    /// A test chat has no way to choose a message.
+    async fn message_before_command(&self) -> Result<Option<Box<TargetMessage>>> {
+        let Speaker { chat, user_id, user_name } = self.speaker.clone();
+        let span = [(self.speaker.conversation(), (0, i64::MAX))];
+        let said = messages_sql::histories(&self.engine.pool, &span, LOOKED_BACK).await?.into_iter().flatten();
+        let mut own = said.filter(|it| it.author == Author::User && !it.text.starts_with('/'));
+        Ok(own.next_back().map(|it| {
+            Box::new(TargetMessage {
+                user_id: Some(user_id),
+                user_name,
+                chat_id: chat.id,
+                message_id: it.seq.to_string(),
+                text: it.text,
+                ..TargetMessage::default()
+            })
+        }))
     }
 
     async fn keep(&self, pending: Option<&Pending>) -> Result<()> {

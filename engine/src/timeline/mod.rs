@@ -193,6 +193,7 @@ impl Client {
         let missing = || Refusal::no_such("file");
         let attachment = shown.into_iter().flat_map(|it| it.attachments).find(|it| it.id == id).ok_or_else(missing)?;
         let bytes = conversations::files_sql::bytes(pool, extent.conversation, id).await?;
+        let bytes = bytes.or_else(|| attachment.text.clone().map(String::into_bytes));
         Ok((attachment, bytes.ok_or_else(missing)?))
     }
 }

@@ -1,59 +1,49 @@
 people:
   ana: [moderators, senior-moderators]
   ben: [senior-moderators]
-  "1497549923779084388": [moderators]
+  max: [moderators]
 tests:
-  - name: a warning goes to the member, in the moderator's words
+  - name: a warning goes to the member, who cannot judge their own case
     steps:
-      - command: { name: report, fields: { member: "1497549923779084388", what_happened: Posts adverts everywhere } }
-      - model: { sees: [Posts adverts everywhere], answer: { severity: normal } }
-      - task: { title: Report on 1497549923779084388, outcomes: [dismiss, warn, ban] }
-      - decide: { outcome: dismiss, by: "1497549923779084388", refused: true }
-      - decide: { outcome: warn, by: ana, fields: { warning: No adverts here. } }
-      - bot: { to: "@discord:1497549923779084388", text: No adverts here. }
+      - command: { name: report, target: { text: Buy coins!, by: max }, fields: { why: Adverts } }
+      - task: { title: 1 report on a message by max, instructions: Buy coins!, outcomes: [dismiss, warn, time_out, ban] }
+      - decide: { outcome: dismiss, by: max, refused: true }
+      - decide: { outcome: warn, by: ana, refused: true }
+      - decide: { outcome: warn, by: ana, fields: { reason: No adverts here. } }
+      - action: delete_message
+      - bot: { to: "@web:max", text: No adverts here. }
       - bot: The moderators have dealt with your report.
+
+  - name: reports on one message make one task, which no reporter can cancel
+    steps:
+      - command: { name: report, as: troll, target: &post { text: You are all fools, by: troll }, fields: { why: Nothing } }
+      - command: { name: report, as: kim, target: *post, fields: { why: Insults } }
+      - command: { name: report, as: kim, target: *post, fields: { why: Still there } }
+      - user: { text: /cancel, as: troll }
+      - task: { title: 2 reports, instructions: "kim: Insults" }
+      - expect: { open_tasks: 1 }
+
+  - name: a timeout lasts as long as the moderator chose
+    steps:
+      - command: { name: report, target: *post, fields: { why: Insults } }
+      - decide: { outcome: time_out, fields: { reason: Be kind., length: 1d } }
+      - action: { action: timeout, user: "web:troll", seconds: 86400, reason: Be kind. }
+      - action: delete_message
+      - bot: { to: "@web:troll", text: You cannot write for 1d }
 
   - name: a ban needs a second person
     steps:
-      - command: { name: report, fields: { member: "1497549923779084388", what_happened: Posted my home address } }
-      - model: { answer: { severity: urgent } }
-      - wait: 15m
-      - task: { priority: urgent, roles: [moderators, senior-moderators] }
-      - decide: { outcome: ban, by: ana }
+      - command: { name: report, target: *post, fields: { why: Threats } }
+      - decide: { outcome: ban, by: ana, fields: { reason: Threats } }
       - decide: { outcome: approve, by: ana, refused: true }
       - decide: { outcome: approve, by: ben }
-      - http: { method: PUT, url: /bans/1497549923779084388, status: 204 }
-      - expect: { status: completed, path: [triage, review, second_opinion, ban, closed] }
+      - action: ban
+      - action: delete_message
+      - bot: { to: "@web:troll", text: You are banned }
 
-  - name: one reporter's reports on a member make one task
+  - name: what the platform refuses goes back to a person
     steps:
-      - command: { name: report, as: kim, fields: { member: "1497549923779084388", what_happened: Spam } }
-      - model: { answer: { severity: normal } }
-      - command: { name: report, as: kim, fields: { member: "1497549923779084388", what_happened: More spam } }
-      - bot: This is in progress already.
-      - expect: { open_tasks: 1 }
-
-  - name: a member who reports themselves cannot cancel the reports of others
-    steps:
-      - command: { name: report, as: spammer, fields: { member: "1497549923779084388", what_happened: Nothing } }
-      - model: { answer: { severity: low } }
-      - command: { name: report, as: lee, fields: { member: "1497549923779084388", what_happened: Threats } }
-      - model: { answer: { severity: urgent } }
-      - user: { text: /cancel, as: spammer }
-      - task: { instructions: Threats, priority: urgent }
-
-  - name: an empty warning is not sent, and a ban that Discord refuses goes back to a person
-    steps:
-      - command: { name: report, fields: { member: "1497549923779084388", what_happened: Threats } }
-      - model: { answer: { severity: urgent } }
-      - decide: { outcome: warn, by: ana, fields: { warning: "" }, refused: true }
-      - decide: { outcome: ban, by: ana }
-      - decide: { outcome: approve, by: ben }
-      - http: { status: 403 }
-      - task: { node: ban_by_hand }
-
-  - name: a model that talks nonsense does not lose the report
-    steps:
-      - command: { name: report, fields: { member: "1497549923779084388", what_happened: Rude } }
-      - model: { answer: { severity: catastrophic }, times: 3 }
-      - task: { priority: normal }
+      - command: { name: report, target: *post, fields: { why: Insults } }
+      - decide: { outcome: time_out, fields: { reason: Be kind. } }
+      - action: { error: Move the bot's role above Members }
+      - task: { node: by_hand, instructions: Move the bot's role }

@@ -1,85 +1,121 @@
-description: Takes reports on a member. One moderator can warn; a ban needs a senior moderator as well.
+description: Takes reports on a message. One moderator can warn or time out; a ban needs a senior moderator as well.
 triggers:
-  - type: command
+  - type: message_command
     name: report
-    description: Report a member to the moderators
-    form: [member, what_happened]
-    # Only the same reporter's further reports join an open one. If everybody's did, a member could report
-    # themselves first, and then /cancel them all.
-    key: "{{ context_info.user_id }} {{ member }}"
+    description: Report this message to the moderators
+    form: [why]
+    # Everybody's reports on one message make one task.
+    key: "{{ context_info.target.chat_id }}/{{ context_info.target.message_id }}"
 inputs:
-  member: { type: string, label: "The member's user ID", required: true, pattern: "[1-9][0-9]{16,18}" }
-  what_happened: { type: string, label: What happened, required: true, multiline: true, max: 2000 }
-  severity: { type: string, options: [low, normal, high, urgent], default: normal }
-  warning:
-    type: string
-    label: What the member is told
-    required: true
-    multiline: true
-    default: Please keep to the server's rules.
-entry_point: triage
+  why: { type: string, label: What is wrong with it?, required: true, max: 300 }
+  reason: { type: string, label: What the member is told, required: true, multiline: true, max: 400 }
+  length: { type: string, label: For how long, required: true, options: [10m, 1h, 1d, 7d], default: 1h }
 nodes:
-  # The model only sorts the queue, so the report goes on without it.
-  - name: triage
-    type: prompt
-    instructions: |
-      Rate this report from a Discord server. Threats and exposing private data are urgent, harassment is high,
-      spam is normal, and rudeness is low.
-    input: [what_happened]
-    output: [severity]
-    timeout: 20s
-    transitions: { done: review, error: review, timeout: review }
+  - name: start
+    type: initial
+    script:
+      updates:
+        post: context_info.target
+        member: "context_info.target.user_id == nil ? nil : context_info.platform + ':' + context_info.target.user_id"
+    transition: review
 
   - name: review
     type: hitl
     assignee: moderators
     exclude: member
-    title: "Report on {{ member }}"
-    instructions: "{{ what_happened }}"
-    priority: "{{ severity }}"
-    form: [warning]
-    escalate: { after: "{{ '15m' if severity == 'urgent' else '12h' }}", to: senior-moderators }
-    notice: Thank you. The moderators will look at it.
-    transitions: { dismiss: closed, warn: warn, ban: second_opinion }
+    title: >-
+      {% set count = context_info.requests | map(attribute='user_id') | unique | list | length %}
+      {{ count }} report{{ 's' if count > 1 }} on a message by {{ post.user_name }}
+    instructions: |
+      {{ post.text | truncate(1000) }}
 
+      {% if post.link %}[Go to the message]({{ post.link }}){% endif %}
+
+      {% for request in context_info.requests[:5] %}
+      - {{ request.user_name }}: {{ request.fields.why }}
+      {% endfor %}
+    priority: "{{ 'urgent' if context_info.requests | map(attribute='user_id') | unique | list | length >= 5 else 'normal' }}"
+    forms: { warn: [reason], time_out: [reason, length], ban: [reason] }
+    escalate: { after: 12h, to: senior-moderators }
+    notice: Thank you. The moderators will look at it.
+    background: true
+    transitions: { dismiss: closed, warn: warn, time_out: time_out, ban: second_opinion }
+
+  # No message to the member names a reporter or a moderator.
   - name: warn
     type: send
-    to: "@discord:{{ member }}"
-    text: "A warning from the moderators: {{ warning }}"
-    transition: closed
+    to: "@{{ member }}"
+    text: "A warning from the moderators: {{ reason }}"
+    transitions: { done: remove, error: by_hand }
+
+  - name: time_out
+    type: action
+    action: timeout
+    user: "{{ member }}"
+    for: "{{ length }}"
+    reason: "{{ reason }}"
+    transitions: { done: tell_of_timeout, error: by_hand, timeout: by_hand }
+
+  - name: tell_of_timeout
+    type: send
+    to: "@{{ member }}"
+    text: "You cannot write for {{ length }}: {{ reason }}"
+    transition: remove
 
   - name: second_opinion
     type: hitl
     assignee: senior-moderators
     exclude: "[member, hitl_decisions[-1].by]"
-    title: "Ban {{ member }}?"
-    instructions: "{{ hitl_decisions[-1].by }} asks for a ban. The report: {{ what_happened }}"
+    title: "Ban {{ post.user_name }}?"
+    instructions: "{{ hitl_decisions[-1].by }} asks for a ban: {{ reason }}\n\nThe message: {{ post.text | truncate(1000) }}"
     priority: high
     notice: false
-    transitions: { approve: ban, reject: review }
+    background: true
+    transitions: { approve: tell_of_ban, reject: review }
+
+  # Before the ban, since Discord takes no message to somebody who shares no server with the bot.
+  - name: tell_of_ban
+    type: send
+    to: "@{{ member }}"
+    text: "You are banned: {{ reason }}\n\nWithin 14 days you can /appeal, and other moderators will decide."
+    transitions: { done: ban, error: by_hand }
 
   - name: ban
-    type: http
-    http:
-      method: PUT
-      url: "https://discord.com/api/v10/guilds/{{ secrets.GUILD_ID }}/bans/{{ member }}"
-      headers:
-        Authorization: "Bot {{ secrets.DISCORD_TOKEN }}"
-        User-Agent: "DiscordBot (https://example.com, 1)"
-      json: { delete_message_seconds: 3600 }
-    idempotent: true
-    transitions: { done: closed, error: ban_by_hand, timeout: ban_by_hand }
+    type: action
+    action: ban
+    user: "{{ member }}"
+    reason: "{{ reason }}"
+    transitions: { done: allow_appeal, error: by_hand, timeout: by_hand }
 
-  # Discord refuses if the member ranks above the bot, and the moderators must not think that it is done.
-  - name: ban_by_hand
+  - name: allow_appeal
+    type: emit_event
+    emit_event:
+      name: member.banned
+      payload:
+        member: member
+        member_name: post.user_name
+        chat: "context_info.platform + ':' + context_info.chat_id"
+        reason: reason
+        moderators: "map(hitl_decisions, #.votes[0].by_id)"
+    transition: remove
+
+  - name: remove
+    type: action
+    action: delete_message
+    message: "{{ post.message_id }}"
+    transitions: { done: closed, error: by_hand, timeout: by_hand }
+
+  # The moderators must not think that it is done.
+  - name: by_hand
     type: hitl
     assignee: senior-moderators
     exclude: member
-    title: "Ban {{ member }} by hand"
-    instructions: "Discord did not do it: {{ last_error.message }}"
+    title: "Deal with {{ post.user_name }} by hand"
+    instructions: "`{{ last_error.node }}` did not work: {{ last_error.message }}"
     priority: urgent
     notice: false
-    transitions: { banned: closed, try_again: ban }
+    background: true
+    transitions: { done: closed, decide_again: review }
 
   # The same words whatever was decided: the reporter is not told what happened to another member.
   - name: closed

@@ -1,37 +1,40 @@
 people:
   maria: [billing]
   omar: [billing]
+  noor: [billing]
+  fay: [finance]
 tests:
   - name: a small refund is paid at once, and confirmed by the webhook
     steps:
       - command: { name: refund, fields: { order_id: "1182", reason: The lid is cracked } }
-      - http: { url: "/customers/customer/orders?number=1182", body: [{ refundable: 39.9 }] }
-      - http: { method: POST, url: /refunds, json: { order: "1182", amount: 39.9 }, body: { id: re_1 } }
+      - http: { url: "/customers/customer/orders?number=1182", body: [{ refundable: 39.9, payment_intent: pi_1 }] }
+      - http: { method: POST, url: /v1/refunds, sent: "payment_intent=pi_1&amount=3990&", body: { id: re_1, status: pending } }
       - bot: Your refund of 39.9 is on its way.
-      - webhook: { name: refund.settled, payload: { refund_id: re_other } }
+      - webhook: { name: stripe, payload: { data: { object: { id: re_other, status: succeeded } } } }
       - expect: { status: waiting }
-      - webhook: { name: refund.settled, payload: { refund_id: re_1 } }
+      - webhook: { name: stripe, payload: { data: { object: { id: re_1, status: succeeded } } } }
       - bot: We have refunded 39.9 for order 1182.
-      - expect: { status: completed, output: 39.9, path: [find_order, price, tier, pay, on_its_way, settlement, refunded] }
+      - expect: { status: completed, output: 39.9 }
 
-  - name: a large refund needs two people, and neither may be the customer
+  - name: a large refund needs billing and finance, and neither may be the customer
     steps:
       - command: { name: refund, as: omar, fields: { order_id: "2001", reason: Never arrived } }
       - http: { body: [{ refundable: 900 }] }
       - task: { title: Refund 900 of 900 on order 2001, quorum: 2 }
       - decide: { outcome: approve, by: omar, refused: true }
       - decide: { outcome: approve, by: maria }
-      - expect: { status: waiting }
-      - decide: approve
-      - http: { json: { amount: 900 }, body: { id: re_2 } }
-      - bot: on its way
+      - decide: { outcome: approve, by: noor }
+      - expect: { open_tasks: 1 }
+      - decide: { outcome: approve, by: fay }
+      - http: { sent: amount=90000, body: { id: re_2, status: succeeded } }
+      - bot: We have refunded 900
 
   - name: lowering the amount lowers the quorum
     steps:
       - command: { name: refund, fields: { order_id: "2002", reason: One of three is dented } }
       - http: { body: [{ refundable: 900 }] }
       - decide: { outcome: approve, by: maria, fields: { amount: 300 } }
-      - http: { json: { amount: 300 }, body: { id: re_3 } }
+      - http: { sent: amount=30000, body: { id: re_3, status: pending } }
       - bot: Your refund of 300
 
   - name: more than the order is worth goes back for review
@@ -40,8 +43,9 @@ tests:
       - http: { body: [{ refundable: 80 }] }
       - decide: { outcome: approve, fields: { amount: 400 } }
       - task: { title: Refund 400 of 80 }
-      - decide: reject
-      - bot: Sorry, we can't refund order 2003.
+      - decide: { outcome: reject, refused: true }
+      - decide: { outcome: reject, fields: { why_not: It came on time. } }
+      - bot: "Sorry, we can't refund order 2003: It came on time."
       - expect: { status: rejected }
 
   - name: somebody else's order is not found
@@ -72,8 +76,16 @@ tests:
       - http: { body: [{ refundable: 20 }] }
       - http: { status: 503 }
       - http: { fails: no_answer }
-      - http: { body: { id: re_4 } }
+      - http: { body: { id: re_4, status: pending } }
       - wait: 5d
       - task: { node: by_hand, roles: [finance] }
       - decide: paid
       - bot: We have refunded 20
+
+  - name: a refund that fails later goes to finance
+    steps:
+      - command: { name: refund, fields: { order_id: "1184", reason: Leaks } }
+      - http: { body: [{ refundable: 20 }] }
+      - http: { body: { id: re_5, status: pending } }
+      - webhook: { name: stripe, payload: { data: { object: { id: re_5, status: failed } } } }
+      - task: { node: by_hand }

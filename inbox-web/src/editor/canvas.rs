@@ -80,6 +80,7 @@ pub fn look(kind: &str) -> (&'static str, &'static str) {
         "subprocess" => ("flow", "flow"),
         "wait" => ("clock", "flow"),
         "send" => ("send", "outward"),
+        "action" => ("shield", "outward"),
         "http" => ("web", "outward"),
         "tool" => ("plug", "outward"),
         "emit_event" => ("bolt", "outward"),

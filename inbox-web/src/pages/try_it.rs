@@ -39,7 +39,7 @@ async fn show(visitor: Visitor) -> Answer {
     let offers = catalog.triggers().filter_map(|(bundle, trigger)| {
         let name = match trigger {
             Trigger::Message(_) => present::label(&bundle.root().name),
-            Trigger::Command(_) | Trigger::Button(_) => trigger.title(),
+            Trigger::Command(_) | Trigger::MessageCommand(_) | Trigger::Button(_) => trigger.title(),
             _ => return None,
         };
         Some((name, bundle.root().header.description.clone().unwrap_or_default()))

@@ -21,6 +21,8 @@ pub const ACTIONS: &[&str] = &[
     "cancelled",
     "stranded",
     "joined",
+    "acted",
+    "action_failed",
     "snoozed",
     "snooze_ended",
     "ticket_opened",
@@ -92,6 +94,8 @@ pub fn line(entry: &AuditEntry) -> AuditLine {
             (mark("problem", "warn"), format!("found too few people in {} to decide", list(&detail["roles"])))
         }
         ("joined", _) => quiet("plus", "asked for the same thing"),
+        ("acted", _) => (mark("shield", "good"), format!("carried out {}", action_taken(detail))),
+        ("action_failed", _) => (mark("problem", "bad"), format!("could not carry out {}", action_taken(detail))),
         ("snoozed", _) => quiet("clock", "snoozed the task"),
         ("snooze_ended", _) => quiet("clock", "ended the snooze"),
         ("ticket_opened", _) => quiet("plus", "opened a ticket"),
@@ -185,4 +189,15 @@ fn grants(detail: &Value, if_no_admin: Option<&str>) -> String {
         nothing if nothing.is_empty() => " (no roles)".into(),
         grants => format!(" ({grants})"),
     }
+}
+
+/// "“Ban” on 2002 in discord:4005, after Bo chose “Approve”"
+fn action_taken(detail: &Value) -> String {
+    let ids = [("on", "user"), ("on message", "message"), ("with role", "role"), ("in", "chat")];
+    let ids = ids
+        .iter()
+        .filter_map(|(word, key)| Some(format!(" {word} {}", detail[key].as_str().filter(|id| !id.is_empty())?)));
+    let [action, outcome] = ["action", "outcome"].map(|key| super::label(&plain(&detail[key])));
+    let decision = detail.get("decided_by").map(|names| format!(", after {} chose “{outcome}”", list(names)));
+    format!("“{action}”{}", ids.chain(decision).collect::<String>())
 }

@@ -71,9 +71,19 @@ pub fn verdict(task: &Task) -> String {
     }
 }
 
+/// "1 from billing, 1 from finance"
+pub fn role_quorum(task: &Task) -> Option<String> {
+    let needed =
+        task.role_quorum.iter().filter(|(_, count)| **count > 0).map(|(role, count)| format!("{count} from {role}"));
+    Some(needed.collect::<Vec<_>>().join(", ")).filter(|words| !words.is_empty())
+}
+
 /// "1 of 2", if it takes more than one vote.
 pub fn votes(task: &Task) -> Option<String> {
-    let support = |outcome: &String| task.votes.iter().filter(|vote| vote.outcome == *outcome).count();
+    let support = |outcome: &String| match task.role_quorum.is_empty() {
+        true => task.votes.iter().filter(|vote| vote.outcome == *outcome).count(),
+        false => task.tally_by_role(outcome).iter().map(|(_, count, _)| count).sum(),
+    };
     let most = task.outcomes.iter().map(support).max().unwrap_or_default();
     (task.is_open() && task.quorum > 1).then(|| format!("{most} of {}", task.quorum))
 }

@@ -58,6 +58,8 @@ pub struct File {
     pub is_picture: bool,
     /// Why there is no copy.
     pub missing: Option<String>,
+    /// Why its text was not read.
+    pub unread: Option<String>,
 }
 
 impl Item {
@@ -133,6 +135,7 @@ fn message(path: &str, message: &Message, user: &str, writer: Option<&str>) -> I
         url: format!("{path}/files/{}/{}", message.seq, attachment.id),
         is_picture: is_picture(attachment),
         missing: attachment.missing.clone(),
+        unread: attachment.unread.clone(),
     };
     let rating = message.rating.filter(|it| *it != Rating::Asked).map(|it| Rating::button(it == Rating::Good));
     let quoted = message.reply_to.as_ref().map(|text| format!("> {}\n\n", text.replace('\n', "\n> ")));
@@ -151,7 +154,7 @@ fn event(task: Option<&Task>, entry: &AuditEntry, people: &[Colleague]) -> Item 
     for (name, ..) in &mut line.edits {
         *name = label(
             task.iter()
-                .flat_map(|task| &task.form)
+                .flat_map(|task| task.form.iter().chain(task.forms.values().flatten()))
                 .find(|field| field.name == *name)
                 .map_or(&*name, |field| &field.label),
         );

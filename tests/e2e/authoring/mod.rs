@@ -32,7 +32,7 @@ async fn every_example_passes_its_own_tests_and_fits_its_configuration() {
     let examples = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
     let project = Project::new(env!("CARGO_BIN_EXE_baton"));
     let printed = project.run(&["test", examples.to_str().unwrap()]).await.success();
-    for example in ["tickets", "support", "refunds", "moderation", "digest", "access"] {
+    for example in ["tickets", "support", "refunds", "moderation", "onboarding", "digest", "access"] {
         assert!(printed.contains(&format!("/{example}/pipelines/")), "{printed}");
         let [config, pipelines] =
             ["baton.yaml", "pipelines"].map(|it| format!("{}/{example}/{it}", examples.display()));

@@ -63,7 +63,7 @@ async fn a_file_in_a_reply_to_a_card_is_declined_openly(platform: Platform) {
     let _server = scene.serve().await;
     let card = scene.ask_for_refund().await;
     scene.bo.send(&scene.staff, Draft::new("see this").replying_to(&card).with_file("a.txt", "text/plain", "a"));
-    scene.staff.shows("haven't kept the attached file").await;
+    scene.staff.shows("A note cannot have files").await;
 }
 
 #[tokio::test]

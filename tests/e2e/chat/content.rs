@@ -135,10 +135,10 @@ async fn sees_extras(platform: Platform, pipeline: &str) {
     scene.ana.send(&dm, Draft::new("").with_file("voice.ogg", "audio/ogg", "OggS"));
     has(&latest(1).await, "(The user attached a voice note or other audio: \"voice.ogg\"");
     dm.shows("Answer 1").await;
-    scene.ana.send(&dm, Draft::new("").with_file("invoice.pdf", "application/pdf", "%PDF"));
+    scene.ana.send(&dm, Draft::new("").with_file("invoice.zip", "application/zip", "PK"));
     assert_eq!(
         latest(2).await,
-        "user: (The user attached a file: \"invoice.pdf\", application/pdf. You cannot open it.)"
+        "user: (The user attached a file: \"invoice.zip\", application/zip. You cannot open it.)"
     );
 
     let photo = scene.eve.send(&lobby, Draft::new("").with_file("a.jpg", "image/jpeg", &b"\xFF\xD8\xFFa"[..]));

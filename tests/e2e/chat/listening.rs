@@ -207,7 +207,7 @@ async fn nul_becomes_the_replacement_character(platform: Platform) {
     let scene = Scene::new(platform, ECHO).await;
     let _server = scene.serve().await;
     let user = scene.chat.user("N\0L");
-    user.send(&user.dm(), Draft::new("a\0b").with_file("a\0.txt", "text/plain", "\0"));
+    user.send(&user.dm(), Draft::new("a\0b").with_file("a\0.txt", "text/plain", "a"));
     let answer = user.dm().next().await;
     assert_eq!(answer.text, "You said: a\u{FFFD}b");
     user.reply(&answer, "next");

@@ -16,6 +16,7 @@ macro_rules! on_both_platforms {
     };
 }
 
+mod actions;
 mod approving;
 mod attachments;
 mod cards;
@@ -24,18 +25,23 @@ mod commands;
 mod connection;
 mod content;
 mod doctor;
+mod documents;
 mod edits;
 mod fakes;
 mod feedback;
 mod forms;
+mod joins;
+mod languages;
 mod listening;
 mod literal_text;
 mod markup;
 mod network;
 mod places;
 mod quotas;
+mod refunds;
 mod relay;
 mod replies;
+mod reports;
 mod scene;
 mod secrets;
 mod sending;

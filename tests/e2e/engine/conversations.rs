@@ -151,7 +151,7 @@ nodes: [{ name: review, type: hitl, assignee: managers, notice: false, transitio
 "#;
     let (stage, phrases) = (Stage::new(&[("report", report), ("echo", SLOW_ECHO)]).await, Phrases::default());
     let mut flooder = stage.customer(100);
-    let command = |fields| UserCommand::Pipeline { name: "report".into(), entries: entries(fields) };
+    let command = |fields| UserCommand::Pipeline { name: "report".into(), entries: entries(fields), target: None };
     assert_eq!(flooder.commands(command(json!({}))).await, "Post is required.");
     for turn in 0..8 {
         let expected = if turn < 5 { &phrases.command_started } else { &phrases.too_many_tasks };
@@ -230,7 +230,8 @@ async fn requests_that_are_still_on_their_way_to_a_task_count_against_the_limit(
     let (ana, phrases) = (stage.customer(100), Phrases::default());
     for expected in [&phrases.command_started; 5].into_iter().chain([&phrases.too_many_tasks]) {
         assert_eq!(
-            ana.commands(UserCommand::Pipeline { name: "join".into(), entries: Default::default() }).await,
+            ana.commands(UserCommand::Pipeline { name: "join".into(), entries: Default::default(), target: None })
+                .await,
             *expected
         );
     }

@@ -9,6 +9,7 @@ mod flat_costs;
 mod flow;
 mod hours;
 mod model_check;
+mod quorums;
 mod run_command;
 mod stage;
 mod timers;

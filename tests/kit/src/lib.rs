@@ -5,4 +5,6 @@ pub mod browser;
 pub mod chat;
 pub mod discord;
 pub mod model;
+pub mod pdf;
+pub mod stripe;
 pub mod telegram;

@@ -8,7 +8,11 @@ use baton_core::{
     field::{Entries, Entry},
     slash_commands::CommandKind,
 };
-use baton_engine::{inbound::Origin, outbox::SentMessage, retry_during_outage};
+use baton_engine::{
+    inbound::{Origin, Replied},
+    outbox::SentMessage,
+    retry_during_outage,
+};
 use baton_text::shorten;
 
 use super::{InboundHandler, guided_forms::Purpose};
@@ -24,7 +28,13 @@ pub enum Arguments {
 
 impl InboundHandler {
     /// A command that was typed as a message, and is answered in the chat.
-    pub async fn typed_command(self: &Arc<Self>, origin: Origin, name: &str, arguments: Arguments) {
+    pub async fn typed_command(
+        self: &Arc<Self>,
+        origin: Origin,
+        name: &str,
+        arguments: Arguments,
+        replied: Option<&Replied>,
+    ) {
         if self.is_blocked(&origin) {
             return;
         }
@@ -33,9 +43,9 @@ impl InboundHandler {
         if is_invited && (self.accept_invitation(&origin).await || was_unreached) {
             return;
         }
-        let placed = match self.place(&origin, name).await {
+        let placed = match self.prepare(&origin, name, replied).await {
             Ok(placed) => placed,
-            Err(error) => return self.answer(&origin, Document::plain(&self.explain(error))),
+            Err(error) => return self.answer(&origin, Document::plain(&self.explain(&origin, error))),
         };
         if placed.routing.began_in.is_some() {
             let (platform, command) =
@@ -54,23 +64,44 @@ impl InboundHandler {
     }
 
     /// A command whose answer only its user sees.
-    pub async fn private_command(self: &Arc<Self>, origin: &Origin, name: &str, arguments: Arguments) -> Document {
+    pub async fn private_command(
+        self: &Arc<Self>,
+        origin: &Origin,
+        name: &str,
+        arguments: Arguments,
+        replied: Option<&Replied>,
+    ) -> Document {
         if self.is_blocked(origin) {
-            return Document::markdown(&self.phrases().not_allowed);
+            return Document::markdown(&self.phrases(origin).not_allowed);
         }
         self.reach_again(origin).await;
-        let answer = match self.place(origin, name).await {
+        let answer = match self.prepare(origin, name, replied).await {
             Ok(placed) => self.command(&placed, name, arguments, true).await,
-            Err(error) => Some(Document::markdown(&self.explain(error))),
+            Err(error) => Some(Document::markdown(&self.explain(origin, error))),
         };
         answer.filter(|answer| !answer.is_blank()).unwrap_or_else(|| Document::plain("✓"))
     }
 
+    /// Puts a command in its place, with a copy of the message that it is about.
+    async fn prepare(&self, origin: &Origin, name: &str, replied: Option<&Replied>) -> baton_engine::Result<Origin> {
+        let needs_target =
+            origin.target.is_none() && self.client().slash_command(name).is_some_and(|it| it.needs_target);
+        let replied = replied.filter(|replied| needs_target && !replied.id.is_empty());
+        if needs_target && replied.is_none() {
+            return Err(baton_core::Refusal::Invalid(self.phrases(origin).needs_target.clone()).into());
+        }
+        let mut placed = self.place(origin, name).await?;
+        if let Some(replied) = replied {
+            placed.target = Some(self.copy_target(&placed, name, replied).await?);
+        }
+        Ok(placed)
+    }
+
     /// Starts a pipeline whose missing options have been asked for.
     pub(super) async fn start_pipeline(&self, origin: &Origin, name: &str, entries: Entries) {
-        let command = UserCommand::Pipeline { name: name.to_owned(), entries };
+        let command = UserCommand::Pipeline { name: name.to_owned(), entries, target: origin.target.clone() };
         if let Err(error) = async { self.tell_engine(&self.place(origin, name).await?, command, false).await }.await {
-            self.answer(origin, Document::plain(&self.explain(error)));
+            self.answer(origin, Document::plain(&self.explain(origin, error)));
         }
     }
 
@@ -82,12 +113,12 @@ impl InboundHandler {
         private: bool,
     ) -> Option<Document> {
         self.sender.active_chats.note(&origin.speaker.chat);
-        let phrases = self.phrases();
+        let phrases = self.phrases(origin);
         let Some(slash_command) = self.client().slash_command(name) else {
             return Some(Document::markdown(phrases.no_such_command(name)));
         };
         if let Err(error) = self.check_start(origin, name).await {
-            return Some(Document::markdown(&self.explain(error)));
+            return Some(Document::markdown(&self.explain(origin, error)));
         }
         let entries = match arguments {
             Arguments::Named(entries) => entries,
@@ -111,7 +142,12 @@ impl InboundHandler {
             CommandKind::Close => self.tell_engine(origin, UserCommand::Close, private).await,
             CommandKind::Human => self.tell_engine(origin, UserCommand::Human, private).await,
             CommandKind::Pipeline => {
-                self.tell_engine(origin, UserCommand::Pipeline { name: slash_command.name, entries }, private).await
+                self.tell_engine(
+                    origin,
+                    UserCommand::Pipeline { name: slash_command.name, entries, target: origin.target.clone() },
+                    private,
+                )
+                .await
             }
             CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
             CommandKind::Help => Ok(Some(self.help(&phrases.help))),
@@ -125,7 +161,7 @@ impl InboundHandler {
             CommandKind::Login => self.login(origin, private).await.map(Some),
             CommandKind::Link => self.link(origin, &entries).await.map(Some),
         };
-        answer.unwrap_or_else(|error| Some(Document::plain(&self.explain(error))))
+        answer.unwrap_or_else(|error| Some(Document::plain(&self.explain(origin, error))))
     }
 
     async fn tell_engine(
@@ -142,18 +178,26 @@ impl InboundHandler {
 
     async fn who_am_i(&self, origin: &Origin) -> Document {
         let principal = self.client_of(origin).principal().await;
-        let mut lines = Document::plain("You: ").code(&origin.speaker.account().to_string());
-        lines = lines.text("\nThis chat: ").code(&self.sender.platform.as_sent_to(&origin.speaker.chat).to_string());
+        let phrases = self.phrases(origin);
+        let mut lines = Document::plain(&phrases.whoami_user).text(" ").code(&origin.speaker.account().to_string());
+        lines = lines
+            .text(&format!("\n{} ", phrases.whoami_chat))
+            .code(&self.sender.platform.as_sent_to(&origin.speaker.chat).to_string());
         let platform = self.sender.platform.name();
         for role in origin.roles.iter().flatten() {
-            lines = lines.text("\nServer role: ").code(&format!("{platform}_role:{role}"));
+            lines =
+                lines.text(&format!("\n{} ", phrases.whoami_platform_role)).code(&format!("{platform}_role:{role}"));
         }
         let roles = principal.roles.into_iter().collect::<Vec<_>>().join(", ");
-        lines.text("\nRoles in Baton: ").text(if roles.is_empty() { "none" } else { &roles })
+        lines.text(&format!("\n{} ", phrases.whoami_roles)).text(if roles.is_empty() {
+            &phrases.whoami_none
+        } else {
+            &roles
+        })
     }
 
     async fn tasks(&self, origin: &Origin, private: bool) -> baton_engine::Result<Document> {
-        let (phrases, client) = (self.phrases(), self.client_of(origin));
+        let (phrases, client) = (self.phrases(origin), self.client_of(origin));
         let tasks = retry_during_outage(|| client.open_tasks(TASKS_LISTED + 1)).await?;
         if tasks.is_empty() {
             return Ok(Document::markdown(&phrases.no_tasks));
@@ -174,12 +218,12 @@ impl InboundHandler {
         let client = self.client_of(origin);
         let path = retry_during_outage(|| client.own_sign_in_link()).await?;
         let link = Document::markdown(&format!("<{}{path}>", self.sender.inbox_url));
-        let words = Document::markdown(&self.phrases().sign_in_link).text("\n").then(&link);
+        let words = Document::markdown(&self.phrases(origin).sign_in_link).text("\n").then(&link);
         Ok(if origin.is_direct() { words } else { self.send_directly(origin, words, private).await })
     }
 
     async fn link(&self, origin: &Origin, entries: &Entries) -> baton_engine::Result<Document> {
-        let (phrases, client) = (self.phrases(), self.client_of(origin));
+        let (phrases, client) = (self.phrases(origin), self.client_of(origin));
         let Some(Entry::Text(code)) = entries.get("code") else {
             return Ok(Document::default().code("/link CODE").text("\n").text(&phrases.link_code));
         };
@@ -194,16 +238,16 @@ impl InboundHandler {
             let client = self.client_of(origin);
             retry_during_outage(|| client.void_link_code(code)).await?;
         }
-        Ok(Document::markdown(&self.phrases().link_in_group))
+        Ok(Document::markdown(&self.phrases(origin).link_in_group))
     }
 
     /// Sends what is not for the whole group as a direct message, and gives what to say where it was asked for.
     async fn send_directly(&self, origin: &Origin, words: Document, private: bool) -> Document {
         let (sender, to, sent) = (self.sender.clone(), Destination::Direct(origin.speaker.account()), words.clone());
         match wait_briefly(async move { sender.tell(&to, &sent, None).await }).await.unwrap_or(Ok(())) {
-            Ok(()) => Document::markdown(&self.phrases().sent_directly),
+            Ok(()) => Document::markdown(&self.phrases(origin).sent_directly),
             Err(_) if private => words,
-            Err(_) => Document::markdown(&self.phrases().cannot_send_directly),
+            Err(_) => Document::markdown(&self.phrases(origin).cannot_send_directly),
         }
     }
 }

@@ -6,7 +6,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{
-    chat::{Chat, Destination},
+    chat::{Chat, ChatInfo, Destination, Speaker, TargetMessage},
     field::{Entry, Field, GuidedForm},
     ids::ConversationId,
     pipeline::ButtonTrigger,
@@ -58,6 +58,9 @@ struct Progress {
     /// The group where it was asked for, if it has been moved to the direct chat.
     #[serde(default)]
     began_in: Option<Chat>,
+    /// What its command was given with, which the answers in the direct chat are not.
+    #[serde(default)]
+    began_with: (ChatInfo, Option<Box<TargetMessage>>),
     /// The next question could not be sent.
     #[serde(default)]
     is_unasked: bool,
@@ -84,13 +87,13 @@ impl InboundHandler {
             let name = ButtonTrigger::id(button);
             let placed = match self.place(origin, &name).await {
                 Ok(placed) => placed,
-                Err(error) => return Reaction::Refused(self.explain(error)),
+                Err(error) => return Reaction::Refused(self.explain(origin, error)),
             };
             self.begin_form(&placed, Purpose::Command(name), form.title, GuidedForm::new(form.fields)).await;
             return if placed.routing.began_in.is_some() { Reaction::Moved } else { Reaction::Nothing };
         }
         if form.fields.len() > MOST_FIELDS {
-            return Reaction::Refused(self.form_in_inbox(&form));
+            return Reaction::Refused(self.form_in_inbox(origin, &form));
         }
         self.begin_form(origin, Purpose::Press(form.action.to_string()), form.title, GuidedForm::new(form.fields))
             .await;
@@ -117,6 +120,7 @@ impl InboundHandler {
             taken: Vec::new(),
             touched_at: Utc::now(),
             began_in,
+            began_with: (origin.chat_info.clone(), origin.target.clone()),
             is_unasked: false,
         };
         self.advance(origin, progress, None).await;
@@ -146,9 +150,9 @@ impl InboundHandler {
         }
         self.decline_files(&message.origin, &message.files);
         let fault = if message.text.trim().is_empty() {
-            Some(self.phrases().form_reply.clone())
+            Some(self.phrases(&message.origin).form_reply.clone())
         } else {
-            progress.form.fill(Some(message.text.clone())).err()
+            progress.form.fill(Some(message.text.clone()), &self.phrases(&message.origin)).err()
         };
         self.advance(&message.origin, progress, fault).await;
         true
@@ -157,15 +161,20 @@ impl InboundHandler {
     pub(super) async fn take_step(self: &Arc<Self>, origin: &Origin, prompt: u32, step: FormButton) -> Reaction {
         let progress =
             self.forms.get(origin).filter(|it| it.prompt.as_ref().is_some_and(|(number, _)| *number == prompt));
-        let Some(mut progress) = progress else { return Reaction::Refused(self.phrases().stale_button.clone()) };
+        let phrases = self.phrases(origin);
+        let Some(mut progress) = progress else { return Reaction::Refused(phrases.stale_button.clone()) };
         let filled = match step {
             FormButton::Cancel => {
                 self.cancel_form(origin).await;
-                return Reaction::Told(self.phrases().form_cancelled.clone());
+                return Reaction::Told(self.phrases(origin).form_cancelled.clone());
             }
-            FormButton::Option(index) => progress.form.fill(progress.form.options().into_iter().nth(index)),
-            FormButton::Keep => progress.form.fill(None),
-            FormButton::KeepTheRest => (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None)),
+            FormButton::Option(index) => {
+                progress.form.fill(progress.form.options(&phrases).into_iter().nth(index), &phrases)
+            }
+            FormButton::Keep => progress.form.fill(None, &phrases),
+            FormButton::KeepTheRest => {
+                (0..progress.form.fields.len()).try_for_each(|_| progress.form.fill(None, &phrases))
+            }
         };
         self.advance(origin, progress, filled.err()).await;
         Reaction::Nothing
@@ -194,14 +203,13 @@ impl InboundHandler {
         let entries = progress.form.entries();
         match &progress.purpose {
             Purpose::Command(name) => {
-                let mut origin = origin.clone();
-                if let Some(group) = &progress.began_in {
-                    (origin.routing.began_in, origin.chat_info.server) = (Some(group.clone()), Some(group.id.clone()));
-                }
+                let (mut origin, (chat_info, target)) = (origin.clone(), progress.began_with.clone());
+                origin.chat_info = ChatInfo { is_direct: origin.is_direct(), ..chat_info };
+                (origin.routing.began_in, origin.target) = (progress.began_in.clone(), target);
                 self.start_pipeline(&origin, name, entries).await
             }
             Purpose::Press(data) => {
-                let reaction = self.submit(origin, data, entries).await;
+                let reaction = Box::pin(self.submit(origin, data, entries)).await;
                 reaction.text().into_iter().for_each(|text| self.answer(origin, Document::plain(text)));
             }
         }
@@ -217,6 +225,11 @@ impl InboundHandler {
             Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
         }
         progress.is_unasked = progress.prompt.is_none();
+        if let Some(chat) = progress.began_in.clone().filter(|_| progress.is_unasked && progress.began_with.1.is_some())
+        {
+            let unnamed = Speaker { chat, user_name: String::new(), ..origin.speaker.clone() };
+            self.sender.invite(&unnamed, origin.chat_info.language.as_deref()).await;
+        }
         self.keep(&origin, progress).await;
     }
 
@@ -244,7 +257,7 @@ impl InboundHandler {
         prompt: u32,
         fault: Option<String>,
     ) -> Post {
-        let phrases = self.phrases();
+        let phrases = self.phrases(origin);
         let mut body = if origin.is_direct() {
             Document::default()
         } else {
@@ -267,7 +280,7 @@ impl InboundHandler {
         };
         let choices = progress
             .form
-            .options()
+            .options(&phrases)
             .into_iter()
             .enumerate()
             .map(|(index, option)| button(&option, FormButton::Option(index)));

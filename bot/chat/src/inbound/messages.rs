@@ -15,11 +15,17 @@ use crate::{button::ButtonData, document::Document, retry::retry_request};
 
 const DOWNLOAD_TRIES: u32 = 4;
 
-struct Source<'a> {
+pub(super) struct Source<'a> {
     handler: &'a InboundHandler,
     origin: &'a Origin,
     /// Where answers are gathered instead, if only the user is to see them.
     told: Option<Mutex<Vec<String>>>,
+}
+
+impl<'a> Source<'a> {
+    pub fn new(handler: &'a InboundHandler, origin: &'a Origin) -> Self {
+        Self { handler, origin, told: None }
+    }
 }
 
 #[async_trait]
@@ -39,7 +45,7 @@ impl MessageSource for Source<'_> {
     async fn move_to(&self, place: Place, text: &str) -> Option<Origin> {
         let (sender, origin) = (&self.handler.sender, self.origin);
         if place == Place::Private {
-            return sender.in_private(origin).await.ok();
+            return sender.in_private(origin).await.ok().inspect(|moved| sender.expect(moved, Some(origin)));
         }
         let threads = sender.platform.threads().filter(|_| origin.speaker.chat.thread.is_none())?;
         let message = SentMessage { chat: origin.speaker.chat.clone(), id: origin.id.clone() };
@@ -62,7 +68,7 @@ impl InboundHandler {
         if origin.is_direct() {
             self.reach_again(origin).await;
         }
-        let (source, phrases) = (Source { handler: self, origin, told: None }, self.phrases());
+        let (source, phrases) = (Source::new(self, origin), self.phrases(origin));
         if let Some(unreadable) = message.unreadable.filter(|_| !is_edit)
             && (message.is_addressed() || self.router.is_in_own_thread(origin).await.unwrap_or(false))
         {
@@ -78,7 +84,7 @@ impl InboundHandler {
         match message.text.split_whitespace().take(3).collect::<Vec<_>>()[..] {
             ["/link", ..] if is_edit => return,
             ["/link", code] if message.is_addressed() || self.is_listed(&origin.speaker.chat) => {
-                return self.typed_command(origin.clone(), "link", Arguments::Line(code.to_owned())).await;
+                return self.typed_command(origin.clone(), "link", Arguments::Line(code.to_owned()), None).await;
             }
             _ => {}
         }
@@ -91,7 +97,7 @@ impl InboundHandler {
             return source.answer(&phrases.stale_button);
         }
         if let Err(error) = self.router.message(&message, self.bot_message(&message), &source).await {
-            self.answer(origin, Document::plain(&self.explain(error)));
+            self.answer(origin, Document::plain(&self.explain(origin, error)));
         }
     }
 
@@ -114,16 +120,17 @@ impl InboundHandler {
 
     /// Gives what to tell its writer.
     pub async fn staff_reply(&self, message: &InboundMessage) -> Document {
-        if self.is_blocked(&message.origin) {
-            return Document::markdown(&self.phrases().not_allowed);
+        let origin = &message.origin;
+        if self.is_blocked(origin) {
+            return Document::markdown(&self.phrases(origin).not_allowed);
         }
         if message.edited_at.is_some() {
-            return Document::markdown(&self.phrases().reply_not_edited);
+            return Document::markdown(&self.phrases(origin).reply_not_edited);
         }
-        let source = Source { handler: self, origin: &message.origin, told: None };
+        let source = Source::new(self, origin);
         match self.router.reply(message, self.bot_message(message), &source).await {
-            Ok(()) => Document::markdown(&self.phrases().replied),
-            Err(error) => Document::plain(&self.explain(error)),
+            Ok(()) => Document::markdown(&self.phrases(origin).replied),
+            Err(error) => Document::plain(&self.explain(origin, error)),
         }
     }
 
@@ -139,7 +146,10 @@ impl InboundHandler {
         to: (ConversationId, i64),
         text: String,
     ) -> baton_engine::Result<String> {
-        let Ok(private) = self.sender.in_private(origin).await else { return Ok(self.phrases().try_again.clone()) };
+        let Ok(private) = self.sender.in_private(origin).await else {
+            return Ok(self.phrases(origin).try_again.clone());
+        };
+        self.sender.expect(&private, None);
         let origin = Origin { routing: Default::default(), ..private };
         let source = Source { handler: self, origin: &origin, told: Some(Mutex::default()) };
         self.router.answer(&InboundMessage::new(origin.clone(), text), to, &source).await?;
@@ -149,7 +159,7 @@ impl InboundHandler {
     /// Only a conversation's messages hold files, and whoever sends one with anything else must know.
     pub fn decline_files(&self, origin: &Origin, files: &[RemoteFile]) {
         if !files.is_empty() {
-            self.answer(origin, Document::markdown(&self.phrases().file_not_kept));
+            self.answer(origin, Document::markdown(&self.phrases(origin).file_not_kept));
         }
     }
 }

@@ -4,10 +4,12 @@
 
 mod commands;
 mod guided_forms;
+mod joins;
 mod menu;
 mod messages;
 mod placing;
 mod presses;
+mod targets;
 
 use std::{sync::Arc, time::Duration};
 
@@ -44,16 +46,17 @@ pub struct InboundHandler {
     router: Router,
     asides: RateLimiter<Account>,
     refused_answers: placing::RefusedAnswers,
+    copying: targets::Copying,
 }
 
 /// The phrases as they were when asked for.
-pub struct CurrentPhrases(Arc<Settings>);
+pub struct CurrentPhrases(Arc<Settings>, Option<String>);
 
 impl std::ops::Deref for CurrentPhrases {
     type Target = Phrases;
 
     fn deref(&self) -> &Phrases {
-        &self.0.phrases
+        self.0.phrases.of(self.1.as_deref())
     }
 }
 
@@ -66,6 +69,7 @@ impl InboundHandler {
             state,
             asides: RateLimiter::default(),
             refused_answers: Default::default(),
+            copying: Default::default(),
         })
     }
 
@@ -78,8 +82,12 @@ impl InboundHandler {
         &self.sender.client
     }
 
-    pub fn phrases(&self) -> CurrentPhrases {
-        CurrentPhrases(self.client().settings())
+    pub fn phrases(&self, origin: &Origin) -> CurrentPhrases {
+        self.phrases_in(origin.chat_info.language.as_deref())
+    }
+
+    pub fn phrases_in(&self, language: Option<&str>) -> CurrentPhrases {
+        CurrentPhrases(self.client().settings(), language.map(str::to_owned))
     }
 
     /// This platform's chats in which a pipeline takes every message.
@@ -116,15 +124,8 @@ impl InboundHandler {
 
     pub fn refuse_anonymous(&self, chat: Chat, message: String) {
         let speaker = Speaker { user_id: chat.id.clone(), user_name: String::new(), chat };
-        let origin = Origin {
-            speaker,
-            id: message,
-            sent_at: Utc::now(),
-            chat_info: Default::default(),
-            routing: Default::default(),
-            roles: None,
-        };
-        self.answer(&origin, Document::markdown(&self.phrases().anonymous));
+        let origin = Origin::new(speaker, message, Utc::now(), Default::default());
+        self.answer(&origin, Document::markdown(&self.phrases(&origin).anonymous));
     }
 
     /// The engine as the person behind `origin` may use it.
@@ -155,11 +156,11 @@ impl InboundHandler {
     }
 
     /// A person's mistake is put to them as it is, and ours is logged.
-    fn explain(&self, error: Error) -> String {
+    fn explain(&self, origin: &Origin, error: Error) -> String {
         if let Error::Refused(refusal) = error {
-            return refusal.to_string();
+            return refusal.say(&self.phrases(origin));
         }
         error!("something done in chat could not be handled: {error}");
-        self.phrases().failed.clone()
+        self.phrases(origin).failed.clone()
     }
 }

@@ -28,7 +28,7 @@ impl InboundHandler {
         };
         let unavailable = |failure: Failure| {
             tracing::warn!(chat = %origin.speaker.chat, "cannot find a private place for a request: {failure}");
-            Refusal::Conflict(self.phrases().try_again.clone())
+            Refusal::Conflict(self.phrases(origin).try_again.clone())
         };
         let threads =
             self.sender.platform.threads().filter(|_| trigger.place() == Place::Thread && !origin.is_direct());
@@ -40,6 +40,10 @@ impl InboundHandler {
         };
         let mut placed =
             if has_thread { origin.clone() } else { self.sender.in_private(origin).await.map_err(unavailable)? };
+        // A raid must not go ahead of replies, and whoever reports a message must not be named where its author reads.
+        if placed.routing.began_in.is_some() && !origin.is_direct() && trigger.join().is_none() {
+            self.sender.expect(&placed, Some(origin).filter(|_| !matches!(trigger, Trigger::MessageCommand(_))));
+        }
         if trigger.ticket_life().is_some() {
             let ticket = self.router.next_ticket(&origin.speaker.account(), &bundle.root().name).await?;
             placed.routing.conversation = Some(ticket.map_err(Refusal::Conflict)?);
@@ -53,7 +57,7 @@ impl InboundHandler {
         let catalog = self.client().catalog();
         let Some((bundle, trigger)) = catalog.invoked_by(name) else { return Ok(()) };
         if !trigger.allow().is_empty() && !trigger.allows(&self.client_of(origin).principal().await) {
-            return Err(Refusal::Conflict(self.phrases().not_allowed.clone()).into());
+            return Err(Refusal::Conflict(self.phrases(origin).not_allowed.clone()).into());
         }
         if trigger.ticket_life().is_some() {
             self.router
@@ -66,7 +70,7 @@ impl InboundHandler {
 
     /// A press on a panel, or with `entries` the form that one has opened.
     pub(super) async fn press_panel(&self, origin: &Origin, button: u64, entries: Option<Entries>) -> Result<Reaction> {
-        let (name, catalog, phrases) = (ButtonTrigger::id(button), self.client().catalog(), self.phrases());
+        let (name, catalog, phrases) = (ButtonTrigger::id(button), self.client().catalog(), self.phrases(origin));
         let here = self.client().current(&origin.speaker.chat);
         let is_here = |it: &ButtonTrigger| it.chats.iter().any(|chat| self.client().current(chat).covers(&here));
         let found = catalog.invoked_by(&name).filter(|(_, it)| matches!(it, Trigger::Button(it) if is_here(it)));
@@ -84,7 +88,7 @@ impl InboundHandler {
             return Ok(Reaction::Form(Box::new(Form { title: trigger.title(), fields, task: None, action })));
         };
         let (placed, must_be_invited) = (self.place(origin, &name).await?, self.sender.platform.invitation().is_some());
-        let command = UserCommand::Pipeline { name, entries: entries.clone() };
+        let command = UserCommand::Pipeline { name, entries: entries.clone(), target: None };
         let moves_away = must_be_invited && placed.routing.began_in.is_some();
         let Received::Answered(answer) = self.router.command(&placed, command, !moves_away).await? else {
             return Ok(if moves_away { Reaction::Moved } else { Reaction::Nothing });

@@ -16,6 +16,7 @@ use super::InboundHandler;
 use crate::{
     button::{ButtonData, TaskButton},
     card::{CardRenderer, label},
+    document::Document,
 };
 
 /// The one field of a comment, a reply or an answer.
@@ -25,6 +26,7 @@ const TEXT: &str = "text";
 pub enum Reaction {
     Nothing,
     Told(String),
+    Answered(Document),
     Refused(String),
     Form(Box<Form>),
     /// It goes on in the direct chat, to which they are taken.
@@ -43,7 +45,7 @@ impl Reaction {
     pub fn text(&self) -> Option<&str> {
         match self {
             Self::Told(text) | Self::Refused(text) => Some(text.as_str()).filter(|text| !text.trim().is_empty()),
-            Self::Nothing | Self::Form(_) | Self::Moved => None,
+            Self::Nothing | Self::Answered(_) | Self::Form(_) | Self::Moved => None,
         }
     }
 }
@@ -52,7 +54,7 @@ impl InboundHandler {
     pub async fn press(self: &Arc<Self>, origin: &Origin, data: &str) -> Reaction {
         self.sender.active_chats.note(&origin.speaker.chat);
         if self.is_blocked(origin) {
-            return Reaction::Refused(self.phrases().not_allowed.clone());
+            return Reaction::Refused(self.phrases(origin).not_allowed.clone());
         }
         // A press that opens a form leaves no way to show anything else.
         if !data.parse().is_ok_and(ButtonData::opens_form) {
@@ -63,7 +65,7 @@ impl InboundHandler {
                 self.press_panel(origin, button, (!with_form).then(Entries::new)).await
             }
             Ok(action @ ButtonData::Answer(..)) => {
-                let title = self.phrases().your_answer.clone();
+                let title = self.phrases(origin).your_answer.clone();
                 Ok(Reaction::Form(Box::new(Form { fields: vec![text_field(&title)], title, task: None, action })))
             }
             Ok(ButtonData::Rate { conversation, seq, is_good }) => {
@@ -82,23 +84,24 @@ impl InboundHandler {
                 self.form(origin, task, button).await.map(|form| Reaction::Form(Box::new(form)))
             }
             Ok(ButtonData::Task(task, button)) => self.act(origin, task, button, Entries::new()).await,
-            Err(()) => Ok(Reaction::Refused(self.phrases().stale_button.clone())),
+            Ok(ButtonData::About(_)) | Err(()) => Ok(Reaction::Refused(self.phrases(origin).stale_button.clone())),
         };
-        reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
+        reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(origin, error)))
     }
 
     /// Does what the press that opened a form set out to do.
-    pub async fn submit(&self, origin: &Origin, data: &str, entries: Entries) -> Reaction {
+    pub async fn submit(self: &Arc<Self>, origin: &Origin, data: &str, entries: Entries) -> Reaction {
         self.reach_again(origin).await;
         let reaction = match data.parse() {
             Ok(ButtonData::Task(task, button)) => self.act(origin, task, button, entries).await,
             Ok(ButtonData::Start { button, .. }) => self.press_panel(origin, button, Some(entries)).await,
+            Ok(ButtonData::About(number)) => self.submit_about(origin, number, entries).await,
             Ok(ButtonData::Answer(conversation, seq)) => {
                 self.answer_in_private(origin, (conversation, seq), text_of(&entries)).await.map(Reaction::Told)
             }
-            _ => Ok(Reaction::Refused(self.phrases().stale_button.clone())),
+            _ => Ok(Reaction::Refused(self.phrases(origin).stale_button.clone())),
         };
-        reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(error)))
+        reaction.unwrap_or_else(|error| Reaction::Refused(self.explain(origin, error)))
     }
 
     /// Where a repeated send makes a second card, the first is unknown and never redrawn. A press on it closes it.
@@ -109,14 +112,14 @@ impl InboundHandler {
         if is_known {
             return None;
         }
-        let (platform, phrases) = (&*self.sender.platform, self.phrases());
+        let (platform, phrases) = (&*self.sender.platform, self.phrases_in(None));
         let card = CardRenderer { platform, phrases: &phrases, task: &task, link: self.sender.task_link(id) }.card();
         platform.edit(&pressed, &card).await.ok()
     }
 
-    pub fn form_in_inbox(&self, form: &Form) -> String {
-        let Some(task) = form.task else { return self.phrases().failed.clone() };
-        Phrases::fill(&self.phrases().form_in_inbox, &[("link", &self.sender.task_link(task))])
+    pub fn form_in_inbox(&self, origin: &Origin, form: &Form) -> String {
+        let Some(task) = form.task else { return self.phrases(origin).failed.clone() };
+        Phrases::fill(&self.phrases(origin).form_in_inbox, &[("link", &self.sender.task_link(task))])
     }
 
     async fn choose(&self, origin: &Origin, choice: Content) -> baton_engine::Result<Reaction> {
@@ -128,7 +131,7 @@ impl InboundHandler {
 
     /// A form shows the task's values, so it is only for somebody who could send it in.
     async fn form(&self, origin: &Origin, id: TaskId, button: TaskButton) -> baton_engine::Result<Form> {
-        let (client, phrases) = (self.client_of(origin), self.phrases());
+        let (client, phrases) = (self.client_of(origin), self.phrases(origin));
         let task = retry_during_outage(|| client.task_to_act_on(id)).await?;
         if button != TaskButton::Comment {
             task.check_decider(&client.principal().await)?;
@@ -137,7 +140,8 @@ impl InboundHandler {
         let (verb, fields) = match button {
             TaskButton::Vote { revision, .. } if revision != task.revision => return Err(Refusal::Changed.into()),
             TaskButton::Vote { outcome, .. } => {
-                (label(outcome_of(&task, outcome)?, &task, &phrases), task.form.clone())
+                let outcome = outcome_of(&task, outcome)?;
+                (label(outcome, &task, &phrases), task.form_for(outcome))
             }
             TaskButton::Reply => written(&phrases.button_reply),
             _ => written(&phrases.button_comment),
@@ -157,7 +161,7 @@ impl InboundHandler {
         button: TaskButton,
         entries: Entries,
     ) -> baton_engine::Result<Reaction> {
-        let (client, phrases) = (self.client_of(origin), self.phrases());
+        let (client, phrases) = (self.client_of(origin), self.phrases(origin));
         let action = match button {
             TaskButton::Claim => TaskAction::Claim,
             TaskButton::Release => TaskAction::Release,

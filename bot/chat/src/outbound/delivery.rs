@@ -28,10 +28,19 @@ pub(super) type SendResult = Result<Vec<SentParts>, Failure>;
 pub(super) struct Delivery<'a> {
     pub sender: &'a Sender,
     pub row: &'a OutboxEntry,
+    /// In the user's language, if the entry is for them.
+    pub phrases: &'a Phrases,
 }
 
 pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendResult {
-    let delivery = Delivery { sender, row };
+    let language = match row.outbound {
+        Some(Outbound::Message(_) | Outbound::CloseQuestion { .. } | Outbound::Thread(_)) => {
+            stored(|| sender.client.language_of(row.conversation)).await?
+        }
+        _ => None,
+    };
+    let settings = sender.client.settings();
+    let delivery = Delivery { sender, row, phrases: settings.phrases.of(language.as_deref()) };
     let unreadable = || Failure::Refused("it cannot be read: it is damaged, or a newer Baton wrote it".into());
     match (row.outbound.as_ref().ok_or_else(unreadable)?, &row.content, &row.task) {
         (Outbound::DiscardDraft(call), ..) => {
@@ -42,7 +51,7 @@ pub async fn run(sender: &Sender, drafts: &Drafts, row: &OutboxEntry) -> SendRes
             Err(Failure::ThreadGone) if content.author != Author::Elsewhere => delivery.go_on_without_thread().await,
             Err(failure @ Failure::Refused(_)) if content.author == Author::Staff => {
                 if let Some(user) = stored(|| sender.client.reply_refused(row.conversation)).await? {
-                    sender.invite(&user).await;
+                    sender.invite(&user, language.as_deref()).await;
                 }
                 Err(failure)
             }
@@ -67,7 +76,7 @@ impl Delivery<'_> {
             last.buttons = vec![buttons(message)];
             let is_open_question = message.options.as_ref().is_some_and(|options| options.labels.is_empty());
             last.answer_button = (is_open_question || content.author == Author::Staff).then(|| Button::Press {
-                label: self.sender.client.settings().phrases.button_answer.clone(),
+                label: self.phrases.button_answer.clone(),
                 data: ButtonData::Answer(message.conversation, message.seq).to_string(),
                 tone: Tone::Open,
             });
@@ -110,18 +119,21 @@ impl Delivery<'_> {
     /// A post for each file. One that the platform would not take is named instead, before `ending`.
     pub(super) async fn file_posts(&self, files: &[Attachment], ending: &Document) -> Result<Vec<Post>, Failure> {
         let (client, platform, mut posts) = (&self.sender.client, self.sender.platform.name(), Vec::new());
-        for Attachment { id, name, media_type, size, missing } in files {
-            let (phrases, reason) = (&client.settings().phrases, missing.as_deref().unwrap_or_default());
+        for Attachment { id, name, media_type, missing, text, .. } in files {
+            let (phrases, reason) = (self.phrases, missing.as_ref().unwrap_or(&self.phrases.file_not_here));
             let words =
                 |phrase| Phrases::fill(phrase, &[("name", name), ("platform", platform.title()), ("reason", reason)]);
-            if missing.is_some() {
-                posts.push(Document::plain(&words(&phrases.file_missing)).into());
-            } else if *size > platform.file_bytes() {
-                posts.push(Document::plain(&words(&phrases.file_too_large)).then(ending).into());
-            } else if let Some(bytes) = stored(|| client.file(self.row.conversation, *id)).await? {
-                let file = File { name: name.clone(), media_type: media_type.clone(), bytes: bytes.into() };
-                posts.push(Post { file: Some(file), ..Post::default() });
-            }
+            let bytes = stored(|| client.file(self.row.conversation, *id)).await?;
+            posts.push(match bytes.or_else(|| text.clone().map(String::into_bytes)) {
+                None => Document::plain(&words(&phrases.file_missing)).into(),
+                Some(bytes) if bytes.len() as u64 > platform.file_bytes() => {
+                    Document::plain(&words(&phrases.file_too_large)).then(ending).into()
+                }
+                Some(bytes) => {
+                    let file = File { name: name.clone(), media_type: media_type.clone(), bytes: bytes.into() };
+                    Post { file: Some(file), ..Post::default() }
+                }
+            });
         }
         Ok(posts)
     }
@@ -158,8 +170,7 @@ impl Delivery<'_> {
     }
 
     async fn card(&self, task: &Task) -> SendResult {
-        let settings = self.sender.client.settings();
-        let renderer = self.renderer(task, &settings.phrases);
+        let renderer = self.renderer(task, self.phrases);
         let is_withheld = self.is_withheld(task).await?;
         if is_withheld && self.row.sent.is_empty() {
             return Ok(Vec::new());
@@ -227,7 +238,7 @@ impl Delivery<'_> {
         if !is_only_a_link && self.is_withheld(task).await? {
             return Ok(Vec::new());
         }
-        let mut post = self.renderer(task, &self.sender.client.settings().phrases).notice(notice);
+        let mut post = self.renderer(task, self.phrases).notice(notice);
         if matches!(notice, TaskNotice::Reminder | TaskNotice::Escalated) {
             post.pings = self.pings(task);
         }
@@ -256,9 +267,9 @@ impl Delivery<'_> {
 
     fn posts(&self, content: &MessageContent, ending: Document) -> Vec<Post> {
         let opening = match (&content.name, content.author) {
-            (Some(name), Author::Staff) => Document::default()
-                .bold(&Phrases::fill(&self.sender.client.settings().phrases.staff_reply, &[("name", name)]))
-                .text("\n"),
+            (Some(name), Author::Staff) => {
+                Document::default().bold(&Phrases::fill(&self.phrases.staff_reply, &[("name", name)])).text("\n")
+            }
             _ => Document::default(),
         };
         let whole = opening

@@ -32,7 +32,7 @@ use self::drafts::Drafts;
 pub use self::panel::keep_panels;
 use crate::{
     platform::Failure,
-    rate_limit::in_background,
+    rate_limit::{RateLimiter, in_background},
     retry::{LONGEST_PAUSE, backoff},
     sender::Sender,
 };
@@ -66,6 +66,7 @@ struct OutboxWorker {
     sending: JoinSet<(String, Result<DeliveryResult, Failure>)>,
     paused: JoinSet<String>,
     failures: HashMap<String, u32>,
+    greetings: RateLimiter<String>,
     finished: Vec<(String, DeliveryResult)>,
     /// At most one commit of results, which gives their destinations.
     storing: JoinSet<baton_engine::Result<Vec<String>>>,
@@ -89,6 +90,7 @@ pub async fn run(sender: Arc<Sender>, wind_down: CancellationToken) -> baton_eng
         sending: JoinSet::new(),
         paused: JoinSet::new(),
         failures: HashMap::new(),
+        greetings: RateLimiter::default(),
         finished: Vec::new(),
         storing: JoinSet::new(),
         newest_seen: 0,
@@ -169,6 +171,11 @@ impl OutboxWorker {
         let destinations = Vec::from_iter(destinations);
         for entry in retry_during_outage(|| self.sender.client.next_for(&destinations)).await? {
             let (destination, urgent) = (entry.destination.to_string(), CancellationToken::new());
+            let rate = self.sender.platform.greeting_rate().filter(|_| entry.is_greeting);
+            if rate.is_some_and(|rate| !self.greetings.try_turn(&destination, rate)) {
+                // It must not keep its chat busy while it waits. The next scan comes back to it.
+                continue;
+            }
             if self.sender.active_chats.contains(&destination) {
                 urgent.cancel();
             }

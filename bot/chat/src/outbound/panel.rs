@@ -38,12 +38,12 @@ pub async fn keep_panels(sender: Arc<Sender>) {
 fn contents(sender: &Sender) -> String {
     let catalog = sender.client.catalog();
     let buttons = catalog.buttons().map(|(number, it)| (number, &it.text, &it.chats, it.form.is_empty()));
-    format!("{:?} {}", Vec::from_iter(buttons), sender.client.settings().phrases.panel)
+    format!("{:?} {}", Vec::from_iter(buttons), sender.client.settings().phrases.default.panel)
 }
 
 impl Delivery<'_> {
     pub(super) async fn panel(&self, id: ConversationId) -> SendResult {
-        let (catalog, settings) = (self.sender.client.catalog(), self.sender.client.settings());
+        let catalog = self.sender.client.catalog();
         let lists_it = |chats: &[_]| matches!(&self.row.destination, Destination::Chat(chat) if chats.contains(chat));
         let here: Vec<_> = catalog.buttons().filter(|(_, button)| lists_it(&button.chats)).collect();
         if here.is_empty() {
@@ -52,7 +52,7 @@ impl Delivery<'_> {
         }
         let texts: IndexSet<_> = here.iter().filter_map(|(_, button)| button.text.as_deref()).collect();
         let text = Vec::from_iter(texts).join("\n\n");
-        let body = Document::markdown(if text.trim().is_empty() { &settings.phrases.panel } else { &text });
+        let body = Document::markdown(if text.trim().is_empty() { &self.phrases.panel } else { &text });
         let buttons = here.iter().map(|(number, button)| Button::Press {
             label: button.label.clone(),
             data: ButtonData::Start { button: *number, with_form: !button.form.is_empty() }.to_string(),

@@ -17,7 +17,7 @@ impl Delivery<'_> {
         if self.is_withheld(task).await? || !self.may_still_see(task).await {
             return Ok(Vec::new());
         }
-        let (client, phrases) = (&self.sender.client, &self.sender.client.settings().phrases);
+        let (client, phrases) = (&self.sender.client, self.phrases);
         let Some(Relayed { message, user_name, card }) =
             stored(|| client.relayed(task, seq, &self.row.destination)).await?
         else {
@@ -67,7 +67,7 @@ impl Delivery<'_> {
             Err(failure) => return Err(failure),
         };
         if is_new {
-            let hint = Document::markdown(&self.sender.client.settings().phrases.relay_thread);
+            let hint = Document::markdown(&self.phrases.relay_thread);
             let _ = self.sender.tell(&thread, &hint, None).await;
         }
         Ok(Some(thread))

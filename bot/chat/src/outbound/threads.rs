@@ -48,7 +48,7 @@ impl Delivery<'_> {
         self.sender.active_chats.note(&thread);
         stored(|| self.sender.client.thread_opened(self.row.conversation, &thread, true)).await?;
         if let Some(link) = thread.link(server) {
-            let words = Phrases::fill(&self.sender.client.settings().phrases.ticket_is_at, &[("link", &link)]);
+            let words = Phrases::fill(&self.phrases.ticket_is_at, &[("link", &link)]);
             threads.tell_in_place(owner, &Document::markdown(&words).into()).await;
         }
         Ok(())
@@ -56,7 +56,7 @@ impl Delivery<'_> {
 
     /// A ticket goes on by direct message. For any other conversation, the entry is undeliverable.
     pub(super) async fn go_on_without_thread(&self) -> SendResult {
-        match stored(|| self.sender.client.thread_lost(self.row)).await? {
+        match stored(|| self.sender.client.thread_lost(self.row.conversation, &self.row.destination)).await? {
             true => Ok(Vec::new()),
             false => Err(Failure::ThreadGone),
         }

@@ -125,6 +125,9 @@ impl Player {
         // A slip here must not cost what was typed above.
         while let Some(outcome) = self.terminal.ask(&task.outcomes.join(" / "))? {
             if task.outcomes.contains(&outcome) {
+                for field in task.own_form(&outcome) {
+                    fields.extend(self.terminal.ask_for(field, true)?.map(|entry| (field.name.clone(), entry)));
+                }
                 return Ok(Some(Ballot { fields, ..Ballot::of(outcome) }));
             }
         }

@@ -19,7 +19,12 @@ pub fn bot(expected: &BotMessage, sent: &[Message], unread: &mut usize) -> Compa
     let to = expected.to.as_ref().map(ToString::to_string);
     let destination = |message: &Message| message.name.clone().filter(|_| message.author == Author::Elsewhere);
     let candidates = &sent[*unread..];
-    if let Some(index) = candidates.iter().position(|it| it.text.contains(&expected.text) && destination(it) == to) {
+    let has_files = |it: &Message| {
+        expected.files.as_ref().is_none_or(|names| it.attachments.iter().map(|file| &file.name).eq(names))
+    };
+    if let Some(index) =
+        candidates.iter().position(|it| it.text.contains(&expected.text) && destination(it) == to && has_files(it))
+    {
         *unread += index + 1;
         return Ok(());
     }

@@ -5,6 +5,7 @@ use std::{num::NonZeroU16, time::Duration};
 use baton_core::{
     RunStatus,
     chat::{Chat, Destination},
+    load::schema::node_types,
     people::Roles,
     pipeline::FixedDuration,
     task::Priority,
@@ -17,7 +18,9 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 /// Steps that can be written as one value, and the field which that value is.
-const SHORT_FORMS: [(&str, &str); 6] = [
+const SHORT_FORMS: [(&str, &str); 8] = [
+    ("join", "chat"),
+    ("action", "action"),
     ("press", "label"),
     ("reply", "text"),
     ("user", "text"),
@@ -55,6 +58,7 @@ pub enum TestStep {
     User(UserMessage),
     Command(Command),
     Press(Press),
+    Join(Join),
     Rate(Feedback),
     Reply(StaffReply),
     Start(Start),
@@ -69,7 +73,8 @@ pub enum TestStep {
     Model(ModelReply),
     Tool(ToolReply),
     Http(HttpReply),
-
+    /// Answers a call that a node makes itself. It is written under that node's type.
+    Call(NodeReply),
     Bot(BotMessage),
     Task(OpenTask),
     Expect(ExpectedEnd),
@@ -78,7 +83,16 @@ pub enum TestStep {
 impl TestStep {
     /// Whether it makes something happen, and neither answers a call nor checks anything.
     pub fn is_action(&self) -> bool {
-        !matches!(self, Self::Model(_) | Self::Tool(_) | Self::Http(_) | Self::Bot(_) | Self::Task(_) | Self::Expect(_))
+        !matches!(
+            self,
+            Self::Model(_)
+                | Self::Tool(_)
+                | Self::Http(_)
+                | Self::Call(_)
+                | Self::Bot(_)
+                | Self::Task(_)
+                | Self::Expect(_)
+        )
     }
 }
 
@@ -90,16 +104,60 @@ pub struct UserMessage {
     pub person: Option<String>,
     /// Such as `discord:4004`, for a trigger with `chats` or `platforms`.
     pub chat: Option<Chat>,
+    pub language: Option<String>,
+    #[serde(default)]
+    pub files: Vec<File>,
+}
+
+/// A file of the user's, as the text that is read from it.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    pub name: String,
+    pub text: String,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
     pub name: String,
+    /// For a `message_command`.
+    pub target: Option<Target>,
     #[serde(default)]
     pub fields: Map<String, Value>,
     #[serde(rename = "as")]
     pub person: Option<String>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Target {
+    pub text: String,
+    pub by: String,
+}
+
+/// Somebody joins, or asks to.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Join {
+    pub chat: Chat,
+    #[serde(rename = "as")]
+    pub person: Option<String>,
+    pub language: Option<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct NodeReply {
+    pub kind: String,
+    pub node: Option<String>,
+    pub times: Option<NonZeroU16>,
+    pub fails: Option<CallFailure>,
+    #[serde(default)]
+    pub result: Value,
+    pub error: Option<String>,
+    /// What the call must have.
+    #[serde(flatten)]
+    pub arguments: Map<String, Value>,
 }
 
 /// A press on a panel's button.
@@ -223,6 +281,8 @@ pub struct HttpReply {
     pub method: Option<String>,
     pub url: Option<String>,
     pub json: Option<Value>,
+    /// The `urlencoded` or `body` that is sent.
+    pub sent: Option<String>,
     pub status: Option<u16>,
     pub body: Value,
 }
@@ -230,7 +290,10 @@ pub struct HttpReply {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct BotMessage {
+    #[serde(default)]
     pub text: String,
+    /// Their names.
+    pub files: Option<Vec<String>>,
     pub to: Option<Destination>,
 }
 
@@ -274,6 +337,11 @@ impl TestFile {
                 if let Some(short) = step.get_mut(name).filter(|value| !value.is_object()) {
                     *short = json!({ field: baton_text::plain(short) });
                 }
+            }
+            let is_own_call = |kind: &&str| !matches!(*kind, "tool" | "http" | "wait") && step[*kind].is_object();
+            if let Some(kind) = node_types().iter().copied().find(is_own_call) {
+                step[kind]["kind"] = kind.into();
+                *step = json!({ "call": step[kind].take() });
             }
         }
         let file: Self = document.deserialize("")?;

@@ -118,10 +118,7 @@ impl Suite {
 
     /// The slash commands that the pipelines add.
     fn commands(&self) -> impl Iterator<Item = &CommandTrigger> {
-        self.pipelines.iter().flat_map(|pipeline| &pipeline.header.triggers).filter_map(|trigger| match trigger {
-            Trigger::Command(command) => Some(command),
-            _ => None,
-        })
+        self.pipelines.iter().flat_map(|pipeline| &pipeline.header.triggers).filter_map(Trigger::command)
     }
 
     fn report(&self, test: usize, Failed { step, mismatch }: Failed, colour: bool) -> String {

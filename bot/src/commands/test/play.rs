@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use baton_calls::Workers;
 use baton_core::{
     Settings,
-    chat::{Chat, Content, Platform, Speaker, UserCommand},
+    chat::{self, Attachment, Chat, Content, Platform, Speaker, TargetMessage, UserCommand},
     field::{Entries, Entry},
     pipeline::{ButtonTrigger, Trigger},
     task::{Ballot, TaskAction},
@@ -19,10 +19,10 @@ use uuid::Uuid;
 use super::{
     Suite, checks,
     compare::{Comparison, Mismatch},
-    file::{Command, Decision, Event, Press, StaffReply, Test, TestStep, UserMessage, Wait},
+    file::{Command, Decision, Event, Join, Press, StaffReply, Test, TestStep, UserMessage, Wait},
     script::Script,
 };
-use crate::simulation::{Simulation, addressed};
+use crate::simulation::Simulation;
 
 /// Monday 5 January 2026, 00:00 UTC.
 const BEGINNING: DateTime<Utc> = DateTime::from_timestamp_secs(1_767_571_200).expect("a valid time");
@@ -120,13 +120,16 @@ impl Play<'_> {
             engine.clock().advance(TICK);
         }
         match step {
-            TestStep::Model(_) | TestStep::Tool(_) | TestStep::Http(_) => return self.script.was_used(index),
+            TestStep::Model(_) | TestStep::Tool(_) | TestStep::Http(_) | TestStep::Call(_) => {
+                return self.script.was_used(index);
+            }
             TestStep::Bot(message) => return checks::bot(message, &engine.snapshot().await?.sent, &mut self.unread),
             TestStep::Task(task) => return checks::task(task, &engine.snapshot().await?.open_tasks),
             TestStep::Expect(outcome) => return checks::outcome(outcome, &engine.snapshot().await?),
 
             TestStep::User(message) => self.write(message).await?,
             TestStep::Command(given) => self.command(given).await?,
+            TestStep::Join(join) => self.join(join).await?,
             TestStep::Press(press) => self.press(press).await?,
             TestStep::Rate(feedback) => {
                 let speaker = self.speaker(None, None);
@@ -194,7 +197,7 @@ impl Play<'_> {
         speaker
     }
 
-    async fn write(&self, UserMessage { text, person, chat }: &UserMessage) -> Comparison {
+    async fn write(&self, UserMessage { text, person, chat, language, files }: &UserMessage) -> Comparison {
         let slashed = text.strip_prefix('/').and_then(|rest| rest.split_whitespace().next());
         if let Some(trigger) = self.suite.commands().find(|trigger| Some(trigger.name.as_str()) == slashed) {
             let (name, fields) = (&trigger.name, Vec::from_iter(trigger.form.iter().map(|it| format!("{it}: …"))));
@@ -210,20 +213,46 @@ impl Play<'_> {
             "/close" => command(UserCommand::Close),
             "/new" => command(UserCommand::New),
             "/human" => command(UserCommand::Human),
-            text => addressed(text),
+            text => {
+                let file = |file: &super::file::File| Attachment {
+                    name: file.name.clone(),
+                    media_type: "text/plain".into(),
+                    size: file.text.len() as u64,
+                    text: Some(file.text.clone()),
+                    ..Attachment::default()
+                };
+                Content::Message(chat::UserMessage {
+                    text: text.into(),
+                    addressed: true,
+                    attachments: files.iter().map(file).collect(),
+                    ..Default::default()
+                })
+            }
         };
-        self.simulation.send_as(self.speaker(person.as_deref(), chat.as_ref()), content).await?;
+        self.simulation.send_in(language, self.speaker(person.as_deref(), chat.as_ref()), content).await?;
         Ok(())
     }
 
-    async fn command(&self, Command { name, fields, person }: &Command) -> Comparison {
+    async fn command(&self, Command { name, target, fields, person }: &Command) -> Comparison {
         let names = || self.suite.commands().map(|trigger| trigger.name.as_str());
         if !names().any(|known| known == name) {
             let usual = || "`/status`, `/cancel`, `/close`, `/new` and `/human` go in a `user` step".to_owned();
             let help = yaml::did_you_mean(name, names()).unwrap_or_else(usual);
             return Err(Mismatch::new(format!("the pipeline has no command `{name}`")).with("help", help));
         }
-        let command = UserCommand::Pipeline { name: name.clone(), entries: entries(fields) };
+        let target = target.as_ref().map(|target| {
+            let Speaker { chat, user_id, user_name } = self.speaker(Some(&target.by), None);
+            let (message_id, text) = (numeric_id(&target.text), target.text.clone());
+            Box::new(TargetMessage {
+                user_id: Some(user_id),
+                user_name,
+                chat_id: chat.id,
+                message_id,
+                text,
+                ..TargetMessage::default()
+            })
+        });
+        let command = UserCommand::Pipeline { name: name.clone(), entries: entries(fields), target };
         let speaker = self.speaker(person.as_deref(), None);
         self.simulation.send_as(speaker, Content::Command { command, private: false }).await?;
         Ok(())
@@ -238,9 +267,23 @@ impl Play<'_> {
                 mismatch.with("help", help.unwrap_or_else(|| "a question's option goes in a `user` step".into()))
             );
         };
-        let command = UserCommand::Pipeline { name: ButtonTrigger::id(number), entries: entries(fields) };
+        let command = UserCommand::Pipeline { name: ButtonTrigger::id(number), entries: entries(fields), target: None };
         self.simulation
             .send_as(self.speaker(person.as_deref(), None), Content::Command { command, private: false })
+            .await?;
+        Ok(())
+    }
+
+    async fn join(&self, Join { chat, person, language }: &Join) -> Comparison {
+        let catalog = self.simulation.engine.catalog();
+        let mut listening =
+            catalog.triggers().filter(|(_, trigger)| trigger.join().is_some_and(|it| it.chats.contains(chat)));
+        let name = listening.find_map(|(bundle, trigger)| trigger.id(&bundle.root().name));
+        let name =
+            name.ok_or_else(|| Mismatch::new(format!("no `member_joined` or `join_request` trigger lists {chat}")))?;
+        let command = UserCommand::Pipeline { name: name.into(), entries: Entries::new(), target: None };
+        self.simulation
+            .send_in(language, self.speaker(person.as_deref(), Some(chat)), Content::Command { command, private: true })
             .await?;
         Ok(())
     }

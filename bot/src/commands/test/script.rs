@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::{
     compare::{Comparison, Mismatch, containing, contains, same},
-    file::{CallFailure, HttpReply, ModelReply, ModelToolCall, TestStep, ToolReply},
+    file::{CallFailure, HttpReply, ModelReply, ModelToolCall, NodeReply, TestStep, ToolReply},
 };
 
 pub struct Script {
@@ -38,6 +38,7 @@ enum Reply {
     Model(ModelReply),
     Tool(ToolReply),
     Http(HttpReply),
+    Node(NodeReply),
 }
 
 impl Script {
@@ -51,6 +52,7 @@ impl Script {
             TestStep::Model(it) => (&it.node, it.times, it.fails, Reply::Model(it.clone())),
             TestStep::Tool(it) => (&it.node, it.times, it.fails, Reply::Tool(it.clone())),
             TestStep::Http(it) => (&it.node, it.times, it.fails, Reply::Http(it.clone())),
+            TestStep::Call(it) => (&it.node, it.times, it.fails, Reply::Node(it.clone())),
             _ => return,
         };
         let uses_left = times.map_or(1, u16::from);
@@ -80,7 +82,7 @@ impl Script {
                 (Reply::Model(_), Request::Model(_))
                     | (Reply::Tool(_), Request::Tool(_))
                     | (Reply::Http(_), Request::Http(_))
-            );
+            ) || matches!(kinds, (Reply::Node(reply), Request::Node(request)) if reply.kind == request.kind);
             same_kind && scripted.node.as_deref().is_none_or(|wanted| wanted == node)
         };
         let mut waiting = self.waiting.lock();
@@ -116,6 +118,7 @@ impl Caller for Script {
             Request::Tool(request) => {
                 ("tool", format!("{}.{} {}", request.server, request.name, json!(request.arguments)))
             }
+            Request::Node(request) => (&*request.kind, request.arguments.to_string()),
             Request::Http(request) => ("http", format!("{} {}", request.method, self.url(request)?)),
         };
         let Some(scripted) = self.next_reply(request, context.node()) else {
@@ -126,6 +129,14 @@ impl Caller for Script {
             (Reply::Model(reply), Request::Model(request)) => as_model(reply, request, &call).map(Ok),
             (Reply::Tool(reply), Request::Tool(request)) => as_tool(reply, request).map(Ok),
             (Reply::Http(reply), Request::Http(request)) => as_server(reply, request, &self.url(request)?),
+            (Reply::Node(reply), Request::Node(request)) => {
+                same("the call", &Some(&reply.arguments), &request.arguments).map(|()| {
+                    reply
+                        .error
+                        .as_ref()
+                        .map_or_else(|| Ok(Answer::Node(reply.result.clone())), |error| Err(Failure::permanent(error)))
+                })
+            }
             _ => unreachable!("a cue is chosen by its kind"),
         };
         match (answer, scripted.fails) {
@@ -194,6 +205,7 @@ fn as_server(reply: &HttpReply, request: &HttpRequest, url: &url::Url) -> Result
     same("the request's `method`", &reply.method, &request.method)?;
     contains("the request's `url`", reply.url.as_deref(), url.as_str())?;
     same("the request's `json`", &reply.json, &request.json)?;
+    contains("the request's body", reply.sent.as_deref(), request.body.as_ref().map_or("", |body| &body.text))?;
     let (host, status) = (url.host_str().unwrap_or_default(), reply.status.unwrap_or(200));
     Ok(HttpAnswer::of_reply(host, status, reply.body.clone(), None).map(Answer::Http))
 }

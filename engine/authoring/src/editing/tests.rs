@@ -125,7 +125,7 @@ fn an_emptied_field_goes_unless_it_is_required() {
     assert_eq!(edit(&retried, set("/nodes/0/retry/attempts", "")), COMMENTED);
     let bounded = edit(COMMENTED, set("/inputs/amount/max", "9"));
     assert_eq!(edit(&bounded, set("/inputs/amount/max", "")), COMMENTED);
-    assert_eq!(read(&edit(COMMENTED, set("/nodes/3/text", "")))["nodes"][3]["text"], "");
+    assert_eq!(read(&edit(COMMENTED, set("/nodes/1/routes/0/when", "")))["nodes"][1]["routes"][0]["when"], "");
 }
 
 #[test]

@@ -19,11 +19,12 @@ pub(super) struct Line {
     pub text: String,
     /// A `data:` URL for each picture that can be shown.
     pub images: Vec<Option<String>>,
+    pub is_document: bool,
 }
 
 impl Line {
     pub fn user(text: &str) -> Self {
-        Self { from_user: true, text: text.to_owned(), images: Vec::new() }
+        Self { from_user: true, text: text.to_owned(), images: Vec::new(), is_document: false }
     }
 }
 
@@ -48,7 +49,7 @@ pub(super) async fn load(
             room -= usize::from(url.is_some());
             images.push(url);
         }
-        lines.push(Line { from_user: said.from_user, text: said.content, images });
+        lines.push(Line { from_user: said.from_user, text: said.content, images, is_document: said.is_document });
     }
     lines.reverse();
     Ok(lines)
@@ -57,7 +58,7 @@ pub(super) async fn load(
 fn latest_images(transcript: Vec<PromptMessage>) -> Vec<PromptMessage> {
     let latest = transcript.into_iter().rev().skip_while(|said| !said.from_user).take_while(|said| said.from_user);
     let images = latest.fold(Vec::new(), |later, said| [said.images, later].concat());
-    vec![PromptMessage { from_user: true, content: String::new(), images }]
+    vec![PromptMessage { from_user: true, images, ..PromptMessage::default() }]
 }
 
 async fn data_url(image: &Image, context: &dyn CallContext) -> Result<Option<String>, Failure> {

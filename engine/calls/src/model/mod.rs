@@ -10,6 +10,7 @@ mod provider;
 mod reply;
 mod responses;
 mod tools;
+mod transcription;
 mod truncation;
 mod turn;
 
@@ -43,7 +44,15 @@ impl Models {
     pub async fn probe(&self, name: &str, used: &[ModelUse]) -> Result<(String, Vec<String>), Failure> {
         let provider = self.provider(Some(name))?;
         let is_here = |it: &&ModelUse| self.provider(it.provider.as_deref()).is_ok_and(|it| std::ptr::eq(it, provider));
-        doctor::check(provider, used.iter().filter(is_here).map(|it| &*it.model).collect()).await
+        doctor::check(
+            provider,
+            used.iter()
+                .filter(is_here)
+                .map(|it| &*it.model)
+                .chain(provider.settings.transcription_model.as_deref())
+                .collect(),
+        )
+        .await
     }
 
     pub async fn answer(
@@ -57,6 +66,13 @@ impl Models {
         let history = history::load(&request.history, provider.settings.images, context).await?;
         let prompt = Prompt { request, model, history, tools: Toolbox::gather(&request.tools, servers).await? };
         Turn { provider, prompt, context, daily_tokens: self.daily_tokens }.answer().await
+    }
+
+    /// By the first provider that has a `transcription_model`, if one has.
+    pub async fn transcribe(&self, media_type: &str, bytes: &[u8]) -> Option<Result<String, Failure>> {
+        let (provider, model) =
+            self.providers.values().find_map(|it| Some((it, it.settings.transcription_model.as_ref()?)))?;
+        Some(transcription::transcribe(provider, model, media_type, bytes).await)
     }
 
     /// With none named, the one called `default`, or else the only one.

@@ -13,6 +13,7 @@ use super::{
     tools::{Toolbox, wire_name},
 };
 
+const FILE_CUT: &str = "\n(The rest of the file does not fit, and you have not seen it.)";
 const MESSAGE_TOKENS: usize = 4;
 const IMAGE_TOKENS: usize = 800;
 
@@ -130,6 +131,15 @@ impl<'a> Prompt<'a> {
         tools.iter().for_each(|tool| room.take(&tool.to_string()));
 
         let mut lines = self.lines();
+        // The newest file gets most of the room, and each older one less.
+        let mut share = room.left();
+        for line in lines.iter_mut().rev().filter(|line| line.is_document) {
+            let tokens = estimate_tokens(&line.text);
+            if tokens > share * 2 / 3 {
+                line.text = within(&line.text, share * 2 / 3, &mut Room { limit: 0, used: 0 }) + FILE_CUT;
+            }
+            share -= tokens.min(share * 2 / 3);
+        }
         let latest = lines.split_off(lines.len().saturating_sub(if self.asks_more() { 2 } else { 1 }));
         room.used += latest.iter().map(|line| line_tokens(line, fit)).sum::<usize>();
         let mut exchanges = exchange_messages(&request.exchanges, fit, &mut room);

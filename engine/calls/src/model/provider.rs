@@ -81,8 +81,12 @@ impl Provider {
 
     /// Reads something that the server tells for free.
     pub async fn look_up(&self, url: String) -> Result<Value, Failure> {
-        let key = self.settings.api_key.as_deref().unwrap_or_default().trim();
-        let request = network::client()?.get(url).bearer_auth(key).timeout(LOOKUP_TIMEOUT).build();
+        self.ask(network::client()?.get(url).timeout(LOOKUP_TIMEOUT)).await
+    }
+
+    /// Makes a request whose answer is one JSON document.
+    pub async fn ask(&self, request: reqwest::RequestBuilder) -> Result<Value, Failure> {
+        let request = request.bearer_auth(self.settings.api_key.as_deref().unwrap_or_default().trim()).build();
         let request = request.map_err(|error| network::failure(&self.whom, &error))?;
         let response = send(&self.whom, request).await.map_err(|refusal| refusal.failure)?;
         self.parse(&network::read_body(&self.whom, response).await?)

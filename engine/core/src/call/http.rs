@@ -3,9 +3,9 @@
 use baton_expr::Template;
 use http::{HeaderMap, HeaderName, HeaderValue};
 use serde_json::{Map, Value};
-use url::Url;
+use url::{Url, form_urlencoded};
 
-use super::{Failure, FailureKind, HttpAnswer, HttpRequest};
+use super::{Failure, FailureKind, HttpAnswer, HttpBody, HttpRequest};
 
 impl HttpRequest {
     /// The names of the secrets that it reads, those in the URL first.
@@ -40,6 +40,24 @@ impl HttpRequest {
             headers.insert(name, value);
         }
         Ok((url, headers))
+    }
+}
+
+impl HttpBody {
+    /// Nested as Stripe, Rails and PHP read it. A field that is `nil` is left out.
+    pub fn form(fields: &Value) -> Result<Self, String> {
+        fn add(form: &mut form_urlencoded::Serializer<String>, name: String, value: &Value) {
+            match value {
+                Value::Null => {}
+                Value::Object(fields) => fields.iter().for_each(|(key, it)| add(form, format!("{name}[{key}]"), it)),
+                Value::Array(items) => (0..).zip(items).for_each(|(at, it)| add(form, format!("{name}[{at}]"), it)),
+                other => _ = form.append_pair(&name, &baton_text::plain(other)),
+            }
+        }
+        let mut form = form_urlencoded::Serializer::new(String::new());
+        let fields = fields.as_object().ok_or("`urlencoded` must give a map of fields")?;
+        fields.iter().for_each(|(name, value)| add(&mut form, name.clone(), value));
+        Ok(Self { text: form.finish(), media_type: "application/x-www-form-urlencoded".into() })
     }
 }
 

@@ -4,12 +4,14 @@ mod failure;
 mod http;
 mod replay;
 mod request;
+mod services;
 
 pub use self::{
     failure::{Failure, FailureKind},
     replay::Replay,
     request::{
-        Answer, Ending, Exchange, History, HttpAnswer, HttpRequest, Image, ModelAnswer, ModelRequest, PromptMessage,
-        Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
+        Answer, Ending, Exchange, History, HttpAnswer, HttpBody, HttpRequest, Image, ModelAnswer, ModelRequest,
+        NodeRequest, PromptMessage, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
     },
+    services::Services,
 };

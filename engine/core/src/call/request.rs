@@ -10,6 +10,7 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::Replay;
+use crate::chat::Attachment;
 
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(rename_all = "snake_case")]
@@ -18,6 +19,14 @@ pub enum Request {
     Model(ModelRequest),
     Tool(ToolRequest),
     Http(HttpRequest),
+    Node(NodeRequest),
+}
+
+/// A call that the node's own `Behaviour::perform` makes.
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct NodeRequest {
+    pub kind: String,
+    pub arguments: Value,
 }
 
 impl Request {
@@ -27,6 +36,7 @@ impl Request {
             Self::Code(_) => ("code", ""),
             Self::Model(request) => ("model", request.provider.as_deref().unwrap_or_default()),
             Self::Tool(request) => ("tool", &*request.server),
+            Self::Node(request) => ("node", &*request.kind),
             Self::Http(HttpRequest { url, .. }) => {
                 let host_onwards = url.split_once("://").map_or(&**url, |(_, rest)| rest);
                 ("http", host_onwards.split(['/', '?']).next().unwrap_or_default())
@@ -42,13 +52,14 @@ pub enum Answer {
     Model(ModelAnswer),
     Tool(ToolAnswer),
     Http(HttpAnswer),
+    Node(Value),
 }
 
 impl Answer {
     pub fn usage(&self) -> Option<Usage> {
         match self {
             Self::Model(answer) => Some(answer.usage),
-            Self::Code(_) | Self::Tool(_) | Self::Http(_) => None,
+            Self::Code(_) | Self::Tool(_) | Self::Http(_) | Self::Node(_) => None,
         }
     }
 }
@@ -67,12 +78,15 @@ impl AddAssign for Usage {
 }
 
 /// One message of a conversation.
-#[derive(Serialize, Deserialize, Clone, Debug)]
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
 pub struct PromptMessage {
     pub from_user: bool,
     pub content: String,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub images: Vec<Image>,
+    /// It holds the text of a file, and so may be cut to fit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_document: bool,
 }
 
 #[derive(Serialize, Deserialize, Clone, Debug)]
@@ -82,6 +96,14 @@ pub struct Image {
     /// In bytes, or 0 in a call that 0.1.0 stored.
     #[serde(default)]
     pub size: u64,
+}
+
+impl Image {
+    /// Those that a model can be shown.
+    pub fn among(attachments: &[Attachment]) -> Vec<Self> {
+        let images = attachments.iter().filter(|file| file.is_kept_image());
+        images.map(|file| Self { id: file.id, media_type: file.media_type.clone(), size: file.size }).collect()
+    }
 }
 
 /// One turn of a model. It is shown `system`, then `history`, then `question`, then `exchanges`.
@@ -234,11 +256,21 @@ pub struct HttpRequest {
     /// The state that those templates read.
     pub values: Map<String, Value>,
     pub json: Option<Value>,
+    /// In place of `json`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<HttpBody>,
+}
+
+#[derive(Serialize, Deserialize, Clone, Debug)]
+pub struct HttpBody {
+    pub text: String,
+    /// Unless a header gives another.
+    pub media_type: String,
 }
 
 /// A reply with a 2xx status; any other is a [`Failure`](super::Failure).
 #[derive(Clone, Debug)]
 pub struct HttpAnswer {
-    /// Parsed if it is JSON, else the text; null if there is none.
+    /// Parsed if it is JSON, else the text, or else the attachment that it is kept as; null if there is none.
     pub body: Value,
 }

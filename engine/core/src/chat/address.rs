@@ -56,6 +56,16 @@ impl Chat {
         Some(format!("{}/{}/{}", self.platform.rules().links?, server?, self.thread.as_ref().unwrap_or(&self.id)))
     }
 
+    /// The id by which the platform finds a message in it.
+    pub fn id_for_messages(&self) -> &str {
+        self.thread.as_ref().filter(|_| self.platform.rules().threads_are_chats).unwrap_or(&self.id)
+    }
+
+    pub fn link_to_message(&self, server: Option<&str>, message: &str) -> Option<String> {
+        let chat = self.link(server).or_else(|| (self.platform.rules().link_for_messages)(&self.id))?;
+        Some(format!("{chat}/{message}"))
+    }
+
     /// Whether naming this chat in a list also names `other`.
     pub fn covers(&self, other: &Chat) -> bool {
         let names_thread = self.platform.rules().threads_are_chats && other.thread.as_ref() == Some(&self.id);

@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
-use super::{Attachment, Chat, ChatInfo, SharedThread, Speaker};
+use super::{Attachment, Chat, ChatInfo, SharedThread, Speaker, TargetMessage};
 use crate::{
     field::Entries,
     ids::{ConversationId, RunId},
@@ -39,6 +39,9 @@ pub struct UserMessage {
     pub replied_to: Option<RepliedTo>,
     /// Who wrote that message, so that erasing them reaches the quotation.
     pub replied_to_account: Option<String>,
+    /// A copy of that message.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Box<TargetMessage>>,
     pub attachments: Vec<Attachment>,
     /// Further parts may be on their way: of an album, or of a text that the user's app has split.
     #[serde(rename = "in_album")]
@@ -58,10 +61,11 @@ pub enum UserCommand {
     New,
     Human,
     Close,
-    /// A pipeline's `command` trigger by its name, or its `button` by its id. Required fields that are missing are refused by name.
+    /// A pipeline's trigger, by its id. Required fields that are missing are refused by name.
     Pipeline {
         name: String,
         entries: Entries,
+        target: Option<Box<TargetMessage>>,
     },
 }
 

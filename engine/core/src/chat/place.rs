@@ -17,15 +17,25 @@ named_enum! {
     }
 }
 
-/// What a platform says of a chat, along with something that was done there.
+/// What a platform says of where and how something was done. A run keeps it as JSON, so its names are fixed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ChatInfo {
+    #[serde(skip)]
     pub is_direct: bool,
     /// As people write it: `#support`.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,
     /// What its members belong to: a Discord server, or a Telegram group.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub server: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub thread_title: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message_id: Option<String>,
+    /// That of the user's app, such as `pt-BR`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub language: Option<String>,
 }
 
 /// A thread that is one conversation, whoever writes there.

@@ -53,8 +53,14 @@ platforms! {
         threads_are_chats: true,
         links: Some("https://discord.com/channels"),
         file_bytes: 10 << 20,
+        ..PLAIN
     };
-    Telegram = "telegram", Rules { is_id: parses::<i64>, file_bytes: 50_000_000, ..PLAIN };
+    Telegram = "telegram", Rules {
+        is_id: parses::<i64>,
+        link_for_messages: |id| Some(format!("https://t.me/c/{}", id.strip_prefix("-100")?)),
+        file_bytes: 50_000_000,
+        ..PLAIN
+    };
     /// The inbox's "Try it" chat, `baton run` and `baton test`. Nothing is delivered: they read the transcript.
     Web = "web", PLAIN;
 }
@@ -67,11 +73,19 @@ pub(crate) struct Rules {
     pub threads_are_chats: bool,
     /// How a link to a chat of a server begins.
     pub links: Option<&'static str>,
+    /// Or how a link to a message begins, given only its chat's id.
+    pub link_for_messages: fn(&str) -> Option<String>,
     pub file_bytes: u64,
 }
 
-const PLAIN: Rules =
-    Rules { is_id: |id| !id.is_empty(), has_roles: false, threads_are_chats: false, links: None, file_bytes: u64::MAX };
+const PLAIN: Rules = Rules {
+    is_id: |id| !id.is_empty(),
+    has_roles: false,
+    threads_are_chats: false,
+    links: None,
+    link_for_messages: |_| None,
+    file_bytes: u64::MAX,
+};
 
 fn parses<T: std::str::FromStr>(id: &str) -> bool {
     id.parse::<T>().is_ok()

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::{
-    call::Image,
+    Phrases,
     ids::{ConversationId, RunId},
     named_enum,
 };
@@ -115,12 +115,17 @@ impl Message {
     }
 
     /// Its lines are indented, so that no text can pass for a message of somebody else's.
-    pub fn in_transcript(&self, user: &str) -> String {
+    pub fn in_transcript(&self, user: &str, phrases: &Phrases) -> String {
         let files = self.attachments.iter().map(|file| format!("[file {}]", file.name));
         let body = std::iter::once(self.text.clone()).chain(files).collect::<Vec<_>>().join("\n");
         let lines: String = body.trim().split(['\n', '\r', '\u{2028}']).map(|line| format!("    {line}\n")).collect();
-        let role = if self.author == Author::Staff { ", staff" } else { "" };
-        let writer = self.writer(user).split_whitespace().collect::<Vec<_>>().join(" ");
+        let role = if self.author == Author::Staff { format!(", {}", phrases.transcript_staff) } else { String::new() };
+        let writer = if matches!(self.author, Author::Bot | Author::Notice) {
+            &phrases.transcript_bot
+        } else {
+            self.writer(user)
+        };
+        let writer = writer.split_whitespace().collect::<Vec<_>>().join(" ");
         format!("[{}{role}] {writer}\n{lines}\n", self.at.format("%Y-%m-%d %H:%M UTC"))
     }
 
@@ -140,13 +145,21 @@ pub(crate) fn describe_extras(reply_to: Option<&str>, attachments: &[Attachment]
             Some("image") => "a picture",
             _ => "a file",
         };
-        let fate = file.missing.as_ref().map_or("You cannot open it".into(), |why| format!("It was not kept: {why}"));
-        format!("(The user attached {kind}: {:?}, {}. {fate}.)", file.name, file.media_type)
+        let fate = match (&file.missing, &file.unread, &file.text) {
+            (Some(why), ..) => format!("It was not kept: {why}"),
+            (_, Some(why), _) => format!("It was kept, but {why}"),
+            (_, _, Some(text)) if text.is_empty() => "What it says is the user's message".into(),
+            (_, _, Some(_)) => "Its text follows".into(),
+            _ => "You cannot open it".into(),
+        };
+        let text =
+            file.text.iter().filter(|text| !text.is_empty()).map(|text| format!("\n> {}", text.replace('\n', "\n> ")));
+        format!("(The user attached {kind}: {:?}, {}. {fate}.){}", file.name, file.media_type, String::from_iter(text))
     });
     Some(quoted.into_iter().chain(files).collect::<Vec<_>>().join("\n")).filter(|words| !words.is_empty())
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Attachment {
     pub id: Uuid,
     pub name: String,
@@ -155,19 +168,26 @@ pub struct Attachment {
     /// Why there is no copy of it, if there is none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing: Option<String>,
+    /// What a document or a recording says. A file that a pipeline has made is only this.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+    /// Why it has no `text`, or not all of it, although it is of a kind that is read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unread: Option<String>,
+    /// It is a copy from the message that was replied to or reported.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_quoted: bool,
 }
 
 impl Attachment {
     /// The reason in `missing` for a file of a message that was refused, or that nothing listened to.
     pub const NOT_TAKEN: &str = "its message was not taken";
 
-    fn is_kept_image(&self) -> bool {
+    pub(crate) fn is_kept_image(&self) -> bool {
         self.media_type.starts_with("image/") && self.missing.is_none()
     }
 }
 
-/// Those that a model can be shown.
-pub fn images(attachments: &[Attachment]) -> Vec<Image> {
-    let images = attachments.iter().filter(|file| file.is_kept_image());
-    images.map(|file| Image { id: file.id, media_type: file.media_type.clone(), size: file.size }).collect()
+pub fn has_documents(attachments: &[Attachment]) -> bool {
+    attachments.iter().any(|file| file.text.is_some())
 }

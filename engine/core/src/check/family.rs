@@ -129,7 +129,9 @@ impl Checker<'_> {
         for (pointer, ours) in self.triggers() {
             for theirs in &other.pipeline.header.triggers {
                 match (ours, theirs) {
-                    (Trigger::Command(ours), Trigger::Command(theirs)) if ours.name == theirs.name => {
+                    _ if let Some((ours, _)) =
+                        ours.command().zip(theirs.command()).filter(|(a, b)| a.name == b.name) =>
+                    {
                         self.error(&child(&pointer, "name"), format!("`{rival}` has the command `/{}` too", ours.name));
                     }
                     (Trigger::Webhook(ours), Trigger::Webhook(theirs))

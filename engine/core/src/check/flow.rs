@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
     }
 }
 
-fn targets(node: &Node) -> impl Iterator<Item = &str> {
+pub(super) fn targets(node: &Node) -> impl Iterator<Item = &str> {
     node.outline.targets.iter().map(|(_, target, _)| target.as_str())
 }
 
@@ -154,7 +154,10 @@ fn may_be_refused(node: &Node) -> bool {
 }
 
 /// All that can be reached from `starts`.
-fn spread<'a>(starts: impl Iterator<Item = &'a str>, next: impl Fn(&str) -> Vec<&'a str>) -> HashSet<&'a str> {
+pub(super) fn spread<'a>(
+    starts: impl Iterator<Item = &'a str>,
+    next: impl Fn(&str) -> Vec<&'a str>,
+) -> HashSet<&'a str> {
     let (mut reached, mut pending) = (HashSet::new(), Vec::from_iter(starts));
     while let Some(name) = pending.pop() {
         if reached.insert(name) {

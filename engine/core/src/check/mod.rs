@@ -6,6 +6,7 @@ mod declarations;
 mod family;
 mod flow;
 mod names;
+mod privilege;
 mod reloading;
 #[cfg(test)]
 mod tests;
@@ -147,6 +148,7 @@ impl<'a> Checker<'a> {
             node.outline.warnings.iter().for_each(|(path, warning)| self.warn(&self.at(node, path), warning));
         }
         self.check_flow();
+        self.check_privilege();
     }
 
     /// The pointer to a place in a node.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 
 use super::{Checker, Section};
 use crate::{
-    chat::Platform,
+    chat::{Chat, Place, Platform},
     nodes::valid_event_name,
     pipeline::{ButtonTrigger, CommandTrigger, Trigger},
 };
@@ -51,6 +51,13 @@ impl<'a> Checker<'a> {
                     message.when.iter().for_each(|when| self.check_expression(&at("when"), when, &[]));
                 }
                 Trigger::Command(command) => self.check_command(&pointer, command),
+                Trigger::MessageCommand(command) => {
+                    self.check_command(&pointer, command);
+                    self.check_modal(&pointer, &command.form);
+                }
+                Trigger::MemberJoined(join) | Trigger::JoinRequest(join) => {
+                    self.check_join(&pointer, trigger, &join.chats)
+                }
                 Trigger::Button(button) => self.check_button(&pointer, button),
                 Trigger::Event(event) => {
                     valid_event_name(event.name.clone())
@@ -79,8 +86,8 @@ impl<'a> Checker<'a> {
     /// It is no error, since the pipeline's other triggers may work.
     fn check_required_inputs(&mut self, pointer: &str, trigger: &Trigger) {
         let brought = match trigger {
-            Trigger::Message(_) | Trigger::Command(_) | Trigger::Button(_) | Trigger::Schedule(_) => trigger.form(),
             Trigger::Event(_) | Trigger::Webhook(_) => return,
+            other => other.form(),
         };
         let (kind, header) = (trigger.kind(), &self.pipeline.header);
         let pipeline = self.pipeline;
@@ -120,7 +127,25 @@ impl<'a> Checker<'a> {
         if chats.is_empty() {
             self.error(&child(pointer, "chats"), "list at least one chat for the panel");
         }
-        if form.len() > MAX_MODAL_FIELDS && chats.iter().any(|chat| chat.platform == Platform::Discord) {
+        if chats.iter().any(|chat| chat.platform == Platform::Discord) {
+            self.check_modal(pointer, form);
+        }
+    }
+
+    fn check_join(&mut self, pointer: &str, trigger: &Trigger, chats: &[Chat]) {
+        let is_request = matches!(trigger, Trigger::JoinRequest(_));
+        if chats.is_empty() {
+            self.error(&child(pointer, "chats"), "list at least one chat");
+        } else if is_request && chats.iter().any(|chat| chat.platform != Platform::Telegram) {
+            self.error(&child(pointer, "chats"), "only Telegram has requests to join; use `member_joined` elsewhere");
+        }
+        if is_request && trigger.place() == Place::Here {
+            self.error(&child(pointer, "place"), "somebody who asks to join cannot read the group yet");
+        }
+    }
+
+    fn check_modal(&mut self, pointer: &str, form: &[String]) {
+        if form.len() > MAX_MODAL_FIELDS {
             let message =
                 format!("a form on Discord has at most {MAX_MODAL_FIELDS} fields; get the rest with an `ask`");
             self.error(&child(pointer, "form"), message);

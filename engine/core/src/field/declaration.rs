@@ -86,7 +86,7 @@ impl Kind {
 
 fn parse_number(text: &str) -> Result<Value, String> {
     match Number::parse(text) {
-        Some(number) => numbers::to_value(&number),
+        Some(number) => numbers::to_value(&number).map_err(|reason| reason.to_string()),
         None if text.contains(',') => Err("must be a number without commas, such as 1234.5".into()),
         None => Err("must be a number".into()),
     }

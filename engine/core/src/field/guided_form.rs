@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Entries, Entry, Field, Kind};
+use crate::phrases::Phrases;
 
 const MOST_OPTIONS: usize = 25;
 
@@ -27,23 +28,24 @@ impl GuidedForm {
     }
 
     /// Takes `typed` for the next field, or with `None` leaves that as it is.
-    pub fn fill(&mut self, typed: Option<String>) -> Result<(), String> {
+    pub fn fill(&mut self, typed: Option<String>, phrases: &Phrases) -> Result<(), String> {
         let Some(field) = self.fields.first() else { return Ok(()) };
-        field
-            .accept(&typed.clone().map_or_else(|| Entry::Value(field.value.clone()), Entry::Text))
-            .map_err(|fault| fault.message)?;
+        let entry = typed.map_or_else(|| Entry::Value(field.value.clone()), |typed| field.understand(typed, phrases));
+        field.accept(&entry).map_err(|fault| fault.say(phrases))?;
         let name = self.fields.remove(0).name;
-        self.answers.extend(typed.map(|text| (name, text)));
+        if let Entry::Text(text) = entry {
+            self.answers.insert(name, text);
+        }
         Ok(())
     }
 
     /// The buttons for the next field.
-    pub fn options(&self) -> Vec<String> {
+    pub fn options(&self, phrases: &Phrases) -> Vec<String> {
         match self.fields.first().map(|field| (&field.options, field.kind)) {
             Some((Some(options), kind)) if kind != Kind::List && options.len() <= MOST_OPTIONS => {
                 options.iter().map(plain).filter(|option| !option.trim().is_empty()).collect()
             }
-            Some((None, Kind::Boolean)) => vec!["yes".into(), "no".into()],
+            Some((None, Kind::Boolean)) => vec![phrases.answer_yes.clone(), phrases.answer_no.clone()],
             _ => Vec::new(),
         }
     }

@@ -16,6 +16,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::declaration::{Input, Key};
 pub use self::{declaration::Kind, guided_form::GuidedForm};
+use crate::phrases::{Phrases, Wording};
 
 /// An input with its options resolved and its current value, as a person sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -58,6 +59,20 @@ pub struct FieldFault {
     pub field: String,
     /// A whole sentence: "Amount must be at least 0."
     pub message: String,
+    /// The field's label and what is wrong, if that can be said in another language.
+    #[serde(skip)]
+    reason: Option<Box<(String, Wording)>>,
+}
+
+impl FieldFault {
+    pub fn new(field: &str, message: String) -> Self {
+        Self { field: field.to_owned(), message, reason: None }
+    }
+
+    pub fn say(&self, phrases: &Phrases) -> String {
+        let Some((label, reason)) = self.reason.as_deref() else { return self.message.clone() };
+        Phrases::fill(&phrases.invalid_answer, &[("label", label), ("reason", &reason.say(phrases))])
+    }
 }
 
 impl Field {
@@ -109,6 +124,21 @@ impl Field {
         baton_text::plain(&self.value)
     }
 
+    /// What was typed, with yes and no as `phrases` has them put as every field reads them.
+    pub fn understand(&self, typed: String, phrases: &Phrases) -> Entry {
+        let words = [phrases.answer_yes.as_str().into(), phrases.answer_no.as_str().into()];
+        let said = words::option(&words, &typed).filter(|_| self.kind == Kind::Boolean);
+        Entry::Text(said.map_or(typed, |word| (*word == words[0]).to_string()))
+    }
+
+    pub fn understand_all(form: &[Field], entries: &Entries, phrases: &Phrases) -> Entries {
+        let understand = |(name, entry): (&String, &Entry)| match (entry, form.iter().find(|it| it.name == *name)) {
+            (Entry::Text(typed), Some(field)) => (name.clone(), field.understand(typed.clone(), phrases)),
+            _ => (name.clone(), entry.clone()),
+        };
+        entries.iter().map(understand).collect()
+    }
+
     /// The value of `entry`, if it keeps this field's rules.
     pub fn accept(&self, entry: &Entry) -> Result<Value, FieldFault> {
         self.require(self.check(self.read(entry)?)?)
@@ -118,9 +148,8 @@ impl Field {
     /// With `complete`, the values that were left as they were must keep the rules too, `required` included.
     pub fn fill(form: &[Field], entries: &Entries, complete: bool) -> Result<Map<String, Value>, Vec<FieldFault>> {
         let strangers = entries.keys().filter(|name| !form.iter().any(|field| field.name == **name));
-        let mut faults: Vec<_> = strangers
-            .map(|name| FieldFault { field: name.clone(), message: format!("There is no field `{name}` to fill in.") })
-            .collect();
+        let mut faults: Vec<_> =
+            strangers.map(|name| FieldFault::new(name, format!("There is no field `{name}` to fill in."))).collect();
         let mut values = Map::new();
         for field in form {
             let value = entries.get(&field.name).map_or_else(|| Ok(field.value.clone()), |entry| field.read(entry));
@@ -139,19 +168,19 @@ impl Field {
 
     fn read(&self, entry: &Entry) -> Result<Value, FieldFault> {
         let read = match entry {
-            Entry::Value(value) => self.kind.admit(value.clone()),
+            Entry::Value(value) => self.kind.admit(value.clone()).map_err(Wording::from),
             Entry::Text(typed) => self.parse(&typed.replace("\r\n", "\n")),
         };
-        let mut value = read.map_err(|reason| self.fault(&reason))?;
+        let mut value = read.map_err(|reason| self.fault(reason))?;
         baton_text::clean_value(&mut value);
         Ok(value)
     }
 
     fn check(&self, value: Value) -> Result<Value, FieldFault> {
-        self.obeys_rules(&value).map(|()| value).map_err(|reason| self.fault(&reason))
+        self.obeys_rules(&value).map(|()| value).map_err(|reason| self.fault(reason))
     }
 
-    fn parse(&self, typed: &str) -> Result<Value, String> {
+    fn parse(&self, typed: &str) -> Result<Value, Wording> {
         // Browsers and chat apps trim text and rewrite its line ends; that is not an edit.
         if typed.trim() == self.text().replace("\r\n", "\n").trim() {
             return Ok(self.value.clone());
@@ -168,24 +197,29 @@ impl Field {
                 };
                 split_at(&['\n']).or_else(|| split_at(&[',', '\n'])).map_or_else(|| self.parse_list(typed), Ok)
             }
-            _ if let Some(option) = option(typed) => self.kind.admit(option.clone()),
+            _ if let Some(option) = option(typed) => Ok(self.kind.admit(option.clone())?),
             Kind::Number | Kind::Integer => self.parse_number(typed),
             Kind::Any if json::parse::<f64>(typed).is_ok() && typed.contains('.') => self.parse_number(typed),
-            Kind::Boolean => words::yes_or_no(typed).map_or_else(|| self.kind.parse(typed), |yes| Ok(yes.into())),
-            _ => self.kind.parse(typed),
+            Kind::Boolean => words::yes_or_no(typed).map(Value::from).ok_or(Wording::of(|it| &it.answer_not_yes_or_no)),
+            Kind::Object => self.parse_json(typed, |it| &it.answer_not_object),
+            Kind::String | Kind::Any => Ok(self.kind.parse(typed)?),
         }
     }
 
+    fn parse_json(&self, typed: &str, refusal: fn(&Phrases) -> &String) -> Result<Value, Wording> {
+        Ok(self.kind.admit(json::parse(typed.trim()).map_err(|error| Wording::of(refusal).with("error", error))?)?)
+    }
+
     /// In JSON, or an item on each line, or on one line with commas between the items.
-    fn parse_list(&self, typed: &str) -> Result<Value, String> {
+    fn parse_list(&self, typed: &str) -> Result<Value, Wording> {
         let typed = typed.trim();
         if typed.starts_with(['[', '{']) {
-            return self.kind.parse(typed);
+            return self.parse_json(typed, |it| &it.answer_not_list);
         }
         let mark = if typed.contains('\n') { '\n' } else { ',' };
         let is_within_number = |it: &[u8]| it[0].is_ascii_digit() && it[1] == b',' && it[2].is_ascii_digit();
         if mark == ',' && typed.as_bytes().windows(3).any(is_within_number) {
-            return Err("can be read in two ways. Put a space after each comma that parts two items".into());
+            return Err(Wording::of(|it| &it.answer_two_lists));
         }
         // An item is a number only if that loses nothing, so `007` and `1.10` stay text.
         let item = |text: &str| match json::parse::<serde_json::Number>(text) {
@@ -196,10 +230,14 @@ impl Field {
     }
 
     /// Only the type and the options may settle what is meant. Bounds would turn a refusal into a wrong amount.
-    fn parse_number(&self, typed: &str) -> Result<Value, String> {
+    fn parse_number(&self, typed: &str) -> Result<Value, Wording> {
         let mut readings = numbers::readings(typed);
         if readings.is_empty() {
-            return Err(format!("must be {}, written in digits", self.kind.in_words()));
+            return Err(Wording::of(if self.kind == Kind::Integer {
+                |it| &it.answer_not_whole_digits
+            } else {
+                |it| &it.answer_not_number
+            }));
         }
         readings.retain(|number| self.kind != Kind::Integer || !number.has_fraction());
         if let Some(options) = self.options.as_ref().filter(|_| readings.len() > 1) {
@@ -209,21 +247,21 @@ impl Field {
             }
         }
         match &readings[..] {
-            [] => Err(format!("must be {}", self.kind.in_words())),
+            [] => Err(Wording::of(|it| &it.answer_not_whole)),
             [number] => numbers::to_value(number),
-            several => {
-                let spellings: Vec<_> = several.iter().map(numbers::unmistakable).collect();
-                Err(format!("can be read in two ways. Write {}, whichever you mean", spellings.join(" or ")))
-            }
+            [first, second, ..] => Err(Wording::of(|it| &it.answer_two_numbers)
+                .with("first", numbers::unmistakable(first))
+                .with("second", numbers::unmistakable(second))),
         }
     }
 
     fn require(&self, value: Value) -> Result<Value, FieldFault> {
         let blank = value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty());
-        if self.required && blank { Err(self.fault("is required")) } else { Ok(value) }
+        if self.required && blank { Err(self.fault(Wording::of(|it| &it.answer_required))) } else { Ok(value) }
     }
 
-    fn fault(&self, reason: &str) -> FieldFault {
-        FieldFault { field: self.name.clone(), message: format!("{} {reason}.", self.label) }
+    fn fault(&self, reason: Wording) -> FieldFault {
+        let message = format!("{} {reason}.", self.label);
+        FieldFault { field: self.name.clone(), message, reason: Some(Box::new((self.label.clone(), reason))) }
     }
 }

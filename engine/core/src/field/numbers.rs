@@ -7,6 +7,8 @@ use baton_text::json::MAX_SAFE_INTEGER;
 use regex::Regex;
 use serde_json::Value;
 
+use crate::phrases::Wording;
+
 /// More than any number that can be kept, with its separators and currency.
 const MAX_BYTES: usize = 512;
 
@@ -63,10 +65,10 @@ pub(super) fn unmistakable(number: &Number) -> String {
     if readings(&text).len() > 1 { text + "0" } else { text }
 }
 
-pub(crate) fn to_value(number: &Number) -> Result<Value, String> {
+pub(crate) fn to_value(number: &Number) -> Result<Value, Wording> {
     match matches!(number, Number::Int(_)) || number.fits_json() && number.to_f64().abs() <= MAX_SAFE_INTEGER as f64 {
         true => Ok(number.to_json()),
-        false => Err("has too many digits to be kept exactly".into()),
+        false => Err(Wording::of(|it| &it.answer_too_precise)),
     }
 }
 

@@ -50,7 +50,9 @@ impl Command for CallResult {
 
 impl Conversation {
     pub(super) fn order_call(&mut self, run: &mut Run, order: CallOrder, world: &World) {
-        let watched = !run.memory.overtaken && self.takeover().is_none() && !matches!(order.request, Request::Code(_));
+        let watched = !run.memory.overtaken
+            && self.takeover().is_none()
+            && !matches!(order.request, Request::Code(_) | Request::Node(_));
         let call = Call {
             id: CallId(world.new_id()),
             run_id: run.id,
@@ -113,7 +115,7 @@ impl Conversation {
         if !self.leased_calls.remove(&(call.id, result.attempt)) || !self.run(call.run_id).is_ok_and(awaited) {
             return;
         }
-        if matches!(call.order.request, Request::Http(_) | Request::Tool(_)) {
+        if matches!(call.order.request, Request::Http(_) | Request::Tool(_) | Request::Node(_)) {
             self.unsilence(call.run_id);
         }
         self.with_run(call.run_id, |conversation, run| {

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Need, Receipt, Run, TaskCounts, Ticket, Waiting, World, effects::Effects, memory::is_default};
 use crate::{
-    chat::{Destination, Message, Outbound, Placement, Speaker, UserMessage, Version},
+    chat::{ChatInfo, Destination, Message, Outbound, Placement, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
     pipeline::{Branches, Node, Wake, weigh},
@@ -95,9 +95,17 @@ pub struct ConversationMemory {
     pub quiet_until: Option<DateTime<Utc>>,
     #[serde(skip_serializing_if = "is_default")]
     pub place: Placement,
+    #[serde(skip_serializing_if = "is_default")]
+    pub language: Option<String>,
+    /// All that its user has done lately is to join, so nobody waits for what the bot says.
+    #[serde(skip_serializing_if = "is_default")]
+    pub is_greeting: bool,
     /// What waits for the ticket's thread to be opened.
     #[serde(skip_serializing_if = "is_default")]
     pub for_thread: Vec<Outbound>,
+    /// The latest entry of the outbox that was for its lost thread, and has been queued again elsewhere.
+    #[serde(skip_serializing_if = "is_default")]
+    pub last_diverted_entry: i64,
     /// The open ones. Only a test chat can have several.
     #[serde(skip_serializing_if = "is_default")]
     pub tickets: Vec<Ticket>,
@@ -115,6 +123,8 @@ pub struct QueuedMessage {
     #[serde(rename = "utterance")]
     pub message: UserMessage,
     pub platform_roles: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub chat_info: ChatInfo,
     /// Who wrote it and where, if that is not the conversation's own user in its own chat.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub written_by: Option<Speaker>,

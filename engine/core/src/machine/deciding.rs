@@ -1,7 +1,5 @@
 //! The one function through which every surface decides.
 
-use std::collections::HashSet;
-
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -42,13 +40,27 @@ impl Conversation {
         let comment = ballot.comment.as_deref().filter(|comment| !comment.trim().is_empty());
         let comment = comment.map(|comment| written(comment, limits::COMMENT_BYTES)).transpose()?;
         let refuses = is_rejection(outcome);
-        let fields = Field::fill(&task.form, &ballot.fields, !refuses).map_err(Refusal::Fields)?;
-
-        let edits = edit_form(&mut task, &fields)?;
+        let is_own = |name: &String| task.own_form(outcome).iter().any(|field| field.name == *name);
+        let (own, common) = ballot.fields.clone().into_iter().partition(|(name, _)| is_own(name));
+        let fields = match (Field::fill(&task.form, &common, !refuses), Field::fill(task.own_form(outcome), &own, true))
+        {
+            (Ok(common), Ok(own)) => common.into_iter().chain(own).collect(),
+            (common, own) => {
+                return Err(Refusal::Fields([common.err(), own.err()].into_iter().flatten().flatten().collect()).into());
+            }
+        };
+        let mut edits = edit_form(&mut task.form, &fields)?;
+        let concerns_all = !edits.is_empty();
+        edits.extend(edit_form(task.forms.get_mut(outcome).map_or(&mut [], Vec::as_mut_slice), &fields)?);
         if !edits.is_empty() {
             task.earlier_titles.insert(task.revision, task.title.clone());
+            let before = (task.quorum, task.role_quorum.clone());
             self.reword(&mut task, &fields, world)?;
-            task.votes.clear();
+            if !concerns_all && task.quorum < before.0 {
+                // A field that the other outcomes do not have must not make them easier.
+                (task.quorum, task.role_quorum) = before;
+            }
+            task.votes.retain(|vote| !concerns_all && vote.outcome != *outcome);
             task.revision += 1;
         } else if comment.is_none() && task.votes.iter().any(|it| voter.is(&it.by.identity) && it.outcome == *outcome) {
             return Ok(());
@@ -64,14 +76,10 @@ impl Conversation {
             surface,
             at: world.now,
             comment: comment.clone(),
+            roles: task.roles_served_by(voter),
         });
 
-        // Two accounts may have been linked since they voted, so people are counted as they are known now.
-        let agreeing = task.votes.iter().filter(|vote| vote.outcome == *outcome);
-        let people =
-            agreeing.map(|vote| world.directory.person(&vote.by.identity).map(|it| it.id).ok_or(&vote.by.identity));
-        let decided = outcome == "reject" || people.collect::<HashSet<_>>().len() >= task.quorum as usize;
-
+        let decided = outcome == "reject" || task.is_settled(outcome, world.directory);
         let entry = self.log(&task, if decided { "decided" } else { "voted" }, Some((by, surface)), world);
         (entry.text, entry.detail) = (comment, json!({ "outcome": outcome, "edits": edits }));
         if !fields.is_empty() {
@@ -89,7 +97,7 @@ impl Conversation {
     }
 
     /// Has the node evaluate its card and quorum again, over the edited fields.
-    fn reword(&mut self, task: &mut Task, fields: &Map<String, Value>, world: &World) -> Result<(), Halt> {
+    pub(super) fn reword(&mut self, task: &mut Task, fields: &Map<String, Value>, world: &World) -> Result<(), Halt> {
         self.ready_to_visit(task.run_id)?;
         let reworded = self.with_run(task.run_id, |conversation, run| {
             conversation.visit(run, None, world, |visit, _| visit.node.behaviour.reword(visit, fields))
@@ -99,6 +107,11 @@ impl Conversation {
         if let Some(card) = reworded.flatten() {
             (task.title, (task.instructions, task.layout)) = (card.title, card.instructions.into_parts());
             (task.priority, task.quorum) = (card.priority, card.quorum);
+            // Once an admin has handed it to another role, only the number counts.
+            task.role_quorum = card.role_quorum;
+            if !task.role_quorum.keys().all(|role| task.roles.contains(role)) {
+                task.role_quorum.clear();
+            }
         }
         Ok(())
     }
@@ -121,22 +134,20 @@ impl Conversation {
             "at": decision.at,
             "votes": votes.collect::<Value>(),
         }));
+        run.memory.reserved.decided_task = Some(task.id);
         let verdict = Verdict { outcome: decision.outcome.clone(), fields };
         let signal = Signal::Wake(Wake::Decided(verdict));
         self.agenda.push_back(Job { run: run.id, visit: Some(run.memory.visit), signal });
     }
 }
 
-/// Puts `fields` in the task's form, and gives each change as `{from, to}`.
-fn edit_form(task: &mut Task, fields: &Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
+/// Puts `fields` in `form`, and gives each change as `{from, to}`.
+fn edit_form(form: &mut [Field], fields: &Map<String, Value>) -> Result<Map<String, Value>, Refusal> {
     let mut edits = Map::new();
-    for field in &mut task.form {
+    for field in form {
         let Some(mut value) = fields.get(&field.name).filter(|value| **value != field.value).cloned() else { continue };
         fit_to_store(&mut value).map_err(|reason| {
-            Refusal::Fields(vec![FieldFault {
-                field: field.name.clone(),
-                message: format!("{} {reason}.", field.label),
-            }])
+            Refusal::Fields(vec![FieldFault::new(&field.name, format!("{} {reason}.", field.label))])
         })?;
         edits.insert(field.name.clone(), json!({ "from": field.value, "to": value }));
         field.value = value;

@@ -14,7 +14,7 @@ use crate::{
     ids::{CallId, ConversationId, EventId, RunId},
     masking::Mask,
     people::Who,
-    pipeline::CallOrder,
+    pipeline::{CallOrder, JoinedRequest},
 };
 
 #[derive(Default)]
@@ -26,6 +26,10 @@ pub struct Effects {
     pub routes: BTreeMap<String, bool>,
     /// Its user has not been seen under this name here.
     pub has_new_name: bool,
+    /// Its user has spoken, so what was queued as a greeting must not be overtaken by the reply.
+    pub ends_greeting: bool,
+    /// For the runs that hold their keys.
+    pub joined: Vec<(RunId, JoinedRequest)>,
     pub deleted_attachments: Vec<Uuid>,
     pub outbox: Vec<(Destination, Outbound)>,
     pub activity: Vec<NewAuditEntry>,

@@ -38,7 +38,7 @@ impl Conversation {
     /// Ends the run as failed, whatever its routes say.
     pub(super) fn fail(&mut self, run: &mut Run, reason: String, world: &mut World) {
         let reason = run.note_error(&reason);
-        self.tell_of_ending(run, &world.settings.phrases.failed, world);
+        self.tell_of_ending(run, &self.phrases(world).failed, world);
         self.end(run, RunStatus::Failed, Some(format!("node `{}`: {reason}", run.node)), world);
     }
 
@@ -77,7 +77,7 @@ impl Conversation {
 
     /// A child's ending is its parent's business, and the user has been told already once `finally` runs.
     pub(super) fn tell_of_ending(&mut self, run: &Run, phrase: &str, world: &World) {
-        let (phrases, error) = (&world.settings.phrases, run.memory.reserved.last_error["message"].as_str());
+        let (phrases, error) = (self.phrases(world), run.memory.reserved.last_error["message"].as_str());
         let is_over_allowance =
             phrase == phrases.failed && error.is_some_and(|it| it.contains(Failure::ALLOWANCE_SPENT));
         let phrase = if is_over_allowance { phrases.allowance_spent.as_str() } else { phrase };

@@ -48,7 +48,7 @@ impl Conversation {
     }
 
     pub(super) fn receive_from_guest(&mut self, inbound: &Inbound, world: &mut World) -> Reply<Received> {
-        let (guest, phrases) = (&inbound.speaker, &world.settings.phrases);
+        let (guest, phrases) = (&inbound.speaker, self.phrases(world));
         let actor = Actor::account(guest.account(), guest.user_name.clone(), Some(inbound.platform_roles.clone()));
         Reply::Ready(match &inbound.content {
             Content::Message(message) => return self.receive_guest_message(inbound, message, actor, world),
@@ -70,10 +70,10 @@ impl Conversation {
         actor: Actor,
         world: &mut World,
     ) -> Option<String> {
-        let (phrases, principal) = (&world.settings.phrases, world.directory.principal(&actor));
+        let (phrases, principal) = (self.phrases(world), world.directory.principal(&actor));
         let phrase = match (command, &world.settings.support_role) {
             (UserCommand::Close, _) => {
-                return self.close_ticket(&Closer::Person(actor), world).err().map(|it| it.to_string());
+                return self.close_ticket(&Closer::Person(actor), world).err().map(|it| it.say(phrases));
             }
             (UserCommand::Cancel, _) if self.cancel_latest(&principal, Some(guest), world) => &phrases.cancelled,
             (UserCommand::Cancel, _) => &phrases.nothing_to_cancel,

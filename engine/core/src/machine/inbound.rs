@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use baton_text::markdown::Markdown;
 use chrono::{DateTime, Utc};
 
 use super::{
@@ -89,13 +90,14 @@ impl Command for WarnOfFlood {
         if conversation.record.speaker.is_none() {
             conversation.set_speaker(&self.speaker);
         }
-        conversation.warn(&world.settings.phrases.too_many_messages, world);
+        conversation.warn(&conversation.phrases(world).too_many_messages, world);
         Ok(Reply::Ready(()))
     }
 }
 
 impl Conversation {
     fn receive(&mut self, inbound: &Inbound, world: &mut World) -> Result<Received, Halt> {
+        self.note_greeting(inbound, world);
         if !matches!(inbound.content, Content::Choice { .. } | Content::Rating { .. }) {
             self.note_whereabouts(inbound);
         }
@@ -114,7 +116,7 @@ impl Conversation {
                     (None, false) => return Ok(Received::Stored),
                     (_, true) => {}
                 }
-                let phrases = &world.settings.phrases;
+                let phrases = self.phrases(world);
                 let begun =
                     if inbound.routing.opens.is_some() { &phrases.ticket_opening } else { &phrases.command_started };
                 Ok(Received::Answered(answer.unwrap_or_else(|| begun.clone())))
@@ -158,14 +160,29 @@ impl Conversation {
         self.record.memory.queued.push(queued);
     }
 
+    fn note_greeting(&mut self, inbound: &Inbound, world: &World) {
+        let is_join = matches!(&inbound.content, Content::Command { command: UserCommand::Pipeline { name, .. }, .. }
+            if world.catalog.invoked_by(name).is_some_and(|(_, trigger)| trigger.join().is_some()));
+        if std::mem::replace(&mut self.record.memory.is_greeting, is_join) != is_join {
+            self.record.changed = true;
+            self.effects.ends_greeting |= !is_join;
+        }
+    }
+
     pub(super) fn queued(&self, inbound: &Inbound, message: &UserMessage, world: &World) -> QueuedMessage {
         let (platform_roles, written_by) = (inbound.platform_roles.clone(), self.other_origin(inbound));
-        QueuedMessage { at: world.now, message: message.clone(), platform_roles, written_by }
+        QueuedMessage {
+            at: world.now,
+            message: message.clone(),
+            platform_roles,
+            written_by,
+            chat_info: inbound.chat_info.clone(),
+        }
     }
 
     fn rate(&mut self, seq: i64, is_good: bool, world: &World) -> Received {
         let Some(user) = self.speaker_principal(&[], world).filter(|_| seq <= self.record.last_seq) else {
-            return Received::Answered(world.settings.phrases.stale_button.clone());
+            return Received::Answered(self.phrases(world).stale_button.clone());
         };
         let rating = if is_good { Rating::Good } else { Rating::Bad };
         self.effects.ratings.insert(seq, rating);
@@ -173,7 +190,7 @@ impl Conversation {
         let entry = NewAuditEntry::new(world.now, "rated", Some((user.who, self.surface())));
         let detail = serde_json::json!({ "seq": seq, "outcome": rating });
         self.effects.activity.push(NewAuditEntry { conversation: Some(self.id), detail, ..entry });
-        Received::Answered(world.settings.phrases.rated.clone())
+        Received::Answered(self.phrases(world).rated.clone())
     }
 
     pub(super) fn choose(&mut self, by: &Speaker, run: RunId, question: i64, index: usize, world: &World) -> Received {
@@ -182,7 +199,7 @@ impl Conversation {
             Some(Waiting::Answer { seq, options }) if *seq == question => options.get(index).cloned(),
             _ => None,
         };
-        let Some(text) = label else { return Received::Answered(world.settings.phrases.stale_button.clone()) };
+        let Some(text) = label else { return Received::Answered(self.phrases(world).stale_button.clone()) };
         self.file(UserMessage { text: text.clone(), ..UserMessage::default() }, Some(by), world.now);
         self.signal(run, Signal::Wake(Wake::Message(text)));
         Received::Stored
@@ -325,11 +342,15 @@ impl Conversation {
     }
 
     pub(super) fn report_missing_files(&mut self, message: &UserMessage, world: &World) {
+        for (name, reason) in message.attachments.iter().filter_map(|file| Some((&file.name, file.unread.as_ref()?))) {
+            let words = Phrases::fill(&self.phrases(world).file_unread, &[("name", name), ("reason", reason)]);
+            self.notify_when_free(Markdown::plain(&words), None, world);
+        }
         let lines = message.attachments.iter().filter_map(|file| {
             // As code, so that no name can pass for the bot's own words or links.
             let name = format!("`{}`", file.name.replace(['`', '\n', '\r'], " "));
             let values = [("name", name.as_str()), ("reason", file.missing.as_deref()?)];
-            Some(Phrases::fill(&world.settings.phrases.file_missing, &values))
+            Some(Phrases::fill(&self.phrases(world).file_missing, &values))
         });
         let lines = lines.collect::<Vec<_>>().join("\n");
         self.notify(&lines, None, world);
@@ -340,6 +361,7 @@ impl Reserved {
     /// Keeps what `context_info` tells of the message that became `input`.
     pub(super) fn note(&mut self, joined: &UserMessage) {
         self.attachments = joined.attachments.clone();
+        self.target = joined.target.clone().or(self.target.take());
         self.reply_to = joined.replied_to.as_ref().map(|replied_to| replied_to.text.clone());
     }
 }
@@ -351,6 +373,7 @@ pub(super) fn together(messages: &[QueuedMessage]) -> UserMessage {
     UserMessage {
         text: contents().map(|it| &*it.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n"),
         addressed: contents().any(|it| it.addressed),
+        target: contents().find_map(|it| it.target.clone()),
         replied_to: contents().rev().find_map(|it| it.replied_to.clone()),
         attachments: contents().flat_map(|it| it.attachments.clone()).collect(),
         ..UserMessage::default()

@@ -41,7 +41,7 @@ impl Conversation {
             tasks.iter().for_each(|task| self.tell_staff(task, task.cards.clone(), &TaskNotice::Edited));
         }
         if edit.addressed && self.takeover().is_none() {
-            let phrases = &world.settings.phrases;
+            let phrases = self.phrases(world);
             self.notify(if tasks.is_empty() { &phrases.edit_too_late } else { &phrases.edit_passed_on }, None, world);
         }
         Received::Stored

@@ -9,7 +9,7 @@ use super::{
     starting::Admission,
 };
 use crate::{
-    chat::{Chat, Place, Speaker, UserMessage},
+    chat::{Chat, ChatInfo, Place, Speaker, UserMessage},
     field::Field,
     ids::RunId,
     limits,
@@ -47,8 +47,9 @@ impl Conversation {
         let (count, joined) = (queued.len(), together(queued));
         let Some(last) = queued.last() else { return Ok(false) };
         let Some((writer, principal)) = self.writer_of(last, world) else { return Ok(false) };
-        let phrases = &world.settings.phrases;
-        let refusal = match self.matching_trigger(&joined, &writer, &principal, world)? {
+        let chat_info = last.chat_info.clone();
+        let phrases = self.phrases(world);
+        let refusal = match self.matching_trigger((&joined, &chat_info), &writer, &principal, world)? {
             // Whoever writes in a ticket expects it to be read.
             Match::Nothing | Match::Forbidden if !self.record.memory.tickets.is_empty() => {
                 self.take_queued(count, world);
@@ -89,7 +90,7 @@ impl Conversation {
     /// Whether the waiting messages, with this one, would start a run.
     pub(super) fn would_start(&self, queued: QueuedMessage, world: &World) -> Result<bool, Need> {
         let Some((writer, principal)) = self.writer_of(&queued, world) else { return Ok(false) };
-        let is_partial = queued.message.is_partial;
+        let (is_partial, chat_info) = (queued.message.is_partial, queued.chat_info.clone());
         let joined = together(&[&self.record.memory.queued[..], &[queued]].concat());
         if is_partial {
             // A `when` cannot be judged before the rest has come.
@@ -98,7 +99,7 @@ impl Conversation {
                 .iter()
                 .any(|(_, trigger)| allows(trigger, &principal)));
         }
-        match self.matching_trigger(&joined, &writer, &principal, world)? {
+        match self.matching_trigger((&joined, &chat_info), &writer, &principal, world)? {
             Match::Found(bundle, ..) => Ok(!self.has_too_many_tasks(bundle, &principal, world)?),
             Match::Forbidden | Match::Nothing => Ok(false),
         }
@@ -107,7 +108,7 @@ impl Conversation {
     /// Where the run that this message would start is to talk.
     pub(super) fn place_for(&self, queued: &QueuedMessage, world: &World) -> Result<Place, Need> {
         let Some((writer, principal)) = self.writer_of(queued, world) else { return Ok(Place::Here) };
-        Ok(match self.matching_trigger(&queued.message, &writer, &principal, world)? {
+        Ok(match self.matching_trigger((&queued.message, &queued.chat_info), &writer, &principal, world)? {
             Match::Found(_, trigger, _) => trigger.place(),
             Match::Forbidden | Match::Nothing => Place::Here,
         })
@@ -153,7 +154,7 @@ impl Conversation {
 
     fn matching_trigger<'w>(
         &self,
-        joined: &UserMessage,
+        (joined, chat_info): (&UserMessage, &ChatInfo),
         writer: &Speaker,
         principal: &Principal,
         world: &World<'w>,
@@ -170,6 +171,7 @@ impl Conversation {
                 continue;
             }
             run.memory.reserved.note(joined);
+            run.memory.reserved.chat_info = self.with_language(chat_info);
             run.memory.reserved.began_by = Some(writer.clone()).filter(|it| self.record.speaker.as_ref() != Some(it));
             match trigger.when.as_ref().map_or(Ok(true), |when| when.holds(&self.view_of(&run, world))) {
                 Ok(false) => {}

@@ -23,6 +23,7 @@ mod outside_state;
 mod placing;
 mod relay;
 mod replying;
+mod requests;
 mod retrying;
 mod role_changes;
 mod run;
@@ -57,6 +58,7 @@ pub use self::{
     message_triggers::TaskCounts,
     outside_state::outside_state,
     placing::{FindPlace, ReadmitOwner, ReplyRefused, ThreadLost, ThreadOpened},
+    requests::AddRequests,
     role_changes::ReviewTask,
     run::Run,
     run_actions::{ActOnRun, RunAction},

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 
 use super::{Conversation, Run, Waiting, World};
 use crate::{
+    Phrases,
     chat::{
         Attachment, Author, Destination, Message, Options, Outbound, OutboundMessage, Platform, Rating, Speaker,
         UserMessage,
@@ -46,12 +47,12 @@ impl Conversation {
 
     /// Stores and sends what a node said.
     pub(super) fn speak(&mut self, run: &Run, outgoing: Outgoing, draft: Option<CallId>, world: &World) {
-        let Outgoing { seq, text, to, replaces, from_model } = outgoing;
+        let Outgoing { seq, text, to, replaces, from_model, files } = outgoing;
         let earlier = self.record.memory.sent_elsewhere.iter().find(|(seq, _)| Some(*seq) == replaces);
         let to = earlier.map(|(_, destination)| destination.clone()).or(to);
         let message = self.message(seq, Author::Bot, text, Some(run.id), world.now);
         let feedback = to.is_none() && run.current_node().is_some_and(|node| node.outline.feedback);
-        let message = Message { rating: feedback.then_some(Rating::Asked), ..message };
+        let message = Message { rating: feedback.then_some(Rating::Asked), attachments: files, ..message };
         let outbound =
             OutboundMessage { replaces, draft: draft.filter(|_| from_model), feedback, ..self.outbound(seq) };
         match to {
@@ -106,6 +107,11 @@ impl Conversation {
         let guest_account = writer.map(|writer| writer.account().to_string());
         self.append(Message { name: Some(name.to_owned()), attachments, guest_account, ..message });
         self.record.last_seq
+    }
+
+    /// In the language of the conversation's own user.
+    pub(super) fn phrases<'w>(&self, world: &World<'w>) -> &'w Phrases {
+        world.settings.phrases.of(self.record.memory.language.as_deref())
     }
 
     /// Sends a fixed phrase, even while staff hold the conversation.

@@ -15,7 +15,7 @@ pub fn outside_state(
 ) -> Result<Map<String, Value>, Refusal> {
     let (mut state, mut faults) = (Map::new(), Vec::new());
     for (name, entry) in entries {
-        let fault = |message: String| FieldFault { field: name.clone(), message };
+        let fault = |message: String| FieldFault::new(&name, message);
         let field = match (header.inputs.get(&name), header.state.get(&name)) {
             (Some(input), _) => Ok(Field { required: false, ..Field::before_run(&name, input, header.defaults()) }),
             (None, Some(key)) => Ok(Field::plain(&name, key.kind, Value::Null)),

@@ -4,7 +4,8 @@
 use super::{Command, CommandInfo, Conversation, Halt, Reply, Target, World};
 use crate::{
     chat::{
-        Chat, Content, Destination, Inbound, Outbound, Place, Readers, SharedThread, Speaker, TaskNotice, ThreadChange,
+        Chat, ChatInfo, Content, Destination, Inbound, Outbound, Place, Readers, SharedThread, Speaker, TaskNotice,
+        ThreadChange,
     },
     ids::ConversationId,
 };
@@ -24,9 +25,8 @@ pub struct ThreadOpened {
 /// The ticket's thread could not be opened, or has been deleted.
 pub struct ThreadLost {
     pub conversation: ConversationId,
-    /// The outbox entry that found this out, and what of it the user must still get.
-    pub entry: String,
-    pub unsent: Option<Outbound>,
+    /// The messages that are queued for the thread, with their entries' ids, oldest first.
+    pub unsent: Vec<(i64, Outbound)>,
 }
 
 /// The owner of a ticket is looking for it. They may have left its thread, or that may be gone.
@@ -101,22 +101,29 @@ impl Command for ThreadLost {
     type Reply = bool;
 
     fn info(&self) -> CommandInfo {
-        CommandInfo::new(Target::Conversation(self.conversation)).once("thread lost", Some(&self.entry))
+        CommandInfo::new(Target::Conversation(self.conversation))
     }
 
     /// Says whether the conversation is a ticket, and so goes on by direct message.
     fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<bool>, Halt> {
-        let (receipt, place) = (self.info().receipt(conversation.id), conversation.record.memory.place.clone());
-        if place.is_ticket_thread() && conversation.earlier(receipt).is_none() {
-            conversation.keep_receipt(receipt, None);
+        let place = conversation.record.memory.place.clone();
+        if place.is_ticket_thread() {
             if !place.is_diverted {
                 conversation.set_diverted(true);
                 if !conversation.is_closed() {
-                    conversation.notify(&world.settings.phrases.no_thread, None, world);
+                    conversation.notify(&conversation.phrases(world).no_thread, None, world);
                 }
             }
-            let waiting = std::mem::take(&mut conversation.record.memory.for_thread);
-            waiting.into_iter().chain(self.unsent.clone()).for_each(|outbound| conversation.post_to_user(outbound));
+            let memory = &mut conversation.record.memory;
+            let mut unsent = std::mem::take(&mut memory.for_thread);
+            for (entry, outbound) in &self.unsent {
+                if *entry > memory.last_diverted_entry {
+                    memory.last_diverted_entry = *entry;
+                    unsent.push(outbound.clone());
+                }
+            }
+            conversation.record.changed |= !unsent.is_empty();
+            unsent.into_iter().for_each(|outbound| conversation.post_to_user(outbound));
         }
         Ok(Reply::Ready(place.is_ticket_thread()))
     }
@@ -135,9 +142,17 @@ impl Conversation {
             place.thread = Some(thread);
             self.effects.routes.extend((thread == SharedThread::Public).then(|| (chat.to_string(), true)));
         }
+        if inbound.chat_info.language.is_some() {
+            self.record.memory.language.clone_from(&inbound.chat_info.language);
+        }
         self.record.changed |= place != self.record.memory.place;
         self.record.memory.place = place;
         self.set_speaker(&Speaker { chat, ..inbound.speaker.clone() });
+    }
+
+    /// Discord tells a user's language only with a command or a press.
+    pub(super) fn with_language(&self, info: &ChatInfo) -> ChatInfo {
+        ChatInfo { language: info.language.clone().or_else(|| self.record.memory.language.clone()), ..info.clone() }
     }
 
     pub(super) fn readers(&self) -> Readers {
@@ -196,8 +211,8 @@ impl Conversation {
 
     fn set_diverted(&mut self, is_diverted: bool) {
         self.record.memory.place.is_diverted = is_diverted;
-// A relay may begin now, with the earlier messages.
-self.record.memory.relayed_seq = 0;
+        // A relay may begin now, with the earlier messages.
+        self.record.memory.relayed_seq = 0;
         self.record.changed = true;
         self.route_direct_messages(is_diverted && !self.is_closed());
     }

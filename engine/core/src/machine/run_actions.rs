@@ -100,7 +100,7 @@ impl Conversation {
         if run.memory.ending.is_some() {
             return Err(conflict("The run is in its `finally`, which cannot be cancelled."));
         }
-        let phrase = &world.settings.phrases.cancelled_by_staff;
+        let phrase = &self.phrases(world).cancelled_by_staff;
         self.with_run(id, |conversation, run| conversation.tell_of_ending(run, phrase, world));
         self.cancel_as(id, by);
         Ok(())

@@ -198,6 +198,7 @@ impl Conversation {
 
     /// Gives the id of the run that serves the request: its own, or the one that it joined.
     pub(super) fn launch(&mut self, mut run: Run, admission: Admission, surface: Surface, world: &mut World) -> RunId {
+        let request = run.key.as_ref().map(|_| self.request_of(&run, world));
         let signal = match admission {
             Admission::Granted => match run.lacking_inputs() {
                 Some(inputs) => Signal::Fail(format!("it was started without {inputs}")),
@@ -205,6 +206,7 @@ impl Conversation {
             },
             Admission::Failed(reason) => Signal::Fail(reason),
             Admission::Joins(holder) => {
+                self.effects.joined.extend(request.map(|request| (holder.id, request)));
                 let input = run.state.shift_remove("input");
                 self.effects.activity.push(NewAuditEntry {
                     conversation: Some(holder.conversation_id),
@@ -221,6 +223,7 @@ impl Conversation {
                 return holder.id;
             }
         };
+        run.memory.reserved.requests.extend(request);
         let id = run.id;
         self.hold_key(&run, world);
         self.runs.insert(id, Box::new(run));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use chrono::{DateTime, Utc};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     Conversation, Event, Run, Waiting, World,
@@ -12,6 +12,7 @@ use super::{
     run::current_step,
 };
 use crate::{
+    audit::NewAuditEntry,
     ids::{CallId, EventId, RunId},
     pipeline::{ChildEnd, END, Fault, Next, NodeResult, RunContext, Sleep, View, Visit, Wake, Work},
     run_status::{ENDS_AS_FAILED, RunStatus},
@@ -68,6 +69,7 @@ impl Conversation {
         act: impl FnOnce(&mut Visit, &BTreeMap<RunId, Box<Run>>) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         let node = run.pipeline.nodes.get(&run.node).ok_or_else(|| format!("there is no node `{}`", run.node))?;
+        let phrases = self.phrases(world);
         let masks_before = self.record.memory.masks.clone();
         let original_visit = run.original_visit();
         let mut visit = Visit {
@@ -86,7 +88,7 @@ impl Conversation {
                 now: world.now,
                 work: &run.unsaved.work,
             },
-            phrases: &world.settings.phrases,
+            phrases,
             state: &mut run.state,
             state_bytes: &mut run.unsaved.state_bytes,
             reserved: &mut run.memory.reserved,
@@ -97,10 +99,16 @@ impl Conversation {
             last_seq: &mut self.record.last_seq,
             outgoing: Vec::new(),
             events: Vec::new(),
+            audited: Vec::new(),
+            closes_ticket: self.record.memory.tickets.last().map(|_| false),
         };
         let acted = act(&mut visit, &self.runs);
         run.unsaved.state |= !visit.step.changes.is_empty();
-        let Visit { outgoing, events, .. } = visit;
+        let Visit { outgoing, events, audited, closes_ticket, .. } = visit;
+        self.log_steps(run, audited, world);
+        if closes_ticket == Some(true) {
+            self.close_ticket_for(run, world);
+        }
         self.record.changed |= self.record.memory.masks != masks_before;
         for message in outgoing {
             self.speak(run, message, draft, world);
@@ -116,6 +124,25 @@ impl Conversation {
             signed_for: Vec::new(),
         }));
         acted
+    }
+
+    /// Each entry names the decision that led to it.
+    fn log_steps(&mut self, run: &Run, entries: Vec<(&'static str, Option<String>, Value)>, world: &World) {
+        for (action, text, mut detail) in entries {
+            let decided = self.lineage(run).map(|run| &run.memory.reserved).find(|it| it.decided_task.is_some());
+            if let Some(decision) = decided.and_then(|it| it.hitl_decisions.last()) {
+                detail["outcome"] = decision["outcome"].clone();
+                let agreeing = decision["votes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter(|it| it["outcome"] == decision["outcome"]);
+                detail["decided_by"] = agreeing.map(|vote| vote["by"].clone()).collect();
+            }
+            let (conversation, task) = (Some(self.id), decided.and_then(|it| it.decided_task));
+            let entry = NewAuditEntry::new(world.now, action, None);
+            self.effects.activity.push(NewAuditEntry { conversation, run: Some(run.id), task, text, detail, ..entry });
+        }
     }
 
     /// For expressions that are evaluated outside any node's visit.
@@ -180,7 +207,7 @@ impl Conversation {
         let Some(node) = pipeline.nodes.get(&run.node).map(|node| &node.header) else {
             return self.fail(run, reason.unwrap_or_default(), world);
         };
-        let phrases = &world.settings.phrases;
+        let phrases = self.phrases(world);
         let route = node.route(trigger);
         // With no route the run ends here, and a retry needs to know how far the node had come.
         if route.is_some() {

@@ -117,7 +117,8 @@ impl Conversation {
                 task.check_reassignment(&Reassignment::Role(role.clone()), &principal, world.directory)?;
                 let from = std::mem::replace(&mut task.roles, vec![role.clone()]);
                 (task.assigned_to, task.claimed_by) = (None, None);
-                task.votes.retain(|_| from.contains(role));
+                task.votes.retain(|_| from.contains(role) && task.role_quorum.is_empty());
+                task.role_quorum.clear();
                 self.note_task_in_tickets(&mut task);
                 // The new cards get the earlier messages too.
                 self.record.memory.relayed_seq = 0;

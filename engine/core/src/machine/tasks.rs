@@ -1,5 +1,6 @@
 //! A task's life: opening, announcing and closing.
 
+use chrono::Datelike;
 use serde_json::json;
 
 use super::{Conversation, Run, World};
@@ -33,10 +34,12 @@ impl Conversation {
             roles: order.roles,
             outcomes: order.outcomes,
             quorum: order.card.quorum,
+            role_quorum: order.card.role_quorum,
             revision: 1,
             earlier_titles: Default::default(),
             opened_at: now,
             form: order.form,
+            forms: order.forms,
             votes: Vec::new(),
             requester: run.memory.reserved.requester.clone(),
             allow_self: order.allow_self,
@@ -60,7 +63,7 @@ impl Conversation {
         };
         self.stop_waiting(run, world);
         self.note_task_in_tickets(&mut task);
-        let phrases = &world.settings.phrases;
+        let phrases = self.phrases(world);
         let is_announced = !matches!(order.notice, Notice::Nothing) && run.memory.reserved.trigger != Self::UNANNOUNCED;
         match (&order.notice, task.kind) {
             _ if !is_announced => {}
@@ -69,8 +72,13 @@ impl Conversation {
             _ => self.notify_when_free(&phrases.task_opened, Some(run.id), world),
         }
         if let Some(back_at) = people::back_at(&world.settings.roles, &task.roles, now).filter(|_| is_announced) {
-            let time = format!("{} ({})", back_at.format("%A at %H:%M"), back_at.timezone());
-            self.notify_when_free(&Phrases::fill(&phrases.team_away, &[("time", &time)]), Some(run.id), world);
+            let time = format!("{} ({})", back_at.format("%H:%M"), back_at.timezone());
+            let day = phrases.weekdays.split(',').nth(back_at.weekday() as usize).unwrap_or_default().trim();
+            self.notify_when_free(
+                &Phrases::fill(&phrases.team_away, &[("day", day), ("time", &time)]),
+                Some(run.id),
+                world,
+            );
         }
         if task.kind == TaskKind::Takeover {
             self.record.memory.relayed_seq = 0;
@@ -151,7 +159,7 @@ impl Conversation {
         if kind == TaskKind::Takeover && self.takeover().is_none() {
             if status == TaskStatus::Decided
                 && let Some(message) =
-                    self.notice((&world.settings.phrases.takeover_ended).into(), Some(run), feedback, world)
+                    self.notice((&self.phrases(world).takeover_ended).into(), Some(run), feedback, world)
             {
                 self.post_to_user(Outbound::Message(message));
             }

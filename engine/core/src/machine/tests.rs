@@ -251,7 +251,9 @@ fn only_an_assignee_who_did_not_ask_decides_and_only_once() {
     }
     assert_eq!(machine.vote(BO, "approve").unwrap(), TaskStatus::Decided);
     assert_eq!((machine.sent(), machine.audited()), (vec!["Paid"], vec!["decided"]));
-    assert!(matches!(machine.vote(CY, "reject"), Err(Refusal::Closed(why)) if why.starts_with("Bo has already")));
+    assert!(
+        matches!(machine.vote(CY, "reject"), Err(Refusal::Closed(why)) if why.to_string().starts_with("Bo has already"))
+    );
 }
 
 #[test]

@@ -109,7 +109,7 @@ impl Conversation {
     ) {
         let Some(close_after) = trigger.ticket_life() else { return };
         let (owner, server) = (inbound.speaker.account(), inbound.chat_info.server.clone());
-        let mut opening = Markdown::from(&world.settings.phrases.ticket_opened);
+        let mut opening = Markdown::from(&self.phrases(world).ticket_opened);
         if self.record.memory.place.is_ticket_thread() {
             let [title, user] =
                 [&trigger.title(), &inbound.speaker.user_name].map(|it| baton_text::shorten(it, NAME_CHARACTERS));
@@ -160,22 +160,30 @@ impl Conversation {
                 if !self.record.speaker.as_ref().is_some_and(|it| principal.is(&Identity::Account(it.account()))) {
                     self.staff_role(&principal, world)?;
                 }
-                let latest =
-                    tickets.last().ok_or_else(|| Refusal::Conflict(world.settings.phrases.no_ticket.clone()))?;
+                let latest = tickets.last().ok_or_else(|| Refusal::Conflict(self.phrases(world).no_ticket.clone()))?;
                 (vec![latest.run], Some((principal.who, actor.surface)))
             }
         };
-        closing.into_iter().for_each(|run| self.begin_closing(run, by.clone(), world));
+        closing.into_iter().for_each(|run| self.begin_closing(run, by.clone(), None, world));
         Ok(())
+    }
+
+    /// The run that closes it goes on.
+    pub(super) fn close_ticket_for(&mut self, run: &Run, world: &World) {
+        if let Some(ticket) = self.record.memory.tickets.last() {
+            self.begin_closing(ticket.run, None, self.lineage(run).last().map(|root| root.id), world);
+        }
     }
 
     pub(super) fn close_silent_tickets(&mut self, world: &World) {
         let due = self.record.memory.tickets.iter().filter(|it| it.closes_at.is_some_and(|at| at <= world.now));
-        Vec::from_iter(due.map(|ticket| ticket.run)).into_iter().for_each(|run| self.begin_closing(run, None, world));
+        Vec::from_iter(due.map(|ticket| ticket.run))
+            .into_iter()
+            .for_each(|run| self.begin_closing(run, None, None, world));
     }
 
     /// A test chat may have requests that are no part of the ticket, and those go on.
-    fn begin_closing(&mut self, run: RunId, by: Option<(Who, Surface)>, world: &World) {
+    fn begin_closing(&mut self, run: RunId, by: Option<(Who, Surface)>, spared: Option<RunId>, world: &World) {
         let Some(ticket) = self.record.memory.tickets.iter_mut().find(|it| it.run == run && !it.is_closing) else {
             return;
         };
@@ -191,7 +199,7 @@ impl Conversation {
             let is_follow_up = root.memory.reserved.trigger == "message" && root.id > run;
             self.record.memory.place.is_ticket() || root.id == run || is_follow_up || Some(root.id) == live_chat
         };
-        let roots = self.active_runs().filter(|it| it.parent.is_none()).filter(is_part);
+        let roots = self.active_runs().filter(|it| it.parent.is_none() && Some(it.id) != spared).filter(is_part);
         for (root, task) in Vec::from_iter(roots.map(|root| (root.id, root.task_id))) {
             if let Some(ticket) = task.and_then(|task| self.tasks.get_mut(&task)?.ticket.as_mut()) {
                 ticket.is_closed = true;
@@ -204,7 +212,7 @@ impl Conversation {
     pub(super) fn finish_closing(&mut self, world: &World) -> bool {
         let closing = self.record.memory.tickets.extract_if(.., |ticket| ticket.is_closing).next();
         let (Some(ticket), Some(owner)) = (closing, self.record.speaker.clone()) else { return false };
-        let (phrases, transcript) = (&world.settings.phrases, Some((ticket.after_seq, self.record.last_seq)));
+        let (phrases, transcript) = (self.phrases(world), Some((ticket.after_seq, self.record.last_seq)));
         let has_thread = self.record.memory.place.is_ticket_thread();
         if has_thread && !self.record.memory.place.is_diverted {
             self.notify(&phrases.ticket_closed, None, world);
@@ -231,7 +239,7 @@ impl Conversation {
         self.record.memory.tickets.push(Ticket { closes_at: None, ..ticket });
         self.change_thread(ThreadChange::Unlock);
         self.follow_direct_chat();
-        let notice = self.notice((&world.settings.phrases.ticket_reopened).into(), None, false, world);
+        let notice = self.notice((&self.phrases(world).ticket_reopened).into(), None, false, world);
         match (notice.map(Outbound::Message), &self.record.speaker) {
             // An adapter that sends to this address looks for the user's other conversations from then on.
             (Some(notice), Some(owner)) if self.record.memory.place.shares_direct_chat() => {

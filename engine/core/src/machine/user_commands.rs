@@ -4,7 +4,7 @@ use serde_json::Map;
 
 use super::{Closer, Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{Inbound, Speaker, Surface, UserCommand, UserMessage},
+    chat::{Inbound, RepliedTo, Speaker, Surface, TargetMessage, UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
     people::{Actor, Principal},
@@ -21,18 +21,18 @@ impl Conversation {
         inbound: &Inbound,
         world: &mut World,
     ) -> Result<Option<String>, Need> {
-        let phrases = &world.settings.phrases;
+        let phrases = self.phrases(world);
         let Some(user) = self.speaker_principal(&inbound.platform_roles, world) else { return Ok(None) };
         let phrase = match command {
             UserCommand::Pipeline { .. } | UserCommand::Human if self.is_closed() && self.record.last_seq > 0 => {
                 &phrases.ticket_closed
             }
-            UserCommand::Pipeline { name, entries } => {
-                return self.start_on_command(name, entries, (inbound, &user), world);
+            UserCommand::Pipeline { name, entries, target } => {
+                return self.start_on_command(name, (entries, target.as_deref()), (inbound, &user), world);
             }
             UserCommand::Close => {
                 let owner = Actor::account(inbound.speaker.account(), inbound.speaker.user_name.clone(), None);
-                return Ok(self.close_ticket(&Closer::Person(owner), world).err().map(|refusal| refusal.to_string()));
+                return Ok(self.close_ticket(&Closer::Person(owner), world).err().map(|refusal| refusal.say(phrases)));
             }
             UserCommand::Status => self.status_phrase(None, world),
             UserCommand::Cancel if self.cancel_latest(&user, None, world) => &phrases.cancelled,
@@ -60,7 +60,7 @@ impl Conversation {
     }
 
     pub(super) fn status_phrase<'w>(&self, writer: Option<&Speaker>, world: &World<'w>) -> &'w str {
-        let phrases = &world.settings.phrases;
+        let phrases = self.phrases(world);
         let any = |test: fn(&Run) -> bool| self.runs_of(writer).any(test);
         if self.takeover().is_some() {
             &phrases.status_takeover
@@ -79,7 +79,9 @@ impl Conversation {
 
     /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
     pub(super) fn cancel_latest(&mut self, user: &Principal, guest: Option<&Speaker>, world: &World) -> bool {
-        let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none();
+        // Nobody can withdraw what others have asked for too.
+        let is_shared = |run: &Run| run.memory.reserved.requests.windows(2).any(|it| it[0].user_id != it[1].user_id);
+        let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none() && !is_shared(run);
         let mut runs: Vec<_> =
             self.takeover().filter(|_| guest.is_none()).map(|task| task.run_id).into_iter().collect();
         if runs.is_empty() {
@@ -108,16 +110,19 @@ impl Conversation {
     fn start_on_command(
         &mut self,
         name: &str,
-        entries: &Entries,
+        (entries, target): (&Entries, Option<&TargetMessage>),
         (inbound, user): (&Inbound, &Principal),
         world: &mut World,
     ) -> Result<Option<String>, Need> {
-        let phrases = &world.settings.phrases;
+        let phrases = self.phrases(world);
         let Some((bundle, trigger)) = world.catalog.invoked_by(name) else {
             return Ok(Some(phrases.unknown_command.clone()));
         };
         if !trigger.allows(user) {
             return Ok(Some(phrases.not_allowed.clone()));
+        }
+        if matches!(trigger, Trigger::MessageCommand(_)) && target.is_none() {
+            return Ok(Some(phrases.needs_target.clone()));
         }
         if let Some(pointer) = trigger.ticket_life().and(self.record.pointer_to_ticket(&bundle.root().name, phrases)) {
             return Ok(Some(pointer));
@@ -127,12 +132,14 @@ impl Conversation {
         }
         let header = &bundle.root().header;
         let mut run = self.make_root(RunId(world.new_id()), bundle, trigger.kind(), Some(user), Map::new(), world);
-        run.memory.reserved.began_by = self.other_origin(inbound);
+        let reserved = &mut run.memory.reserved;
+        (reserved.began_by, reserved.chat_info) = (self.other_origin(inbound), self.with_language(&inbound.chat_info));
+        reserved.target = target.cloned().map(Box::new);
         let inputs = trigger.form().iter().filter_map(|name| header.inputs.get_key_value(name));
         let form: Vec<_> = inputs.map(|(name, input)| Field::of(name, input, &run.state)).collect();
-        let values = match Field::fill(&form, entries, true) {
+        let values = match Field::fill(&form, &Field::understand_all(&form, entries, phrases), true) {
             Ok(values) => values,
-            Err(faults) => return Ok(Some(Refusal::Fields(faults).to_string())),
+            Err(faults) => return Ok(Some(Refusal::Fields(faults).say(phrases))),
         };
         let typed = entries.values().map(|entry| match entry {
             Entry::Text(text) => text.clone(),
@@ -144,6 +151,7 @@ impl Conversation {
         let (title, answers) = (trigger.title(), baton_text::clean(answers.collect::<Vec<_>>().join("\n")));
         let line = match trigger {
             Trigger::Button(_) => format!("{title}\n{answers}").trim().to_owned(),
+            Trigger::MemberJoined(_) | Trigger::JoinRequest(_) => String::new(),
             _ => baton_text::clean(typed.fold(title, |line, word| format!("{line} {word}"))),
         };
         for (key, value) in values.into_iter().chain([("input".to_owned(), line.clone().into())]) {
@@ -154,7 +162,17 @@ impl Conversation {
         }
         let admission = self.admission(&mut run, trigger.key(), world)?;
         let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
-        self.file(UserMessage { text: line, ..UserMessage::default() }, None, world.now);
+        if !line.is_empty() {
+            let request = UserMessage { text: line, ..UserMessage::default() };
+            // Staff read the message that it is about with it.
+            let about = target.map(|it| UserMessage {
+                replied_to: Some(RepliedTo { text: it.text.clone(), seq: None }),
+                replied_to_account: it.user_id.as_ref().map(|id| format!("{}:{id}", inbound.speaker.chat.platform)),
+                attachments: it.attachments.clone(),
+                ..request.clone()
+            });
+            self.file(about.unwrap_or(request), None, world.now);
+        }
         self.begin_request(world);
         if answer.is_none() {
             self.open_ticket(&run, inbound, trigger, &answers, world);

@@ -45,7 +45,7 @@ impl Behaviour for Ask {
         outliner.template(&["text"], &self.text);
         outliner.writes(&[], "input");
         self.output.iter().for_each(|key| outliner.writes(&["output"], key));
-        outliner.form("form", &self.form);
+        outliner.form(&["form"], &self.form);
         for (index, option) in self.options.iter().enumerate() {
             let path = ["options", &index.to_string()];
             outliner.template(&path, option);
@@ -90,10 +90,16 @@ impl Behaviour for Ask {
         let mut open = fields.iter().skip(progress.answers.len());
         let Some(field) = open.next() else { return Ok(Next::done()) };
         let skipped = !self.form.is_empty() && answer.trim() == SKIP;
-        match field.accept(&if skipped { Entry::Value(field.value.clone()) } else { Entry::Text(answer) }) {
+        match field.accept(&if skipped {
+            Entry::Value(field.value.clone())
+        } else {
+            field.understand(answer, visit.phrases)
+        }) {
             Ok(value) => progress.answers.insert(field.name.clone(), value),
             Err(_) if let Some(trigger) = &self.on_other => return Ok(Next::Leave(trigger.clone())),
-            Err(fault) => return self.ask(visit, Some(Markdown::plain(&fault.message)), Some(field), &progress),
+            Err(fault) => {
+                return self.ask(visit, Some(Markdown::plain(&fault.say(visit.phrases))), Some(field), &progress);
+            }
         };
         match open.next() {
             Some(next) => self.ask(visit, None, Some(next), &progress),
@@ -146,7 +152,9 @@ impl Ask {
             _ if !self.options.is_empty() => {
                 self.options.iter().map(|it| visit.render(it)).collect::<Result<_, _>>()?
             }
-            Some(Field { kind: Kind::Boolean, .. }) => vec!["yes".into(), "no".into()],
+            Some(Field { kind: Kind::Boolean, .. }) => {
+                vec![visit.phrases.answer_yes.clone(), visit.phrases.answer_no.clone()]
+            }
             Some(Field { options: Some(options), kind, .. }) if *kind != Kind::List => {
                 options.iter().map(baton_text::plain).collect()
             }

@@ -1,4 +1,5 @@
 use baton_expr::{Expression, Scope, Template};
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -9,7 +10,7 @@ use crate::{
         Behaviour, Card, DurationTemplate, Fault, Next, NodeHeader, NodeResult, Notice, Outliner, Overlay, TaskOrder,
         Visit, Wake, sendable,
     },
-    task::{Priority, TaskKind},
+    task::{Priority, RoleQuorum, TaskKind},
 };
 
 const TITLE_CHARACTERS: usize = 200;
@@ -27,7 +28,10 @@ pub(super) struct Hitl {
     /// Names from `inputs`, prefilled from the state. The answers are written back.
     #[serde(default)]
     form: Vec<String>,
-    /// How many different people must choose the same outcome. Default: 1.
+    /// For an outcome, the names from `inputs` that only it asks for.
+    #[serde(default)]
+    forms: IndexMap<String, Vec<String>>,
+    /// How many different people must choose the same outcome; or how many from each role. Default: 1.
     quorum: Option<Expression>,
     /// Lets whoever asked decide too.
     #[serde(default)]
@@ -123,7 +127,7 @@ impl Behaviour for Hitl {
         outliner.template(&["title"], &self.title);
         outliner.template(&["instructions"], &self.instructions);
         outliner.template(&["priority"], &self.priority);
-        outliner.form("form", &self.form);
+        outliner.form(&["form"], &self.form);
         outliner.expression(&["quorum"], &self.quorum);
         outliner.expression(&["exclude"], &self.exclude);
         outliner.duration(&["remind"], self.remind.as_ref());
@@ -139,6 +143,26 @@ impl Behaviour for Hitl {
         }
         let outcomes = self.outcomes(outliner.node);
         outcomes.iter().for_each(|outcome| outliner.trigger(&[], outcome));
+        for (outcome, names) in &self.forms {
+            outliner.form(&["forms", outcome], names);
+            if !outcomes.contains(outcome) {
+                outliner.fault(
+                    &["forms", outcome],
+                    format!("`{outcome}` is not one of the task's outcomes: {}", outcomes.join(", ")),
+                );
+            } else if let Some(name) = names.iter().find(|name| self.form.contains(name)) {
+                outliner.fault(&["forms", outcome], format!("`{name}` is in `form` too, which every outcome has"));
+            }
+        }
+        let roles: Option<Vec<_>> =
+            self.assignee.templates().iter().map(|it| Some(it.as_literal()?.trim().to_owned())).collect();
+        let constant =
+            self.quorum.as_ref().filter(|it| it.reads().is_empty()).and_then(|it| it.evaluate(&Map::new()).ok());
+        if let Some(Err(Fault(fault))) =
+            constant.filter(Value::is_object).zip(roles).map(|(it, roles)| read_quorum(&it, &roles))
+        {
+            outliner.fault(&["quorum"], fault);
+        }
         if outcomes.is_empty() {
             outliner.fault(&[], "the task has no outcome to choose: give the node `transition` or `transitions`");
         } else if outcomes.len() > limits::OUTCOMES {
@@ -157,6 +181,7 @@ impl Behaviour for Hitl {
             roles: self.assignee.resolve(visit)?,
             outcomes: self.outcomes(&visit.node.header),
             form: visit.form(&self.form),
+            forms: self.forms.iter().map(|(outcome, names)| (outcome.clone(), visit.form(names))).collect(),
             allow_self: self.allow_self,
             excluded: self.excluded(visit)?,
             remind: self.remind.as_ref().map(|remind| remind.resolve(visit)).transpose()?,
@@ -207,11 +232,13 @@ impl Hitl {
             [&*title, instructions.as_str().trim().lines().next().unwrap_or_default(), &visit.node.header.name];
         let title = candidates.into_iter().find(|title| !title.trim().is_empty()).unwrap_or_default();
         let quorum = self.quorum.as_ref().map_or(Ok(1.into()), |quorum| quorum.evaluate(scope))?;
+        let roles = if quorum.is_object() { self.assignee.resolve(visit)? } else { Vec::new() };
+        let (quorum, role_quorum) = read_quorum(&quorum, &roles)?;
         Ok(Card {
             title: baton_text::shorten(&title.split_whitespace().collect::<Vec<_>>().join(" "), TITLE_CHARACTERS),
             priority: render(&self.priority)?.map_or(Ok(Priority::Normal), |priority| priority.trim().parse())?,
-            quorum: (quorum.as_u64().and_then(|quorum| quorum.try_into().ok()).filter(|quorum| *quorum > 0))
-                .ok_or_else(|| format!("`quorum` must be a whole number from 1 up, not {quorum}"))?,
+            quorum,
+            role_quorum,
             instructions,
         })
     }
@@ -230,4 +257,24 @@ impl Hitl {
         collect(self.exclude.as_ref().map(|it| it.evaluate(visit)).transpose()?.unwrap_or_default(), &mut people)?;
         Ok(people)
     }
+}
+
+/// How many votes are needed in all, and from each of `roles` if `quorum` is a map.
+fn read_quorum(quorum: &Value, roles: &[String]) -> Result<(u32, RoleQuorum), Fault> {
+    let invalid =
+        || Fault(format!("`quorum` must be a whole number from 1 up, or give one for each role, not {quorum}"));
+    let count =
+        |value: &Value| value.as_u64().and_then(|count| u16::try_from(count).ok()).map(u32::from).ok_or_else(invalid);
+    let (total, by_role) = match quorum.as_object() {
+        None => (count(quorum)?, RoleQuorum::new()),
+        Some(given) => {
+            if let Some(role) = given.keys().find(|role| !roles.contains(role)) {
+                return Err(Fault(format!("`quorum` names the role `{role}`, which is not under `assignee`")));
+            }
+            let needed = roles.iter().map(|role| Ok((role.clone(), given.get(role).map_or(Ok(0), count)?)));
+            let by_role = needed.collect::<Result<RoleQuorum, Fault>>()?;
+            (by_role.values().sum(), by_role)
+        }
+    };
+    if total > 0 { Ok((total, by_role)) } else { Err(invalid()) }
 }

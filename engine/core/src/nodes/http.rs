@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use url::Url;
 
 use crate::{
-    call::{Answer, HttpRequest, Request},
+    call::{Answer, HttpBody, HttpRequest, Request},
     named_enum,
     pipeline::{Behaviour, CallOrder, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake},
 };
@@ -32,7 +32,7 @@ pub(super) struct Http {
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Call {
-    /// Default: POST with `json`, else GET.
+    /// Default: POST with a body, else GET.
     method: Option<Method>,
     /// Values in it are URL-encoded. Its scheme and host are literal text, or `{{ secrets.NAME }}`.
     url: Template,
@@ -40,6 +40,10 @@ struct Call {
     headers: IndexMap<String, Template>,
     /// The body. Its values are expressions.
     json: Option<Expression>,
+    /// Or a form. Its values are expressions, and nested ones are sent as `a[b][0]=`.
+    urlencoded: Option<Expression>,
+    /// Or any text. Its type is `text/plain` unless a header gives another.
+    body: Option<Template>,
 }
 
 named_enum! {
@@ -55,7 +59,7 @@ named_enum! {
 
 impl Behaviour for Http {
     fn outline(&self, outliner: &mut Outliner) {
-        let Call { url, headers, json, .. } = &self.http;
+        let Call { url, headers, json, urlencoded, body, .. } = &self.http;
         outliner.calls_out();
         outliner.outline.secret_templates.push((Outliner::path(&["http", "url"]), url.clone()));
         if !has_fixed_origin(url.source()) {
@@ -71,13 +75,25 @@ impl Behaviour for Http {
             }
         }
         outliner.expression(&["http", "json"], json);
+        outliner.expression(&["http", "urlencoded"], urlencoded);
+        outliner.template(&["http", "body"], body);
+        if json.iter().chain(urlencoded).count() + body.iter().count() > 1 {
+            outliner.fault(&["http"], "a request has one body: `json`, `urlencoded` or `body`");
+        }
         self.output.iter().for_each(|key| outliner.writes(&["output"], key));
         outliner.trigger(&[], "done");
     }
 
     fn enter(&self, visit: &mut Visit) -> NodeResult {
-        let Call { method, url, headers, json } = &self.http;
-        let method = method.unwrap_or(if json.is_some() { Method::Post } else { Method::Get });
+        let Call { method, url, headers, json, urlencoded, body } = &self.http;
+        let body = match (urlencoded, body) {
+            (Some(form), _) => Some(HttpBody::form(&form.evaluate(visit)?)?),
+            (_, Some(text)) => {
+                Some(HttpBody { text: visit.render(text)?, media_type: "text/plain; charset=utf-8".into() })
+            }
+            _ => None,
+        };
+        let method = method.unwrap_or(if json.is_some() || body.is_some() { Method::Post } else { Method::Get });
         let reads = headers.values().chain([url]).flat_map(Template::reads);
         let request = HttpRequest {
             method: method.to_string(),
@@ -85,6 +101,7 @@ impl Behaviour for Http {
             headers: headers.iter().map(|(name, value)| (name.clone(), value.source().into())).collect(),
             values: reads.filter_map(|read| Some((read.name.clone(), visit.get(&read.name)?.into_owned()))).collect(),
             json: json.as_ref().map(|json| json.evaluate(visit)).transpose()?,
+            body,
         };
         Ok(Next::Call(CallOrder {
             summary: self.summary(visit, &request)?,

@@ -1,9 +1,11 @@
 //! The node types. Each file holds one type's fields, and its [`Behaviour`](crate::pipeline::Behaviour).
 
+mod action;
 mod ask;
 mod code;
 mod decision;
 mod emit_event;
+mod files;
 mod guardrail;
 mod hitl;
 mod http;
@@ -23,11 +25,18 @@ mod tool;
 mod transform;
 mod wait;
 
+use std::pin::Pin;
+
+use serde_json::Value;
+
 pub use self::{
     emit_event::{event_payload, valid_event_name},
     matching::{field_at, fields},
 };
-use crate::pipeline::NodeTypeVisitor;
+use crate::{
+    call::{Failure, NodeRequest, Services},
+    pipeline::{NodeType, NodeTypeVisitor},
+};
 
 /// A new node type is one new file, and one line here.
 pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
@@ -43,6 +52,7 @@ pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
     visitor.visit::<http::Http>("http");
     visitor.visit::<guardrail::Guardrail>("guardrail");
     visitor.visit::<send::Send>("send");
+    visitor.visit::<action::ActionNode>("action");
     visitor.visit::<ask::Ask>("ask");
     visitor.visit::<hitl::Hitl>("hitl");
     visitor.visit::<wait::Wait>("wait");
@@ -50,4 +60,22 @@ pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
     visitor.visit::<subprocess::Subprocess>("subprocess");
     visitor.visit::<parallel::Parallel>("parallel");
     visitor.visit::<terminal::Terminal>("terminal");
+}
+
+/// Hands a call to the type of node that ordered it.
+pub async fn perform(request: &NodeRequest, services: &dyn Services) -> Result<Value, Failure> {
+    type Performing<'a> = Pin<Box<dyn Future<Output = Result<Value, Failure>> + Send + 'a>>;
+    struct Finder<'a>(&'a NodeRequest, &'a dyn Services, Option<Performing<'a>>);
+
+    impl NodeTypeVisitor for Finder<'_> {
+        fn visit<T: NodeType>(&mut self, kind: &'static str) {
+            if kind == self.0.kind {
+                self.2 = Some(Box::pin(T::perform(self.0.arguments.clone(), self.1)));
+            }
+        }
+    }
+
+    let mut finder = Finder(request, services, None);
+    each_node_type(&mut finder);
+    finder.2.ok_or_else(|| Failure::permanent(format!("there is no node type `{}`", request.kind)))?.await
 }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::{
-    call::{Exchange, History, ModelRequest, PromptMessage, Request},
+    call::{Exchange, History, Image, ModelRequest, PromptMessage, Request},
     chat,
     masking::{self, Line},
     pipeline::{Agent, CallOrder, Fault, Header, ModelUse, Next, NodeResult, Outliner, Visit},
@@ -127,7 +127,7 @@ fn history(visit: &Visit, shown: &[String]) -> History {
     let said = |message: &Value| PromptMessage {
         from_user: message["role"] != "assistant",
         content: baton_text::plain(message.get("content").unwrap_or(message)),
-        images: Vec::new(),
+        ..PromptMessage::default()
     };
     History::rewritten(messages.as_array().into_iter().flatten().map(said).collect())
 }
@@ -139,7 +139,12 @@ fn beside_input(visit: &Visit) -> History {
     match chat::describe_extras(reply_to.filter(|text| !text.is_empty()), attachments) {
         Some(mut content) => {
             masking::mask_lines(visit.masks, &mut [Line::of_value(true, &mut content)]);
-            History::rewritten(vec![PromptMessage { from_user: true, content, images: chat::images(attachments) }])
+            History::rewritten(vec![PromptMessage {
+                from_user: true,
+                content,
+                images: Image::among(attachments),
+                is_document: chat::has_documents(attachments),
+            }])
         }
         None if attachments.is_empty() => History::Hidden,
         None => History::LatestImages,

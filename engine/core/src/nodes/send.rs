@@ -3,6 +3,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::files;
 use crate::{
     chat::Destination,
     pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit},
@@ -14,11 +15,13 @@ const HANDLE_PREFIX: &str = "message:";
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Send {
-    text: Template,
+    text: Option<Template>,
     /// Another chat, `discord:ID` or `telegram:ID`; or a user's direct messages, `@discord:ID`.
     to: Option<Template>,
     /// The handle of the message to replace: `{{ key }}`, or just the key.
     edit: Option<Handle>,
+    /// Attachments, a downloaded file, or `{name, text}`; or a list of those.
+    files: Option<Expression>,
     /// Puts 👍 and 👎 under the message.
     #[serde(default)]
     feedback: bool,
@@ -56,9 +59,17 @@ impl Behaviour for Send {
     fn outline(&self, outliner: &mut Outliner) {
         outliner.template(&["text"], &self.text);
         outliner.template(&["to"], &self.to);
+        outliner.expression(&["files"], &self.files);
         outliner.trigger(&[], "done");
+        if self.text.is_none() && self.files.is_none() {
+            outliner.fault(&[], "a `send` needs `text` or `files`");
+        } else if self.files.is_some() && self.edit.is_some() {
+            outliner.fault(&["files"], "an `edit` changes only text, so it does not go with `files`");
+        }
         outliner.outline.feedback = self.feedback;
-        if self.feedback && self.to.is_some() {
+        if self.feedback && self.text.is_none() {
+            outliner.fault(&["feedback"], "`feedback` needs a `text` to go under");
+        } else if self.feedback && self.to.is_some() {
             outliner.fault(
                 &["feedback"],
                 "only the conversation's own user can give `feedback`, so it does not go with `to`",
@@ -77,7 +88,8 @@ impl Behaviour for Send {
     fn enter(&self, visit: &mut Visit) -> NodeResult {
         let to = self.to.as_ref().map(|to| Ok::<_, Fault>(visit.render(to)?.parse()?)).transpose()?;
         let replaces = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten();
-        let sent = visit.send(visit.render_markdown(&self.text)?, to, replaces, false)?;
+        let text = self.text.as_ref().map(|text| visit.render_markdown(text)).transpose()?.unwrap_or_default();
+        let sent = visit.send((text, files::evaluate(self.files.as_ref(), visit)?), to, replaces, false)?;
         visit.reserved.result = replaces.or(sent).map_or(Value::Null, |seq| format!("{HANDLE_PREFIX}{seq}").into());
         Ok(Next::done())
     }

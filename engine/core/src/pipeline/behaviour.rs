@@ -10,7 +10,10 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{Card, Fault, NodeResult, Outliner, Visit, Wake};
-use crate::run_status::RunStatus;
+use crate::{
+    call::{Failure, Services},
+    run_status::RunStatus,
+};
 
 pub trait Behaviour: std::fmt::Debug + Send + Sync {
     /// Declares what the node reads, writes and names, and what is wrong with its fields.
@@ -20,6 +23,14 @@ pub trait Behaviour: std::fmt::Debug + Send + Sync {
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         wake.unhandled(visit)
+    }
+
+    /// Makes the call that [`Visit::call`] has ordered. What it gives comes back as `Answer::Node`.
+    fn perform(_arguments: Value, _services: &dyn Services) -> impl Future<Output = Result<Value, Failure>> + Send
+    where
+        Self: Sized,
+    {
+        async { Err(Failure::permanent("a node of this type makes no call of its own")) }
     }
 
     /// The places of the branches that it will read when a child has `ended` so, or else when it is retried.

@@ -101,13 +101,9 @@ impl Catalog {
         })
     }
 
-    /// The command with this name, or the button with this id.
+    /// The trigger with this [`Trigger::id`].
     pub fn invoked_by(&self, name: &str) -> Option<(&Arc<Bundle>, &Trigger)> {
-        self.triggers().find(|(bundle, trigger)| match trigger {
-            Trigger::Command(command) => command.name == name,
-            Trigger::Button(button) => ButtonTrigger::id(button.number(&bundle.root().name)) == name,
-            _ => false,
-        })
+        self.triggers().find(|(bundle, trigger)| trigger.id(&bundle.root().name).is_some_and(|id| id == name))
     }
 
     pub fn has_takeovers(&self) -> bool {

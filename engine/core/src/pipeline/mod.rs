@@ -44,10 +44,10 @@ pub use self::{
     duration::FixedDuration,
     next::{EventFilter, Fault, NodeResult},
     node::{Node, NodeHeader, is_rejection},
-    outline::{ModelUse, Outline, Outliner, Path},
-    reserved::{RESERVED_KEYS, is_reserved},
+    outline::{ActionUse, ModelUse, Outline, Outliner, Path},
+    reserved::{JoinedRequest, RESERVED_KEYS, is_reserved},
     step::Step,
-    trigger::{ButtonTrigger, CommandTrigger, ScheduleTrigger, Trigger, WebhookTrigger},
+    trigger::{ButtonTrigger, CommandTrigger, JoinTrigger, ScheduleTrigger, Trigger, WebhookTrigger},
     visit::Visit,
 };
 use crate::field::{Input, Key};

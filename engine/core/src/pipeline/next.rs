@@ -14,7 +14,7 @@ use crate::{
     field::Field,
     limits,
     run_status::RunStatus,
-    task::{Priority, TaskKind},
+    task::{Priority, RoleQuorum, TaskKind},
 };
 
 /// Why a node could not do its job. It leaves by the trigger `error`.
@@ -109,7 +109,9 @@ impl CallOrder {
     pub fn describe(&self) -> Markdown {
         let target = Markdown::from("`").literal(&self.summary).markdown("`");
         let body = match &self.request {
-            Request::Http(request) => request.json.as_ref().map(Value::to_string),
+            Request::Http(request) => {
+                request.json.as_ref().map(Value::to_string).or(request.body.clone().map(|it| it.text))
+            }
             Request::Tool(request) => Some(Value::from(request.arguments.clone()).to_string()),
             _ => None,
         };
@@ -149,6 +151,7 @@ pub struct Card {
     pub instructions: Markdown,
     pub priority: Priority,
     pub quorum: u32,
+    pub role_quorum: RoleQuorum,
 }
 
 pub struct TaskOrder {
@@ -157,6 +160,7 @@ pub struct TaskOrder {
     pub roles: Vec<String>,
     pub outcomes: Vec<String>,
     pub form: Vec<Field>,
+    pub forms: std::collections::BTreeMap<String, Vec<Field>>,
     pub allow_self: bool,
     pub excluded: Vec<String>,
     pub remind: Option<Duration>,
@@ -170,10 +174,11 @@ impl TaskOrder {
     pub fn new(kind: TaskKind, roles: Vec<String>, title: String, instructions: Markdown) -> Self {
         Self {
             kind,
-            card: Card { title, instructions, priority: Priority::Normal, quorum: 1 },
+            card: Card { title, instructions, quorum: 1, ..Card::default() },
             roles,
             outcomes: vec!["approve".into(), "reject".into()],
             form: Vec::new(),
+            forms: Default::default(),
             allow_self: false,
             excluded: Vec::new(),
             remind: None,

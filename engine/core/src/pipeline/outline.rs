@@ -4,6 +4,7 @@ use baton_expr::{Expression, Template, javascript::Script};
 use indexmap::IndexMap;
 
 use super::{Behaviour, DurationTemplate, Header, NodeHeader};
+use crate::chat::{ActionKind, Chat};
 
 /// Map keys and list positions, from the node down to a value. Empty for the node itself.
 pub type Path = Vec<String>;
@@ -33,6 +34,9 @@ pub struct Outline {
     /// Names that are either an MCP server or a pipeline.
     pub toolboxes: Vec<(Path, String)>,
     pub children: Vec<ChildUse>,
+    pub action: Option<ActionUse>,
+    /// Templates whose value not just anybody should be able to choose.
+    pub privileged: Vec<(Path, Template)>,
     pub faults: Vec<(Path, String)>,
     pub warnings: Vec<(Path, String)>,
     /// It ends the run.
@@ -56,6 +60,14 @@ pub struct Outline {
 pub struct ModelUse {
     pub provider: Option<String>,
     pub model: String,
+}
+
+/// What a node does on a platform, as far as that is known before it runs.
+#[derive(Clone, Debug)]
+pub struct ActionUse {
+    pub action: ActionKind,
+    pub role: Option<String>,
+    pub chat: Option<Chat>,
 }
 
 /// A pipeline that a node may start as its child.
@@ -153,9 +165,10 @@ impl<'a> Outliner<'a> {
     }
 
     /// Names from `inputs`, which a person sees and fills in.
-    pub fn form(&mut self, field: &str, names: &[String]) {
+    pub fn form(&mut self, path: &[&str], names: &[String]) {
         for (index, name) in names.iter().enumerate() {
-            let path = [field, &index.to_string()];
+            let index = index.to_string();
+            let path = [path, &[&index]].concat();
             match self.pipeline.inputs.get(name) {
                 Some(input) => {
                     self.writes(&path, name);

@@ -9,10 +9,14 @@ impl Pipeline {
     /// Whether a run that begins by `trigger` must have a value for the input `name`.
     pub fn needs(&self, name: &str, trigger: &str) -> bool {
         // These cannot bring whatever they like, so a pipeline may work the value out instead.
-        let may_be_written = matches!(trigger, "message" | "command" | "button" | "schedule");
+        let may_be_written = matches!(
+            trigger,
+            "message" | "command" | "button" | "message_command" | "member_joined" | "join_request" | "schedule"
+        );
         let fills = |node: &Node| {
             let outline = &node.outline;
-            let is_asked = |path: &[String]| outline.asks || path.first().is_some_and(|field| field == "form");
+            let is_asked =
+                |path: &[String]| outline.asks || path.first().is_some_and(|field| field == "form" || field == "forms");
             let mut in_code = outline.scripts.iter().flat_map(|(_, script)| script.writes());
             outline.writes.iter().any(|(path, key)| key == name && (may_be_written || is_asked(path)))
                 || (may_be_written && in_code.any(|key| key.name == name))

@@ -1,11 +1,13 @@
 //! The values behind the reserved keys. They are stored as JSON, so their names are fixed.
 
 use baton_text::markdown::KnownMarkdown;
+use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::{
-    chat::{Attachment, Speaker},
+    chat::{Attachment, ChatInfo, Speaker, TargetMessage},
+    ids::{RunId, TaskId},
     people::Who,
     run_status::RunStatus,
 };
@@ -67,6 +69,15 @@ pub struct Reserved {
     pub attachments: Vec<Attachment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reply_to: Option<String>,
+    #[serde(skip_serializing_if = "is_blank")]
+    pub chat_info: ChatInfo,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub target: Option<Box<TargetMessage>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub requests: Vec<JoinedRequest>,
+    /// The task of the last of `hitl_decisions`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decided_task: Option<TaskId>,
     /// The last message of `chat_history`.
     pub history_end: i64,
     /// What a node wrote to `messages`, and the last message of the transcript at that moment.
@@ -74,6 +85,21 @@ pub struct Reserved {
     pub messages: Option<(Vec<Value>, i64)>,
     #[serde(skip_serializing_if = "KnownMarkdown::is_empty")]
     pub markdown: KnownMarkdown,
+}
+
+/// One of the requests that a trigger's `key` has gathered into a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JoinedRequest {
+    /// That of the run that it started, or would have.
+    pub id: RunId,
+    pub user_id: Option<String>,
+    pub user_name: Option<String>,
+    pub at: DateTime<Utc>,
+    pub fields: Map<String, Value>,
+}
+
+fn is_blank(info: &ChatInfo) -> bool {
+    *info == ChatInfo { is_direct: info.is_direct, ..ChatInfo::default() }
 }
 
 fn even_if_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Value>, D::Error> {

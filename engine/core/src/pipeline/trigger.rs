@@ -1,6 +1,6 @@
 //! What starts a run.
 
-use std::time::Duration;
+use std::{borrow::Cow, time::Duration};
 
 use baton_expr::{Expression, Template};
 use chrono::{DateTime, Utc};
@@ -22,6 +22,12 @@ pub enum Trigger {
     Message(MessageTrigger),
     Command(CommandTrigger),
     Button(ButtonTrigger),
+    /// Discord's menu on a message; on Telegram, the command sent as a reply.
+    MessageCommand(CommandTrigger),
+    /// Somebody joins a listed group, or the server of a listed channel.
+    MemberJoined(JoinTrigger),
+    /// Somebody asks to join a listed Telegram group.
+    JoinRequest(JoinTrigger),
     Event(EventTrigger),
     Schedule(ScheduleTrigger),
     Webhook(WebhookTrigger),
@@ -33,6 +39,9 @@ impl Trigger {
             Self::Message(_) => "message",
             Self::Command(_) => "command",
             Self::Button(_) => "button",
+            Self::MessageCommand(_) => "message_command",
+            Self::MemberJoined(_) => "member_joined",
+            Self::JoinRequest(_) => "join_request",
             Self::Event(_) => "event",
             Self::Schedule(_) => "schedule",
             Self::Webhook(_) => "webhook",
@@ -45,6 +54,9 @@ impl Trigger {
             Self::Message(MessageTrigger { key, .. })
             | Self::Command(CommandTrigger { key, .. })
             | Self::Button(ButtonTrigger { key, .. })
+            | Self::MessageCommand(CommandTrigger { key, .. })
+            | Self::MemberJoined(JoinTrigger { key, .. })
+            | Self::JoinRequest(JoinTrigger { key, .. })
             | Self::Event(EventTrigger { key, .. })
             | Self::Schedule(ScheduleTrigger { key, .. })
             | Self::Webhook(WebhookTrigger { key, .. }) => key.as_ref(),
@@ -56,6 +68,7 @@ impl Trigger {
         match self {
             Self::Message(MessageTrigger { allow, .. })
             | Self::Command(CommandTrigger { allow, .. })
+            | Self::MessageCommand(CommandTrigger { allow, .. })
             | Self::Button(ButtonTrigger { allow, .. }) => allow,
             _ => &[],
         }
@@ -68,7 +81,9 @@ impl Trigger {
     /// The inputs that its user fills in.
     pub fn form(&self) -> &[String] {
         match self {
-            Self::Command(CommandTrigger { form, .. }) | Self::Button(ButtonTrigger { form, .. }) => form,
+            Self::Command(CommandTrigger { form, .. })
+            | Self::MessageCommand(CommandTrigger { form, .. })
+            | Self::Button(ButtonTrigger { form, .. }) => form,
             _ => &[],
         }
     }
@@ -76,7 +91,9 @@ impl Trigger {
     pub fn place(&self) -> Place {
         match self {
             Self::Message(message) => message.place(),
-            Self::Command(command) => command.place.unwrap_or(Place::Private),
+            Self::Command(command) | Self::MessageCommand(command) => command.place.unwrap_or(Place::Private),
+            Self::MemberJoined(join) => join.place.unwrap_or(Place::Here),
+            Self::JoinRequest(join) => join.place.unwrap_or(Place::Private),
             Self::Button(button) => button.place.unwrap_or(Place::Thread),
             _ => Place::Here,
         }
@@ -84,18 +101,43 @@ impl Trigger {
 
     /// If it opens a ticket, after how much silence that closes.
     pub fn ticket_life(&self) -> Option<Duration> {
-        let (Self::Command(CommandTrigger { close_after, .. }) | Self::Button(ButtonTrigger { close_after, .. })) =
-            self
-        else {
-            return None;
+        let close_after = match self {
+            Self::Button(button) => button.close_after,
+            other => other.command().map(|it| it.close_after).or(other.join().map(|it| it.close_after))?,
         };
         (self.place() == Place::Thread).then(|| close_after.map_or(CLOSE_AFTER, |after| after.0))
+    }
+
+    pub fn chats(&self) -> &[Chat] {
+        match self {
+            Self::Message(MessageTrigger { chats, .. }) | Self::Button(ButtonTrigger { chats, .. }) => chats,
+            other => other.join().map_or(&[], |join| &join.chats),
+        }
+    }
+
+    pub fn command(&self) -> Option<&CommandTrigger> {
+        if let Self::Command(command) | Self::MessageCommand(command) = self { Some(command) } else { None }
+    }
+
+    pub fn join(&self) -> Option<&JoinTrigger> {
+        if let Self::MemberJoined(join) | Self::JoinRequest(join) = self { Some(join) } else { None }
+    }
+
+    /// The name by which chat starts it, if chat does. Only a command's can be typed.
+    pub fn id(&self, pipeline: &str) -> Option<Cow<'_, str>> {
+        match self {
+            Self::Button(button) => Some(ButtonTrigger::id(button.number(pipeline)).into()),
+            Self::MemberJoined(join) | Self::JoinRequest(join) => {
+                Some(format!("{} {pipeline} {}", self.kind(), join.chats.first()?).into())
+            }
+            other => other.command().map(|command| Cow::from(&command.name)),
+        }
     }
 
     /// What its user sees: `/refund`, or a button's label.
     pub fn title(&self) -> String {
         match self {
-            Self::Command(command) => format!("/{}", command.name),
+            Self::Command(command) | Self::MessageCommand(command) => format!("/{}", command.name),
             Self::Button(button) => button.label.clone(),
             other => other.kind().to_owned(),
         }
@@ -163,6 +205,20 @@ impl ButtonTrigger {
     pub fn id(number: u64) -> String {
         format!("button-{number}")
     }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct JoinTrigger {
+    /// Such as `telegram:-1007007`. A Discord channel stands for its server, and is where the run talks.
+    #[schemars(with = "Vec<String>")]
+    pub chats: Vec<Chat>,
+    /// Where the run talks. Default: `here` for `member_joined`, and `private` for `join_request`.
+    pub place: Option<Place>,
+    /// With `place: thread`, the ticket closes after this much silence that is not staff's. Default: `3d`.
+    pub close_after: Option<FixedDuration>,
+    /// While a run of this pipeline with this key is active, no other starts.
+    pub key: Option<Template>,
 }
 
 /// A slash command on both platforms.

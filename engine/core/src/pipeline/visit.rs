@@ -10,11 +10,12 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
 use super::{
-    Branches, Bundle, Fault, Node, Reserved, RunContext, Step, View, admit, fit_to_store, state_values::weigh_entries,
-    weigh,
+    Branches, Bundle, CallOrder, Fault, Next, Node, Reserved, RunContext, Step, View, admit, fit_to_store,
+    state_values::weigh_entries, weigh,
 };
 use crate::{
-    chat::Destination,
+    call::{NodeRequest, Request},
+    chat::{Attachment, Destination},
     field::Field,
     limits,
     masking::{self, Mask},
@@ -31,6 +32,7 @@ pub struct Outgoing {
     pub replaces: Option<i64>,
     /// A model wrote it, from the conversation as it stood when the call began.
     pub from_model: bool,
+    pub files: Vec<Attachment>,
 }
 
 pub struct Visit<'a> {
@@ -56,6 +58,10 @@ pub struct Visit<'a> {
     pub last_seq: &'a mut i64,
     pub outgoing: Vec<Outgoing>,
     pub events: Vec<(String, Value)>,
+    /// For the audit log: an action, a text and the details.
+    pub audited: Vec<(&'static str, Option<String>, Value)>,
+    /// `None` if the conversation has no open ticket.
+    pub closes_ticket: Option<bool>,
 }
 
 impl Scope for Visit<'_> {
@@ -150,25 +156,41 @@ impl Visit<'_> {
 
     /// Queues a reply to the user, and gives its place in the conversation. Blank text is not sent.
     pub fn say(&mut self, text: Markdown, from_model: bool) -> Result<Option<i64>, Fault> {
-        self.send(text, None, None, from_model)
+        self.send((text, Vec::new()), None, None, from_model)
     }
 
     pub fn send(
         &mut self,
-        text: Markdown,
+        (text, files): (Markdown, Vec<Attachment>),
         to: Option<Destination>,
         replaces: Option<i64>,
         from_model: bool,
     ) -> Result<Option<i64>, Fault> {
-        if text.as_str().trim().is_empty() {
+        if text.as_str().trim().is_empty() && files.is_empty() {
             return Ok(None);
         }
         let text = sendable(text)?;
         *self.last_seq += 1;
         self.reserved.printer_output = text.as_str().into();
         self.note_markdown(&text);
-        self.outgoing.push(Outgoing { seq: *self.last_seq, text, to, replaces, from_model });
+        self.outgoing.push(Outgoing { seq: *self.last_seq, text, to, replaces, from_model, files });
         Ok(Some(*self.last_seq))
+    }
+
+    /// Orders a call that the node's own `perform` makes, and that is safe to repeat.
+    pub fn call(&self, arguments: Value, timeout: Duration) -> Next {
+        let request = Request::Node(NodeRequest { kind: self.node.kind.to_string(), arguments });
+        Next::Call(CallOrder { request, repeatable: true, timeout, summary: self.node.header.name.clone() })
+    }
+
+    pub fn audit(&mut self, action: &'static str, text: Option<String>, detail: Value) {
+        self.audited.push((action, text.filter(|text| !text.is_empty()), detail));
+    }
+
+    /// Says whether there is a ticket. It closes once the run has nothing more to do at once.
+    pub fn close_ticket(&mut self) -> bool {
+        self.closes_ticket = self.closes_ticket.map(|_| true);
+        self.closes_ticket.is_some()
     }
 
     /// The node's `timeout`, if it has one.

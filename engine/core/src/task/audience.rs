@@ -1,6 +1,6 @@
 //! Where a task's cards and notices go.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::Task;
 use crate::{
@@ -79,7 +79,8 @@ impl Task {
         }
         let named = self.assigned_to.iter().map(|who| directory.principal_of(&who.identity, &who.name, &[]));
         let people = self.roles.iter().flat_map(|role| directory.members(role)).chain(named);
-        let deciders = people.filter(|person| self.check_decider(person).is_ok()).map(|person| person.who.identity);
-        deciders.collect::<BTreeSet<_>>().len() < self.quorum as usize
+        let deciders = people.filter(|person| self.check_decider(person).is_ok());
+        let served: BTreeMap<_, _> = deciders.map(|it| (it.who.identity.clone(), self.roles_served_by(&it))).collect();
+        !self.is_quorum(&Vec::from_iter(served.values().map(Vec::as_slice)))
     }
 }

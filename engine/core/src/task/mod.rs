@@ -2,6 +2,7 @@
 
 mod access;
 mod audience;
+mod quorum;
 mod reassignment;
 mod role_changes;
 
@@ -12,13 +13,15 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::audience::direct_destination;
-pub use self::{reassignment::Reassignment, role_changes::FetchedRoles};
+pub use self::{quorum::RoleQuorum, reassignment::Reassignment, role_changes::FetchedRoles};
 use crate::{
     chat::{Attachment, Chat, Destination, Surface},
     field::{Entries, Field},
     ids::{ConversationId, PersonId, RunId, TaskId},
     named_enum,
     people::{Identity, Who},
+    phrases::Wording,
+    pipeline::is_rejection,
 };
 
 named_enum! {
@@ -78,6 +81,8 @@ pub struct Task {
     pub roles: Vec<String>,
     pub outcomes: Vec<String>,
     pub quorum: u32,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub role_quorum: RoleQuorum,
     /// Grows when a vote changes a field, so that nobody approves what they have not seen.
     pub revision: u32,
     /// By revision, so that the audit log shows each entry with the title that its actor saw.
@@ -86,6 +91,9 @@ pub struct Task {
     pub opened_at: DateTime<Utc>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub form: Vec<Field>,
+    /// The fields that only one outcome asks for.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub forms: BTreeMap<String, Vec<Field>>,
     /// The votes on this revision, one for each person. Once it is decided, the last is the one that decided.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
@@ -148,6 +156,9 @@ pub struct Vote {
     pub at: DateTime<Utc>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub comment: Option<String>,
+    /// The roles of a quorum by role for which it can count.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub roles: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -225,6 +236,21 @@ impl Task {
         Markdown::stored(&self.instructions, &self.layout)
     }
 
+    pub fn own_form(&self, outcome: &str) -> &[Field] {
+        self.forms.get(outcome).map_or(&[], Vec::as_slice)
+    }
+
+    /// What somebody is asked before they choose `outcome`. A rejection needs nothing of the common form.
+    pub fn form_for(&self, outcome: &str) -> Vec<Field> {
+        [if is_rejection(outcome) { &[] } else { &*self.form }, self.own_form(outcome)].concat()
+    }
+
+    /// Each field once, the common ones first.
+    pub fn all_fields(&self) -> Vec<Field> {
+        let fields = self.form.iter().chain(self.forms.values().flatten()).map(|field| (&field.name, field));
+        fields.collect::<indexmap::IndexMap<_, _>>().into_values().cloned().collect()
+    }
+
     pub fn is_open(&self) -> bool {
         self.status == TaskStatus::Open
     }
@@ -235,12 +261,14 @@ impl Task {
     }
 
     /// For somebody who comes too late.
-    pub(crate) fn closing_words(&self) -> String {
+    pub(crate) fn closing_words(&self) -> Wording {
         match (self.decision(), self.status) {
-            (Some(vote), _) => format!("{} has already decided this: {}.", vote.by.name, vote.outcome),
-            (None, TaskStatus::Expired) => "This task's deadline has passed.".into(),
-            (None, _) if self.ended_with_ticket() => "This task's ticket has been closed.".into(),
-            (None, _) => "This task was cancelled.".into(),
+            (Some(vote), _) => {
+                Wording::of(|it| &it.task_decided).with("name", &vote.by.name).with("outcome", &vote.outcome)
+            }
+            (None, TaskStatus::Expired) => Wording::of(|it| &it.task_expired),
+            (None, _) if self.ended_with_ticket() => Wording::of(|it| &it.task_ticket_closed),
+            (None, _) => Wording::of(|it| &it.task_cancelled),
         }
     }
 

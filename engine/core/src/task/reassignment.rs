@@ -26,7 +26,9 @@ impl Task {
         self.check_open()?;
         let stays_in_its_roles = match to {
             Reassignment::Person(person) => self.fit_assignee(*person, directory)?.holds_any(&self.roles),
-            Reassignment::Role(role) if directory.role_names().contains(role.as_str()) => self.roles.contains(role),
+            Reassignment::Role(role) if directory.role_names().contains(role.as_str()) => {
+                self.roles.contains(role) && self.role_quorum.is_empty()
+            }
             Reassignment::Role(role) => return Err(Refusal::Invalid(format!("There is no role `{role}`."))),
         };
         // One assignee must not be able to have a quorum made up by outsiders.

@@ -1,5 +1,7 @@
 //! A task as the API shows it. The engine's own record also holds who is excluded and where cards went.
 
+use std::collections::BTreeMap;
+
 use baton_core::{
     field::Field,
     ids::{ConversationId, RunId, TaskId},
@@ -30,7 +32,11 @@ pub struct TaskView {
     priority: Priority,
     roles: Vec<String>,
     form: Vec<Field>,
+    /// The fields that only one outcome asks for.
+    forms: BTreeMap<String, Vec<Field>>,
     quorum: u32,
+    /// How many of those must come from each role, if that matters.
+    role_quorum: BTreeMap<String, u32>,
     /// Those on this revision.
     votes: Vec<Vote>,
     requester: Option<Who>,
@@ -67,7 +73,9 @@ impl From<Task> for TaskView {
             priority: task.priority,
             roles: task.roles,
             form: task.form,
+            forms: task.forms,
             quorum: task.quorum,
+            role_quorum: task.role_quorum,
             votes: task.votes,
             requester: task.requester,
             assigned_to: task.assigned_to,

@@ -129,7 +129,7 @@ pub async fn decide(form: Submission) -> Answer {
     };
     let ballot = Ballot {
         outcome: form.field("outcome"),
-        fields: form.posted.entries(&task.form),
+        fields: form.posted.entries(&[&task.form, task.own_form(&form.field("outcome"))].concat()),
         comment: Some(form.field("comment")),
         revision: Some(revision),
     };

@@ -78,8 +78,14 @@ impl OpenTask {
         let check = task.check_decider(viewer);
         // After somebody else's edit, the fields that this form sent back unchanged would undo it.
         let typed = if problem.is_some_and(|problem| problem.status == 409) { &Posted::default() } else { posted };
-        let mut controls = form::controls(&task.form, typed, problem.map_or(&[], |problem| &problem.errors));
-        for (control, field) in controls.iter_mut().zip(&task.form) {
+        let fields = task.all_fields();
+        let mut controls = form::controls(&fields, typed, problem.map_or(&[], |problem| &problem.errors));
+        for (control, field) in controls.iter_mut().zip(&fields) {
+            let asking = task.forms.iter().filter(|(_, form)| form.iter().any(|it| it.name == field.name));
+            let outcomes: Vec<_> = asking.map(|(outcome, _)| present::label(outcome)).collect();
+            if !outcomes.is_empty() {
+                control.label += &format!(" (for {})", outcomes.join(" or "));
+            }
             control.last_edit = timeline.activity.iter().rev().find_map(|entry| {
                 Some((entry.actor_name.clone()?, form::shown(&entry.detail["edits"].get(&field.name)?["from"])))
             });

@@ -60,6 +60,7 @@ async fn send(origin: &str, method: &str, path: &str, values: Value) -> Result<V
     let secrets = [("BASE".into(), origin.into()), ("KEY".into(), KEY.into())].into();
     let request = Request::Http(HttpRequest {
         method: method.into(),
+        body: None,
         url: format!("{{{{ secrets.BASE }}}}{path}"),
         headers: [("Authorization".into(), "Bearer {{ secrets.KEY }}{{ suffix }}".into())].into(),
         values: serde_json::from_value(values).unwrap(),

@@ -9,7 +9,10 @@ mod truncation;
 
 use async_trait::async_trait;
 use baton_calls::{CallContext, CallSettings, Caller, LiveCaller, Workers};
-use baton_core::call::{Answer, Failure, PromptMessage, Request, ToolAnswer, ToolRequest, Usage};
+use baton_core::{
+    call::{Answer, Failure, PromptMessage, Request, Services, ToolAnswer, ToolRequest, Usage},
+    chat::{Action, Attachment},
+};
 use bytes::Bytes;
 use parking_lot::Mutex;
 use serde_json::Value;
@@ -41,6 +44,13 @@ struct Context {
 }
 
 #[async_trait]
+impl Services for Context {
+    async fn act(&self, action: &Action) -> Result<(), Failure> {
+        panic!("no chat is here to carry out {action:?}")
+    }
+}
+
+#[async_trait]
 impl CallContext for Context {
     fn idempotency_key(&self) -> String {
         "key-1".into()
@@ -60,6 +70,15 @@ impl CallContext for Context {
 
     async fn attachment(&self, _: Uuid) -> Result<Option<Bytes>, Failure> {
         Ok(Some(Bytes::from_static(b"picture")))
+    }
+
+    async fn keep_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Result<Attachment, Failure> {
+        Ok(Attachment {
+            name: name.into(),
+            media_type: media_type.into(),
+            size: bytes.len() as u64,
+            ..Attachment::default()
+        })
     }
 
     async fn charge_tokens(&self, estimate: Usage, _: Option<u64>) -> Result<(), Failure> {

@@ -44,7 +44,7 @@ pub(super) fn chat() -> ModelRequest {
 }
 
 pub(super) fn said(from_user: bool, content: impl Into<String>) -> PromptMessage {
-    PromptMessage { from_user, content: content.into(), images: Vec::new() }
+    PromptMessage { from_user, content: content.into(), images: Vec::new(), is_document: false }
 }
 
 pub(super) async fn ask_in(

@@ -4,6 +4,7 @@
 //! has is in [`crate::discord`] and [`crate::telegram`].
 
 mod faults;
+mod members;
 mod people;
 mod room;
 mod tls;
@@ -21,6 +22,7 @@ use tokio_util::task::AbortOnDropHandle;
 use self::world::{BOT, Kind, World};
 pub use self::{
     faults::Fault,
+    members::Standing,
     people::{Draft, Press, User},
     room::{Button, Message, Room},
     tls::AUTHORITY,

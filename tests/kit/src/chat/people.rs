@@ -89,7 +89,9 @@ impl User {
     pub(crate) fn with_id(shared: &Shared, id: i64, name: &str, is_bot: bool) -> Self {
         let mut world = shared.lock();
         let direct = world.add_room(name, Kind::Direct { user: id });
-        world.people.insert(id, Person { name: name.to_owned(), is_bot, direct, roles: Vec::new() });
+        world
+            .people
+            .insert(id, Person { name: name.to_owned(), is_bot, direct, language: None, standing: Default::default() });
         Self { shared: shared.clone(), id }
     }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::Notify;
 
-use super::{Fault, Message, Platform, Window};
+use super::{Fault, Message, Platform, Standing, Window, members::Moderation};
 use crate::{discord, telegram};
 
 /// The bot's own user id, on both platforms.
@@ -33,6 +33,7 @@ pub(crate) struct World {
     pub broken_downloads: usize,
     pub members_unavailable: bool,
     pub downloads_stall: bool,
+    pub moderation: Moderation,
     pub overall: Window,
     pub changed: Arc<Notify>,
     pub discord: discord::State,
@@ -44,7 +45,8 @@ pub(crate) struct Person {
     pub name: String,
     pub is_bot: bool,
     pub direct: i64,
-    pub roles: Vec<i64>,
+    pub language: Option<String>,
+    pub standing: Standing,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -101,7 +103,8 @@ pub(crate) enum ActKind {
 
 impl World {
     pub fn new(platform: Platform, url: String) -> Self {
-        let bot = Person { name: "Baton".into(), is_bot: true, direct: 0, roles: Vec::new() };
+        let bot =
+            Person { name: "Baton".into(), is_bot: true, direct: 0, language: None, standing: Standing::default() };
         Self {
             platform,
             url,
@@ -119,6 +122,7 @@ impl World {
             broken_downloads: 0,
             members_unavailable: false,
             downloads_stall: false,
+            moderation: Moderation::default(),
             overall: Window::default(),
             changed: Arc::default(),
             discord: discord::State::default(),

@@ -24,8 +24,13 @@ pub(super) fn user(world: &World, id: i64) -> Value {
 
 /// A member without its user, as messages carry it.
 fn partial_member(world: &World, id: i64) -> Value {
-    let roles: Vec<_> = world.people[&id].roles.iter().map(i64::to_string).collect();
-    json!({"roles": roles, "joined_at": "2024-01-01T00:00:00Z", "deaf": false, "mute": false, "flags": 0})
+    let roles: Vec<_> = super::members::roles_of(world, id).iter().map(i64::to_string).collect();
+    let standing = &world.people[&id].standing;
+    json!({
+        "roles": roles, "joined_at": standing.joined_at.map_or(json!("2024-01-01T00:00:00Z"), |at| json!(at)),
+        "pending": standing.is_pending, "communication_disabled_until": standing.silenced_until,
+        "deaf": false, "mute": false, "flags": 0,
+    })
 }
 
 pub(super) fn member(world: &World, id: i64) -> Value {
@@ -213,6 +218,17 @@ pub(crate) fn user_commands_with(world: &mut World, from: i64, room: i64, name: 
     interact(world, act, 2, data, None);
 }
 
+/// A command from the menu on `message`.
+pub(crate) fn user_commands_on(world: &mut World, from: i64, message: &Message, name: &str) -> i64 {
+    let (command, id) = (&world.commands[name], message.id.to_string());
+    assert_eq!(command["type"], 3, "{name} is not in the menu on a message");
+    let resolved = json!({"messages": {&id: message.wire}});
+    let data = json!({"id": command["id"], "name": name, "type": 3, "target_id": id, "resolved": resolved});
+    let act = world.add_act(from, message.room, ActKind::Command);
+    interact(world, act, 2, data, None);
+    act
+}
+
 pub(crate) fn user_leaves(world: &mut World, from: i64, room: i64) {
     let event = json!({"guild_id": GUILD.to_string(), "user": user(world, from)});
     for session in listeners(world, room).filter(|session| session.intents & GUILD_MEMBERS != 0) {
@@ -226,10 +242,11 @@ pub(crate) fn user_presses(world: &mut World, act: i64, message: &Message, data:
 
 pub(super) fn interact(world: &mut World, act: i64, kind: u8, data: Value, message: Option<Value>) {
     let (from, room) = (world.acts[&act].user, world.acts[&act].room);
+    let language = world.people[&from].language.as_deref().unwrap_or("en-GB");
     let mut interaction = json!({
         "id": act.to_string(), "application_id": APPLICATION.to_string(), "type": kind, "data": data,
         "token": format!("interaction-token-{act}"), "version": 1, "channel_id": room.to_string(),
-        "channel": channel(world, room), "locale": "en-GB", "entitlements": [], "attachment_size_limit": 10_485_760,
+        "channel": channel(world, room), "locale": language, "entitlements": [], "attachment_size_limit": 10_485_760,
     });
     if world.rooms[&room].is_direct() {
         interaction["user"] = user(world, from);

@@ -61,6 +61,11 @@ pub(super) fn listeners(world: &mut World, room: i64) -> impl Iterator<Item = &m
     world.discord.sessions.values_mut().filter(move |session| is_visible && session.shard == shard)
 }
 
+pub(super) fn in_server(world: &mut World) -> impl Iterator<Item = &mut Session> {
+    let shard = (GUILD as u64 >> 22) % world.discord.shards();
+    world.discord.sessions.values_mut().filter(move |session| session.shard == shard)
+}
+
 pub(super) async fn serve(shared: Shared, mut socket: WebSocket) {
     // The session takes the only sender, so taking it away from the session breaks the connection.
     let (sender, mut outgoing) = unbounded_channel();

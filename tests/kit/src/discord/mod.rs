@@ -3,6 +3,7 @@
 mod events;
 mod gateway;
 mod interactions;
+mod members;
 mod rest;
 mod rules;
 mod threads;
@@ -17,7 +18,11 @@ use serde_json::Value;
 use self::gateway::{Outgoing, Session};
 pub use self::interactions::Modal;
 pub(crate) use self::{
-    events::{user_commands, user_commands_with, user_edits, user_leaves, user_posts, user_presses, user_sends},
+    events::{
+        user_commands, user_commands_on, user_commands_with, user_edits, user_leaves, user_posts, user_presses,
+        user_sends,
+    },
+    members::user_joins,
     rest::routes,
 };
 use crate::chat::{FakeChat, Room, User};
@@ -40,6 +45,8 @@ pub(crate) struct State {
     extra_shards: u64,
     identifies: usize,
     resumes: usize,
+    /// With their names and positions.
+    roles: HashMap<i64, (String, i64)>,
     nonces: HashMap<(i64, String), (i64, Instant)>,
     /// For a deferred interaction, whether its answer is private; then the message that the answer became.
     deferred: HashMap<i64, bool>,
@@ -181,6 +188,6 @@ impl User {
     /// Replaces this member's roles with ones from [`FakeChat::discord_role`].
     pub fn set_discord_roles(&self, roles: &[&str]) {
         let ids = roles.iter().map(|role| role.trim_start_matches("discord_role:").parse().expect("a role's id"));
-        self.shared.lock().people.get_mut(&self.id()).expect("a user of this fake").roles = ids.collect();
+        self.shared.lock().standing(self.id()).roles = ids.collect();
     }
 }

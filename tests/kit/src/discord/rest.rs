@@ -15,7 +15,7 @@ use axum::{
 use serde_json::{Value, json};
 
 use super::{
-    APPLICATION, BOT_ROLE, GUILD, TOKEN, events, gateway, interactions,
+    APPLICATION, GUILD, TOKEN, events, gateway, interactions, members,
     rules::{self, Refusal, list},
     threads,
 };
@@ -58,6 +58,8 @@ struct Call<'a> {
     body: Value,
     files: Vec<File>,
     authorised: bool,
+    /// For the audit log, as it was sent.
+    reason: String,
     fault: Option<Fault>,
     answer_headers: HeaderMap,
 }
@@ -79,12 +81,13 @@ async fn call(
         body,
         files,
         authorised: token == Some(TOKEN.as_bytes()),
+        reason: headers.get("x-audit-log-reason").and_then(|it| it.to_str().ok()).unwrap_or_default().to_owned(),
         fault: None,
         answer_headers: HeaderMap::new(),
     };
     let outcome = {
         let world = &mut *shared.lock();
-        call.admit(world).and_then(|()| call.perform(world))
+        call.admit(world).and_then(|()| if call.moderates() { call.moderate(world) } else { call.perform(world) })
     };
     let (status, body) = match (call.fault, outcome) {
         (Some(Fault::Hang), _) => return std::future::pending().await,
@@ -164,6 +167,23 @@ impl Call<'_> {
         Ok(())
     }
 
+    fn moderates(&self) -> bool {
+        self.method != "GET" && matches!(self.path[..], ["guilds", _, "members" | "bans", _, ..])
+    }
+
+    fn moderate(&mut self, world: &mut World) -> Outcome {
+        let reason = String::from_iter(url::form_urlencoded::parse(self.reason.as_bytes()).map(|(words, _)| words));
+        rules::require(reason.chars().count() <= 512 && !self.reason.contains(['+', ' ']), "X-Audit-Log-Reason")?;
+        let action = members::moderate(world, self.method, &self.path[2..], &self.body)?;
+        self.fault =
+            world.log_action(format!("{action} {} {reason}", self.path[3]).trim().to_owned()).then_some(Fault::Hang);
+        Ok(Value::Null)
+    }
+
+    fn number(&self, name: &str) -> Option<i64> {
+        self.query.get(name)?.parse().ok()
+    }
+
     fn perform(&self, world: &mut World) -> Outcome {
         let body = &self.body;
         match (self.method, &self.path[..]) {
@@ -202,9 +222,9 @@ impl Call<'_> {
             ("GET", ["guilds", _, "members", _]) if world.members_unavailable => {
                 Err(Refusal::new(500, 0, "Internal Server Error"))
             }
-            ("GET", ["guilds", _, "members", user]) => {
-                let user = user.parse().ok().filter(|id| world.people.contains_key(id));
-                Ok(events::member(world, user.ok_or(Refusal::new(404, 10007, "Unknown Member"))?))
+            ("GET", ["guilds", _, "members", user]) => Ok(events::member(world, members::member_named(world, user)?)),
+            ("GET", ["guilds", _, "members"]) => {
+                members::list(world, self.number("after").unwrap_or(0), self.number("limit").unwrap_or(1))
             }
             ("POST", ["interactions", _, token, "callback"]) => interactions::callback(world, token, body),
             ("POST", ["webhooks", _, token]) => interactions::webhook(world, token, None, body, &self.files),
@@ -261,6 +281,9 @@ impl Call<'_> {
             }
             ("DELETE", ["messages", id]) => {
                 let id = public(id)?;
+                if world.rooms[&room].messages[&id].author != BOT {
+                    members::check_power(world, &[])?;
+                }
                 world.delete(room, id);
                 Ok(Value::Null)
             }
@@ -270,7 +293,7 @@ impl Call<'_> {
 
     /// The messages next after `after`, or the latest; newest first either way, and without members.
     fn history(&self, world: &World, room: i64) -> Outcome {
-        let number = |name: &str| self.query.get(name).and_then(|value| value.parse::<i64>().ok());
+        let number = |name| self.number(name);
         let limit = number("limit").unwrap_or(50) as usize;
         rules::require((1..=100).contains(&limit), "limit")?;
         let all = world.rooms[&room].messages.range(number("after").unwrap_or(0) + 1..);
@@ -303,6 +326,9 @@ fn forbidden(world: &World, room: i64) -> Refusal {
 }
 
 fn create_message(world: &mut World, room: i64, request: &Value, files: &[File]) -> Outcome {
+    if matches!(world.rooms[&room].kind, Kind::Direct { user } if world.people[&user].standing.is_outside) {
+        return Err(Refusal::new(403, 50278, "Cannot send messages to this user due to having no mutual guilds"));
+    }
     let nonce = request["nonce"].as_str().map(|nonce| (room, nonce.to_owned()));
     let earlier = nonce.as_ref().and_then(|nonce| world.discord.nonces.get(nonce));
     let earlier = earlier.filter(|(_, at)| request["enforce_nonce"] == true && at.elapsed() < NONCE_LIFE);
@@ -333,7 +359,8 @@ fn set_commands(world: &mut World, commands: &[Value]) -> Outcome {
     world.commands.clear();
     for mut command in commands.iter().cloned() {
         let id = json!(world.next_id().to_string());
-        (command["id"], command["version"], command["type"]) = (id.clone(), id, json!(1));
+        (command["id"], command["version"], command["type"]) =
+            (id.clone(), id, json!(command["type"].as_u64().unwrap_or(1)));
         command["application_id"] = json!(APPLICATION.to_string());
         world.commands.insert(command["name"].as_str().unwrap_or_default().to_owned(), command);
     }
@@ -341,22 +368,10 @@ fn set_commands(world: &mut World, commands: &[Value]) -> Outcome {
     Ok(world.commands.values().cloned().collect())
 }
 
-/// The server, whose every member may view, send, embed, attach and read history, and create, manage and write in threads.
 fn guild(world: &World) -> Value {
-    let everyday: u64 = 1 << 10 | 1 << 11 | 1 << 14 | 1 << 15 | 1 << 16 | 1 << 34 | 1 << 35 | 1 << 36 | 1 << 38;
-    let role = |id: i64, permissions: u64| {
-        json!({
-            "id": id.to_string(), "name": "role", "permissions": permissions.to_string(), "position": 0, "color": 0,
-            "colors": {"primary_color": 0}, "hoist": false, "managed": false, "mentionable": true,
-        })
-    };
-    let mut managed = role(BOT_ROLE, 0);
-    (managed["name"], managed["managed"]) = (json!(world.people[&BOT].name), json!(true));
-    managed["tags"] = json!({"bot_id": BOT.to_string()});
-    let held = world.people.values().flat_map(|person| &person.roles).map(|id| role(*id, 0)).chain([managed]);
     json!({
         "id": GUILD.to_string(), "name": "Test server", "owner_id": "1", "emojis": [], "stickers": [], "features": [],
-        "roles": held.chain([role(GUILD, everyday)]).collect::<Value>(), "preferred_locale": "en-GB",
+        "roles": members::roles(world), "preferred_locale": "en-GB",
         "verification_level": 0, "default_message_notifications": 0, "explicit_content_filter": 0, "mfa_level": 0,
         "system_channel_flags": 0, "premium_tier": 0, "nsfw_level": 0, "premium_progress_bar_enabled": false,
     })

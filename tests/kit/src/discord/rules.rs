@@ -146,8 +146,14 @@ pub(super) fn check_modal(modal: &Value) -> Result<(), Refusal> {
 }
 
 pub(super) fn check_commands(commands: &[Value]) -> Result<(), Refusal> {
-    require(commands.len() <= 100, "commands")?;
-    check_names(commands)?;
+    let (on_messages, typed): (Vec<_>, Vec<_>) = commands.iter().cloned().partition(|command| command["type"] == 3);
+    require(typed.len() <= 100 && on_messages.len() <= 15, "commands")?;
+    for command in &on_messages {
+        sized(&command["name"], "name", 1..=32)?;
+        sized(&command["description"], "description", 0..=0)?;
+        require(list(&command["options"]).is_empty(), "options")?;
+    }
+    check_names(&typed)?;
     for options in commands.iter().map(|command| list(&command["options"])) {
         require(options.len() <= 25, "options")?;
         require(options.is_sorted_by_key(|option| option["required"] != true), "required options come first")?;

@@ -15,6 +15,7 @@ mod responses;
 mod rules;
 mod signing;
 mod tool_server;
+mod transcription;
 mod wire;
 
 use std::{collections::VecDeque, sync::Arc, time::Duration};
@@ -120,6 +121,7 @@ impl FakeModel {
     pub async fn with(habits: Habits) -> Self {
         let script = Arc::new(Script { habits, ..Script::default() });
         let routes = Router::new().route("/v1/chat/completions", post(complete)).route("/v1/models", get(models));
+        let routes = routes.route("/v1/audio/transcriptions", post(transcription::transcribe));
         let routes = match habits.dialect {
             Dialect::OpenAi if !habits.proxied => routes.route("/v1/responses", post(create_response)),
             Dialect::Ollama if !habits.proxied => routes.route("/api/ps", get(running_models)),

@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use super::{
     TOKEN, USERNAME,
     html::{names_in, parse_html},
+    members,
     updates::{self, chat_of},
 };
 use crate::chat::{
@@ -45,11 +46,11 @@ impl Refusal {
         Self::new(DOWN, "")
     }
 
-    fn bad(description: &str) -> Self {
+    pub fn bad(description: &str) -> Self {
         Self::new(400, &format!("Bad Request: {description}"))
     }
 
-    fn mistake(description: &str) -> Self {
+    pub fn mistake(description: &str) -> Self {
         Self { is_mistake: true, ..Self::bad(description) }
     }
 
@@ -79,6 +80,13 @@ async fn call(State(shared): State<Shared>, Path((bot, method)): Path<(String, S
         Err(Refusal::new(401, "Unauthorized"))
     } else if method == "getupdates" {
         updates::get_updates(&shared, &request).await
+    } else if method.ends_with("joinrequest") || (method.ends_with("chatmember") && method != "getchatmember") {
+        let world = &mut *shared.lock();
+        let action = room_named(world, &request).and_then(|group| members::moderate(world, &method, group, &request));
+        action.map(|action| {
+            fault = world.log_action(format!("{action} {}", request["user_id"])).then_some(Fault::Hang);
+            json!(true)
+        })
     } else {
         let world = &mut *shared.lock();
         admit(world, &method, &request, &mut fault).and_then(|()| perform(world, &method, &request, files))
@@ -155,13 +163,20 @@ fn perform(world: &mut World, method: &str, request: &Value, files: Vec<File>) -
             let user = request["user_id"].as_i64().filter(|id| world.people.contains_key(id));
             let (user, place) = (user.ok_or(Refusal::bad("user not found"))?, &world.rooms[&room]);
             let is_in = !place.closed && (user == BOT || place.readers.as_ref().is_none_or(|all| all.contains(&user)));
-            Ok(json!({"status": if is_in { "member" } else { "left" }, "user": updates::user(world, user)}))
+            Ok(if is_in {
+                members::member(world, user)
+            } else {
+                json!({"status": "left", "user": updates::user(world, user)})
+            })
         }
         "sendmessage" => send_message(world, request, None),
         "sendphoto" | "senddocument" => send_file(world, request, files, method == "sendphoto"),
         "editmessagetext" | "editmessagereplymarkup" => edit_message(world, request),
         "deletemessage" => {
             let message = existing(world, request)?.ok_or(Refusal::bad("message to delete not found"))?;
+            if message.author != BOT && !world.moderation.is_allowed && !world.rooms[&message.room].is_direct() {
+                return Err(Refusal::bad("message can't be deleted"));
+            }
             Ok(json!(world.delete(message.room, message.id)))
         }
         "sendchataction" => {
@@ -205,7 +220,10 @@ fn room_named(world: &World, request: &Value) -> Result<i64, Refusal> {
 fn writable_room(world: &World, request: &Value) -> Result<i64, Refusal> {
     let room = room_named(world, request)?;
     match &world.rooms[&room] {
-        place if place.is_unopened => Err(Refusal::new(403, "Forbidden: bot can't initiate conversation with a user")),
+        // An open request to join lets the bot write first.
+        place if place.is_unopened && !world.people[&room].standing.is_pending => {
+            Err(Refusal::new(403, "Forbidden: bot can't initiate conversation with a user"))
+        }
         place if place.closed => Err(forbidden(world, room)),
         _ => Ok(room),
     }

@@ -1,6 +1,7 @@
 //! A fake Telegram Bot API, which refuses what the real one refuses. Start it with [`FakeChat::start`].
 
 mod html;
+mod members;
 mod methods;
 mod updates;
 
@@ -15,6 +16,7 @@ use tokio::sync::Notify;
 
 pub use self::html::parse_html;
 pub(crate) use self::{
+    members::{user_asks_to_join, user_joins},
     methods::routes,
     updates::{user_commands, user_edits, user_leaves, user_posts, user_presses, user_sends},
 };

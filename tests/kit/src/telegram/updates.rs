@@ -23,7 +23,9 @@ const MESSAGE_RETENTION: Duration = Duration::from_secs(24 * 3600);
 pub(super) fn user(world: &World, id: i64) -> Value {
     let person = &world.people[&id];
     let username = if id == BOT { USERNAME.to_owned() } else { format!("user{id}") };
-    json!({"id": id, "is_bot": person.is_bot, "first_name": person.name, "username": username})
+    let mut user = json!({"id": id, "is_bot": person.is_bot, "first_name": person.name, "username": username});
+    person.language.iter().for_each(|language| user["language_code"] = json!(language.to_lowercase()));
+    user
 }
 
 /// The chat that a room is, or is a topic of.
@@ -64,7 +66,7 @@ pub(super) fn envelope(world: &mut World, from: i64, room: i64) -> Value {
 
 pub(super) fn push(world: &mut World, kind: &str, content: Value) {
     let state = &mut world.telegram;
-    if state.allowed.is_empty() || state.allowed.iter().any(|allowed| allowed == kind) {
+    if (state.allowed.is_empty() && kind != "chat_member") || state.allowed.iter().any(|allowed| allowed == kind) {
         state.last_update += 1;
         state.queue.push_back((
             state.last_update,
@@ -115,7 +117,9 @@ fn text_of(draft: &Draft) -> String {
 fn send(world: &mut World, from: i64, room: i64, draft: &Draft) -> Message {
     let text = text_of(draft);
     let replied = draft.reply_to.and_then(|id| world.rooms[&room].messages.get(&id)).cloned();
-    let delivered = world.reads_everything || passes_privacy_mode(world, room, &text, replied.as_ref());
+    let delivered = world.reads_everything
+        || world.moderation.is_allowed
+        || passes_privacy_mode(world, room, &text, replied.as_ref());
     let album = (draft.files.len() > 1).then(|| world.next_id().to_string());
     let mut first = None;
     for index in 0..draft.files.len().max(1) {

@@ -1,11 +1,14 @@
 //! The bot's own fixed phrases, each of which the configuration can reword.
 
-use serde::Deserialize;
+mod languages;
+mod wording;
+
+pub(crate) use self::wording::ENGLISH;
+pub use self::{languages::Phrasebook, wording::Wording};
 
 macro_rules! phrases {
     ($($name:ident: $text:literal,)*) => {
-        #[derive(Clone, Debug, Deserialize)]
-        #[serde(default, deny_unknown_fields)]
+        #[derive(Clone, Debug)]
         pub struct Phrases {
             $(pub $name: String,)*
         }
@@ -15,6 +18,18 @@ macro_rules! phrases {
                 Self { $($name: $text.into(),)* }
             }
         }
+
+        impl Phrases {
+            const NAMES: &[&str] = &[$(stringify!($name)),*];
+
+            fn reword(&mut self, name: &str, text: String) -> Option<()> {
+                *match name {
+                    $(stringify!($name) => &mut self.$name,)*
+                    _ => return None,
+                } = text;
+                Some(())
+            }
+        }
     };
 }
 
@@ -22,7 +37,7 @@ phrases! {
     task_opened: "I've passed this to the team, and will answer here when they have decided.",
     takeover_began: "I've asked a person to join. They will answer you here.",
     takeover_ended: "You're talking to the bot again.",
-    team_away: "The team is away just now, and is back on {time}.",
+    team_away: "The team is away just now, and is back on {day} at {time}.",
     ticket_opening: "I'm opening a ticket for you.",
     ticket_is_at: "Your ticket is here: {link}",
     ticket_opened: "This is your ticket. Only you and the team can read it, and /close closes it.",
@@ -69,6 +84,56 @@ phrases! {
     edit_passed_on: "The team can see your edit.",
     edit_too_late: "I had read that message before you edited it. To have me act on the change, please send it as a new message.",
     file_missing: "I haven't kept {name}: {reason}.",
+    file_over_size: "it is larger than {limit} MiB",
+    file_over_quota: "one account's files may take up {limit} MiB in all",
+    file_no_room: "the bot has no room for more files",
+    file_not_downloaded: "it could not be downloaded: {reason}",
+    file_too_slow: "it could not be downloaded in time",
+    file_not_here: "it is not a file of this conversation",
+    file_unread: "I have kept {name}, but {reason}.",
+    file_has_no_text: "it has no text that can be read, as with a scan or a silent recording",
+    file_unreadable: "it could not be read. It may be damaged or have a password",
+    file_not_transcribed: "it could not be turned into text just now",
+    file_cut: "only its beginning is read, since it is so long",
+    answer_yes: "yes",
+    answer_no: "no",
+    invalid_answer: "{label} {reason}.",
+    answer_required: "is required",
+    answer_not_yes_or_no: "must be yes or no",
+    answer_not_number: "must be a number, written in digits",
+    answer_not_whole: "must be a whole number",
+    answer_not_whole_digits: "must be a whole number, written in digits",
+    answer_not_list: "must be a list, in JSON ({error})",
+    answer_not_object: "must be an object, in JSON ({error})",
+    answer_two_numbers: "can be read in two ways. Write {first} or {second}, whichever you mean",
+    answer_two_lists: "can be read in two ways. Put a space after each comma that parts two items",
+    answer_too_precise: "has too many digits to be kept exactly",
+    answer_too_small: "must be at least {limit}",
+    answer_too_large: "must be at most {limit}",
+    answer_too_short: "must be at least {limit} characters long",
+    answer_too_long: "must be at most {limit} characters long",
+    answer_too_few: "must be at least {limit} items long",
+    answer_too_many: "must be at most {limit} items long",
+    answer_not_option: "must be one of: {options}",
+    answer_not_pattern: "is not in the expected form",
+    message_too_long: "The message is longer than {limit} KiB.",
+    needs_role: "You don't have the role that this needs.",
+    own_request: "You asked for this, so somebody else must decide.",
+    task_changed: "The task has changed since you saw it. Please look again.",
+    task_claimed: "{name} has claimed this task.",
+    task_decided: "{name} has already decided this: {outcome}.",
+    task_expired: "This task's deadline has passed.",
+    task_cancelled: "This task was cancelled.",
+    task_ticket_closed: "This task's ticket has been closed.",
+    needs_target: "Send this command as a reply to the message that it is about.",
+    weekdays: "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday",
+    transcript_bot: "Bot",
+    transcript_staff: "staff",
+    whoami_user: "You:",
+    whoami_chat: "This chat:",
+    whoami_platform_role: "Server role:",
+    whoami_roles: "Roles in Baton:",
+    whoami_none: "none",
     your_answer: "Your answer",
     skip_field: "Send - to skip this.",
 
@@ -117,6 +182,7 @@ phrases! {
     card_priority: "Priority: {priority}",
     card_due: "Due {time}",
     card_claimed: "Claimed by {name}",
+    card_role_votes: "{role} {count} of {quorum}",
     card_votes: "{outcome}: {count} of {quorum}",
     card_shortened: "Shortened. The whole is at",
     button_approve: "Approve",
