@@ -6,7 +6,7 @@ use baton_core::{
     Phrases,
     chat::{Surface, TaskNotice},
     field::Field,
-    pipeline::is_rejection,
+    is_rejection,
     task::{Priority, Task, TaskKind, TaskStatus, Vote},
 };
 use baton_text::{markdown::Markdown, shorten};

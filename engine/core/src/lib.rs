@@ -28,6 +28,6 @@ mod timezone;
 pub use self::{
     phrases::{Phrasebook, Phrases, Wording},
     refusal::Refusal,
-    run_status::RunStatus,
+    run_status::{RunStatus, is_rejection},
     settings::{Settings, UserLimits},
 };

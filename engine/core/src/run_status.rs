@@ -26,3 +26,8 @@ impl RunStatus {
         matches!(self, Self::Running | Self::Waiting)
     }
 }
+
+/// The refusals that a person, a model or a check can give. The others come only from the runtime.
+pub fn is_rejection(trigger: &str) -> bool {
+    matches!(trigger, "reject" | "fail")
+}

@@ -1,7 +1,7 @@
 //! Where a task stands, in a few words.
 
 use baton_core::{
-    pipeline::is_rejection,
+    is_rejection,
     task::{Task, TaskKind, TaskStatus},
 };
 use chrono::{DateTime, TimeDelta, Utc};

@@ -168,3 +168,22 @@ async fn full_pages_are_accessible() {
     ];
     inspect_all(&team, &pages).await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_report_and_its_action_are_accessible() {
+    let report = include_str!("../../../examples/moderation/pipelines/report.yaml")
+        .replace("senior-moderators", "leads")
+        .replace("assignee: moderators", "assignee: [billing, mods]\n    quorum: { billing: 1, mods: 1 }");
+    let team = Team::with(async |project| _ = project.pipeline("report", &report)).await;
+    let (lobby, [troll, kim]) = (team.telegram.group("Kettle fans"), ["Tom", "Kim"].map(|it| team.telegram.user(it)));
+    kim.command_on(&troll.say_in(&lobby, "Only fools buy this kettle"), "report", "He insults everybody").await;
+    let task = text(&team.admin.open_tasks(1).await[0]["id"]);
+    let vote = json!({ "outcome": "time_out", "fields": { "reason": "Please be kind." } });
+    act(&team.api("Bo").await, &task, "decision", vote.clone()).await.expect(200);
+    inspect_all(&team, &[("report", &format!("/tasks/{task}"))]).await;
+    act(&team.api("Eve").await, &task, "decision", vote).await.expect(200);
+    until("the refusal", async || team.admin.get("/api/v1/audit").await.body.to_string().contains("action_failed"))
+        .await;
+    inspect_all(&team, &[("audit-of-action", "/audit")]).await;
+}

@@ -12,8 +12,9 @@ use crate::{
     field::{Field, FieldFault},
     limits,
     people::Principal,
-    pipeline::{Fault, Verdict, Wake, fit_to_store, is_rejection},
+    pipeline::{Fault, Verdict, Wake, fit_to_store},
     refusal::Refusal,
+    run_status::is_rejection,
     task::{Ballot, Task, TaskStatus, Vote},
 };
 

@@ -138,7 +138,7 @@ pub(crate) fn for_model<'a>(masks: &[Mask], name: &str, mut value: Cow<'a, Value
         }
         ("context_info", Value::Object(context)) => context
             .iter_mut()
-            .for_each(|(key, it)| gather_lines(matches!(&**key, "reply_to" | "attachments"), it, &mut lines)),
+            .for_each(|(key, it)| gather_lines(matches!(&**key, "reply_to" | "attachments" | "target" | "requests"), it, &mut lines)),
         (_, other) => gather_lines(false, other, &mut lines),
     }
     mask_lines(masks, &mut lines);

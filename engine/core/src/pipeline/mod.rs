@@ -43,7 +43,7 @@ pub use self::{
     catalog::{Bundle, Catalog},
     duration::FixedDuration,
     next::{EventFilter, Fault, NodeResult},
-    node::{Node, NodeHeader, is_rejection},
+    node::{Node, NodeHeader},
     outline::{ActionUse, ModelUse, Outline, Outliner, Path},
     reserved::{JoinedRequest, RESERVED_KEYS, is_reserved},
     step::Step,

@@ -5,11 +5,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Behaviour, DurationTemplate, Header, Outline, Outliner};
-
-/// The refusals that a person, a model or a check can give. The others come only from the runtime.
-pub fn is_rejection(trigger: &str) -> bool {
-    matches!(trigger, "reject" | "fail")
-}
+use crate::run_status::is_rejection;
 
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]

@@ -21,7 +21,7 @@ use crate::{
     named_enum,
     people::{Identity, Who},
     phrases::Wording,
-    pipeline::is_rejection,
+    run_status::is_rejection,
 };
 
 named_enum! {

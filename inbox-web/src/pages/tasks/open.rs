@@ -7,7 +7,7 @@ use baton_core::{
     Refusal,
     chat::Platform,
     ids::{PersonId, TaskId},
-    pipeline::is_rejection,
+    is_rejection,
     task::Task,
 };
 use baton_engine::{tasks::Colleagues, timeline::Customer};
