@@ -68,6 +68,7 @@ async fn an_outcomes_own_field_is_required_for_it_alone_and_clears_no_other_vote
     assert!(matches!(refusal(vote(1, "approve", json!({ "why": "Fine" })).await), Refusal::Fields(_)));
     assert_eq!(vote(1, "approve", json!({})).await.unwrap(), Open);
     assert_eq!(vote(2, "postpone", json!({ "why": "Month's end" })).await.unwrap(), Open);
+    assert_eq!(stage.task_of(task.run_id).await.own_form("reject")[0].value, "Month's end");
     assert_eq!(vote(LEAD, "approve", json!({})).await.unwrap(), Decided);
     stage.idle().await;
     assert_eq!(stage.run(task.run_id).await.state.get("why").filter(|it| !it.is_null()), None);

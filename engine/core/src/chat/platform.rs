@@ -57,7 +57,7 @@ platforms! {
     };
     Telegram = "telegram", Rules {
         is_id: parses::<i64>,
-        link_for_messages: |id| Some(format!("https://t.me/c/{}", id.strip_prefix("-100")?)),
+        link_for_messages: |id| Some(format!("https://t.me/c/{}", id.strip_prefix("-100").filter(|rest| rest.len() >= 10)?)),
         file_bytes: 50_000_000,
         ..PLAIN
     };

@@ -52,7 +52,13 @@ impl Conversation {
         };
         let mut edits = edit_form(&mut task.form, &fields)?;
         let concerns_all = !edits.is_empty();
-        edits.extend(edit_form(task.forms.get_mut(outcome).map_or(&mut [], Vec::as_mut_slice), &fields)?);
+        // A field that several outcomes ask for has one value.
+        let mut changed_outcomes = Vec::new();
+        for (asking, form) in &mut task.forms {
+            let own_edits = edit_form(form, &fields)?;
+            changed_outcomes.extend((!own_edits.is_empty()).then(|| asking.clone()));
+            edits.extend(own_edits);
+        }
         if !edits.is_empty() {
             task.earlier_titles.insert(task.revision, task.title.clone());
             let before = (task.quorum, task.role_quorum.clone());
@@ -61,7 +67,7 @@ impl Conversation {
                 // A field that the other outcomes do not have must not make them easier.
                 (task.quorum, task.role_quorum) = before;
             }
-            task.votes.retain(|vote| !concerns_all && vote.outcome != *outcome);
+            task.votes.retain(|vote| !concerns_all && !changed_outcomes.contains(&vote.outcome));
             task.revision += 1;
         } else if comment.is_none() && task.votes.iter().any(|it| voter.is(&it.by.identity) && it.outcome == *outcome) {
             return Ok(());

@@ -136,9 +136,9 @@ pub(crate) fn for_model<'a>(masks: &[Mask], name: &str, mut value: Cow<'a, Value
                 gather_lines(from_user, content, &mut lines);
             }
         }
-        ("context_info", Value::Object(context)) => context
-            .iter_mut()
-            .for_each(|(key, it)| gather_lines(matches!(&**key, "reply_to" | "attachments" | "target" | "requests"), it, &mut lines)),
+        ("context_info", Value::Object(context)) => context.iter_mut().for_each(|(key, it)| {
+            gather_lines(matches!(&**key, "reply_to" | "attachments" | "target" | "requests"), it, &mut lines)
+        }),
         (_, other) => gather_lines(false, other, &mut lines),
     }
     mask_lines(masks, &mut lines);
