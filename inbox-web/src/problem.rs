@@ -59,8 +59,14 @@ impl From<Refusal> for Problem {
         let status = match refusal {
             Refusal::NotFound(_) => StatusCode::NOT_FOUND,
             Refusal::NotAllowed | Refusal::OwnRequest => StatusCode::FORBIDDEN,
-            Refusal::Closed(_) | Refusal::Changed | Refusal::Claimed(_) | Refusal::Conflict(_) => StatusCode::CONFLICT,
-            Refusal::Invalid(_) | Refusal::MessageTooLong | Refusal::Fields(_) => StatusCode::UNPROCESSABLE_ENTITY,
+            Refusal::Closed(_)
+            | Refusal::Changed
+            | Refusal::Claimed(_)
+            | Refusal::Conflict(_)
+            | Refusal::TooManyAttempts => StatusCode::CONFLICT,
+            Refusal::Invalid(_) | Refusal::MessageTooLong | Refusal::WrongCode | Refusal::Fields(_) => {
+                StatusCode::UNPROCESSABLE_ENTITY
+            }
             Refusal::BadSignature(_) => StatusCode::UNAUTHORIZED,
         };
         let problem = Self::new(status, refusal.to_string());

@@ -109,7 +109,10 @@ impl CardRenderer<'_> {
     fn body(&self, room: usize) -> Document {
         let task = self.task;
         let mut body = Document::plain(&self.status()).text("\n").bold(&one_line(&task.title, 256));
-        let is_shown = |field: &&Field| task.form.contains(field) || !field.value.is_null();
+        let is_shown = |field: &&Field| {
+            task.form.contains(field)
+                || (!field.value.is_null() && task.votes.iter().any(|it| task.own_form(&it.outcome).contains(field)))
+        };
         let fields = task
             .all_fields()
             .iter()
@@ -176,7 +179,7 @@ impl CardRenderer<'_> {
             let holder = task.claimed_by.as_ref().map(|holder| one_line(&holder.name, NAME_CHARACTERS));
             facts.extend(holder.map(|name| Phrases::fill(&phrases.card_claimed, &[("name", &name)])));
         }
-        for outcome in task.outcomes.iter().filter(|_| task.quorum > 1) {
+        for outcome in task.outcomes.iter().filter(|it| task.quorum > 1 && *it != "reject") {
             let voters: Vec<_> =
                 task.votes.iter().filter(|vote| vote.outcome == *outcome).map(|vote| &*vote.by.name).collect();
             if !voters.is_empty() || (task.is_open() && task.outcomes.first() == Some(outcome)) {

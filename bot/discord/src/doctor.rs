@@ -38,9 +38,8 @@ fn needed(needs: &Needs, chat: Option<&Chat>) -> Permissions {
     let threads =
         threads.map(|(is_ticket, _)| if *is_ticket { FOR_TICKETS } else { Permissions::CREATE_PUBLIC_THREADS });
     let has_cards = needs.has_live_chats && chat.is_none_or(|chat| needs.channels.contains(chat));
-    let actions = needs.actions.iter().filter(|(it, chats)| {
-        chat.is_none_or(|chat| chats.contains(chat) || (chats.is_empty() && it.action.is_on_a_member()))
-    });
+    let actions =
+        needs.actions.iter().filter(|(_, chats)| chat.is_none_or(|chat| chats.contains(chat) || chats.is_empty()));
     let files = needs.sends_files.then_some(Permissions::ATTACH_FILES);
     threads
         .chain(actions.map(|(it, _)| permission_for(it.action)))
@@ -106,7 +105,7 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
                     missing => Finding::new(
                         Verdict::Fault,
                         chat,
-                        format!("allow the bot these in the channel's settings: {missing}"),
+                        format!("allow the bot these, on its role or in the channel's settings: {missing}"),
                     ),
                 }
             }

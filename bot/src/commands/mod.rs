@@ -94,7 +94,7 @@ enum Command {
     JsWorker,
     /// Read the PDF that a parent process sends
     #[command(hide = true)]
-    PdfWorker,
+    PdfWorker { bytes: usize },
 }
 
 impl Cli {
@@ -108,7 +108,9 @@ impl Cli {
     fn try_run(self) -> anyhow::Result<ExitCode> {
         match self.command {
             Command::JsWorker => return Ok(baton_calls::serve_worker().map(|()| ExitCode::SUCCESS)?),
-            Command::PdfWorker => return Ok(baton_calls::serve_pdf_worker().map(|()| ExitCode::SUCCESS)?),
+            Command::PdfWorker { bytes } => {
+                return Ok(baton_calls::serve_pdf_worker(bytes).map(|()| ExitCode::SUCCESS)?);
+            }
             _ => {}
         }
         // These report on their runs themselves.
@@ -148,7 +150,7 @@ impl Command {
                 print(String::from_utf8_lossy(&script).trim_end())?;
                 Ok(ExitCode::SUCCESS)
             }
-            Self::JsWorker | Self::PdfWorker => unreachable!("a worker starts no runtime"),
+            Self::JsWorker | Self::PdfWorker { .. } => unreachable!("a worker starts no runtime"),
         }
     }
 }

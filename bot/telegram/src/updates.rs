@@ -235,11 +235,12 @@ fn replied(message: &Value, me: &Me) -> Option<Replied> {
         body: content::read(replied),
         excerpt: quote.or(task).or(option),
         author: account(&replied["from"]).filter(|_| replied.get("sender_chat").is_none()),
-        author_name: [&replied["from"]["first_name"], &replied["from"]["last_name"]]
-            .map(string)
-            .join(" ")
-            .trim()
-            .to_owned(),
+        author_name: match replied.get("sender_chat") {
+            Some(chat) => string(&chat["title"]).to_owned(),
+            None => {
+                [&replied["from"]["first_name"], &replied["from"]["last_name"]].map(string).join(" ").trim().to_owned()
+            }
+        },
         is_ours: replied["from"]["id"] == me.id.0,
         button: replied["reply_markup"]["inline_keyboard"][0][0]["callback_data"].as_str().map(str::to_owned),
     })

@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use baton_core::{
-    Wording,
     call::{Answer, Failure, PromptMessage, Request, Services, Usage},
     chat::Attachment,
 };
@@ -14,8 +13,8 @@ pub trait Caller: Send + Sync {
     /// Makes one attempt. The future is dropped when the node times out or its run is cancelled.
     async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure>;
 
-    /// What a user's document or recording says, or why that is not known. `None` for any other kind of file.
-    async fn read_file(&self, _name: &str, _media_type: &str, _bytes: &[u8]) -> Option<Result<String, Wording>> {
+    /// What a user's document or recording says. `None` for any other kind of file.
+    async fn read_file(&self, _name: &str, _media_type: &str, _bytes: &[u8]) -> Option<crate::FileText> {
         None
     }
 }

@@ -16,7 +16,7 @@ mod settings;
 
 pub use self::{
     caller::{CallContext, Caller},
-    documents::serve_pdf_worker,
+    documents::{FileText, serve_pdf_worker},
     javascript::{Workers, serve_worker},
     live::LiveCaller,
     settings::{CallSettings, McpServerSettings, ProviderSettings},

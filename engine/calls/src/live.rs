@@ -93,13 +93,16 @@ impl Caller for LiveCaller {
         self.attempt(request, context).await.map_err(|failure| self.presentable(failure))
     }
 
-    async fn read_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Option<Result<String, Wording>> {
+    async fn read_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Option<documents::FileText> {
         if !media_type.starts_with("audio/") {
             return documents::read(self.workers.program(), name, media_type, bytes).await;
         }
-        Some(self.models.transcribe(media_type, bytes).await?.map_err(|failure| {
-            tracing::warn!("a recording was not transcribed: {}", self.presentable(failure));
-            Wording::of(|it| &it.file_not_transcribed)
-        }))
+        Some(match self.models.transcribe(media_type, bytes).await? {
+            Ok(words) => (words, None),
+            Err(failure) => {
+                tracing::warn!("a recording was not transcribed: {}", self.presentable(failure));
+                (String::new(), Some(Wording::of(|it| &it.file_not_transcribed)))
+            }
+        })
     }
 }

@@ -82,9 +82,13 @@ pub(super) async fn read_at_most(bytes: usize, response: Response) -> reqwest::R
     let headers = response.headers().clone();
     let Some(body) = read_bytes(bytes, response).await? else { return Ok(None) };
     // reqwest decodes only a response that it reads to the end, however long that is, so it is given this one.
+    replayed(headers, body).text().await.map(Some)
+}
+
+pub(super) fn replayed(headers: http::HeaderMap, body: Vec<u8>) -> Response {
     let mut whole = http::Response::new(body);
     *whole.headers_mut() = headers;
-    Response::from(whole).text().await.map(Some)
+    whole.into()
 }
 
 pub(super) async fn read_bytes(most: usize, mut response: Response) -> reqwest::Result<Option<Vec<u8>>> {

@@ -29,6 +29,10 @@ pub enum Refusal {
     Invalid(String),
     #[error("{}", self.say(&ENGLISH))]
     MessageTooLong,
+    #[error("{}", ENGLISH.link_code_wrong)]
+    WrongCode,
+    #[error("{}", ENGLISH.too_many_attempts)]
+    TooManyAttempts,
     #[error("{}", self.say(&ENGLISH))]
     Fields(Vec<FieldFault>),
     #[error("{0}")]
@@ -41,6 +45,8 @@ impl Refusal {
         match self {
             Self::NotAllowed => phrases.needs_role.clone(),
             Self::OwnRequest => phrases.own_request.clone(),
+            Self::WrongCode => phrases.link_code_wrong.clone(),
+            Self::TooManyAttempts => phrases.too_many_attempts.clone(),
             Self::Changed => phrases.task_changed.clone(),
             Self::Closed(words) => words.say(phrases),
             Self::Claimed(name) => Phrases::fill(&phrases.task_claimed, &[("name", name)]),

@@ -64,8 +64,8 @@ impl<'a> CommandLine<'a> {
 
 impl SlashCommand {
     /// Pipelines' commands come first. `baton check` refuses a clash with one that they may not replace.
-    pub fn all(settings: &Settings, catalog: &Catalog) -> Vec<SlashCommand> {
-        let phrases = &settings.phrases.default;
+    pub fn all(settings: &Settings, catalog: &Catalog, language: Option<&str>) -> Vec<SlashCommand> {
+        let phrases = settings.phrases.of(language);
         let code = Field {
             required: true,
             description: Some(phrases.link_code.clone()),

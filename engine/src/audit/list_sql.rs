@@ -102,7 +102,13 @@ fn entries(query: &AuditQuery, is_rare: bool) -> (String, &'static str) {
         "{found} and not exists (select from tasks where id = activity.task_id and {} offset 0)",
         access::excludes("tasks", "$3")
     );
+    // Who asked is itself a secret from the accused.
+    let shown = format!(
+        "(action <> 'joined' or not exists ({} offset 0))",
+        access::tasks_excluding("activity.conversation_id", "$3")
+    );
     let filters = all_of([
+        (true, &*shown),
         (query.action.is_some(), "action = $5"),
         (query.q.is_some(), &*found),
         (query.from.is_some(), "at >= $8"),
@@ -129,7 +135,7 @@ fn entries(query: &AuditQuery, is_rare: bool) -> (String, &'static str) {
         )
     } else if query.action.as_ref().is_some_and(|action| action != "decided") {
         let (such, order) = newest_with("action", "$5");
-        let filters = all_of([(query.q.is_some(), &*found)]);
+        let filters = all_of([(true, &*shown), (query.q.is_some(), &*found)]);
         format!(
             "select * from activity where action <> 'decided' and {such} and (action, id) < ($5, $1) {filters}
              order by {order} limit $2"

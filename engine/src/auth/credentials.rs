@@ -114,11 +114,10 @@ impl Client {
         // Spent even if it is refused below, since others may have seen it typed.
         let owner = self.engine.spend_link_code(code).await?;
         if !self.engine.may_attempt(ids::derive(&["code", &account.to_string()]), CODE_ATTEMPTS).await? {
-            return Err(Refusal::Conflict("Too many attempts. Try again in 15 minutes.".into()).into());
+            return Err(Refusal::TooManyAttempts.into());
         }
         self.engine.refresh_directory().await?;
-        let wrong = || Refusal::Invalid("That code is wrong or has expired. Get a new one from your profile.".into());
-        let id = owner.ok_or_else(wrong)?;
+        let id = owner.ok_or(Refusal::WrongCode)?;
         let person = self.engine.enabled_person(id)?;
         let mut change = self.engine.pool.begin().await?;
         self.engine.link(&mut change, account, id).await?;

@@ -186,12 +186,10 @@ impl Router {
         else {
             return Ok(kept);
         };
-        match caller.read_file(&name, &media_type, &bytes).await {
-            Some(Ok(text)) if !text.trim().is_empty() => kept.text = Some(clean(text.trim().to_owned())),
-            Some(read) => {
-                kept.unread = Some(self.say_to(sender, &read.err().unwrap_or(Wording::of(|it| &it.file_has_no_text))))
-            }
-            None => {}
+        if let Some((text, gap)) = caller.read_file(&name, &media_type, &bytes).await {
+            kept.text = Some(clean(text.trim().to_owned())).filter(|text| !text.is_empty());
+            let gap = gap.or_else(|| kept.text.is_none().then(|| Wording::of(|it| &it.file_has_no_text)));
+            kept.unread = gap.map(|gap| self.say_to(sender, &gap));
         }
         Ok(kept)
     }

@@ -75,6 +75,12 @@ impl Engine {
         if own.is_empty() && person.is_none() && !rows::has_acted(&self.pool, &identities).await? {
             return Err(Refusal::no_such("person or account").into());
         }
+        if let Some(run) = rows::shared_run(&self.pool, &own).await? {
+            let words = format!(
+                "Others have joined their request, which erasing would cancel. Decide or cancel run {run} first."
+            );
+            return Err(Refusal::Conflict(words).into());
+        }
         let mut conversations = IndexSet::new();
         let (mut events, mut cancelled_runs, mut next) = (Vec::new(), 0, own.clone());
         while !next.is_empty() {

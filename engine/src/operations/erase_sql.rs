@@ -38,6 +38,14 @@ pub(crate) async fn active_roots(pool: &PgPool, conversations: &[ConversationId]
     .await
 }
 
+/// An active run in which a `key` has gathered more than one person's requests.
+pub(crate) async fn shared_run(pool: &PgPool, conversations: &[ConversationId]) -> sqlx::Result<Option<RunId>> {
+    sqlx::query_scalar(
+        "select id from runs where conversation_id = any($1) and ended_at is null
+         and (select count(distinct request ->> 'user_id') from json_array_elements(memory #> '{reserved,requests}') request) > 1 limit 1",
+    ).bind(conversations).fetch_optional(pool).await
+}
+
 pub(crate) async fn events_from(pool: &PgPool, conversations: &[ConversationId]) -> sqlx::Result<Vec<EventId>> {
     sqlx::query_scalar("select id from events where origin = any($1)").bind(conversations).fetch_all(pool).await
 }

@@ -145,7 +145,7 @@ impl Engine {
     }
 
     pub(crate) fn slash_commands(&self) -> Vec<SlashCommand> {
-        SlashCommand::all(&self.settings(), &self.catalog())
+        SlashCommand::all(&self.settings(), &self.catalog(), None)
     }
 
     pub(crate) fn slash_command(&self, name: &str) -> Option<SlashCommand> {

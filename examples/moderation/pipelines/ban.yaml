@@ -1,6 +1,7 @@
 description: Follows each ban. Its member can appeal once, to moderators who had no part in it.
 triggers:
-  - { type: event, name: member.banned }
+  # Two reports may both end in a ban, and there is one appeal against them.
+  - { type: event, name: member.banned, key: "{{ member }}" }
 inputs:
   member: string
   member_name: string
@@ -19,7 +20,7 @@ nodes:
   - name: review
     type: hitl
     assignee: [moderators, senior-moderators]
-    exclude: "[member, moderators]"
+    exclude: "[member, map(context_info.requests, #.fields.moderators)]"
     title: "{{ member_name }} appeals against a ban"
     instructions: "They were banned for this: {{ reason }}\n\nThey say: {{ result.plea }}"
     transitions: { lift: unban, uphold: upheld }

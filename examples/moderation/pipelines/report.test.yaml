@@ -6,7 +6,7 @@ tests:
   - name: a warning goes to the member, who cannot judge their own case
     steps:
       - command: { name: report, target: { text: Buy coins!, by: max }, fields: { why: Adverts } }
-      - task: { title: 1 report on a message by max, instructions: Buy coins!, outcomes: [dismiss, warn, time_out, ban] }
+      - task: { title: 1 report on a message by max, instructions: Buy coins!, outcomes: [dismiss, delete, warn, time_out, ban] }
       - decide: { outcome: dismiss, by: max, refused: true }
       - decide: { outcome: warn, by: ana, refused: true }
       - decide: { outcome: warn, by: ana, fields: { reason: No adverts here. } }
@@ -16,10 +16,10 @@ tests:
 
   - name: reports on one message make one task, which no reporter can cancel
     steps:
-      - command: { name: report, as: troll, target: &post { text: You are all fools, by: troll }, fields: { why: Nothing } }
+      - command: { name: report, as: lee, target: &post { text: You are all fools, by: troll }, fields: { why: Rude } }
       - command: { name: report, as: kim, target: *post, fields: { why: Insults } }
       - command: { name: report, as: kim, target: *post, fields: { why: Still there } }
-      - user: { text: /cancel, as: troll }
+      - user: { text: /cancel, as: lee }
       - task: { title: 2 reports, instructions: "kim: Insults" }
       - expect: { open_tasks: 1 }
 
@@ -39,7 +39,7 @@ tests:
       - decide: { outcome: approve, by: ben }
       - action: ban
       - action: delete_message
-      - bot: { to: "@web:troll", text: You are banned }
+      - bot: { to: "@web:troll", text: decided to ban you }
 
   - name: what the platform refuses goes back to a person
     steps:

@@ -28,20 +28,22 @@ nodes:
       {{ count }} report{{ 's' if count > 1 }} on a message by {{ post.user_name }}
     instructions: |
       {{ post.text | truncate(1000) }}
+      {% if post.attachments %}(Its files are in the inbox.){% endif %}
 
       {% if post.link %}[Go to the message]({{ post.link }}){% endif %}
 
       {% for request in context_info.requests[:5] %}
       - {{ request.user_name }}: {{ request.fields.why }}
+        {% if request.target.text != post.text %}By then it said: {{ request.target.text | truncate(300) }}{% endif %}
       {% endfor %}
     priority: "{{ 'urgent' if context_info.requests | map(attribute='user_id') | unique | list | length >= 5 else 'normal' }}"
     forms: { warn: [reason], time_out: [reason, length], ban: [reason] }
     escalate: { after: 12h, to: senior-moderators }
     notice: Thank you. The moderators will look at it.
     background: true
-    transitions: { dismiss: closed, warn: warn, time_out: time_out, ban: second_opinion }
+    transitions: { dismiss: closed, delete: remove, warn: warn, time_out: time_out, ban: second_opinion }
 
-  # No message to the member names a reporter or a moderator.
+  # No message to the member names a reporter or a moderator. One that they do not accept is listed under Problems.
   - name: warn
     type: send
     to: "@{{ member }}"
@@ -77,7 +79,7 @@ nodes:
   - name: tell_of_ban
     type: send
     to: "@{{ member }}"
-    text: "You are banned: {{ reason }}\n\nWithin 14 days you can /appeal, and other moderators will decide."
+    text: "The moderators have decided to ban you: {{ reason }}\n\nWithin 14 days you can /appeal, and other moderators will decide."
     transitions: { done: ban, error: by_hand }
 
   - name: ban

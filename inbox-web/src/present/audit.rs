@@ -197,7 +197,14 @@ fn action_taken(detail: &Value) -> String {
     let ids = ids
         .iter()
         .filter_map(|(word, key)| Some(format!(" {word} {}", detail[key].as_str().filter(|id| !id.is_empty())?)));
-    let [action, outcome] = ["action", "outcome"].map(|key| super::label(&plain(&detail[key])));
-    let decision = detail.get("decided_by").map(|names| format!(", after {} chose “{outcome}”", list(names)));
-    format!("“{action}”{}", ids.chain(decision).collect::<String>())
+    let label = |value: &Value| super::label(&plain(value));
+    let decisions = detail["decisions"].as_array().into_iter().flatten();
+    let decisions =
+        Vec::from_iter(decisions.map(|it| format!("{} chose “{}”", list(&it["by"]), label(&it["outcome"]))));
+    let cause = match detail["run_of"].as_str() {
+        Some(who) => format!(", in a run that {who} began"),
+        None if decisions.is_empty() => String::new(),
+        None => format!(", after {}", decisions.join(" and ")),
+    };
+    format!("“{}”{}{cause}", label(&detail["action"]), String::from_iter(ids))
 }

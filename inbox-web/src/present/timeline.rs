@@ -53,6 +53,9 @@ pub enum What {
 
 #[derive(Clone)]
 pub struct File {
+    pub id: uuid::Uuid,
+    /// It is from the message that was replied to or reported.
+    pub is_quoted: bool,
     pub name: String,
     pub url: String,
     pub is_picture: bool,
@@ -131,6 +134,8 @@ fn message(path: &str, message: &Message, user: &str, writer: Option<&str>) -> I
         Author::Bot | Author::Notice | Author::Elsewhere => What::Bot(message.markdown()),
     };
     let file = |attachment: &Attachment| File {
+        id: attachment.id,
+        is_quoted: attachment.is_quoted,
         name: attachment.name.clone(),
         url: format!("{path}/files/{}/{}", message.seq, attachment.id),
         is_picture: is_picture(attachment),

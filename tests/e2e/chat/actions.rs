@@ -171,7 +171,14 @@ nodes:
         + "\n  - {name: review, type: hitl, assignee: mods, transition: ban}";
     let (allowed, own) =
         (open.replace("form:", "allow: [mods], form:"), open.replace("{{ who }}", "{{ context_info.user_id }}"));
-    for (pipeline, is_open) in [(open, true), (&reviewed, false), (&allowed, false), (&own, false)] {
+    let unanswered = reviewed.replace("transition: ban", "timeout: 1h, transitions: {approve: END, timeout: ban}");
+    let misspelt = project
+        .pipeline("main", &open.replace("{{ who }}", "{{ context_info.target.author }}"))
+        .run(&["check", "pipelines"])
+        .await;
+    has(&misspelt.stdout, "`context_info.target` has no `author`");
+    for (pipeline, is_open) in [(open, true), (&unanswered, true), (&reviewed, false), (&allowed, false), (&own, false)]
+    {
         let output = project.pipeline("main", pipeline).run(&["check", "pipelines"]).await;
         let printed = format!("{}{}", output.stdout, output.stderr);
         assert_eq!(

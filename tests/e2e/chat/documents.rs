@@ -40,6 +40,8 @@ async fn a_file_that_cannot_be_read_is_said_to_be_so(platform: Platform) {
     let (_server, dm) = (scene.serve().await, scene.ana.dm());
     for (name, bytes, words) in [
         ("scan.pdf", pdf::with_pages(&[""]), "it has no text that can be read"),
+        ("mixed.pdf", pdf::with_pages(&["Invoice", ""]), "page 2 has no text"),
+        ("excel.csv", b"M\xFCller;12".to_vec(), "I cannot read its encoding"),
         ("cut.pdf", pdf::with_pages(&["Invoice"])[..200].to_vec(), "it could not be read"),
         ("hostile.pdf", pdf::endless(), "it could not be read"),
         ("long.txt", "word ".repeat(200_000).into(), "only its beginning is read"),
@@ -86,8 +88,9 @@ async fn a_voice_message_becomes_the_users_words(platform: Platform) {
 }
 
 async fn a_pipeline_sends_an_attachment_a_download_and_made_text(platform: Platform) {
-    let (url, _shop) =
-        serve(Router::new().route("/chart.png", get(async || ([("content-type", "image/png")], PICTURE))));
+    let (url, _shop) = serve(
+        Router::new().route("/chart.png", get(async || ([("content-type", "application/octet-stream")], PICTURE))),
+    );
     let pipeline = format!(
         r#"
 triggers: [{{type: message}}]
@@ -107,4 +110,25 @@ nodes:
     assert!(chart.is_picture && chart.files[0].bytes == PICTURE);
     assert_eq!(dm.file("a.csv").await.files[0].bytes, "said\ngrößer");
     dm.shows("Here you are").await;
+}
+
+#[tokio::test]
+async fn what_a_guardrail_finds_in_a_file_reaches_no_model_through_a_key() {
+    let pipeline = "
+triggers: [{type: message}]
+entry_point: screen
+nodes:
+  - {name: screen, type: guardrail, checks: [pii], transition: copy}
+  - {name: copy, type: script, script: {updates: {file: 'context_info.attachments[0].text'}}, transition: sum_up}
+  - {name: sum_up, type: prompt, input: [file], transition: END}
+";
+    let scene = Scene::new(Platform::Telegram, pipeline).await;
+    let model = scene.with_model().await;
+    model.will(Reply::text("Read it."));
+    let _server = scene.serve().await;
+    scene.ana.send(
+        &scene.ana.dm(),
+        Draft::new("see").with_file("a.txt", "text/plain", "Card 5555\n5555 5555 4444, bo@a.test"),
+    );
+    has(&model.request(0).await.last_user_text(), "Card [card], [email]");
 }

@@ -103,3 +103,16 @@ async fn a_raid_loses_nobody_and_a_reply_goes_ahead_of_its_greetings(platform: P
     assert!(scene.count("outbox").await > 900);
     assert_eq!(scene.count("runs").await, 1_002);
 }
+
+#[tokio::test]
+async fn asking_again_to_join_ends_the_earlier_run_and_its_deadline() {
+    let (scene, lobby) = with_lobby(Platform::Telegram, "").await;
+    scene.project.pipeline("main", &EXAMPLE.replace("telegram:-1007007", &lobby.address()));
+    let (_server, nia) = (scene.serve().await, scene.chat.outsider("Nia"));
+    for age in [60, 0] {
+        scene.chat.backdate(std::time::Duration::from_secs(age));
+        nia.apply(&lobby);
+        has(&nia.dm().next().await.text, "Welcome");
+    }
+    assert_eq!(Vec::from_iter(scene.runs().await.iter().map(|run| run["status"].clone())), ["waiting", "cancelled"]);
+}

@@ -66,6 +66,7 @@ async fn what_cannot_be_said_privately_waits_for_the_next_command() {
 #[tokio::test]
 async fn on_telegram_a_command_is_deleted_and_a_stranger_is_invited_to_the_direct_chat() {
     let scene = Scene::new(Platform::Telegram, LICENCE).await;
+    scene.chat.let_bot_moderate();
     let (_server, general, kai) = (scene.serve().await, scene.chat.group("general"), scene.chat.stranger("Kai"));
     scene.ana.command(&general, "licence", &[]).await;
     scene.ana.dm().shows("Which plan?").await;

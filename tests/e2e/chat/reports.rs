@@ -20,6 +20,7 @@ on_both_platforms!(
     forty_reports_make_one_task_and_the_accused_learns_no_name,
     other_moderators_decide_the_appeal_against_a_ban,
     the_copy_outlives_the_message_until_its_author_is_erased,
+    an_accused_admin_learns_of_no_reporter_and_no_reporter_decides,
 );
 
 /// Bo moderates, Cy is his senior, and Eve writes in the lobby.
@@ -80,7 +81,10 @@ async fn forty_reports_make_one_task_and_the_accused_learns_no_name(platform: Pl
     let entry = |action: &str| log.as_array().unwrap().iter().rfind(|it| it["action"] == action).unwrap();
     let (acted, decided) = (entry("acted"), entry("decided"));
     assert!(acted["task_id"].is_string() && acted["task_id"] == decided["task_id"], "{acted}");
-    assert_eq!((&acted["detail"]["action"], &acted["detail"]["decided_by"]), (&json!("timeout"), &json!(["Bo"])));
+    assert_eq!(
+        (&acted["detail"]["action"], &acted["detail"]["decisions"]),
+        (&json!("timeout"), &json!([{"outcome": "time_out", "by": ["Bo"]}]))
+    );
 }
 
 async fn other_moderators_decide_the_appeal_against_a_ban(platform: Platform) {
@@ -92,7 +96,7 @@ async fn other_moderators_decide_the_appeal_against_a_ban(platform: Platform) {
     // Bo reads the channel and is excluded, so the card goes to Cy directly.
     scene.cy.press(&scene.cy.dm().shows("Ban Eve?").await, "Approve");
     scene.eve.becomes(|it| it.is_banned).await;
-    has(&scene.eve.dm().texts().concat(), "You are banned: Be kind.");
+    has(&scene.eve.dm().texts().concat(), "decided to ban you: Be kind.");
     until("the ban's own run", async || scene.count("runs where pipeline = 'ban'").await == 1).await;
 
     scene.eve.command(&scene.eve.dm(), "appeal", &[("plea", json!("It was a joke"))]).await;
@@ -139,7 +143,8 @@ async fn on_telegram_it_must_be_a_reply_and_a_stranger_is_invited_without_their_
     has(&lobby.next().await.text, "as a reply to the message");
     let shy = scene.chat.stranger("Shy");
     shy.command_on(&scene.eve.say_in(&lobby, "Fools"), "report", "").await;
-    assert!(!lobby.next().await.text.contains("Shy"));
+    let invitation = lobby.next().await;
+    assert!(!invitation.text.contains("Shy") && !invitation.buttons.is_empty());
     shy.say("/start open");
     shy.dm().shows(WHY).await;
     shy.say("It is rude");
@@ -156,4 +161,23 @@ async fn in_try_it_the_command_is_about_the_message_before_it() {
         admin.post("/api/v1/test-chat?wait=true", json!({ "text": text })).await.expect(200);
     }
     has(&scene.staff.next().await.text, "You are all fools");
+}
+
+async fn an_accused_admin_learns_of_no_reporter_and_no_reporter_decides(platform: Platform) {
+    let (scene, lobby) = community(platform).await;
+    let accused = scene.project.user_token("Eve", &["--admin", "--link", &scene.eve.account()]).await;
+    let (token, kim) = (scene.project.user_token("Dee", &["--role", "moderators"]).await, scene.chat.user("Kim"));
+    let server = scene.serve().await;
+    let (dee, post) = (server.api(&token), scene.eve.say_in(&lobby, "Fools"));
+    for (reporter, tasks) in [(&scene.eve, 1), (&scene.ana, 2), (&kim, 2), (&scene.bo, 2)] {
+        report(reporter, &post).await;
+        dee.open_tasks(tasks).await;
+    }
+    let card = scene.staff.shows("3 reports").await;
+    has(&scene.bo.press(&card, "Dismiss").answer().await, "You asked for this");
+    for path in ["audit", "audit?q=rude", "conversations", "conversations?q=rude"] {
+        let shown = server.api(&accused).get(&format!("/api/v1/{path}")).await.expect(200).to_string();
+        assert!(!shown.contains("joined") && !shown.contains("It is rude"), "{path}: {shown}");
+    }
+    has(&scene.project.run(&["erase", "--yes", &scene.ana.account()]).await.stderr, "Others have joined their request");
 }

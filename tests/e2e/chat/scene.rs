@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub const REFUND: &str = include_str!("../../pipelines/refund.yaml");
 pub const ASSISTANT: &str = include_str!("../../pipelines/assistant.yaml");
-pub const PICTURE: &[u8] = b"\x89PNG a screenshot";
+pub const PICTURE: &[u8] = b"\x89PNG\0a screenshot";
 pub const ECHO: &str = "
 triggers: [{type: message}]
 entry_point: echo

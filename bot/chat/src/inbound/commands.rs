@@ -149,8 +149,8 @@ impl InboundHandler {
                 )
                 .await
             }
-            CommandKind::Start => Ok(Some(self.help(&phrases.welcome))),
-            CommandKind::Help => Ok(Some(self.help(&phrases.help))),
+            CommandKind::Start => Ok(Some(self.help(&phrases.welcome, origin.chat_info.language.as_deref()))),
+            CommandKind::Help => Ok(Some(self.help(&phrases.help, origin.chat_info.language.as_deref()))),
             CommandKind::Link if !private && !origin.is_direct() => {
                 self.void_link_code(origin, &entries).await.map(Some)
             }

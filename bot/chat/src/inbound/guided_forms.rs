@@ -6,7 +6,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use baton_core::{
-    chat::{Chat, ChatInfo, Destination, Speaker, TargetMessage},
+    chat::{Chat, ChatInfo, Destination, TargetMessage},
     field::{Entry, Field, GuidedForm},
     ids::ConversationId,
     pipeline::ButtonTrigger,
@@ -225,11 +225,6 @@ impl InboundHandler {
             Err(failure) => warn!(chat = %origin.speaker.chat, "cannot ask for a form's field: {failure}"),
         }
         progress.is_unasked = progress.prompt.is_none();
-        if let Some(chat) = progress.began_in.clone().filter(|_| progress.is_unasked && progress.began_with.1.is_some())
-        {
-            let unnamed = Speaker { chat, user_name: String::new(), ..origin.speaker.clone() };
-            self.sender.invite(&unnamed, origin.chat_info.language.as_deref()).await;
-        }
         self.keep(&origin, progress).await;
     }
 

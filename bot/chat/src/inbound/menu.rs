@@ -11,7 +11,11 @@ const MOST_COMMANDS: usize = 100;
 impl InboundHandler {
     /// The menu. The pipelines' commands that it has no room for still work where they can be typed.
     pub fn slash_commands(&self) -> Vec<SlashCommand> {
-        let mut commands = self.client().slash_commands();
+        self.slash_commands_in(None)
+    }
+
+    fn slash_commands_in(&self, language: Option<&str>) -> Vec<SlashCommand> {
+        let mut commands = SlashCommand::all(&self.client().settings(), &self.client().catalog(), language);
         let added = commands.iter().filter(|slash_command| slash_command.kind == CommandKind::Pipeline).count();
         commands.drain(added - commands.len().saturating_sub(MOST_COMMANDS)..added);
         commands
@@ -21,7 +25,7 @@ impl InboundHandler {
         self.client().slash_command(name).is_some()
     }
 
-    pub(super) fn help(&self, opening: &str) -> Document {
-        Document::markdown(opening).text(&SlashCommand::list(&self.slash_commands()))
+    pub(super) fn help(&self, opening: &str, language: Option<&str>) -> Document {
+        Document::markdown(opening).text(&SlashCommand::list(&self.slash_commands_in(language)))
     }
 }

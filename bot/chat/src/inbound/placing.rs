@@ -42,7 +42,11 @@ impl InboundHandler {
             if has_thread { origin.clone() } else { self.sender.in_private(origin).await.map_err(unavailable)? };
         // A raid must not go ahead of replies, and whoever reports a message must not be named where its author reads.
         if placed.routing.began_in.is_some() && !origin.is_direct() && trigger.join().is_none() {
-            self.sender.expect(&placed, Some(origin).filter(|_| !matches!(trigger, Trigger::MessageCommand(_))));
+            let mut invited = origin.clone();
+            if matches!(trigger, Trigger::MessageCommand(_)) {
+                invited.speaker.user_name.clear();
+            }
+            self.sender.expect(&placed, Some(&invited));
         }
         if trigger.ticket_life().is_some() {
             let ticket = self.router.next_ticket(&origin.speaker.account(), &bundle.root().name).await?;

@@ -7,6 +7,7 @@ use baton_text::yaml::{Diagnostic, closest};
 
 use super::{Checker, Section};
 use crate::{
+    chat::TargetMessage,
     load::Draft,
     pipeline::{Node, RESERVED_KEYS, is_reserved},
 };
@@ -90,6 +91,7 @@ impl Checker<'_> {
 
     pub(super) fn check_expression(&mut self, pointer: &str, expression: &Expression, locals: &[&str]) {
         self.check_syntax(pointer, expression.syntax_error());
+        self.check_target_fields(pointer, expression.source());
         for mut fault in self.unknown_reads(pointer, expression.reads(), locals) {
             if fault.message.contains(&format!("`{}`", expression.source().trim())) {
                 let advice = format!("if it is meant as text, write \"'{}'\"", expression.source().trim());
@@ -101,7 +103,22 @@ impl Checker<'_> {
 
     pub(super) fn check_template(&mut self, pointer: &str, template: &Template, locals: &[&str]) {
         self.check_syntax(pointer, template.syntax_error());
+        self.check_target_fields(pointer, template.source());
         self.found.extend(self.unknown_reads(pointer, template.reads(), locals));
+    }
+
+    /// A misspelt field would be `nil`, and in an `exclude` that would let the accused decide.
+    fn check_target_fields(&mut self, pointer: &str, source: &str) {
+        let path = "context_info.target";
+        for (at, _) in source.match_indices(path) {
+            let rest = source[at + path.len()..].trim_start_matches('?').strip_prefix('.').unwrap_or_default();
+            let name = rest.split(|next: char| !next.is_alphanumeric() && next != '_').next().unwrap_or_default();
+            let blank = serde_json::json!(TargetMessage::default());
+            if let Some(fields) = blank.as_object().filter(|fields| !name.is_empty() && !fields.contains_key(name)) {
+                let fields = Vec::from_iter(fields.keys().map(String::as_str)).join(", ");
+                self.error(pointer, format!("`{path}` has no `{name}`; it has {fields}"));
+            }
+        }
     }
 
     /// Without quotes, YAML takes `+4930123456` and `1.10` for numbers, and the end of `Order #5` for a comment.

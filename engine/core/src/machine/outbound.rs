@@ -10,7 +10,7 @@ use crate::{
     Phrases,
     chat::{
         Attachment, Author, Destination, Message, Options, Outbound, OutboundMessage, Platform, Rating, Speaker,
-        UserMessage,
+        TargetMessage, UserMessage,
     },
     ids::{CallId, RunId},
     pipeline::{Fault, Outgoing, Question, sendable},
@@ -27,8 +27,8 @@ impl Conversation {
         let guest = writer.filter(|writer| self.is_guest(writer));
         let (name, guest_account) = guest.map(|it| (it.user_name.clone(), it.account().to_string())).unzip();
         let quoted = message.replied_to.filter(|it| it.seq != Some(self.record.last_seq) && !it.text.is_empty());
-        let (reply_to, reply_to_account) =
-            quoted.map_or((None, None), |it| (Some(it.text), message.replied_to_account));
+        let is_copied = quoted.is_some() || message.attachments.iter().any(|file| file.is_quoted);
+        let (reply_to, reply_to_account) = (quoted.map(|it| it.text), message.replied_to_account.filter(|_| is_copied));
         let next = self.next_message(Author::User, Markdown::from(&message.text), None, at);
         self.append(Message {
             attachments: message.attachments,
@@ -42,6 +42,23 @@ impl Conversation {
 
     pub(super) fn file_command(&mut self, line: &str, at: DateTime<Utc>) {
         let message = self.next_message(Author::Command, line.into(), None, at);
+        self.append(message);
+    }
+
+    /// Staff read the message that it is about with it. No model does, since it is not the user's.
+    pub(super) fn file_command_on(
+        &mut self,
+        line: &str,
+        target: &TargetMessage,
+        platform: Platform,
+        at: DateTime<Utc>,
+    ) {
+        let message = Message {
+            reply_to: Some(target.text.clone()).filter(|text| !text.is_empty()),
+            reply_to_account: target.user_id.as_ref().map(|id| format!("{platform}:{id}")),
+            attachments: target.attachments.clone(),
+            ..self.next_message(Author::Command, line.into(), None, at)
+        };
         self.append(message);
     }
 

@@ -1,9 +1,9 @@
 //! Requests that a trigger's `key` gathers into one run, which is mostly in another conversation than theirs.
 
-use serde_json::Map;
+use std::collections::BTreeSet;
 
 use super::{Command, CommandInfo, Conversation, Halt, Reply, Run, Target, World};
-use crate::{ids::RunId, limits, pipeline::JoinedRequest};
+use crate::{chat::TargetMessage, ids::RunId, limits, people::Identity, pipeline::JoinedRequest};
 
 /// Each has been committed by its own conversation. One that the run has already is passed over.
 pub struct AddRequests {
@@ -23,32 +23,39 @@ impl Command for AddRequests {
         let family: Vec<_> = conversation.active_runs().filter(is_of_it).map(|run| (run.id, run.own_task())).collect();
         family.iter().try_for_each(|(run, _)| conversation.ready_to_visit(*run))?;
         for (run, task) in family {
-            conversation.with_run(run, |_, run| self.requests.iter().for_each(|request| run.add_request(request)));
+            let requesters = conversation.with_run(run, |_, run| {
+                self.requests.iter().for_each(|request| run.add_request(request));
+                run.later_requesters()
+            });
             let Some(mut task) = task.and_then(|id| conversation.tasks.get(&id)).cloned() else { continue };
             let (fields, quorum) = (
                 task.form.iter().map(|it| (it.name.clone(), it.value.clone())).collect(),
                 (task.quorum, task.role_quorum.clone()),
             );
-            let before = (task.title.clone(), task.instructions.clone(), task.priority);
+            task.later_requesters = requesters.unwrap_or_default();
             // A request must not change how many votes are needed, nor stop those that are being cast.
-            if conversation.reword(&mut task, &fields, world).is_ok()
-                && before != (task.title.clone(), task.instructions.clone(), task.priority)
-            {
+            if conversation.reword(&mut task, &fields, world).is_ok() {
                 (task.quorum, task.role_quorum) = quorum;
-                conversation.save(task);
             }
+            conversation.save(task);
         }
         Ok(Reply::Ready(()))
     }
 }
 
 impl Run {
+    pub(super) fn later_requesters(&self) -> Vec<Identity> {
+        let later = self.memory.reserved.requests.iter().skip(1).filter_map(|request| request.by_id.clone());
+        BTreeSet::from_iter(later).into_iter().collect()
+    }
+
     fn add_request(&mut self, request: &JoinedRequest) {
         let requests = &mut self.memory.reserved.requests;
-        let fields = if requests.len() < limits::REQUESTS_WITH_FIELDS { request.fields.clone() } else { Map::new() };
+        let whole = Some(request).filter(|_| requests.len() < limits::REQUESTS_WITH_FIELDS);
+        let (fields, target) = whole.map(|it| (it.fields.clone(), it.target.clone())).unwrap_or_default();
         let is_known = requests.iter().any(|it| it.id == request.id);
         if !is_known && requests.len() < limits::REQUESTS {
-            requests.push(JoinedRequest { fields, ..request.clone() });
+            requests.push(JoinedRequest { fields, target, ..request.clone() });
         }
     }
 }
@@ -62,9 +69,16 @@ impl Conversation {
 
         JoinedRequest {
             id: run.id,
+            by_id: run.memory.reserved.requester.as_ref().map(|who| who.identity.clone()),
             user_id,
             user_name,
             at: world.now,
+            target: run
+                .memory
+                .reserved
+                .target
+                .clone()
+                .map(|it| Box::new(TargetMessage { attachments: Vec::new(), ..*it })),
             fields: fields.map(|(key, value)| (key.clone(), value.clone())).collect(),
         }
     }

@@ -22,6 +22,8 @@ use crate::{
 /// An error's message is stored with the run, in its trace and in `last_error`.
 const ERROR_CHARACTERS: usize = 2_000;
 
+const LOGGED_DECISIONS: usize = 5;
+
 impl Conversation {
     pub(super) fn react(&mut self, run: &mut Run, signal: Signal, world: &mut World) {
         // Children can end by the thousand in one batch, so their endings share one budget.
@@ -126,18 +128,25 @@ impl Conversation {
         acted
     }
 
-    /// Each entry names the decision that led to it.
+    /// Each entry names the decisions that led to it, or else whose run it is.
     fn log_steps(&mut self, run: &Run, entries: Vec<(&'static str, Option<String>, Value)>, world: &World) {
         for (action, text, mut detail) in entries {
             let decided = self.lineage(run).map(|run| &run.memory.reserved).find(|it| it.decided_task.is_some());
-            if let Some(decision) = decided.and_then(|it| it.hitl_decisions.last()) {
-                detail["outcome"] = decision["outcome"].clone();
+            let summary = |decision: &Value| {
                 let agreeing = decision["votes"]
                     .as_array()
                     .into_iter()
                     .flatten()
                     .filter(|it| it["outcome"] == decision["outcome"]);
-                detail["decided_by"] = agreeing.map(|vote| vote["by"].clone()).collect();
+                json!({ "outcome": decision["outcome"], "by": Value::from_iter(agreeing.map(|vote| vote["by"].clone())) })
+            };
+            match (decided, &run.memory.reserved.requester) {
+                (Some(it), _) => {
+                    detail["decisions"] =
+                        it.hitl_decisions.iter().rev().take(LOGGED_DECISIONS).rev().map(summary).collect()
+                }
+                (None, Some(who)) => detail["run_of"] = json!(who.identity),
+                (None, None) => {}
             }
             let (conversation, task) = (Some(self.id), decided.and_then(|it| it.decided_task));
             let entry = NewAuditEntry::new(world.now, action, None);

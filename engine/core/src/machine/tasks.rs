@@ -19,6 +19,8 @@ impl Conversation {
     pub(super) fn open_task(&mut self, run: &mut Run, order: TaskOrder, world: &World) -> TaskId {
         let now = world.now;
         let (instructions, layout) = order.card.instructions.into_parts();
+        let is_report = self.lineage(run).any(|it| it.memory.reserved.trigger == "message_command");
+        let target = run.memory.reserved.target.as_ref().filter(|_| is_report);
         let mut task = Task {
             id: TaskId(world.new_id()),
             run_id: run.id,
@@ -42,6 +44,8 @@ impl Conversation {
             forms: order.forms,
             votes: Vec::new(),
             requester: run.memory.reserved.requester.clone(),
+            later_requesters: run.later_requesters(),
+            reported_files: target.map(|it| it.attachments.iter().map(|file| file.id).collect()),
             allow_self: order.allow_self,
             excluded: order.excluded,
             assigned_to: None,

@@ -4,7 +4,7 @@ use serde_json::Map;
 
 use super::{Closer, Conversation, Need, Run, Waiting, World, starting::Admission, takeover_bundle};
 use crate::{
-    chat::{Inbound, RepliedTo, Speaker, Surface, TargetMessage, UserCommand, UserMessage},
+    chat::{Inbound, Speaker, Surface, TargetMessage, UserCommand, UserMessage},
     field::{Entries, Entry, Field},
     ids::RunId,
     people::{Actor, Principal},
@@ -79,9 +79,8 @@ impl Conversation {
 
     /// Ends a live chat if there is one; else what is in the foreground; else the latest that `/new` left behind.
     pub(super) fn cancel_latest(&mut self, user: &Principal, guest: Option<&Speaker>, world: &World) -> bool {
-        // Nobody can withdraw what others have asked for too.
-        let is_shared = |run: &Run| run.memory.reserved.requests.windows(2).any(|it| it[0].user_id != it[1].user_id);
-        let cancellable = |run: &&Run| run.parent.is_none() && run.memory.ending.is_none() && !is_shared(run);
+        let cancellable =
+            |run: &&Run| run.parent.is_none() && run.memory.ending.is_none() && run.memory.reserved.can_be_withdrawn();
         let mut runs: Vec<_> =
             self.takeover().filter(|_| guest.is_none()).map(|task| task.run_id).into_iter().collect();
         if runs.is_empty() {
@@ -160,18 +159,30 @@ impl Conversation {
                 Err(reason) => return Ok(Some(reason)),
             };
         }
-        let admission = self.admission(&mut run, trigger.key(), world)?;
+        // Whoever reports themselves must neither get the others' reports into their own chat, nor learn of them.
+        let is_accused = target.is_some_and(|it| it.user_id.as_ref() == Some(&inbound.speaker.user_id));
+        let admission = self.admission(&mut run, trigger.key().filter(|_| !is_accused), world)?;
         let answer = matches!(admission, Admission::Joins(_)).then(|| phrases.already_in_progress.clone());
-        if !line.is_empty() {
-            let request = UserMessage { text: line, ..UserMessage::default() };
-            // Staff read the message that it is about with it.
-            let about = target.map(|it| UserMessage {
-                replied_to: Some(RepliedTo { text: it.text.clone(), seq: None }),
-                replied_to_account: it.user_id.as_ref().map(|id| format!("{}:{id}", inbound.speaker.chat.platform)),
-                attachments: it.attachments.clone(),
-                ..request.clone()
-            });
-            self.file(about.unwrap_or(request), None, world.now);
+        if trigger.join().is_some() && answer.is_none() {
+            // What their earlier join still waits for, such as a deadline that removes them, is void now.
+            let is_earlier = |it: &&Run| {
+                it.memory.reserved.trigger == trigger.kind()
+                    && it.pipeline.name == run.pipeline.name
+                    && it.memory.reserved.chat_info.server == inbound.chat_info.server
+                    && it.memory.ending.is_none()
+            };
+            Vec::from_iter(self.runs_of(None).filter(is_earlier).map(|it| it.id))
+                .into_iter()
+                .for_each(|id| self.cancel_as(id, None));
+        }
+        match target {
+            // No task here excludes the accused, so nothing of the report may stay here.
+            Some(target) if answer.is_some() => {
+                self.effects.deleted_attachments.extend(target.attachments.iter().map(|it| it.id))
+            }
+            Some(target) => self.file_command_on(&line, target, inbound.speaker.chat.platform, world.now),
+            None if line.is_empty() => {}
+            None => self.file(UserMessage { text: line, ..UserMessage::default() }, None, world.now),
         }
         self.begin_request(world);
         if answer.is_none() {

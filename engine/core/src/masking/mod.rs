@@ -44,7 +44,7 @@ pub struct Line<'a> {
 }
 
 impl Rule {
-    fn finder(&self) -> impl Fn(&str) -> Vec<Finding> {
+    pub(crate) fn finder(&self) -> impl Fn(&str) -> Vec<Finding> + use<> {
         let pattern = if let Self::Deny(source) = self { Some(Regex::new(source)) } else { None };
         move |text| match &pattern {
             None => pii::find(text),

@@ -18,6 +18,8 @@ struct Detector {
 // Word boundaries are ASCII ones, since many scripts put no space between a word and a number.
 static DETECTORS: LazyLock<[Detector; 4]> = LazyLock::new(|| {
     let detector = |label, pattern: &str, confirms| {
+        // A document may break a line anywhere. Only check digits can tell that the next one goes on with a number.
+        let pattern = pattern.replace("BREAK", r"(?:GAP|\n(?:> )?)");
         let pattern = pattern.replace(r"\b", r"(?-u:\b)").replace("GAP", r"[ \u{A0}\u{202F}.\-]");
         Detector { label, pattern: Regex::new(&pattern).expect("a valid pattern"), confirms }
     };
@@ -29,8 +31,8 @@ static DETECTORS: LazyLock<[Detector; 4]> = LazyLock::new(|| {
     ];
     [
         detector(EMAIL, r"[\w.%+'\-]+@[\w\-]+(?:\.[\w\-]+)*\.\p{L}{2,}", |_| true),
-        detector("[iban]", r"\b[A-Za-z]{2}[0-9]{2}(?:GAP?[A-Za-z0-9]){11,30}\b", is_iban),
-        detector("[card]", r"\b[2-6](?:GAP{0,3}[0-9]){12,18}\b", is_card),
+        detector("[iban]", r"\b[A-Za-z]{2}[0-9]{2}(?:BREAK{0,2}[A-Za-z0-9]){11,30}\b", is_iban),
+        detector("[card]", r"\b[2-6](?:BREAK{0,3}[0-9]){12,18}\b", is_card),
         detector("[phone]", &phones.join("|"), |_| true),
     ]
 });
@@ -96,6 +98,7 @@ mod tests {
             ("卡号4111-1111-1111-1111谢谢", "卡号[card]谢谢"),
             ("DE89 3704 0044 0532 0130 00 is mine", "[iban] is mine"),
             ("gb82west12345698765432", "[iban]"),
+            ("5555 \n5555 5555 4444, DE89\n> 3704 0044 0532 0130 00", "[card], [iban]"),
             ("+49 (171) 123-4567, or 030 12345678", "[phone], or [phone]"),
             ("(415) 555-0132 or 415.555.0132 or 4155550132", "[phone] or [phone] or [phone]"),
         ] {

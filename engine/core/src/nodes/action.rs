@@ -82,7 +82,7 @@ impl Behaviour for ActionNode {
         }
         let role = self.role.as_ref().and_then(|role| id_in(role.as_literal()?)).map(|(_, id)| id.to_owned());
         outliner.outline.action = Some(ActionUse { action, role, chat: chat.and_then(Result::ok) });
-        let chosen = [("user", &self.user), ("role", &self.role)].into_iter();
+        let chosen = [("user", &self.user), ("role", &self.role), ("message", &self.message)].into_iter();
         outliner.outline.privileged =
             chosen.filter_map(|(name, it)| Some((Outliner::path(&[name]), it.clone()?))).collect();
     }
@@ -129,7 +129,7 @@ impl ActionNode {
         let is_test = |chat: &Chat| chat.platform == Platform::Web;
         let id = |name: &str, template| match render(template)? {
             None => Ok(String::new()),
-            Some(text) => match id_in(&text) {
+            Some(text) => match id_in(&text).filter(|_| name == "role" || !text.trim().starts_with("<@&")) {
                 Some((Some(platform), _)) if platform != chat.platform.as_str() && !is_test(&chat) => {
                     Err(Fault(format!("`{name}` is on {platform}, and the chat is on {}", chat.platform)))
                 }

@@ -54,7 +54,7 @@ fn read(mut file: Value) -> Result<Attachment, Fault> {
             })
         }
         _ => Err(Fault(format!(
-            "`files` must give attachments, a downloaded file or `{{name, text}}`, not {}",
+            "`files` must give attachments or `{{name, text}}`, which is also how a download that is text or JSON is sent; not {}",
             baton_text::shorten(&file.to_string(), 60)
         ))),
     }

@@ -164,7 +164,10 @@ impl Guardrail {
                 Check::Deny(pattern) => Rule::Deny(pattern.source.clone()),
                 Check::MaxLength(_) | Check::Rule(_) => continue,
             };
-            masking::remember(visit.masks, rule, *visit.last_seq, found());
+            let (find, files) =
+                (rule.finder(), visit.reserved.attachments.iter().filter_map(|file| file.text.as_deref()));
+            let in_files = files.flat_map(|text| find(text).into_iter().map(|(range, _)| &text[range]));
+            masking::remember(visit.masks, rule, *visit.last_seq, found().chain(in_files));
         }
     }
 

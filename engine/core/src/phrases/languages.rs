@@ -31,7 +31,9 @@ impl Phrasebook {
 }
 
 fn language_tag(written: &str) -> String {
-    written.to_lowercase().replace('_', "-")
+    let tag = written.to_lowercase().replace('_', "-");
+    // Apps differ in what they call Norwegian.
+    if tag.split('-').next() == Some("nb") { tag.replacen("nb", "no", 1) } else { tag }
 }
 
 impl<'de> Deserialize<'de> for Phrasebook {

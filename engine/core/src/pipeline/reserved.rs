@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     chat::{Attachment, ChatInfo, Speaker, TargetMessage},
     ids::{RunId, TaskId},
-    people::Who,
+    people::{Identity, Who},
     run_status::RunStatus,
 };
 
@@ -92,10 +92,21 @@ pub struct Reserved {
 pub struct JoinedRequest {
     /// That of the run that it started, or would have.
     pub id: RunId,
+    pub by_id: Option<Identity>,
     pub user_id: Option<String>,
     pub user_name: Option<String>,
     pub at: DateTime<Utc>,
     pub fields: Map<String, Value>,
+    /// The message that it is about, as that read at the time, without its files.
+    pub target: Option<Box<TargetMessage>>,
+}
+
+impl Reserved {
+    /// Not if others have asked for it too, or it is a report on which staff have begun to act.
+    pub(crate) fn can_be_withdrawn(&self) -> bool {
+        self.requests.windows(2).all(|it| it[0].user_id == it[1].user_id)
+            && (self.trigger != "message_command" || self.hitl_decisions.is_empty())
+    }
 }
 
 fn is_blank(info: &ChatInfo) -> bool {

@@ -29,7 +29,8 @@ impl Task {
     }
 
     pub(crate) fn is_own_request(&self, principal: &Principal) -> bool {
-        !self.allow_self && self.requester.as_ref().is_some_and(|requester| principal.is(&requester.identity))
+        let mut requesters = self.requester.iter().map(|who| &who.identity).chain(&self.later_requesters);
+        !self.allow_self && requesters.any(|identity| principal.is(identity))
     }
 
     pub(super) fn is_assigned_to(&self, principal: &Principal) -> bool {

@@ -99,6 +99,12 @@ pub struct Task {
     pub votes: Vec<Vote>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requester: Option<Who>,
+    /// Whoever has asked for the same since, through a trigger's `key`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub later_requesters: Vec<Identity>,
+    /// If it is about a reported message, that message's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reported_files: Option<Vec<uuid::Uuid>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_self: bool,
     /// In lower case; compared with [`Principal::aliases`].

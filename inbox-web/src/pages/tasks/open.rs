@@ -156,7 +156,10 @@ impl OpenTask {
         let recent =
             self.timeline.items.iter().rev().filter(|item| !self.is_live() && since.is_none_or(|at| item.at > at));
         let files = recent.filter(|item| matches!(item.what, What::User(_))).flat_map(|item| &item.files);
-        files.take(EVIDENCE).cloned().collect()
+        match &self.task.reported_files {
+            Some(reported) => files.filter(|file| reported.contains(&file.id)).cloned().collect(),
+            None => files.filter(|file| !file.is_quoted).take(EVIDENCE).cloned().collect(),
+        }
     }
 
     /// The main button is Approve, or else the first. Repeating a call that may have worked is never suggested.

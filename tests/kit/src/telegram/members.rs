@@ -125,7 +125,7 @@ pub(crate) fn user_joins(world: &mut World, user: i64, group: i64) {
 
 pub(crate) fn user_asks_to_join(world: &mut World, user: i64, group: i64) {
     world.standing(user).is_pending = true;
-    let (from, date) = (updates::user(world, user), Utc::now().timestamp());
+    let (from, date) = (updates::user(world, user), (Utc::now() - world.backdated).timestamp());
     if world.moderation.is_allowed {
         push(
             world,
