@@ -50,6 +50,7 @@ const FILES: &[(&str, &str)] = &[
     ("page.js", joined!("scripts/page.js")),
     ("presses.js", joined!("scripts/presses.js")),
     ("unread.js", joined!("scripts/unread.js")),
+    ("suggestion.js", joined!("scripts/suggestion.js")),
     ("uploads.js", joined!("scripts/uploads.js")),
     ("regions.js", joined!("scripts/regions.js")),
 ];

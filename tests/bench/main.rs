@@ -8,6 +8,7 @@ mod community;
 mod engine;
 mod growth;
 mod inbox;
+mod knowledge;
 mod load;
 mod peers;
 mod restate;
@@ -45,6 +46,7 @@ const WORKLOADS: &[Workload] = &workloads! {
     true "inbox" inbox::pages, "Pages and search with 100,000 tasks and conversations, and a million messages";
     false "joins" community::joins, "A join and its action, and a raid of 1,000 beside a quiet user";
     false "documents" community::documents, "PDFs of 10 and 100 pages";
+    false "knowledge" knowledge::knowledge, "Indexing and searching 10,000 and 100,000 passages";
     false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
     false "peers" peers::compare, "Beside Restate, LangGraph and DBOS, alternating; needs Linux, Python and Node 22";
     false "restate" peers::compare_with_restate, "Beside Restate alone";

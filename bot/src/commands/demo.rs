@@ -9,6 +9,20 @@ use crate::config::{self, Config, Needs};
 
 const ADMIN: &str = "admin";
 
+macro_rules! manual {
+    ($($page:literal),+) => { [$(($page, include_str!(concat!("../../../docs/", $page, ".md")))),+] };
+}
+
+/// What the demo answers questions from.
+#[rustfmt::skip]
+const MANUAL: &[(&str, &str)] = &manual![
+    "agents", "api", "architecture", "chat", "commands", "configuration", "deploying", "discord",
+    "editor", "expressions", "guarantees", "import", "inbox", "knowledge", "limits", "moderation",
+    "nodes", "people", "pipelines", "speed", "telegram", "testing", "tickets"
+];
+const QUOTED: &str = include_str!("../../../examples/demo/manual/quoted.yaml");
+const WORDED: &str = include_str!("../../../examples/demo/manual/worded.yaml");
+
 pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     let folder = Path::new(config::DEMO_FOLDER);
     // The `.env` that people expect to count is the one where they stand.
@@ -17,7 +31,13 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     for either_place in ["assistant.yaml", "welcome.yaml"] {
         let _ = std::fs::remove_file(folder.join(config::PIPELINES).join(either_place));
     }
-    init::write(&init::example_project(folder)?)?;
+    let mut files = init::example_project(folder)?;
+    let (_, config) = &mut files[0];
+    config.push_str("\nknowledge: { manual: { folder: manual } }\n");
+    let answers = if config.contains("\nproviders:") { WORDED } else { QUOTED };
+    files.push((folder.join(config::PIPELINES).join("manual.yaml"), answers.to_owned()));
+    files.extend(MANUAL.iter().map(|&(page, text)| (folder.join(format!("manual/{page}.md")), text.to_owned())));
+    init::write(&files)?;
 
     let config_file = folder.join(config::FILE_NAME);
     let config = Config::read(&config_file, Needs::Everything)?;
@@ -40,6 +60,7 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
         Ok(print(format_args!(
             "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
              Open Try it, send \"Refund 300\" as a customer, and approve it under My roles.\n\
+             Ask it \"How do I back up?\", and it answers from its manual.\n\
              {chat_advice}\n`baton init` writes this project out, to edit.\n"
         ))?)
     })

@@ -2,23 +2,29 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use baton_calls::{LiveCaller, Workers};
+use baton_calls::Caller;
 use baton_chat::doctor::{Finding, Verdict};
 use baton_core::{check::check_paths, pipeline::Catalog};
 use baton_engine::operations::probe_database;
+use baton_knowledge::Base;
 
-use super::{arguments::Global, output::print};
+use super::{
+    arguments::Global,
+    output::{count, print},
+};
 use crate::{
     config::{Config, Needs},
     platforms,
 };
+
+const EMBEDDING_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(15);
 
 pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     let config = global.config(Needs::Everything)?;
     let (pipelines, catalog) = check_pipelines(&config);
     let nodes = catalog.bundles().flat_map(|bundle| bundle.root().nodes.values());
     let models: Vec<_> = nodes.filter_map(|node| node.outline.model.clone()).collect();
-    let caller = LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?));
+    let caller = config.caller()?;
     let (database, platforms, probes) =
         tokio::join!(check_database(&config), platforms::check(&config, &catalog), caller.probe(&models));
     let services = probes.into_iter().flat_map(|probe| {
@@ -29,8 +35,14 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
     });
     let forgotten = config.forgotten_sections(global.config_file());
     let forgotten = forgotten.into_iter().map(|(section, advice)| Finding::new(Verdict::Note, section, advice));
-    let findings: Vec<_> =
-        [pipelines].into_iter().chain(database).chain(platforms).chain(services).chain(forgotten).collect();
+    let findings: Vec<_> = [pipelines]
+        .into_iter()
+        .chain(database)
+        .chain(platforms)
+        .chain(services)
+        .chain(check_knowledge(&config, &*caller).await)
+        .chain(forgotten)
+        .collect();
     for Finding { verdict, subject, words } in &findings {
         let verdict = match verdict {
             Verdict::Fine => "ok",
@@ -52,6 +64,35 @@ async fn check_database(config: &Config) -> Option<Finding> {
         Ok(major) => Finding::new(Verdict::Fine, "database", format!("PostgreSQL {major}")),
         Err(error) => Finding::new(Verdict::Fault, "database", error.to_string()),
     })
+}
+
+async fn check_knowledge(config: &Config, caller: &dyn Caller) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (name, settings) in &config.knowledge {
+        let (base, subject) = (Base::new(settings.clone()), format!("knowledge {name}"));
+        let read_pdf = |bytes: &[u8]| tokio::runtime::Handle::current().block_on(caller.read_pdf(bytes));
+        let indexed = tokio::task::block_in_place(|| base.refresh(&[], &read_pdf));
+        let mut faults = Vec::from_iter(indexed.err().map(|error| format!("cannot write its index: {error}")));
+        faults.extend(base.unreadable().into_iter().map(|it| format!("{} is left out: {}", it.source, it.cause)));
+        if let Some(model) = &settings.embedding_model {
+            let words = ["doctor".into()];
+            let asked =
+                tokio::time::timeout(EMBEDDING_TIMEOUT, caller.embed(settings.provider.as_deref(), model, &words));
+            faults.extend(
+                asked
+                    .await
+                    .map_or(Some("the embedding model did not answer".into()), |it| it.err().map(|it| it.message)),
+            );
+        }
+        let (documents, passages) = base.size();
+        findings.push(Finding::new(
+            Verdict::Fine,
+            subject.clone(),
+            format!("{}, {}", count(documents, "document"), count(passages, "passage")),
+        ));
+        findings.extend(faults.into_iter().map(|fault| Finding::new(Verdict::Fault, subject.clone(), fault)));
+    }
+    findings
 }
 
 fn check_pipelines(config: &Config) -> (Finding, Catalog) {

@@ -14,6 +14,7 @@ mod init;
 mod output;
 mod run;
 mod schema;
+mod search;
 mod serve;
 mod test;
 mod user;
@@ -82,6 +83,8 @@ enum Command {
     Backup(backup::BackupArgs),
     /// Fill an empty database from a backup
     Restore(backup::RestoreArgs),
+    /// Show what a knowledge base finds for a question
+    Search(search::Args),
     /// Erase what one person wrote, everywhere
     Erase(erase::Args),
     /// Print a shell's completion script
@@ -143,6 +146,7 @@ impl Command {
             Self::Token(command) => user::token(command, global).await,
             Self::Backup(args) => backup::backup(args, global).await,
             Self::Restore(args) => backup::restore(args, global).await,
+            Self::Search(args) => search::run(args, global).await,
             Self::Erase(args) => erase::run(args, global).await,
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -9,7 +9,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use baton_calls::{CallSettings, McpServerSettings, ProviderSettings};
+use baton_calls::{CallSettings, LiveCaller, McpServerSettings, ProviderSettings, Workers};
 use baton_core::{
     Phrasebook, Settings, UserLimits,
     check::ConfiguredNames,
@@ -18,6 +18,7 @@ use baton_core::{
 };
 use baton_discord::DiscordSettings;
 use baton_inbox_web::WebSettings;
+use baton_knowledge::BaseSettings;
 use baton_telegram::TelegramSettings;
 use baton_text::yaml::{Diagnostic, Diagnostics, Document, child};
 use indexmap::{IndexMap, IndexSet};
@@ -33,7 +34,7 @@ pub const DEMO_FOLDER: &str = ".baton/demo";
 pub const PIPELINES: &str = "pipelines";
 
 /// The sections that `baton serve` follows while it runs.
-const RELOADABLE: [&str; 4] = ["roles", "support_role", "limits", "phrases"];
+const RELOADABLE: [&str; 5] = ["roles", "support_role", "limits", "phrases", "knowledge"];
 
 /// The sections that the example project has commented out, and the variables that call for each.
 pub const OPTIONAL_SECTIONS: [(&str, &[&str]); 3] = [
@@ -49,6 +50,8 @@ pub enum Needs {
     Database,
     /// Models, tools and HTTP services.
     Calls,
+    /// The database and the models.
+    Knowledge,
     Files,
 }
 
@@ -56,8 +59,9 @@ impl Needs {
     fn includes(self, section: &str) -> bool {
         match section {
             "discord" | "telegram" => matches!(self, Self::Everything),
-            "providers" | "mcp" | "secrets" => matches!(self, Self::Everything | Self::Calls),
-            "database" => matches!(self, Self::Everything | Self::Database),
+            "providers" => matches!(self, Self::Everything | Self::Calls | Self::Knowledge),
+            "mcp" | "secrets" => matches!(self, Self::Everything | Self::Calls),
+            "database" => matches!(self, Self::Everything | Self::Database | Self::Knowledge),
             _ => true,
         }
     }
@@ -76,6 +80,7 @@ pub struct Config {
     pub providers: IndexMap<String, ProviderSettings>,
     pub mcp: IndexMap<String, McpServerSettings>,
     pub secrets: IndexMap<String, String>,
+    pub knowledge: IndexMap<String, BaseSettings>,
     pub roles: Roles,
     pub support_role: Option<String>,
     pub limits: UserLimits,
@@ -108,6 +113,7 @@ impl Default for Config {
             providers: IndexMap::new(),
             mcp: IndexMap::new(),
             secrets: IndexMap::new(),
+            knowledge: IndexMap::new(),
             roles: Roles::new(),
             support_role: None,
             limits: UserLimits::default(),
@@ -134,6 +140,7 @@ impl Config {
         let folder = file.parent().unwrap_or(Path::new(""));
         config.pipelines = folder.join(&config.pipelines);
         config.data_dir = folder.join(&config.data_dir);
+        config.knowledge.values_mut().for_each(|base| base.folder = folder.join(&base.folder));
         for server in config.mcp.values_mut() {
             server.cwd = Some(Path::new(".").join(folder).join(server.cwd.take().unwrap_or_default()));
         }
@@ -147,7 +154,8 @@ impl Config {
         let servers = self.mcp.iter().map(|(name, server)| (child("/mcp", name), server.check()));
         let roles = self.roles.iter().map(|(name, role)| (child("/roles", name), check_role(role)));
         let database = self.database.url.iter().map(|url| ("/database/url".to_owned(), check_database_url(url)));
-        let checks = providers.chain(servers).chain(roles).chain(database);
+        let bases = self.knowledge.iter().map(|(name, base)| (child("/knowledge", name), base.check()));
+        let checks = providers.chain(servers).chain(bases).chain(roles).chain(database);
         let mut faults: Vec<_> = checks.filter_map(|(at, check)| Some(document.error(&at, check.err()?))).collect();
 
         if let Some(role) = self.support_role.as_ref().filter(|role| *role != ADMINS && !self.roles.contains_key(*role))
@@ -167,7 +175,7 @@ impl Config {
         self.sections.retain(|name, _| !adopted.contains(name));
         self.sections.extend(changed.sections.into_iter().filter(|(name, _)| adopted.contains(name)));
         (self.roles, self.support_role) = (changed.roles, changed.support_role);
-        (self.limits, self.phrases) = (changed.limits, changed.phrases);
+        (self.limits, self.phrases, self.knowledge) = (changed.limits, changed.phrases, changed.knowledge);
         (adopted, others)
     }
 
@@ -193,7 +201,11 @@ impl Config {
         }
     }
 
-    pub fn calls(&self) -> CallSettings {
+    pub fn caller(&self) -> std::io::Result<std::sync::Arc<LiveCaller>> {
+        Ok(LiveCaller::new(self.calls(), Workers::new(std::env::current_exe()?)).into())
+    }
+
+    fn calls(&self) -> CallSettings {
         CallSettings {
             providers: self.providers.clone(),
             mcp: self.mcp.clone(),
@@ -222,6 +234,7 @@ fn configured_names(sections: &Map<String, Value>) -> ConfiguredNames {
         providers: names("providers"),
         servers: names("mcp"),
         secrets: names("secrets"),
+        bases: names("knowledge"),
     }
 }
 

@@ -17,6 +17,21 @@ pub trait Caller: Send + Sync {
     async fn read_file(&self, _name: &str, _media_type: &str, _bytes: &[u8]) -> Option<crate::FileText> {
         None
     }
+
+    /// The text of each page of a knowledge base's PDF.
+    async fn read_pdf(&self, _bytes: &[u8]) -> Option<Vec<String>> {
+        None
+    }
+
+    /// A vector for each text, in order.
+    async fn embed(&self, _provider: Option<&str>, _model: &str, _texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
+        Err(Failure::permanent("no embedding model is asked here"))
+    }
+
+    /// Whether a request that names no model would get one.
+    fn has_model(&self) -> bool {
+        false
+    }
 }
 
 #[async_trait]

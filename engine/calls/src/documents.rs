@@ -44,8 +44,15 @@ pub(super) async fn read(program: &Path, name: &str, media_type: &str, bytes: &[
     })
 }
 
+impl crate::Workers {
+    /// The pages of a knowledge base's PDF.
+    pub async fn read_pdf(&self, bytes: &[u8]) -> Option<Vec<String>> {
+        read_pdf(self.program(), bytes, baton_core::limits::DOCUMENT_BYTES).await
+    }
+}
+
 /// Its pages, until they have `most` bytes.
-pub(super) async fn read_pdf(program: &Path, bytes: &[u8], most: usize) -> Option<Vec<String>> {
+async fn read_pdf(program: &Path, bytes: &[u8], most: usize) -> Option<Vec<String>> {
     let _turn = PDF_READERS.acquire().await;
     let mut command = Command::new(program);
     command

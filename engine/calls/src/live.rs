@@ -93,6 +93,18 @@ impl Caller for LiveCaller {
         self.attempt(request, context).await.map_err(|failure| self.presentable(failure))
     }
 
+    async fn read_pdf(&self, bytes: &[u8]) -> Option<Vec<String>> {
+        self.workers.read_pdf(bytes).await
+    }
+
+    async fn embed(&self, provider: Option<&str>, model: &str, texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
+        self.models.embed(provider, model, texts).await.map_err(|failure| self.presentable(failure))
+    }
+
+    fn has_model(&self) -> bool {
+        self.models.has_default()
+    }
+
     async fn read_file(&self, name: &str, media_type: &str, bytes: &[u8]) -> Option<documents::FileText> {
         if !media_type.starts_with("audio/") {
             return documents::read(self.workers.program(), name, media_type, bytes).await;

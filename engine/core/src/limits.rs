@@ -39,3 +39,9 @@ pub const COMMENT_BYTES: usize = 16 << 10;
 pub const QUEUED_COMMANDS: usize = 4_096;
 /// Calls that one process runs at once. The rest wait as rows.
 pub const CALLS_IN_FLIGHT: usize = 2_048;
+/// One file of a knowledge base.
+pub const DOCUMENT_BYTES: usize = 50 << 20;
+/// What one search gives.
+pub const PASSAGES: usize = 100;
+/// A longer query is searched by its start.
+pub const QUERY_CHARACTERS: usize = 1_000;

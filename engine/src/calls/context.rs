@@ -2,7 +2,7 @@
 
 use baton_calls::CallContext;
 use baton_core::{
-    call::{Failure, Image, PromptMessage, Services, Usage},
+    call::{Failure, Image, Passage, PromptMessage, Search, Services, Usage},
     chat::{self, Action, Attachment, Author},
     machine::Call,
     masking::{self, Line},
@@ -17,6 +17,9 @@ use crate::{
     runtime::{Draft, Engine, retry_during_outage},
 };
 
+/// Enough to hold what a follow-up refers to.
+const SEARCHED_MESSAGES: usize = 10;
+
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
     pub call: &'a Call,
@@ -27,6 +30,13 @@ pub(super) struct Context<'a> {
 impl Services for Context<'_> {
     async fn act(&self, action: &Action) -> Result<(), Failure> {
         super::actions::act(self.engine, self.call.conversation_id, action).await
+    }
+
+    async fn search(&self, search: &Search) -> Result<Vec<Passage>, Failure> {
+        let said = if search.in_conversation { self.transcript(SEARCHED_MESSAGES).await? } else { Vec::new() };
+        retry_during_outage(|| self.engine.search(search, &said))
+            .await
+            .map_err(|error| Failure::permanent(error.to_string()))
     }
 }
 

@@ -67,7 +67,7 @@ pub(super) fn spawn_call(engine: &Engine, call: Call, slot: CallSlot, attempt: i
     tasks.spawn(call_task.instrument(span));
 }
 
-async fn make(engine: &Engine, call: &Call, usage: &CallUsage<'_>) -> Result<Answer, Failure> {
+pub(super) async fn make(engine: &Engine, call: &Call, usage: &CallUsage<'_>) -> Result<Answer, Failure> {
     let caller = engine.calls.caller.get().ok_or_else(|| Failure::not_done("this process makes no calls"))?;
     if let Some(chat) = call.chat.clone() {
         engine.bus.draft(Draft::Began { call: call.id, conversation: call.conversation_id, chat });

@@ -1,6 +1,7 @@
 //! The calls that this process has in flight, outside any transaction, and the leases that it holds on them.
 
 mod actions;
+mod asking;
 mod claimer;
 mod context;
 mod execute;
@@ -12,7 +13,7 @@ use std::{sync::Arc, time::Duration};
 use baton_calls::Caller;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::execute::dispatch;
+pub(crate) use self::{asking::ask_model, execute::dispatch};
 use crate::{db::connection::CONNECT_TIMEOUT, runtime::Engine};
 
 /// A lease lasts 10 seconds, so two renewals in a row can be lost.

@@ -21,6 +21,7 @@ pub struct Problems {
     pub tasks: Vec<Task>,
     pub runs: Vec<RunRow>,
     pub undelivered: Vec<Undelivered>,
+    pub knowledge: Vec<crate::knowledge::KnowledgeProblem>,
 }
 
 named_enum! {
@@ -44,7 +45,8 @@ impl Client {
                 failure.text.clear();
             }
         }
-        Ok(Problems { tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
+        let knowledge = self.engine.knowledge_problems().into_iter().take(SHOWN as usize).collect();
+        Ok(Problems { knowledge, tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
     }
 
     /// A card's text is its task's title, and an admin whom the task excludes must not keep it from the others either.
@@ -94,7 +96,8 @@ impl Client {
         let stuck = TaskQuery { limit: Some(SHOWN), ..TaskQuery::of(View::Problems) };
         let stuck = if counts.problems > 0 { self.tasks(&stuck).await?.items.len() as i64 } else { 0 };
         let failures = runs::list_sql::count_problems(pool, COUNT_LIMIT).await?
-            + outbox::undelivered_sql::count(pool, SHOWN).await?;
+            + outbox::undelivered_sql::count(pool, SHOWN).await?
+            + self.engine.knowledge_problems().len() as i64;
         Ok(Counts { problems: (stuck + failures).min(COUNT_LIMIT), ..counts })
     }
 }

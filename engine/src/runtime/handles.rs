@@ -96,6 +96,12 @@ impl Client {
         self.engine.settings().check_support(&principal).map(|()| principal)
     }
 
+    /// Admins, and whoever has any role.
+    pub(crate) async fn check_has_role(&self) -> Result<(), Refusal> {
+        let principal = self.principal().await;
+        if principal.roles.is_empty() { principal.check_admin() } else { Ok(()) }
+    }
+
     /// The person who signed in, or whose token it is.
     pub fn person_id(&self) -> Result<PersonId, Refusal> {
         match self.actor()?.identity {

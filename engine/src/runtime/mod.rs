@@ -14,6 +14,7 @@ mod handles;
 pub(crate) mod notify;
 mod outage;
 mod queue;
+mod served_base;
 pub(crate) mod service;
 
 use std::{collections::HashMap, ops::Deref, sync::Arc};
@@ -30,6 +31,7 @@ use tokio_util::{sync::CancellationToken, task::TaskTracker};
 use self::service::Alarm;
 pub(crate) use self::{
     call_slots::CallSlot, counters::Counters, definitions::Definitions, flood::Rate, queue::QueuedCommand,
+    served_base::ServedBase,
 };
 pub use self::{
     changes::{Changes, Draft},
@@ -68,6 +70,7 @@ pub struct Shared {
     pub(crate) requests: Alarm,
     /// Every process has these, since any may make a call.
     pub(crate) platform_actions: RwLock<HashMap<Platform, Arc<dyn Services>>>,
+    pub(crate) bases: RwLock<indexmap::IndexMap<String, Arc<ServedBase>>>,
     pub(crate) counters: Counters,
     /// Services stop first, and the commit loop last, once what they began has been committed.
     pub(crate) stop_services: CancellationToken,
@@ -116,6 +119,7 @@ impl Engine {
             role_changes: Alarm::default(),
             requests: Alarm::default(),
             platform_actions: RwLock::default(),
+            bases: RwLock::default(),
             counters: Counters::default(),
             stop_services: CancellationToken::new(),
             stop_committing: CancellationToken::new(),

@@ -37,10 +37,7 @@ impl SavedReply {
 impl Client {
     /// By name.
     pub async fn saved_replies(&self) -> Result<Vec<SavedReply>> {
-        let principal = self.principal().await;
-        if principal.roles.is_empty() {
-            principal.check_admin()?;
-        }
+        self.check_has_role().await?;
         Ok(sql::all(&self.engine.pool).await?)
     }
 

@@ -11,6 +11,8 @@ const WORD_BYTES: usize = 40;
 /// With [`WORD_BYTES`], this keeps a `tsvector` within its limit of 1 MiB.
 const WORDS_OF_TEXT: usize = 20_000;
 const WORDS_OF_QUERY: usize = 100;
+/// In characters, counting the word's edges.
+const PIECE: usize = 4;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Class {
@@ -51,6 +53,36 @@ pub fn of_query(query: &str) -> IndexSet<String> {
     }
     words.truncate(WORDS_OF_QUERY);
     words
+}
+
+/// What a ranked search compares. Pieces match other forms of a word, without knowing its language.
+#[derive(Clone, Copy)]
+pub enum Unit {
+    Word,
+    Piece,
+}
+
+/// Each term of a text, as often as it occurs. These are never stored.
+pub fn for_ranking(text: &str, unit: Unit, mut add: impl FnMut(&str)) {
+    let mut edged = String::new();
+    for (class, run) in runs(&fold(text)) {
+        // One character of Chinese says as much as two of Thai.
+        let shortest = if run < "\u{1100}" || ("\u{1780}".."\u{1800}").contains(&run) { 2 } else { 1 };
+        match (class, unit) {
+            (Class::Unspaced, Unit::Word) => grams(run, shortest).for_each(&mut add),
+            (Class::Unspaced, Unit::Piece) => grams(run, shortest + 1).for_each(&mut add),
+            (_, Unit::Word) => add(cut(run)),
+            (_, Unit::Piece) => {
+                edged.clear();
+                edged.extend(["_", cut(run), "_"]);
+                if run.is_ascii() {
+                    (PIECE..=edged.len()).for_each(|end| add(&edged[end - PIECE..end]));
+                } else {
+                    grams(&edged, PIECE).for_each(&mut add);
+                }
+            }
+        }
+    }
 }
 
 /// `O'Brien` and `1,299` as they are also written, if the text has any such word.

@@ -1,4 +1,4 @@
-description: Answers from the FAQ, and hands the conversation to a person when the FAQ does not cover it.
+description: Answers from the documents, and hands the conversation to a person when they do not cover it.
 triggers:
   - type: message
     debounce: 2s
@@ -7,13 +7,7 @@ state:
 agents:
   helper:
     temperature: 0.2
-    system: |
-      You answer the customers of Kettle & Co, briefly and in their language. This FAQ is all that you know:
-
-      - Shipping: 2 to 4 working days in the EU. Free from 50 euros.
-      - Returns: within 30 days, unused. The label is under Account > Orders.
-      - Warranty: two years on every kettle. Descaling is not covered.
-      - Invoices: under Account > Orders, once the parcel has left.
+    system: You answer the customers of Kettle & Co, briefly and in their language.
 entry_point: screen
 nodes:
   - name: screen
@@ -27,14 +21,16 @@ nodes:
     type: prompt
     agent: helper
     instructions: |
-      Choose `answered` if the FAQ settles the matter. Choose `handoff` if it does not, if the customer asks for a
-      person, if it is about one particular order, or if it is about safety or the law. Never guess.
+      Choose `handoff` if the customer asks for a person, if it is about one particular order, or if it is about safety
+      or the law. Tell them so, which needs no document. Otherwise choose `answered`.
+    knowledge: [docs]
     input: [messages]
     output: [summary]
     reply: true
+    feedback: true
     timeout: 30s
     # With the model down, customers still reach somebody.
-    transitions: { answered: END, handoff: handoff, error: plain_handoff, timeout: plain_handoff }
+    transitions: { answered: END, handoff: handoff, unknown: handoff, error: plain_handoff, timeout: plain_handoff }
 
   - name: plain_handoff
     type: transform

@@ -5,6 +5,7 @@ mod caller;
 mod contacts;
 mod conversations;
 mod events;
+mod knowledge;
 mod overview;
 mod people;
 mod pipelines;
@@ -56,6 +57,7 @@ pub fn routes() -> Router<App> {
         .merge(conversations::routes())
         .merge(contacts::routes())
         .merge(saved_replies::routes())
+        .merge(knowledge::routes())
         .merge(events::routes())
         .merge(people::routes())
         .merge(pipelines::routes())

@@ -19,6 +19,8 @@ struct ProblemsView {
     tasks: Vec<TaskView>,
     runs: Vec<RunRow>,
     undelivered: Vec<Undelivered>,
+    /// Documents that cannot be read, and vectors that cannot be had.
+    knowledge: Vec<baton_engine::knowledge::KnowledgeProblem>,
 }
 
 /// Read what needs an admin
@@ -27,7 +29,12 @@ struct ProblemsView {
 async fn read_problems(Admin(client): Admin) -> Answer<Json<ProblemsView>> {
     let problems = client.problems().await?;
     let tasks = problems.tasks.into_iter().map(TaskView::from).collect();
-    Ok(Json(ProblemsView { tasks, runs: problems.runs, undelivered: problems.undelivered }))
+    Ok(Json(ProblemsView {
+        tasks,
+        runs: problems.runs,
+        undelivered: problems.undelivered,
+        knowledge: problems.knowledge,
+    }))
 }
 
 /// Retry or dismiss an undelivered message

@@ -82,6 +82,7 @@ pub fn look(kind: &str) -> (&'static str, &'static str) {
         "send" => ("send", "outward"),
         "action" => ("shield", "outward"),
         "http" => ("web", "outward"),
+        "search" => ("book", "outward"),
         "tool" => ("plug", "outward"),
         "emit_event" => ("bolt", "outward"),
         "initial" => ("start", "plain"),

@@ -87,7 +87,7 @@ impl<'a> Panels<'a> {
     fn form(&self, node: Option<&str>) -> Form<'a> {
         let findings =
             self.findings.all.iter().filter(|it| it.is_here && it.found.line > 0 && it.node.as_deref() == node);
-        let (pipeline, ConfiguredNames { roles, providers, servers, secrets }) =
+        let (pipeline, ConfiguredNames { roles, providers, servers, secrets, bases }) =
             (&self.draft.pipeline, self.configured_names);
         let listed = |names: &BTreeSet<String>| names.iter().cloned().collect();
         let keys = state_table(pipeline).into_iter().map(|row| row.name).collect();
@@ -100,6 +100,7 @@ impl<'a> Panels<'a> {
                 (&["/provider"], listed(providers)),
                 (&["/server"], listed(servers)),
                 (&["/secret"], listed(secrets)),
+                (&["/knowledge"], listed(bases)),
                 (&["/form"], pipeline.header.inputs.keys().cloned().collect()),
                 (&["/input", "/output", "/as", "/options_from"], keys),
             ],

@@ -15,6 +15,7 @@ pub struct Frame {
     pub admin: bool,
     /// They may see every conversation.
     pub support: bool,
+    pub has_knowledge: bool,
     pub csrf: String,
     /// Tells a form that is sent twice from a new one.
     pub once: Uuid,
@@ -42,6 +43,7 @@ impl Frame {
             clock: visitor.clock,
             counts,
             unread: unread.len() as i64,
+            has_knowledge: visitor.client.has_knowledge(),
             support: visitor.client.support().await.is_ok(),
             flash: visitor.flash.clone().filter(|flash| !flash.words.is_empty()),
             follows_form: visitor.is_sending || visitor.flash.is_some(),

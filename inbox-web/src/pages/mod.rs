@@ -6,6 +6,7 @@ mod conversations;
 mod errors;
 pub(crate) mod flash;
 pub(crate) mod frame;
+mod knowledge;
 mod live;
 mod overview;
 mod paging;
@@ -55,6 +56,7 @@ pub fn routes(app: &App, editor: Router<App>) -> Router<App> {
         .merge(conversations::routes())
         .merge(contacts::routes())
         .merge(saved_replies::routes())
+        .merge(knowledge::routes())
         .merge(people::own_routes())
         .merge(live::routes())
         .merge(sign_in::signed_in_routes())

@@ -24,6 +24,7 @@ pub async fn show(
     }
     let query = Pager::of(&visitor.uri).query();
     Shown {
+        conversation,
         items: timeline::items(path, tasks, timeline, people),
         earlier: timeline.earlier.map(|seq| format!("{path}{}", query_with(&query, "before", &seq.to_string()))),
         address: format!("{path}{query}"),

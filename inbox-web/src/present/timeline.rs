@@ -22,6 +22,7 @@ use super::{
 /// What `parts/timeline.html` shows.
 pub struct Shown {
     pub items: Vec<Item>,
+    pub conversation: baton_core::ids::ConversationId,
     /// The page's own address, and that of its earlier messages.
     pub address: String,
     pub earlier: Option<String>,
@@ -41,6 +42,8 @@ pub struct Item {
     pub missed_mentions: Vec<String>,
     /// 👍 or 👎, if the user has pressed one.
     pub rating: Option<&'static str>,
+    /// For a message, its number in the conversation.
+    pub seq: i64,
 }
 
 pub enum What {
@@ -76,6 +79,7 @@ impl Item {
             failure: None,
             missed_mentions: Vec::new(),
             rating: None,
+            seq: 0,
         }
     }
 }
@@ -117,7 +121,7 @@ pub fn items(path: &str, tasks: &[Task], timeline: &Timeline, people: &[Colleagu
         let unsent = timeline.unsent.iter().find(|unsent| unsent.seq == said.seq).map(|unsent| unsent.state);
         let writer =
             replies.iter().find(|entry| entry.detail["seq"] == said.seq).and_then(|it| it.actor_name.as_deref());
-        items.push(Item { unsent, failure, ..message(path, said, &user, writer) });
+        items.push(Item { unsent, failure, seq: said.seq, ..message(path, said, &user, writer) });
     }
     items.extend(events);
     items

@@ -7,6 +7,7 @@ import { watchKeys } from "./keys.js";
 import { stayLive } from "./live.js";
 import { watchForms, watchNavigation } from "./page.js";
 import { guardPresses } from "./presses.js";
+import { watchSuggestions } from "./suggestion.js";
 import { watchUnread } from "./unread.js";
 import { watchUploads } from "./uploads.js";
 
@@ -30,6 +31,7 @@ if (document.body.classList.contains("app")) {
   watchNavigation();
   watchComposers();
   watchUploads();
+  watchSuggestions();
   watchUnread();
   watchKeys();
   stayLive();

@@ -31,6 +31,7 @@ mod fakes;
 mod feedback;
 mod forms;
 mod joins;
+mod knowledge;
 mod languages;
 mod listening;
 mod literal_text;

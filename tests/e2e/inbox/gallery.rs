@@ -8,6 +8,7 @@ use baton_testkit::{
     baton::until,
     browser::{Device, Page, Session},
     chat::Draft,
+    model::{FakeModel, Reply},
 };
 use serde_json::json;
 
@@ -186,4 +187,51 @@ async fn a_report_and_its_action_are_accessible() {
     until("the refusal", async || team.admin.get("/api/v1/audit").await.body.to_string().contains("action_failed"))
         .await;
     inspect_all(&team, &[("audit-of-action", "/audit")]).await;
+}
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_suggested_reply_becomes_an_article() {
+    let model = FakeModel::start().await;
+    let team = Team::with(async |project| {
+        let ask = "triggers: [{type: message, when: \"input contains '?'\"}]\nentry_point: answer\nnodes:\n\
+                   - {name: answer, type: prompt, knowledge: [docs], input: [messages], transitions: {done: END, unknown: staff}}\n\
+                   - {name: staff, type: hitl, takeover: true, assignee: billing, title: '{{ input }}', transition: END}";
+        project.pipeline("ask", ask).configure_yaml(&model.config()).configure(json!({"knowledge": {"docs": {"folder": "docs"}}}));
+        project.write("docs/shipping.md", include_str!("../../../examples/support/docs/shipping.md")).write("docs/scan.pdf", "%PDF");
+    })
+    .await;
+    for (open, (name, question)) in
+        (1..).zip([("Ana", "Do you ship to Norway?"), ("Kim", "do you ship to norway too?")])
+    {
+        model.will(Reply::json(json!({"basis": "none", "sources": [], "reply": "No"})));
+        team.telegram.user(name).say(question);
+        team.admin.open_tasks(open).await;
+    }
+    let (task, page) = (team.admin.open_tasks(2).await.remove(0), team.page(Device::DESKTOP, "Bo").await);
+    let path = format!("/tasks/{}", text(&task["id"]));
+    model.will(Reply::text("Yes, it takes a week."));
+    page.goto(&team.url(&path)).await;
+    page.click_button("Suggest a reply").await;
+    until("the draft", async || page.value("#text").await == "Yes, it takes a week.").await;
+    page.click_button("Send reply").await;
+    page.see("text=Draft an article").await;
+    let run = format!("/runs/{}", text(&task["run_id"]));
+    let pages = [
+        ("knowledge", "/knowledge"),
+        ("knowledge-search", "/knowledge?q=shipping"),
+        ("knowledge-article", "/knowledge/new"),
+    ];
+    inspect_all(
+        &team,
+        &[&pages[..], &[("knowledge-task", &path), ("knowledge-run", &run), ("knowledge-problems", "/problems")]]
+            .concat(),
+    )
+    .await;
+
+    model.will(Reply::json(json!({"title": "Shipping to Norway", "text": "It takes a week."})));
+    page.click_button("Draft an article").await;
+    page.click_button("Save the article").await;
+    page.see("text=Shipping to Norway").await;
+    page.see("text=There are none.").await;
 }

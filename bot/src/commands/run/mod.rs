@@ -6,7 +6,6 @@ mod terminal;
 use std::{path::PathBuf, process::ExitCode, sync::Arc};
 
 use anyhow::Context;
-use baton_calls::{LiveCaller, Workers};
 use baton_core::{RunStatus, Settings, check::check_paths, field::Entry, machine::RunView};
 use baton_engine::Engine;
 use baton_postgres::Postgres;
@@ -54,12 +53,13 @@ pub async fn run(args: Args, global: &Global) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::FAILURE);
     }
     let config = global.config_if_present(Needs::Calls)?.unwrap_or_default();
-    let caller = Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?)));
+    let caller = config.caller()?;
     let pipelines: Vec<_> = report.pipelines.into_iter().map(Arc::new).collect();
     let pipeline = pipelines.first().cloned().context("the file holds no pipeline")?;
 
     let postgres = Postgres::throwaway().await?;
     let engine = Engine::open(postgres.url(), Settings::default()).await?;
+    engine.set_knowledge(&config.knowledge, caller.clone());
     let mut player = Player {
         simulation: Simulation::begin(engine.clone(), pipelines, caller).await?,
         terminal: if args.json { Terminal::silent() } else { Terminal::standard() },

@@ -3,11 +3,10 @@
 mod probes;
 mod reload;
 
-use std::{net::SocketAddr, path::Path, process::ExitCode, sync::Arc, time::Duration};
+use std::{net::SocketAddr, path::Path, process::ExitCode, time::Duration};
 
 use anyhow::anyhow;
 use baton_authoring::editing::Folder;
-use baton_calls::{LiveCaller, Workers};
 use baton_engine::Engine;
 use baton_postgres::Purpose;
 use futures::future::OptionFuture;
@@ -66,9 +65,10 @@ pub(super) async fn serve(
     // Only links that other commands print depend on it, so a folder that cannot be written stops nothing.
     let _note = (config.web.listen != configured).then(|| address::announce(&config.data_dir, config.web.listen));
     let engine = Engine::open(database.url(), config.settings()).await?;
-    let reloading = reloader.start(&engine).await?;
+    let caller = config.caller()?;
+    let reloading = reloader.start(&engine, caller.clone()).await?;
     let stopping = stop_on_signal()?;
-    engine.start(Arc::new(LiveCaller::new(config.calls(), Workers::new(std::env::current_exe()?))));
+    engine.start(caller);
     let chat = platforms::start(&engine, &config);
 
     let pipelines = Folder::new(config.pipelines.clone(), config.configured_names());

@@ -4,10 +4,12 @@
 
 use std::{
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 
 use anyhow::{bail, ensure};
+use baton_calls::Caller;
 use baton_core::{
     check::{ConfiguredNames, Reload, Report, Sources, by_file, check_sources},
     load::read_sources,
@@ -73,9 +75,10 @@ impl Reloader {
     }
 
     /// Serves the pipelines, and gives the endless work of following their files.
-    pub async fn start(mut self, engine: &Engine) -> anyhow::Result<impl Future<Output = ()>> {
+    pub async fn start(mut self, engine: &Engine, caller: Arc<dyn Caller>) -> anyhow::Result<impl Future<Output = ()>> {
         let report = check(&self.serving, Some(&self.configured_names(engine)));
         serve(engine, report).await?;
+        engine.set_knowledge(&self.config.knowledge, caller.clone());
         Ok(async move {
             let mut previous = self.applied.clone();
             loop {
@@ -83,6 +86,7 @@ impl Reloader {
                 let files = tokio::task::block_in_place(|| Files::read(&self.config_file, &self.config.pipelines));
                 if files == previous && files != self.applied {
                     self.apply(engine, files.clone()).await;
+                    engine.set_knowledge(&self.config.knowledge, caller.clone());
                 }
                 previous = files;
             }

@@ -338,7 +338,8 @@ impl TestFile {
                     *short = json!({ field: baton_text::plain(short) });
                 }
             }
-            let is_own_call = |kind: &&str| !matches!(*kind, "tool" | "http" | "wait") && step[*kind].is_object();
+            let is_own_call =
+                |kind: &&str| !matches!(*kind, "tool" | "http" | "wait" | "search") && step[*kind].is_object();
             if let Some(kind) = node_types().iter().copied().find(is_own_call) {
                 step[kind]["kind"] = kind.into();
                 *step = json!({ "call": step[kind].take() });

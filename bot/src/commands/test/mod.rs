@@ -3,6 +3,7 @@
 mod checks;
 mod compare;
 mod file;
+mod knowledge;
 mod play;
 mod script;
 
@@ -50,6 +51,7 @@ struct Suite {
     document: Document,
     file: TestFile,
     pipelines: Vec<Arc<Pipeline>>,
+    bases: indexmap::IndexMap<String, baton_knowledge::BaseSettings>,
 }
 
 pub async fn run(Args { paths, only }: Args, global: &Global) -> anyhow::Result<ExitCode> {
@@ -57,7 +59,7 @@ pub async fn run(Args { paths, only }: Args, global: &Global) -> anyhow::Result<
     let (mut suites, mut unreadable) = (Vec::new(), 0);
     for path in test_files(&paths)? {
         match Suite::read(&path) {
-            Ok(suite) => suites.push(suite),
+            Ok(suite) => suites.push(Suite { bases: knowledge::bases(&suite, global)?, ..suite }),
             Err(faults) => {
                 print(format_args!("{}\n", faults.render(colour)))?;
                 unreadable += 1;
@@ -113,7 +115,12 @@ impl Suite {
         if report.diagnostics.has_errors() {
             return Err(report.diagnostics);
         }
-        Ok(Self { document, file, pipelines: report.pipelines.into_iter().map(Arc::new).collect() })
+        Ok(Self {
+            document,
+            file,
+            bases: Default::default(),
+            pipelines: report.pipelines.into_iter().map(Arc::new).collect(),
+        })
     }
 
     /// The slash commands that the pipelines add.

@@ -58,6 +58,7 @@ pub async fn play(
     let engine = Engine::open(&database, settings(suite)).await?;
     engine.clock().stop_at(BEGINNING);
     let script = Arc::new(Script::new(workers.clone(), suite.file.secrets.clone()));
+    engine.set_knowledge(&suite.bases, script.clone());
     let simulation = Simulation::begin(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
     let mut play = Play { suite, simulation, script, unread: 0 };
     let result = match play.steps(&test.steps).await {

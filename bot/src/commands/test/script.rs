@@ -1,10 +1,10 @@
-//! Answers a pipeline's calls from a test's steps. Only JavaScript really runs.
+//! Answers a pipeline's calls from a test's steps. Only JavaScript and searches really run.
 
 use async_trait::async_trait;
 use baton_calls::{CallContext, Caller, Workers};
 use baton_core::call::{
     Answer, Exchange, Failure, FailureKind, History, HttpAnswer, HttpRequest, ModelAnswer, ModelRequest, Request,
-    ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
+    Search, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest,
 };
 use indexmap::IndexMap;
 use parking_lot::Mutex;
@@ -111,9 +111,16 @@ impl Script {
 
 #[async_trait]
 impl Caller for Script {
+    async fn read_pdf(&self, bytes: &[u8]) -> Option<Vec<String>> {
+        self.workers.read_pdf(bytes).await
+    }
+
     async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure> {
         let (kind, call) = match request {
             Request::Code(job) => return Ok(Answer::Code(self.workers.run(job).await?)),
+            Request::Node(request) if request.kind == Search::KIND => {
+                return Ok(Answer::Node(baton_core::nodes::perform(request, context).await?));
+            }
             Request::Model(request) => ("model", shown(request, context).await?),
             Request::Tool(request) => {
                 ("tool", format!("{}.{} {}", request.server, request.name, json!(request.arguments)))
@@ -159,7 +166,7 @@ async fn shown(request: &ModelRequest, context: &dyn CallContext) -> Result<Stri
         History::Rewritten(messages) => messages.clone(),
     };
     let mut texts = vec![request.system.as_str()];
-    texts.extend(history.iter().map(|said| said.content.as_str()).chain([request.question.as_str()]));
+    texts.extend(history.iter().map(|said| said.content.as_str()).chain([&*request.passages, &*request.question]));
     for exchange in &request.exchanges {
         match exchange {
             Exchange::Tools { results, .. } => texts.extend(results.iter().map(|(_, result)| result.as_str())),
@@ -177,7 +184,14 @@ fn as_model(reply: &ModelReply, request: &ModelRequest, shown: &str) -> Result<A
         return Err(Mismatch::between(WHAT, format!("no {}", containing(part)), json!(shown)));
     }
     let tool_calls = reply.calls.iter().map(|call| tool_call(call, &request.tools)).collect::<Result<_, _>>()?;
-    Ok(Answer::Model(ModelAnswer { text: baton_text::plain(&reply.answer), tool_calls, ..ModelAnswer::default() }))
+    // With `knowledge`, a text alone stands for an answer from the best passage.
+    let is_sourced = reply.answer.is_string() && !request.passages.is_empty();
+    let sourced = is_sourced.then(|| json!({ "basis": "passages", "sources": [1], "reply": reply.answer }));
+    Ok(Answer::Model(ModelAnswer {
+        text: baton_text::plain(sourced.as_ref().unwrap_or(&reply.answer)),
+        tool_calls,
+        ..ModelAnswer::default()
+    }))
 }
 
 fn tool_call(call: &ModelToolCall, offers: &[ToolOffer]) -> Result<ToolCall, Mismatch> {
@@ -187,6 +201,7 @@ fn tool_call(call: &ModelToolCall, offers: &[ToolOffer]) -> Result<ToolCall, Mis
             name.as_ref().is_none_or(|name| name == tool).then_some(tool_name)
         }
         (ToolOffer::Pipeline { name, .. }, None) => (*name == call.name).then(|| ToolName::Pipeline(name.clone())),
+        (ToolOffer::Search, None) => Some(ToolName::Search).filter(|it| it.to_string() == call.name),
         _ => None,
     };
     let tool = offers.iter().find_map(offered);

@@ -67,7 +67,7 @@ fn colours(kind: &str) -> (&'static str, &'static str) {
         "hitl" | "ask" => ("#fef3c7", "#d97706"),
         "prompt" | "decision" | "guardrail" => ("#ede9fe", "#7c3aed"),
         "router" | "loop" | "parallel" => ("#dbeafe", "#2563eb"),
-        "send" | "action" | "http" | "tool" | "emit_event" => ("#dcfce7", "#16a34a"),
+        "send" | "action" | "http" | "search" | "tool" | "emit_event" => ("#dcfce7", "#16a34a"),
         "" | "terminal" => ("#e2e8f0", FAINT),
         _ => ("#ffffff", FAINT),
     }

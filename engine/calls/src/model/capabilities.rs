@@ -23,6 +23,8 @@ pub(super) struct Capabilities {
     pub reasoning_tokens: u32,
     pub temperature: bool,
     pub images: bool,
+    /// Without them, a node that would only offer a search does with its first passages.
+    pub tools: bool,
     pub response_format: bool,
     pub stream: bool,
     pub stream_options: bool,
@@ -56,6 +58,7 @@ impl Capabilities {
             reasoning_tokens: 0,
             temperature: true,
             images: true,
+            tools: true,
             response_format: true,
             stream: true,
             stream_options: true,
@@ -108,8 +111,10 @@ impl Capabilities {
             self.try_responses();
         } else if says(&["encrypted"]) || sent.replays().any(|replay| replay.is_blamed_in(&complaint)) {
             self.replay = false;
-        } else if self.api == Api::ChatCompletions && refuses_tools {
+        } else if self.api == Api::ChatCompletions && refuses_tools && !self.lacks_responses {
             self.try_responses();
+        } else if refuses_tools || (!sent.tools.is_empty() && says(&["--jinja", "enable-auto-tool-choice"])) {
+            (self.tools, self.lacks_responses) = (false, false);
         }
     }
 

@@ -3,6 +3,7 @@
 mod capabilities;
 mod chat_completions;
 mod doctor;
+mod embeddings;
 mod errors;
 mod history;
 mod prompt;
@@ -73,6 +74,14 @@ impl Models {
         let (provider, model) =
             self.providers.values().find_map(|it| Some((it, it.settings.transcription_model.as_ref()?)))?;
         Some(transcription::transcribe(provider, model, media_type, bytes).await)
+    }
+
+    pub async fn embed(&self, provider: Option<&str>, model: &str, texts: &[String]) -> Result<Vec<Vec<f32>>, Failure> {
+        embeddings::embed(self.provider(provider)?, model, texts).await
+    }
+
+    pub fn has_default(&self) -> bool {
+        self.provider(None).is_ok_and(|provider| provider.settings.model.is_some())
     }
 
     /// With none named, the one called `default`, or else the only one.

@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use baton_core::call::{Exchange, ModelRequest, Replay};
+use baton_core::call::{Exchange, ModelRequest, Replay, ToolOffer};
 use serde_json::{Value, json};
 
 use super::{
@@ -126,7 +126,8 @@ impl<'a> Prompt<'a> {
     pub fn fit(&self, fit: &Capabilities) -> Fitted<'a> {
         let request = self.request;
         let mut room = Room { limit: fit.context_tokens, used: 0 };
-        let (system, tools) = (self.system(), self.tools.definitions());
+        let can_do_without = matches!(request.tools[..], [ToolOffer::Search]) && !fit.tools;
+        let (system, tools) = (self.system(), if can_do_without { Vec::new() } else { self.tools.definitions() });
         room.take(&system);
         tools.iter().for_each(|tool| room.take(&tool.to_string()));
 
@@ -140,7 +141,10 @@ impl<'a> Prompt<'a> {
             }
             share -= tokens.min(share * 2 / 3);
         }
-        let latest = lines.split_off(lines.len().saturating_sub(if self.asks_more() { 2 } else { 1 }));
+        let mut latest = lines.split_off(lines.len().saturating_sub(if self.asks_more() { 2 } else { 1 }));
+        if !request.passages.is_empty() {
+            latest.insert(latest.len().saturating_sub(1), Line::user(&request.passages));
+        }
         room.used += latest.iter().map(|line| line_tokens(line, fit)).sum::<usize>();
         let mut exchanges = exchange_messages(&request.exchanges, fit, &mut room);
         restore_ids(&mut exchanges);

@@ -86,10 +86,13 @@ impl Provider {
 
     /// Makes a request whose answer is one JSON document.
     pub async fn ask(&self, request: reqwest::RequestBuilder) -> Result<Value, Failure> {
+        self.parse(&network::read_body(&self.whom, self.respond_to(request).await?).await?)
+    }
+
+    pub async fn respond_to(&self, request: reqwest::RequestBuilder) -> Result<Response, Failure> {
         let request = request.bearer_auth(self.settings.api_key.as_deref().unwrap_or_default().trim()).build();
         let request = request.map_err(|error| network::failure(&self.whom, &error))?;
-        let response = send(&self.whom, request).await.map_err(|refusal| refusal.failure)?;
-        self.parse(&network::read_body(&self.whom, response).await?)
+        send(&self.whom, request).await.map_err(|refusal| refusal.failure)
     }
 
     fn parse(&self, text: &str) -> Result<Value, Failure> {

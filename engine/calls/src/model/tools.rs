@@ -28,7 +28,13 @@ impl Toolbox {
         for offer in offers {
             match offer {
                 ToolOffer::Mcp { server, name } => toolbox.add_from(server, name.as_deref(), servers).await?,
-                ToolOffer::Pipeline { name, description, parameters } => toolbox.add(Offered {
+                ToolOffer::Search => toolbox.add(Offered {
+ name: ToolName::Search,
+ description: "Searches the team's documents. Try it, in other words, if the passages lack the answer.".into(),
+ parameters: serde_json::json!({ "type": "object", "properties": { "query": { "type": "string" } }, "required": ["query"] }),
+ repeatable: true,
+ })?,
+ ToolOffer::Pipeline { name, description, parameters } => toolbox.add(Offered {
                     name: ToolName::Pipeline(name.clone()),
                     description: description.clone(),
                     parameters: parameters.clone(),
@@ -128,7 +134,7 @@ fn restore_bounds(schema: &mut Value) {
 pub(super) fn wire_name(tool: &ToolName) -> String {
     let plain = match tool {
         ToolName::Mcp { server, name } => format!("{server}__{name}"),
-        ToolName::Pipeline(name) | ToolName::Unknown(name) => name.clone(),
+        other => other.to_string(),
     };
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
     if (1..=MAX_NAME_LEN).contains(&plain.len()) && plain.chars().all(allowed) {

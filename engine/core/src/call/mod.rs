@@ -4,6 +4,7 @@ mod failure;
 mod http;
 mod replay;
 mod request;
+mod search;
 mod services;
 
 pub use self::{
@@ -13,5 +14,6 @@ pub use self::{
         Answer, Ending, Exchange, History, HttpAnswer, HttpBody, HttpRequest, Image, ModelAnswer, ModelRequest,
         NodeRequest, PromptMessage, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,
     },
+    search::{Passage, Search},
     services::Services,
 };

@@ -115,6 +115,9 @@ pub struct ModelRequest {
     pub max_tokens: Option<u32>,
     pub system: String,
     pub history: History,
+    /// From a knowledge base. They go just before the latest words.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub passages: String,
     pub question: String,
     pub exchanges: Vec<Exchange>,
     /// The JSON Schema of the answer; none asks for text.
@@ -176,6 +179,8 @@ pub enum ToolOffer {
         description: String,
         parameters: Value,
     },
+    /// Of the node's knowledge bases.
+    Search,
 }
 
 #[derive(Serialize, Deserialize, Clone, Debug, PartialEq)]
@@ -186,6 +191,7 @@ pub enum ToolName {
         name: String,
     },
     Pipeline(String),
+    Search,
     /// The model made this name up.
     Unknown(String),
 }
@@ -195,6 +201,7 @@ impl fmt::Display for ToolName {
         match self {
             Self::Mcp { server, name } => write!(f, "{server}.{name}"),
             Self::Pipeline(name) | Self::Unknown(name) => f.write_str(name),
+            Self::Search => f.write_str("search_documents"),
         }
     }
 }

@@ -32,6 +32,7 @@ pub struct ConfiguredNames {
     pub providers: BTreeSet<String>,
     pub servers: BTreeSet<String>,
     pub secrets: BTreeSet<String>,
+    pub bases: BTreeSet<String>,
 }
 
 #[derive(Debug, Default)]
@@ -173,6 +174,7 @@ impl<'a> Checker<'a> {
             Section::Roles => ("role", "roles", &configured_names.roles),
             Section::Providers => ("provider", "providers", &configured_names.providers),
             Section::Servers => ("MCP server", "mcp", &configured_names.servers),
+            Section::Bases => ("knowledge base", "knowledge", &configured_names.bases),
             Section::Secrets => ("secret", "secrets", &configured_names.secrets),
         };
         if !known.contains(name) {
@@ -197,4 +199,5 @@ enum Section {
     Providers,
     Servers,
     Secrets,
+    Bases,
 }

@@ -80,6 +80,7 @@ impl Checker<'_> {
             (Section::Roles, &outline.roles),
             (Section::Providers, &outline.providers),
             (Section::Servers, &outline.servers),
+            (Section::Bases, &outline.bases),
         ];
         for (section, names) in configured {
             for (path, name) in names.iter().filter(|(path, _)| is_own(path) || !matches!(section, Section::Providers))

@@ -1,6 +1,7 @@
 //! Keeping what a guardrail masks from models. The transcript keeps the original for staff, so a conversation
 //! remembers which rules it has met, and they are applied again to whatever a model is shown of it.
 
+mod customer;
 pub(crate) mod pii;
 
 use std::{borrow::Cow, collections::BTreeSet, ops::Range};
@@ -9,6 +10,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use self::customer::without_customer;
 use crate::ids;
 
 /// With this many findings remembered, a rule masks all that it finds, wherever that is.

@@ -18,6 +18,7 @@ mod parallel;
 mod prompt;
 mod router;
 mod script;
+mod search;
 mod send;
 mod subprocess;
 mod terminal;
@@ -48,6 +49,7 @@ pub(crate) fn each_node_type(visitor: &mut impl NodeTypeVisitor) {
     visitor.visit::<decision::Decision>("decision");
     visitor.visit::<r#loop::Loop>("loop");
     visitor.visit::<prompt::Prompt>("prompt");
+    visitor.visit::<search::SearchNode>("search");
     visitor.visit::<tool::Tool>("tool");
     visitor.visit::<http::Http>("http");
     visitor.visit::<guardrail::Guardrail>("guardrail");

@@ -129,6 +129,8 @@ phrases! {
     task_expired: "This task's deadline has passed.",
     task_cancelled: "This task was cancelled.",
     task_ticket_closed: "This task's ticket has been closed.",
+    sources: "Sources:",
+    unknown_answer: "I could not find the answer to that.",
     needs_target: "Send this command as a reply to the message that it is about.",
     weekdays: "Monday, Tuesday, Wednesday, Thursday, Friday, Saturday, Sunday",
     transcript_bot: "Bot",

@@ -28,6 +28,8 @@ pub struct Outline {
     pub triggers: Vec<(Path, String)>,
     pub roles: Vec<(Path, String)>,
     pub providers: Vec<(Path, String)>,
+    /// The knowledge bases that it searches.
+    pub bases: Vec<(Path, String)>,
     /// The model that it or its agent names.
     pub model: Option<ModelUse>,
     pub servers: Vec<(Path, String)>,

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::call::Usage;
+use crate::call::{Passage, Usage};
 
 /// What one visit did, in the trace. A visit that waits is stored in several parts, which [`Step::absorb`] joins.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -24,6 +24,9 @@ pub struct Step {
     pub reasoning: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<String>,
+    /// What its searches found, each with the start of its text.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub passages: Vec<Passage>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -42,6 +45,7 @@ impl Step {
         self.error = later.error.or(self.error.take());
         self.changes.extend(later.changes);
         self.logs.extend(later.logs);
+        self.passages.extend(later.passages);
         if let Some(more) = later.usage {
             let usage = self.usage.get_or_insert_default();
             usage.input_tokens += more.input_tokens;

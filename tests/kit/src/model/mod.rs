@@ -10,6 +10,7 @@
 //! ```
 
 mod counting;
+mod embeddings;
 mod reply;
 mod responses;
 mod rules;
@@ -111,6 +112,7 @@ struct Script {
     fallback: Mutex<Option<Fallback>>,
     calls: watch::Sender<Vec<ModelCall>>,
     refusals: Mutex<Vec<String>>,
+    embedded: Mutex<Vec<String>>,
 }
 
 impl FakeModel {
@@ -121,7 +123,9 @@ impl FakeModel {
     pub async fn with(habits: Habits) -> Self {
         let script = Arc::new(Script { habits, ..Script::default() });
         let routes = Router::new().route("/v1/chat/completions", post(complete)).route("/v1/models", get(models));
-        let routes = routes.route("/v1/audio/transcriptions", post(transcription::transcribe));
+        let routes = routes
+            .route("/v1/audio/transcriptions", post(transcription::transcribe))
+            .route("/v1/embeddings", post(embeddings::embed));
         let routes = match habits.dialect {
             Dialect::OpenAi if !habits.proxied => routes.route("/v1/responses", post(create_response)),
             Dialect::Ollama if !habits.proxied => routes.route("/api/ps", get(running_models)),
@@ -164,6 +168,11 @@ impl FakeModel {
             Ok(Ok(calls)) => calls[index].clone(),
             _ => panic!("the model never got request {index}; it refused {:?}", self.refusals()),
         }
+    }
+
+    /// Each text that it has given a vector for.
+    pub fn embedded(&self) -> Vec<String> {
+        self.script.embedded.lock().clone()
     }
 
     /// Why each invalid or unscripted request was refused.

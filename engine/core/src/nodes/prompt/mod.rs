@@ -1,10 +1,11 @@
 mod approval;
+mod citing;
 mod toolset;
 mod turn;
 
 use std::sync::LazyLock;
 
-use baton_expr::Template;
+use baton_expr::{Scope, Template};
 use baton_text::markdown::Markdown;
 use indexmap::IndexSet;
 use regex::Regex;
@@ -16,9 +17,10 @@ use self::{toolset::Toolset, turn::Turn};
 use super::{
     model_answer::{self, Shape},
     model_request::{self, Keys},
+    search,
 };
 use crate::{
-    call::{Answer, Ending, Exchange, ModelAnswer, ModelRequest},
+    call::{Answer, Ending, Exchange, ModelAnswer, ModelRequest, Passage, Search},
     field::{Field, Kind},
     pipeline::{Behaviour, Fault, ModelUse, Next, NodeHeader, NodeResult, Outliner, ToolGrant, Visit, Wake},
 };
@@ -49,6 +51,9 @@ pub(super) struct Prompt {
     /// What the model may call, besides its agent's tools.
     #[serde(default)]
     tools: Vec<ToolGrant>,
+    /// Knowledge bases to answer from, with sources. The node leaves by `unknown` if they do not hold the answer.
+    #[serde(default)]
+    knowledge: Keys,
     /// Whether the model writes to the user. Default: only when it has nothing to fill or choose.
     reply: Option<bool>,
     /// Puts 👍 and 👎 under the message.
@@ -64,6 +69,9 @@ struct Progress {
     request: ModelRequest,
     /// The tool calls being worked through. None while the model has the floor.
     turn: Option<Turn>,
+    /// All that the model has been shown, in the order of their numbers.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    passages: Vec<Passage>,
 }
 
 impl Behaviour for Prompt {
@@ -75,7 +83,7 @@ impl Behaviour for Prompt {
         outliner.outline.model = self.model.clone().or(agent.model.clone()).map(|model| ModelUse { provider, model });
         outliner.template(&["instructions"], &self.instructions);
         outliner.outline.feedback = self.feedback;
-        if self.feedback && !self.reply.unwrap_or(self.outputs().is_empty()) {
+        if self.feedback && !self.replies() {
             outliner.fault(&["feedback"], "`feedback` needs a reply to go under; set `reply: true`");
         }
         self.input.outline_as_input(outliner);
@@ -88,7 +96,17 @@ impl Behaviour for Prompt {
             toolset::outline(outliner, &["tools", &index.to_string()], grant);
         }
 
-        let triggers = triggers(outliner.node);
+        if self.has_knowledge() {
+            search::outline_bases(outliner, &self.knowledge);
+            outliner.trigger(&[], citing::UNKNOWN);
+            if let Some(key) = self.outputs().into_iter().find(|key| [citing::BASIS, citing::SOURCES].contains(key)) {
+                outliner.fault(
+                    &["output"],
+                    format!("with `knowledge`, the model's answer has `{key}` already; name the key otherwise"),
+                );
+            }
+        }
+        let triggers = self.triggers(outliner.node);
         triggers.iter().for_each(|trigger| outliner.trigger(&[], trigger));
         if triggers.len() > 1 && self.outputs().contains(&TRIGGER) {
             outliner.fault(&[], "the model names its transition in `trigger`, so it cannot fill a key of that name");
@@ -112,43 +130,62 @@ impl Behaviour for Prompt {
         let earlier: Progress = if visit.is_retry { visit.recall()? } else { Progress::default() };
         request.exchanges = earlier.request.exchanges;
         request.exchanges.retain(|past| matches!(past, Exchange::Tools { .. }));
-        let Some(mut turn) = earlier.turn else { return ask(visit, request) };
+        if self.has_knowledge() {
+            request.system = model_request::paragraphs([&request.system, citing::RULES]);
+            if request.exchanges.is_empty() && earlier.turn.is_none() {
+                visit.remember(&Progress { request, ..Progress::default() })?;
+                let in_conversation = self.input.names().iter().any(|key| key == "messages");
+                let bases = self.knowledge.names().to_vec();
+                return search::order(
+                    visit,
+                    Search { bases, query: self.question(visit)?, limit: Search::USUAL_LIMIT, in_conversation },
+                );
+            }
+            request.passages = earlier.request.passages;
+        }
+        let progress = Progress { request, turn: None, passages: earlier.passages };
+        let Some(mut turn) = earlier.turn else { return ask(visit, progress) };
         let next = turn.advance(visit, &self.toolset(visit))?;
-        carry_on(visit, request, turn, next)
+        carry_on(visit, progress, turn, next)
     }
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         if matches!(wake, Wake::Message(_) | Wake::Event(_) | Wake::Patched) {
             return Ok(Next::Stay);
         }
-        let Progress { request, turn } = visit.recall()?;
-        match (turn, wake) {
+        let mut progress: Progress = visit.recall()?;
+        match (progress.turn.take(), wake) {
             (_, wake @ (Wake::Failed(_) | Wake::Deadline)) => wake.unhandled(visit),
             (Some(mut turn), wake) => {
-                let next = turn.resume(visit, &self.toolset(visit), wake)?;
-                carry_on(visit, request, turn, next)
+                let next = turn.resume(visit, &self.toolset(visit), &mut progress.passages, wake)?;
+                carry_on(visit, progress, turn, next)
             }
-            (None, Wake::Answered(Answer::Model(answer))) => self.dispatch_queued(visit, request, answer),
+            (None, Wake::Answered(Answer::Model(answer))) => self.read_answer(visit, progress, answer),
+            (None, Wake::Answered(Answer::Node(found))) => {
+                progress.passages = search::note_found(visit, found)?;
+                progress.request.passages = Passage::listed(&progress.passages, 1);
+                ask(visit, progress)
+            }
             (None, _) => Err(Fault("the model's turn ended without an answer".into())),
         }
     }
 }
 
 impl Prompt {
-    fn dispatch_queued(&self, visit: &mut Visit, mut request: ModelRequest, answer: ModelAnswer) -> NodeResult {
+    fn read_answer(&self, visit: &mut Visit, mut progress: Progress, answer: ModelAnswer) -> NodeResult {
         if answer.ending == Ending::Refused {
             return Err(Fault(format!("the model refused to answer. {}", baton_text::shorten(&answer.text, 200))));
         }
         if !answer.tool_calls.is_empty() && answer.ending == Ending::Complete {
-            return self.use_tools(visit, request, answer);
+            return self.use_tools(visit, progress, answer);
         }
         let shape = self.shape(visit);
         let fault = if !shape.is_empty() {
             match shape.read(&answer) {
-                Ok(values) => return self.finish_with_values(visit, values),
+                Ok(values) => return self.finish_with_values(visit, values, &progress.passages),
                 Err(fault) => {
                     // Only without tools can a server hold the model to the schema.
-                    request.tools.clear();
+                    progress.request.tools.clear();
                     fault
                 }
             }
@@ -159,18 +196,20 @@ impl Prompt {
         } else {
             return self.finish_with_text(visit, answer);
         };
-        model_request::correct(visit, &mut request, &answer.text, &fault)?;
-        ask(visit, request)
+        model_request::correct(visit, &mut progress.request, &answer.text, &fault)?;
+        ask(visit, progress)
     }
 
-    fn use_tools(&self, visit: &mut Visit, request: ModelRequest, answer: ModelAnswer) -> NodeResult {
+    fn use_tools(&self, visit: &mut Visit, progress: Progress, answer: ModelAnswer) -> NodeResult {
         let limit = self.max_turns.unwrap_or(DEFAULT_MAX_TURNS);
-        if request.exchanges.iter().filter(|past| matches!(past, Exchange::Tools { .. })).count() >= limit.into() {
+        if progress.request.exchanges.iter().filter(|past| matches!(past, Exchange::Tools { .. })).count()
+            >= limit.into()
+        {
             return Err(Fault(format!("the model was still calling tools after {limit} turns (`max_turns`)")));
         }
         let mut turn = Turn::new(answer);
         let next = turn.advance(visit, &self.toolset(visit))?;
-        carry_on(visit, request, turn, next)
+        carry_on(visit, progress, turn, next)
     }
 
     fn finish_with_text(&self, visit: &mut Visit, answer: ModelAnswer) -> NodeResult {
@@ -183,21 +222,68 @@ impl Prompt {
         if self.reply != Some(false) {
             visit.say(text, true)?;
         }
-        Ok(Next::Leave(triggers(&visit.node.header)[0].to_owned()))
+        Ok(Next::Leave(self.triggers(&visit.node.header)[0].to_owned()))
     }
 
-    fn finish_with_values(&self, visit: &mut Visit, values: Map<String, Value>) -> NodeResult {
-        let trigger = match triggers(&visit.node.header)[..] {
+    fn finish_with_values(&self, visit: &mut Visit, values: Map<String, Value>, shown: &[Passage]) -> NodeResult {
+        let trigger = match self.triggers(&visit.node.header)[..] {
             [only] => only.to_owned(),
             _ => baton_text::plain(&values[TRIGGER]),
         };
         values.values().for_each(|value| baton_text::each_string(value, &mut |text| visit.note_markdown(&text.into())));
         visit.write_all(self.outputs().into_iter().map(|key| (key.to_owned(), values[key].clone())))?;
-        if self.reply == Some(true) {
-            visit.say(Markdown::from(&baton_text::plain(&values[REPLY])), true)?;
+        let Some(cited) = (if self.has_knowledge() { citing::cited(&values, shown) } else { Some(Vec::new()) }) else {
+            return self.finish_unknown(visit, trigger);
+        };
+        let is_plain = self.has_knowledge() && self.outputs().is_empty();
+        if self.reply == Some(true) || (self.has_knowledge() && self.replies()) {
+            let reply = Markdown::from(&baton_text::plain(&values[REPLY]));
+            visit.say(citing::with_sources(reply, &cited, visit.phrases), true)?;
         }
-        visit.give(None, values.into())?;
+        let reply = values.get(REPLY).filter(|_| is_plain).cloned();
+        visit.give(None, reply.unwrap_or_else(|| values.into()))?;
         Ok(Next::Leave(trigger))
+    }
+
+    /// Whatever the model wrote is a guess, so nobody is told it.
+    fn finish_unknown(&self, visit: &mut Visit, chosen: String) -> NodeResult {
+        visit.audit("unanswered", Some(baton_text::shorten(&self.question(visit)?, 300)), serde_json::json!({}));
+        if visit.node.header.transitions.contains_key(citing::UNKNOWN) {
+            return Ok(Next::Leave(citing::UNKNOWN.into()));
+        }
+        if self.replies() {
+            visit.say(Markdown::from(&visit.phrases.unknown_answer), false)?;
+        }
+        Ok(Next::Leave(if visit.node.header.transition.is_some() { citing::UNKNOWN.into() } else { chosen }))
+    }
+
+    fn has_knowledge(&self) -> bool {
+        !self.knowledge.names().is_empty()
+    }
+
+    fn replies(&self) -> bool {
+        self.reply.unwrap_or(self.outputs().is_empty())
+    }
+
+    /// What is searched for first: the keys that the model is shown, or else its instructions.
+    fn question(&self, visit: &Visit) -> Result<String, Fault> {
+        let keys: IndexSet<_> =
+            self.input.names().iter().map(|key| if key == "messages" { "input" } else { key }).collect();
+        match &self.instructions {
+            Some(instructions) if keys.is_empty() => visit.render(instructions),
+            _ => Ok(Vec::from_iter(keys.into_iter().filter_map(|key| Some(baton_text::plain(&*visit.get(key)?))))
+                .join("\n")),
+        }
+    }
+
+    /// The ways out, of which there is at least one. The model chooses if there are more.
+    fn triggers<'a>(&self, node: &'a NodeHeader) -> Vec<&'a str> {
+        let mut triggers: Vec<_> =
+            node.choices().filter(|it| *it != citing::UNKNOWN || !self.has_knowledge()).collect();
+        if (triggers.is_empty() || node.transition.is_some()) && !triggers.contains(&"done") {
+            triggers.push("done");
+        }
+        triggers
     }
 
     /// Read from the unrendered instructions, so that a user's words can add none.
@@ -223,12 +309,14 @@ impl Prompt {
                 _ => plain(if name == "input" { Kind::String } else { Kind::Any }),
             }
         };
-        let mut fields: Vec<_> = outputs.iter().map(field).collect();
-        let triggers = triggers(&visit.node.header);
+        let basis = self.has_knowledge().then(citing::fields).into_iter().flatten();
+        let mut fields: Vec<_> = basis.chain(outputs.iter().map(field)).collect();
+        let triggers = self.triggers(&visit.node.header);
         if triggers.len() > 1 {
             fields.push(model_answer::choice(TRIGGER, "What should happen next.", triggers));
         }
-        if self.reply == Some(true) && !fields.is_empty() && !outputs.contains(&REPLY) {
+        let has_reply = self.reply == Some(true) || (self.has_knowledge() && outputs.is_empty());
+        if has_reply && !fields.is_empty() && !outputs.contains(&REPLY) {
             fields.push(model_answer::described(REPLY, Kind::String, "What the user is told."));
         }
         Shape(fields)
@@ -236,31 +324,25 @@ impl Prompt {
 
     fn toolset<'a>(&'a self, visit: &Visit<'a>) -> Toolset<'a> {
         let agent = self.agent.as_ref().and_then(|name| visit.context.pipeline.header.agents.get(name));
-        Toolset::new(visit, agent.into_iter().flat_map(|agent| &agent.tools).chain(&self.tools).collect())
+        Toolset::new(
+            visit,
+            agent.into_iter().flat_map(|agent| &agent.tools).chain(&self.tools).collect(),
+            self.knowledge.names(),
+        )
     }
 }
 
-/// The ways out, of which there is at least one. The model chooses if there are more.
-fn triggers(node: &NodeHeader) -> Vec<&str> {
-    let mut triggers: Vec<_> = node.choices().collect();
-    if (triggers.is_empty() || node.transition.is_some()) && !triggers.contains(&"done") {
-        triggers.push("done");
-    }
-    triggers
-}
-
-fn ask(visit: &mut Visit, request: ModelRequest) -> NodeResult {
-    let progress = Progress { request, turn: None };
+fn ask(visit: &mut Visit, progress: Progress) -> NodeResult {
     visit.remember(&progress)?;
     model_request::ask(visit, progress.request)
 }
 
 /// Waits for `next`, or gives the model its results once there is nothing to wait for.
-fn carry_on(visit: &mut Visit, mut request: ModelRequest, turn: Turn, next: Option<Next>) -> NodeResult {
+fn carry_on(visit: &mut Visit, mut progress: Progress, turn: Turn, next: Option<Next>) -> NodeResult {
     let Some(next) = next else {
-        request.exchanges.push(turn.into_exchange());
-        return ask(visit, request);
+        progress.request.exchanges.push(turn.into_exchange());
+        return ask(visit, progress);
     };
-    visit.remember(&Progress { request, turn: Some(turn) })?;
+    visit.remember(&Progress { turn: Some(turn), ..progress })?;
     Ok(next)
 }

@@ -15,6 +15,7 @@ pub(super) struct Toolset<'a> {
     grants: Vec<&'a ToolGrant>,
     bundle: &'a Bundle,
     own_name: &'a str,
+    pub bases: &'a [String],
 }
 
 pub(super) fn outline(outliner: &mut Outliner, path: &[&str], grant: &ToolGrant) {
@@ -32,8 +33,8 @@ pub(super) fn outline(outliner: &mut Outliner, path: &[&str], grant: &ToolGrant)
 }
 
 impl<'a> Toolset<'a> {
-    pub fn new(visit: &Visit<'a>, grants: Vec<&'a ToolGrant>) -> Self {
-        Self { grants, bundle: visit.bundle, own_name: &visit.context.pipeline.name }
+    pub fn new(visit: &Visit<'a>, grants: Vec<&'a ToolGrant>, bases: &'a [String]) -> Self {
+        Self { grants, bases, bundle: visit.bundle, own_name: &visit.context.pipeline.name }
     }
 
     pub fn offers(&self) -> Vec<ToolOffer> {
@@ -46,7 +47,11 @@ impl<'a> Toolset<'a> {
                 parameters: model_answer::object_schema(&form_of(pipeline), |it| it.required && it.value.is_null()),
             },
         };
-        self.grants.iter().map(|grant| offer(grant.name())).collect()
+        self.grants
+            .iter()
+            .map(|grant| offer(grant.name()))
+            .chain(self.bases.first().map(|_| ToolOffer::Search))
+            .collect()
     }
 
     /// The role that must approve a call. A rule on a server holds for all of its tools, however else they are listed.
@@ -56,6 +61,7 @@ impl<'a> Toolset<'a> {
         match tool {
             ToolName::Mcp { server, .. } => rule(&tool.to_string()).or_else(|| rule(server)),
             ToolName::Pipeline(name) | ToolName::Unknown(name) => rule(name),
+            ToolName::Search => None,
         }
     }
 

@@ -7,8 +7,8 @@ use serde_json::Value;
 
 use super::{approval, toolset::Toolset};
 use crate::{
-    call::{Answer, Exchange, ModelAnswer, Replay, ToolCall, ToolName, ToolRequest},
-    nodes::tool,
+    call::{Answer, Exchange, ModelAnswer, Passage, Replay, Search, ToolCall, ToolName, ToolRequest},
+    nodes::{search, tool},
     pipeline::{ChildEnd, ChildOrder, Fault, Next, Verdict, Visit, Wake},
     run_status::RunStatus,
 };
@@ -47,40 +47,55 @@ impl Turn {
     pub fn advance(&mut self, visit: &mut Visit, tools: &Toolset) -> Result<Option<Next>, Fault> {
         while let Some(call) = self.waiting.front() {
             match (tools.objection(call), tools.approver(&call.tool)) {
-                (Some(objection), _) => self.update_statuses(visit, format!("Not called. {objection}")),
+                (Some(objection), _) => self.record_result(visit, format!("Not called. {objection}")),
                 (None, Some(role)) => return Ok(Some(approval::task(call, role, tools.form(&call.tool)))),
-                (None, None) => return start(visit, &call.tool, &call.arguments, call.repeatable).map(Some),
+                (None, None) => return start(visit, tools, &call.tool, &call.arguments, call.repeatable).map(Some),
             }
         }
         Ok(None)
     }
 
-    pub fn resume(&mut self, visit: &mut Visit, tools: &Toolset, wake: Wake) -> Result<Option<Next>, Fault> {
+    /// What a search finds is added to `shown`.
+    pub fn resume(
+        &mut self,
+        visit: &mut Visit,
+        tools: &Toolset,
+        shown: &mut Vec<Passage>,
+        wake: Wake,
+    ) -> Result<Option<Next>, Fault> {
         let result = match wake {
-            Wake::Decided(verdict) if verdict.outcome == "approve" => return self.start_approved(visit, verdict),
+            Wake::Decided(verdict) if verdict.outcome == "approve" => {
+                return self.start_approved(visit, tools, verdict);
+            }
             // The approver's comment is for colleagues, and the model would pass it on to the user.
             Wake::Decided(_) => "Not called. A person rejected this call.".into(),
             Wake::Answered(Answer::Tool(answer)) if answer.is_error => {
                 format!("Error: {}", baton_text::plain(&answer.value))
             }
             Wake::Answered(Answer::Tool(answer)) => result_text(&answer.value),
+            Wake::Answered(Answer::Node(found)) => {
+                let (mut found, first) = (search::note_found(visit, found)?, shown.len() + 1);
+                found.retain(|new| !shown.iter().any(|it| (&it.source, &it.text) == (&new.source, &new.text)));
+                shown.extend_from_slice(&found);
+                if found.is_empty() { "Nothing more was found.".into() } else { Passage::listed(&found, first) }
+            }
             Wake::ChildEnded(child) => child_result(visit, child),
             _ => "The call was made, but nobody knows whether it took effect. Do not make it again.".into(),
         };
-        self.update_statuses(visit, result);
+        self.record_result(visit, result);
         self.advance(visit, tools)
     }
 
-    fn start_approved(&mut self, visit: &Visit, verdict: Verdict) -> Result<Option<Next>, Fault> {
+    fn start_approved(&mut self, visit: &Visit, tools: &Toolset, verdict: Verdict) -> Result<Option<Next>, Fault> {
         let Some(call) = self.waiting.front() else { return Ok(None) };
         let arguments = approval::arguments(call, verdict.fields);
         // One approval is good for one call, whatever the server says of repeating it.
-        let next = start(visit, &call.tool, &arguments, false)?;
+        let next = start(visit, tools, &call.tool, &arguments, false)?;
         self.edited = (arguments != call.arguments).then_some(arguments);
         Ok(Some(next))
     }
 
-    fn update_statuses(&mut self, visit: &mut Visit, mut result: String) {
+    fn record_result(&mut self, visit: &mut Visit, mut result: String) {
         let Some(call) = self.waiting.pop_front() else { return };
         if let Some(edited) = self.edited.take() {
             result = format!("A person approved this call with its arguments changed to {edited}. Result: {result}");
@@ -92,7 +107,7 @@ impl Turn {
     }
 }
 
-fn start(visit: &Visit, name: &ToolName, arguments: &Value, repeatable: bool) -> Result<Next, Fault> {
+fn start(visit: &Visit, tools: &Toolset, name: &ToolName, arguments: &Value, repeatable: bool) -> Result<Next, Fault> {
     let mut arguments = arguments.as_object().cloned().unwrap_or_default();
     match name.clone() {
         ToolName::Mcp { server, name } => tool::call(visit, ToolRequest { server, name, arguments }, repeatable),
@@ -103,6 +118,13 @@ fn start(visit: &Visit, name: &ToolName, arguments: &Value, repeatable: bool) ->
                 vec![ChildOrder { slot: 0, name, version: None, queued_at: None, inputs: arguments }],
                 None,
             ))
+        }
+        ToolName::Search => {
+            let query = arguments.get("query").map(baton_text::plain).unwrap_or_default();
+            search::order(
+                visit,
+                Search { bases: tools.bases.to_vec(), query, limit: Search::USUAL_LIMIT, in_conversation: false },
+            )
         }
         ToolName::Unknown(name) => Err(Fault(format!("there is no tool `{name}`"))),
     }

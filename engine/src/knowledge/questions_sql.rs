@@ -1,0 +1,43 @@
+//! Unanswered questions. They are entries of the audit log, so erasing and retention reach them.
+
+use baton_core::people::Principal;
+use sqlx::{AssertSqlSafe, PgExecutor, PgPool};
+
+use super::questions::Asked;
+use crate::db::access;
+
+/// Of each kind.
+const NEWEST: i64 = 1_000;
+
+/// Newest first, without those that were dismissed or that a task keeps from the viewer.
+pub(super) async fn open(db: &PgPool, viewer: &Principal) -> sqlx::Result<Vec<Asked>> {
+    let newest = |action: &str, condition: &str| {
+        format!(
+            "(select id, at, action, conversation_id, text, (detail ->> 'seq')::bigint as seq from activity
+               where action <> 'decided' and action = '{action}' and {condition}
+                 and not exists (select from dismissed_questions where activity_id = activity.id offset 0)
+               order by id desc limit {NEWEST})"
+        )
+    };
+    let select = format!(
+        "select a.id, a.at, a.conversation_id, a.action = 'rated' as was_rated, left(coalesce(a.text, m.text), 300) as text
+         from ({} union all {}) a
+         left join lateral (select * from messages where conversation_id = a.conversation_id and seq <= a.seq and author = 'user'
+                            order by seq desc limit 1) m on true
+         where coalesce(a.text, m.text) > '' and not {}
+           and (a.action <> 'rated' or exists (
+               select from messages where conversation_id = a.conversation_id and seq = a.seq and author = 'bot' and rating = 'bad' offset 0))
+         order by a.id desc",
+        newest("unanswered", "text is not null"),
+        newest("rated", "detail ->> 'outcome' = 'bad'"),
+        access::is_barred("a.conversation_id", "$1"),
+    );
+    sqlx::query_as(AssertSqlSafe(select)).bind(&viewer.aliases).fetch_all(db).await
+}
+
+pub(super) async fn dismiss(db: impl PgExecutor<'_>, ids: &[i64]) -> sqlx::Result<()> {
+    let insert = sqlx::query(
+        "insert into dismissed_questions select id from activity where id = any($1) on conflict do nothing",
+    );
+    insert.bind(ids).execute(db).await.map(drop)
+}
