@@ -67,8 +67,9 @@ impl Base {
     /// Reads what has changed since the last time, and says whether anything has. Only one may run at a time.
     pub fn refresh(&self, articles: &[Article], read_pdf: ReadPdf) -> io::Result<bool> {
         let folder = &self.settings.folder;
-        let mut present = folder::list(folder)
-            .unwrap_or_else(|error| [(folder.display().to_string(), Err(error.to_string()))].into());
+        let mut present = folder::list(folder).unwrap_or_else(|error| {
+            [(folder.display().to_string(), Err(format!("the folder cannot be read ({})", error.kind())))].into()
+        });
         let articles: BTreeMap<_, _> = articles.iter().map(|it| (format!("{ARTICLES}{}", it.id), it)).collect();
         present.extend(articles.iter().map(|(source, it)| (source.clone(), Ok([it.revision; 4]))));
         let gone = Vec::from_iter(self.files.read().keys().filter(|it| !present.contains_key(*it)).cloned());
@@ -119,7 +120,8 @@ impl Base {
         }
         let bytes = fs::read(&path).map_err(|error| error.to_string())?;
         let document = Format::of(&path).unwrap_or(Format::Text).read(&bytes, read_pdf)?;
-        Ok(split::passages(document, source, self.settings.address_of(source)))
+        let address = self.settings.address_of(source, document.slug.as_deref());
+        Ok(split::passages(document, source, address))
     }
 
     /// How many documents can be found, and how many passages they have.

@@ -21,6 +21,7 @@ pub struct BaseSettings {
 impl BaseSettings {
     pub fn check(&self) -> Result<(), String> {
         match &self.url {
+            _ if self.folder.as_os_str().is_empty() => Err("`folder` is empty".into()),
             Some(url) if !url.contains(PATH) || !is_web_address(&url.replace(PATH, "a")) => {
                 Err("`url` must begin with https:// or http://, and have {path} in it".into())
             }
@@ -32,18 +33,22 @@ impl BaseSettings {
     }
 
     /// Sites that are made from Markdown leave out its ending, and show an `index` as its folder.
-    pub(crate) fn address_of(&self, source: &str) -> Option<String> {
+    pub(crate) fn address_of(&self, source: &str, slug: Option<&str>) -> Option<String> {
         let url = self.url.as_ref()?;
-        let page = [".md", ".mdx", ".markdown"].iter().find_map(|ending| source.strip_suffix(ending));
-        let path = match page {
-            Some(page) if !url.contains("{path}.") && page.rsplit('/').next() == Some("index") => {
-                page.trim_end_matches("index")
-            }
-            page => page.unwrap_or(source),
+        let page = source
+            .rsplit_once('.')
+            .filter(|(_, ending)| ["md", "mdx", "markdown"].contains(&&*ending.to_lowercase()))
+            .map(|it| it.0);
+        let (folder, name) = page.map_or((source, ""), |page| page.split_at(page.rfind('/').map_or(0, |at| at + 1)));
+        let path = match slug {
+            _ if url.contains("{path}.") => format!("{folder}{name}"),
+            Some(slug) => slug.strip_prefix('/').map_or_else(|| format!("{folder}{slug}"), str::to_owned),
+            None if ["index", "_index", "README"].contains(&name) => folder.to_owned(),
+            None => format!("{folder}{name}"),
         };
         let url =
             if page.is_some() { url.clone() } else { url.replace("{path}.md", PATH).replace("{path}.html", PATH) };
-        Some(url.replace(PATH, &utf8_percent_encode(path, ESCAPED).to_string()))
+        Some(url.replace(PATH, &utf8_percent_encode(&path, ESCAPED).to_string()))
     }
 }
 
@@ -56,5 +61,24 @@ pub(crate) fn with_anchor(address: &str, anchor: Option<&str>) -> String {
     match anchor.filter(|it| !it.is_empty() && !address.contains('#')) {
         Some(anchor) => format!("{address}#{}", utf8_percent_encode(anchor, IN_ANCHOR)),
         None => address.to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_address_is_the_one_that_a_site_gives_its_page() {
+        let url = Some("https://a.test/{path}".into());
+        let base = super::BaseSettings { folder: "docs".into(), url, provider: None, embedding_model: None };
+        for (source, slug, path) in [
+            ("a/_index.md", None, "a/"),
+            ("a/README.md", None, "a/"),
+            ("v1.2.MD", None, "v1.2"),
+            ("a/b.mdx", Some("c"), "a/c"),
+            ("a/b.mdx", Some("/c"), "c"),
+            ("a/b c.pdf", None, "a/b%20c.pdf"),
+        ] {
+            assert_eq!(base.address_of(source, slug), Some(format!("https://a.test/{path}")));
+        }
     }
 }

@@ -17,7 +17,7 @@ pub(crate) fn passages(document: Document, source: &str, address: Option<String>
     let name = source.rsplit('/').next().unwrap_or(source);
     let name = one_line(&name.rsplit_once('.').map_or(name, |(stem, _)| stem).replace(['-', '_'], " "));
     let (address, mut passages) = (document.url.or(address), Vec::new());
-    for section in &document.sections {
+    for (index, section) in document.sections.iter().enumerate() {
         let top = section.headings.first().filter(|(level, _)| *level == 1).map(|(_, heading)| heading);
         // A page's `<title>` mostly repeats its first heading, with the site's name.
         let outer = document.title.as_ref().filter(|title| top.is_none_or(|top| !title.contains(top)));
@@ -28,7 +28,10 @@ pub(crate) fn passages(document: Document, source: &str, address: Option<String>
         let url = address.as_ref().map(|address| with_anchor(address, anchor));
         let passage =
             |text| Passage { source: source.to_owned(), title: title.clone(), text, url: url.clone(), score: 0.0 };
-        passages.extend(texts(section).into_iter().map(passage));
+        // A heading with nothing under it is all that there is to say.
+        let is_last = document.sections.get(index + 1).is_none_or(|next| next.headings.len() <= section.headings.len());
+        let bare = section.headings.last().filter(|_| is_last && section.blocks.is_empty()).map(|it| it.1.clone());
+        passages.extend(texts(section).into_iter().chain(bare.filter(|it| !it.is_empty())).map(passage));
     }
     passages
 }
@@ -176,6 +179,22 @@ mod tests {
         }
     }
 
+    #[test]
+    fn what_readers_see_is_kept_and_what_they_do_not_is_left_out() {
+        for (name, page, shown) in [
+            ("a.md", "A <div hidden><div>x</div>y</div>B <span style=\"display: none\">z</span>C", "A B C"),
+            ("a.md", "<b title=\"a hidden b\">A</b>{% comment %}x{% endcomment %}", "a hidden bA"),
+            ("a.md", "{\n  \"draft\": true,\n  \"title\": \"J\"\n}\nx", ""),
+            ("a.md", "---\n\nA\n\n---\n\nB", "A\n\nB"),
+            ("a.md", "10<sup>3</sup> of List<String>", "10^3 of List<String>"),
+            ("a.md", "# Help\n## Call 555\n## Get /users/{id}", "Call 555Get /users/{id}"),
+            ("a.mdx", "import duties are yours.", "import duties are yours."),
+            ("a.html", "<h2><button>Why?</button></h2><p>Press <button>Save</button>.", "Press Save."),
+        ] {
+            assert_eq!(String::from_iter(split(name, page).into_iter().map(|it| it.text)), shown, "{page}");
+        }
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
 
@@ -188,7 +207,7 @@ mod tests {
         }
 
         #[test]
-        fn any_markup_can_be_read(text in "(<[a-z/!-]{1,3}>|</?(table|tr|td|pre|h1|nav)>|```|---|[é#|{}*\n ]|import ){0,60}") {
+        fn any_markup_can_be_read(text in "(<[a-z/!-]{1,3}>|<b hidden>|</b|</?(table|tr|td|pre|h1|nav)>|```|---|[é#|{}*\n ]|import ){0,60}") {
             ["a.md", "a.mdx", "a.html"].into_iter().for_each(|name| drop(split(name, &text)));
         }
     }

@@ -60,7 +60,7 @@ impl Client {
             text: written(&draft.text, limits::MESSAGE_BYTES)?,
             revision: 1,
             updated_at: self.now(),
-            updated_by: writer.who.name,
+            updated_by: writer.who.name.clone(),
         };
         let mut change = self.engine.pool.begin().await?;
         let stale = || {
@@ -69,7 +69,7 @@ impl Client {
             )
         };
         let article = sql::save(&mut *change, &article, draft.revision).await?.ok_or_else(stale)?;
-        questions_sql::dismiss(&mut *change, &draft.answers).await?;
+        questions_sql::dismiss(&mut *change, &writer, &draft.answers).await?;
         audit::sql::append(&mut *change, &self.entry_about_article("article_saved", &article)).await?;
         change.commit().await?;
         served.catch_up().await;

@@ -41,8 +41,7 @@ impl Client {
     }
 
     pub async fn dismiss_questions(&self, ids: &[i64]) -> Result<()> {
-        self.support().await?;
-        Ok(sql::dismiss(&self.engine.pool, ids).await?)
+        Ok(sql::dismiss(&self.engine.pool, &self.support().await?, ids).await?)
     }
 }
 

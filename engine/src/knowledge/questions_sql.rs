@@ -35,9 +35,11 @@ pub(super) async fn open(db: &PgPool, viewer: &Principal) -> sqlx::Result<Vec<As
     sqlx::query_as(AssertSqlSafe(select)).bind(&viewer.aliases).fetch_all(db).await
 }
 
-pub(super) async fn dismiss(db: impl PgExecutor<'_>, ids: &[i64]) -> sqlx::Result<()> {
-    let insert = sqlx::query(
-        "insert into dismissed_questions select id from activity where id = any($1) on conflict do nothing",
+/// Only those that the viewer may see.
+pub(super) async fn dismiss(db: impl PgExecutor<'_>, viewer: &Principal, ids: &[i64]) -> sqlx::Result<()> {
+    let insert = format!(
+        "insert into dismissed_questions select id from activity a where id = any($1) and not {} on conflict do nothing",
+        access::is_barred("a.conversation_id", "$2")
     );
-    insert.bind(ids).execute(db).await.map(drop)
+    sqlx::query(AssertSqlSafe(insert)).bind(ids).bind(&viewer.aliases).execute(db).await.map(drop)
 }

@@ -73,7 +73,7 @@ pub fn page_of(uri: &Uri) -> String {
     let mut segments = uri.path().split('/').skip(1);
     match (segments.next(), segments.next()) {
         (Some(list @ ("tasks" | "runs" | "people")), Some(id)) => format!("/{list}/{id}{}", query_without(uri, &[])),
-        (Some(page @ ("people" | "me" | "problems" | "pipelines" | "try")), _) => format!("/{page}"),
+        (Some(page @ ("people" | "me" | "problems" | "pipelines" | "try" | "knowledge")), _) => format!("/{page}"),
         _ => "/".into(),
     }
 }

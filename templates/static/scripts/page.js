@@ -35,7 +35,7 @@ const reading = () => ({ task: one("#pane")?.dataset.key, revision: one("[name=r
 /** Fetches this page again. Calls that overlap become one more fetch. */
 export async function refresh() {
   stale = true;
-  if (refreshing || busy()) return;
+  if (refreshing || busy() || document.body.hasAttribute("data-still")) return;
   refreshing = true;
   stale = false;
   const [visit, began] = [visits, performance.now()];
@@ -152,6 +152,8 @@ export async function visit(url, body, accepted, unanswered) {
  */
 function showAnswer(page, draft) {
   const [before, address] = [location.pathname, page.body.dataset.address ?? location.href];
+  visits++;
+  document.body.toggleAttribute("data-still", page.body.hasAttribute("data-still"));
   one("main")?.replaceWith(one("main", page) ?? "");
   if (new URL(address, location.href).pathname !== before) {
     history.pushState(null, "", address);

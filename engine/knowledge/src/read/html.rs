@@ -4,9 +4,9 @@ use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 
 use super::{BlockKind, Document, one_line};
 
-const UNSEEN: [&str; 11] =
-    ["script", "style", "nav", "footer", "template", "noscript", "svg", "button", "select", "iframe", "dialog"];
-const EMPTY: [&str; 10] = ["br", "hr", "img", "input", "meta", "link", "source", "wbr", "col", "embed"];
+const UNSEEN: [&str; 10] =
+    ["script", "style", "nav", "footer", "template", "noscript", "svg", "select", "iframe", "dialog"];
+pub(super) const EMPTY: [&str; 10] = ["br", "hr", "img", "input", "meta", "link", "source", "wbr", "col", "embed"];
 const BLOCKS: [&str; 14] = [
     "p",
     "div",
@@ -84,6 +84,7 @@ impl Reader {
                 self.write(if BLOCKS.contains(&name) || name == "br" { " " } else { "" })
             }
             ("br" | "dt" | "dd", _) => self.text.push('\n'),
+            ("sup", _) => self.text.push('^'),
             ("li", _) => self.text += "\n- ",
             _ if matches!(name, "table" | "pre" | "title") || heading_level(name).is_some() => {
                 self.flush(BlockKind::Prose);

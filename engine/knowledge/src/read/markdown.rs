@@ -1,6 +1,10 @@
 //! Markdown and MDX, without what their readers never see: front matter, comments, imports and tags.
 
-use std::{collections::HashMap, ops::Range, sync::LazyLock};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::LazyLock,
+};
 
 use baton_text::{plain, yaml};
 use pulldown_cmark::{CodeBlockKind, Event, Options, Parser, Tag};
@@ -13,23 +17,32 @@ const OPTIONS: Options = Options::ENABLE_TABLES.union(Options::ENABLE_HEADING_AT
 
 pub(super) fn read_file(text: &str, is_mdx: bool) -> Result<Document, String> {
     static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?ms)\A\s*(?:---[ \t]*\n(.*?)^(?:---|\.\.\.)|\+\+\+[ \t]*\n(.*?)^\+\+\+)[ \t]*$")
+        Regex::new(r#"(?ms)\A\s*(?:---[ \t]*\n.*?^(?:---|\.\.\.)|\+\+\+[ \t]*\n.*?^\+\+\+|\{\s*".*?^\})[ \t]*$"#)
             .expect("a valid pattern")
     });
-    let Some(found) = FRONT_MATTER.captures(text) else { return Ok(read(text, is_mdx)) };
-    // Line by line, since sites take much that is no valid YAML, and TOML too.
+    // Between two rules, there may be only prose.
+    let Some(found) = FRONT_MATTER.captures(text).filter(|it| it[0].contains([':', '='])) else {
+        return Ok(read(text, is_mdx));
+    };
+    // Line by line, since sites take much that is no valid YAML, and TOML and JSON too.
     let value = |key: &str| {
-        let written =
-            found[0].lines().find_map(|line| line.strip_prefix(key)?.trim_start().strip_prefix([':', '=']))?.trim();
+        let written = found[0]
+            .lines()
+            .find_map(|line| {
+                let in_json = || line.trim_start().strip_prefix('"')?.strip_prefix(key)?.strip_prefix('"');
+                line.strip_prefix(key).or_else(in_json)?.trim_start().strip_prefix([':', '='])
+            })?
+            .trim()
+            .trim_end_matches(',');
         let parsed = yaml::Document::parse(key, &format!("it: {written}")).map(|it| plain(&it.value()["it"]));
         Some(parsed.unwrap_or_else(|_| written.to_owned())).filter(|it| !it.is_empty())
     };
     let says = |key, word: &str| value(key).is_some_and(|it| it.eq_ignore_ascii_case(word));
-    if says("draft", "true") || says("draft", "yes") || says("published", "false") {
+    if says("draft", "true") || says("draft", "yes") || says("unlisted", "true") || says("published", "false") {
         return Ok(Document::default());
     }
     let (title, url) = (value("title").map(|it| one_line(&it)), value("url").filter(|it| is_web_address(it)));
-    Ok(Document { title, url, ..read(&text[found[0].len()..], is_mdx) })
+    Ok(Document { title, url, slug: value("slug"), ..read(&text[found[0].len()..], is_mdx) })
 }
 
 pub(crate) fn read(text: &str, is_mdx: bool) -> Document {
@@ -47,7 +60,14 @@ pub(crate) fn read(text: &str, is_mdx: bool) -> Document {
             }
         }
         match tag {
-            Tag::Heading { level, id, .. } => {
+            Tag::Heading { level, id, attrs, .. } => {
+                // As in `/users/{id}`, which is no attribute.
+                words.extend(
+                    attrs
+                        .iter()
+                        .filter(|(_, value)| value.is_none() && id.is_none())
+                        .map(|(name, _)| format!("{{{name}}}")),
+                );
                 let anchor = id.map_or_else(|| anchor(&words, &mut anchors), |id| id.to_string());
                 document.begin_section(level as u8, &words, Some(anchor));
             }
@@ -75,9 +95,10 @@ fn visible(text: &str, is_mdx: bool) -> String {
         let kinds = [
             r"(?s:<!--.*?(?:-->|\z)|\{/\*.*?\*/\}|<script\b.*?</script>|<style\b.*?</style>)",
             r"(?m:^\[(?://|comment)\]:.*$)",
-            r"(?m:^(?<module>import|export) (?s:.*?)(?:\n\n|\z))",
+            r"(?s:\{%-?\s*comment\s*-?%\}.*?(?:\{%-?\s*endcomment\s*-?%\}|\z))",
+            r#"(?m:^(?<module>import (?:[{*'"]|\w+(?:,| from ['"]))|export (?:\{|const|let|default|function))(?s:.*?)(?:\n\n|\z))"#,
             r"!\[(?<picture>[^\]\n]*)\]\([^)\n]*\)",
-            r#"</?[A-Za-z][\w.-]*(?:\s(?:[^<>]*?\b(?:title|label)="(?<label>[^"]*)")?[^<>]*)?/?>"#,
+            r#"</?(?<tag>[A-Za-z][\w.-]*)(?:\s(?:[^<>]*?\b(?:title|label)="(?<label>[^"]*)")?[^<>]*)?/?>"#,
         ];
         Regex::new(&kinds.join("|")).expect("a valid pattern")
     });
@@ -88,19 +109,55 @@ fn visible(text: &str, is_mdx: bool) -> String {
         |event: &Event| matches!(event, Event::Code(_) | Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))));
     let code: Vec<Range<usize>> =
         Parser::new_ext(text, OPTIONS).into_offset_iter().filter(|it| is_code(&it.0)).map(|it| it.1).collect();
+    let closed: HashSet<_> =
+        text.split("</").skip(1).filter_map(|rest| Some(rest.split_once('>')?.0)).chain(["br", "hr"]).collect();
     let (mut shown, mut done, mut from) = (String::new(), 0, 0);
     while let Some(found) = UNSEEN.captures_at(text, from) {
         let whole = found.get_match().range();
         match code.get(code.partition_point(|it| it.end <= whole.start)).filter(|it| it.start <= whole.start) {
             Some(code) => from = code.end,
             None if !is_mdx && found.name("module").is_some() => from = whole.start + 1,
+            // As in `List<String>` and `<your-name>`.
+            None if found
+                .name("tag")
+                .is_some_and(|it| it.len() + 2 == whole.len() && !closed.contains(it.as_str())) =>
+            {
+                from = whole.end
+            }
+            None if let Some(end) = found.name("tag").and_then(|name| end_of_hidden(text, &whole, name.as_str())) => {
+                shown += &text[done..whole.start];
+                (done, from) = (end, end);
+            }
             None => {
                 let left = found.name("picture").or(found.name("label")).map_or("", |it| it.as_str());
-                let is_break = ["<br", "</td", "</th", "</li"].iter().any(|it| found[0].starts_with(it));
+                let is_break = ["<br", "</td", "</th", "</li", "</summary", "</p>", "</div"]
+                    .iter()
+                    .any(|it| found[0].starts_with(it));
+                let left = if &found[0] == "<sup>" { "^" } else { left };
                 shown.extend([&text[done..whole.start], if is_break { " " } else { left }]);
                 (done, from) = (whole.end, whole.end);
             }
         }
     }
     shown + &text[done..]
+}
+
+/// Where the element that `tag` opens ends, if its readers do not see it.
+fn end_of_hidden(text: &str, tag: &Range<usize>, name: &str) -> Option<usize> {
+    static HIDDEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?i)^<\w+(?:[^"']|"[^"]*"|'[^']*')*?\shidden[\s=>]|display:\s*['"]?none"#)
+            .expect("a valid pattern")
+    });
+    let opening = &text[tag.clone()];
+    if !HIDDEN.is_match(opening) || opening.ends_with("/>") || super::html::EMPTY.contains(&name) {
+        return None;
+    }
+    let (rest, mut depth) = (&text[tag.end..], 1);
+    let closing = rest.match_indices(name).find(|(at, _)| {
+        if rest[at + name.len()..].starts_with(['>', ' ', '\n']) {
+            depth += i32::from(rest[..*at].ends_with('<')) - i32::from(rest[..*at].ends_with("</"));
+        }
+        depth == 0
+    });
+    Some(closing.map_or(text.len(), |(at, _)| tag.end + at + name.len() + 1))
 }

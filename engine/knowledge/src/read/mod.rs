@@ -24,6 +24,8 @@ pub(crate) struct Document {
     pub title: Option<String>,
     /// In place of the one that its path gives.
     pub url: Option<String>,
+    /// In place of the file's name in its address, or of its whole path if it begins with `/`.
+    pub slug: Option<String>,
     pub sections: Vec<Section>,
 }
 

@@ -94,3 +94,28 @@ nodes:
     let misspelt = scene.project.pipeline("main", &pipeline.replace("[docs]", "[doks]")).run(&["check"]).await;
     has(&misspelt.stdout, "the configuration has no knowledge base `doks`");
 }
+
+#[tokio::test]
+async fn an_answer_is_read_as_small_models_really_give_it() {
+    let scene = with_documents(Platform::Telegram, ANSWER).await;
+    let model = scene.with_model().await;
+    let _server = scene.serve().await;
+    model.will(sourced("", json!([1])));
+    for (answer, sources) in [
+        (json!({"basis": "Passages", "sources": "passage 1", "reply": "Vinegar."}), 1),
+        (json!({"basis": "passages", "sources": ["Care"], "reply": "Vinegar.\n\nSources:\n- Bleach"}), 1),
+        (json!({"basis": "conversation", "sources": [1], "reply": "Vinegar.\n\n**Sources:**\n- Bleach"}), 0),
+        (json!({"basis": "conversation", "reply": "Vinegar."}), 0),
+    ] {
+        model.will(Reply::json(answer));
+        scene.ana.say("Descale with vinegar?");
+        let told = scene.ana.dm().next().await.text;
+        assert!(
+            told.starts_with("Vinegar.") && told.matches("Sources:").count() == sources && !told.contains("Bleach"),
+            "{told}"
+        );
+    }
+    model.will(Reply::json(json!({"basis": "none"})));
+    scene.ana.say("Can it fly?");
+    has(&scene.ana.dm().next().await.text, "could not find");
+}

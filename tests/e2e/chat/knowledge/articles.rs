@@ -80,3 +80,19 @@ async fn a_badly_rated_answer_is_listed_until_its_asker_is_erased() {
     scene.project.run(&["erase", "--yes", &scene.ana.account()]).await;
     assert_eq!(listed().await, "[]");
 }
+
+#[tokio::test]
+async fn somebody_who_is_excluded_neither_sees_nor_dismisses_the_question() {
+    let review = "transitions: {done: END, unknown: review}}\n  - {name: review, type: hitl, assignee: billing-managers, exclude: \"'Dee'\", transition: END}";
+    let scene = super::with_documents(Platform::Telegram, &super::ANSWER.replace("transition: END}", review)).await;
+    let (model, token) = (scene.with_model().await, scene.with_support().await);
+    model.will(Reply::json(json!({"basis": "none"})));
+    let server = scene.serve().await;
+    let (dee, admin) = (server.api(&token), super::admin(&scene, &server).await);
+    scene.ana.say("Why was Dee rude?");
+    admin.open_tasks(1).await;
+    let listed = admin.get("/api/v1/questions").await.expect(200);
+    assert_eq!(dee.get("/api/v1/questions").await.expect(200)["items"], json!([]));
+    dee.post("/api/v1/questions/dismiss", json!({"ids": listed["items"][0]["ids"]})).await.expect(204);
+    assert_eq!(admin.get("/api/v1/questions").await.expect(200), listed);
+}

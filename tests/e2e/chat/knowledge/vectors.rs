@@ -3,7 +3,7 @@
 use baton_testkit::{baton::until, chat::Platform, model::MODEL};
 use serde_json::json;
 
-use super::{admin, comes_to_find, with_documents};
+use super::{comes_to_find, with_documents};
 use crate::chat::scene::ECHO;
 
 #[tokio::test]
@@ -23,5 +23,5 @@ async fn a_passage_is_embedded_once_and_words_answer_while_the_provider_is_down(
 
     drop((servers, model));
     let server = scene.project.serve().await;
-    comes_to_find(&admin(&scene, &server).await, "vinegar", Some("care/kettle.md")).await;
+    comes_to_find(&server.api(&token), "vinegar", Some("care/kettle.md")).await;
 }

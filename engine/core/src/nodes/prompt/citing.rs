@@ -1,9 +1,10 @@
 //! What a `prompt` with `knowledge` asks of its model besides the answer: what that rests on.
 
-use baton_text::markdown::Markdown;
+use baton_text::{json, markdown::Markdown, plain};
 use indexmap::IndexMap;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 
+use super::REPLY;
 use crate::{
     Phrases,
     call::Passage,
@@ -29,13 +30,41 @@ pub(super) fn fields() -> [Field; 2] {
     ]
 }
 
+/// Small models leave out what they have no use for, and write a passage's number in many ways.
+pub(super) fn tidied(text: String, shown: &[Passage], phrases: &Phrases) -> String {
+    let Some(mut answer) = json::objects_in(&text).into_iter().rfind(|it| it.contains_key(BASIS)) else { return text };
+    let basis = plain(&answer[BASIS]).trim().to_lowercase();
+    let numbers_in = |source: &Value| {
+        let source = plain(source.get("number").unwrap_or(source));
+        match shown.iter().position(|it| it.title == source) {
+            Some(place) => vec![place + 1],
+            None => source.split(|it: char| !it.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect(),
+        }
+    };
+    let sources =
+        answer.get(SOURCES).map_or(&[][..], |it| it.as_array().map_or(std::slice::from_ref(it), Vec::as_slice));
+    let sources = Vec::from_iter(sources.iter().flat_map(numbers_in));
+    // It may copy the list of sources from its earlier replies, and only Baton may give one.
+    let reply = answer.get(REPLY).map(plain).unwrap_or_default();
+    let reply = String::from_iter(
+        reply
+            .split_inclusive('\n')
+            .take_while(|line| line.trim().trim_matches('*') != phrases.sources.trim_matches('*')),
+    );
+    let reply = Some(reply.trim()).filter(|it| !it.is_empty()).or((basis == "none").then_some("-"));
+    answer.extend([(REPLY.into(), json!(reply)), (SOURCES.into(), json!(sources)), (BASIS.into(), json!(basis))]);
+    Value::from(answer).to_string()
+}
+
 /// The passages that the answer rests on, or `None` if it has nothing to rest on.
 pub(super) fn cited<'a>(answer: &Map<String, Value>, shown: &'a [Passage]) -> Option<Vec<&'a Passage>> {
-    let place = |it: &Value| {
-        baton_text::plain(it.get("number").unwrap_or(it)).trim_matches(['[', ']']).parse::<usize>().ok()?.checked_sub(1)
-    };
-    let cited = Vec::from_iter(answer[SOURCES].as_array().into_iter().flatten().filter_map(|it| shown.get(place(it)?)));
-    (answer[BASIS] == "conversation" || (answer[BASIS] == "passages" && !cited.is_empty())).then_some(cited)
+    let numbers = answer[SOURCES].as_array().into_iter().flatten();
+    let cited = Vec::from_iter(numbers.filter_map(|it| shown.get((it.as_u64()? as usize).checked_sub(1)?)));
+    match answer[BASIS].as_str() {
+        Some("conversation") => Some(Vec::new()),
+        Some("passages") if !cited.is_empty() => Some(cited),
+        _ => None,
+    }
 }
 
 pub(super) fn with_sources(reply: Markdown, cited: &[&Passage], phrases: &Phrases) -> Markdown {

@@ -132,6 +132,10 @@ impl Behaviour for Prompt {
         request.exchanges.retain(|past| matches!(past, Exchange::Tools { .. }));
         if self.has_knowledge() {
             request.system = model_request::paragraphs([&request.system, citing::RULES]);
+            request
+                .schema
+                .iter_mut()
+                .for_each(|it| it["properties"][citing::SOURCES]["items"] = serde_json::json!({ "type": "integer" }));
             if request.exchanges.is_empty() && earlier.turn.is_none() {
                 visit.remember(&Progress { request, ..Progress::default() })?;
                 let in_conversation = self.input.names().iter().any(|key| key == "messages");
@@ -172,12 +176,15 @@ impl Behaviour for Prompt {
 }
 
 impl Prompt {
-    fn read_answer(&self, visit: &mut Visit, mut progress: Progress, answer: ModelAnswer) -> NodeResult {
+    fn read_answer(&self, visit: &mut Visit, mut progress: Progress, mut answer: ModelAnswer) -> NodeResult {
         if answer.ending == Ending::Refused {
             return Err(Fault(format!("the model refused to answer. {}", baton_text::shorten(&answer.text, 200))));
         }
         if !answer.tool_calls.is_empty() && answer.ending == Ending::Complete {
             return self.use_tools(visit, progress, answer);
+        }
+        if self.has_knowledge() {
+            answer.text = citing::tidied(answer.text, &progress.passages, visit.phrases);
         }
         let shape = self.shape(visit);
         let fault = if !shape.is_empty() {
