@@ -30,6 +30,8 @@ pub enum Error {
     TransactionPooler,
     #[error("a newer Baton has used this database (it has migration {0}). Upgrade this one.")]
     NewerSchema(i64),
+    #[error("this Baton has not served from this database yet, and this command only reads. Start `baton serve` once.")]
+    OlderSchema,
     #[error("cannot bring the database's schema up to date: {0}")]
     Migration(#[source] sqlx::migrate::MigrateError),
     #[error("the database failed: {0}")]

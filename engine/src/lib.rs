@@ -22,6 +22,7 @@ pub mod operations;
 pub mod outbox;
 pub mod pipelines;
 pub mod platforms;
+pub mod replay;
 pub mod runs;
 mod runtime;
 pub mod saved_replies;

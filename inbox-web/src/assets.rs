@@ -65,8 +65,12 @@ pub fn url(name: &str) -> String {
     format!("/static/{}/{name}", *VERSION)
 }
 
+pub fn text(name: &str) -> Option<&'static str> {
+    FILES.iter().find(|(file, _)| *file == name).map(|(_, text)| *text)
+}
+
 pub async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
-    let Some((_, text)) = FILES.iter().find(|(file, _)| *file == name) else {
+    let Some(text) = text(&name) else {
         return StatusCode::NOT_FOUND.into_response();
     };
     let kind = match name.rsplit('.').next() {
@@ -76,5 +80,5 @@ pub async fn serve(Path((version, name)): Path<(String, String)>) -> Response {
     };
     // During an upgrade, a page from a newer process may ask an older one, whose answer must not be kept.
     let cache = if version == *VERSION { "public, max-age=31536000, immutable" } else { "no-store" };
-    ([(CONTENT_TYPE, kind), (CACHE_CONTROL, cache)], *text).into_response()
+    ([(CONTENT_TYPE, kind), (CACHE_CONTROL, cache)], text).into_response()
 }

@@ -147,11 +147,25 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = Problem;
 
     async fn from_request(request: Request, state: &S) -> Answer<Self> {
+        Self::parse(&RawBody::from_request(request, state).await?.0)
+    }
+}
+
+impl<T: DeserializeOwned, S: Send + Sync> axum::extract::OptionalFromRequest<S> for JsonBody<T> {
+    type Rejection = Problem;
+
+    async fn from_request(request: Request, state: &S) -> Answer<Option<Self>> {
         let RawBody(bytes) = RawBody::from_request(request, state).await?;
+        (!bytes.trim_ascii().is_empty()).then(|| Self::parse(&bytes)).transpose()
+    }
+}
+
+impl<T: DeserializeOwned> JsonBody<T> {
+    fn parse(bytes: &[u8]) -> Answer<Self> {
         let malformed = |error: &dyn std::fmt::Display| {
             Problem::new(StatusCode::BAD_REQUEST, format!("The body is not JSON: {error}."))
         };
-        let text = str::from_utf8(&bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
+        let text = str::from_utf8(bytes).map_err(|error| malformed(&error))?.trim_start_matches('\u{FEFF}');
         let parsed = baton_text::json::parse(text);
         parsed.map(Self).map_err(|error| match error.is_data() {
             true => Problem::invalid(format!("The body does not fit this route: {error}.")),

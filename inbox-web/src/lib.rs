@@ -13,6 +13,7 @@ mod problem;
 mod security;
 mod server;
 mod settings;
+mod test_runner;
 
 use std::{ops::Deref, sync::Arc};
 
@@ -20,7 +21,12 @@ use axum::{Router, extract::DefaultBodyLimit, middleware};
 use baton_engine::{Authenticator, pipelines::PipelineFolder};
 use tokio_util::sync::CancellationToken;
 
-pub use self::{server::serve, settings::WebSettings};
+pub use self::{
+    present::replay::replay_page,
+    server::serve,
+    settings::WebSettings,
+    test_runner::{DraftedTest, TestRunner},
+};
 
 /// A request is held in memory whole. This leaves room for the largest event or message, with its escapes.
 const BODY_BYTES: usize = 2 << 20;
@@ -32,6 +38,7 @@ struct Shared {
     authenticator: Authenticator,
     settings: WebSettings,
     pipelines: PipelineFolder,
+    tests: TestRunner,
     presence: pages::Presence,
     shutdown: CancellationToken,
 }
@@ -49,10 +56,17 @@ pub fn router(
     authenticator: Authenticator,
     settings: WebSettings,
     pipelines: PipelineFolder,
+    tests: TestRunner,
     shutdown: CancellationToken,
 ) -> Router {
-    let app =
-        App(Arc::new(Shared { authenticator, settings, pipelines, presence: pages::Presence::default(), shutdown }));
+    let app = App(Arc::new(Shared {
+        authenticator,
+        settings,
+        pipelines,
+        tests,
+        presence: pages::Presence::default(),
+        shutdown,
+    }));
     pages::routes(&app, editor::routes())
         .merge(api::routes())
         .layer(middleware::from_fn(problem::catch_panic))

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{bail, ensure};
-use baton_core::check::ConfiguredNames;
+use baton_core::{check::ConfiguredNames, pipeline::Catalog};
+use baton_text::yaml::did_you_mean;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 use tracing::level_filters::LevelFilter;
 
@@ -16,6 +17,14 @@ use crate::{
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct WrongCall(pub String);
+
+/// For a pipeline that is named on the command line.
+pub fn expect_pipeline(catalog: &Catalog, name: &str) -> Result<(), WrongCall> {
+    let names = Vec::from_iter(catalog.bundles().map(|bundle| &*bundle.root().name));
+    let advice =
+        || did_you_mean(name, names.iter().copied()).unwrap_or_else(|| format!("there are {}", names.join(", ")));
+    catalog.get(name).map(drop).ok_or_else(|| WrongCall(format!("there is no pipeline `{name}`; {}", advice())))
+}
 
 /// For an argument that names a file or a folder to read.
 pub fn existing_path() -> impl TypedValueParser<Value = PathBuf> {

@@ -1,6 +1,6 @@
 //! The project's database, whether it is the configured one or Baton's own.
 
-use baton_engine::Engine;
+use baton_engine::{Engine, replay::Records};
 use baton_postgres::{Postgres, Purpose};
 
 use crate::config::Config;
@@ -41,6 +41,19 @@ pub async fn with_engine<T>(
     let engine = Engine::open(database.url(), config.settings()).await?;
     let result = work(&engine).await;
     engine.stop().await;
+    database.close().await;
+    result
+}
+
+/// Lends `work` the database to read.
+pub async fn with_records<T>(
+    config: &Config,
+    work: impl AsyncFnOnce(&Records) -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let database = Database::open(config, Purpose::Command).await?;
+    let records = Records::open(database.url()).await?;
+    let result = work(&records).await;
+    records.close().await;
     database.close().await;
     result
 }

@@ -12,7 +12,7 @@ use baton_engine::{Engine, operations::Erased};
 use super::{
     arguments::{Global, WrongCall},
     database::with_engine,
-    output::print,
+    output::{confirm, print},
     user,
 };
 use crate::config::Needs;
@@ -33,9 +33,8 @@ pub async fn run(Args { who, yes }: Args, global: &Global) -> anyhow::Result<Exi
             io::stdin().is_terminal(),
             WrongCall("erasing cannot be undone, and there is no terminal to ask on; add --yes".into())
         );
-        eprint!("Cancel the requests of {who}, and erase everything they wrote, for good? [y/N] ");
-        let answer = io::stdin().lines().next().transpose()?.unwrap_or_default();
-        ensure!(answer.trim().eq_ignore_ascii_case("y"), "nothing was erased");
+        let question = format!("Cancel the requests of {who}, and erase everything they wrote, for good?");
+        ensure!(confirm(&question)?, "nothing was erased");
     }
     let Erased { conversations, cancelled_runs, quoted_in } = with_engine(&config, async |engine: &Engine| {
         let identity = match who.parse::<Identity>() {

@@ -12,11 +12,13 @@ mod graph;
 mod import;
 mod init;
 mod output;
+mod replay;
 mod run;
 mod schema;
 mod search;
 mod serve;
 mod test;
+mod upgrade;
 mod user;
 
 use std::process::ExitCode;
@@ -59,6 +61,10 @@ enum Command {
     Run(run::Args),
     /// Run pipelines' own tests
     Test(test::Args),
+    /// Play recorded conversations against the files as they are now, and show what changes
+    Replay(replay::Args),
+    /// Move waiting and failed runs to the pipeline as it is now
+    Upgrade(upgrade::Args),
     /// Draw a pipeline, and list who reads and writes its state
     Graph(graph::Args),
     /// Print a Chain Nodes or ELITEA file as a Baton pipeline
@@ -117,7 +123,8 @@ impl Cli {
             _ => {}
         }
         // These report on their runs themselves.
-        let is_quiet = matches!(self.command, Command::Test(_) | Command::Run(_));
+        let is_quiet =
+            matches!(self.command, Command::Test(_) | Command::Run(_) | Command::Replay(_) | Command::Upgrade(_));
         logging::start(self.global.log_format, self.global.log.or((!is_quiet).then_some(LevelFilter::INFO)));
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -138,6 +145,8 @@ impl Command {
             Self::Check(args) => check::run(args, global),
             Self::Run(args) => run::run(args, global).await,
             Self::Test(args) => test::run(args, global).await,
+            Self::Replay(args) => replay::run(args, global).await,
+            Self::Upgrade(args) => upgrade::run(args, global).await,
             Self::Graph(args) => graph::run(args),
             Self::Import(args) => import::run(args),
             Self::Schema => schema::run(),

@@ -25,6 +25,16 @@ pub fn in_colour() -> bool {
     io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none()
 }
 
+/// Asks on the terminal. Only "y" and "yes" agree.
+pub fn confirm(question: &str) -> io::Result<bool> {
+    Ok(matches!(&*ask(&format!("{question} [y/N]"))?.to_lowercase(), "y" | "yes"))
+}
+
+pub fn ask(question: &str) -> io::Result<String> {
+    eprint!("{question} ");
+    Ok(io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_owned())
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -12,9 +12,10 @@ use std::{
 use baton_calls::{CallSettings, LiveCaller, McpServerSettings, ProviderSettings, Workers};
 use baton_core::{
     Phrasebook, Settings, UserLimits,
-    check::ConfiguredNames,
+    check::{ConfiguredNames, check_sources},
+    load::read_sources,
     people::{ADMINS, Member, RoleSettings, Roles},
-    pipeline::FixedDuration,
+    pipeline::{FixedDuration, Pipeline},
 };
 use baton_discord::DiscordSettings;
 use baton_inbox_web::WebSettings;
@@ -52,6 +53,8 @@ pub enum Needs {
     Calls,
     /// The database and the models.
     Knowledge,
+    /// The database, and all that a model is offered.
+    Replay,
     Files,
 }
 
@@ -59,9 +62,9 @@ impl Needs {
     fn includes(self, section: &str) -> bool {
         match section {
             "discord" | "telegram" => matches!(self, Self::Everything),
-            "providers" => matches!(self, Self::Everything | Self::Calls | Self::Knowledge),
-            "mcp" | "secrets" => matches!(self, Self::Everything | Self::Calls),
-            "database" => matches!(self, Self::Everything | Self::Database | Self::Knowledge),
+            "providers" => matches!(self, Self::Everything | Self::Calls | Self::Knowledge | Self::Replay),
+            "mcp" | "secrets" => matches!(self, Self::Everything | Self::Calls | Self::Replay),
+            "database" => matches!(self, Self::Everything | Self::Database | Self::Knowledge | Self::Replay),
             _ => true,
         }
     }
@@ -212,6 +215,16 @@ impl Config {
             secrets: self.secrets.clone(),
             daily_tokens: self.daily_tokens,
         }
+    }
+
+    /// What `baton serve` would serve, if it started now.
+    pub fn read_pipelines(&self) -> anyhow::Result<Vec<std::sync::Arc<Pipeline>>> {
+        let (sources, mut faults) = read_sources(&self.pipelines);
+        let report = check_sources(sources, None);
+        faults.extend(report.diagnostics);
+        faults.0.retain(Diagnostic::is_error);
+        anyhow::ensure!(faults.is_empty(), "the pipelines have errors\n\n{faults}");
+        Ok(report.pipelines.into_iter().map(Into::into).collect())
     }
 
     pub fn configured_names(&self) -> ConfiguredNames {

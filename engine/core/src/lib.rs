@@ -17,6 +17,7 @@ pub mod nodes;
 pub mod people;
 mod phrases;
 pub mod pipeline;
+pub mod recording;
 mod refusal;
 mod run_status;
 mod settings;

@@ -9,6 +9,7 @@ use baton_core::{
     machine::Call,
     pipeline::CallOrder,
 };
+use chrono::{DateTime, Utc};
 use uuid::Uuid;
 
 use super::{execute, usage::CallUsage};
@@ -23,7 +24,16 @@ pub(crate) async fn ask_model(engine: &Engine, request: ModelRequest) -> Result<
     if !engine.calls.caller.get().is_some_and(|caller| caller.has_model()) {
         return Ok(None);
     }
-    let call = Call {
+    let call = outside_any_run(request, engine.clock.now());
+    let usage = CallUsage::new(engine, &call);
+    let outcome = execute::make(engine, &call, &usage).await;
+    usage.settle().await;
+    let answer = outcome.map_err(|failure| Refusal::Conflict(format!("The model gave no draft: {failure}")))?;
+    Ok(if let Answer::Model(answer) = answer { Some(answer.text) } else { None })
+}
+
+pub(crate) fn outside_any_run(request: ModelRequest, now: DateTime<Utc>) -> Call {
+    Call {
         id: CallId(Uuid::nil()),
         run_id: RunId(Uuid::nil()),
         conversation_id: ConversationId(Uuid::nil()),
@@ -37,14 +47,9 @@ pub(crate) async fn ask_model(engine: &Engine, request: ModelRequest) -> Result<
         },
         idempotency_key: Uuid::new_v4(),
         failures: 0,
-        not_before: engine.clock.now(),
+        not_before: now,
         history: (0, 0),
         masks: Vec::new(),
         chat: None,
-    };
-    let usage = CallUsage::new(engine, &call);
-    let outcome = execute::make(engine, &call, &usage).await;
-    usage.settle().await;
-    let answer = outcome.map_err(|failure| Refusal::Conflict(format!("The model gave no draft: {failure}")))?;
-    Ok(if let Answer::Model(answer) = answer { Some(answer.text) } else { None })
+    }
 }

@@ -2,10 +2,9 @@
 
 use baton_calls::CallContext;
 use baton_core::{
-    call::{Failure, Image, Passage, PromptMessage, Search, Services, Usage},
-    chat::{self, Action, Attachment, Author},
+    call::{Failure, Passage, PromptMessage, Search, Services, Usage},
+    chat::{Action, Attachment},
     machine::Call,
-    masking::{self, Line},
 };
 use bytes::Bytes;
 use uuid::Uuid;
@@ -16,9 +15,6 @@ use crate::{
     db::connection::patiently,
     runtime::{Draft, Engine, retry_during_outage},
 };
-
-/// Enough to hold what a follow-up refers to.
-const SEARCHED_MESSAGES: usize = 10;
 
 pub(super) struct Context<'a> {
     pub engine: &'a Engine,
@@ -33,7 +29,7 @@ impl Services for Context<'_> {
     }
 
     async fn search(&self, search: &Search) -> Result<Vec<Passage>, Failure> {
-        let said = if search.in_conversation { self.transcript(SEARCHED_MESSAGES).await? } else { Vec::new() };
+        let said = if search.in_conversation { self.transcript(Search::MESSAGES).await? } else { Vec::new() };
         retry_during_outage(|| self.engine.search(search, &said))
             .await
             .map_err(|error| Failure::permanent(error.to_string()))
@@ -58,26 +54,7 @@ impl CallContext for Context<'_> {
         let (pool, call) = (&self.engine.service_pool, self.call);
         let span = [(call.conversation_id, call.history)];
         let histories = patiently(|| conversations::messages_sql::histories(pool, &span, newest)).await?;
-        let mut messages: Vec<_> = histories.into_iter().flatten().collect();
-        let lines = messages.iter_mut().flat_map(|message| {
-            let user_seq = (message.author == Author::User).then_some(message.seq);
-            let names = message.attachments.iter_mut().flat_map(|file| file.text.iter_mut().chain([&mut file.name]));
-            message.reply_to.iter_mut().chain(names).chain([&mut message.text]).map(move |text| Line { user_seq, text })
-        });
-        masking::mask_lines(&call.masks, &mut lines.collect::<Vec<_>>());
-        let said = messages.into_iter().flat_map(|message| {
-            let from_user = message.author == Author::User;
-            let is_document = from_user && chat::has_documents(&message.attachments);
-            let extras =
-                message.extras().map(|content| PromptMessage { from_user, content, images: Vec::new(), is_document });
-            extras.into_iter().chain([PromptMessage {
-                from_user,
-                images: if from_user { Image::among(&message.attachments) } else { Vec::new() },
-                content: message.text,
-                is_document: false,
-            }])
-        });
-        Ok(said.collect())
+        Ok(PromptMessage::from_transcript(histories.concat(), &call.masks))
     }
 
     async fn attachment(&self, id: Uuid) -> Result<Option<Bytes>, Failure> {

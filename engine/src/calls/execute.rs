@@ -5,6 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use baton_calls::{CallContext, Caller};
 use baton_core::{
     call::{Answer, Failure, FailureKind},
     machine::{Call, CallResult},
@@ -72,8 +73,15 @@ pub(super) async fn make(engine: &Engine, call: &Call, usage: &CallUsage<'_>) ->
     if let Some(chat) = call.chat.clone() {
         engine.bus.draft(Draft::Began { call: call.id, conversation: call.conversation_id, chat });
     }
-    let context = Context { engine, call, usage };
-    let answer = AssertUnwindSafe(caller.call(&call.order.request, &context)).catch_unwind();
+    within_timeout(&**caller, call, &Context { engine, call, usage }).await
+}
+
+pub(crate) async fn within_timeout(
+    caller: &dyn Caller,
+    call: &Call,
+    context: &dyn CallContext,
+) -> Result<Answer, Failure> {
+    let answer = AssertUnwindSafe(caller.call(&call.order.request, context)).catch_unwind();
     match tokio::time::timeout(call.order.timeout, answer).await {
         Ok(Ok(outcome)) => outcome,
         Ok(Err(_panic)) => Err(Failure::unknown("a fault in Baton broke off the call")),

@@ -13,7 +13,10 @@ use std::{sync::Arc, time::Duration};
 use baton_calls::Caller;
 use tokio_util::sync::CancellationToken;
 
-pub(crate) use self::{asking::ask_model, execute::dispatch};
+pub(crate) use self::{
+    asking::{ask_model, outside_any_run},
+    execute::{dispatch, within_timeout},
+};
 use crate::{db::connection::CONNECT_TIMEOUT, runtime::Engine};
 
 /// A lease lasts 10 seconds, so two renewals in a row can be lost.

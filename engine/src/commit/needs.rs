@@ -19,7 +19,7 @@ pub(super) async fn supply(
     needs: Vec<(ConversationId, Need)>,
 ) -> sqlx::Result<()> {
     let (mut spans, mut keys, mut requesters) = (Vec::new(), Vec::new(), Vec::new());
-    let (mut parents, mut branches) = (Vec::new(), Vec::new());
+    let (mut parents, mut branches, mut excluding) = (Vec::new(), Vec::new(), Vec::new());
     for (id, need) in needs {
         let conversation = &mut conversations[&id];
         match need {
@@ -30,9 +30,9 @@ pub(super) async fn supply(
                 parents.push(id);
                 branches.push((run, visit, places));
             }
-            // Only an admin's action leads to these two.
+            Need::Exclusions => excluding.push(id),
+            // Only a failed run leads to this.
             Need::UnsettledChildren(parent) => load::unsettled_children(db, conversation, parent).await?,
-            Need::Exclusions => conversation.exclusions = Some(tasks::sql::exclusions(&mut *db, id).await?),
         }
     }
     if !spans.is_empty() {
@@ -45,6 +45,11 @@ pub(super) async fn supply(
             if let Some(run) = conversations[id].runs.get_mut(&run) {
                 run.unsaved.branches.entry(visit).or_default().load(places, stored);
             }
+        }
+    }
+    if !excluding.is_empty() {
+        for (id, excluded) in tasks::sql::exclusions(&mut *db, &excluding).await? {
+            conversations[&id].exclusions = Some(excluded);
         }
     }
     if !requesters.is_empty() {

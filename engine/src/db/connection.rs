@@ -1,6 +1,7 @@
 //! Connecting, migrating, and telling an outage from a fault.
 
 use std::{
+    cmp::Ordering,
     collections::HashSet,
     sync::Arc,
     time::{Duration, Instant},
@@ -124,6 +125,21 @@ pub(crate) fn service_pool(options: &PgConnectOptions) -> PgPool {
             })
         })
         .connect_lazy_with(options.clone())
+}
+
+/// For a command that must change nothing, and so cannot migrate either. A replica will do.
+pub(crate) async fn reading_pool(options: &PgConnectOptions) -> Result<PgPool> {
+    let mut first = open(options).await.map_err(Error::Unreachable)?;
+    let applied = sqlx::query_scalar("select max(version) from _sqlx_migrations").fetch_one(&mut first).await;
+    first.close().await?;
+    let (applied, known) = (applied.unwrap_or(0), MIGRATOR.iter().map(|it| it.version).max().unwrap_or(0));
+    match applied.cmp(&known) {
+        Ordering::Less => Err(Error::OlderSchema),
+        Ordering::Greater => Err(Error::NewerSchema(applied)),
+        Ordering::Equal => {
+            Ok(pool(4, &["set jit = off; set default_transaction_read_only = on"]).connect_lazy_with(options.clone()))
+        }
+    }
 }
 
 /// A ping is not check enough: a session stays read-only after its database has stopped being so, or has been replaced.

@@ -31,10 +31,7 @@ impl Client {
     /// Gives the run as it stands at its first commit. For the operator, it is the speaker who asks, if there is one.
     pub async fn start_run(&self, request: StartRun) -> Result<VisibleRun> {
         let StartRun { pipeline, input, state, speaker, idempotency_key } = request;
-        let (catalog, actor) = (self.catalog()?, self.actor.clone());
-        let bundle = catalog
-            .get(&pipeline)
-            .ok_or_else(|| Refusal::no_such(&format!("pipeline `{}`", baton_text::shorten(&pipeline, 128))))?;
+        let (bundle, actor) = (&self.served(&pipeline)?, self.actor.clone());
         if input.as_ref().is_some_and(|input| input.len() > limits::MESSAGE_BYTES) {
             return Err(Refusal::too_long("input", limits::MESSAGE_BYTES).into());
         }
@@ -51,9 +48,8 @@ impl Client {
             ..Start::new(RunId(Uuid::now_v7()), bundle, "api", state)
         };
         match self.engine.submit(start).await? {
-            // It has got no further than its first task, and holds what their own request made of it.
-            Started::New(run) => Ok(VisibleRun { run: *run, withheld: false }),
-            Started::Earlier(run) => self.run(run).await,
+            Started::New(run) => Ok(VisibleRun { run: *run, withheld: false, outdated: false }),
+            Started::Excluding(run) | Started::Earlier(run) => self.run(run).await,
         }
     }
 

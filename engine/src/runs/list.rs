@@ -45,6 +45,11 @@ pub struct RunRow {
     pub user_name: Option<String>,
     /// For a problem, the first few values of its state, by which to tell it from others.
     pub summary: Option<String>,
+    #[serde(skip)]
+    definition_id: uuid::Uuid,
+    /// Another definition of its pipeline is served than the one that it is pinned to.
+    #[sqlx(skip)]
+    pub outdated: bool,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
 }
@@ -57,7 +62,11 @@ impl Client {
         let runs = rows::views(&self.engine.pool, query, after, size + 1, self.engine.clock().now()).await?;
         let barred =
             rows::barred(&self.engine.pool, viewer, runs.iter().map(|run| run.conversation_id).collect()).await?;
-        Ok(Page::cut(runs, size, |run| run.id.to_string()).map(|run| VisibleRun::of(run, &barred)))
+        let mut visible = Vec::new();
+        for run in runs {
+            visible.push(self.visible(run, &barred).await?);
+        }
+        Ok(Page::cut(visible, size, |run| run.id.to_string()))
     }
 
     /// The same list as [`Self::runs`], for a table.
@@ -67,6 +76,9 @@ impl Client {
         let mut runs = rows::rows(&self.engine.pool, query, after, size + 1, self.engine.clock().now()).await?;
         let barred =
             rows::barred(&self.engine.pool, viewer, runs.iter().map(|run| run.conversation_id).collect()).await?;
+        for run in &mut runs {
+            run.outdated = self.engine.succession(run.definition_id).await?.is_some();
+        }
         for run in runs.iter_mut().filter(|run| barred.contains(&run.conversation_id)) {
             (run.error, run.user_name, run.summary) = (None, None, None);
         }

@@ -55,7 +55,8 @@ pub(crate) async fn rows(
 ) -> sqlx::Result<Vec<RunRow>> {
     let summary = if query.problems { SUMMARY } else { "null::text" };
     let columns = format!(
-        "id, pipeline, status, node, error, parent_id, conversation_id, started_at, ended_at, {summary} as summary,
+        "id, pipeline, status, node, error, parent_id, conversation_id, definition_id, started_at, ended_at,
+         {summary} as summary,
          (select user_name from conversations where id = runs.conversation_id)"
     );
     list(db, &columns, query, after, most, now).await

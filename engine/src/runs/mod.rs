@@ -8,10 +8,13 @@ mod read;
 pub(crate) mod requests;
 pub(crate) mod requests_sql;
 pub(crate) mod sql;
+mod upgrades;
+mod upgrades_sql;
 
 pub use self::{
     actions::StartRun,
     list::{RunQuery, RunRow},
     read::{RunGraph, VisibleRun},
     sql::TracedStep,
+    upgrades::{RunGroup, Succession, UpgradeReport},
 };

@@ -7,6 +7,7 @@ use std::{collections::HashSet, ops::Deref, sync::Arc, time::Duration};
 
 use baton_core::{
     Refusal, RunStatus,
+    call::{History, PromptMessage, RecordedRequest},
     ids::{ConversationId, RunId},
     machine::{PathStep, RunProgress, RunView},
     pipeline::Pipeline,
@@ -15,6 +16,7 @@ use serde::Serialize;
 
 use super::{TracedStep, list_sql, sql};
 use crate::{
+    conversations::messages_sql,
     error::Result,
     runtime::{Client, Engine},
 };
@@ -26,11 +28,13 @@ pub struct VisibleRun {
     /// A task of its conversation excludes the reader, so `state`, `output` and `error` are left empty.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub withheld: bool,
+    /// Another definition of its pipeline is served than the one that it is pinned to.
+    pub outdated: bool,
 }
 
 /// What is needed to draw a run's way through its pipeline.
 pub struct RunGraph {
-    /// As it was when the run began.
+    /// The version that the run is pinned to.
     pub pipeline: Arc<Pipeline>,
     pub path: Vec<PathStep>,
     pub status: RunStatus,
@@ -44,21 +48,24 @@ impl Deref for VisibleRun {
     }
 }
 
-impl VisibleRun {
-    pub(super) fn of(mut run: RunView, barred: &HashSet<ConversationId>) -> Self {
-        let withheld = barred.contains(&run.conversation_id);
-        if withheld {
-            (run.state, run.output, run.error) = Default::default();
-        }
-        Self { run, withheld }
-    }
-}
-
 impl Client {
     pub async fn run(&self, id: RunId) -> Result<VisibleRun> {
         let (viewer, run) = (self.admin()?, self.engine.run(id).await?);
         let barred = list_sql::barred(&self.engine.pool, &viewer, vec![run.conversation_id]).await?;
-        Ok(VisibleRun::of(run, &barred))
+        self.visible(run, &barred).await
+    }
+
+    /// The run itself, or else its eldest ancestor.
+    pub async fn root_of(&self, id: RunId) -> Result<VisibleRun> {
+        self.run(sql::root_of(&self.engine.pool, id).await?.ok_or_else(|| Refusal::no_such("run"))?).await
+    }
+
+    pub(super) async fn visible(&self, mut run: RunView, barred: &HashSet<ConversationId>) -> Result<VisibleRun> {
+        let withheld = barred.contains(&run.conversation_id);
+        if withheld {
+            (run.state, run.output, run.error) = Default::default();
+        }
+        Ok(VisibleRun { outdated: self.engine.succession(run.definition_id).await?.is_some(), run, withheld })
     }
 
     /// Where the run stands once it has ended or is waiting; or after `patience`, if it is still running then.
@@ -72,6 +79,21 @@ impl Client {
         let steps = sql::trace(&self.engine.pool, id).await?;
         // Asked afterwards, so that a task which has opened meanwhile counts.
         if self.run(id).await?.withheld { Err(Refusal::NotAllowed.into()) } else { Ok(steps) }
+    }
+
+    /// `step`, with the messages that its requests to a model only refer to filled in.
+    pub async fn with_messages(&self, run: &VisibleRun, mut step: TracedStep) -> Result<TracedStep> {
+        self.admin()?;
+        for call in step.step.calls.iter_mut().filter(|_| !run.withheld) {
+            if let RecordedRequest::Model(prompt) = &mut call.request
+                && matches!(prompt.request.history, History::Transcript)
+            {
+                let span = [(run.conversation_id, prompt.span)];
+                let messages = messages_sql::histories(&self.engine.pool, &span, History::MAX_MESSAGES).await?.concat();
+                prompt.request.history = History::Rewritten(PromptMessage::from_transcript(messages, &prompt.masks));
+            }
+        }
+        Ok(step)
     }
 
     pub async fn run_graph(&self, id: RunId) -> Result<Option<RunGraph>> {
@@ -99,11 +121,12 @@ impl Engine {
     /// `None` if its pipeline can no longer be read.
     pub(crate) async fn run_graph(&self, id: RunId) -> Result<Option<RunGraph>> {
         let mut db = self.pool.acquire().await?;
-        let (definition, name, version, status) =
-            sql::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
-        let bundle = self.definitions.get(&mut db, definition).await?.ok();
-        let pipeline = bundle.and_then(|bundle| bundle.find(&name, Some(version as u32)).cloned());
-        let path = sql::path(&mut *db, id).await?;
-        Ok(pipeline.map(|pipeline| RunGraph { pipeline, path, status }))
+        let pin = sql::pin(&mut *db, id).await?.ok_or_else(|| Refusal::no_such("run"))?;
+        let bundle = self.definitions.get(&mut db, pin.definition_id).await?.ok();
+        let pipeline = bundle.and_then(|bundle| bundle.find(&pin.pipeline, Some(pin.version as u32)).cloned());
+        let mut path = sql::path(&mut *db, id).await?;
+        // An upgrade may have renamed it.
+        path.last_mut().filter(|_| pin.status.is_active()).into_iter().for_each(|last| last.node.clone_from(&pin.node));
+        Ok(pipeline.map(|pipeline| RunGraph { pipeline, path, status: pin.status }))
     }
 }

@@ -29,13 +29,27 @@ pub(crate) fn insert(statement: &mut Statement, moved: &[Moved]) {
 }
 
 pub(crate) fn update(statement: &mut Statement, moved: &[Moved]) {
-    changeable(statement.rows(moved.iter().copied().filter(|(_, run)| !run.unsaved.is_new))).feed(
-        "update runs set
-             task_id = new.task_id, ended_at = new.ended_at, wake_at = new.wake_at, status = new.status,
-             node = new.node, error = new.error,
-             state = coalesce(new.state, runs.state), memory = coalesce(new.memory, runs.memory)
-         from new where runs.id = any(array[new.id])",
-    );
+    macro_rules! update {
+        ($more:literal) => {
+            concat!(
+                "update runs set ",
+                $more,
+                "
+                     task_id = new.task_id, ended_at = new.ended_at, wake_at = new.wake_at, status = new.status,
+                     node = new.node, error = new.error,
+                     state = coalesce(new.state, runs.state), memory = coalesce(new.memory, runs.memory)
+                 from new where runs.id = any(array[new.id])"
+            )
+        };
+    }
+    let stored = |is_upgraded| {
+        moved.iter().copied().filter(move |(_, run)| !run.unsaved.is_new && run.unsaved.is_upgraded == is_upgraded)
+    };
+    changeable(statement.rows(stored(false))).feed(update!(""));
+    changeable(statement.rows(stored(true)))
+        .column("definition_id", |(_, run)| run.bundle.id)
+        .column("version", |(_, run)| run.pipeline.version as i32)
+        .feed(update!("definition_id = new.definition_id, version = new.version,"));
 }
 
 fn changeable<'s, 'r>(rows: Rows<'s, Moved<'r>>) -> Rows<'s, Moved<'r>> {
@@ -64,11 +78,12 @@ pub(crate) fn append_traces(statement: &mut Statement, moved: &[Moved], now: Dat
 macro_rules! view_columns {
     () => {
         "runs.id, runs.pipeline, runs.status, runs.state, runs.error, runs.task_id, runs.node, runs.parent_id,
-         runs.conversation_id, runs.started_at, runs.ended_at,
+         runs.conversation_id, runs.definition_id, runs.started_at, runs.ended_at,
          coalesce(runs.memory #> '{reserved,output}', runs.memory #> '{reserved,result}', 'null') as output,
          array(select node from (
-                   select distinct (step ->> 'visit')::integer as visit, step ->> 'node' as node
+                   select distinct on (visit) (step ->> 'visit')::integer as visit, step ->> 'node' as node
                    from traces, json_array_elements(traces.steps) step where traces.run_id = runs.id
+                   order by visit, part
                ) visits order by visit) as path"
     };
 }
@@ -100,21 +115,29 @@ pub(crate) async fn started_since(
 /// The trace without what each step wrote, which can be large.
 pub(crate) async fn path(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Vec<PathStep>> {
     sqlx::query_as(
-        "select step.node, max(step.trigger) as trigger, max(step.route) as route
+        "select (array_agg(step.node order by part))[1] as node, max(step.trigger) as trigger, max(step.route) as route
          from traces, json_to_recordset(traces.steps) step (visit integer, node text, trigger text, route integer)
-         where traces.run_id = $1 group by step.visit, step.node order by step.visit",
+         where traces.run_id = $1 group by step.visit order by step.visit",
     )
     .bind(id)
     .fetch_all(db)
     .await
 }
 
-/// The definition that a run is pinned to, and its own pipeline's name and version in it.
-pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<(Uuid, String, i32, RunStatus)>> {
-    sqlx::query_as("select definition_id, pipeline, version, status from runs where id = $1")
-        .bind(id)
-        .fetch_optional(db)
-        .await
+/// Where a run stands, in the definition that it is pinned to.
+#[derive(sqlx::FromRow)]
+pub(crate) struct Pin {
+    pub definition_id: Uuid,
+    pub parent_id: Option<RunId>,
+    pub pipeline: String,
+    pub version: i32,
+    pub status: RunStatus,
+    pub node: String,
+}
+
+pub(crate) async fn pin(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Option<Pin>> {
+    let select = "select definition_id, parent_id, pipeline, version, status, node from runs where id = $1";
+    sqlx::query_as(select).bind(id).fetch_optional(db).await
 }
 
 /// What each of a conversation's active runs waits for.
@@ -150,8 +173,21 @@ pub(crate) async fn trace(db: impl PgExecutor<'_>, id: RunId) -> sqlx::Result<Ve
                 last.step.absorb(step);
                 last.updated_at = at;
             }
-            None => trace.push(TracedStep { step, entered_at: at, updated_at: at }),
+            None => {
+                trace.push(TracedStep { step: Step { inputs: Vec::new(), ..step }, entered_at: at, updated_at: at })
+            }
         }
     }
     Ok(trace)
+}
+
+pub(crate) async fn root_of(db: impl PgExecutor<'_>, run: RunId) -> sqlx::Result<Option<RunId>> {
+    let select = sqlx::query_scalar(
+        "with recursive line as (
+             select id, parent_id from runs where id = $1
+             union all
+             select runs.id, runs.parent_id from line join runs on runs.id = line.parent_id)
+         select id from line where parent_id is null",
+    );
+    select.bind(run).fetch_optional(db).await
 }

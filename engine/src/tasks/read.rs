@@ -91,6 +91,11 @@ impl Client {
         self.engine.run_graph(task.run_id).await
     }
 
+    /// The steps from this task on that have been edited since its run began, and that it will do the old way.
+    pub async fn edited_steps(&self, task: &VisibleTask) -> Result<Vec<String>> {
+        if task.is_open() { self.engine.edited_steps(task.run_id).await } else { Ok(Vec::new()) }
+    }
+
     /// The people and roles to whom tasks might be handed. Each task has the last word.
     pub fn assignees(&self) -> (Vec<(PersonId, String)>, Vec<String>) {
         let directory = self.engine.directory();

@@ -39,7 +39,6 @@ pub(crate) fn insert<'a>(statement: &mut Statement, tasks: impl IntoIterator<Ite
         .column("run_id", |task| task.run_id)
         .column("conversation_id", |task| task.conversation_id)
         .column("opened_at", |task| task.opened_at)
-        .column("due_at", |task| task.due_at)
         .column("pipeline", |task| text(&task.pipeline))
         .column("kind", |task| task.kind.as_str())
         .list("excluded", "text[]", |task| &task.excluded)
@@ -59,6 +58,7 @@ pub(crate) async fn overwrite(db: impl PgExecutor<'_>, tasks: &[Task]) -> sqlx::
 
 fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
     rows.column("id", |task| task.id)
+        .column("due_at", |task| task.due_at)
         .column("closed_at", |task| task.closed_at)
         .column("priority", |task| task.priority as i16)
         .column("stranded", |task| task.stranded)
@@ -80,8 +80,12 @@ fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
         .column("body", Document)
 }
 
-/// Everybody whom any task of the conversation excludes.
-pub(crate) async fn exclusions(db: impl PgExecutor<'_>, conversation: ConversationId) -> sqlx::Result<Vec<String>> {
-    let select = "select distinct unnest(excluded) from tasks where conversation_id = $1 and excluded <> '{}'";
-    sqlx::query_scalar(select).bind(conversation).fetch_all(db).await
+/// For each of the conversations, everybody whom any of its tasks excludes.
+pub(crate) async fn exclusions(
+    db: impl PgExecutor<'_>,
+    conversations: &[ConversationId],
+) -> sqlx::Result<Vec<(ConversationId, Vec<String>)>> {
+    let select = "select home, array(select distinct unnest(excluded) from tasks where conversation_id = home and excluded <> '{}')
+                  from unnest($1::uuid[]) home";
+    sqlx::query_as(select).bind(conversations).fetch_all(db).await
 }

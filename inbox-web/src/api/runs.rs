@@ -5,13 +5,13 @@ use axum::{
     http::{HeaderMap, StatusCode, header::LOCATION},
     response::IntoResponse,
 };
-use baton_core::{RunStatus, ids::RunId};
+use baton_core::{Refusal, RunStatus, ids::RunId, machine::UpgradeOptions};
 use baton_engine::{
     Client,
     db::Page,
     runs::{RunQuery, StartRun, TracedStep, VisibleRun},
 };
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
@@ -28,6 +28,8 @@ pub fn routes() -> OpenApiRouter<App> {
         .routes(routes!(start_run, list_runs))
         .routes(routes!(read_run))
         .routes(routes!(read_steps))
+        .routes(routes!(read_step))
+        .routes(routes!(upgrade_run))
         .routes(routes!(patch_state))
         .routes(routes!(cancel_run))
         .routes(routes!(retry_run))
@@ -98,6 +100,42 @@ async fn read_run(Admin(client): Admin, Path(id): Path<RunId>, Query(wait): Quer
     responses((status = 200, description = "Every step, in order", body = Page<TracedStep>)))]
 async fn read_steps(Admin(client): Admin, Path(id): Path<RunId>) -> Answer<Json<Page<TracedStep>>> {
     Ok(Json(Page::whole(client.steps(id).await?)))
+}
+
+/// Read one step, with the messages that its model was shown
+#[utoipa::path(get, path = "/api/v1/runs/{id}/steps/{visit}", tag = "runs",
+    params(("id" = RunId, Path), ("visit" = u32, Path)), responses((status = 200, description = "The step", body = TracedStep)))]
+async fn read_step(Admin(client): Admin, Path((id, visit)): Path<(RunId, u32)>) -> Answer<Json<TracedStep>> {
+    let step = client
+        .steps(id)
+        .await?
+        .into_iter()
+        .find(|it| it.step.visit == visit)
+        .ok_or_else(|| Refusal::no_such("step"))?;
+    Ok(Json(client.with_messages(&client.run(id).await?, step).await?))
+}
+
+#[derive(Serialize, ToSchema)]
+struct UpgradedRun {
+    #[serde(flatten)]
+    run: VisibleRun,
+    /// What an admin should know about this upgrade.
+    notes: Vec<String>,
+}
+
+/// Move a waiting or failed run to the definition being served
+///
+/// Refused with 409, and the reason, if it does not fit.
+#[utoipa::path(post, path = "/api/v1/runs/{id}/upgrade", tag = "runs", params(("id" = RunId, Path), Wait),
+    request_body = Option<UpgradeOptions>, responses((status = 200, description = "The run", body = UpgradedRun)))]
+async fn upgrade_run(
+    Admin(client): Admin,
+    Path(id): Path<RunId>,
+    Query(wait): Query<Wait>,
+    options: Option<JsonBody<UpgradeOptions>>,
+) -> Answer<Json<UpgradedRun>> {
+    let notes = client.upgrade_run(id, options.map(|it| it.0).unwrap_or_default()).await?;
+    Ok(Json(UpgradedRun { run: show(&client, client.run(id).await?, wait).await?.0, notes }))
 }
 
 /// Change the state by a JSON merge patch

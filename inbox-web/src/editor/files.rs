@@ -1,5 +1,7 @@
 //! The list of pipelines, and opening, saving and downloading one.
 
+use std::collections::BTreeMap;
+
 use askama::Template;
 use axum::{
     Json,
@@ -25,6 +27,8 @@ use crate::{
 struct ListPage {
     frame: Frame,
     rows: Vec<Row>,
+    /// How many runs of each pipeline wait on an older definition.
+    outdated: BTreeMap<String, i64>,
     is_writable: bool,
     /// A name for a new pipeline, and why it cannot be used.
     refused: Option<(String, Problem)>,
@@ -67,7 +71,8 @@ fn rows(folder: &Folder) -> Vec<Row> {
 
 async fn list_page(visitor: &Visitor, pipelines: Pipelines, refused: Option<(String, Problem)>) -> Answer {
     let (rows, is_writable) = pipelines.with(|folder| Ok((rows(&folder), folder.is_writable()))).await?;
-    let page = ListPage { frame: Frame::new(visitor, "pipelines").await?, rows, is_writable, refused };
+    let outdated = visitor.client.outdated_runs().await?;
+    let page = ListPage { frame: Frame::new(visitor, "pipelines").await?, rows, outdated, is_writable, refused };
     render_refused(&page, page.refused.as_ref().map(|(_, problem)| problem))
 }
 
@@ -136,16 +141,26 @@ struct Review {
     /// Why new runs would not use it.
     blocker: Option<String>,
     broken_tests: Vec<Diagnostic>,
+    has_tests: bool,
+    /// The runs that it would leave on an older definition.
+    waiting: usize,
 }
 
-pub async fn review(pipelines: Pipelines, JsonBody(Change { file, text, version }): JsonBody<Change>) -> Answer {
+pub async fn review(
+    visitor: Visitor,
+    pipelines: Pipelines,
+    JsonBody(Change { file, text, version }): JsonBody<Change>,
+) -> Answer {
+    let waiting = visitor.client.runs_using(&file).await.unwrap_or_default() as usize;
     let review = move |folder: Folder| {
         let outcome = folder.review(&file, &text, &version).map(|(_, changes)| changes).map_err(|why| why.to_string());
         let (blocker, broken_tests) = match outcome {
             Ok(_) => (folder.blocker(&file, &text), folder.broken_tests(&file, &text)),
             Err(_) => Default::default(),
         };
-        markup(&Review { is_writable: folder.open(&file)?.is_writable, file, outcome, blocker, broken_tests })
+        let (is_writable, has_tests) =
+            (folder.open(&file)?.is_writable, outcome.is_ok() && !folder.tests_using(&file).is_empty());
+        markup(&Review { is_writable, file, outcome, blocker, broken_tests, has_tests, waiting })
     };
     Ok(Json(json!({ "dialog": pipelines.with(review).await? })).into_response())
 }
@@ -155,8 +170,9 @@ pub async fn save(
     Pipelines(folder): Pipelines,
     JsonBody(Change { file, text, version }): JsonBody<Change>,
 ) -> Answer {
-    let version = visitor.client.save_pipeline(folder, file, text, version).await?;
-    Ok(Json(json!({ "version": version })).into_response())
+    let waiting = visitor.client.runs_using(&file).await?;
+    let saved = visitor.client.save_pipeline(folder, file, text, version.clone()).await?;
+    Ok(Json(json!({ "outdated": if saved == version { 0 } else { waiting }, "version": saved })).into_response())
 }
 
 /// The text with the line endings of the file, errors or not: it is also the way to keep unfinished work.

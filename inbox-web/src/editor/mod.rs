@@ -7,6 +7,7 @@ mod findings;
 mod form;
 mod panel;
 mod picker;
+mod testing;
 mod trial;
 mod view;
 
@@ -22,6 +23,7 @@ use baton_authoring::editing::Folder;
 use crate::{
     App,
     pages::visitor::Visitor,
+    present::counted,
     problem::{Answer, Problem},
 };
 
@@ -33,6 +35,9 @@ pub fn routes() -> Router<App> {
         .route("/pipelines/edit", get(files::open))
         .route("/pipelines/view", post(view::view))
         .route("/pipelines/review", post(files::review))
+        .route("/pipelines/test", post(testing::run))
+        .route("/runs/{id}/test", post(testing::draft))
+        .route("/runs/{id}/test/save", post(testing::save))
         .route("/pipelines/save", post(files::save))
         .route("/pipelines/download", post(files::download))
         .route("/pipelines/try", post(trial::chat))
@@ -60,9 +65,4 @@ impl Pipelines {
 
 fn markup(part: &impl Template) -> Answer<String> {
     part.render().map_err(Problem::internal)
-}
-
-/// "1 error", "2 errors"
-fn counted(count: &usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if *count == 1 { "" } else { "s" })
 }

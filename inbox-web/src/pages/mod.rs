@@ -16,9 +16,11 @@ mod repeats;
 mod runs;
 mod saved_replies;
 mod sign_in;
+mod steps;
 mod tasks;
 mod timeline;
 mod try_it;
+mod upgrade;
 pub(crate) mod visitor;
 
 use askama::Template;
@@ -44,6 +46,8 @@ pub fn routes(app: &App, editor: Router<App>) -> Router<App> {
     let for_admins = Router::new()
         .merge(overview::routes())
         .merge(runs::routes())
+        .merge(steps::routes())
+        .merge(upgrade::routes())
         .merge(problems::routes())
         .merge(people::admin_routes())
         .merge(audit::routes())

@@ -5,7 +5,8 @@ use axum::{
     Router,
     routing::{get, post},
 };
-use baton_core::{RunStatus, ids::RunId, machine::RunView, task::Task};
+use baton_authoring::editing::{Difference, LineKind};
+use baton_core::{RunStatus, call::RecordedRequest, ids::RunId, machine::RunView, pipeline::Step, task::Task};
 use baton_engine::{
     db::Page,
     runs::{RunQuery, RunRow, StartRun, TracedStep, VisibleRun},
@@ -75,6 +76,8 @@ struct RunPage {
     frame: Frame,
     run: RunView,
     withheld: bool,
+    outdated: bool,
+    differences: Vec<(String, Difference)>,
     steps: Vec<TracedStep>,
     steps_left_out: usize,
     tokens: i64,
@@ -83,7 +86,20 @@ struct RunPage {
     children: Page<RunRow>,
 }
 
+/// The link to a step's own page, if that has more to show.
+fn calls_in(step: &Step) -> Option<&'static str> {
+    let requests = || step.calls.iter().map(|call| &call.request);
+    match requests().any(|it| matches!(it, RecordedRequest::Model(_))) {
+        true => Some("What the model saw"),
+        false => requests().any(|it| !matches!(it, RecordedRequest::Code(_))).then_some("Request and reply"),
+    }
+}
+
 impl RunPage {
+    fn can_go_on(&self) -> bool {
+        self.run.status.is_active() || self.run.status.is_retryable(self.run.error.as_deref())
+    }
+
     fn step_mark(&self, step: &TracedStep) -> Mark {
         let is_last = self.steps.last().is_some_and(|last| last.step.visit == step.step.visit);
         match self.run.status {
@@ -105,7 +121,9 @@ impl RunPage {
 
 async fn show(visitor: Visitor, Path(id): Path<RunId>) -> Answer {
     let client = &visitor.client;
-    let VisibleRun { run, withheld } = client.run(id).await?;
+    let run = client.run(id).await?;
+    let differences = client.run_succession(&run).await?.iter().flat_map(present::upgrade::differences).collect();
+    let VisibleRun { run, withheld, outdated } = run;
     let mut steps = if withheld { Vec::new() } else { client.steps(id).await? };
     let tokens =
         steps.iter().filter_map(|it| it.step.usage.as_ref()).map(|it| it.input_tokens + it.output_tokens).sum::<u64>();
@@ -118,6 +136,8 @@ async fn show(visitor: Visitor, Path(id): Path<RunId>) -> Answer {
         tokens: tokens.cast_signed(),
         run,
         withheld,
+        outdated,
+        differences,
         steps,
         steps_left_out,
     })

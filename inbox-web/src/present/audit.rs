@@ -41,6 +41,8 @@ pub const ACTIONS: &[&str] = &[
     "run_cancelled",
     "run_retried",
     "run_patched",
+    "run_upgraded",
+    "task_upgraded",
     "run_dismissed",
     "delivery_retried",
     "delivery_dismissed",
@@ -120,6 +122,11 @@ pub fn line(entry: &AuditEntry) -> AuditLine {
         ("run_cancelled", _) => quiet("cancelled", "cancelled a run"),
         ("run_retried", _) => quiet("retry", "retried a run"),
         ("run_patched", _) => quiet("run", &format!("changed {} in a run", list(&detail["keys"]))),
+        ("run_upgraded", _) => quiet("flow", "upgraded a run to the served definition"),
+        ("task_upgraded", _) if detail["cleared_votes"].as_u64() > Some(0) => {
+            quiet("flow", "upgraded the run, which changed the task and cleared its votes")
+        }
+        ("task_upgraded", _) => quiet("flow", "upgraded the run, which changed the task"),
         ("run_dismissed", _) => quiet("close", "dismissed a failed run"),
         ("delivery_retried", _) => quiet("retry", "retried an undelivered message"),
         ("delivery_dismissed", _) => quiet("close", "dismissed an undelivered message"),
@@ -142,7 +149,7 @@ pub fn line(entry: &AuditEntry) -> AuditLine {
     let edits = detail["edits"].as_object().into_iter().flatten();
     let nobody = match &*entry.action {
         "cancelled" => "The run",
-        "erased" | "run_cancelled" | "run_retried" | "run_patched" => "The operator",
+        "erased" | "run_cancelled" | "run_retried" | "run_patched" | "run_upgraded" | "task_upgraded" => "The operator",
         "vote_voided" | "released" => "Baton",
         _ if person.is_empty() => "Baton",
         _ => "The operator",

@@ -23,6 +23,11 @@ impl Posted {
         self.0.iter().filter(move |(key, _)| key == name).map(|(_, value)| value.as_str())
     }
 
+    /// The fields whose names begin with `prefix`, without that.
+    pub fn under(&self, prefix: &str) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value.as_str())))
+    }
+
     pub fn has(&self, name: &str, value: &str) -> bool {
         self.all(name).any(|it| it == value)
     }

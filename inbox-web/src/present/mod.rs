@@ -1,13 +1,16 @@
 //! Turning what the engine gives into what people read. The words are staff's, not the engine's.
 
 pub mod audit;
+pub mod calls;
 pub mod clock;
 mod drawing;
 pub mod form;
 pub mod markdown;
+pub mod replay;
 pub mod spreadsheet;
 pub mod task;
 pub mod timeline;
+pub mod upgrade;
 
 use baton_core::{
     RunStatus,
@@ -112,4 +115,9 @@ pub fn json(value: &impl Serialize) -> String {
 /// Pictures that cannot hold a script. Everything else, SVG included, is only ever saved.
 pub fn is_picture(attachment: &Attachment) -> bool {
     matches!(&*attachment.media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
+}
+
+/// "1 error", "2 errors"
+pub fn counted(count: &usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if *count == 1 { "" } else { "s" })
 }

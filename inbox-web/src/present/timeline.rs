@@ -44,6 +44,8 @@ pub struct Item {
     pub rating: Option<&'static str>,
     /// For a message, its number in the conversation.
     pub seq: i64,
+    /// The run that sent it.
+    pub run: Option<baton_core::ids::RunId>,
 }
 
 pub enum What {
@@ -80,6 +82,7 @@ impl Item {
             missed_mentions: Vec::new(),
             rating: None,
             seq: 0,
+            run: None,
         }
     }
 }
@@ -121,7 +124,7 @@ pub fn items(path: &str, tasks: &[Task], timeline: &Timeline, people: &[Colleagu
         let unsent = timeline.unsent.iter().find(|unsent| unsent.seq == said.seq).map(|unsent| unsent.state);
         let writer =
             replies.iter().find(|entry| entry.detail["seq"] == said.seq).and_then(|it| it.actor_name.as_deref());
-        items.push(Item { unsent, failure, seq: said.seq, ..message(path, said, &user, writer) });
+        items.push(Item { unsent, failure, seq: said.seq, run: said.run_id, ..message(path, said, &user, writer) });
     }
     items.extend(events);
     items

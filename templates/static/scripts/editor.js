@@ -107,6 +107,7 @@ async function review() {
   await enqueue("request", async () => {
     reviewed = yaml.value;
     showDialog((await ask("review", { text: reviewed, version: session.version })).dialog);
+    void runTests(reviewed);
   });
   isReviewing = false;
 }
@@ -115,10 +116,25 @@ function save() {
   const text = reviewed;
   dialog.close();
   void enqueue("change", async () => {
-    session.version = (await ask("save", { text, version: session.version })).version;
+    const { version, outdated } = await ask("save", { text, version: session.version });
+    session.version = version;
     session.saved = text;
-    toast("Saved");
+    toast(outdated ? `Saved. ${outdated} ${outdated === 1 ? "run waits" : "runs wait"} on the old version: see Pipelines to upgrade.` : "Saved");
   });
+}
+
+/**
+ * Save waits for the result, but a failure only warns: the test may be what is wrong.
+ * @param {string} text
+ */
+async function runTests(text) {
+  const [place, button] = [one("#tests", dialog), one("[data-command=save]", dialog)];
+  if (!place) return;
+  const { passed, results } = await ask("test", { text }).catch(() => ({ passed: false, results: "" }));
+  place.innerHTML = results || '<p class="notice warn">The tests could not be run.</p>';
+  button?.removeAttribute("disabled");
+  if (passed) button?.focus();
+  else button?.replaceChildren("Save anyway");
 }
 
 async function download() {

@@ -72,8 +72,9 @@ pub(super) async fn serve(
     let chat = platforms::start(&engine, &config);
 
     let pipelines = Folder::new(config.pipelines.clone(), config.configured_names());
+    let tests = baton_inbox_web::TestRunner::new(config_file)?;
     let routes =
-        baton_inbox_web::router(engine.authenticator(), config.web.clone(), pipelines.into(), stopping.clone())
+        baton_inbox_web::router(engine.authenticator(), config.web.clone(), pipelines.into(), tests, stopping.clone())
             .merge(probes::router(&engine, chat.status()));
     let web = tokio::spawn(baton_inbox_web::serve(listener, routes, stopping.clone()));
     welcome(&engine, &config.web.base_url()).await?;

@@ -17,7 +17,10 @@ use baton_core::{
 use baton_engine::Engine;
 use baton_text::yaml::{self, Diagnostic, Diagnostics};
 
-use crate::config::{self, Config, Needs};
+use crate::{
+    commands::output::count,
+    config::{self, Config, Needs},
+};
 
 /// A change counts once two readings agree, so that a file is never taken while an editor is replacing it.
 const INTERVAL: Duration = Duration::from_millis(500);
@@ -80,6 +83,7 @@ impl Reloader {
         serve(engine, report).await?;
         engine.set_knowledge(&self.config.knowledge, caller.clone());
         Ok(async move {
+            tell_of_outdated_runs(engine).await;
             let mut previous = self.applied.clone();
             loop {
                 tokio::time::sleep(INTERVAL).await;
@@ -112,6 +116,7 @@ impl Reloader {
                 return tracing::warn!(%error, "the pipelines cannot be reloaded yet; trying again");
             }
             self.serving = sources;
+            tell_of_outdated_runs(engine).await;
         }
         self.applied = files;
     }
@@ -153,4 +158,12 @@ async fn serve(engine: &Engine, report: Report) -> baton_engine::Result<()> {
     report.diagnostics.iter().for_each(|warning| tracing::warn!("{warning}"));
     tracing::info!(count, "serving pipelines");
     Ok(())
+}
+
+async fn tell_of_outdated_runs(engine: &Engine) {
+    // An outage is reported by the services.
+    for (pipeline, runs) in engine.operator().outdated_runs().await.unwrap_or_default() {
+        let runs = count(runs as usize, "run");
+        tracing::warn!("`{pipeline}` has {runs} waiting on an older definition; see `baton upgrade {pipeline}`");
+    }
 }

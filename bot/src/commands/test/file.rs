@@ -18,7 +18,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
 /// Steps that can be written as one value, and the field which that value is.
-const SHORT_FORMS: [(&str, &str); 8] = [
+pub const SHORT_FORMS: [(&str, &str); 8] = [
     ("join", "chat"),
     ("action", "action"),
     ("press", "label"),
@@ -49,6 +49,9 @@ pub struct TestFile {
 #[serde(deny_unknown_fields)]
 pub struct Test {
     pub name: String,
+    /// Besides those of the file.
+    #[serde(default)]
+    pub people: IndexMap<String, Vec<String>>,
     pub steps: Vec<TestStep>,
 }
 
@@ -237,6 +240,7 @@ pub enum CallFailure {
     Unreachable,
     NoAnswer,
     Timeout,
+    Refused,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -338,8 +342,7 @@ impl TestFile {
                     *short = json!({ field: baton_text::plain(short) });
                 }
             }
-            let is_own_call =
-                |kind: &&str| !matches!(*kind, "tool" | "http" | "wait" | "search") && step[*kind].is_object();
+            let is_own_call = |kind: &&str| !matches!(*kind, "tool" | "http" | "wait") && step[*kind].is_object();
             if let Some(kind) = node_types().iter().copied().find(is_own_call) {
                 step[kind]["kind"] = kind.into();
                 *step = json!({ "call": step[kind].take() });

@@ -3,8 +3,11 @@
 mod checks;
 mod compare;
 mod file;
+mod from_run;
 mod knowledge;
 mod play;
+mod pseudonyms;
+mod recorded_steps;
 mod script;
 
 use std::{
@@ -18,6 +21,7 @@ use anyhow::Context;
 use baton_calls::Workers;
 use baton_core::{
     check::check_paths,
+    ids::RunId,
     pipeline::{CommandTrigger, Pipeline, Trigger},
 };
 use baton_postgres::Postgres;
@@ -44,6 +48,15 @@ pub struct Args {
     /// Run only the tests whose name contains this
     #[arg(long, value_name = "TEXT", default_value = "", hide_default_value = true)]
     only: String,
+    /// Print a test that plays this recorded run, for you to review
+    #[arg(long, value_name = "RUN", conflicts_with_all = ["paths", "only"])]
+    from: Option<RunId>,
+    /// Add that test to the pipeline's file of tests without asking
+    #[arg(long, requires = "from")]
+    save: bool,
+    /// Print that test as JSON, with its pipeline's `file` and any `failure`
+    #[arg(long, requires = "from")]
+    json: bool,
 }
 
 /// A file of tests, and the pipeline that it is named after, followed by that one's children.
@@ -54,7 +67,10 @@ struct Suite {
     bases: indexmap::IndexMap<String, baton_knowledge::BaseSettings>,
 }
 
-pub async fn run(Args { paths, only }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+pub async fn run(Args { paths, only, from, save, json }: Args, global: &Global) -> anyhow::Result<ExitCode> {
+    if let Some(run) = from {
+        return from_run::run(run, save, json, global).await;
+    }
     let (paths, colour) = (global.or_pipelines_folder(paths)?, in_colour());
     let (mut suites, mut unreadable) = (Vec::new(), 0);
     for path in test_files(&paths)? {
@@ -104,7 +120,11 @@ async fn play_all(tests: &[(&Suite, usize)], colour: bool) -> anyhow::Result<Vec
 
 impl Suite {
     fn read(path: &Path) -> Result<Self, Diagnostics> {
-        let mut document = Document::read(path)?;
+        Self::of(Document::read(path)?)
+    }
+
+    fn of(mut document: Document) -> Result<Self, Diagnostics> {
+        let path = PathBuf::from(document.file());
         let file = TestFile::read(&mut document)?;
         let pipeline = path.with_extension("").with_extension(path.extension().unwrap_or_default());
         if !pipeline.exists() {

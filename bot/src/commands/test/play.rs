@@ -13,6 +13,7 @@ use baton_core::{
 use baton_engine::{Engine, Error, conversations::Feedback, runs::StartRun, webhooks::Webhook};
 use baton_text::yaml;
 use chrono::{DateTime, Utc};
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
@@ -42,6 +43,7 @@ pub struct Failed {
 
 struct Play<'a> {
     suite: &'a Suite,
+    people: IndexMap<String, Vec<String>>,
     simulation: Simulation,
     script: Arc<Script>,
     /// The first message that no `bot` step has passed yet.
@@ -60,7 +62,8 @@ pub async fn play(
     let script = Arc::new(Script::new(workers.clone(), suite.file.secrets.clone()));
     engine.set_knowledge(&suite.bases, script.clone());
     let simulation = Simulation::begin(engine, suite.pipelines.iter().cloned(), script.clone()).await?;
-    let mut play = Play { suite, simulation, script, unread: 0 };
+    let people = suite.file.people.clone().into_iter().chain(test.people.clone()).collect();
+    let mut play = Play { suite, people, simulation, script, unread: 0 };
     let result = match play.steps(&test.steps).await {
         Ok(()) => Ok(()),
         Err(Failed { step, mismatch }) => Err(Failed { step, mismatch: play.with_whereabouts(mismatch).await? }),
@@ -90,7 +93,7 @@ fn entries(values: &Map<String, Value>) -> Entries {
 }
 
 /// Discord and Telegram know people by number. A name that is one stays as it is.
-fn numeric_id(name: &str) -> String {
+pub fn numeric_id(name: &str) -> String {
     let derived = || Uuid::new_v5(&Uuid::nil(), name.as_bytes()).as_u64_pair().0 >> 24;
     name.parse().unwrap_or_else(|_| derived()).to_string()
 }
@@ -193,7 +196,7 @@ impl Play<'_> {
         let (name, chat) = (person.unwrap_or(&customer.user_id), chat.unwrap_or(&customer.chat).clone());
         let user_id = if chat.platform == Platform::Web { name.to_owned() } else { numeric_id(name) };
         let speaker = Speaker { chat, user_id, user_name: person.unwrap_or(&customer.user_name).to_owned() };
-        let roles = self.suite.file.people.get(name);
+        let roles = self.people.get(name);
         self.simulation.grant(&speaker.account(), roles.map_or(&[], Vec::as_slice));
         speaker
     }
@@ -293,7 +296,7 @@ impl Play<'_> {
         let engine = &self.simulation.engine;
         let task = engine.snapshot().await?.open_tasks.pop().ok_or_else(|| Mismatch::new("no task is open"))?;
         let name = by.as_deref().unwrap_or("Staff");
-        let staff = self.simulation.staff(name, self.suite.file.people.get(name).unwrap_or(&task.roles));
+        let staff = self.simulation.staff(name, self.people.get(name).unwrap_or(&task.roles));
         Ok(engine.client(staff).act(task.id, TaskAction::Reply(text.as_str().into())).await.map(drop)?)
     }
 
@@ -312,7 +315,7 @@ impl Play<'_> {
                         "`{name}` is not listed under `people`; add `people: {{ {name}: [ROLE] }}` to this file"
                     ))
                 };
-                let person = self.simulation.staff(name, self.suite.file.people.get(name).ok_or_else(stranger)?);
+                let person = self.simulation.staff(name, self.people.get(name).ok_or_else(stranger)?);
                 engine.client(person).act(task, TaskAction::Decide(ballot)).await.map(drop)
             }
         };

@@ -1,4 +1,4 @@
-//! Answers a pipeline's calls from a test's steps. Only JavaScript and searches really run.
+//! Answers a pipeline's calls from a test's steps. Only JavaScript really runs, and searches that no step answers.
 
 use async_trait::async_trait;
 use baton_calls::{CallContext, Caller, Workers};
@@ -69,6 +69,10 @@ impl Script {
         }
     }
 
+    fn has_search(&self) -> bool {
+        self.waiting.lock().iter().any(|it| matches!(&it.reply, Reply::Node(reply) if reply.kind == Search::KIND))
+    }
+
     pub fn take_fault(&self) -> Option<(Option<usize>, Mismatch)> {
         self.fault.lock().take()
     }
@@ -96,16 +100,8 @@ impl Script {
         Err(Failure::permanent("the test did not expect this call"))
     }
 
-    /// Each secret stands for itself by its name, unless the file gives it a value.
     fn url(&self, request: &HttpRequest) -> Result<url::Url, Failure> {
-        let stand_in = |(index, name): (usize, String)| {
-            let gives_host = index == 0 && request.url.trim_start().starts_with("{{");
-            let usual = if gives_host { format!("https://{}.invalid", name.replace('_', "-")) } else { name.clone() };
-            let value = self.secrets.get(&name).cloned().unwrap_or(usual);
-            (name, value.into())
-        };
-        let stand_ins: Vec<_> = request.secrets().into_iter().enumerate().map(stand_in).collect();
-        Ok(request.render(stand_ins.into_iter().rev().collect())?.0)
+        Ok(request.render_without_secrets(&self.secrets)?.0)
     }
 }
 
@@ -118,7 +114,7 @@ impl Caller for Script {
     async fn call(&self, request: &Request, context: &dyn CallContext) -> Result<Answer, Failure> {
         let (kind, call) = match request {
             Request::Code(job) => return Ok(Answer::Code(self.workers.run(job).await?)),
-            Request::Node(request) if request.kind == Search::KIND => {
+            Request::Node(request) if request.kind == Search::KIND && !self.has_search() => {
                 return Ok(Answer::Node(baton_core::nodes::perform(request, context).await?));
             }
             Request::Model(request) => ("model", shown(request, context).await?),
@@ -153,6 +149,7 @@ impl Caller for Script {
             (Ok(_), Some(CallFailure::Timeout)) => {
                 Err(Failure { message: "no answer came in time".into(), kind: FailureKind::TimedOut })
             }
+            (Ok(_), Some(CallFailure::Refused)) => Err(Failure::permanent("the server refused the request")),
             (Ok(answer), None) => answer,
         }
     }

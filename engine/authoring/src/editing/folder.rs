@@ -1,6 +1,7 @@
 //! The folder of pipelines, whose files are known by their paths inside it.
 
 use std::{
+    collections::BTreeSet,
     fs::{self, File, Permissions},
     io::{self, Write},
     os::unix::fs::PermissionsExt,
@@ -20,6 +21,7 @@ use sha2::{Digest, Sha256};
 
 use super::{
     Difference, as_written, load_leniently,
+    test_cases::with_tests,
     test_files::{lost_names, tests_of},
 };
 
@@ -172,7 +174,56 @@ impl Folder {
 
     /// Replaces the file in one step, unless it is no longer at `version`.
     pub fn write(&self, file: &str, text: &str, version: &str) -> Result<(), Refusal> {
-        let path = self.destination(&self.path_of(file)?).ok_or_else(|| {
+        self.replace(file, &self.path_of(file)?, |_| match self.open(file)?.version == version {
+            true => Ok(text.to_owned()),
+            false => Err(changed_meanwhile(file)),
+        })
+    }
+
+    /// Adds the tests in `text` to those of the pipeline in `file`.
+    pub fn add_tests(&self, file: &str, text: &str) -> Result<(), Refusal> {
+        let name = self.path_of(file).map(|_| tests_of(file))?;
+        let refuse = |reason: &str| Refusal::Invalid(format!("The test cannot be added to {name}: {reason}."));
+        self.replace(&name, &self.path.join(&name), |path| {
+            let saved =
+                path.exists().then(|| yaml::read_text(path)).transpose().map_err(|_| refuse("it is not text"))?;
+            with_tests(&saved.unwrap_or_default(), text).map_err(|reason| refuse(&reason))
+        })
+    }
+
+    /// The files with the tests of `file`, and of the pipelines that start it.
+    pub fn tests_using(&self, file: &str) -> Vec<String> {
+        let name = |source: &Source| Some(Path::new(&source.file).strip_prefix(&self.path).ok()?.to_str()?.to_owned());
+        let using =
+            self.serving.bundles().filter(|it| it.sources().into_iter().any(|it| name(it).as_deref() == Some(file)));
+        let tested = using.filter_map(|bundle| name(&bundle.root().source)).chain([file.to_owned()]);
+        BTreeSet::from_iter(tested.map(|file| tests_of(&file)))
+            .into_iter()
+            .filter(|it| self.path.join(it).exists())
+            .collect()
+    }
+
+    /// A copy of the pipelines and of [`Self::tests_using`], in which `file` holds `text`.
+    pub fn copy_with(&self, file: &str, text: &str) -> io::Result<tempfile::TempDir> {
+        self.path_of(file).map_err(io::Error::other)?;
+        let copy = tempfile::tempdir()?;
+        let write = |name: &str, bytes: &[u8]| {
+            let path = copy.path().join(name);
+            path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(path, bytes))
+        };
+        self.sources().iter().try_for_each(|source| write(&source.file, source.text.as_bytes()))?;
+        self.tests_using(file).iter().try_for_each(|tests| write(tests, &fs::read(self.path.join(tests))?))?;
+        write(file, text.as_bytes()).map(|()| copy)
+    }
+
+    /// Writes in one step what `compose` gives, which may read the file meanwhile.
+    fn replace(
+        &self,
+        file: &str,
+        path: &Path,
+        compose: impl FnOnce(&Path) -> Result<String, Refusal>,
+    ) -> Result<(), Refusal> {
+        let path = self.destination(path).ok_or_else(|| {
             Refusal::Conflict(format!("{file} is read-only. Download it, and put it in place yourself."))
         })?;
         let failed = |error: io::Error| Refusal::Conflict(format!("{file} cannot be written: {}.", error.kind()));
@@ -180,9 +231,7 @@ impl Folder {
         fs::create_dir_all(parent).map_err(failed)?;
         // Two saves, even by two processes, must not both find the version that they expect.
         let folder = File::open(parent).and_then(|folder| folder.lock().map(|()| folder)).map_err(failed)?;
-        if self.open(file)?.version != version {
-            return Err(changed_meanwhile(file));
-        }
+        let text = compose(&path)?;
         let replace = || {
             let mut new = tempfile::Builder::new().prefix(".saving").tempfile_in(parent)?;
             new.write_all(text.as_bytes())?;

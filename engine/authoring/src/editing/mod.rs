@@ -14,6 +14,7 @@ mod literal;
 mod renaming;
 mod rewrite;
 mod shape;
+mod test_cases;
 mod test_files;
 #[cfg(test)]
 mod tests;
@@ -26,4 +27,6 @@ pub use self::{
     lines::{Difference, LineKind, as_shown, as_written},
     literal::Literal,
     shape::{Field, Scalar, Schema, Shape, description},
+    test_cases::write_test,
+    test_files::tests_of,
 };

@@ -18,7 +18,7 @@ enum Noun {
 type Name = (Noun, String);
 
 /// `refund.test.yaml` for `refund.yaml`.
-pub(super) fn tests_of(file: &str) -> String {
+pub fn tests_of(file: &str) -> String {
     file.rsplit_once('.').map(|(stem, extension)| format!("{stem}.test.{extension}")).unwrap_or_default()
 }
 

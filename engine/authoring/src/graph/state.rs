@@ -2,7 +2,7 @@
 
 use baton_core::{
     field::Kind,
-    pipeline::{Outline, Pipeline, is_reserved},
+    pipeline::{Pipeline, is_reserved},
 };
 use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
@@ -46,26 +46,12 @@ pub fn state_table(pipeline: &Pipeline) -> Vec<KeyRow> {
     let listed = ["input", "messages"].into_iter().chain(header.keys().map(|(name, _)| name.as_str()));
     let mut rows: IndexMap<_, _> = listed.map(|name| (name.to_owned(), blank(name))).collect();
     for (name, node) in &pipeline.nodes {
-        for key in writes(&node.outline) {
+        for key in node.outline.written_keys() {
             rows.entry(key).or_insert_with_key(|key| blank(key)).writers.insert(name.clone());
         }
-        for key in reads(&node.outline) {
+        for key in node.outline.read_keys() {
             rows.entry(key).or_insert_with_key(|key| blank(key)).readers.insert(name.clone());
         }
     }
     rows.into_values().collect()
-}
-
-fn writes(outline: &Outline) -> impl Iterator<Item = String> {
-    let in_code = outline.scripts.iter().flat_map(|(_, script)| script.writes()).map(|key| key.name);
-    outline.writes.iter().map(|(_, key)| key.clone()).chain(in_code)
-}
-
-fn reads(outline: &Outline) -> impl Iterator<Item = String> {
-    let templates = outline.templates.iter().chain(&outline.secret_templates).map(|(_, template)| template.reads());
-    let evaluated = outline.expressions.iter().map(|(_, expression)| expression.reads()).chain(templates).flatten();
-    let in_code = outline.scripts.iter().flat_map(|(_, script)| script.reads());
-    let named = evaluated.cloned().chain(in_code).map(|key| key.name);
-    let all = outline.reads.iter().map(|(_, key)| key.clone()).chain(named);
-    all.filter(|key| key != "secrets" && !outline.locals.contains(key))
 }

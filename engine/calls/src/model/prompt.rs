@@ -45,6 +45,8 @@ pub(super) struct Fitted<'a> {
     pub stream: bool,
     /// Its estimated size.
     pub tokens: usize,
+    /// Older messages or the end of a file have been left out.
+    pub is_cut: bool,
 }
 
 #[derive(Clone)]
@@ -133,11 +135,12 @@ impl<'a> Prompt<'a> {
 
         let mut lines = self.lines();
         // The newest file gets most of the room, and each older one less.
-        let mut share = room.left();
+        let (mut share, mut is_cut) = (room.left(), false);
         for line in lines.iter_mut().rev().filter(|line| line.is_document) {
             let tokens = estimate_tokens(&line.text);
             if tokens > share * 2 / 3 {
                 line.text = within(&line.text, share * 2 / 3, &mut Room { limit: 0, used: 0 }) + FILE_CUT;
+                is_cut = true;
             }
             share -= tokens.min(share * 2 / 3);
         }
@@ -148,7 +151,7 @@ impl<'a> Prompt<'a> {
         room.used += latest.iter().map(|line| line_tokens(line, fit)).sum::<usize>();
         let mut exchanges = exchange_messages(&request.exchanges, fit, &mut room);
         restore_ids(&mut exchanges);
-        trim(&mut lines, fit, &mut room);
+        is_cut |= trim(&mut lines, fit, &mut room);
         lines.extend(latest);
 
         Fitted {
@@ -162,6 +165,7 @@ impl<'a> Prompt<'a> {
             max_tokens: request.max_tokens.map(|cap| cap.saturating_add(fit.reasoning_tokens)),
             stream: request.stream && fit.stream,
             tokens: room.used,
+            is_cut,
         }
     }
 
@@ -193,14 +197,14 @@ fn line_tokens(line: &Line, fit: &Capabilities) -> usize {
     MESSAGE_TOKENS + estimate_tokens(&line.text) + images * IMAGE_TOKENS
 }
 
-/// Keeps the newest lines that fit.
-fn trim(lines: &mut Vec<Line>, fit: &Capabilities, room: &mut Room) {
+/// Keeps the newest lines that fit, and says whether any did not.
+fn trim(lines: &mut Vec<Line>, fit: &Capabilities, room: &mut Room) -> bool {
     let mut first = lines.len();
     while first > 0 && line_tokens(&lines[first - 1], fit) <= room.left() {
         first -= 1;
         room.used += line_tokens(&lines[first], fit);
     }
-    lines.drain(..first);
+    lines.drain(..first).count() > 0
 }
 
 fn spoken_messages(mut lines: Vec<Line>, fit: &Capabilities) -> Vec<Message<'static>> {

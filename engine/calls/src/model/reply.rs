@@ -131,7 +131,7 @@ impl Reply {
             text: if refused { self.refusal } else { without_reasoning(&self.text).to_owned() },
             tool_calls: self.calls.into_iter().map(|call| tools.resolve(&call.name, call.arguments)).collect(),
             replay,
-            usage: Usage::default(),
+            ..ModelAnswer::default()
         }
     }
 }

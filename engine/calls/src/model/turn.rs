@@ -47,7 +47,12 @@ impl Turn<'_> {
                 Ok(reply) => match self.judge(&reply, &fitted, &mut fit).await {
                     Ok(()) => {
                         self.provider.remember_fit(self.prompt.model, &fit);
-                        return Ok(reply.into_answer(&self.prompt.tools, fit.api));
+                        let (model, was_shown_less) = (self.prompt.model.to_owned(), fitted.is_cut);
+                        return Ok(ModelAnswer {
+                            model,
+                            was_shown_less,
+                            ..reply.into_answer(&self.prompt.tools, fit.api)
+                        });
                     }
                     Err(failure) => failure,
                 },

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use baton_expr::javascript::Fault;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
 #[error("{message}")]
 pub struct Failure {
     /// Holds no secret, and no URL's query.
@@ -12,7 +13,8 @@ pub struct Failure {
     pub kind: FailureKind,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum FailureKind {
     /// Another attempt would end the same way.
     Permanent,

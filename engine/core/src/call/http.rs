@@ -2,6 +2,7 @@
 
 use baton_expr::Template;
 use http::{HeaderMap, HeaderName, HeaderValue};
+use indexmap::IndexMap;
 use serde_json::{Map, Value};
 use url::{Url, form_urlencoded};
 
@@ -12,6 +13,17 @@ impl HttpRequest {
     pub fn secrets(&self) -> Vec<String> {
         let sources = [&self.url].into_iter().chain(self.headers.values());
         sources.flat_map(|source| Vec::from_iter(Template::new(source).secrets().map(str::to_owned))).collect()
+    }
+
+    /// As [`Self::render`]. Each secret stands for itself by its name, unless it is among `stand_ins`.
+    pub fn render_without_secrets(&self, stand_ins: &IndexMap<String, String>) -> Result<(Url, HeaderMap), Failure> {
+        let stand_in = |(index, name): (usize, String)| {
+            let gives_host = index == 0 && self.url.trim_start().starts_with("{{");
+            let usual = if gives_host { format!("https://{}.invalid", name.replace('_', "-")) } else { name.clone() };
+            let value = stand_ins.get(&name).cloned().unwrap_or(usual);
+            (name, value.into())
+        };
+        self.render(self.secrets().into_iter().enumerate().map(stand_in).rev().collect())
     }
 
     /// The URL and the headers, with these values for the secrets.

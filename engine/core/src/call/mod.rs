@@ -2,6 +2,7 @@
 
 mod failure;
 mod http;
+mod record;
 mod replay;
 mod request;
 mod search;
@@ -9,6 +10,7 @@ mod services;
 
 pub use self::{
     failure::{Failure, FailureKind},
+    record::{CallRecord, Outcome, RecordedPrompt, RecordedRequest},
     replay::Replay,
     request::{
         Answer, Ending, Exchange, History, HttpAnswer, HttpBody, HttpRequest, Image, ModelAnswer, ModelRequest,

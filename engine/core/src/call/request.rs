@@ -10,7 +10,10 @@ use serde_json::{Map, Value};
 use uuid::Uuid;
 
 use super::Replay;
-use crate::chat::Attachment;
+use crate::{
+    chat::{self, Attachment, Author, Message},
+    masking::{self, Line, Mask},
+};
 
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(rename_all = "snake_case")]
@@ -46,7 +49,8 @@ impl Request {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Serialize, Deserialize, Clone, Debug)]
+#[serde(rename_all = "snake_case")]
 pub enum Answer {
     Code(javascript::Finished),
     Model(ModelAnswer),
@@ -89,6 +93,26 @@ pub struct PromptMessage {
     pub is_document: bool,
 }
 
+impl PromptMessage {
+    /// A transcript as a model is shown it.
+    pub fn from_transcript(mut messages: Vec<Message>, masks: &[Mask]) -> Vec<Self> {
+        let lines = messages.iter_mut().flat_map(|message| {
+            let user_seq = (message.author == Author::User).then_some(message.seq);
+            let names = message.attachments.iter_mut().flat_map(|file| file.text.iter_mut().chain([&mut file.name]));
+            message.reply_to.iter_mut().chain(names).chain([&mut message.text]).map(move |text| Line { user_seq, text })
+        });
+        masking::mask_lines(masks, &mut lines.collect::<Vec<_>>());
+        let said = messages.into_iter().flat_map(|message| {
+            let from_user = message.author == Author::User;
+            let is_document = from_user && chat::has_documents(&message.attachments);
+            let extras = message.extras().map(|content| Self { from_user, content, images: Vec::new(), is_document });
+            let images = if from_user { Image::among(&message.attachments) } else { Vec::new() };
+            extras.into_iter().chain([Self { from_user, images, content: message.text, is_document: false }])
+        });
+        said.collect()
+    }
+}
+
 #[derive(Serialize, Deserialize, Clone, Debug)]
 pub struct Image {
     pub id: Uuid,
@@ -108,22 +132,33 @@ impl Image {
 
 /// One turn of a model. It is shown `system`, then `history`, then `question`, then `exchanges`.
 #[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default)]
 pub struct ModelRequest {
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub provider: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub temperature: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub max_tokens: Option<u32>,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub system: String,
     pub history: History,
     /// From a knowledge base. They go just before the latest words.
-    #[serde(default, skip_serializing_if = "String::is_empty")]
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub passages: String,
+    #[serde(skip_serializing_if = "String::is_empty")]
     pub question: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub exchanges: Vec<Exchange>,
     /// The JSON Schema of the answer; none asks for text.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub schema: Option<Value>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tools: Vec<ToolOffer>,
     /// Whether the user watches the answer being written.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub stream: bool,
 }
 
@@ -219,18 +254,27 @@ pub struct ToolCall {
     pub repeatable: bool,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Serialize, Deserialize, Clone, Debug, Default)]
+#[serde(default)]
 pub struct ModelAnswer {
+    /// The one that was asked.
+    pub model: String,
+    /// The request did not fit that model, so older messages or the ends of long texts were left out.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub was_shown_less: bool,
     /// Without the model's reasoning.
     pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
     pub tool_calls: Vec<ToolCall>,
     pub ending: Ending,
     pub usage: Usage,
     /// What must go back with the results of `tool_calls`.
+    #[serde(skip)]
     pub replay: Option<Replay>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]
+#[serde(rename_all = "snake_case")]
 pub enum Ending {
     #[default]
     Complete,
@@ -246,7 +290,7 @@ pub struct ToolRequest {
     pub arguments: Map<String, Value>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Serialize, Deserialize, Clone, Debug)]
 pub struct ToolAnswer {
     /// The structured result if there is one, else the text.
     pub value: Value,
@@ -276,7 +320,7 @@ pub struct HttpBody {
 }
 
 /// A reply with a 2xx status; any other is a [`Failure`](super::Failure).
-#[derive(Clone, Debug)]
+#[derive(Serialize, Deserialize, Clone, Debug)]
 pub struct HttpAnswer {
     /// Parsed if it is JSON, else the text, or else the attachment that it is kept as; null if there is none.
     pub body: Value,

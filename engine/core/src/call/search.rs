@@ -29,6 +29,8 @@ impl Search {
     pub const KIND: &str = "search";
     /// As many as a model is shown: about a thousand tokens.
     pub const USUAL_LIMIT: usize = 6;
+    /// Enough of the conversation to hold what a follow-up refers to.
+    pub const MESSAGES: usize = 10;
 }
 
 impl Passage {

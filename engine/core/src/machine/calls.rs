@@ -10,7 +10,7 @@ use super::{
     retrying::LastCall,
 };
 use crate::{
-    call::{Answer, Failure, FailureKind, Request},
+    call::{Answer, CallRecord, Failure, FailureKind, RecordedRequest, Request},
     ids::{CallId, RunId},
     people::ADMINS,
     pipeline::{CallOrder, Step, TaskOrder, Wake},
@@ -121,7 +121,10 @@ impl Conversation {
         self.with_run(call.run_id, |conversation, run| {
             run.memory.waiting = None;
             let usage = result.outcome.as_ref().ok().and_then(|answer| answer.usage());
-            run.step().absorb(Step { usage, call_ms: Some(result.took.as_millis() as u64), ..Step::default() });
+            let (ms, is_retry) = (result.took.as_millis() as u64, run.memory.repeats_visit.is_some());
+            let request = RecordedRequest::of(&call.order.request, call.history, &call.masks, is_retry);
+            let calls = Vec::from_iter(request.map(|request| CallRecord::new(request, &result.outcome, ms)));
+            run.step().absorb(Step { usage, calls, call_ms: Some(ms), ..Step::default() });
             match &result.outcome {
                 Ok(answer) => conversation.take_answer(run, call, answer.clone()),
                 Err(failure) => conversation.recover(run, call, failure, world),

@@ -9,6 +9,7 @@ use serde_json::{Map, Value};
 
 use super::{Need, Receipt, Run, TaskCounts, Ticket, Waiting, World, effects::Effects, memory::is_default};
 use crate::{
+    call::CallRecord,
     chat::{ChatInfo, Destination, Message, Outbound, Placement, Speaker, UserMessage, Version},
     ids::{CallId, ConversationId, RunId, TaskId},
     masking::Mask,
@@ -207,7 +208,8 @@ impl Conversation {
             let remembered = run.memory.notes.values().chain(branches).chain([&run.memory.reserved.result]);
             run.state.values().chain(changes).chain(remembered)
         });
-        values.filter_map(|value| weigh(value, usize::MAX)).sum()
+        let calls = self.unsaved_runs().flat_map(|run| &run.unsaved.trace).flat_map(|step| &step.calls);
+        values.filter_map(|value| weigh(value, usize::MAX)).chain(calls.map(CallRecord::bytes)).sum()
     }
 
     /// The changed tasks that are `new`, or else those that are stored already.
@@ -251,8 +253,12 @@ impl Conversation {
     }
 
     pub(super) fn ready_to_visit(&self, run: RunId) -> Result<(), Need> {
-        if self.run(run).is_ok_and(|run| run.memory.seeks_children) && !self.children_loaded.contains(&run) {
-            return Err(Need::UnsettledChildren(run));
+        self.run(run).map_or(Ok(()), |run| self.ready_for(run))
+    }
+
+    pub(super) fn ready_for(&self, run: &Run) -> Result<(), Need> {
+        if run.memory.seeks_children && !self.children_loaded.contains(&run.id) {
+            return Err(Need::UnsettledChildren(run.id));
         }
         let reads = |run: &Run| {
             // A model's call loads the transcript by itself, unless the run has written its own `messages`.
@@ -261,7 +267,7 @@ impl Conversation {
                 node.reads_transcript || (run.memory.reserved.messages.is_some() && shows_own(node))
             })
         };
-        if self.transcript.is_none() && self.run(run).is_ok_and(reads) { Err(Need::Transcript) } else { Ok(()) }
+        if self.transcript.is_none() && reads(run) { Err(Need::Transcript) } else { Ok(()) }
     }
 
     /// For a trigger's `when` or `key`.

@@ -12,7 +12,7 @@ use crate::{
     field::{Field, FieldFault},
     limits,
     people::Principal,
-    pipeline::{Fault, Verdict, Wake, fit_to_store},
+    pipeline::{Cause, Fault, Verdict, Wake, fit_to_store},
     refusal::Refusal,
     run_status::is_rejection,
     task::{Ballot, Task, TaskStatus, Vote},
@@ -97,10 +97,16 @@ impl Conversation {
             self.save(task);
             return Ok(());
         }
+        self.settle(task, fields, world);
+        Ok(())
+    }
+
+    /// Closes a task whose last vote has decided it, and resumes its run.
+    pub(super) fn settle(&mut self, mut task: Task, fields: Map<String, Value>, world: &World) {
         task.status = TaskStatus::Decided;
         self.close(task.clone(), world);
+        self.record_input(task.run_id, Cause::Decided(task.id));
         self.with_run(task.run_id, |conversation, run| conversation.resume_after(run, &task, fields, world));
-        Ok(())
     }
 
     /// Has the node evaluate its card and quorum again, over the edited fields.

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::{Abort, Command, CommandInfo, Conversation, Halt, Reply, Run, Target, World, conversation::Signal};
 use crate::{
     ids::{ConversationId, EventId, RunId},
-    pipeline::Wake,
+    pipeline::{Cause, Wake},
 };
 
 pub struct DeliverEvent {
@@ -33,6 +33,7 @@ impl Command for DeliverEvent {
         let waits = |run: &Run| run.memory.visit == self.visit && run.awaited_event().is_some();
         // A run that has moved on gets no receipt, so that a later wait of its own can still take the event.
         if conversation.earlier(receipt).is_none() && conversation.run(self.run).is_ok_and(waits) {
+            conversation.record_input(self.run, Cause::Event(self.event));
             conversation.signal(self.run, Signal::Wake(Wake::Event((*self.payload).clone())));
             conversation.keep_receipt(receipt, None);
         }

@@ -11,8 +11,11 @@ use crate::{
 /// Every identity behind `names`. Anybody can take any display name, so a name counts only where it is known whose it is.
 pub(super) fn resolve(names: &[String], run: &Run, directory: &Directory) -> Result<Vec<String>, Fault> {
     let mut excluded = Vec::new();
+    let accused = run.memory.reserved.target.as_ref().and_then(|target| target.user_id.as_deref());
     for name in names.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
-        let (identities, bare_id) = (identities_of(name, run, directory), bare_id(name));
+        let (identities, bare_id) =
+            (identities_of(name, run, directory), bare_id(name).or(accused.filter(|id| *id == name)));
+
         if identities.is_empty() && bare_id.is_none() {
             return Err(Fault(format!(
                 "`exclude` names \"{}\", and nobody of that name is known; give a person's name from People, \

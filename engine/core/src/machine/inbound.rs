@@ -200,8 +200,10 @@ impl Conversation {
             _ => None,
         };
         let Some(text) = label else { return Received::Answered(self.phrases(world).stale_button.clone()) };
-        self.file(UserMessage { text: text.clone(), ..UserMessage::default() }, Some(by), world.now);
-        self.signal(run, Signal::Wake(Wake::Message(text)));
+        let (message, after) = (UserMessage { text, ..UserMessage::default() }, self.record.last_seq);
+        self.file(message.clone(), Some(by), world.now);
+        self.record_message(run, after, &message);
+        self.signal(run, Signal::Wake(Wake::Message(message.text)));
         Received::Stored
     }
 
@@ -218,9 +220,10 @@ impl Conversation {
             return Ok(self.gather_until(last.at + PART_GAP));
         } else if let Some(listener) = self.listener(first) {
             let count = queued.iter().take_while(|message| self.listener(message) == Some(listener)).count();
+            let after = self.record.last_seq;
             let joined = self.take_queued(count, world);
-            self.with_run(listener, |_, run| run.memory.reserved.note(&joined));
-            self.signal(listener, Signal::Wake(Wake::Message(joined.text)));
+            self.record_message(listener, after, &joined);
+            self.hand_message(listener, joined);
         } else if self.foreground(first.written_by.as_ref()).any(|run| run.status == RunStatus::Running) {
             return Ok(false);
         } else if let Some(run) = self.latest_in_foreground(first) {
@@ -232,6 +235,11 @@ impl Conversation {
             return self.start_on_message(world);
         }
         Ok(true)
+    }
+
+    pub(super) fn hand_message(&mut self, run: RunId, message: UserMessage) {
+        self.with_run(run, |_, run| run.memory.reserved.note(&message));
+        self.signal(run, Signal::Wake(Wake::Message(message.text)));
     }
 
     /// Once for each wait, and again after a while or a hand-back.
@@ -361,7 +369,8 @@ impl Reserved {
     /// Keeps what `context_info` tells of the message that became `input`.
     pub(super) fn note(&mut self, joined: &UserMessage) {
         self.attachments = joined.attachments.clone();
-        self.target = joined.target.clone().or(self.target.take());
+        // What the run is about stays, whatever a later answer replies to: an action may ban its author.
+        self.target = self.target.take().or_else(|| joined.target.clone());
         self.reply_to = joined.replied_to.as_ref().map(|replied_to| replied_to.text.clone());
     }
 }

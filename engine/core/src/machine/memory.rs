@@ -12,7 +12,7 @@ use crate::{
     run_status::RunStatus,
 };
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
     /// Counts the nodes entered. Results, deadlines and events name the visit that they belong to.
@@ -46,6 +46,9 @@ pub struct Memory {
     /// The failed visit that this one repeats, whose idempotency key it keeps.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub repeats_visit: Option<u32>,
+    /// What the node was called before an upgrade renamed it, so that the visit's idempotency keys stay the same.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub former_name: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub checkpoint: Checkpoint,
     /// The keys that were changed after it failed, until its retry leaves the node.
@@ -78,7 +81,7 @@ pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Waiting {
     /// For a later batch, to enter its node.

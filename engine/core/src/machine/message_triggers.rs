@@ -75,6 +75,7 @@ impl Conversation {
                     if matches!(admission, Admission::Joins(_)) && joined.addressed {
                         self.notify(&phrases.already_in_progress, None, world);
                     }
+                    self.record_beginning(&mut run, !joined.addressed);
                     self.launch(*run, admission, self.surface(), world);
                     return Ok(true);
                 }
@@ -127,7 +128,7 @@ impl Conversation {
     }
 
     /// An open ticket's pipeline comes first. A trigger with `chats` or `when` beats one without, and a tie goes by name.
-    fn triggers_here<'w>(
+    pub(super) fn triggers_here<'w>(
         &self,
         joined: &UserMessage,
         chat: &Chat,

@@ -21,7 +21,9 @@ mod message_triggers;
 mod outbound;
 mod outside_state;
 mod placing;
+mod recording;
 mod relay;
+mod replaying;
 mod replying;
 mod requests;
 mod retrying;
@@ -33,11 +35,13 @@ mod starting;
 mod stepping;
 mod takeover;
 mod task_actions;
+mod task_upgrades;
 mod tasks;
 #[cfg(test)]
 mod tests;
 mod tickets;
 mod timers;
+mod upgrading;
 mod user_commands;
 
 use std::{collections::HashMap, ops::Range};
@@ -58,6 +62,7 @@ pub use self::{
     message_triggers::TaskCounts,
     outside_state::outside_state,
     placing::{FindPlace, ReadmitOwner, ReplyRefused, ThreadLost, ThreadOpened},
+    replaying::{Progress as ReplayProgress, Replay},
     requests::AddRequests,
     role_changes::ReviewTask,
     run::Run,
@@ -68,6 +73,7 @@ pub use self::{
     task_actions::{ActOnTask, Acted, written},
     tickets::{CloseTicket, Closer, Ticket},
     timers::FireTimers,
+    upgrading::{UpgradeOptions, UpgradeRun},
 };
 use crate::{
     ids::{ConversationId, RunId, TaskId},

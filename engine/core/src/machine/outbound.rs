@@ -99,6 +99,7 @@ impl Conversation {
         let outbound = OutboundMessage { options: buttons, ..self.outbound(message.seq) };
         run.memory.reserved.printer_output = message.text.clone().into();
         run.memory.detached = false;
+        run.step().said.push(message.seq);
         self.wait(run, Waiting::Answer { seq: message.seq, options }, deadline, world);
         self.append(message);
         self.post_when_free(Outbound::Message(outbound));

@@ -3,7 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{Command, CommandInfo, Conversation, Halt, Reply, Run, Target, World};
-use crate::{chat::TargetMessage, ids::RunId, limits, people::Identity, pipeline::JoinedRequest};
+use crate::{
+    chat::TargetMessage,
+    ids::RunId,
+    limits,
+    people::Identity,
+    pipeline::{Cause, JoinedRequest},
+};
 
 /// Each has been committed by its own conversation. One that the run has already is passed over.
 pub struct AddRequests {
@@ -22,6 +28,15 @@ impl Command for AddRequests {
         let is_of_it = |run: &&Run| conversation.lineage(run).any(|it| it.id == self.run);
         let family: Vec<_> = conversation.active_runs().filter(is_of_it).map(|run| (run.id, run.own_task())).collect();
         family.iter().try_for_each(|(run, _)| conversation.ready_to_visit(*run))?;
+        let is_new = |it: &&JoinedRequest| {
+            conversation
+                .run(self.run)
+                .is_ok_and(|run| run.memory.reserved.requests.iter().all(|known| known.id != it.id))
+        };
+        let new = Vec::from_iter(self.requests.iter().filter(is_new).cloned());
+        if !family.is_empty() && !new.is_empty() {
+            conversation.record_input(self.run, Cause::Requests(new));
+        }
         for (run, task) in family {
             let requesters = conversation.with_run(run, |_, run| {
                 self.requests.iter().for_each(|request| run.add_request(request));

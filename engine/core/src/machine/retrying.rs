@@ -72,8 +72,10 @@ impl Conversation {
         }
         let (came_from, checkpoint) = (memory.came_from.clone(), std::mem::take(&mut memory.checkpoint));
         let (patched, visit) = (std::mem::take(&mut memory.patched), run.original_visit());
+        let former_name = run.memory.former_name.take();
         self.enter(run, &run.node.clone(), world);
         let memory = &mut run.memory;
+        memory.former_name = former_name;
         (memory.repeats_visit, memory.came_from, memory.patched) = (Some(visit), came_from, patched);
         (memory.calls, memory.checkpoint) = (checkpoint.orders_before, checkpoint);
         (memory.steps_since_wait, memory.seeks_children) = (0, true);

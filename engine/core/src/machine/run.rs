@@ -42,6 +42,8 @@ pub struct Unsaved {
     pub row: bool,
     pub state: bool,
     pub state_bytes: Option<usize>,
+    /// It is now pinned to another definition.
+    pub is_upgraded: bool,
     /// It began or stopped waiting for an event.
     pub subscription: bool,
     pub trace: Vec<Step>,
@@ -87,7 +89,8 @@ impl Run {
     /// A key for the next thing that this visit orders, which is the same when the visit is retried.
     pub(crate) fn next_idempotency_key(&mut self) -> Uuid {
         self.memory.calls += 1;
-        let place = format!("{} {} {}", self.node, self.original_visit(), self.memory.calls);
+        let node = self.memory.former_name.as_ref().unwrap_or(&self.node);
+        let place = format!("{node} {} {}", self.original_visit(), self.memory.calls);
         Uuid::new_v5(&self.memory.key_seed.unwrap_or(self.id.0), place.as_bytes())
     }
 

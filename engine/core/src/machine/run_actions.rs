@@ -13,7 +13,7 @@ use crate::{
     field::Entry,
     ids::RunId,
     people::{Actor, Who},
-    pipeline::{Fault, Wake},
+    pipeline::{Cause, Fault, Wake},
     refusal::Refusal,
     run_status::RunStatus,
 };
@@ -47,7 +47,7 @@ impl Command for ActOnRun {
     }
 }
 
-fn conflict(message: impl Into<String>) -> Halt {
+pub(super) fn conflict(message: impl Into<String>) -> Halt {
     Refusal::Conflict(message.into()).into()
 }
 
@@ -108,11 +108,19 @@ impl Conversation {
 
     pub(super) fn cancel_as(&mut self, id: RunId, by: Option<(Who, Surface)>) {
         self.with_run(id, |_, run| run.unsaved.cancelled_by = by);
+        self.record_input(id, Cause::Cancelled);
         self.signal(id, Signal::Cancel);
     }
 
-    fn retry(&mut self, id: RunId, world: &mut World) -> Result<(), Halt> {
-        let run = self.run(id)?;
+    pub(super) fn retry(&mut self, id: RunId, world: &mut World) -> Result<(), Halt> {
+        self.check_retry(self.run(id)?, world)?;
+        self.hold_key(self.run(id)?, world);
+        self.with_run(id, |conversation, run| conversation.reopen(run, world));
+        self.record_input(id, Cause::Retried);
+        Ok(())
+    }
+
+    pub(super) fn check_retry(&self, run: &Run, world: &World) -> Result<(), Halt> {
         if run.status != RunStatus::Failed {
             return Err(conflict(format!("Only a failed run can be retried, and this one is {}.", run.status)));
         }
@@ -129,7 +137,7 @@ impl Conversation {
         if let Some(holder) = run.key.as_ref().map(|key| key_holder(&run.pipeline, key, world)).transpose()?.flatten() {
             return Err(conflict(format!("The run {} is active with the same key.", holder.id)));
         }
-        if let Some(child) = self.active_runs().find(|child| child.parent == Some(id)) {
+        if let Some(child) = self.active_runs().find(|child| child.parent == Some(run.id)) {
             return Err(conflict(format!(
                 "Its child {} is still in its `finally`. Retry when that has ended.",
                 child.id
@@ -138,13 +146,11 @@ impl Conversation {
         if let Some(inputs) = run.lacking_inputs().filter(|_| run.memory.came_from.is_empty()) {
             return Err(conflict(format!("This run lacks {inputs}. Patch its state first, or start a new run.")));
         }
-        self.hold_key(run, world);
-        self.with_run(id, |conversation, run| conversation.reopen(run, world));
         Ok(())
     }
 
     /// A failed run can be patched too, to mend it before a retry.
-    fn patch(&mut self, id: RunId, patch: &Map<String, Value>, world: &World) -> Result<(), Halt> {
+    pub(super) fn patch(&mut self, id: RunId, patch: &Map<String, Value>, world: &World) -> Result<(), Halt> {
         let run = self.run(id)?;
         if !run.status.is_active() && run.status != RunStatus::Failed {
             return Err(conflict(format!("The run has already ended as {}.", run.status)));
@@ -160,6 +166,7 @@ impl Conversation {
         self.with_run(id, |_, run| {
             run.memory.patched.extend(patch.keys().filter(|_| !run.status.is_active()).cloned())
         });
+        self.record_input(id, Cause::Patched(patch.clone()));
         if sleeps {
             self.signal(id, Signal::Wake(Wake::Patched));
         }

@@ -30,6 +30,8 @@ pub struct RunView {
     pub node: String,
     pub parent_id: Option<RunId>,
     pub conversation_id: ConversationId,
+    #[serde(skip)]
+    pub definition_id: uuid::Uuid,
     pub started_at: DateTime<Utc>,
     pub ended_at: Option<DateTime<Utc>>,
 }
@@ -61,6 +63,7 @@ impl Run {
             node: self.node.clone(),
             parent_id: self.parent,
             conversation_id,
+            definition_id: self.bundle.id,
             started_at: self.started_at,
             ended_at: self.ended_at,
         }

@@ -83,6 +83,8 @@ impl Start {
 pub enum Started {
     /// As it stands at its first commit.
     New(Box<RunView>),
+    /// It is new, and a task of its conversation excludes somebody, who may be the one who asked.
+    Excluding(RunId),
     /// The same request started it before, or it holds the trigger's key.
     Earlier(RunId),
 }
@@ -104,7 +106,10 @@ impl Command for Start {
         let run = conversation.start_on_request(self, world)?;
         conversation.keep_receipt(receipt, Some(run));
         Ok(match run == self.id {
-            true => Reply::after_steps(move |it, _| Ok(Started::New(Box::new(it.run(run)?.view(it.id))))),
+            true => Reply::after_steps(move |it, _| match it.tasks.values().any(|task| !task.excluded.is_empty()) {
+                true => Ok(Started::Excluding(run)),
+                false => Ok(Started::New(Box::new(it.run(run)?.view(it.id)))),
+            }),
             false => Reply::Ready(Started::Earlier(run)),
         })
     }
@@ -145,6 +150,9 @@ impl Conversation {
             self.file(UserMessage { text: input, ..UserMessage::default() }, None, world.now);
         }
         let surface = start.actor.as_ref().map_or(Surface::Api, |actor| actor.surface);
+        if start.state.is_ok() {
+            self.record_beginning(&mut run, false);
+        }
         let run = self.launch(run, admission, surface, world);
         if run != start.id {
             return Ok(run);

@@ -113,6 +113,7 @@ impl Conversation {
         }
         self.record.changed |= self.record.memory.masks != masks_before;
         for message in outgoing {
+            run.step().said.push(message.seq);
             self.speak(run, message, draft, world);
         }
         self.effects.events.extend(events.into_iter().map(|(name, payload)| Event {
@@ -171,7 +172,7 @@ impl Conversation {
         View { state: &run.state, reserved: &run.memory.reserved, context }
     }
 
-    fn follow(&mut self, run: &mut Run, next: Next, world: &mut World) -> Result<(), Fault> {
+    pub(super) fn follow(&mut self, run: &mut Run, next: Next, world: &mut World) -> Result<(), Fault> {
         match next {
             Next::Stay => {}
             Next::Leave(trigger) => self.leave(run, &baton_text::clean(trigger), None, world),
@@ -257,7 +258,7 @@ impl Conversation {
         run.memory.visit += 1;
         run.memory.calls = 0;
         (run.memory.repeats_visit, run.memory.seeks_children) = (None, false);
-        (run.memory.checkpoint, run.memory.patched) = Default::default();
+        (run.memory.checkpoint, run.memory.patched, run.memory.former_name) = Default::default();
         self.agenda.push_back(Job { run: run.id, visit: Some(run.memory.visit), signal: Signal::Enter });
     }
 

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::{Abort, Command, CommandInfo, Conversation, Halt, Reply, Target, Waiting, World, conversation::Signal};
 use crate::{
     chat::TaskNotice,
-    ids::ConversationId,
+    ids::{ConversationId, RunId},
     people,
-    pipeline::Wake,
+    pipeline::{Cause, Wake},
     task::{Reminder, Task, TaskStatus, direct_destination},
 };
 
@@ -71,12 +71,19 @@ impl Conversation {
             if has_turn {
                 self.signal(run, Signal::Enter);
             } else if expired {
-                task.into_iter().for_each(|task| self.close_task(task, TaskStatus::Expired, world));
-                self.signal(run, Signal::Wake(Wake::Deadline));
+                self.expire(run, world);
             } else if let Some(task) = task.and_then(|task| self.tasks.get(&task)).cloned() {
                 self.chase(task, world);
             }
         }
+    }
+
+    pub(super) fn expire(&mut self, run: RunId, world: &World) {
+        if let Some(task) = self.runs.get(&run).and_then(|run| run.own_task()) {
+            self.close_task(task, TaskStatus::Expired, world);
+        }
+        self.record_input(run, Cause::Deadline);
+        self.signal(run, Signal::Wake(Wake::Deadline));
     }
 
     fn chase(&mut self, mut task: Task, world: &World) {

@@ -188,6 +188,7 @@ impl Conversation {
         if answer.is_none() {
             self.open_ticket(&run, inbound, trigger, &answers, world);
         }
+        self.record_beginning(&mut run, false);
         self.launch(run, admission, self.surface(), world);
         Ok(answer)
     }

@@ -10,7 +10,7 @@ use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use self::customer::without_customer;
+pub use self::{customer::without_customer, pii::email_addresses};
 use crate::ids;
 
 /// With this many findings remembered, a rule masks all that it finds, wherever that is.

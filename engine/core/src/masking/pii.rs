@@ -8,6 +8,10 @@ use super::Finding;
 
 const EMAIL: &str = "[email]";
 
+pub fn email_addresses(text: &str) -> impl Iterator<Item = &str> {
+    find(text).into_iter().filter(|(_, label)| *label == EMAIL).map(|(range, _)| &text[range])
+}
+
 struct Detector {
     label: &'static str,
     pattern: Regex,

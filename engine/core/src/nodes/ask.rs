@@ -8,7 +8,7 @@ use serde_json::{Map, Value};
 use crate::{
     field::{Entry, Field, Kind},
     limits,
-    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Question, Visit, Wake},
+    pipeline::{Behaviour, Fault, Next, NodeEdit, NodeResult, Outliner, Question, Visit, Wake},
 };
 
 /// What the user sends to leave a form's field as it is.
@@ -105,6 +105,29 @@ impl Behaviour for Ask {
             Some(next) => self.ask(visit, None, Some(next), &progress),
             None => self.finish(visit, progress.answers),
         }
+    }
+
+    /// The question stays as it was asked, unless one of its buttons would no longer work.
+    fn upgrade(&self, visit: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        if visit.is_retry {
+            return Ok(Next::Stay);
+        }
+        let mut progress: Progress = visit.recall()?;
+        if (0..=progress.answers.len()).any(|place| edit.changes(&format!("/form/{place}"))) {
+            return Err(Fault("the fields that the user is filling in have changed".into()));
+        }
+        for (field, answer) in self.fields(visit)?.iter().zip(progress.answers.values()) {
+            field.accept(&Entry::Value(answer.clone())).map_err(|it| format!("an answer no longer fits: {it}"))?;
+        }
+        let offered = |node: &Value| node["options"].as_array().cloned().unwrap_or_default();
+        if offered(edit.old).iter().any(|option| !offered(edit.new).contains(option)) {
+            return self.enter(visit);
+        }
+        if edit.changes("/timeout") {
+            progress.deadline = visit.deadline()?;
+            visit.remember(&progress)?;
+        }
+        Ok(Next::Stay)
     }
 }
 

@@ -7,8 +7,8 @@ use serde_json::{Map, Value};
 use crate::{
     limits,
     pipeline::{
-        Behaviour, Card, DurationTemplate, Fault, Next, NodeHeader, NodeResult, Notice, Outliner, Overlay, TaskOrder,
-        Visit, Wake, sendable,
+        Behaviour, Card, DurationTemplate, Fault, Next, NodeEdit, NodeHeader, NodeResult, Notice, Outliner, Overlay,
+        TaskOrder, Visit, Wake, sendable,
     },
     task::{Priority, RoleQuorum, TaskKind},
 };
@@ -200,6 +200,14 @@ impl Behaviour for Hitl {
         visit.write_all(verdict.fields)?;
         visit.reserved.result = visit.reserved.hitl_decisions.last().cloned().unwrap_or_default();
         Ok(Next::Leave(verdict.outcome))
+    }
+
+    fn upgrade(&self, visit: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        match visit.is_retry {
+            true => Ok(Next::Stay),
+            false if self.takeover != (edit.old["takeover"] == true) => Err(Fault("`takeover` has changed".into())),
+            false => self.enter(visit),
+        }
     }
 
     fn reword(&self, visit: &Visit, edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {

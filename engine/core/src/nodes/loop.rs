@@ -3,7 +3,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, items};
+use crate::pipeline::{Behaviour, Fault, Next, NodeEdit, NodeResult, Outliner, Visit, items};
 
 /// Goes to `body`, which leads back here, until it is done; then leaves by `transition`.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -69,6 +69,10 @@ impl Behaviour for Loop {
         progress["rounds"] = (rounds + 1).into();
         progress["remaining"].as_array_mut().and_then(Vec::pop);
         Ok(Next::Goto(self.body.clone()))
+    }
+
+    fn upgrade(&self, _: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        if edit.changes("/as") { Err(Fault("the loop's `as` has changed".into())) } else { Ok(Next::Stay) }
     }
 }
 

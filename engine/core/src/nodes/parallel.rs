@@ -11,8 +11,8 @@ use super::subprocess::{ChildCall, FAILED_CHILD, reads_any};
 use crate::{
     limits,
     pipeline::{
-        Behaviour, BranchPart, Branches, ChildEnd, ChildOrder, Fault, Next, NodeResult, Outliner, Overlay, Visit, Wake,
-        evaluate_all, fit_to_store, items, weigh,
+        Behaviour, BranchPart, Branches, ChildEnd, ChildOrder, Fault, Next, NodeEdit, NodeResult, Outliner, Overlay,
+        Visit, Wake, evaluate_all, fit_to_store, items, weigh,
     },
     run_status::RunStatus,
 };
@@ -148,6 +148,18 @@ impl Behaviour for Parallel {
             return refusal;
         }
         self.advance(visit, progress, 1)
+    }
+
+    fn upgrade(&self, visit: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        let calls = (0..=self.branches.len()).map(|slot| format!("/branches/{slot}")).chain(["/subprocess".into()]);
+        let changes = |field: &str| calls.clone().any(|call| edit.changes(&format!("{call}/{field}")));
+        if changes("name") {
+            return Err(Fault("it now starts other children".into()));
+        }
+        if changes("outputs") && visit.recall::<Progress>()?.tally.ended > 0 {
+            return Err(Fault("`outputs` has changed, and some children have given theirs already".into()));
+        }
+        Ok(Next::Stay)
     }
 
     fn patched_inputs(&self, visit: &mut Visit, slot: usize) -> Vec<String> {

@@ -15,8 +15,6 @@ use crate::{
 
 /// Just after a start, a search waits for the index.
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
-/// Of each passage, in the trace.
-const TRACED_CHARACTERS: usize = 300;
 
 /// Finds the passages of knowledge bases that best fit a query.
 #[derive(Debug, Deserialize, JsonSchema)]
@@ -61,7 +59,7 @@ impl Behaviour for SearchNode {
 
     fn resume(&self, visit: &mut Visit, wake: Wake) -> NodeResult {
         let Wake::Answered(Answer::Node(found)) = wake else { return wake.unhandled(visit) };
-        let passages = note_found(visit, found)?;
+        let passages = read_found(found)?;
         visit.give(self.output.as_deref(), json!(passages))?;
         Ok(Next::done())
     }
@@ -83,10 +81,6 @@ pub(super) fn order(visit: &Visit, mut search: Search) -> NodeResult {
     }))
 }
 
-/// Reads a search's answer, and puts it in the trace.
-pub(super) fn note_found(visit: &mut Visit, found: Value) -> Result<Vec<Passage>, Fault> {
-    let passages: Vec<Passage> = serde_json::from_value(found).map_err(|error| error.to_string())?;
-    let brief = |it: &Passage| Passage { text: baton_text::shorten(&it.text, TRACED_CHARACTERS), ..it.clone() };
-    visit.step.passages.extend(passages.iter().map(brief));
-    Ok(passages)
+pub(super) fn read_found(found: Value) -> Result<Vec<Passage>, Fault> {
+    serde_json::from_value(found).map_err(|error| Fault(error.to_string()))
 }

@@ -5,7 +5,8 @@ use serde::Deserialize;
 
 use crate::{
     pipeline::{
-        Behaviour, ChildEnd, ChildOrder, ChildUse, Fault, Next, NodeResult, Outliner, Visit, Wake, evaluate_all,
+        Behaviour, ChildEnd, ChildOrder, ChildUse, Fault, Next, NodeEdit, NodeResult, Outliner, Visit, Wake,
+        evaluate_all,
     },
     run_status::RunStatus,
 };
@@ -53,6 +54,10 @@ impl Behaviour for Subprocess {
         visit.write_all(evaluate_all(&self.subprocess.outputs, child.scope)?)?;
         visit.give(None, child.output)?;
         Ok(Next::done())
+    }
+
+    fn upgrade(&self, _: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        if edit.changes("/subprocess/name") { Err(Fault("it now starts another child".into())) } else { Ok(Next::Stay) }
     }
 
     fn patched_inputs(&self, visit: &mut Visit, _: usize) -> Vec<String> {

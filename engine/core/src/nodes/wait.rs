@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{emit_event::event_name, matching};
 use crate::pipeline::{
-    Behaviour, EventFilter, Fault, Next, NodeResult, Outliner, Sleep, Visit, Wake, evaluate_all, is_reserved,
+    Behaviour, EventFilter, Fault, Next, NodeEdit, NodeResult, Outliner, Sleep, Visit, Wake, evaluate_all, is_reserved,
 };
 
 /// Sleeps until a condition holds, an event comes, or its `timeout` passes.
@@ -83,6 +83,10 @@ impl Behaviour for Wait {
             Wake::Deadline if self.is_plain_sleep() && visit.node.header.on_timeout.is_none() => Ok(Next::done()),
             other => other.unhandled(visit),
         }
+    }
+
+    fn upgrade(&self, visit: &mut Visit, _: &NodeEdit) -> NodeResult {
+        if visit.is_retry { Ok(Next::Stay) } else { self.enter(visit) }
     }
 }
 

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{Card, Fault, NodeResult, Outliner, Visit, Wake};
+use super::{Card, Fault, Next, NodeEdit, NodeResult, Outliner, Visit, Wake};
 use crate::{
     call::{Failure, Services},
     run_status::RunStatus,
@@ -41,6 +41,16 @@ pub trait Behaviour: std::fmt::Debug + Send + Sync {
     /// The wording and quorum of its open task, were the form to hold `edited`. `None` keeps them.
     fn reword(&self, _visit: &Visit, _edited: &Map<String, Value>) -> Result<Option<Card>, Fault> {
         Ok(None)
+    }
+
+    /// How a run goes on that was here before `edit`, and is being upgraded. What the node remembered is still there.
+    /// It sends nothing, and may be asked only to see whether it would work. The fault says why it cannot.
+    fn upgrade(&self, visit: &mut Visit, edit: &NodeEdit) -> NodeResult {
+        // A retry enters the node afresh.
+        match edit.changes("") && !visit.is_retry {
+            true => Err(Fault("the step has changed, and is half done".into())),
+            false => Ok(Next::Stay),
+        }
     }
 
     /// The inputs of the child at `slot` that follow from patched keys. A retry gives the child these, and no others.

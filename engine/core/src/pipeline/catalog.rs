@@ -27,7 +27,8 @@ impl Bundle {
         Self { id: ids::derive(&parts.collect::<Vec<_>>()), pipelines }
     }
 
-    fn with_children(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Self {
+    /// `root`, and those of `all` that it can start.
+    pub(super) fn family_of(root: &Arc<Pipeline>, all: &[Arc<Pipeline>]) -> Vec<Arc<Pipeline>> {
         let mut pipelines = vec![root.clone()];
         let mut searched = 0;
         while let Some(parent) = pipelines.get(searched).cloned() {
@@ -38,7 +39,11 @@ impl Bundle {
             }
             searched += 1;
         }
-        Self::new(pipelines)
+        pipelines
+    }
+
+    pub fn pipelines(&self) -> &[Arc<Pipeline>] {
+        &self.pipelines
     }
 
     pub fn root(&self) -> &Arc<Pipeline> {
@@ -68,13 +73,17 @@ pub struct Catalog {
 impl Catalog {
     pub fn new(pipelines: &[Arc<Pipeline>]) -> Self {
         let newest = pipelines.iter().filter_map(|pipeline| find(pipelines, &pipeline.name, None));
-        Self {
-            bundles: newest.map(|root| (root.name.clone(), Arc::new(Bundle::with_children(root, pipelines)))).collect(),
-        }
+        let bundle = |root| Arc::new(Bundle::new(Bundle::family_of(root, pipelines)));
+        Self { bundles: newest.map(|root| (root.name.clone(), bundle(root))).collect() }
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Bundle>> {
         self.bundles.get(name)
+    }
+
+    /// What is served in place of `pinned`, if that is something else.
+    pub fn successor(&self, pinned: &Bundle) -> Option<&Arc<Bundle>> {
+        self.get(&pinned.root().name).filter(|served| served.id != pinned.id)
     }
 
     pub fn bundles(&self) -> impl Iterator<Item = &Arc<Bundle>> {

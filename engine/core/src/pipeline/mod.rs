@@ -6,6 +6,8 @@ mod branches;
 mod budget;
 mod catalog;
 mod duration;
+mod edits;
+mod input;
 mod next;
 mod node;
 mod outline;
@@ -19,7 +21,7 @@ mod visit;
 
 use std::sync::OnceLock;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
@@ -31,7 +33,6 @@ pub(crate) use self::{
     duration::DurationTemplate,
     next::{Card, ChildEnd, ChildOrder, Next, Notice, Question, Sleep, TaskOrder, Verdict, Wake},
     outline::ChildUse,
-    reserved::Reserved,
     state_values::{admit, fit_to_store, weigh},
     trigger::MessageTrigger,
     view::{Overlay, RunContext, View},
@@ -42,10 +43,12 @@ pub use self::{
     branches::{BranchPart, Branches},
     catalog::{Bundle, Catalog},
     duration::FixedDuration,
+    edits::{Edit, NodeEdit, Renames},
+    input::{Beginning, Cause, RunInput, Words},
     next::{CallOrder, EventFilter, Fault, NodeResult},
     node::{Node, NodeHeader},
     outline::{ActionUse, ModelUse, Outline, Outliner, Path},
-    reserved::{JoinedRequest, RESERVED_KEYS, is_reserved},
+    reserved::{JoinedRequest, RESERVED_KEYS, Reserved, is_reserved},
     step::Step,
     trigger::{ButtonTrigger, CommandTrigger, JoinTrigger, ScheduleTrigger, Trigger, WebhookTrigger},
     visit::Visit,
@@ -113,6 +116,8 @@ pub struct Pipeline {
     pub header: Header,
     pub nodes: IndexMap<String, Node>,
     pub source: Source,
+    /// What each node does, as a value, once the pipeline has been compared with another.
+    written: OnceLock<IndexMap<String, Value>>,
 }
 
 impl Pipeline {
@@ -125,6 +130,7 @@ impl Pipeline {
             nodes: nodes.into_iter().map(|node| (node.header.name.clone(), node)).collect(),
             header,
             source,
+            written: OnceLock::new(),
         }
     }
 
@@ -139,14 +145,22 @@ impl Pipeline {
 
     /// Whether some way leads from the entry point to `node` without passing `avoided`.
     pub(crate) fn reaches_avoiding(&self, node: &str, avoided: &str) -> bool {
-        let mut seen = std::collections::HashSet::from([avoided]);
-        let mut pending: Vec<_> = self.entry().into_iter().collect();
+        self.reachable(self.entry(), Some(avoided)).contains(node)
+    }
+
+    /// The nodes to which some way leads from `starts`, those included, without passing `avoided`.
+    pub(crate) fn reachable<'a>(
+        &'a self,
+        starts: impl IntoIterator<Item = &'a str>,
+        avoided: Option<&str>,
+    ) -> IndexSet<&'a str> {
+        let (mut seen, mut pending) = (IndexSet::new(), Vec::from_iter(starts));
         while let Some(name) = pending.pop() {
-            if let Some(found) = self.nodes.get(name).filter(|_| seen.insert(name)) {
-                pending.extend(found.outline.targets.iter().map(|(_, target, _)| target.as_str()));
+            if let Some(found) = self.nodes.get(name).filter(|_| Some(name) != avoided && seen.insert(name)) {
+                pending.extend(found.targets());
             }
         }
-        node != avoided && seen.contains(node)
+        seen
     }
 
     pub fn children(&self) -> impl Iterator<Item = &ChildUse> {

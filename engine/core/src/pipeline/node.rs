@@ -92,4 +92,8 @@ impl Node {
         let reads_transcript = outline.evaluates("messages") || outline.evaluates("chat_history");
         Self { header, kind, outline, behaviour, reads_transcript }
     }
+
+    pub(crate) fn targets(&self) -> impl Iterator<Item = &str> {
+        self.outline.targets.iter().map(|(_, target, _)| target.as_str())
+    }
 }

@@ -87,6 +87,20 @@ pub struct ChildUse {
 }
 
 impl Outline {
+    pub fn written_keys(&self) -> impl Iterator<Item = String> {
+        let in_code = self.scripts.iter().flat_map(|(_, script)| script.writes()).map(|key| key.name);
+        self.writes.iter().map(|(_, key)| key.clone()).chain(in_code)
+    }
+
+    pub fn read_keys(&self) -> impl Iterator<Item = String> {
+        let templates = self.templates.iter().chain(&self.secret_templates).map(|(_, template)| template.reads());
+        let evaluated = self.expressions.iter().map(|(_, expression)| expression.reads()).chain(templates).flatten();
+        let in_code = self.scripts.iter().flat_map(|(_, script)| script.reads());
+        let named = evaluated.cloned().chain(in_code).map(|key| key.name);
+        let all = self.reads.iter().map(|(_, key)| key.clone()).chain(named);
+        all.filter(|key| key != "secrets" && !self.locals.contains(key))
+    }
+
     /// Whether an expression, template or script of the node reads `key`.
     pub(crate) fn evaluates(&self, key: &str) -> bool {
         let templates = self.templates.iter().chain(&self.secret_templates).map(|(_, template)| template.reads());

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use crate::call::{Passage, Usage};
+use super::RunInput;
+use crate::call::{CallRecord, Usage};
 
 /// What one visit did, in the trace. A visit that waits is stored in several parts, which [`Step::absorb`] joins.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(default)]
 pub struct Step {
     pub visit: u32,
@@ -24,9 +25,16 @@ pub struct Step {
     pub reasoning: Option<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub logs: Vec<String>,
-    /// What its searches found, each with the start of its text.
+    /// Each try of each call: its `request`, its `answer` or `failure`, and its `ms`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub passages: Vec<Passage>,
+    #[schema(value_type = Vec<Object>)]
+    pub calls: Vec<CallRecord>,
+    /// The `seq` of each message that it sent.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub said: Vec<i64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[schema(ignore)]
+    pub inputs: Vec<RunInput>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,6 +46,7 @@ pub struct Step {
 }
 
 impl Step {
+    /// It drops the later part's inputs, which are of use only with that part's time.
     pub fn absorb(&mut self, later: Step) {
         self.trigger = later.trigger.or(self.trigger.take());
         self.route = later.route.or(self.route);
@@ -45,7 +54,8 @@ impl Step {
         self.error = later.error.or(self.error.take());
         self.changes.extend(later.changes);
         self.logs.extend(later.logs);
-        self.passages.extend(later.passages);
+        self.calls.extend(later.calls);
+        self.said.extend(later.said);
         if let Some(more) = later.usage {
             let usage = self.usage.get_or_insert_default();
             usage.input_tokens += more.input_tokens;

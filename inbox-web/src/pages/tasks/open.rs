@@ -37,6 +37,8 @@ pub struct OpenTask {
     pub taken_over: bool,
     pub cancelled_by: Option<String>,
     pub drawing: Option<Safe<String>>,
+    /// Those that its run will still do the old way.
+    pub edited_steps: Vec<String>,
     /// For admins only, as runs are.
     pub raw_state: Option<String>,
     /// Why the visitor cannot decide it, if it is open and they cannot.
@@ -113,6 +115,7 @@ impl OpenTask {
             customer: timeline.customer,
             related,
             drawing,
+            edited_steps: client.edited_steps(&task).await.unwrap_or_default(),
             raw_state: run.filter(|it| !it.withheld).map(|it| present::json(&it.run.state)),
             blocker: check.err().filter(|_| task.is_open()).map(|refusal| match refusal {
                 Refusal::NotAllowed => format!("Only {} can decide this.", task.roles.join(" or ")),

@@ -166,7 +166,7 @@ impl Behaviour for Prompt {
             }
             (None, Wake::Answered(Answer::Model(answer))) => self.read_answer(visit, progress, answer),
             (None, Wake::Answered(Answer::Node(found))) => {
-                progress.passages = search::note_found(visit, found)?;
+                progress.passages = search::read_found(found)?;
                 progress.request.passages = Passage::listed(&progress.passages, 1);
                 ask(visit, progress)
             }

@@ -74,7 +74,7 @@ impl Turn {
             }
             Wake::Answered(Answer::Tool(answer)) => result_text(&answer.value),
             Wake::Answered(Answer::Node(found)) => {
-                let (mut found, first) = (search::note_found(visit, found)?, shown.len() + 1);
+                let (mut found, first) = (search::read_found(found)?, shown.len() + 1);
                 found.retain(|new| !shown.iter().any(|it| (&it.source, &it.text) == (&new.source, &new.text)));
                 shown.extend_from_slice(&found);
                 if found.is_empty() { "Nothing more was found.".into() } else { Passage::listed(&found, first) }
