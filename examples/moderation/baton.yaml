@@ -1,4 +1,8 @@
-discord: { token: "${DISCORD_TOKEN}" }
+# Paths are relative to this file. ${NAME} reads the environment, or a .env file beside this one.
+# discord: { token: "${DISCORD_TOKEN}", api_url: "${DISCORD_API_URL:-}" }
+# telegram: { token: "${TELEGRAM_BOT_TOKEN}", api_url: "${TELEGRAM_API_URL:-}" }
+
+# A member is "telegram:ID", "discord:ID" or "discord_role:ID", and a channel is where the role's tasks are posted.
 roles:
-  moderators: { members: ["discord_role:3003"], channels: ["discord:4004"] }
-  senior-moderators: { members: ["discord_role:3004"], channels: ["discord:4005"] }
+  moderators: { members: [], channels: [] }
+  senior-moderators: { members: [], channels: [] }

@@ -3,6 +3,7 @@
 //!
 //! `cargo bench` runs the usual set; `cargo bench -- NAME...` runs those named, and `-- list` lists them.
 
+mod changes;
 mod chat;
 mod community;
 mod engine;
@@ -47,6 +48,8 @@ const WORKLOADS: &[Workload] = &workloads! {
     false "joins" community::joins, "A join and its action, and a raid of 1,000 beside a quiet user";
     false "documents" community::documents, "PDFs of 10 and 100 pages";
     false "knowledge" knowledge::knowledge, "Indexing and searching 10,000 and 100,000 passages";
+    false "upgrades" changes::upgrades, "Upgrading 1,000 and 10,000 waiting runs, beside a quiet user";
+    false "replay" changes::replay, "Replaying 1,000 and 10,000 recorded conversations offline";
     false "viewers" inbox::viewers, "A decision reaching 200 and 2,000 open pages";
     false "peers" peers::compare, "Beside Restate, LangGraph and DBOS, alternating; needs Linux, Python and Node 22";
     false "restate" peers::compare_with_restate, "Beside Restate alone";

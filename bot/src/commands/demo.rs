@@ -4,7 +4,7 @@ use std::{path::Path, process::ExitCode};
 
 use baton_engine::{Engine, auth::NewPerson};
 
-use super::{init, output::print, serve};
+use super::{init::templates, output::print, serve};
 use crate::config::{self, Config, Needs};
 
 const ADMIN: &str = "admin";
@@ -16,9 +16,9 @@ macro_rules! manual {
 /// What the demo answers questions from.
 #[rustfmt::skip]
 const MANUAL: &[(&str, &str)] = &manual![
-    "agents", "api", "architecture", "chat", "commands", "configuration", "deploying", "discord",
+    "agents", "api", "approvals", "architecture", "changes", "chat", "commands", "configuration", "deploying", "discord",
     "editor", "expressions", "guarantees", "import", "inbox", "knowledge", "limits", "moderation",
-    "nodes", "people", "pipelines", "speed", "telegram", "testing", "tickets"
+    "nodes", "people", "pipelines", "speed", "telegram", "testing", "tickets", "tutorial"
 ];
 const QUOTED: &str = include_str!("../../../examples/demo/manual/quoted.yaml");
 const WORDED: &str = include_str!("../../../examples/demo/manual/worded.yaml");
@@ -31,13 +31,13 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
     for either_place in ["assistant.yaml", "welcome.yaml"] {
         let _ = std::fs::remove_file(folder.join(config::PIPELINES).join(either_place));
     }
-    let mut files = init::example_project(folder)?;
+    let mut files = templates::project(templates::DEMO, folder)?;
     let (_, config) = &mut files[0];
     config.push_str("\nknowledge: { manual: { folder: manual } }\n");
     let answers = if config.contains("\nproviders:") { WORDED } else { QUOTED };
     files.push((folder.join(config::PIPELINES).join("manual.yaml"), answers.to_owned()));
     files.extend(MANUAL.iter().map(|&(page, text)| (folder.join(format!("manual/{page}.md")), text.to_owned())));
-    init::write(&files)?;
+    templates::write(&files)?;
 
     let config_file = folder.join(config::FILE_NAME);
     let config = Config::read(&config_file, Needs::Everything)?;
@@ -59,8 +59,10 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
         let link = engine.operator().sign_in_link(admin).await?;
         Ok(print(format_args!(
             "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
-             Open Try it, send \"Refund 300\" as a customer, and approve it under My roles.\n\
-             Ask it \"How do I back up?\", and it answers from its manual.\n\
+             Open Try it, where you are a customer, and send these:\n\n    \
+             How do I back up?   The bot answers from its manual, and names the page.\n    \
+             /ticket             It opens a private ticket, which you answer under My roles.\n    \
+             Refund 300          It asks a manager, and you approve under My roles.\n\n\
              {chat_advice}\n`baton init` writes this project out, to edit.\n"
         ))?)
     })

@@ -43,18 +43,22 @@ pub async fn run(global: &Global) -> anyhow::Result<ExitCode> {
         .chain(check_knowledge(&config, &*caller).await)
         .chain(forgotten)
         .collect();
-    for Finding { verdict, subject, words } in &findings {
+    print_findings(&findings)?;
+    Ok(if findings.iter().any(|finding| finding.verdict == Verdict::Fault) {
+        ExitCode::FAILURE
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+pub(super) fn print_findings(findings: &[Finding]) -> std::io::Result<()> {
+    findings.iter().try_for_each(|Finding { verdict, subject, words }| {
         let verdict = match verdict {
             Verdict::Fine => "ok",
             Verdict::Note => "note",
             Verdict::Fault => "FAULT",
         };
-        print(format_args!("{verdict:5}  {subject}: {words}"))?;
-    }
-    Ok(if findings.iter().any(|finding| finding.verdict == Verdict::Fault) {
-        ExitCode::FAILURE
-    } else {
-        ExitCode::SUCCESS
+        print(format_args!("{verdict:5}  {subject}: {words}"))
     })
 }
 

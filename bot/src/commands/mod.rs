@@ -51,7 +51,7 @@ pub struct Cli {
 enum Command {
     /// Serve an example project, with nothing to set up
     Demo(serve::Args),
-    /// Write the example project out, to edit
+    /// Start a project from an example
     Init(init::Args),
     /// Run the engine, the chat platforms and the inbox
     Serve(serve::Args),
@@ -123,8 +123,10 @@ impl Cli {
             _ => {}
         }
         // These report on their runs themselves.
-        let is_quiet =
-            matches!(self.command, Command::Test(_) | Command::Run(_) | Command::Replay(_) | Command::Upgrade(_));
+        let is_quiet = matches!(
+            self.command,
+            Command::Init(_) | Command::Test(_) | Command::Run(_) | Command::Replay(_) | Command::Upgrade(_)
+        );
         logging::start(self.global.log_format, self.global.log.or((!is_quiet).then_some(LevelFilter::INFO)));
         #[expect(deprecated, reason = "ring is the one provider that is built in")]
         let _ = rustls::crypto::ring::default_provider().install_default();
@@ -140,7 +142,7 @@ impl Command {
     async fn run(self, global: &Global) -> anyhow::Result<ExitCode> {
         match self {
             Self::Demo(args) => demo::run(args).await,
-            Self::Init(args) => init::run(args),
+            Self::Init(args) => init::run(args).await,
             Self::Serve(args) => serve::run(args, global).await,
             Self::Check(args) => check::run(args, global),
             Self::Run(args) => run::run(args, global).await,

@@ -2,7 +2,7 @@
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use baton_core::{ids::RunId, machine::UpgradeOptions};
+use baton_core::{RunStatus, ids::RunId, machine::UpgradeOptions};
 use baton_engine::runs::{RunGroup, UpgradeReport};
 
 use super::{
@@ -47,10 +47,12 @@ pub async fn run(Args { subject, rename, retry, yes, json }: Args, global: &Glob
         engine.set_pipelines(pipelines).await?;
         let operator = engine.operator();
         let (pipeline, runs) = match subject.parse::<RunId>() {
-            Ok(id) => operator
-                .root_of(id)
-                .await
-                .map(|it| (it.pipeline.clone(), Vec::from_iter(it.outdated.then_some(it.id))))?,
+            Ok(id) => operator.root_of(id).await.map(|it| {
+                (
+                    it.pipeline.clone(),
+                    Vec::from_iter((it.outdated || (retry && it.status == RunStatus::Failed)).then_some(it.id)),
+                )
+            })?,
             Err(_) => {
                 expect_pipeline(&engine.catalog(), &subject)?;
                 (subject.clone(), operator.outdated_of(&subject).await?.0)

@@ -180,7 +180,7 @@ fn describe(engine: &Engine, id: PersonId) -> anyhow::Result<String> {
     Ok(format!("{} (roles: {roles}; accounts: {accounts})", person.name))
 }
 
-async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
+pub(super) async fn print_sign_in_link(engine: &Engine, config: &Config, id: PersonId) -> anyhow::Result<()> {
     let path = engine.operator().sign_in_link(id).await?;
     let mut web = config.web.clone();
     match address::in_use(&config.data_dir) {

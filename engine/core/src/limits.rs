@@ -1,5 +1,7 @@
 //! The limits of a run. Those of expressions, JavaScript and calls stand beside their code.
 
+use serde_json::{Map, Value};
+
 /// The whole state is written at each commit that changes it.
 pub(crate) const STATE_BYTES: usize = 16 << 20;
 /// Deeper values could not be read back: the JSON reader stops at 128 levels.
@@ -47,3 +49,17 @@ pub const PASSAGES: usize = 100;
 pub const QUERY_CHARACTERS: usize = 1_000;
 /// One request's body or one reply, in the trace.
 pub(crate) const RECORDED_BYTES: usize = 1 << 20;
+
+/// About how many bytes of JSON `value` makes, if it is no deeper than `depth`.
+pub(crate) fn weigh(value: &Value, depth: usize) -> Option<usize> {
+    match value {
+        Value::String(text) => Some(text.len() + 3),
+        Value::Array(items) => items.iter().try_fold(2, |sum, item| Some(sum + weigh(item, depth.checked_sub(1)?)?)),
+        Value::Object(entries) => weigh_entries(entries, depth.checked_sub(1)?),
+        _ => Some(8),
+    }
+}
+
+pub(crate) fn weigh_entries(entries: &Map<String, Value>, depth: usize) -> Option<usize> {
+    entries.iter().try_fold(2, |sum, (key, value)| Some(sum + key.len() + 3 + weigh(value, depth)?))
+}

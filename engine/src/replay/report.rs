@@ -1,6 +1,7 @@
 //! What a replay has found.
 
 use baton_core::{
+    RunStatus,
     ids::{ConversationId, RunId},
     named_enum,
     recording::Conduct,
@@ -87,12 +88,13 @@ impl Report {
         }
     }
 
-    /// With a judge, a change that it finds no worse passes.
+    /// With a judge, a change that it finds no worse passes, unless the run now fails.
     pub fn passes(&self) -> bool {
-        self.changed.iter().all(|it| matches!(it.verdict(), Some(Verdict::Better | Verdict::Same)))
+        let now_fails = |it: &Played| it.after.status == Some(RunStatus::Failed) && it.before.status != it.after.status;
+        self.changed.iter().all(|it| matches!(it.verdict(), Some(Verdict::Better | Verdict::Same)) && !now_fails(it))
     }
 
-    /// Each kind of outcome that occurred, with its count: "3 with another path".
+    /// Each kind of outcome that occurred, with its count: "3 answered differently".
     pub fn totals(&self) -> Vec<String> {
         let count = |is_it: &dyn Fn(&Played) -> bool| self.changed.iter().filter(|it| is_it(it)).count();
         let changes =
@@ -111,7 +113,7 @@ impl Change {
         match self {
             Self::None => "Unchanged",
             Self::Answers => "Answered differently",
-            Self::Path => "Took another path",
+            Self::Path => "Changed its path",
             Self::WentAnotherWay => "Went another way",
         }
     }

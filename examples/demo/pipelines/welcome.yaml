@@ -7,4 +7,4 @@ nodes:
     type: terminal
     text: |
       Hello! I handle refunds. Try **Refund 40**, which goes through at once, or **Refund 300**, which needs a manager.
-      Send /human to talk to a person.
+      Send /ticket to open a private ticket with a person.

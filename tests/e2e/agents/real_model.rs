@@ -39,16 +39,22 @@ nodes:
   - { name: answer_again, type: prompt, agent: small, input: [messages], transition: END }
 ";
 
-#[tokio::test]
-#[ignore = "needs a real model at REAL_MODEL_URL"]
-async fn real_model_fills_keys_decides_and_chats() {
+fn project() -> Project {
     let provider = json!({
         "base_url": env::var("REAL_MODEL_URL").expect("REAL_MODEL_URL names a server"),
         "model": env::var("REAL_MODEL_NAME").unwrap_or("any".into()),
         "api_key": env::var("REAL_MODEL_KEY").ok(),
     });
     let project = Project::new(env!("CARGO_BIN_EXE_baton"));
-    project.configure(json!({ "providers": { "default": provider } })).pipeline("trip", PIPELINE);
+    project.configure(json!({ "providers": { "default": provider } }));
+    project
+}
+
+#[tokio::test]
+#[ignore = "needs a real model at REAL_MODEL_URL"]
+async fn real_model_fills_keys_decides_and_chats() {
+    let project = project();
+    project.pipeline("trip", PIPELINE);
     let inputs = ["--input", "I am so happy to spend 3 days in Paris!", "--input", "What should I pack?"];
     let output = project.run(&[&["run", "pipelines/trip.yaml", "--json"][..], &inputs].concat()).await.success();
     println!("{output}");
@@ -60,4 +66,26 @@ async fn real_model_fills_keys_decides_and_chats() {
         state["city"].is_string() && state["days"].is_i64() && (state["mood"] == "glad" || state["mood"] == "cross")
     );
     assert_eq!(run["replies"].as_array().unwrap().len(), 3);
+}
+
+#[tokio::test]
+#[ignore = "needs a real model at REAL_MODEL_URL"]
+async fn real_model_replays_conversations_under_new_instructions_and_judges_them() {
+    let help = "
+agents: { small: { temperature: 0, max_tokens: 40, instructions: Answer politely. } }
+entry_point: answer
+nodes: [{ name: answer, type: prompt, agent: small, input: [messages], transition: END }]
+";
+    let project = project().with_database().await;
+    let (token, server) = (project.admin_token().await, project.pipeline("help", help).serve().await);
+    for input in ["How do I descale a kettle?", "What is the capital of France?"] {
+        let start = json!({ "pipeline": "help", "input": input });
+        server.api(&token).post("/api/v1/runs?wait=true", start).await.expect(201);
+    }
+    project.run(&["replay", "--offline"]).await.success();
+    project.pipeline("help", &help.replace("Answer politely.", "You are a pirate. Begin with Arr."));
+    let output = project.run(&["replay", "--json", "--judge", "A polite answer is better."]).await;
+    println!("{}{}", output.stderr, output.stdout);
+    let report: Value = serde_json::from_str(&output.stdout).unwrap();
+    assert!(report["tokens"].as_u64().unwrap() > 0 && report["changed"][0]["model_judged"]["verdict"].is_string());
 }

@@ -13,3 +13,5 @@ mod quorums;
 mod run_command;
 mod stage;
 mod timers;
+mod upgrade_check;
+mod upgrades;

@@ -7,6 +7,7 @@ use baton_core::{
     ids::{RunId, TaskId},
     task::{Ballot, TaskAction},
 };
+use baton_testkit::baton::Project;
 use proptest::{
     prelude::*,
     strategy::ValueTree,
@@ -146,4 +147,12 @@ async fn any_interleaving_keeps_the_invariants() {
     }
     let left = "select id::text from runs where ended_at is null union all select id::text from calls union all select run_id::text from waits";
     assert_eq!(column(left).await, [""; 0]);
+
+    let project = Project::new(env!("CARGO_BIN_EXE_baton"));
+    project
+        .configure(json!({ "database": { "url": stage.database.url() } }))
+        .pipeline("parent", PARENT)
+        .pipeline("child", CHILD);
+    let replayed = project.run(&["replay", "--offline"]).await;
+    assert_eq!(replayed.status, Some(0), "whatever happened replays the same: {}", replayed.stdout);
 }

@@ -224,12 +224,13 @@ pub struct Service {
     live: LiveCaller,
     script: Mutex<VecDeque<oneshot::Receiver<Result<Value, Failure>>>>,
     keys: Mutex<Vec<String>>,
+    urls: Mutex<Vec<String>>,
 }
 
 impl Service {
     fn new() -> Self {
         let live = LiveCaller::new(CallSettings::default(), Workers::new(env!("CARGO_BIN_EXE_baton").into()));
-        Self { live, script: Mutex::default(), keys: Mutex::default() }
+        Self { live, script: Mutex::default(), keys: Mutex::default(), urls: Mutex::default() }
     }
 
     /// The next request hangs until the test answers it.
@@ -248,6 +249,11 @@ impl Service {
         self.keys.lock().unwrap().clone()
     }
 
+    /// The URL and the body of each HTTP request since this was last asked.
+    pub fn take_urls(&self) -> Vec<String> {
+        std::mem::take(&mut self.urls.lock().unwrap())
+    }
+
     pub async fn has_had(&self, requests: usize) {
         until("the request to arrive", async || self.requests().len() >= requests).await;
     }
@@ -261,6 +267,13 @@ impl Caller for Service {
         }
         let scripted = self.script.lock().unwrap().pop_front();
         self.keys.lock().unwrap().push(context.idempotency_key());
+        if let Request::Http(request) = request {
+            self.urls.lock().unwrap().push(format!(
+                "{} {}",
+                request.url,
+                request.json.as_ref().map(baton_text::plain).unwrap_or_default()
+            ));
+        }
         let body = match scripted {
             Some(answer) => answer.await.unwrap_or_else(|_| Err(Failure::unknown("the connection dropped")))?,
             None => Value::Null,

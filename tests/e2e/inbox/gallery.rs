@@ -235,3 +235,67 @@ async fn a_suggested_reply_becomes_an_article() {
     page.see("text=Shipping to Norway").await;
     page.see("text=There are none.").await;
 }
+
+#[tokio::test]
+#[ignore = "needs Chromium and Node"]
+async fn a_step_is_explained_and_its_run_is_upgraded_and_saved_as_a_test() {
+    let model = FakeModel::start().await;
+    let support = "\
+triggers: [{ type: message, when: \"input contains 'leaks'\" }]
+inputs:
+  amount: { type: number, label: Amount, default: 50 }
+entry_point: answer
+nodes:
+  - { name: answer, type: prompt, instructions: Be kind and brief., input: [messages], transition: review }
+  - { name: review, type: hitl, assignee: billing, title: \"Refund of {{ amount }}\", transition: pay }
+  - name: pay
+    type: terminal
+    text: Your refund is on its way.
+    output: amount * 1000
+";
+    let team =
+        Team::with(async |project| _ = project.pipeline("kettle", support).configure_yaml(&model.config())).await;
+    model.always(|_| Reply::text("I am sorry about that. I will ask for a refund."));
+    let mut task = String::new();
+    for name in ["Ana", "Kim", "Tom"] {
+        task = team.ask(&team.telegram.user(name), Draft::new("My kettle leaks")).await;
+    }
+    let run = format!("/runs/{}", text(&team.task(&task).await["run_id"]));
+    team.project.pipeline(
+        "kettle",
+        &support
+            .replace("* 1000", "* 100")
+            .replace("name: review", "name: approval")
+            .replace("n: review", "n: approval"),
+    );
+    team.server.logged("older definition").await;
+    let (task, step) = (format!("/tasks/{task}"), format!("{run}/steps/1"));
+    let pages = [
+        ("upgrade", "/upgrade?pipeline=kettle"),
+        ("outdated-run", &run),
+        ("outdated-task", &task),
+        ("outdated-pipelines", "/pipelines"),
+        ("step", &step),
+    ];
+    inspect_all(&team, &pages).await;
+
+    let page = team.page(Device::DESKTOP, "Maya").await;
+    page.goto(&team.url("/upgrade?pipeline=kettle")).await;
+    page.click_button("Upgrade 3 runs").await;
+    page.see("text=Upgraded 3 runs").await;
+    page.goto(&team.url(&task)).await;
+    page.click("text=Why?").await;
+    page.see("text=Be kind and brief.").await;
+    page.goto(&team.url(&run)).await;
+    page.click_button("Save as a test").await;
+    page.see("#text").await;
+    let mut faults = page.accessibility_faults().await;
+    if let Ok(folder) = std::env::var("BATON_SCREENSHOTS") {
+        page.screenshot(&Path::new(&folder).join("save-as-test.png")).await;
+    }
+
+    team.project.pipeline("kettle", &support.replace("Refund of", "Pay back"));
+    team.project.run(&["replay", "--offline", "--html", "report.html"]).await;
+    faults.extend(inspect(&page, &format!("file://{}/report.html", team.project.path().display()), "replay").await);
+    assert_eq!(faults, [""; 0]);
+}

@@ -21,6 +21,13 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     assert!(project.run(&["user", "list"]).await.failure(1).contains(&DEMO.join(" ")));
     let slip = project.run(&[&DEMO[..], &["user", "add", "Cy", "--role", "biling-managers"]].concat()).await;
     assert!(slip.stderr.contains("did you mean `billing-managers`?"), "{slip:?}");
+    let admin = demo.api(token.trim());
+    let ask = async |text: &str| admin.post("/api/v1/test-chat?wait=true", json!({ "text": text })).await.expect(200);
+    assert!(ask("How do I back up?").await.to_string().contains("baton backup"));
+    ask("/ticket My kettle leaks").await;
+    let ticket = admin.open_tasks(1).await.remove(0);
+    assert_eq!(ticket["title"], "My kettle leaks");
+    admin.post(&format!("/api/v1/tasks/{}/close", ticket["id"].as_str().unwrap()), json!({})).await.expect(200);
     assert_eq!(demo.terminate().await, Some(0));
 
     let (telegram, model) = (FakeChat::start(Platform::Telegram).await, FakeModel::start().await);
@@ -34,8 +41,11 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     ana.dm().shows("Your refund of 300 is approved.").await;
 
     model.will(model::Reply::text("We open at nine."));
-    ana.say("When do you open?");
+    ana.say("Tell me when you open");
     ana.dm().shows("We open at nine.").await;
+    model.will(model::Reply::json(json!({"basis": "passages", "sources": [1], "reply": "With `baton backup`."})));
+    ana.say("How do I back up?");
+    ana.dm().shows("Backups").await;
 }
 
 #[tokio::test]
@@ -48,6 +58,41 @@ async fn init_writes_a_project_that_passes_its_checks_and_overwrites_nothing() {
     project.pipeline("refund", "mine");
     assert!(project.run(&["init"]).await.failure(1).contains("exists already"));
     assert_eq!(std::fs::read_to_string(project.path().join("pipelines/refund.yaml")).unwrap(), "mine");
+}
+
+#[tokio::test]
+async fn every_example_is_a_template_that_names_no_stranger_as_an_approver() {
+    for template in ["tickets", "support", "refunds", "moderation", "onboarding", "digest", "access"] {
+        let project = project();
+        let printed = project.run(&["init", "--template", template]).await.success();
+        assert!(project.run(&["check"]).await.success().contains("all fine"));
+        assert_eq!(printed.contains("STRIPE_KEY"), template == "refunds", "{printed}");
+        let config = std::fs::read_to_string(project.path().join("baton.yaml")).unwrap();
+        assert!(!config.contains("members: [\""), "{config}");
+    }
+    assert!(project().run(&["init", "--template", "ticket"]).await.failure(2).contains("tickets"));
+}
+
+#[tokio::test]
+async fn on_a_terminal_init_checks_a_token_and_makes_the_first_admin() {
+    for (platform, address, link) in
+        [(Platform::Discord, "DISCORD_API_URL", "/oauth2/authorize"), (Platform::Telegram, "TELEGRAM_API_URL", "t.me/")]
+    {
+        let (project, chat) = (project(), FakeChat::start(platform).await);
+        project.write(".env", format!("{address}={}", chat.url()));
+        let (wrong, pasted) = (format!("{}x", chat.token()), format!(" \"{}\" ", chat.token()));
+        let dialogue = [("hidden", &*wrong), ("hidden", &pasted), ("first admin", "Maya")];
+        let shown = project.command(&["init"]).converse(&dialogue).await;
+        assert!(shown.contains("FAULT") && shown.contains(link) && !shown.contains(&*chat.token()), "{shown}");
+        assert!(shown.contains("/sign-in/link/"), "{shown}");
+
+        let server = project.serve().await;
+        chat.connected().await;
+        let (ana, maya) = (chat.user("Ana"), server.api(&project.token("Maya").await));
+        ana.say("Refund 300");
+        maya.decide(&maya.open_tasks(1).await[0]["id"], "approve").await.expect(200);
+        ana.dm().shows("Your refund of 300 is approved.").await;
+    }
 }
 
 /// The steps of docs/discord.md and docs/telegram.md.

@@ -20,7 +20,7 @@ use crate::{
     commands::{
         arguments::Global,
         database::with_records,
-        output::{confirm, print},
+        output::{confirm, count, print},
     },
     config::Needs,
 };
@@ -66,13 +66,19 @@ async fn draft(recording: &Recording, bundle: &Bundle, server_url: &str) -> anyh
         let unrecorded =
             "this run's beginning is not in the record: it is older than the records, or was erased or pruned";
         let mut test = recorded_steps::test(recording, bundle.root(), by_trigger).context(unrecorded)?;
-        for _ in 0..=MOST_GIVEN_UP {
+        for given_up in 0..=MOST_GIVEN_UP {
             let text = write_test(&test);
             let document = Document::parse(&tests_of(&bundle.root().source.file), &text);
             let suite =
                 document.and_then(Suite::of).map_err(|faults| anyhow!("the test cannot be read\n\n{faults}"))?;
             let Err(failed) = play::play(&suite, &suite.file.tests[0], server_url, &workers).await? else {
-                return Ok((text, None));
+                let note = (given_up > 0).then(|| {
+                    format!(
+                        "# This leaves out {} that a test cannot repeat, such as of a date or an id.\n",
+                        count(given_up, "check")
+                    )
+                });
+                return Ok((note.unwrap_or_default() + text.as_str(), None));
             };
             let step = failed.step;
             first.get_or_insert_with(|| (text, Some(suite.report(0, failed, false))));

@@ -230,20 +230,21 @@ impl Writer<'_> {
                 step["result"] = passages.map_or_else(|| result.clone(), |passages| json!(passages));
             }
             Outcome::Answer(Answer::Code(_)) => {}
-            Outcome::Failure(failure) => {
-                match (refusal_in(&failure.message).filter(|_| kind == "http"), failure.kind) {
-                    (Some((status, body)), _) => (step["status"], step["body"]) = (status.into(), body),
-                    (_, FailureKind::Permanent) if matches!(call.request, RecordedRequest::Node(_)) => {
-                        step["error"] = failure.message.clone().into()
-                    }
-                    (_, FailureKind::Permanent) => step["fails"] = "refused".into(),
-                    (_, FailureKind::NotDone { .. } | FailureKind::Faulted { .. }) => {
-                        step["fails"] = "unreachable".into()
-                    }
-                    (_, FailureKind::Unknown) => step["fails"] = "no_answer".into(),
-                    (_, FailureKind::TimedOut) => step["fails"] = "timeout".into(),
+            Outcome::Failure(failure) => match (failure.http_reply().filter(|_| kind == "http"), failure.kind) {
+                (Some((status, body)), _) => {
+                    (step["status"], step["body"]) = (
+                        status.into(),
+                        body.map(|it| baton_text::json::parse_or_text(it.to_owned())).unwrap_or_default(),
+                    )
                 }
-            }
+                (_, FailureKind::Permanent) if matches!(call.request, RecordedRequest::Node(_)) => {
+                    step["error"] = failure.message.clone().into()
+                }
+                (_, FailureKind::Permanent) => step["fails"] = "refused".into(),
+                (_, FailureKind::NotDone { .. } | FailureKind::Faulted { .. }) => step["fails"] = "unreachable".into(),
+                (_, FailureKind::Unknown) => step["fails"] = "no_answer".into(),
+                (_, FailureKind::TimedOut) => step["fails"] = "timeout".into(),
+            },
         }
         self.add(kind, step);
     }
@@ -290,13 +291,6 @@ impl Writer<'_> {
         }
         test
     }
-}
-
-/// The status and the body in "shop.test answered 404: …".
-fn refusal_in(message: &str) -> Option<(u16, Value)> {
-    let (_, rest) = message.split_once(" answered ")?;
-    let body = rest.split_once(": ").map(|(_, body)| baton_text::json::parse_or_text(body.to_owned()));
-    Some((rest.get(..3)?.parse().ok()?, body.unwrap_or_default()))
 }
 
 /// `user: { text: Hello }` as `user: Hello`.

@@ -43,6 +43,12 @@ impl Failure {
     pub fn unknown(message: impl Into<String>) -> Self {
         Self { message: message.into(), kind: FailureKind::Unknown }
     }
+
+    /// The status and the body in "shop.test answered 404: …".
+    pub fn http_reply(&self) -> Option<(u16, Option<&str>)> {
+        let (_, rest) = self.message.split_once(" answered ")?;
+        Some((rest.get(..3)?.parse().ok()?, rest.split_once(": ").map(|(_, body)| body)))
+    }
 }
 
 impl FailureKind {

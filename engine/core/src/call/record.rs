@@ -9,7 +9,7 @@ use uuid::Uuid;
 use super::{
     Answer, Exchange, Failure, History, HttpRequest, ModelRequest, NodeRequest, Passage, Request, Search, ToolOffer,
 };
-use crate::{ids, limits, masking::Mask, pipeline::weigh};
+use crate::{ids, limits, masking::Mask};
 
 /// The key of what stands for a value that was too large to keep.
 const TOO_LARGE: &str = "(too large to keep)";
@@ -171,7 +171,7 @@ impl CallRecord {
 
     /// About its size, where that can be large.
     pub(crate) fn bytes(&self) -> usize {
-        let size = |value| weigh(value, usize::MAX).unwrap_or_default();
+        let size = |value| limits::weigh(value, usize::MAX).unwrap_or_default();
         let request = match &self.request {
             RecordedRequest::Model(prompt) => prompt.request.system.len() + prompt.request.question.len(),
             RecordedRequest::Http { body: value, .. } | RecordedRequest::Tool { arguments: value, .. } => size(value),
@@ -208,7 +208,7 @@ impl Answer {
 
 /// `value`, or else its digest and its start.
 fn bounded(value: Value) -> Value {
-    if weigh(&value, limits::VALUE_DEPTH).is_some_and(|bytes| bytes <= limits::RECORDED_BYTES) {
+    if limits::weigh(&value, limits::VALUE_DEPTH).is_some_and(|bytes| bytes <= limits::RECORDED_BYTES) {
         return value;
     }
     let text = baton_text::plain(&value);

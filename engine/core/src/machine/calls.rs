@@ -48,11 +48,20 @@ impl Command for CallResult {
     }
 }
 
+fn digest(request: &Request) -> Option<uuid::Uuid> {
+    let recorded = RecordedRequest::of(request, (0, 0), &[], false).filter(|_| matches!(request, Request::Http(_)))?;
+    Some(crate::ids::derive(&[&recorded.line()]))
+}
+
 impl Conversation {
     pub(super) fn order_call(&mut self, run: &mut Run, order: CallOrder, world: &World) {
         let watched = !run.memory.overtaken
             && self.takeover().is_none()
             && !matches!(order.request, Request::Code(_) | Request::Node(_));
+        // A service such as Stripe refuses a key that it has seen with another request, even one that it turned down.
+        if run.memory.checkpoint.refused.is_some_and(|refused| Some(refused) != digest(&order.request)) {
+            run.next_idempotency_key();
+        }
         let call = Call {
             id: CallId(world.new_id()),
             run_id: run.id,
@@ -125,6 +134,10 @@ impl Conversation {
             let request = RecordedRequest::of(&call.order.request, call.history, &call.masks, is_retry);
             let calls = Vec::from_iter(request.map(|request| CallRecord::new(request, &result.outcome, ms)));
             run.step().absorb(Step { usage, calls, call_ms: Some(ms), ..Step::default() });
+            let is_first_use = call.failures == 0 && (!is_retry || run.memory.checkpoint.refused.is_some());
+            let is_refusal = |it: &Failure| it.http_reply().is_some_and(|(status, _)| (400..500).contains(&status));
+            let is_refused = is_first_use && result.outcome.as_ref().is_err_and(is_refusal);
+            run.memory.checkpoint.refused = is_refused.then(|| digest(&call.order.request)).flatten();
             match &result.outcome {
                 Ok(answer) => conversation.take_answer(run, call, answer.clone()),
                 Err(failure) => conversation.recover(run, call, failure, world),
@@ -204,7 +217,10 @@ impl Conversation {
 
     pub(super) fn follow_ruling(&mut self, run: &mut Run, call: Call, outcome: &str, world: &World) {
         match outcome {
-            "retry" => self.issue(run, Call { id: CallId(world.new_id()), not_before: world.now, ..call }, world),
+            "retry" => {
+                let (id, failures) = (CallId(world.new_id()), call.failures.max(1));
+                self.issue(run, Call { id, failures, not_before: world.now, ..call }, world);
+            }
             "carry_on" => self.deliver(run, call.id, Wake::Skipped),
             _ => self.deliver(run, call.id, Wake::Failed(Failure::permanent("an admin ruled that the call failed"))),
         }

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use uuid::Uuid;
 
 use super::{Conversation, Run, World, children::admit_input};
 use crate::{
@@ -19,6 +20,9 @@ pub struct Checkpoint {
     pub orders_before: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_call: Option<LastCall>,
+    /// A digest of the HTTP request that was refused, if nothing else has ever come of the last idempotency key.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<Uuid>,
 }
 
 /// What is known of a call that must not simply be made again.
@@ -57,6 +61,7 @@ impl Conversation {
         Checkpoint {
             orders_before: run.memory.calls.saturating_sub(1).max(run.memory.checkpoint.orders_before),
             last_call: if may_have_left { Some(LastCall::Unanswered) } else { run.memory.checkpoint.last_call.take() },
+            refused: run.memory.checkpoint.refused.filter(|_| !may_have_left),
         }
     }
 

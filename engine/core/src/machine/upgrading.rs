@@ -180,6 +180,9 @@ impl Conversation {
             return Err(conflict("The stored run cannot be read."));
         }
         let (node, has_ended) = (run.node.clone(), !run.status.is_active());
+        if !has_ended && matches!(run.memory.waiting, None | Some(Waiting::Turn)) {
+            return Err(conflict("It is between two steps. Try again when it waits."));
+        }
         let has_begun = !has_ended || run.memory.checkpoint.last_call.is_some() || run.memory.calls > 1;
         let ahead = edit.old.reachable([&*node], None);
         let begun =
@@ -247,9 +250,7 @@ fn served_for(root: &Run, options: &UpgradeOptions, world: &World) -> Result<Arc
     }
     match root.status {
         _ if root.unsaved.unreadable => return Err(conflict("The stored run cannot be read.")),
-        RunStatus::Waiting => {}
-        RunStatus::Running => return Err(conflict("It is in the middle of a call. Try again when it waits.")),
-        status if status.is_retryable(root.error.as_deref()) => {}
+        status if status.is_active() || status.is_retryable(root.error.as_deref()) => {}
         status => return Err(conflict(format!("The run has already ended as {status}."))),
     }
     if root.bundle.id == takeover_bundle().id {

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     limits,
-    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, evaluate_all, fit_to_store, weigh},
+    pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, evaluate_all, fit_to_store},
 };
 
 /// Broadcasts an event, which wakes waits and starts the pipelines that it triggers.
@@ -52,7 +52,7 @@ pub fn valid_event_name(name: String) -> Result<String, String> {
 
 pub fn event_payload(mut payload: Value) -> Result<Value, String> {
     fit_to_store(&mut payload).map_err(|reason| format!("the payload {reason}"))?;
-    if weigh(&payload, limits::VALUE_DEPTH) > Some(limits::EVENT_BYTES) {
+    if limits::weigh(&payload, limits::VALUE_DEPTH) > Some(limits::EVENT_BYTES) {
         return Err(format!("the payload is larger than {} MiB", limits::EVENT_BYTES >> 20));
     }
     Ok(payload)

@@ -12,7 +12,7 @@ use crate::{
     limits,
     pipeline::{
         Behaviour, BranchPart, Branches, ChildEnd, ChildOrder, Fault, Next, NodeEdit, NodeResult, Outliner, Overlay,
-        Visit, Wake, evaluate_all, fit_to_store, items, weigh,
+        Visit, Wake, evaluate_all, fit_to_store, items,
     },
     run_status::RunStatus,
 };
@@ -97,7 +97,7 @@ impl Behaviour for Parallel {
             count: results.len(),
             started: 0,
             ended: finished.len(),
-            bytes: finished.iter().filter_map(|slot| weigh(&results[*slot], limits::VALUE_DEPTH)).sum(),
+            bytes: finished.iter().filter_map(|slot| limits::weigh(&results[*slot], limits::VALUE_DEPTH)).sum(),
             began: Some(visit.context.now),
             deadline: visit.deadline()?,
         };
@@ -135,7 +135,7 @@ impl Behaviour for Parallel {
         let result =
             json!({ "name": call.name, "status": status, "output": output, "outputs": outputs, "error": error });
         tally.ended += 1;
-        tally.bytes = tally.bytes.saturating_add(weigh(&result, limits::VALUE_DEPTH).unwrap_or(usize::MAX));
+        tally.bytes = tally.bytes.saturating_add(limits::weigh(&result, limits::VALUE_DEPTH).unwrap_or(usize::MAX));
         if tally.bytes > limits::STATE_BYTES {
             return Err(Fault(format!(
                 "the children's results are too deep, or larger than {} MiB",

@@ -33,7 +33,7 @@ pub(crate) use self::{
     duration::DurationTemplate,
     next::{Card, ChildEnd, ChildOrder, Next, Notice, Question, Sleep, TaskOrder, Verdict, Wake},
     outline::ChildUse,
-    state_values::{admit, fit_to_store, weigh},
+    state_values::{admit, fit_to_store},
     trigger::MessageTrigger,
     view::{Overlay, RunContext, View},
     visit::{Outgoing, evaluate_all, items, sendable},

@@ -1,6 +1,6 @@
 //! What may enter a run's state: values of the declared type, within the limits of size and depth.
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 use super::{Header, is_reserved};
 use crate::{field::Kind, limits};
@@ -24,7 +24,7 @@ pub(crate) fn admit(pipeline: &Header, key: &str, mut value: Value) -> Result<Va
 
 /// Replaces NUL, and refuses a value that is too deep or too large to store and read back.
 pub(crate) fn fit_to_store(value: &mut Value) -> Result<(), String> {
-    match weigh(value, limits::VALUE_DEPTH) {
+    match limits::weigh(value, limits::VALUE_DEPTH) {
         None => Err(format!("is nested more than {} levels deep", limits::VALUE_DEPTH)),
         Some(bytes) if bytes > limits::STATE_BYTES => Err(format!("is larger than {} MiB", limits::STATE_BYTES >> 20)),
         Some(_) => {
@@ -32,18 +32,4 @@ pub(crate) fn fit_to_store(value: &mut Value) -> Result<(), String> {
             Ok(())
         }
     }
-}
-
-/// About how many bytes of JSON `value` makes, if it is no deeper than `depth`.
-pub(crate) fn weigh(value: &Value, depth: usize) -> Option<usize> {
-    match value {
-        Value::String(text) => Some(text.len() + 3),
-        Value::Array(items) => items.iter().try_fold(2, |sum, item| Some(sum + weigh(item, depth.checked_sub(1)?)?)),
-        Value::Object(entries) => weigh_entries(entries, depth.checked_sub(1)?),
-        _ => Some(8),
-    }
-}
-
-pub(super) fn weigh_entries(entries: &Map<String, Value>, depth: usize) -> Option<usize> {
-    entries.iter().try_fold(2, |sum, (key, value)| Some(sum + key.len() + 3 + weigh(value, depth)?))
 }

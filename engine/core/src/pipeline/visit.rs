@@ -9,10 +9,7 @@ use indexmap::IndexMap;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Map, Value};
 
-use super::{
-    Branches, Bundle, CallOrder, Fault, Next, Node, Reserved, RunContext, Step, View, admit, fit_to_store,
-    state_values::weigh_entries, weigh,
-};
+use super::{Branches, Bundle, CallOrder, Fault, Next, Node, Reserved, RunContext, Step, View, admit, fit_to_store};
 use crate::{
     call::{NodeRequest, Request},
     chat::{Attachment, Destination},
@@ -103,10 +100,10 @@ impl Visit<'_> {
     }
 
     fn check_room(&mut self, updates: &[(Value, String)]) -> Result<(), Fault> {
-        let size = |value: &Value| weigh(value, limits::VALUE_DEPTH).unwrap_or_default();
+        let size = |value: &Value| limits::weigh(value, limits::VALUE_DEPTH).unwrap_or_default();
         let added: usize = updates.iter().map(|(value, _)| size(value)).sum();
         let freed: usize = updates.iter().filter_map(|(_, key)| self.state.get(key)).map(size).sum();
-        let held = || weigh_entries(self.state, limits::VALUE_DEPTH).unwrap_or_default();
+        let held = || limits::weigh_entries(self.state, limits::VALUE_DEPTH).unwrap_or_default();
         let after = |held: usize| (held + added).saturating_sub(freed);
         let estimate = self.state_bytes.map(after).filter(|bytes| *bytes <= limits::STATE_BYTES);
         let bytes = estimate.or_else(|| (added > freed).then(|| after(held())));

@@ -106,6 +106,19 @@ async fn what_every_release_stored_still_opens() {
 }
 
 #[tokio::test]
+async fn the_runs_that_the_first_release_stored_can_be_upgraded() {
+    let project = project().with_database().await;
+    project.run(&["restore", fixtures().join("0.1.0.backup").to_str().unwrap()]).await.success();
+    waits::upgrade(&project).await;
+    waits::finish(&project).await;
+    let said = async |text| super::count(&project, text).await;
+    assert_eq!(
+        (said("messages where text = 'Finished'").await, said("messages where text = 'Upgraded'").await > 0),
+        (0, true)
+    );
+}
+
+#[tokio::test]
 async fn neither_command_overwrites_or_leaves_half_of_anything() {
     let (used, unused) = (project(), project().with_database().await);
     let token = used.configure(json!({})).admin_token().await;

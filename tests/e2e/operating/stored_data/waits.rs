@@ -54,16 +54,20 @@ fn chat_of(pipeline: &str) -> Option<u32> {
     [("answer", 100), ("form", 101)].into_iter().find(|(name, _)| *name == pipeline).map(|(_, chat)| chat)
 }
 
-pub async fn leave(project: &Project) {
+fn files(last_word: &str) -> [(&'static str, String); WAITS.len()] {
     let file = |node| {
         format!(
             "state: {{ ready: {{ type: boolean, default: false }} }}\ninputs: {{ first: integer, second: integer }}\n\
              entry_point: wait\nnodes:\n\
-             - {{ name: wait, {node}, transition: done }}\n- {{ name: done, type: terminal, text: Finished }}\n"
+             - {{ name: wait, {node}, transition: done }}\n- {{ name: done, type: terminal, text: {last_word} }}\n"
         )
     };
+    WAITS.map(|(name, node)| (name, file(node)))
+}
+
+pub async fn leave(project: &Project) {
     let engine = open(project).await;
-    serve(&engine, WAITS.map(|(name, node)| (name, file(node)))).await;
+    serve(&engine, files("Finished")).await;
     engine.start(Arc::new(Service { is_mended: false }));
     for (name, _) in WAITS {
         let start = StartRun { pipeline: name.into(), speaker: chat_of(name).map(customer), ..StartRun::default() };
@@ -72,6 +76,17 @@ pub async fn leave(project: &Project) {
     engine.idle().await.unwrap();
     vote(&engine, run_of(project, "task").await, 1, "approve").await;
     say(&engine, customer(101), words("1")).await;
+    engine.stop().await;
+}
+
+/// Moves each run to a pipeline whose last word is `Upgraded`.
+pub async fn upgrade(project: &Project) {
+    let engine = open(project).await;
+    serve(&engine, files("Upgraded")).await;
+    for (name, _) in WAITS {
+        let upgraded = engine.operator().upgrade_run(run_of(project, name).await, Default::default()).await;
+        assert_eq!(upgraded.unwrap_or_else(|error| panic!("{name}: {error}")), [""; 0]);
+    }
     engine.stop().await;
 }
 

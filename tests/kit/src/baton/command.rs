@@ -1,17 +1,25 @@
 //! One call of the binary.
 
 use std::{
+    fs::File,
+    io::{BufReader, Read, Write},
     path::{Path, PathBuf},
     process::Stdio,
+    sync::Arc,
 };
 
+use nix::{
+    pty::openpty,
+    sys::termios::{LocalFlags, tcgetattr},
+};
+use parking_lot::Mutex;
 use tokio::{
     io::AsyncWriteExt,
     process::{Child, Command},
     time::timeout,
 };
 
-use super::{DEADLINE, Server};
+use super::{DEADLINE, Server, until};
 
 /// A developer's own tokens must never lead a test to a real service, nor their settings change what it sees.
 const WITHHELD: &[&str] =
@@ -76,7 +84,38 @@ impl Invocation {
         Server::start(self).await
     }
 
+    /// Runs it to its end on a terminal, and types each line once its question has been shown. Gives all that was shown.
+    pub async fn converse(self, dialogue: &[(&str, &str)]) -> String {
+        let terminal = openpty(None, None).expect("a terminal");
+        let end = || terminal.slave.try_clone().expect("a descriptor");
+        let mut process = self.command().stdin(end()).stdout(end()).stderr(end()).spawn().expect("the binary starts");
+        let (mut keyboard, shown) = (File::from(terminal.master), Arc::new(Mutex::new(Vec::new())));
+        let (screen, seen) = (keyboard.try_clone().expect("a descriptor"), shown.clone());
+        let reader = std::thread::spawn(move || {
+            BufReader::new(screen).bytes().map_while(Result::ok).for_each(|byte| seen.lock().push(byte))
+        });
+        let text = || String::from_utf8_lossy(&shown.lock()).into_owned();
+        let mut read = 0;
+        for (question, answer) in dialogue {
+            until(question, async || text()[read..].contains(question)).await;
+            // What is typed before the terminal stops echoing is thrown away.
+            let is_echoed = || tcgetattr(&terminal.slave).expect("its modes").local_flags.contains(LocalFlags::ECHO);
+            until("the echo to stop", async || !(question.contains("hidden") && is_echoed())).await;
+            read = text().len();
+            writeln!(keyboard, "{answer}").expect("it can be typed on");
+        }
+        let status = timeout(DEADLINE, process.wait()).await.expect("it ends").expect("its status");
+        drop(terminal.slave);
+        reader.join().expect("the reader ends");
+        assert!(status.success(), "{}", text());
+        text()
+    }
+
     pub fn spawn(&self) -> Child {
+        self.command().spawn().expect("the binary starts")
+    }
+
+    fn command(&self) -> Command {
         let mut command = Command::new(&self.binary);
         for (name, _) in std::env::vars_os() {
             if WITHHELD.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
@@ -85,7 +124,7 @@ impl Invocation {
         }
         command.args(&self.args).current_dir(&self.folder).env("BATON_LISTEN", "127.0.0.1:0").envs(self.env.clone());
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
-        command.spawn().expect("the binary starts")
+        command
     }
 }
 
