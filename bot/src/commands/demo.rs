@@ -16,7 +16,7 @@ macro_rules! manual {
 /// What the demo answers questions from.
 #[rustfmt::skip]
 const MANUAL: &[(&str, &str)] = &manual![
-    "agents", "api", "approvals", "architecture", "changes", "chat", "commands", "configuration", "deploying", "discord",
+    "agents", "api", "approvals", "changes", "chat", "commands", "configuration", "deploying", "discord",
     "editor", "expressions", "guarantees", "import", "inbox", "knowledge", "limits", "moderation",
     "nodes", "people", "pipelines", "speed", "telegram", "testing", "tickets", "tutorial"
 ];
@@ -60,9 +60,9 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
         Ok(print(format_args!(
             "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
              Open Try it, where you are a customer, and send these:\n\n    \
-             How do I back up?   The bot answers from its manual, and names the page.\n    \
-             /ticket             It opens a private ticket, which you answer under My roles.\n    \
-             Refund 300          It asks a manager, and you approve under My roles.\n\n\
+             How do I make a backup?   The bot answers from its manual.\n    \
+             /ticket                   It opens a private ticket, which you answer under My roles.\n    \
+             Refund 300                It asks a manager, and you approve under My roles.\n\n\
              {chat_advice}\n`baton init` writes this project out, to edit.\n"
         ))?)
     })

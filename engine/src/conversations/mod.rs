@@ -5,6 +5,7 @@ pub(crate) mod files_sql;
 mod list;
 pub(crate) mod list_sql;
 pub(crate) mod messages_sql;
+mod prompts;
 mod receive;
 pub(crate) mod sql;
 

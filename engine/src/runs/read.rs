@@ -7,7 +7,6 @@ use std::{collections::HashSet, ops::Deref, sync::Arc, time::Duration};
 
 use baton_core::{
     Refusal, RunStatus,
-    call::{History, PromptMessage, RecordedRequest},
     ids::{ConversationId, RunId},
     machine::{PathStep, RunProgress, RunView},
     pipeline::Pipeline,
@@ -16,7 +15,6 @@ use serde::Serialize;
 
 use super::{TracedStep, list_sql, sql};
 use crate::{
-    conversations::messages_sql,
     error::Result,
     runtime::{Client, Engine},
 };
@@ -79,21 +77,6 @@ impl Client {
         let steps = sql::trace(&self.engine.pool, id).await?;
         // Asked afterwards, so that a task which has opened meanwhile counts.
         if self.run(id).await?.withheld { Err(Refusal::NotAllowed.into()) } else { Ok(steps) }
-    }
-
-    /// `step`, with the messages that its requests to a model only refer to filled in.
-    pub async fn with_messages(&self, run: &VisibleRun, mut step: TracedStep) -> Result<TracedStep> {
-        self.admin()?;
-        for call in step.step.calls.iter_mut().filter(|_| !run.withheld) {
-            if let RecordedRequest::Model(prompt) = &mut call.request
-                && matches!(prompt.request.history, History::Transcript)
-            {
-                let span = [(run.conversation_id, prompt.span)];
-                let messages = messages_sql::histories(&self.engine.pool, &span, History::MAX_MESSAGES).await?.concat();
-                prompt.request.history = History::Rewritten(PromptMessage::from_transcript(messages, &prompt.masks));
-            }
-        }
-        Ok(step)
     }
 
     pub async fn run_graph(&self, id: RunId) -> Result<Option<RunGraph>> {

@@ -284,7 +284,7 @@ nodes:
     page.click_button("Upgrade 3 runs").await;
     page.see("text=Upgraded 3 runs").await;
     page.goto(&team.url(&task)).await;
-    page.click("text=Why?").await;
+    page.click("text=Why? >> nth=0").await;
     page.see("text=Be kind and brief.").await;
     page.goto(&team.url(&run)).await;
     page.click_button("Save as a test").await;

@@ -23,7 +23,7 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     assert!(slip.stderr.contains("did you mean `billing-managers`?"), "{slip:?}");
     let admin = demo.api(token.trim());
     let ask = async |text: &str| admin.post("/api/v1/test-chat?wait=true", json!({ "text": text })).await.expect(200);
-    assert!(ask("How do I back up?").await.to_string().contains("baton backup"));
+    assert!(ask("How do I make a backup?").await.to_string().contains("baton backup"));
     ask("/ticket My kettle leaks").await;
     let ticket = admin.open_tasks(1).await.remove(0);
     assert_eq!(ticket["title"], "My kettle leaks");
@@ -44,7 +44,7 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     ana.say("Tell me when you open");
     ana.dm().shows("We open at nine.").await;
     model.will(model::Reply::json(json!({"basis": "passages", "sources": [1], "reply": "With `baton backup`."})));
-    ana.say("How do I back up?");
+    ana.say("How do I make a backup?");
     ana.dm().shows("Backups").await;
 }
 
