@@ -62,7 +62,7 @@ pub struct Conduct {
     pub status: Option<RunStatus>,
     /// The nodes that it visited, and then those of its children, as `child/node`.
     pub path: Vec<String>,
-    /// What it said, the tasks that it opened, and its output if it had no chat.
+    /// What it said, the tasks that it opened, its events, and its output if it had no chat.
     pub answers: Vec<String>,
 }
 
@@ -149,10 +149,11 @@ impl Conduct {
         tasks: impl IntoIterator<Item = &'a Task>,
         output: Option<&Value>,
     ) -> Self {
-        let (mut pipeline, mut path) = (None, Vec::new());
+        let (mut pipeline, mut path, mut did) = (None, Vec::new(), Vec::new());
         for (name, steps) in runs {
             let prefix = if pipeline.is_some() { format!("{name}/") } else { String::new() };
             pipeline.get_or_insert_with(|| name.to_owned());
+            did.extend(steps.iter().flat_map(|step| &step.did).map(|line| format!("({line})")));
             let visits = steps.chunk_by(|step, next| step.visit == next.visit);
             path.extend(visits.map(|parts| format!("{prefix}{}", parts[0].node)));
         }
@@ -164,7 +165,7 @@ impl Conduct {
         let task = |task: &Task| format!("(Task) {}", task.earlier_titles.values().next().unwrap_or(&task.title));
         let output = output.filter(|it| status == RunStatus::Completed && !it.is_null());
         let output = output.map(|output| format!("(Output) {}", baton_text::plain(output)));
-        let answers = said.into_iter().map(message).chain(tasks.into_iter().map(task)).chain(output);
+        let answers = said.into_iter().map(message).chain(tasks.into_iter().map(task)).chain(did).chain(output);
         Self { pipeline, status: Some(status), path, answers: answers.collect() }
     }
 }

@@ -156,11 +156,21 @@ async fn prepare(connection: &mut PgConnection, statements: Vec<&'static str>) -
     connection.execute(AssertSqlSafe(statements.join("; "))).await.map(drop)
 }
 
+/// Each migration is a transaction, so this can be stopped at any moment, and the next start goes on from there.
 pub(crate) async fn migrate(connection: &mut PgConnection) -> Result<()> {
-    MIGRATOR.run_direct(None, connection, false).await.map_err(|error| match error {
+    let explain = |error| match error {
         MigrateError::VersionMissing(version) => Error::NewerSchema(version),
         other => Error::Migration(other),
-    })
+    };
+    // A new database has no such table, and nothing that takes time.
+    let applied = sqlx::query_scalar("select max(version) from _sqlx_migrations").fetch_one(&mut *connection).await;
+    let pending =
+        Vec::from_iter(MIGRATOR.iter().filter(|it| applied.as_ref().is_ok_and(|last: &i64| it.version > *last)));
+    for (step, migration) in (1..).zip(&pending) {
+        tracing::info!("upgrading the database, step {step} of {}: {}", pending.len(), migration.description);
+        MIGRATOR.run_direct(Some(migration.version), &mut *connection, false).await.map_err(explain)?;
+    }
+    MIGRATOR.run_direct(None, connection, false).await.map_err(explain)
 }
 
 /// Another batch took a trigger's key first. The next try sees its run.

@@ -1,6 +1,8 @@
 //! The `words` columns. A row gets its words as it is written. One whose words are null, after a migration or because
 //! its text was changed, gets them from [`fill_missing`].
 
+use std::time::{Duration, Instant};
+
 use baton_text::words;
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, Connection, Executor, PgConnection, Row, postgres::PgRow, types::Json};
@@ -10,6 +12,7 @@ use super::Statement;
 /// Rows that are filled in one transaction, unless their texts reach `PAGE_BYTES` first.
 const PAGE: usize = 1_000;
 const PAGE_BYTES: usize = 1 << 20;
+const BETWEEN_REPORTS: Duration = Duration::from_secs(3);
 
 /// Whatever the statistics say, a page must not read the whole table.
 const LOOKUPS_ONLY: &str = "set local enable_seqscan = off; set local enable_sort = off;
@@ -82,11 +85,18 @@ const TABLES: [Table; 4] = [
 /// Each page is committed by itself, so this can be dropped at any moment, and the next call goes on from there.
 pub(crate) async fn fill_missing(db: &mut PgConnection) -> sqlx::Result<()> {
     for table in &TABLES {
-        let mut filled = 0;
+        let (mut filled, mut total, mut reported) = (0, None, Instant::now());
         while let count @ 1.. = fill_page(db, table).await? {
             filled += count;
-            if (filled - count) / (100 * PAGE) < filled / (100 * PAGE) {
-                tracing::info!(table = table.name, rows = filled, "indexing stored words for search");
+            if reported.elapsed() > BETWEEN_REPORTS {
+                if total.is_none() {
+                    let left = format!("select count(*) from {} where {}", table.name, table.missing);
+                    let left: i64 = sqlx::query_scalar(AssertSqlSafe(left)).fetch_one(&mut *db).await?;
+                    total = Some(filled + left as usize);
+                }
+                let (name, total) = (table.name, total.unwrap_or(filled));
+                tracing::info!("indexing {name} for search: {filled} of {total}; it is safe to stop, and start again");
+                reported = Instant::now();
             }
         }
         if filled > PAGE {

@@ -97,9 +97,10 @@ impl Client {
         })
     }
 
-    /// What the user, the bot and staff have said to each other, without what a guardrail has masked.
+    /// What the user, the bot and staff have said to each other, without what the conversation's guardrails find.
     async fn for_model(&self, conversation: ConversationId, mut messages: Vec<Message>) -> Result<Vec<PromptMessage>> {
-        let record = conversations::sql::by_id(&self.engine.pool, conversation).await?.unwrap_or_default();
+        let mut record = conversations::sql::by_id(&self.engine.pool, conversation).await?.unwrap_or_default();
+        masking::extend_to(&mut record.memory.masks, i64::MAX);
         messages.retain(|it| matches!(it.author, Author::User | Author::Bot | Author::Staff));
         let lines = messages
             .iter_mut()

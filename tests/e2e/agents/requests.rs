@@ -93,3 +93,24 @@ async fn an_idempotent_request_is_repeated_by_itself() {
     assert_eq!(office.hears("A").await["status"], "completed");
     assert!(shop.statuses.lock().is_empty());
 }
+
+#[tokio::test]
+async fn a_users_text_stays_text_in_a_body_of_any_type() {
+    let (shop, _server) = serve(Router::new().fallback(async |body: String| format!("got {body}")));
+    let send = |name, media_type, body, next| {
+        format!(
+            "\n- {{ name: {name}, type: http, output: {name}, transition: {next},
+                    http: {{ url: '{shop}', headers: {{ Content-Type: '{media_type}' }}, body: '{body}' }} }}"
+        )
+    };
+    let nodes = [
+        send("a", "application/json; charset=utf-8", r#"["{{ input }}", {{ "x" | tojson }}, {{ [1] }}]"#, "b"),
+        send("b", "application/soap+xml", r#"<a>{{ input }}{{ "<b/>" | safe }}</a>"#, "c"),
+        send("c", "application/x-www-form-urlencoded", "a={{ input }}", "d"),
+        send("d", "text/plain", "{{ input }}", "END"),
+    ];
+    let office = Office::open(&format!("entry_point: a\nnodes:{}", nodes.concat())).await;
+    let state = office.hears("\"<&").await["state"].take();
+    let sent = [r#"["\"<&", "x", [1]]"#, "<a>&quot;&lt;&amp;<b/></a>", "a=%22%3C%26", "\"<&"];
+    assert_eq!(["a", "b", "c", "d"].map(|key| state[key].clone()), sent.map(|body| json!(format!("got {body}"))));
+}

@@ -101,6 +101,7 @@ async fn a_call_that_cannot_be_made_or_fails_is_the_models_to_mend() {
     Error: No such order
     "#);
     assert_eq!(office.crm.calls(), [("fragile".into(), json!({}))]);
+    office.project.run(&["replay", "--offline"]).await.success();
 }
 
 #[tokio::test]

@@ -47,6 +47,8 @@ async fn a_refund_is_approved_by_both_roles_paid_once_and_confirmed_by_stripe() 
         assert_eq!(stripe.update(&Api::new(server.url(), ""), "/hooks/stripe", refund.clone(), status).await, 202);
     }
     dm.shows("We have refunded 519.99").await;
+    // Three voted, where two with both roles would have done.
+    scene.project.run(&["test", "--from", scene.runs().await[0]["id"].as_str().unwrap()]).await.success();
 
     scene.ana.command(&dm, "refund", &order("1183")).await;
     let card = scene.staff.shows("order 1183").await;

@@ -137,6 +137,9 @@ async fn a_replay_reports_what_an_edit_changes_and_does_nothing() {
 
     for (from, to, change) in [
         ("Paid ", "We paid ", "answers"),
+        ("notice: false", "notice: false, quorum: 3", "answers"),
+        ("assignee: billing-managers", "assignee: admins", "answers"),
+        ("headers: {", "headers: { X-Account: other,", "went_another_way"),
         ("transition: review", "transitions: { done: END, error: review }", "path"),
         ("* 100", "* 1000", "went_another_way"),
     ] {

@@ -209,7 +209,8 @@ async fn a_run_finishes_as_the_new_definition_says_or_is_refused_unchanged() {
                     matches!(it, Change::PostponeEarlier | Change::ReplaceWait(_))
                         || (*it == Change::RenameWait && !is_mapped)
                 };
-                assert!(changes.iter().any(is_risky), "{changes:?} were refused: {reason}");
+                let may_be_moved = changes.contains(&Change::RemoveEarlier) && changes.contains(&Change::AddLater);
+                assert!(may_be_moved || changes.iter().any(is_risky), "{changes:?} were refused: {reason}");
                 assert_eq!(stored(&stage, *run).await, before, "{changes:?} were refused: {reason}");
             }
         }

@@ -1,6 +1,12 @@
 //! What an upgrade does to tasks, questions, children and failed runs.
 
-use baton_core::{Refusal, RunStatus, call::Failure, ids::RunId, machine::UpgradeOptions};
+use baton_core::{
+    Refusal, RunStatus,
+    call::Failure,
+    ids::RunId,
+    machine::UpgradeOptions,
+    task::{Ballot, TaskAction},
+};
 use baton_engine::{Error, auth::NewPerson};
 use serde_json::json;
 
@@ -83,7 +89,7 @@ async fn a_run_is_refused_if_it_would_skip_an_approval_or_its_state_does_not_fit
 }
 
 #[tokio::test]
-async fn a_question_is_asked_again_only_if_an_option_is_gone() {
+async fn a_question_is_asked_again_only_if_the_old_one_no_longer_fits() {
     let ask = "
 triggers: [{ type: message }]
 entry_point: ask
@@ -98,6 +104,9 @@ nodes: [{ name: ask, type: ask, text: Which?, options: [red, blue], transition: 
     assert_eq!(ana.news().await, [""; 0]);
     upgrade(&mut stage, run, &[("main", &ask.replace("blue", "green"))]).await.unwrap();
     assert_eq!(ana.news().await, ["Which?"]);
+    let another = ask.replace("blue", "green").replace("Which?", "And the lid?, output: lid");
+    upgrade(&mut stage, run, &[("main", &another)]).await.unwrap();
+    assert_eq!(ana.news().await, ["And the lid?"]);
     ana.says("green").await;
     assert_eq!(stage.status(run).await, RunStatus::Completed);
 }
@@ -192,5 +201,59 @@ nodes: [{ name: charge, type: http, http: { method: POST, url: 'http://shop.test
         assert_eq!(stage.status(run).await, RunStatus::Completed);
         let keys = stage.service.requests();
         assert_eq!(keys.first() != keys.last(), is_new, "{keys:?}");
+    }
+}
+
+/// A line of nodes. Each is a name, and then its fields if it is not one of the usual three.
+fn line(nodes: &[&str]) -> String {
+    let name = |node: &str| node.split(',').next().unwrap().to_owned();
+    let written = nodes.iter().enumerate().map(|(at, node)| {
+        let fields = match *node {
+            "review" => ", type: hitl, assignee: managers, quorum: 2, form: [amount]",
+            "pay" | "send" => ", type: http, http: { method: POST, url: 'http://shop.test', json: amount }",
+            "kid" => ", type: subprocess, subprocess: { name: child }",
+            _ => "",
+        };
+        let next = nodes.get(at + 1).map_or("END".into(), |next| name(next));
+        let exit = if node.contains("transition") { String::new() } else { format!(", transition: {next}") };
+        format!("- {{ name: {node}{fields}{exit} }}\n")
+    });
+    let inputs = "inputs: { amount: { type: number, default: 40 } }";
+    format!("{inputs}\nentry_point: {}\nnodes:\n{}", name(nodes[0]), String::from_iter(written))
+}
+
+#[tokio::test]
+async fn an_edit_that_could_pay_twice_or_pay_another_amount_is_refused() {
+    let each = |first, second| {
+        let start = format!("each, type: loop, for_each: '[1, 2]', as: item, body: {first}, transition: END");
+        line(&[&start, first, second]).rsplit_once("END").map(|(head, tail)| format!("{head}each{tail}")).unwrap()
+    };
+    let (plain, waits) = (line(&["review", "pay"]), line(&["review"]));
+    let choice =
+        "big, type: script, script: { trigger: \"amount > 1 ? 'a' : 'b'\" }, transitions: { a: lead, b: review }";
+    let given = "kid, type: subprocess, subprocess: { name: child, inputs: { amount: '1' } }";
+    for (old, new, reason) in [
+        ([each("pay", "review"), waits.clone()], [each("review", "pay"), waits.clone()], "would be done again"),
+        ([line(&["pay", "kid"]), waits.clone()], [line(&["kid"]), plain.clone()], "could do that again"),
+        ([line(&["kid"]), line(&["pay", "review"])], [line(&["kid", "send"]), waits.clone()], "could do that again"),
+        ([line(&["kid"]), waits.clone()], [line(&[given]), waits.clone()], "other inputs"),
+        ([plain.clone(), waits.clone()], [plain.replace(", form: [amount]", ""), waits.clone()], "Staff have edited"),
+        (
+            [plain.clone(), waits.clone()],
+            [plain.replace(", form: [amount]", "").replace("amount", "total"), waits.clone()],
+            "lacks `total`",
+        ),
+        (
+            [plain.clone(), waits.clone()],
+            [line(&[choice, "lead, type: hitl, assignee: leads", "review", "pay"]), waits.clone()],
+            "would skip `lead`",
+        ),
+    ] {
+        let mut stage = Stage::new(&[("main", &old[0]), ("child", &old[1])]).await;
+        let run = stage.start("main", json!({})).await.id;
+        let edit = Ballot { fields: entries(json!({"amount": 20})), ..Ballot::of("approve") };
+        stage.engine.client(staff(1)).act(stage.open_task().await.id, TaskAction::Decide(edit)).await.unwrap();
+        let refused = refusal(upgrade(&mut stage, run, &[("main", &new[0]), ("child", &new[1])]).await).to_string();
+        assert!(refused.contains(reason), "{reason}: {refused}");
     }
 }

@@ -123,6 +123,7 @@ pub struct File {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Command {
+    pub language: Option<String>,
     pub name: String,
     /// For a `message_command`.
     pub target: Option<Target>,
@@ -167,6 +168,7 @@ pub struct NodeReply {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Press {
+    pub language: Option<String>,
     pub label: String,
     #[serde(default)]
     pub fields: Map<String, Value>,

@@ -2,11 +2,13 @@
 
 use std::{io::IsTerminal, path::Path, process::ExitCode};
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, ensure};
 use baton_authoring::editing::{Folder, tests_of, write_test};
 use baton_calls::Workers;
 use baton_core::{
+    RunStatus,
     ids::RunId,
+    machine::takeover_bundle,
     pipeline::{Bundle, Catalog},
     recording::Recording,
 };
@@ -27,11 +29,19 @@ use crate::{
 
 /// The most checks that are given up, each at the cost of another try.
 const MOST_GIVEN_UP: usize = 12;
+const UNREPEATABLE: &str = "The pipeline has not changed. The run depended on something that the test does not have, such \
+    as a name or an address that was replaced, or the run's own id. Edit the test to fit.\n\n";
 
 pub async fn run(run: RunId, save: bool, json: bool, global: &Global) -> anyhow::Result<ExitCode> {
     let config = global.config(Needs::Database)?;
     let catalog = Catalog::new(&config.read_pipelines()?);
     let recording = with_records(&config, async |records| Ok(records.recording_of(run).await?)).await?;
+    ensure!(
+        recording.definition != takeover_bundle().id,
+        "this is a live chat with staff, which has no pipeline to test"
+    );
+    let is_calling = recording.runs.iter().any(|run| run.status == RunStatus::Running);
+    ensure!(!is_calling, "this run is in the middle of a call; try again when it waits or has ended");
     let name = &recording.root().pipeline;
     let bundle = catalog.get(name).with_context(|| format!("there is no file of the pipeline `{name}`"))?;
     let postgres = Postgres::throwaway().await?;
@@ -65,7 +75,7 @@ async fn draft(recording: &Recording, bundle: &Bundle, server_url: &str) -> anyh
     for by_trigger in [true, false] {
         let unrecorded =
             "this run's beginning is not in the record: it is older than the records, or was erased or pruned";
-        let mut test = recorded_steps::test(recording, bundle.root(), by_trigger).context(unrecorded)?;
+        let mut test = recorded_steps::test(recording, bundle, by_trigger).context(unrecorded)?;
         for given_up in 0..=MOST_GIVEN_UP {
             let text = write_test(&test);
             let document = Document::parse(&tests_of(&bundle.root().source.file), &text);
@@ -81,7 +91,8 @@ async fn draft(recording: &Recording, bundle: &Bundle, server_url: &str) -> anyh
                 return Ok((note.unwrap_or_default() + text.as_str(), None));
             };
             let step = failed.step;
-            first.get_or_insert_with(|| (text, Some(suite.report(0, failed, false))));
+            let cause = if recording.definition == bundle.id { UNREPEATABLE } else { "" };
+            first.get_or_insert_with(|| (text, Some(format!("{cause}{}", suite.report(0, failed, false)))));
             if recording.definition != bundle.id || !give_up_check(&mut test, step) {
                 break;
             }

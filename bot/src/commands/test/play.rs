@@ -237,7 +237,7 @@ impl Play<'_> {
         Ok(())
     }
 
-    async fn command(&self, Command { name, target, fields, person }: &Command) -> Comparison {
+    async fn command(&self, Command { name, target, fields, person, language }: &Command) -> Comparison {
         let names = || self.suite.commands().map(|trigger| trigger.name.as_str());
         if !names().any(|known| known == name) {
             let usual = || "`/status`, `/cancel`, `/close`, `/new` and `/human` go in a `user` step".to_owned();
@@ -258,11 +258,11 @@ impl Play<'_> {
         });
         let command = UserCommand::Pipeline { name: name.clone(), entries: entries(fields), target };
         let speaker = self.speaker(person.as_deref(), None);
-        self.simulation.send_as(speaker, Content::Command { command, private: false }).await?;
+        self.simulation.send_in(language, speaker, Content::Command { command, private: false }).await?;
         Ok(())
     }
 
-    async fn press(&self, Press { label, fields, person }: &Press) -> Comparison {
+    async fn press(&self, Press { label, fields, person, language }: &Press) -> Comparison {
         let catalog = self.simulation.engine.catalog();
         let Some((number, _)) = catalog.buttons().find(|(_, button)| button.label == *label) else {
             let help = yaml::did_you_mean(label, catalog.buttons().map(|(_, button)| &*button.label));
@@ -273,7 +273,7 @@ impl Play<'_> {
         };
         let command = UserCommand::Pipeline { name: ButtonTrigger::id(number), entries: entries(fields), target: None };
         self.simulation
-            .send_as(self.speaker(person.as_deref(), None), Content::Command { command, private: false })
+            .send_in(language, self.speaker(person.as_deref(), None), Content::Command { command, private: false })
             .await?;
         Ok(())
     }

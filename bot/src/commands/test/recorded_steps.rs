@@ -3,7 +3,7 @@
 use baton_core::{
     call::{Answer, CallRecord, FailureKind, Outcome, RecordedRequest},
     chat::{Attachment, Author, Chat, Message},
-    pipeline::{Beginning, Cause, Pipeline, RunInput, Trigger},
+    pipeline::{Beginning, Bundle, Cause, Pipeline, RunInput, Trigger},
     recording::{Entry, Recording, What},
     task::Task,
 };
@@ -33,7 +33,8 @@ struct Writer<'a> {
 }
 
 /// `by_trigger` has the test begin as the run did. Otherwise it is started with the run's first state.
-pub fn test(recording: &Recording, pipeline: &Pipeline, by_trigger: bool) -> Option<Value> {
+pub fn test(recording: &Recording, bundle: &Bundle, by_trigger: bool) -> Option<Value> {
+    let pipeline = bundle.root();
     let (began_at, _, beginning) = recording.beginning()?;
     let (steps, people, voters, pseudonyms) = Default::default();
     let mut writer = Writer { recording, pipeline, chat: None, steps, people, voters, pseudonyms };
@@ -56,7 +57,10 @@ pub fn test(recording: &Recording, pipeline: &Pipeline, by_trigger: bool) -> Opt
     said.for_each(|message| writer.bot(message));
     let conduct = recording.conduct();
     let own_path = Vec::from_iter(conduct.path.iter().filter(|node| !node.contains('/')));
-    writer.add("expect", json!({ "status": conduct.status, "path": own_path }));
+    // A run that was upgraded may have passed nodes that its definition no longer has.
+    let can_repeat =
+        recording.definition != bundle.id || own_path.iter().all(|node| pipeline.nodes.contains_key(*node));
+    writer.add("expect", json!({ "status": conduct.status, "path": can_repeat.then_some(own_path) }));
     Some(writer.finish(&beginning))
 }
 
@@ -93,10 +97,15 @@ impl Writer<'_> {
                 self.chat = listed(&it.chats).or(on_platform);
                 self.user(&input, &reserved.attachments, language.as_ref());
             }
-            Some(Trigger::Button(it)) => self.add("press", json!({ "label": it.label, "fields": fields })),
+            Some(Trigger::Button(it)) => {
+                self.add("press", json!({ "label": it.label, "fields": fields, "language": language }))
+            }
             Some(it) if let Some(command) = it.command() => {
                 let target = reserved.target.as_ref().map(|target| json!({ "text": target.text, "by": MEMBER }));
-                self.add("command", json!({ "name": command.name, "fields": fields, "target": target }));
+                self.add(
+                    "command",
+                    json!({ "name": command.name, "fields": fields, "target": target, "language": language }),
+                );
             }
             Some(it) if let Some(join) = it.join() => {
                 self.chat = listed(&join.chats);
@@ -172,7 +181,10 @@ impl Writer<'_> {
             self.pipeline.nodes.get(&task.node).into_iter().flat_map(|node| &node.outline.roles).map(|(_, role)| role);
         let (mut edits, roles) = (task.edited_fields(), Vec::from_iter(task.roles.iter().chain(assignees)));
         edits.retain(|_, value| !value.is_null());
-        for vote in task.votes.iter().filter(|vote| task.decision().is_some_and(|last| last.outcome == vote.outcome)) {
+        // Each approver of a test holds every role, so fewer may make the quorum than it took then.
+        let agreeing =
+            task.votes.iter().filter(|vote| task.decision().is_some_and(|last| last.outcome == vote.outcome));
+        for vote in agreeing.rev().take(task.quorum as usize).collect::<Vec<_>>().into_iter().rev() {
             let identity = vote.by.identity.to_string();
             let number = self.voters.iter().position(|it| *it == identity).unwrap_or(self.voters.len());
             self.voters.extend((number == self.voters.len()).then(|| identity.clone()));

@@ -105,7 +105,10 @@ impl RecordedRequest {
     pub fn line(&self) -> String {
         let line = match self {
             Self::Model(_) => "a model's turn".into(),
-            Self::Http { method, url, body, .. } => format!("{method} {url} {}", baton_text::plain(body)),
+            Self::Http { method, url, headers, body } => {
+                let headers = String::from_iter(headers.iter().map(|(name, value)| format!("[{name}: {value}] ")));
+                format!("{method} {url} {headers}{}", baton_text::plain(body))
+            }
             Self::Tool { name, arguments } => format!("{name} {arguments}"),
             Self::Node(request) => format!("{} {}", request.kind, request.arguments),
             Self::Code(digest) => format!("script {digest}"),
@@ -154,9 +157,7 @@ impl CallRecord {
             Ok(answer) => answer,
             Err(failure) => return Self { request, outcome: Outcome::Failure(failure), ms },
         };
-        if let Answer::Model(answer) = &mut answer {
-            answer.tool_calls.iter_mut().for_each(|call| _ = call.parameters.take());
-        }
+
         answer.values().into_iter().for_each(|value| *value = bounded(value.take()));
         Self { request, outcome: Outcome::Answer(answer), ms }
     }

@@ -206,7 +206,8 @@ impl Conversation {
 
     /// Gives the id of the run that serves the request: its own, or the one that it joined.
     pub(super) fn launch(&mut self, mut run: Run, admission: Admission, surface: Surface, world: &mut World) -> RunId {
-        let request = run.key.as_ref().map(|_| self.request_of(&run, world));
+        let is_gathered = run.key.is_some() || run.memory.reserved.target.is_some();
+        let request = is_gathered.then(|| self.request_of(&run, world));
         let signal = match admission {
             Admission::Granted => match run.lacking_inputs() {
                 Some(inputs) => Signal::Fail(format!("it was started without {inputs}")),

@@ -190,7 +190,8 @@ impl Conversation {
             Next::Ask(question) => self.ask(run, question, world)?,
             Next::OpenTask(mut order) => {
                 order.excluded = excluding::resolve(&order.excluded, run, world.directory)?;
-                let deadline = order.deadline;
+                let (deadline, quorum) = (order.deadline, order.card.quorum);
+                run.step().did.push(format!("Asked {quorum} of {}", order.roles.join(", ")));
                 let task = self.open_task(run, *order, world);
                 self.wait(run, Waiting::Task(task), deadline, world);
             }

@@ -1,6 +1,6 @@
 //! Bringing the open task of a run that is being upgraded into line with its edited node.
 
-use serde_json::{Map, json};
+use serde_json::{Map, Value, json};
 
 use super::{Conversation, Halt, Run, Waiting, World, excluding, run_actions::conflict};
 use crate::{
@@ -40,6 +40,14 @@ impl Conversation {
                 field.value = field.accept(&Entry::Value(value)).map_err(|fault| misfit(Fault(fault.message)))?;
                 edited.insert(field.name.clone(), field.value.clone());
             }
+        }
+        let asked = Vec::from_iter(order.form.iter().chain(order.forms.values().flatten()).map(|field| &field.name));
+        let is_edited =
+            |field: &Field| old.revision > 1 && run.state.get(&field.name).unwrap_or(&Value::Null) != &field.value;
+        if let Some(lost) =
+            old.all_fields().into_iter().find(|it| !asked.contains(&&it.name) && !it.value.is_null() && is_edited(it))
+        {
+            return Err(conflict(format!("Staff have edited `{}`, which its task's form no longer has.", lost.name)));
         }
         let card = self.visit(run, None, world, |visit, _| visit.node.behaviour.reword(visit, &edited));
         order.card = card.map_err(misfit)?.unwrap_or(order.card);
@@ -98,7 +106,10 @@ impl Conversation {
         match upgrade {
             TaskUpgrade::Replaced(order) => {
                 let deadline = run.memory.deadline;
+                let revision = run.own_task().and_then(|old| self.tasks.get(&old)).map_or(1, |old| old.revision);
                 let task = self.open_task(run, TaskOrder { deadline, ..*order }, world);
+                // Its form has staff's edits, which only a later revision shows.
+                self.tasks.entry(task).and_modify(|task| task.revision = revision);
                 // Nothing else is left to withdraw.
                 (run.memory.waiting, run.memory.deadline) = (Some(Waiting::Task(task)), deadline);
             }

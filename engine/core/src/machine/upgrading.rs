@@ -78,6 +78,9 @@ impl Conversation {
         let (mut plans, mut notes) = (Vec::new(), Vec::new());
         if served.id != from {
             self.plan_family(id, (&served, served.root()), (&options.renames, world), &mut plans, &mut notes)?;
+            let family = plans.iter().map(|plan| &self.runs[&plan.run.id]);
+            let places = Vec::from_iter(family.map(|run| (&*run.pipeline.name, &*run.node)));
+            self.runs[&id].bundle.check_moves(&served, &options.renames, &places).map_err(conflict)?;
         }
         if retries {
             self.check_retry(plans.first().map_or(self.run(id), |plan| Ok(&plan.run))?, world)?;
@@ -230,9 +233,7 @@ impl Conversation {
             next => plan.next = next,
         }
         notes.extend(match (&plan.next, &run.memory.waiting) {
-            (Next::Ask(_), _) => {
-                Some("The user is asked again, because an option that they were offered is gone.".into())
-            }
+            (Next::Ask(_), _) => Some("The user is asked again, because the old question no longer fits.".into()),
             (Next::Leave(_), _) => Some(format!("The new condition of `{}` holds, so it goes on at once.", run.node)),
             (_, Some(Waiting::Answer { .. })) if node_edit.changes("/text") => {
                 Some("Its open question stays as it was asked.".into())

@@ -94,8 +94,8 @@ pub(crate) fn remember<'a>(masks: &mut Vec<Mask>, rule: Rule, through: i64, find
     masks.push(Mask { rule, through, found });
 }
 
-/// An edit takes the place of a message that was checked, so the rules cover it too.
-pub(crate) fn extend_to(masks: &mut [Mask], through: i64) {
+/// Has the rules cover later messages that no guardrail will check, such as an edit.
+pub fn extend_to(masks: &mut [Mask], through: i64) {
     masks.iter_mut().for_each(|mask| mask.through = through);
 }
 

@@ -120,7 +120,8 @@ impl Behaviour for Ask {
             field.accept(&Entry::Value(answer.clone())).map_err(|it| format!("an answer no longer fits: {it}"))?;
         }
         let offered = |node: &Value| node["options"].as_array().cloned().unwrap_or_default();
-        if offered(edit.old).iter().any(|option| !offered(edit.new).contains(option)) {
+        let asks_for_another_key = edit.changes("/text") && edit.changes("/output");
+        if asks_for_another_key || offered(edit.old).iter().any(|option| !offered(edit.new).contains(option)) {
             return self.enter(visit);
         }
         if edit.changes("/timeout") {

@@ -9,6 +9,8 @@ use crate::{
     pipeline::{Behaviour, Fault, Next, NodeResult, Outliner, Visit, evaluate_all, fit_to_store},
 };
 
+const RECORDED_CHARACTERS: usize = 500;
+
 /// Broadcasts an event, which wakes waits and starts the pipelines that it triggers.
 #[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -34,6 +36,7 @@ impl Behaviour for EmitEvent {
     fn enter(&self, visit: &mut Visit) -> NodeResult {
         let name = event_name(visit, &self.emit_event.name)?;
         let payload = event_payload(evaluate_all(&self.emit_event.payload, visit)?.into())?;
+        visit.step.did.push(baton_text::shorten(&format!("Emitted {name} {payload}"), RECORDED_CHARACTERS));
         visit.events.push((name, payload));
         Ok(Next::done())
     }

@@ -42,7 +42,7 @@ struct Call {
     json: Option<Expression>,
     /// Or a form. Its values are expressions, and nested ones are sent as `a[b][0]=`.
     urlencoded: Option<Expression>,
-    /// Or any text. Its type is `text/plain` unless a header gives another.
+    /// Or any text. Its type is `text/plain` unless a header gives another, for which its values are escaped.
     body: Option<Template>,
 }
 
@@ -89,7 +89,12 @@ impl Behaviour for Http {
         let body = match (urlencoded, body) {
             (Some(form), _) => Some(HttpBody::form(&form.evaluate(visit)?)?),
             (_, Some(text)) => {
-                Some(HttpBody { text: visit.render(text)?, media_type: "text/plain; charset=utf-8".into() })
+                let given = headers.iter().find(|(name, _)| name.eq_ignore_ascii_case("content-type"));
+                let given = given.map(|(_, value)| visit.render(value)).transpose()?.unwrap_or_default();
+                Some(HttpBody {
+                    text: text.render_body(visit, &given)?,
+                    media_type: "text/plain; charset=utf-8".into(),
+                })
             }
             _ => None,
         };

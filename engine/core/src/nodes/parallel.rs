@@ -153,8 +153,8 @@ impl Behaviour for Parallel {
     fn upgrade(&self, visit: &mut Visit, edit: &NodeEdit) -> NodeResult {
         let calls = (0..=self.branches.len()).map(|slot| format!("/branches/{slot}")).chain(["/subprocess".into()]);
         let changes = |field: &str| calls.clone().any(|call| edit.changes(&format!("{call}/{field}")));
-        if changes("name") {
-            return Err(Fault("it now starts other children".into()));
+        if changes("name") || changes("inputs") {
+            return Err(Fault("its children have begun, and it now starts others or gives them other inputs".into()));
         }
         if changes("outputs") && visit.recall::<Progress>()?.tally.ended > 0 {
             return Err(Fault("`outputs` has changed, and some children have given theirs already".into()));

@@ -57,7 +57,10 @@ impl Behaviour for Subprocess {
     }
 
     fn upgrade(&self, _: &mut Visit, edit: &NodeEdit) -> NodeResult {
-        if edit.changes("/subprocess/name") { Err(Fault("it now starts another child".into())) } else { Ok(Next::Stay) }
+        match edit.changes("/subprocess/name") || edit.changes("/subprocess/inputs") {
+            true => Err(Fault("its child has begun, and it now starts another or gives it other inputs".into())),
+            false => Ok(Next::Stay),
+        }
     }
 
     fn patched_inputs(&self, visit: &mut Visit, _: usize) -> Vec<String> {

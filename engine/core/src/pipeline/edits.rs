@@ -152,6 +152,13 @@ impl<'a> Edit<'a> {
         {
             return Err(format!("It lacks the new required input `{key}`."));
         }
+        // A key that has gone while another has come may well have been renamed.
+        let is_lost = |key: &&String| old.key(key).is_some() && new.key(key).is_none() && !state[*key].is_null();
+        let is_new = |key: &&String| old.key(key).is_none() && !state.contains_key(*key);
+        let needed = new.keys().map(|(key, _)| key).filter(is_new).find(|key| is_read(key) && !is_yet_to_come(key));
+        if let Some((lost, needed)) = state.keys().find(is_lost).zip(needed) {
+            return Err(format!("It has `{lost}`, which is gone, and lacks `{needed}`, which is new."));
+        }
         // A default that nothing can have replaced is a setting of the pipeline's, and follows the file.
         let is_setting = |key: &str, value: &Value| {
             old.state.contains_key(key) && old.defaults().get(key) == Some(value) && !self.old.is_written_by_a_node(key)
@@ -172,16 +179,17 @@ impl<'a> Edit<'a> {
     /// What a run at `node` has passed, and so will not get of this edit. The error says why it cannot go on at all.
     pub(crate) fn check_way(&self, node: &str) -> Result<Vec<String>, String> {
         let here = self.name_of(node);
-        let (was_ahead, is_ahead, is_before) =
-            (self.old.ahead_of(node), self.new.ahead_of(here), self.new.before(here));
+        let (is_ahead, is_before) = (self.new.ahead_of(here), self.new.before(here));
         let (twins, mut notes) = (self.lost_nodes(), Vec::new());
         for passed in self.old.before(node) {
             let name = twins.get(passed).copied().flatten().unwrap_or(self.name_of(passed));
-            if is_ahead.contains(name) && !is_before.contains(name) && !was_ahead.contains(passed) {
+            if is_ahead.contains(name) && !is_before.contains(name) {
                 return Err(format!("It is past `{passed}`, which now comes after `{here}` and would be done again."));
             }
             if is_before.contains(name) && !twins.contains_key(passed) && self.of_node(passed).changes("") {
-                notes.push(format!("`{name}` has changed, but is not done again."));
+                let is_choice = self.new.nodes[name].outline.routes_itself;
+                let more = if is_choice { " The run stays on the way that it took, even past a task." } else { "" };
+                notes.push(format!("`{name}` has changed, but is not done again.{more}"));
             }
         }
         let was_before = self.old.before(node);
@@ -190,7 +198,7 @@ impl<'a> Edit<'a> {
             is_before.iter().filter(|it| !is_twin(it) && self.former(it).is_none_or(|it| !was_before.contains(it)))
         {
             let outline = &self.new.nodes[*name].outline;
-            if (outline.opens_tasks || !outline.children.is_empty()) && !self.new.reaches_avoiding(here, name) {
+            if outline.opens_tasks || !outline.children.is_empty() {
                 return Err(format!(
                     "It would skip `{name}`, which now comes before `{here}` and may need an approval."
                 ));
@@ -199,4 +207,41 @@ impl<'a> Edit<'a> {
         }
         Ok(notes)
     }
+}
+
+impl Bundle {
+    /// Refuses if a node that acts on the world is gone from behind a run while one of its type is new ahead, since it may
+    /// have been moved there. `places` has the pipeline and the node of each active run of the family.
+    pub(crate) fn check_moves(&self, new: &Self, renames: &Renames, places: &[(&str, &str)]) -> Result<(), String> {
+        let places_in = |pipeline: &Pipeline| {
+            Vec::from_iter(places.iter().filter(|(name, _)| *name == pipeline.name).map(|(_, node)| *node))
+        };
+        let (mut gone, mut added) = (Vec::new(), Vec::new());
+        for old in self.pipelines() {
+            let (places, edit) = (places_in(old), new.find(&old.name, None).map(|new| Edit { old, new, renames }));
+            let is_behind = |name: &str| places.is_empty() || places.iter().any(|at| old.before(at).contains(name));
+            let is_gone = |name: &str| edit.is_none_or(|edit| !edit.new.nodes.contains_key(edit.name_of(name)));
+            gone.extend(old.nodes.iter().filter(|(name, node)| acts(node) && is_gone(name) && is_behind(name)));
+        }
+        for new in new.pipelines() {
+            let (places, edit) = (places_in(new), self.find(&new.name, None).map(|old| Edit { old, new, renames }));
+            let is_ahead = |name: &str| match edit.filter(|_| !places.is_empty()) {
+                Some(edit) => places.iter().any(|at| new.ahead_of(edit.name_of(at)).contains(name)),
+                None => true,
+            };
+            let is_new = |name: &str| edit.is_none_or(|edit| edit.former(name).is_none());
+            added.extend(new.nodes.iter().filter(|(name, node)| acts(node) && is_new(name) && is_ahead(name)));
+        }
+        let mut pairs = gone.iter().flat_map(|gone| added.iter().map(move |added| (gone, added)));
+        pairs.find(|((_, gone), (_, added))| gone.kind == added.kind).map_or(Ok(()), |((gone, _), (added, _))| {
+            Err(format!(
+                "It may have done `{gone}`, which is gone, and the new `{added}` could do that again. \
+                 If they have nothing to do with each other, make the two changes one after the other."
+            ))
+        })
+    }
+}
+
+fn acts(node: &Node) -> bool {
+    ["http", "tool", "action", "emit_event"].contains(&&*node.kind)
 }

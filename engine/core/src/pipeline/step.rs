@@ -32,6 +32,9 @@ pub struct Step {
     /// The `seq` of each message that it sent.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub said: Vec<i64>,
+    /// Whom it asked to decide and which events it emitted, a line each.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub did: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     #[schema(ignore)]
     pub inputs: Vec<RunInput>,
@@ -56,6 +59,7 @@ impl Step {
         self.logs.extend(later.logs);
         self.calls.extend(later.calls);
         self.said.extend(later.said);
+        self.did.extend(later.did);
         if let Some(more) = later.usage {
             let usage = self.usage.get_or_insert_default();
             usage.input_tokens += more.input_tokens;

@@ -8,7 +8,7 @@ use std::{
 use baton_text::{json, shorten};
 use indexmap::IndexMap;
 use minijinja::{
-    AutoEscape, Environment, Error, ErrorKind, Output, State, UndefinedBehavior, Value,
+    AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Output, State, UndefinedBehavior, Value,
     value::{Enumerator, Kwargs, Object, StringInput, ValueKind},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
@@ -27,6 +27,8 @@ const MAX_RECURSION: usize = 100;
 pub(super) const EMPTY_VALUE: &str = "\u{1}";
 /// Set when a URL is rendered, to whether its first value stays as it is. No template can spell this name.
 const URL_MODE: &str = "url mode";
+/// Set when a request's body is rendered, to its media type.
+const BODY_MODE: &str = "body mode";
 const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) type Context = BTreeMap<String, Value>;
@@ -107,6 +109,11 @@ pub(super) fn url_mode(first_value_is_configured: bool) -> Context {
     Context::from([(URL_MODE.to_owned(), first_value_is_configured.into())])
 }
 
+pub(super) fn body_mode(media_type: &str) -> Context {
+    let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
+    Context::from([(BODY_MODE.to_owned(), essence.into())])
+}
+
 pub(super) fn from_json(value: &serde_json::Value) -> Value {
     use serde_json::Value as Json;
     match value {
@@ -173,6 +180,17 @@ struct ValuesPrinted(usize);
 
 fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Error> {
     let text = display(state, value)?;
+    if let Some(media_type) = state.lookup(BODY_MODE).as_ref().and_then(Value::as_str).filter(|_| !value.is_safe()) {
+        return Ok(match media_type {
+            _ if media_type.ends_with("json") && value.as_str().is_some() => {
+                let quoted = serde_json::Value::from(text).to_string();
+                output.write_str(&quoted[1..quoted.len() - 1])
+            }
+            _ if media_type.ends_with("xml") || media_type.ends_with("html") => write!(output, "{}", HtmlEscape(&text)),
+            "application/x-www-form-urlencoded" => write!(output, "{}", utf8_percent_encode(&text, RESERVED_IN_URLS)),
+            _ => output.write_str(&text),
+        }?);
+    }
     let Some(first_is_configured) = state.lookup(URL_MODE).filter(|mode| !mode.is_undefined()) else {
         return Ok(output.write_str(&text)?);
     };

@@ -125,6 +125,11 @@ impl Template {
         Ok(url.replace(EMPTY_VALUE, ""))
     }
 
+    /// Renders a request's body. Each value that is not marked `safe` is escaped as `media_type` needs.
+    pub fn render_body(&self, scope: &dyn Scope, media_type: &str) -> Result<String, EvalError> {
+        self.render_with(scope, &mut jinja::body_mode(media_type))
+    }
+
     /// Adds what the template reads to `context`.
     fn render_with(&self, scope: &dyn Scope, context: &mut jinja::Context) -> Result<String, EvalError> {
         let body = self.0.body.as_ref().map_err(|error| self.failure(&error.message))?;

@@ -34,10 +34,14 @@ async fn the_example_hands_off_and_answers_by_itself_once_staff_have_saved_an_ar
 
     let task = dee.open_tasks(2).await.into_iter().find(|it| it["requester"]["name"] == "Ana").unwrap();
     assert_eq!(task["title"], "Norway");
+    scene.ana.say("Write to ana@mail.test");
+    baton_testkit::baton::until("her message", async || timeline(&dee, &task).await.to_string().contains("Write to"))
+        .await;
     model.will(Reply::text("We ship within the EU."));
     let path = format!("/api/v1/tasks/{}/suggestion", task["id"].as_str().unwrap());
     assert_eq!(dee.post(&path, json!({})).await.expect(200)["text"], "We ship within the EU.");
     has(&model.request(2).await.last_user_text(), "2 to 4 working days");
+    crate::chat::scene::lacks(&model.request(2).await.dialogue(), "mail.test");
     act(&dee, &task, "replies", json!({"text": "Hi Ana, Norway takes a week. KT5120 goes to ana@mail.test."})).await;
     has(&scene.ana.dm().shows("takes a week").await.text, "KT5120");
     assert!(!scene.ana.dm().texts().iter().any(|it| it.contains("Probably") || it.contains("within the EU")));

@@ -219,8 +219,9 @@ impl Prompt {
         carry_on(visit, progress, turn, next)
     }
 
-    fn finish_with_text(&self, visit: &mut Visit, answer: ModelAnswer) -> NodeResult {
+    fn finish_with_text(&self, visit: &mut Visit, mut answer: ModelAnswer) -> NodeResult {
         if answer.ending == Ending::CutShort {
+            answer.text.push('…');
             visit.step.logs.push("The answer was cut short by the limit on tokens.".into());
         }
         let text = Markdown::from(&answer.text);

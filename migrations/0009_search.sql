@@ -3,7 +3,7 @@
 -- No table is rewritten here. The new columns begin as null, and `engine/src/db/search.rs` fills them a page at a time. That
 -- rewrites each row that had words, so none stay behind in a dropped column, where erasing could not reach them.
 
-drop index activity_by_word, activity_by_any_word;
+drop index activity_by_word;
 alter table messages drop column words;
 alter table tasks drop column words;
 drop function search_words;

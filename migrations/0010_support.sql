@@ -1,4 +1,4 @@
--- Tickets, the list of conversations, contacts, ratings, saved replies and snoozes.
+-- Tickets, the list of conversations, contacts, ratings, saved replies, snoozes and knowledge.
 
 alter table conversations add last_message_at timestamptz, add last_user_seq bigint not null default 0;
 update conversations
@@ -83,3 +83,29 @@ create table joined_requests (
 alter table outbox add column is_greeting boolean not null default false;
 drop index outbox_by_destination;
 create index outbox_by_destination on outbox (destination, is_greeting, id) where destination > '';
+
+-- Knowledge: what staff write, the vectors of passages, and the unanswered questions that staff have dealt with.
+create table articles (
+    id uuid primary key,
+    base text not null,
+    title text not null,
+    text text not null,
+    -- Grows with each change, so that nobody overwrites what they have not seen.
+    revision bigint not null,
+    updated_at timestamptz not null,
+    updated_by text not null
+);
+
+create table embeddings (
+    -- Derived from the model's name and the text.
+    id uuid primary key,
+    -- A signed byte for each number. It is null while a process is asking for it.
+    vector bytea,
+    -- When it was last in use, to within a week; or when that process began to ask.
+    used_at timestamptz not null default now()
+);
+alter table embeddings alter vector set storage main;
+
+create table dismissed_questions (
+    activity_id bigint primary key
+);
