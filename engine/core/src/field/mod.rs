@@ -1,5 +1,6 @@
 //! A form field, and the one validation that the web, the API, both chat platforms and webhooks share.
 
+mod currencies;
 mod declaration;
 mod guided_form;
 mod numbers;
@@ -238,6 +239,9 @@ impl Field {
             } else {
                 |it| &it.answer_not_number
             }));
+        }
+        if let Some(currency) = currencies::other_than_typed(&self.label, typed) {
+            return Err(Wording::of(|it| &it.answer_other_currency).with("currency", currency));
         }
         readings.retain(|number| self.kind != Kind::Integer || !number.has_fraction());
         if let Some(options) = self.options.as_ref().filter(|_| readings.len() > 1) {

@@ -7,6 +7,7 @@ use baton_text::json::MAX_SAFE_INTEGER;
 use regex::Regex;
 use serde_json::Value;
 
+use super::currencies::CURRENCY;
 use crate::phrases::Wording;
 
 /// More than any number that can be kept, with its separators and currency.
@@ -21,9 +22,6 @@ const NOTATIONS: [(char, &[char]); 3] = [
     (',', &['.', ' ', '\'']),
     (ARABIC_POINT, &[ARABIC_SEPARATOR, ',', ' ']),
 ];
-
-/// Only whole units: `40 cents` and `5k` are other amounts than 40 and 5.
-const CURRENCY: &str = r"[\p{Sc}--[¢￠₥]]|(?:us|ca|au|nz|hk|nt|mx|[acrs])\$|(?:euro|dollar|franc|peso|rupee)s?|yen|yuan|kr\.?|rs\.?|zł|kč|lei|руб\.?|грн|円|元|원|aed|ars|aud|bdt|bgn|brl|cad|chf|clp|cny|cop|czk|dkk|egp|eur|gbp|hkd|huf|idr|ils|inr|isk|jpy|kes|krw|kwd|kzt|mad|mxn|myr|ngn|nok|nzd|pen|php|pkr|pln|qar|rmb|ron|rsd|rub|sar|sek|sgd|thb|try|twd|uah|usd|vnd|zar";
 
 /// The digits, with what may stand around them: a sign, a currency, the `,-` of a round amount, and a full stop.
 static AMOUNT: LazyLock<Regex> = LazyLock::new(|| {

@@ -31,6 +31,22 @@ fn a_number_with_one_meaning_is_read() {
 }
 
 #[test]
+fn an_amount_in_another_currency_than_the_labels_is_refused() {
+    for (label, taken, refused) in [
+        ("Amount (USD)", "40|$40|US$40|40 usd|40 dollars", "€40|40 CAD|40 yen|40円|R$40"),
+        ("Refund in euros", "40|40€|EUR 40|40 Euro.", "$40|40 kr.|40 try"),
+        ("Price, $", "$40|40 CAD|40 pesos", "£40|Rs. 40"),
+        ("Amount to try", "40|€40", ""),
+    ] {
+        let field = Field { label: label.into(), ..field(Kind::Number) };
+        taken.split('|').for_each(|text| assert_eq!(typed(&field, text), Ok(json!(40)), "{label}: {text}"));
+        for text in refused.split_terminator('|') {
+            assert!(typed(&field, text).is_err_and(|it| it.contains("must be in ")), "{label}: {text}");
+        }
+    }
+}
+
+#[test]
 fn anything_else_is_refused() {
     let texts = "5k|5 M|40 cents|40¢|40%|(40)|12 50|1,2,3|1.2.3|1,00.5|10-20|10²|½|1/2|--5|-$-5|NaN|inf|0x10|$|.|31.12.2030|12\n345";
     for text in texts.split('|') {

@@ -111,6 +111,7 @@ phrases! {
     answer_not_object: "must be an object, in JSON ({error})",
     answer_two_numbers: "can be read in two ways. Write {first} or {second}, whichever you mean",
     answer_two_lists: "can be read in two ways. Put a space after each comma that parts two items",
+    answer_other_currency: "must be in {currency}",
     answer_too_precise: "has too many digits to be kept exactly",
     answer_too_small: "must be at least {limit}",
     answer_too_large: "must be at most {limit}",

@@ -1,10 +1,10 @@
 //! From a question that the documents do not answer to an article that does.
 
-use baton_testkit::{chat::Platform, model::Reply};
+use baton_testkit::{baton::until, chat::Platform, model::Reply};
 use serde_json::json;
 
 use super::sourced;
-use crate::chat::scene::{Scene, act, has, timeline};
+use crate::chat::scene::{Scene, act, has, lacks, timeline};
 
 const EXAMPLE: &str = include_str!("../../../../examples/support/pipelines/support.yaml");
 
@@ -34,14 +34,10 @@ async fn the_example_hands_off_and_answers_by_itself_once_staff_have_saved_an_ar
 
     let task = dee.open_tasks(2).await.into_iter().find(|it| it["requester"]["name"] == "Ana").unwrap();
     assert_eq!(task["title"], "Norway");
-    scene.ana.say("Write to ana@mail.test");
-    baton_testkit::baton::until("her message", async || timeline(&dee, &task).await.to_string().contains("Write to"))
-        .await;
     model.will(Reply::text("We ship within the EU."));
     let path = format!("/api/v1/tasks/{}/suggestion", task["id"].as_str().unwrap());
     assert_eq!(dee.post(&path, json!({})).await.expect(200)["text"], "We ship within the EU.");
     has(&model.request(2).await.last_user_text(), "2 to 4 working days");
-    crate::chat::scene::lacks(&model.request(2).await.dialogue(), "mail.test");
     act(&dee, &task, "replies", json!({"text": "Hi Ana, Norway takes a week. KT5120 goes to ana@mail.test."})).await;
     has(&scene.ana.dm().shows("takes a week").await.text, "KT5120");
     assert!(!scene.ana.dm().texts().iter().any(|it| it.contains("Probably") || it.contains("within the EU")));
@@ -67,6 +63,29 @@ async fn the_example_hands_off_and_answers_by_itself_once_staff_have_saved_an_ar
     let path = format!("/api/v1/articles/{}", article["id"].as_str().unwrap());
     dee.post(&path, json!({"title": "Norway", "text": "Two weeks.", "revision": 1})).await.expect(200);
     dee.post(&path, json!({"title": "Norway", "text": "Ten days.", "revision": 1})).await.expect(409);
+}
+
+#[tokio::test]
+async fn a_suggestion_is_drafted_without_what_a_guardrail_masks() {
+    let pipeline = "
+triggers: [{type: message}]
+entry_point: screen
+nodes:
+  - {name: screen, type: guardrail, checks: [pii], output: masked, transitions: {pass: staff, fail: staff}}
+  - {name: staff, type: hitl, takeover: true, assignee: billing-managers, transition: END}
+";
+    let scene = super::with_documents(Platform::Telegram, pipeline).await;
+    let (model, token) = (scene.with_model().await, scene.with_support().await);
+    let server = scene.serve().await;
+    let dee = server.api(&token);
+    scene.ana.say("How do I descale it? I am ana@mail.test");
+    let task = dee.open_tasks(1).await.remove(0);
+    scene.ana.say("Or write to bo@mail.test");
+    until("her message", async || timeline(&dee, &task).await.to_string().contains("Or write to")).await;
+    model.will(Reply::text("With vinegar."));
+    dee.post(&format!("/api/v1/tasks/{}/suggestion", task["id"].as_str().unwrap()), json!({})).await.expect(200);
+    has(&model.request(0).await.dialogue().concat(), "Or write to");
+    lacks(&model.request(0).await.dialogue(), "mail.test");
 }
 
 #[tokio::test]

@@ -1,9 +1,10 @@
 //! What a release has stored survives a backup and a restore, and opens in every later release.
 //!
 //! Before a release, `BATON_WRITE_FIXTURE=1 cargo test --test e2e stored_data::a_backup` adds its fixture. A fixture
-//! holds what `waits` and `records` stored on that day, so add to what they check and never take from it.
+//! holds what `waits`, `records` and `support` stored on that day, so add to what they check and never take from it.
 
 mod records;
+mod support;
 mod waits;
 
 use std::path::{Path, PathBuf};
@@ -79,6 +80,9 @@ async fn restore_and_check(backup: &Path) {
     let project = project().with_database().await;
     project.run(&["restore", backup.to_str().unwrap()]).await.success();
     records::check(&project).await;
+    if !backup.ends_with("0.1.0.backup") {
+        support::check(&project).await;
+    }
     waits::finish(&project).await;
 }
 
@@ -86,6 +90,7 @@ async fn restore_and_check(backup: &Path) {
 async fn a_backup_is_restored_whole() {
     let project = project().with_database().await;
     records::store(&project).await;
+    support::store(&project).await;
     waits::leave(&project).await;
     project.run(&["backup", "all.backup"]).await.success();
     let backup = project.path().join("all.backup");

@@ -29,8 +29,8 @@ const WAITS: [(&str, &str); 13] = [
 ];
 
 /// Stands in for every outside service. Until it is mended its connections drop, but for the agent's first turn.
-struct Service {
-    is_mended: bool,
+pub struct Service {
+    pub is_mended: bool,
 }
 
 #[async_trait::async_trait]
