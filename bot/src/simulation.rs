@@ -90,7 +90,10 @@ impl Simulation {
         while task.is_open() {
             let settings = self.engine.settings();
             let number = settings.roles.values().map(|role| role.members.len()).sum::<usize>() + 1;
-            let approver = self.staff(&format!("Approver {number}"), &task.roles[..task.roles.len().min(1)]);
+            let lacking =
+                task.tally_by_role(&ballot.outcome).into_iter().find(|(_, has, needs)| *has < *needs as usize);
+            let role = lacking.map(|(role, ..)| role.to_owned()).or_else(|| task.roles.first().cloned());
+            let approver = self.staff(&format!("Approver {number}"), role.as_slice());
             task = self.engine.client(approver).act(task.id, TaskAction::Decide(ballot.clone())).await?.task;
         }
         Ok(task)

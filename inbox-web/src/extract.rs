@@ -73,7 +73,7 @@ pub async fn anonymous_body(request: &mut Request, limit: usize) -> Answer<Vec<u
 /// The request again, and a copy of its body. Every form but those for signing in has passed the check of its session.
 pub async fn read_form(mut request: Request) -> Answer<(Request, Bytes)> {
     // An upload is no form, and has its token in a header.
-    if request.uri().path().ends_with("/files") {
+    if let ["", "tasks", _, "files"] = Vec::from_iter(request.uri().path().split('/'))[..] {
         return Ok((request, Bytes::new()));
     }
     let body = match request.uri().path().starts_with("/sign-in") {

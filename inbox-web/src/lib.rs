@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub use self::{
     present::replay::replay_page,
+    security::bearer_token,
     server::serve,
     settings::WebSettings,
     test_runner::{DraftedTest, TestRunner},

@@ -62,6 +62,12 @@ pub fn local_path(target: &str) -> &str {
     if local { target } else { "/" }
 }
 
+/// The token in a request's `Authorization` header.
+pub fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let (scheme, token) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -28,21 +28,18 @@ pub struct CardRenderer<'a> {
     pub link: String,
 }
 
-/// `send_back` as "Send back".
+/// The words on an outcome's button.
 pub fn label(outcome: &str, task: &Task, phrases: &Phrases) -> String {
-    let words = outcome.replace('_', " ");
-    let mut letters = words.trim().chars();
-    match (outcome, letters.next()) {
-        ("approve", _) => phrases.button_approve.clone(),
-        ("reject", _) => phrases.button_reject.clone(),
-        ("done", _) if task.kind == TaskKind::Takeover => phrases.button_hand_back.clone(),
-        (_, Some(first)) => first.to_uppercase().chain(letters).collect(),
-        (_, None) => "…".into(),
+    match outcome {
+        "approve" => phrases.button_approve.clone(),
+        "reject" => phrases.button_reject.clone(),
+        "done" if task.kind == TaskKind::Takeover => phrases.button_hand_back.clone(),
+        _ => Some(baton_text::label(outcome)).filter(|label| !label.is_empty()).unwrap_or_else(|| "…".into()),
     }
 }
 
 fn one_line(text: &str, limit: usize) -> String {
-    shorten(&text.split_whitespace().collect::<Vec<_>>().join(" "), limit)
+    shorten(&baton_text::one_line(text), limit)
 }
 
 fn tone(outcome: &str) -> Tone {

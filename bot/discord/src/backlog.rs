@@ -33,7 +33,7 @@ pub struct Backlog {
     handler: Arc<InboundHandler>,
     reader: Arc<Reader>,
     queue: KeyedQueue<ChannelId, ()>,
-    /// The last message of each gap that is at the end of its lane and not begun, and so can still grow.
+    /// The last message of each gap that is at the end of its channel's queue and not begun, and so can still grow.
     open_gaps: Arc<Mutex<HashMap<ChannelId, Arc<AtomicU64>>>>,
     gap_turns: Arc<Semaphore>,
     interactions: Arc<Semaphore>,

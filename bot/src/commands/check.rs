@@ -3,10 +3,11 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use baton_core::{check::check_paths, load::is_pipeline_file};
+use baton_text::count;
 
 use super::{
     arguments::{Global, existing_path},
-    output::{count, explain, in_colour, print},
+    output::{explain, in_colour, print},
 };
 
 #[derive(clap::Args)]

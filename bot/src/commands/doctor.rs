@@ -7,11 +7,9 @@ use baton_chat::doctor::{Finding, Verdict};
 use baton_core::{check::check_paths, pipeline::Catalog};
 use baton_engine::operations::probe_database;
 use baton_knowledge::Base;
+use baton_text::count;
 
-use super::{
-    arguments::Global,
-    output::{count, print},
-};
+use super::{arguments::Global, output::print};
 use crate::{
     config::{Config, Needs},
     platforms,

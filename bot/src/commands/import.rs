@@ -3,11 +3,9 @@
 use std::{path::PathBuf, process::ExitCode};
 
 use baton_authoring::import::{Imported, import};
+use baton_text::count;
 
-use super::{
-    arguments::existing_file,
-    output::{count, print},
-};
+use super::{arguments::existing_file, output::print};
 
 #[derive(clap::Args)]
 pub struct Args {

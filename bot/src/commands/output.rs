@@ -34,7 +34,3 @@ pub fn ask(question: &str) -> io::Result<String> {
     eprint!("{question} ");
     Ok(io::stdin().lines().next().transpose()?.unwrap_or_default().trim().to_owned())
 }
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}

@@ -4,11 +4,12 @@ use std::{io::IsTerminal, process::ExitCode};
 
 use baton_core::{RunStatus, ids::RunId, machine::UpgradeOptions};
 use baton_engine::runs::{RunGroup, UpgradeReport};
+use baton_text::count;
 
 use super::{
     arguments::{Global, expect_pipeline},
     database::with_engine,
-    output::{confirm, count, print},
+    output::{confirm, print},
 };
 use crate::config::Needs;
 

@@ -98,10 +98,10 @@ impl Intake {
             warn!(update = id, "skipped a Telegram update of an unknown shape");
             return self.queue.push((None, None), async move { id });
         };
-        let lane = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
+        let sender = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
         let handled =
             updates::handle(self.telegram.clone(), self.handler.clone(), self.me.clone(), update, raw.clone());
-        self.queue.push(lane, async move {
+        self.queue.push(sender, async move {
             if AssertUnwindSafe(handled).catch_unwind().await.is_err() {
                 error!(update = id, "a Telegram update could not be handled, and is skipped");
             }

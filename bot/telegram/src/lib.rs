@@ -119,6 +119,7 @@ impl Telegram {
         chat: &Chat,
         file: &File,
         reply: Option<ReplyParameters>,
+        is_silent: bool,
     ) -> Result<MessageId, RequestError> {
         let (id, input) = (
             ChatId(chat.id.parse().unwrap_or_default()),
@@ -130,6 +131,7 @@ impl Telegram {
         if matches!(&*file.media_type, "image/jpeg" | "image/png" | "image/webp") && file.bytes.len() <= PHOTO_BYTES {
             let mut request = self.patient.send_photo(id, input.clone());
             (request.message_thread_id, request.reply_parameters) = (topic(chat), reply.clone());
+            request.disable_notification = is_silent.then_some(true);
             match sent(self.in_turn(id, request).await) {
                 Err(error) if errors::is_bad_request(&error) => {}
                 outcome => return outcome,
@@ -137,6 +139,7 @@ impl Telegram {
         }
         let mut request = self.patient.send_document(id, input);
         (request.message_thread_id, request.reply_parameters) = (topic(chat), reply);
+        request.disable_notification = is_silent.then_some(true);
         sent(self.in_turn(id, request).await)
     }
 
@@ -257,7 +260,7 @@ impl PlatformApi for Telegram {
             request
         };
         let sent = match &post.file {
-            Some(file) => self.send_file(&chat, file, reply.clone()).await,
+            Some(file) => self.send_file(&chat, file, reply.clone(), post.is_silent).await,
             None => self.write(id, post, request).await,
         };
         Ok(SentMessage { id: sent.map_err(failure)?.to_string(), chat })

@@ -3,7 +3,6 @@
 use std::{cmp::Reverse, sync::LazyLock};
 
 use indexmap::IndexMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 use url::Url;
@@ -17,8 +16,6 @@ const MIN_DECLARED_LEN: usize = 4;
 
 /// Keys, headers and variables often hold a plain word, such as Ollama's dummy key `ollama`.
 const MIN_INFERRED_LEN: usize = 8;
-
-const ESCAPED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 static SECRET_NAME: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("(?i)key|token|secret|pass|credential|auth|cookie").expect("a valid pattern"));
@@ -75,7 +72,7 @@ impl Secrets {
         }
         let quoted = Value::from(secret).to_string();
         let in_json = &quoted[1..quoted.len() - 1];
-        let in_url = utf8_percent_encode(secret, ESCAPED_IN_URLS).to_string();
+        let in_url = baton_text::percent_encoded(secret).to_string();
         for spelling in [secret, &in_url, in_json, &in_json.replace('/', "\\/")] {
             if !self.spellings.iter().any(|known| known == spelling) {
                 self.spellings.push(spelling.to_owned());

@@ -7,6 +7,7 @@ pub mod call;
 pub mod chat;
 pub mod check;
 pub mod field;
+pub mod graph;
 pub mod ids;
 pub mod limits;
 pub mod load;

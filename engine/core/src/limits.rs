@@ -47,6 +47,7 @@ pub const DOCUMENT_BYTES: usize = 50 << 20;
 pub const PASSAGES: usize = 100;
 /// A longer query is searched by its start.
 pub const QUERY_CHARACTERS: usize = 1_000;
+pub const ARTICLE_TITLE_CHARACTERS: usize = 200;
 /// One request's body or one reply, in the trace.
 pub(crate) const RECORDED_BYTES: usize = 1 << 20;
 

@@ -121,7 +121,7 @@ impl SlashCommand {
         });
         let mut commands = IndexMap::new();
         for mut slash_command in added.chain(own_commands) {
-            slash_command.description = slash_command.description.split_whitespace().collect::<Vec<_>>().join(" ");
+            slash_command.description = baton_text::one_line(&slash_command.description);
             if slash_command.description.is_empty() {
                 slash_command.description.clone_from(&slash_command.name);
             }

@@ -85,7 +85,7 @@ fn cut(mut rest: &str, size: usize, by_lines: bool) -> impl Iterator<Item = &str
         let ideal = left / left.div_ceil(size).max(1);
         let places = (0..).zip(rest.char_indices()).skip(ideal / 2).take(ideal).filter(|(count, _)| *count > 0);
         let best = |(count, (at, _)): &(usize, (usize, char))| {
-            (unfitness(rest.split_at(*at), by_lines), count.abs_diff(ideal))
+            (break_penalty(rest.split_at(*at), by_lines), count.abs_diff(ideal))
         };
         let (count, end) =
             places.filter(|_| left > size).min_by_key(best).map_or((left, rest.len()), |(count, (at, _))| (count, at));
@@ -98,7 +98,7 @@ fn cut(mut rest: &str, size: usize, by_lines: bool) -> impl Iterator<Item = &str
 }
 
 /// Lower is better: after a sentence or an item of a list, then after a line, then after a word.
-fn unfitness((before, after): (&str, &str), by_lines: bool) -> u8 {
+fn break_penalty((before, after): (&str, &str), by_lines: bool) -> u8 {
     let Some(said) = before.strip_suffix(char::is_whitespace) else {
         return if before.ends_with(['。', '！', '？']) && !by_lines { 0 } else { 4 };
     };

@@ -102,9 +102,9 @@ fn entries(query: &AuditQuery, is_rare: bool) -> (String, &'static str) {
         "{found} and not exists (select from tasks where id = activity.task_id and {} offset 0)",
         access::excludes("tasks", "$3")
     );
-    // Who asked is itself a secret from the accused.
+    // Who asked, what they asked and what was done about it are secrets from the accused.
     let shown = format!(
-        "(action <> 'joined' or not exists ({} offset 0))",
+        "(action not in ('joined', 'unanswered', 'acted', 'action_failed') or not exists ({} offset 0))",
         access::tasks_excluding("activity.conversation_id", "$3")
     );
     let filters = all_of([

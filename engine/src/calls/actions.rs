@@ -12,7 +12,7 @@ use tokio::time::timeout;
 use crate::{db::connection::patiently, outbox::queue_sql, runtime::Engine};
 
 /// A member who has been removed can often not be written to, so a message to them gets this long to leave first.
-const FAREWELL: Duration = Duration::from_secs(30);
+const LAST_MESSAGE_WAIT: Duration = Duration::from_secs(30);
 const FAREWELL_POLL: Duration = Duration::from_millis(50);
 
 pub(super) async fn act(engine: &Engine, conversation: ConversationId, action: &Action) -> Result<(), Failure> {
@@ -41,7 +41,7 @@ pub(super) async fn act(engine: &Engine, conversation: ConversationId, action: &
                 tokio::time::sleep(FAREWELL_POLL).await;
             }
         };
-        let _ = timeout(FAREWELL, sent).await;
+        let _ = timeout(LAST_MESSAGE_WAIT, sent).await;
     }
     actions.act(action).await
 }

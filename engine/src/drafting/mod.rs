@@ -30,10 +30,9 @@ impl Client {
         self.task_to_reply_on(task).await?;
         let task = self.task(task).await?;
         let said = self.for_model(task.conversation_id, self.timeline(&task, None).await?.messages).await?;
-        let latest =
-            said.iter().rev().skip_while(|it| !it.from_user).take_while(|it| it.from_user).map(|it| &*it.content);
-        let query = shorten(&Vec::from_iter(latest).join("\n"), limits::QUERY_CHARACTERS);
         let asked = said.iter().rposition(|it| it.from_user).map_or(0, |at| at + 1);
+        let latest = said[..asked].rsplit(|it| !it.from_user).next().unwrap_or_default();
+        let query = shorten(&Vec::from_iter(latest.iter().map(|it| &*it.content)).join("\n"), limits::QUERY_CHARACTERS);
         let bases = self.engine.bases.read().keys().cloned().collect();
         let search = Search { bases, query, limit: Search::USUAL_LIMIT, in_conversation: true };
         let passages = self.engine.search(&search, &said[..asked]).await?;
@@ -90,7 +89,7 @@ impl Client {
                 .filter(|it| !it.trim().is_empty())
         };
         Ok(ArticleDraft {
-            title: shorten(&Vec::from_iter(field("title").unwrap_or(title).split_whitespace()).join(" "), 200),
+            title: shorten(&baton_text::one_line(&field("title").unwrap_or(title)), limits::ARTICLE_TITLE_CHARACTERS),
             text: field("text").unwrap_or(text),
             answers: own.map(|(group, _)| group.ids.clone()).unwrap_or_default(),
             revision: None,

@@ -25,14 +25,16 @@ pub(super) enum Recipient {
 }
 
 type Delivery = (EventId, Recipient);
+/// A command that has ended, and whether it was committed.
+type Ended = (Delivery, bool);
 type Committing = BoxFuture<'static, Result<()>>;
 
 pub(super) struct Recipients {
     queued: Vec<(Delivery, oneshot::Receiver<()>, Committing)>,
     /// How many commands of each are being committed apart.
     slow: HashMap<Recipient, usize>,
-    /// Such commands as they end, and whether they were committed.
-    ended: (mpsc::UnboundedSender<(Delivery, bool)>, mpsc::UnboundedReceiver<(Delivery, bool)>),
+    /// Such commands as they end.
+    ended: (mpsc::UnboundedSender<Ended>, mpsc::UnboundedReceiver<Ended>),
     /// Those that were committed. Given again, they would be slow again.
     committed: HashSet<Delivery>,
     /// The events that wait for a slow recipient.

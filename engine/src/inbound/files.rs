@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use baton_core::{
-    Wording,
+    Refusal, Wording,
     chat::{Attachment, Content, Inbound, TargetMessage},
     limits::{FILE_BYTES, FILE_TEXT_BYTES},
 };
@@ -145,6 +145,9 @@ impl Router {
         origin: &Origin,
         replied: &Replied,
     ) -> Result<TargetMessage> {
+        if replied.is_secret() {
+            return Err(Refusal::NotAllowed.into());
+        }
         let (account, language) = (Some(origin.speaker.account()), origin.chat_info.language.clone());
         let (sender, files) =
             (Sender { conversation: origin.conversation(), account, language }, Vec::from_iter(&replied.body.files));

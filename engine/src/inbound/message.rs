@@ -179,6 +179,11 @@ pub fn moment(unix_time: i64) -> Option<String> {
 }
 
 impl Replied {
+    /// No run may be told of a message that has a sign-in link.
+    pub(super) fn is_secret(&self) -> bool {
+        self.body.text.contains("/sign-in/link/")
+    }
+
     /// Without its files. `origin` is that of the reply.
     pub(super) fn target(&self, origin: &Origin) -> TargetMessage {
         let chat = origin.routing.began_in.as_ref().unwrap_or(&origin.speaker.chat);

@@ -21,8 +21,6 @@ use crate::{
     runtime::{PlatformClient, retry_during_outage},
 };
 
-/// A message with such a link is a secret, which no run may be told of.
-const SIGN_IN_PATH: &str = "/sign-in/link/";
 /// For this long, a user who forgot to mention the bot can add that by an edit.
 const TIME_TO_MENTION: Duration = Duration::from_secs(600);
 
@@ -188,7 +186,7 @@ impl Router {
             (addressed, text) = self.parts.join(message, addressed);
         }
         let seq = replied.filter(|(of, _)| *of == conversation).map(|(_, seq)| seq);
-        let quoted = message.replied.as_ref().filter(|replied| !is_edit && !replied.body.text.contains(SIGN_IN_PATH));
+        let quoted = message.replied.as_ref().filter(|replied| !is_edit && !replied.is_secret());
         inbound.content = Content::Message(UserMessage {
             text,
             addressed,

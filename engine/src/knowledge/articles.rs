@@ -9,8 +9,6 @@ use uuid::Uuid;
 use super::{articles_sql as sql, questions_sql};
 use crate::{audit, error::Result, runtime::Client};
 
-const TITLE_BYTES: usize = 600;
-
 #[derive(Clone, Debug, Serialize, sqlx::FromRow, utoipa::ToSchema)]
 pub struct Article {
     pub id: Uuid,
@@ -51,12 +49,14 @@ impl Client {
     /// Adds the article `id`, or replaces it. This process finds it by the time that this returns.
     pub async fn save_article(&self, base: &str, id: Uuid, draft: &ArticleDraft) -> Result<Article> {
         let (writer, served) = (self.support().await?, self.engine.base(base)?);
-        let title = written(&draft.title, TITLE_BYTES)
-            .map_err(|_| Refusal::Invalid("An article needs a title of at most 200 characters.".into()))?;
+        let (title, most) = (baton_text::clean(baton_text::one_line(&draft.title)), limits::ARTICLE_TITLE_CHARACTERS);
+        if !(1..=most).contains(&title.chars().count()) {
+            return Err(Refusal::Invalid(format!("An article needs a title of at most {most} characters.")).into());
+        }
         let article = Article {
             id,
             base: base.to_owned(),
-            title: Vec::from_iter(title.split_whitespace()).join(" "),
+            title,
             text: written(&draft.text, limits::MESSAGE_BYTES)?,
             revision: 1,
             updated_at: self.now(),

@@ -3,7 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use baton_knowledge::Vector;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use uuid::Uuid;
 
 use super::embeddings_sql as sql;
@@ -22,10 +22,12 @@ pub(super) async fn follow(engine: Engine, served: Arc<ServedBase>) {
         return;
     }
     let (mut progress, mut batch, mut failures) = (served.progress.subscribe(), BATCH, 0);
+    let mut upkeep_at = Instant::now() + UPKEEP;
     loop {
         let behind = progress.wait_for(|now| now.passes > 0 && now.embedded != Some(now.version));
-        let Ok(Ok(version)) = timeout(UPKEEP, behind).await.map(|it| it.map(|now| now.version)) else {
+        let Ok(Ok(version)) = timeout_at(upkeep_at, behind).await.map(|it| it.map(|now| now.version)) else {
             let _ = sql::prune(&engine.service_pool, &served.base.vector_ids()).await;
+            upkeep_at = Instant::now() + UPKEEP;
             continue;
         };
         let outcome = fill(&engine, &served, &mut batch).await;

@@ -23,7 +23,7 @@ use crate::{
 /// A user waits for it, and the words will do.
 const QUESTION_TIMEOUT: Duration = Duration::from_secs(3);
 /// After a failure, questions do not wait for the provider for this long.
-const RESPITE: Duration = Duration::from_secs(10);
+const COOLDOWN: Duration = Duration::from_secs(10);
 /// How many vectors are fetched and compared in full.
 const COMPARED: usize = 200;
 /// How many of the user's earlier messages a follow-up may refer to.
@@ -95,8 +95,8 @@ impl Engine {
 
 impl ServedBase {
     async fn vectors_of(&self, queries: &[String]) -> Vec<Vector> {
-        let is_resting = self.question_failed_at.lock().is_some_and(|at| at.elapsed() < RESPITE);
-        if self.base.settings.embedding_model.is_none() || is_resting || queries.is_empty() {
+        let is_cooling_down = self.question_failed_at.lock().is_some_and(|at| at.elapsed() < COOLDOWN);
+        if self.base.settings.embedding_model.is_none() || is_cooling_down || queries.is_empty() {
             return Vec::new();
         }
         self.embed(queries, QUESTION_TIMEOUT).await.unwrap_or_else(|fault| {

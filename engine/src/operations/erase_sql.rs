@@ -5,9 +5,9 @@ use baton_core::{
     task::Task,
 };
 use serde_json::Value;
-use sqlx::{PgConnection, PgPool, types::Json};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool, types::Json};
 
-use super::erase::ERASED;
+use super::{erase::ERASED, retention_sql::WITHOUT_WORDS};
 use crate::{db::locking, tasks::sql};
 
 pub(crate) async fn conversations_of(pool: &PgPool, accounts: &[String]) -> sqlx::Result<Vec<ConversationId>> {
@@ -237,10 +237,9 @@ pub(crate) async fn empty_conversations(pool: &PgPool, conversations: &[Conversa
          ),
          branches as (delete from branches where run_id in (select id from emptied))
          delete from traces where run_id in (select id from emptied)",
-        "update activity set text = null, detail = json_strip_nulls(json_build_object('outcome', detail -> 'outcome'))
-         where conversation_id = any($1)",
+        &format!("update activity set {WITHOUT_WORDS} where conversation_id = any($1)"),
     ] {
-        sqlx::query(statement).bind(conversations).bind(ERASED).execute(&mut *change).await?;
+        sqlx::query(AssertSqlSafe(statement)).bind(conversations).bind(ERASED).execute(&mut *change).await?;
     }
 
     let read = "select body, title, instructions from tasks where conversation_id = any($1)";
@@ -279,8 +278,8 @@ pub(crate) async fn forget(
     person: Option<PersonId>,
 ) -> sqlx::Result<()> {
     for statement in [
-        "update activity set text = null, detail = json_strip_nulls(json_build_object('outcome', detail -> 'outcome'))
-         where actor = any($1) and conversation_id is not null",
+        &format!("update activity set {WITHOUT_WORDS} where actor = any($1) and conversation_id is not null"),
+        "update articles set updated_by = $2 where updated_by in (select actor_name from activity where actor = any($1))",
         "update activity set actor_name = $2 where actor = any($1) and action not in ('voted', 'decided')",
         "update activity set detail = json_build_object('person', json_build_object('identity', detail #> '{person,identity}', 'name', $2))
          where detail #>> '{person,identity}' = any($1)",
@@ -289,7 +288,7 @@ pub(crate) async fn forget(
         "delete from parked_updates where sender = any($1)",
         "delete from people where id = $3",
     ] {
-        sqlx::query(statement).bind(identities).bind(ERASED).bind(person).execute(&mut *change).await?;
+        sqlx::query(AssertSqlSafe(statement)).bind(identities).bind(ERASED).bind(person).execute(&mut *change).await?;
     }
     Ok(())
 }

@@ -45,7 +45,7 @@ impl Client {
                 failure.text.clear();
             }
         }
-        let knowledge = self.engine.knowledge_problems().into_iter().take(SHOWN as usize).collect();
+        let knowledge = self.engine.knowledge_problems().into_iter().take(SHOWN).collect();
         Ok(Problems { knowledge, tasks: tasks.map(|found| found.task).items, runs: runs.items, undelivered })
     }
 

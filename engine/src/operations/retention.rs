@@ -36,6 +36,8 @@ impl Engine {
     /// The audit log has nothing left to prune up to the entry `audit_done`.
     async fn prune(&self, before: DateTime<Utc>, audit_done: &mut i64) -> Result<()> {
         let pool = &self.pool;
+        // Messages go before the tasks that keep them from somebody, and a conversation goes after its tasks.
+        page_by_page(Uuid::nil(), |after| rows::prune_conversations(pool, before, after)).await?;
         page_by_page(Uuid::nil(), |after| rows::prune_runs(pool, before, after)).await?;
         page_by_page(Uuid::nil(), |after| rows::prune_conversations(pool, before, after)).await?;
         page_by_page((Uuid::nil(), Uuid::nil()), |after| rows::prune_receipts(pool, before, after)).await?;

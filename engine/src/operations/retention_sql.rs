@@ -3,7 +3,7 @@
 
 use baton_core::ids::ConversationId;
 use chrono::{DateTime, Utc};
-use sqlx::{PgConnection, PgPool};
+use sqlx::{AssertSqlSafe, PgConnection, PgPool};
 use uuid::Uuid;
 
 use crate::db::locking;
@@ -11,6 +11,9 @@ use crate::db::locking;
 /// Small enough that a conversation's lock is held for milliseconds.
 const PAGE: i64 = 200;
 const MESSAGES_AT_ONCE: i64 = 2_000;
+/// Takes what people wrote out of an entry of the audit log. Who did what, and when, stays.
+pub(super) const WITHOUT_WORDS: &str =
+    "text = null, detail = json_strip_nulls(json_build_object('outcome', detail -> 'outcome'))";
 
 /// Those of the locked `conversations` that have no active run and nothing left to send.
 async fn idle(change: &mut PgConnection, conversations: &[ConversationId]) -> sqlx::Result<Vec<ConversationId>> {
@@ -40,32 +43,35 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
     if !runs.is_empty() {
         let mut change = locking(pool, &conversations).await?;
         let idle = idle(&mut change, &conversations).await?;
-        let pruned: i64 = sqlx::query_scalar(
+        // A task's entries lose their words with it, because only the task says from whom they are kept.
+        let pruned: i64 = sqlx::query_scalar(AssertSqlSafe(format!(
             "with pruned as (
-                      delete from runs where id = any($1) and conversation_id = any($2) and ended_at < $3
-                      and not exists (select from runs parent where parent.id = runs.parent_id) returning id
-                  ),
-                  ids as (select array_agg(id) as runs from pruned),
-                  traces as (delete from traces where run_id = any((select runs from ids)::uuid[])),
-                  branches as (delete from branches where run_id = any((select runs from ids)::uuid[])),
-                  receipts as (
-                      delete from receipts where scope = any((select runs from ids)::uuid[])
-                      or (scope = any($2) and not exists (select from conversations where id = scope))
-                  ),
-                  reads as (
-             delete from reads where conversation_id = any($2) and not exists (select from conversations where id = conversation_id)
-         ),
-         tasks as (
-                      delete from tasks where conversation_id = any($2) and run_id = any((select runs from ids)::uuid[])
-                      returning id
-                  ),
-                  undelivered as (delete from undelivered where conversation_id = any($2) and failed_at < $3),
-                  shown as (
-                      delete from shown where conversation_id = any($2)
-                      and split_part(subject, ' ', 2) in (select id::text from tasks)
-                  )
-             select count(*) from pruned",
-        )
+                 delete from runs where id = any($1) and conversation_id = any($2) and ended_at < $3
+                 and not exists (select from runs parent where parent.id = runs.parent_id) returning id
+             ),
+             ids as (select array_agg(id) as runs from pruned),
+             unlisted as (
+                 select id from unnest($2) wanted (id) where not exists (select from conversations where id = wanted.id)
+             ),
+             traces as (delete from traces where run_id = any((select runs from ids)::uuid[])),
+             branches as (delete from branches where run_id = any((select runs from ids)::uuid[])),
+             receipts as (delete from receipts where scope = any((select runs from ids) || array(select id from unlisted))),
+             reads as (delete from reads where conversation_id = any(array(select id from unlisted))),
+             attachments as (
+                 delete from attachments where conversation_id = any(array(select id from unlisted)) and created_at < $3
+             ),
+             tasks as (
+                 delete from tasks where conversation_id = any($2) and run_id = any((select runs from ids)::uuid[])
+                 returning id
+             ),
+             entries as (update activity set {WITHOUT_WORDS} where task_id = any(array(select id from tasks))),
+             undelivered as (delete from undelivered where conversation_id = any($2) and failed_at < $3),
+             shown as (
+                 delete from shown where conversation_id = any($2)
+                 and split_part(subject, ' ', 2) in (select id::text from tasks)
+             )
+             select count(*) from pruned"
+        )))
         .bind(&runs)
         .bind(idle)
         .bind(before)
@@ -197,25 +203,25 @@ pub(crate) async fn prune_events(pool: &PgPool, before: DateTime<Utc>, after: Uu
     .await
 }
 
-/// What people wrote, in entries whose run has been pruned. Who did what, and when, stays.
+/// What people wrote, in entries whose run has been pruned.
 /// `done` follows `after` for as long as no entry has had to be left for later.
 pub(crate) async fn prune_audit_log(
     pool: &PgPool,
     before: DateTime<Utc>,
     (done, after): (i64, i64),
 ) -> sqlx::Result<Option<(i64, i64)>> {
-    let (last, first_left): (Option<i64>, Option<i64>) = sqlx::query_as(
+    let (last, first_left): (Option<i64>, Option<i64>) = sqlx::query_as(AssertSqlSafe(format!(
         "with page as (
                   select id, exists (select from runs where id = run_id) as is_kept
                   from (select * from activity where id > $2 order by id limit $3) entries where at < $1
               ),
               pruned as (
-                  update activity set text = null, detail = json_strip_nulls(json_build_object('outcome', detail -> 'outcome'))
+                  update activity set {WITHOUT_WORDS}
                   where id = any(array(select id from page where not is_kept)) and run_id is not null
-                  and (text is not null or (json_typeof(detail) = 'object' and detail::jsonb - 'outcome' <> '{}'))
+                  and (text is not null or (json_typeof(detail) = 'object' and detail::jsonb - 'outcome' <> '{{}}'))
               )
-         select max(id), min(id) filter (where is_kept) from page",
-    )
+         select max(id), min(id) filter (where is_kept) from page"
+    )))
     .bind(before)
     .bind(after)
     .bind(PAGE)

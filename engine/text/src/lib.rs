@@ -5,6 +5,9 @@ pub mod markdown;
 pub mod words;
 pub mod yaml;
 
+use std::fmt::Display;
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 
 /// Postgres cannot store NUL, so it becomes U+FFFD wherever text comes in.
@@ -43,6 +46,30 @@ pub fn shorten(text: &str, limit: usize) -> String {
         return text.to_owned();
     }
     text.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// With single spaces between its words, and none around them.
+pub fn one_line(text: &str) -> String {
+    Vec::from_iter(text.split_whitespace()).join(" ")
+}
+
+/// `send_back` and `SEND_BACK` as "Send back".
+pub fn label(name: &str) -> String {
+    let spaced = name.replace(['_', '-'], " ");
+    let spaced = if spaced.contains(char::is_lowercase) { spaced } else { spaced.to_lowercase() };
+    let mut letters = spaced.trim().chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+/// "1 error", "2 errors"
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Fit to be any part of a URL.
+pub fn percent_encoded(text: &str) -> impl Display {
+    const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED)
 }
 
 /// A value as people read it: text without quotes, `nil` as nothing, the rest as JSON.

@@ -2,7 +2,7 @@
 
 use axum::{
     extract::FromRequestParts,
-    http::{StatusCode, header::AUTHORIZATION, request::Parts},
+    http::{StatusCode, request::Parts},
 };
 use baton_engine::Client;
 
@@ -21,11 +21,10 @@ impl FromRequestParts<App> for Caller {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Answer<Self> {
         let refusal = |detail| Problem::new(StatusCode::UNAUTHORIZED, detail);
-        let credentials = parts.headers.get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let Some((_, token)) = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")) else {
+        let Some(token) = crate::security::bearer_token(&parts.headers) else {
             return Err(refusal("Send `Authorization: Bearer TOKEN`. `baton token create NAME` makes a token."));
         };
-        let holder = app.authenticator.token(token.trim()).await?;
+        let holder = app.authenticator.token(token).await?;
         holder.map(Self).ok_or_else(|| refusal("This token is unknown or revoked, or its owner is disabled."))
     }
 }

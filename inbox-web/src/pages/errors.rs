@@ -72,8 +72,13 @@ pub fn form_page(headers: &HeaderMap, uri: &Uri) -> String {
 pub fn page_of(uri: &Uri) -> String {
     let mut segments = uri.path().split('/').skip(1);
     match (segments.next(), segments.next()) {
-        (Some(list @ ("tasks" | "runs" | "people")), Some(id)) => format!("/{list}/{id}{}", query_without(uri, &[])),
-        (Some(page @ ("people" | "me" | "problems" | "pipelines" | "try" | "knowledge")), _) => format!("/{page}"),
+        (Some("tasks"), Some("bulk")) => "/tasks".into(),
+        (Some(list @ ("tasks" | "runs" | "people" | "contacts" | "conversations")), Some(id)) => {
+            format!("/{list}/{id}{}", query_without(uri, &[]))
+        }
+        (Some(page @ ("people" | "me" | "problems" | "pipelines" | "try" | "knowledge" | "replies")), _) => {
+            format!("/{page}")
+        }
         _ => "/".into(),
     }
 }

@@ -16,6 +16,7 @@ use baton_core::{
     RunStatus,
     chat::{Attachment, Platform, Readers, Surface},
 };
+pub use baton_text::label;
 use serde::Serialize;
 
 pub use self::drawing::drawing;
@@ -43,14 +44,6 @@ pub fn run_mark(status: &RunStatus) -> Mark {
         RunStatus::Failed => mark("problem", "bad"),
         RunStatus::Cancelled => mark("cancelled", "faint"),
     }
-}
-
-/// `send_back` and `SEND_BACK` as "Send back".
-pub fn label(name: &str) -> String {
-    let spaced = name.replace(['_', '-'], " ");
-    let spaced = if spaced.contains(char::is_lowercase) { spaced } else { spaced.to_lowercase() };
-    let mut letters = spaced.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
 }
 
 pub fn initial(name: &str) -> String {
@@ -117,7 +110,7 @@ pub fn is_picture(attachment: &Attachment) -> bool {
     matches!(&*attachment.media_type, "image/png" | "image/jpeg" | "image/gif" | "image/webp")
 }
 
-/// "1 error", "2 errors"
+/// Templates pass each value by reference.
 pub fn counted(count: &usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if *count == 1 { "" } else { "s" })
+    baton_text::count(*count, noun)
 }

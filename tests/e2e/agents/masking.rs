@@ -113,3 +113,19 @@ nodes:
     let shown = json!(model.request(0).await.messages()).to_string();
     assert!(shown.contains("Charge [card].") && shown.contains("[card].pdf") && !shown.contains("4111"), "{shown}");
 }
+
+#[tokio::test]
+async fn a_later_guardrails_model_sees_the_masked_text() {
+    let main = "
+entry_point: screen
+nodes:
+  - { name: screen, type: guardrail, checks: [pii], transitions: { pass: judge, fail: judge } }
+  - { name: judge, type: guardrail, checks: [{ rule: It is polite }], transitions: { pass: END, fail: END } }
+";
+    let (model, project) = (FakeModel::start().await, Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await);
+    let token = project.configure_yaml(&model.config()).pipeline("main", main).admin_token().await;
+    model.will(Reply::json(json!({"reason": "It is.", "pass": true})));
+    project.serve().await.api(&token).start("main", json!({"input": format!("Charge {CARD}")})).await;
+    let shown = model.request(0).await.last_user_text();
+    assert!(shown.contains("Charge [card]"), "{shown}");
+}

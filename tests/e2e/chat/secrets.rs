@@ -6,6 +6,7 @@ use super::scene::{ECHO, Scene, has};
 
 on_both_platforms!(
     a_reply_to_a_sign_in_link_does_not_quote_it,
+    a_command_about_a_sign_in_link_is_refused,
     a_pasted_link_command_is_a_command,
     a_link_code_that_a_group_has_read_is_void
 );
@@ -20,6 +21,25 @@ async fn a_reply_to_a_sign_in_link_does_not_quote_it(platform: Platform) {
     scene.bo.reply(&link, "this does not open");
     let echo = scene.bo.dm().next().await.text;
     assert!(echo.contains("does not open") && !echo.contains("signs you in"), "{echo}");
+}
+
+async fn a_command_about_a_sign_in_link_is_refused(platform: Platform) {
+    let report = "
+triggers: [{ type: message_command, name: report }]
+entry_point: repeat
+nodes: [{ name: repeat, type: send, text: '{{ context_info | tojson }}', transition: END }]
+";
+    let scene = Scene::new(platform, report).await;
+    let _server = scene.serve().await;
+    scene.bo.command(&scene.staff, "login", &[]).await;
+    let link = scene.bo.dm().next().await;
+    has(&link.text, "/sign-in/link/");
+    let refusal = match scene.bo.command_on(&link, "report", "").await {
+        Some(press) => press.answer().await,
+        None => scene.bo.dm().next().await.text,
+    };
+    has(&refusal, "allowed");
+    assert_eq!(scene.count("runs").await, 0);
 }
 
 async fn a_pasted_link_command_is_a_command(platform: Platform) {

@@ -244,3 +244,29 @@ async fn a_card_for_a_locked_discord_thread_is_undelivered() {
     scene.ana.say("Refund 300");
     until("it to be reported", async || scene.undelivered("locked").await == 1).await;
 }
+
+#[tokio::test]
+async fn an_edit_follows_a_message_to_another_chat_however_many_came_between() {
+    let scene = Scene::new(Platform::Telegram, ECHO).await;
+    let news = format!(
+        "
+triggers: [{{ type: message }}]
+state: {{ first: string, sent: {{ type: integer, default: 0 }} }}
+entry_point: post
+nodes:
+  - {{ name: post, type: send, to: '{}', text: Looking, transition: keep }}
+  - {{ name: keep, type: script, script: {{ updates: {{ first: result }} }}, transition: other }}
+  - {{ name: other, type: send, to: 'web:log', text: More, transition: count }}
+  - {{ name: count, type: script, script: {{ updates: {{ sent: sent + 1 }} }}, transition: again }}
+  - {{ name: again, type: router, routes: [{{ when: sent < 101, to: other }}], default: edit }}
+  - {{ name: edit, type: send, edit: first, text: For staff only, transition: done }}
+  - {{ name: done, type: send, text: Done, transition: END }}
+",
+        scene.staff.address()
+    );
+    scene.project.pipeline("main", &news);
+    let _server = scene.serve().await;
+    scene.ana.say("Go");
+    assert_eq!(scene.ana.dm().next().await.text, "Done");
+    scene.staff.shows("For staff only").await;
+}

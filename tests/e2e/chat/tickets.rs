@@ -434,3 +434,14 @@ async fn a_message_from_while_baton_was_down_reopens_a_ticket_that_has_closed_me
     server.restart().await;
     ticket.shows("You said: Still there?").await;
 }
+
+#[tokio::test]
+async fn a_form_that_was_open_when_its_user_was_blocked_opens_no_ticket() {
+    let (scene, lobby) = with_panel(Platform::Discord, EXAMPLE).await;
+    let (_model, token) = (scene.with_model().await, scene.with_support().await);
+    let server = scene.serve().await;
+    let form = scene.eve.press(&lobby.next().await, "Open a ticket").modal().await;
+    server.api(&token).post(&format!("/api/v1/contacts/{}/block", scene.eve.account()), json!({})).await.expect(200);
+    has(&form.submit(&[("Subject", "Spam"), ("What happened?", "Spam")]).answer().await, "don't have access");
+    assert_eq!(scene.count("conversations").await, 0);
+}

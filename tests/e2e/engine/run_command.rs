@@ -77,3 +77,28 @@ nodes: [{ name: it, type: initial, transition: END }]";
         assert!(said.contains(message), "{arguments:?}: {said}");
     }
 }
+
+#[tokio::test]
+async fn a_quorum_by_role_gets_a_vote_from_each() {
+    let project = project();
+    project.configure(json!({"roles": {"legal": {}, "finance": {}}}));
+    let both = "
+entry_point: sign
+nodes: [{ name: sign, type: hitl, assignee: [legal, finance], quorum: { legal: 1, finance: 2 }, transition: END }]";
+    project.pipeline("both", both);
+    assert_eq!(run(&project, "pipelines/both.yaml", &["--decide", "approve"]).await["status"], "completed");
+}
+
+#[tokio::test]
+async fn a_default_for_messages_comes_before_the_conversation() {
+    for (default, shown) in [("[]", "Hello"), ("[{ role: assistant, content: Welcome }]", "Welcome, Hello")] {
+        let (project, text) = (project(), "{{ messages | map(attribute='content') | join(', ') }}");
+        let echo = format!(
+            "state: {{ messages: {{ type: list, default: {default} }} }}
+entry_point: echo
+nodes: [{{ name: echo, type: send, text: \"{text}\", transition: END }}]"
+        );
+        project.pipeline("echo", &echo);
+        assert_eq!(run(&project, "pipelines/echo.yaml", &["--input", "Hello"]).await["replies"], json!([shown]));
+    }
+}

@@ -50,7 +50,7 @@ enum Change {
     RenameWait,
     ReplaceWait(usize),
     RewordWait,
-    ChangeSetting,
+    EditSetting,
     RetypeSetting,
 }
 
@@ -66,7 +66,7 @@ fn any_change() -> impl Strategy<Value = Change> {
         PostponeEarlier,
         RenameWait,
         RewordWait,
-        ChangeSetting,
+        EditSetting,
         RetypeSetting,
     ];
     prop_oneof![5 => prop::sample::select(plain), 1 => (0..WAITS.len()).prop_map(ReplaceWait)]
@@ -91,7 +91,7 @@ impl Definition {
             Change::RenameWait => self.wait_name = "hold",
             Change::ReplaceWait(other) => self.wait = WAITS[other].into(),
             Change::RewordWait => self.wait = self.wait.replace('?', " then?").replace("30d", "20d"),
-            Change::ChangeSetting => self.sum = "{ type: integer, default: 6 }",
+            Change::EditSetting => self.sum = "{ type: integer, default: 6 }",
             Change::RetypeSetting => self.sum = "{ type: string, default: many }",
         }
     }

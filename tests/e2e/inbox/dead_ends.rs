@@ -99,7 +99,9 @@ async fn a_refusal_keeps_the_menu_and_a_forms_address_leads_to_its_page() {
     let page = html(maya.post(&format!("{run}/retry"), &[]).await, 409);
     ["Only a failed run", "id=\"places\"", &format!("href=\"{run}\">Go back")].iter().for_each(|part| has(&page, part));
 
-    assert_eq!(redirect(&maya.get("/me/tokens").await), "/me");
+    for (form, page) in [("/me/tokens", "/me"), ("/tasks/bulk", "/tasks"), ("/replies/delete", "/replies")] {
+        assert_eq!(redirect(&maya.get(form).await), page);
+    }
     assert_eq!(
         redirect(&maya.get(&format!("/tasks/{task}/decision?view=all")).await),
         format!("/tasks/{task}?view=all")

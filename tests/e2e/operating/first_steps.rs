@@ -83,7 +83,7 @@ async fn on_a_terminal_init_checks_a_token_and_makes_the_first_admin() {
         let (wrong, pasted) = (format!("{}x", chat.token()), format!(" \"{}\" ", chat.token()));
         let dialogue = [("hidden", &*wrong), ("hidden", &pasted), ("first admin", "Maya")];
         let shown = project.command(&["init"]).converse(&dialogue).await;
-        assert!(shown.contains("FAULT") && shown.contains(link) && !shown.contains(&*chat.token()), "{shown}");
+        assert!(shown.contains("FAULT") && shown.contains(link) && !shown.contains(chat.token()), "{shown}");
         assert!(shown.contains("/sign-in/link/"), "{shown}");
 
         let server = project.serve().await;

@@ -91,6 +91,10 @@ impl InboundHandler {
 
     /// Does what the press that opened a form set out to do.
     pub async fn submit(self: &Arc<Self>, origin: &Origin, data: &str, entries: Entries) -> Reaction {
+        // They may have been blocked while the form was open.
+        if self.is_blocked(origin) {
+            return Reaction::Refused(self.phrases(origin).not_allowed.clone());
+        }
         self.reach_again(origin).await;
         let reaction = match data.parse() {
             Ok(ButtonData::Task(task, button)) => self.act(origin, task, button, entries).await,

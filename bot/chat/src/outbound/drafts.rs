@@ -52,7 +52,7 @@ struct Stream {
     chat: Chat,
     text: watch::Sender<Arc<str>>,
     /// No more is to be shown.
-    hushed: CancellationToken,
+    stopped: CancellationToken,
     /// The final word, if there is one, is in the outbox.
     ended: CancellationToken,
     /// Locked while a request about the draft is on its way.
@@ -72,13 +72,13 @@ impl Drafts {
             let mut streams = self.streams.lock();
             match event {
                 Ok(Draft::Began { call, conversation, chat }) if chat.platform == self.sender.platform.name() => {
-                    let (hushed, ended) = Default::default();
+                    let (stopped, ended) = Default::default();
                     let stream = Stream {
                         call,
                         conversation,
                         chat,
                         text: watch::Sender::new("".into()),
-                        hushed,
+                        stopped,
                         ended,
                         sent: None.into(),
                     };
@@ -106,7 +106,7 @@ impl Drafts {
     /// Stops the draft, and gives its message, if it has one.
     pub async fn finish(&self, call: CallId) -> Option<SentMessage> {
         let stream = self.streams.lock().get(&call).cloned()?;
-        stream.hushed.cancel();
+        stream.stopped.cancel();
         stream.sent.lock().await.clone()
     }
 
@@ -126,9 +126,9 @@ impl Drafts {
         text.mark_changed();
         let (chat, destination) =
             (self.sender.client.current(&stream.chat), Destination::Chat(stream.chat.clone()).to_string());
-        while stream.hushed.run_until_cancelled(sleep(TICK)).await.is_some() && began.elapsed() < LONGEST {
+        while stream.stopped.run_until_cancelled(sleep(TICK)).await.is_some() && began.elapsed() < LONGEST {
             let mut sent = stream.sent.lock().await;
-            if stream.hushed.is_cancelled() {
+            if stream.stopped.is_cancelled() {
                 return;
             }
             let has_news = text.has_changed().unwrap_or(false) && !text.borrow().trim().is_empty();
@@ -145,7 +145,7 @@ impl Drafts {
             } else if sent.is_none() && Instant::now() >= typing_until && self.limiter.try_turn(&None, SHARE) {
                 drop(sent);
                 typing_until = Instant::now() + platform.typing_interval();
-                if let Some(Err(Failure::Refused(_))) = stream.hushed.run_until_cancelled(platform.typing(&chat)).await
+                if let Some(Err(Failure::Refused(_))) = stream.stopped.run_until_cancelled(platform.typing(&chat)).await
                 {
                     return;
                 }
@@ -184,7 +184,7 @@ impl Drafts {
 
 impl Stream {
     fn end(&self) {
-        self.hushed.cancel();
+        self.stopped.cancel();
         self.ended.cancel();
     }
 }

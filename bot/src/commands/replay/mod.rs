@@ -17,13 +17,14 @@ use baton_engine::{
 };
 use baton_expr::Template;
 use baton_postgres::Postgres;
+use baton_text::count;
 use futures::StreamExt;
 
 use self::terminal::Progress;
 use super::{
     arguments::{Global, WrongCall, expect_pipeline},
     database::with_records,
-    output::{count, print},
+    output::print,
 };
 use crate::config::{Config, Needs};
 

@@ -6,8 +6,7 @@ use std::{
 };
 
 use baton_engine::replay::{Played, Report};
-
-use crate::commands::output::count;
+use baton_text::count;
 
 const HEADING_WIDTH: usize = 9;
 const MOST_COLUMNS: usize = 160;

@@ -9,12 +9,13 @@ use anyhow::Context;
 use baton_core::{RunStatus, Settings, check::check_paths, field::Entry, machine::RunView};
 use baton_engine::Engine;
 use baton_postgres::Postgres;
+use baton_text::count;
 use serde_json::json;
 
 use self::{player::Player, terminal::Terminal};
 use super::{
     arguments::{Global, existing_file},
-    output::{count, print},
+    output::print,
 };
 use crate::{config::Needs, simulation::Simulation};
 

@@ -5,7 +5,7 @@ use axum::{
     extract::State,
     http::{
         HeaderMap, StatusCode,
-        header::{AUTHORIZATION, CONTENT_TYPE, WWW_AUTHENTICATE},
+        header::{CONTENT_TYPE, WWW_AUTHENTICATE},
     },
     response::{IntoResponse, Response},
     routing::get,
@@ -51,8 +51,7 @@ async fn readiness(State(probed): State<Probed>) -> Response {
 /// The figures say how busy a business is, and the port is often public, so they need an admin's token.
 async fn metrics(State(probed): State<Probed>, headers: HeaderMap) -> Response {
     let engine = &probed.engine;
-    let token = headers.get(AUTHORIZATION).and_then(|header| header.to_str().ok()?.strip_prefix("Bearer "));
-    let holder = match token {
+    let holder = match baton_inbox_web::bearer_token(&headers) {
         Some(token) => engine.authenticator().token(token).await.ok().flatten(),
         None => None,
     };

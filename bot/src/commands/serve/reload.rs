@@ -15,12 +15,10 @@ use baton_core::{
     load::read_sources,
 };
 use baton_engine::Engine;
+use baton_text::count;
 use baton_text::yaml::{self, Diagnostic, Diagnostics};
 
-use crate::{
-    commands::output::count,
-    config::{self, Config, Needs},
-};
+use crate::config::{self, Config, Needs};
 
 /// A change counts once two readings agree, so that a file is never taken while an editor is replacing it.
 const INTERVAL: Duration = Duration::from_millis(500);

@@ -14,6 +14,7 @@ use baton_core::{
 };
 use baton_inbox_web::DraftedTest;
 use baton_postgres::Postgres;
+use baton_text::count;
 use baton_text::yaml::Document;
 use serde_json::Value;
 
@@ -22,7 +23,7 @@ use crate::{
     commands::{
         arguments::Global,
         database::with_records,
-        output::{confirm, count, print},
+        output::{confirm, print},
     },
     config::Needs,
 };

@@ -25,13 +25,14 @@ use baton_core::{
     pipeline::{CommandTrigger, Pipeline, Trigger},
 };
 use baton_postgres::Postgres;
+use baton_text::count;
 use baton_text::yaml::{Diagnostic, Diagnostics, Document};
 use futures::StreamExt;
 
 use self::{file::TestFile, play::Failed};
 use super::{
     arguments::{Global, WrongCall, existing_path},
-    output::{count, in_colour, print},
+    output::{in_colour, print},
 };
 
 /// Each test has an engine of its own, with a dozen connections, each of which is a process.

@@ -284,7 +284,7 @@ impl Writer<'_> {
         let own_ids = recording.runs.iter().map(|run| run.id.to_string()).chain([recording.conversation.to_string()]);
         own_ids.chain(reserved.chat_info.server.clone()).for_each(|id| pseudonyms.add(&id, "(id)"));
 
-        let input = baton_text::plain(&beginning.state["input"]).split_whitespace().collect::<Vec<_>>().join(" ");
+        let input = baton_text::one_line(&baton_text::plain(&beginning.state["input"]));
         let mut words = Value::from(input);
         let mut texts = vec![&mut words];
         for (kind, fields) in steps.iter_mut().filter_map(Value::as_object_mut).flatten() {

@@ -140,7 +140,7 @@ impl Caller for Script {
                         .map_or_else(|| Ok(Answer::Node(reply.result.clone())), |error| Err(Failure::permanent(error)))
                 })
             }
-            _ => unreachable!("a cue is chosen by its kind"),
+            _ => unreachable!("a step is chosen by its kind"),
         };
         match (answer, scripted.fails) {
             (Err(mismatch), _) => self.refuse(Some(scripted.step), mismatch),

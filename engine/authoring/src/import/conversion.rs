@@ -5,6 +5,7 @@ use std::{
     collections::{BTreeSet, HashMap, HashSet},
 };
 
+use baton_core::graph::reachable;
 use baton_core::{load::UNCONVERTED, pipeline::END};
 use baton_text::{
     plain,
@@ -17,7 +18,6 @@ use super::{
     keys::Keys,
     original::{FROM_ENVIRONMENT, Original, Part},
     text::{slug, words},
-    walk::reachable,
 };
 
 pub struct Node {
@@ -221,8 +221,8 @@ impl<'a> Conversion<'a> {
     }
 
     fn set_aside_unreachable(&mut self) {
-        let targets = |name: &str| self.nodes.get(name).map(Node::targets).unwrap_or_default();
-        let reached = reachable(vec![self.entry_point.clone()], targets);
+        let targets = |name: &String| self.nodes.get(name).map(Node::targets).unwrap_or_default();
+        let reached = reachable([self.entry_point.clone()], targets);
         for (name, node) in self.nodes.iter_mut().filter(|(name, _)| !reached.contains(*name)) {
             node.is_unreachable = true;
             let message = format!("nothing leads to `{name}`, so it is kept as a comment");

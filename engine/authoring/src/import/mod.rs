@@ -11,7 +11,6 @@ mod original;
 #[cfg(test)]
 mod tests;
 mod text;
-mod walk;
 mod writer;
 
 use std::path::Path;

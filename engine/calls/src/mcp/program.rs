@@ -107,5 +107,5 @@ async fn first_words(mut errors: ChildStderr) -> String {
     let mut words = Vec::new();
     let _ = (&mut errors).take(STDERR_BYTES).read_to_end(&mut words).await;
     let _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;
-    String::from_utf8_lossy(&words).split_whitespace().collect::<Vec<_>>().join(" ")
+    baton_text::one_line(&String::from_utf8_lossy(&words))
 }

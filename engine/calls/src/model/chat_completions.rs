@@ -1,6 +1,6 @@
 //! The wire format of chat completions. A whole reply is a single chunk, with `message` in place of `delta`.
 
-use baton_core::call::{Ending, Replay};
+use baton_core::call::{Ending, ProviderState};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -68,7 +68,7 @@ fn messages_of(message: &Message) -> Vec<Value> {
 
 fn calling_message(turn: &ToolTurn) -> Value {
     let (own, own_of_calls) = match turn.replay {
-        Some(Replay::ChatCompletions { message, calls }) => (message.clone(), &calls[..]),
+        Some(ProviderState::ChatCompletions { message, calls }) => (message.clone(), &calls[..]),
         _ => Default::default(),
     };
     let calls = turn.calls.iter().enumerate().map(|(index, call)| {
@@ -115,7 +115,7 @@ pub(super) fn read(chunk: &Value, reply: &mut Reply) {
 }
 
 /// None if the provider added nothing, in which case its ids do not matter either.
-pub(super) fn replay(reply: &mut Reply) -> Option<Replay> {
+pub(super) fn replay(reply: &mut Reply) -> Option<ProviderState> {
     if reply.fields.is_empty() && reply.calls.iter().all(|call| call.fields.is_empty()) {
         return None;
     }
@@ -123,7 +123,7 @@ pub(super) fn replay(reply: &mut Reply) -> Option<Replay> {
         call.fields.insert("id".into(), json!(call.id));
         std::mem::take(&mut call.fields)
     });
-    Some(Replay::ChatCompletions { calls: calls.collect(), message: std::mem::take(&mut reply.fields) })
+    Some(ProviderState::ChatCompletions { calls: calls.collect(), message: std::mem::take(&mut reply.fields) })
 }
 
 /// Some servers give every call the index 0, or none. A name under a new id begins another call all the same.

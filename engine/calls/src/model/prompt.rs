@@ -4,7 +4,7 @@
 
 use std::collections::HashSet;
 
-use baton_core::call::{Exchange, ModelRequest, Replay, ToolOffer};
+use baton_core::call::{Exchange, ModelRequest, ProviderState, ToolOffer};
 use serde_json::{Value, json};
 
 use super::{
@@ -64,7 +64,7 @@ pub(super) enum Message<'a> {
 pub(super) struct ToolTurn<'a> {
     pub text: &'a str,
     pub calls: Vec<Called>,
-    pub replay: Option<&'a Replay>,
+    pub replay: Option<&'a ProviderState>,
 }
 
 #[derive(Clone)]
@@ -85,7 +85,7 @@ impl Fitted<'_> {
         self.messages.iter().any(|message| matches!(message, Message::User { images, .. } if !images.is_empty()))
     }
 
-    pub fn replays(&self) -> impl Iterator<Item = &Replay> {
+    pub fn replays(&self) -> impl Iterator<Item = &ProviderState> {
         self.messages.iter().filter_map(|message| if let Message::Tools(turn) = message { turn.replay } else { None })
     }
 

@@ -48,7 +48,7 @@ impl Provider {
         })
     }
 
-    pub fn known_fit(&self, model: &str) -> Capabilities {
+    pub fn known_capabilities(&self, model: &str) -> Capabilities {
         self.fits.lock().get(model).cloned().unwrap_or_else(|| Capabilities::new(self.settings.context_tokens))
     }
 

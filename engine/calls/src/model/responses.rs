@@ -1,6 +1,6 @@
 //! The wire format of OpenAI's Responses API. The provider is asked to store nothing, so each request holds it all.
 
-use baton_core::call::{Ending, Replay};
+use baton_core::call::{Ending, ProviderState};
 use serde_json::{Map, Value, json};
 
 use super::{
@@ -87,7 +87,7 @@ fn said(role: &str, content: Value) -> Value {
 }
 
 fn calling_items(turn: &ToolTurn) -> Vec<Value> {
-    let Some(Replay::Responses(output)) = turn.replay else {
+    let Some(ProviderState::Responses(output)) = turn.replay else {
         let call = |it: &Called| json!({ "type": "function_call", "call_id": it.id, "name": it.name, "arguments": it.arguments });
         let text = (!turn.text.is_empty()).then(|| said("assistant", json!(turn.text)));
         return text.into_iter().chain(turn.calls.iter().map(call)).collect();
@@ -154,9 +154,9 @@ fn finish(response: &Value, reply: &mut Reply) {
 }
 
 /// None if it has reasoning that is only an id, which the provider could not look up.
-pub(super) fn replay(output: Vec<Value>) -> Option<Replay> {
+pub(super) fn replay(output: Vec<Value>) -> Option<ProviderState> {
     let is_whole = |item: &Value| {
         item["type"] != "reasoning" || item["encrypted_content"].is_string() || !items(&item["content"]).is_empty()
     };
-    output.iter().all(is_whole).then_some(Replay::Responses(output))
+    output.iter().all(is_whole).then_some(ProviderState::Responses(output))
 }

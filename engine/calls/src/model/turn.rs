@@ -1,7 +1,7 @@
 //! The requests that it takes to get one answer. One that fails is adjusted and sent again, for as long as that gives a
 //! request which has not failed yet. Each is charged before it leaves.
 
-use baton_core::call::{Exchange, Failure, ModelAnswer, Replay, Usage};
+use baton_core::call::{Exchange, Failure, ModelAnswer, ProviderState, Usage};
 use futures::TryStreamExt;
 use serde_json::Value;
 
@@ -31,8 +31,8 @@ pub(super) struct Turn<'a> {
 
 impl Turn<'_> {
     pub async fn answer(&self) -> Result<ModelAnswer, Failure> {
-        let mut fit = self.provider.known_fit(self.prompt.model);
-        if self.replays().any(|replay| matches!(replay, Replay::Responses(_))) {
+        let mut fit = self.provider.known_capabilities(self.prompt.model);
+        if self.replays().any(|replay| matches!(replay, ProviderState::Responses(_))) {
             fit.api = Api::Responses;
         }
         let mut failed: Vec<(Value, Failure)> = Vec::new();
@@ -92,7 +92,7 @@ impl Turn<'_> {
     pub async fn send(&self, body: &Value, fitted: &Fitted<'_>, api: Api) -> Result<Reply, Rejection> {
         let estimate = Usage {
             input_tokens: (fitted.tokens
-                + fitted.replays().flat_map(Replay::private_texts).map(estimate_tokens).sum::<usize>())
+                + fitted.replays().flat_map(ProviderState::private_texts).map(estimate_tokens).sum::<usize>())
                 as u64,
             output_tokens: fitted.max_tokens.unwrap_or(u32::MAX).min(ASSUMED_OUTPUT_TOKENS).into(),
         };
@@ -130,7 +130,7 @@ impl Turn<'_> {
         }
     }
 
-    fn replays(&self) -> impl Iterator<Item = &Replay> {
+    fn replays(&self) -> impl Iterator<Item = &ProviderState> {
         self.prompt.request.exchanges.iter().filter_map(|exchange| match exchange {
             Exchange::Tools { replay, .. } => replay.as_ref(),
             Exchange::Correction { .. } => None,

@@ -2,16 +2,16 @@
 
 mod failure;
 mod http;
+mod provider_state;
 mod record;
-mod replay;
 mod request;
 mod search;
 mod services;
 
 pub use self::{
     failure::{Failure, FailureKind},
+    provider_state::ProviderState,
     record::{CallRecord, Outcome, RecordedPrompt, RecordedRequest},
-    replay::Replay,
     request::{
         Answer, Ending, Exchange, History, HttpAnswer, HttpBody, HttpRequest, Image, ModelAnswer, ModelRequest,
         NodeRequest, PromptMessage, Request, ToolAnswer, ToolCall, ToolName, ToolOffer, ToolRequest, Usage,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use uuid::Uuid;
 
-use super::Replay;
+use super::ProviderState;
 use crate::{
     chat::{self, Attachment, Author, Message},
     masking::{self, Line, Mask},
@@ -193,7 +193,7 @@ pub enum Exchange {
         text: String,
         results: Vec<(ToolCall, String)>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        replay: Option<Replay>,
+        replay: Option<ProviderState>,
     },
     Correction {
         answer: String,
@@ -270,7 +270,7 @@ pub struct ModelAnswer {
     pub usage: Usage,
     /// What must go back with the results of `tool_calls`.
     #[serde(skip)]
-    pub replay: Option<Replay>,
+    pub replay: Option<ProviderState>,
 }
 
 #[derive(Serialize, Deserialize, Clone, Copy, Debug, Default, PartialEq)]

@@ -125,7 +125,7 @@ impl Message {
         } else {
             self.writer(user)
         };
-        let writer = writer.split_whitespace().collect::<Vec<_>>().join(" ");
+        let writer = baton_text::one_line(writer);
         format!("[{}{role}] {writer}\n{lines}\n", self.at.format("%Y-%m-%d %H:%M UTC"))
     }
 

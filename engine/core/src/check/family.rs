@@ -72,7 +72,7 @@ impl Checker<'_> {
                 self.found
                     .push(self.document.error("/name", message).with_help("give one another `name` or `version`"));
             } else if !other.pipeline.header.triggers.is_empty() && is_newest(member) && is_newest(&members[own]) {
-                self.check_rivalry(other);
+                self.check_same_triggers(other);
             }
         }
     }
@@ -124,7 +124,7 @@ impl Checker<'_> {
         }
     }
 
-    fn check_rivalry(&mut self, other: &Draft) {
+    fn check_same_triggers(&mut self, other: &Draft) {
         let rival = &other.pipeline.name;
         for (pointer, ours) in self.triggers() {
             for theirs in &other.pipeline.header.triggers {

@@ -1,10 +1,11 @@
 //! The graph: where a run starts, how each node is left, and that every run can end.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use baton_text::yaml::{child, closest};
 
 use super::{Checker, declarations::MAX_NAME_BYTES};
+use crate::graph::reachable;
 use crate::pipeline::{END, Node};
 
 impl<'a> Checker<'a> {
@@ -110,8 +111,9 @@ impl<'a> Checker<'a> {
                 closest(target, nodes.keys().map(String::as_str))
             }
         };
-        let next = |name: &str| nodes.get(name).into_iter().flat_map(targets).filter_map(meant).collect();
-        let reached = spread([entry].into_iter().chain(self.pipeline.header.finally.as_deref().and_then(meant)), next);
+        let next = |&name: &&str| nodes.get(name).into_iter().flat_map(targets).filter_map(meant);
+        let reached =
+            reachable([entry].into_iter().chain(self.pipeline.header.finally.as_deref().and_then(meant)), next);
         for node in nodes.values().filter(|node| !reached.contains(node.header.name.as_str())) {
             let message = format!("`{}` is unreachable: no path from `{entry}` leads to it", node.header.name);
             let fault = self.document.error(&child(&self.at(node, &[]), "name"), message);
@@ -131,7 +133,7 @@ impl<'a> Checker<'a> {
             leaves || node.outline.ends || node.outline.asks || may_be_refused(node)
         };
         let exits = nodes.values().filter(is_exit).map(|node| node.header.name.as_str());
-        let can_end = spread(exits, |name| sources.get(name).cloned().unwrap_or_default());
+        let can_end = reachable(exits, |name| sources.get(name).cloned().unwrap_or_default());
         let trapped: Vec<_> = nodes.values().filter(|node| !can_end.contains(node.header.name.as_str())).collect();
         if let Some(first) = trapped.first() {
             let names: Vec<_> = trapped.iter().take(10).map(|node| node.header.name.as_str()).collect();
@@ -151,18 +153,4 @@ pub(super) fn targets(node: &Node) -> impl Iterator<Item = &str> {
 fn may_be_refused(node: &Node) -> bool {
     let ends = |trigger: &str| node.header.is_refusal(trigger) && node.header.route(trigger).is_none();
     node.outline.triggers.iter().any(|(_, trigger)| ends(trigger))
-}
-
-/// All that can be reached from `starts`.
-pub(super) fn spread<'a>(
-    starts: impl Iterator<Item = &'a str>,
-    next: impl Fn(&str) -> Vec<&'a str>,
-) -> HashSet<&'a str> {
-    let (mut reached, mut pending) = (HashSet::new(), Vec::from_iter(starts));
-    while let Some(name) = pending.pop() {
-        if reached.insert(name) {
-            pending.extend(next(name));
-        }
-    }
-    reached
 }

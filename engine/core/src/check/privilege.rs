@@ -2,10 +2,8 @@
 
 use baton_expr::Template;
 
-use super::{
-    Checker,
-    flow::{spread, targets},
-};
+use super::{Checker, flow::targets};
+use crate::graph::reachable;
 use crate::pipeline::Trigger;
 
 impl Checker<'_> {
@@ -15,14 +13,14 @@ impl Checker<'_> {
             it.allow().is_empty() && !matches!(it, Trigger::Event(_) | Trigger::Schedule(_) | Trigger::Webhook(_))
         };
         let Some(trigger) = pipeline.header.triggers.iter().find(is_open) else { return };
-        let onwards = |name: &str| match nodes.get(name) {
+        let onwards = |&name: &&str| match nodes.get(name) {
             // A deadline passes without anybody's decision.
             Some(node) if node.kind == "hitl" => {
                 Vec::from_iter(node.header.transitions.get(node.header.timeout_trigger()).map(String::as_str))
             }
             node => node.into_iter().flat_map(targets).collect(),
         };
-        let unguarded = spread(pipeline.entry().into_iter(), onwards);
+        let unguarded = reachable(pipeline.entry(), onwards);
         for node in nodes.values().filter(|node| unguarded.contains(&*node.header.name)) {
             for (path, _) in Vec::from_iter(node.outline.privileged.iter().filter(|(_, it)| self.can_be_chosen(it))) {
                 let message =

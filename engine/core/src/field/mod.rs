@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::declaration::{Input, Key};
 pub use self::{declaration::Kind, guided_form::GuidedForm};
-use crate::phrases::{Phrases, Wording};
+use crate::phrases::{Phrase, Phrases, Wording};
 
 /// An input with its options resolved and its current value, as a person sees it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, utoipa::ToSchema)]
@@ -207,7 +207,7 @@ impl Field {
         }
     }
 
-    fn parse_json(&self, typed: &str, refusal: fn(&Phrases) -> &String) -> Result<Value, Wording> {
+    fn parse_json(&self, typed: &str, refusal: Phrase) -> Result<Value, Wording> {
         Ok(self.kind.admit(json::parse(typed.trim()).map_err(|error| Wording::of(refusal).with("error", error))?)?)
     }
 

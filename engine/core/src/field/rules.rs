@@ -8,12 +8,12 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::Field;
-use crate::phrases::{Phrases, Wording};
+use crate::phrases::{Phrase, Wording};
 
 impl Field {
     /// All but the type and `required`.
     pub(crate) fn obeys_rules(&self, value: &Value) -> Result<(), Wording> {
-        let (size, bounds): (_, [fn(&Phrases) -> &String; 2]) = match value {
+        let (size, bounds): (_, [Phrase; 2]) = match value {
             Value::Null => return Ok(()),
             Value::String(text) if text.is_empty() => return Ok(()),
             Value::String(text) => {

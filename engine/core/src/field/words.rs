@@ -14,7 +14,7 @@ pub(super) fn is_invisible(character: char) -> bool {
 /// A text without what does not change it as an answer. A question mark stays: "Approve?" is not a choice.
 fn folded(text: &str) -> String {
     let text = text.nfkc().filter(|next| !is_invisible(*next)).collect::<String>().to_lowercase().replace('’', "'");
-    let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+    let text = baton_text::one_line(&text);
     let quotes = ['"', '“', '”', '„', '«', '»'];
     text.trim_matches(quotes)
         .trim_start_matches('¡')

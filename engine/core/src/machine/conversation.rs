@@ -75,7 +75,7 @@ pub struct ConversationMemory {
     /// What the bot will say once staff hand the conversation back.
     #[serde(skip_serializing_if = "is_default")]
     pub held: Vec<Outbound>,
-    /// Where the latest messages for other chats went, so that `edit` can follow them.
+    /// Where the messages went whose handles 0.1.0 stored, which do not say so themselves.
     #[serde(skip_serializing_if = "is_default")]
     pub sent_elsewhere: VecDeque<(i64, Destination)>,
     #[serde(skip_serializing_if = "is_default")]

@@ -16,8 +16,6 @@ use crate::{
     pipeline::{Fault, Outgoing, Question, sendable},
 };
 
-/// How many of the messages sent to other chats can still be edited.
-const EDITABLE_ELSEWHERE: usize = 100;
 /// A user who cannot be served is told so at most this often.
 const WARNING_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -75,9 +73,6 @@ impl Conversation {
         match to {
             Some(destination) => {
                 self.append(Message { author: Author::Elsewhere, name: Some(destination.to_string()), ..message });
-                let sent = &mut self.record.memory.sent_elsewhere;
-                sent.push_back((seq, destination.clone()));
-                sent.drain(..sent.len().saturating_sub(EDITABLE_ELSEWHERE));
                 self.post(destination, Outbound::Message(outbound));
             }
             // It was written without knowing what staff are saying.

@@ -272,11 +272,15 @@ pub(super) fn new_run(
     bundle: &Arc<Bundle>,
     pipeline: &Arc<Pipeline>,
     given: impl IntoIterator<Item = (String, Value)>,
-    reserved: Reserved,
+    mut reserved: Reserved,
     world: &World,
 ) -> Run {
+    // As a key of the state, `messages` would hide the conversation.
+    let mut defaults = pipeline.header.defaults().clone();
+    let opening = defaults.shift_remove("messages").and_then(|it| it.as_array().filter(|it| !it.is_empty()).cloned());
+    reserved.messages = reserved.messages.or(opening.map(|messages| (messages, 0)));
     // A run that no message started has an empty `input`, so that text functions work on it.
-    let state = [("input".to_owned(), "".into())].into_iter().chain(pipeline.header.defaults().clone());
+    let state = [("input".to_owned(), "".into())].into_iter().chain(defaults);
     Run {
         id,
         parent: None,

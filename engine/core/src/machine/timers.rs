@@ -73,7 +73,7 @@ impl Conversation {
             } else if expired {
                 self.expire(run, world);
             } else if let Some(task) = task.and_then(|task| self.tasks.get(&task)).cloned() {
-                self.chase(task, world);
+                self.remind_or_escalate(task, world);
             }
         }
     }
@@ -86,7 +86,7 @@ impl Conversation {
         self.signal(run, Signal::Wake(Wake::Deadline));
     }
 
-    fn chase(&mut self, mut task: Task, world: &World) {
+    fn remind_or_escalate(&mut self, mut task: Task, world: &World) {
         let escalates = task.escalation.as_ref().is_some_and(|escalation| escalation.at <= world.now);
         if escalates || task.snoozed_until.is_some_and(|until| until <= world.now) {
             self.end_snooze(&mut task, world);

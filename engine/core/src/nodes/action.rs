@@ -145,7 +145,7 @@ impl ActionNode {
             role: id("role", &self.role)?,
             message: id("message", &self.message)?,
             seconds: self.r#for.as_ref().map_or(Ok(0), |length| seconds(length.resolve(visit)?))?,
-            reason: baton_text::shorten(&reason.split_whitespace().collect::<Vec<_>>().join(" "), REASON_CHARACTERS),
+            reason: baton_text::shorten(&baton_text::one_line(&reason), REASON_CHARACTERS),
             chat,
         })
     }

@@ -243,7 +243,7 @@ impl Hitl {
         let roles = if quorum.is_object() { self.assignee.resolve(visit)? } else { Vec::new() };
         let (quorum, role_quorum) = read_quorum(&quorum, &roles)?;
         Ok(Card {
-            title: baton_text::shorten(&title.split_whitespace().collect::<Vec<_>>().join(" "), TITLE_CHARACTERS),
+            title: baton_text::shorten(&baton_text::one_line(title), TITLE_CHARACTERS),
             priority: render(&self.priority)?.map_or(Ok(Priority::Normal), |priority| priority.trim().parse())?,
             quorum,
             role_quorum,

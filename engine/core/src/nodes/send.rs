@@ -42,15 +42,19 @@ impl From<Template> for Handle {
 }
 
 impl Handle {
-    /// The message that it names. An unset handle names none, so the text is sent afresh.
-    fn resolve(&self, scope: &dyn Scope) -> Result<Option<i64>, Fault> {
+    /// The message that it names, and the other chat that has it. An unset handle names none, so the text is sent afresh.
+    fn resolve(&self, scope: &dyn Scope) -> Result<Option<(i64, Option<Destination>)>, Fault> {
         let handle = match self {
             Self::Template(template) => template.render(scope)?,
             Self::Expression(expression) => baton_text::plain(&expression.evaluate(scope)?),
         };
-        match handle.strip_prefix(HANDLE_PREFIX).and_then(|seq| seq.parse().ok()) {
+        let read = |place: &str| match place.split_once(' ') {
+            Some((seq, chat)) => Some((seq.parse().ok()?, Some(chat.parse().ok()?))),
+            None => Some((place.parse().ok()?, None)),
+        };
+        match handle.strip_prefix(HANDLE_PREFIX).and_then(read) {
             None if !handle.is_empty() => Err(Fault("`edit` must give the `result` of an earlier `send`".into())),
-            seq => Ok(seq),
+            message => Ok(message),
         }
     }
 }
@@ -87,10 +91,13 @@ impl Behaviour for Send {
 
     fn enter(&self, visit: &mut Visit) -> NodeResult {
         let to = self.to.as_ref().map(|to| Ok::<_, Fault>(visit.render(to)?.parse()?)).transpose()?;
-        let replaces = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten();
+        let (replaces, chat) = self.edit.as_ref().map(|handle| handle.resolve(visit)).transpose()?.flatten().unzip();
+        let to = chat.flatten().or(to);
+        let chat = to.as_ref().map(|to| format!(" {to}")).unwrap_or_default();
         let text = self.text.as_ref().map(|text| visit.render_markdown(text)).transpose()?.unwrap_or_default();
         let sent = visit.send((text, files::evaluate(self.files.as_ref(), visit)?), to, replaces, false)?;
-        visit.reserved.result = replaces.or(sent).map_or(Value::Null, |seq| format!("{HANDLE_PREFIX}{seq}").into());
+        visit.reserved.result =
+            replaces.or(sent).map_or(Value::Null, |seq| format!("{HANDLE_PREFIX}{seq}{chat}").into());
         Ok(Next::done())
     }
 }

@@ -3,7 +3,7 @@
 mod languages;
 mod wording;
 
-pub(crate) use self::wording::ENGLISH;
+pub(crate) use self::wording::{ENGLISH, Phrase};
 pub use self::{languages::Phrasebook, wording::Wording};
 
 macro_rules! phrases {

@@ -4,10 +4,13 @@ use std::{fmt, sync::LazyLock};
 
 use super::Phrases;
 
+/// Picks one phrase from those of any language.
+pub type Phrase = fn(&Phrases) -> &String;
+
 /// Words that are put in their reader's language only once that is known. They display in English.
 #[derive(Clone, Debug)]
 pub enum Wording {
-    Phrase(fn(&Phrases) -> &String, Vec<(&'static str, String)>),
+    Phrase(Phrase, Vec<(&'static str, String)>),
     /// For a program, or for an author.
     Fixed(String),
 }
@@ -15,7 +18,7 @@ pub enum Wording {
 pub(crate) static ENGLISH: LazyLock<Phrases> = LazyLock::new(Phrases::default);
 
 impl Wording {
-    pub fn of(phrase: fn(&Phrases) -> &String) -> Self {
+    pub fn of(phrase: Phrase) -> Self {
         Self::Phrase(phrase, Vec::new())
     }
 

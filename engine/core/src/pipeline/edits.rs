@@ -170,7 +170,8 @@ impl<'a> Edit<'a> {
             let value = if is_retyped { admit(new, key, value.clone()) } else { Ok(value.clone()) };
             upgraded.insert(key.clone(), value.map_err(|reason| format!("Its state does not fit: {reason}."))?);
         }
-        for (key, default) in new.defaults().iter().filter(|(key, _)| !old.defaults().contains_key(*key)) {
+        let is_added = |key: &str| key != "messages" && !old.defaults().contains_key(key);
+        for (key, default) in new.defaults().iter().filter(|(key, _)| is_added(key)) {
             upgraded.entry(key).or_insert_with(|| default.clone());
         }
         Ok(upgraded)
@@ -243,5 +244,5 @@ impl Bundle {
 }
 
 fn acts(node: &Node) -> bool {
-    ["http", "tool", "action", "emit_event"].contains(&&*node.kind)
+    ["http", "tool", "action", "emit_event"].contains(&node.kind)
 }

@@ -154,13 +154,10 @@ impl Pipeline {
         starts: impl IntoIterator<Item = &'a str>,
         avoided: Option<&str>,
     ) -> IndexSet<&'a str> {
-        let (mut seen, mut pending) = (IndexSet::new(), Vec::from_iter(starts));
-        while let Some(name) = pending.pop() {
-            if let Some(found) = self.nodes.get(name).filter(|_| Some(name) != avoided && seen.insert(name)) {
-                pending.extend(found.targets());
-            }
-        }
-        seen
+        let is_passed = |name: &&str| self.nodes.contains_key(*name) && Some(*name) != avoided;
+        crate::graph::reachable(starts.into_iter().filter(is_passed), |name| {
+            self.nodes[*name].targets().filter(is_passed)
+        })
     }
 
     pub fn children(&self) -> impl Iterator<Item = &ChildUse> {

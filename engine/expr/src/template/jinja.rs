@@ -11,7 +11,6 @@ use minijinja::{
     AutoEscape, Environment, Error, ErrorKind, HtmlEscape, Output, State, UndefinedBehavior, Value,
     value::{Enumerator, Kwargs, Object, StringInput, ValueKind},
 };
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{arithmetic, marking, ordering, printf};
 use crate::expression::{Datum, functions};
@@ -29,7 +28,6 @@ pub(super) const EMPTY_VALUE: &str = "\u{1}";
 const URL_MODE: &str = "url mode";
 /// Set when a request's body is rendered, to its media type.
 const BODY_MODE: &str = "body mode";
-const RESERVED_IN_URLS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 pub(super) type Context = BTreeMap<String, Value>;
 
@@ -187,7 +185,7 @@ fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Er
                 output.write_str(&quoted[1..quoted.len() - 1])
             }
             _ if media_type.ends_with("xml") || media_type.ends_with("html") => write!(output, "{}", HtmlEscape(&text)),
-            "application/x-www-form-urlencoded" => write!(output, "{}", utf8_percent_encode(&text, RESERVED_IN_URLS)),
+            "application/x-www-form-urlencoded" => write!(output, "{}", baton_text::percent_encoded(&text)),
             _ => output.write_str(&text),
         }?);
     }
@@ -201,7 +199,7 @@ fn print(output: &mut Output, state: &mut State, value: &Value) -> Result<(), Er
     } else if text.is_empty() {
         Ok(output.write_str(EMPTY_VALUE)?)
     } else {
-        Ok(write!(output, "{}", utf8_percent_encode(&text, RESERVED_IN_URLS))?)
+        Ok(write!(output, "{}", baton_text::percent_encoded(&text))?)
     }
 }
 

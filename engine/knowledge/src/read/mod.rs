@@ -110,5 +110,5 @@ impl Document {
 }
 
 pub(crate) fn one_line(text: &str) -> String {
-    baton_text::shorten(&Vec::from_iter(text.split_whitespace()).join(" "), HEADING_CHARACTERS)
+    baton_text::shorten(&baton_text::one_line(text), HEADING_CHARACTERS)
 }

@@ -118,4 +118,9 @@ async fn somebody_who_is_excluded_neither_sees_nor_dismisses_the_question() {
     assert_eq!(dee.get("/api/v1/questions").await.expect(200)["items"], json!([]));
     dee.post("/api/v1/questions/dismiss", json!({"ids": listed["items"][0]["ids"]})).await.expect(204);
     assert_eq!(admin.get("/api/v1/questions").await.expect(200), listed);
+
+    scene.project.run(&["user", "edit", "Dee", "--admin"]).await.success();
+    assert!(admin.get("/api/v1/audit").await.expect(200).to_string().contains("rude"));
+    let log = dee.get("/api/v1/audit").await.expect(200).to_string();
+    assert!(!log.contains("rude") && !log.contains("unanswered"), "{log}");
 }

@@ -1,9 +1,9 @@
 //! Forks. Their branches share one blackboard, which Baton's parallel children do not, so they run one after another.
 
-use std::collections::HashSet;
-
 use super::State;
-use crate::import::{conversion::Conversion, text::some_of, walk::reachable};
+use crate::import::{conversion::Conversion, text::some_of};
+use baton_core::graph::reachable;
+use indexmap::IndexSet;
 
 pub fn put_in_sequence(out: &mut Conversion<'_>, states: &mut [State<'_>]) {
     let forks = states.iter().enumerate().flat_map(|(state, it)| {
@@ -44,8 +44,8 @@ fn branches(
     fork: usize,
     starts: &[String],
     join: &str,
-) -> Option<Vec<(String, HashSet<String>)>> {
-    let mut branches: Vec<(String, HashSet<String>)> = Vec::new();
+) -> Option<Vec<(String, IndexSet<String>)>> {
+    let mut branches: Vec<(String, IndexSet<String>)> = Vec::new();
     for start in starts.iter().filter(|start| *start != join) {
         // A state from which the join cannot be reached, such as one for failures, is a way out of the whole fork.
         let mut members = before(states, start, join);
@@ -64,8 +64,9 @@ fn branches(
 }
 
 /// The states that can be reached from `start` without going past `join`.
-fn before(states: &[State<'_>], start: &str, join: &str) -> HashSet<String> {
-    reachable(vec![start.to_owned()], |name| {
-        states.iter().filter(|state| state.name == name && name != join).flat_map(State::targets).cloned().collect()
+fn before(states: &[State<'_>], start: &str, join: &str) -> IndexSet<String> {
+    reachable([start.to_owned()], |name| {
+        let found = states.iter().filter(|state| state.name == *name && name != join);
+        Vec::from_iter(found.flat_map(State::targets).cloned())
     })
 }

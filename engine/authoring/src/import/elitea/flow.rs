@@ -1,12 +1,12 @@
 //! What can follow what in the original, which decides how much must be carried along.
 
-use std::collections::HashSet;
-
+use baton_core::graph::reachable;
 use baton_core::pipeline::END;
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use super::{Graph, Node, clean};
-use crate::import::{text::mentions, walk::reachable};
+use crate::import::text::mentions;
 
 impl<'a> Graph<'a, '_> {
     /// Every node that any field of `node` names, and `END`. It may be more than the node can go to.
@@ -36,9 +36,9 @@ impl<'a> Graph<'a, '_> {
     }
 
     /// The nodes in `starts` and all that can follow them, going on only through the nodes that `passes` accepts.
-    pub(super) fn following(&self, starts: Vec<String>, passes: impl Fn(&Node<'a>) -> bool) -> HashSet<String> {
+    pub(super) fn following(&self, starts: Vec<String>, passes: impl Fn(&Node<'a>) -> bool) -> IndexSet<String> {
         reachable(starts, |name| {
-            let node = self.nodes.iter().find(|node| node.name == name && passes(node));
+            let node = self.nodes.iter().find(|node| node.name == *name && passes(node));
             node.map(|node| self.successors(node)).unwrap_or_default()
         })
     }

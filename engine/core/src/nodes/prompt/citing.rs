@@ -46,10 +46,9 @@ pub(super) fn tidied(text: String, shown: &[Passage], phrases: &Phrases) -> Stri
     let sources = Vec::from_iter(sources.iter().flat_map(numbers_in));
     // It may copy the list of sources from its earlier replies, and only Baton may give one.
     let reply = answer.get(REPLY).map(plain).unwrap_or_default();
+    let heading = Some(phrases.sources.trim().trim_matches('*')).filter(|it| !it.is_empty());
     let reply = String::from_iter(
-        reply
-            .split_inclusive('\n')
-            .take_while(|line| line.trim().trim_matches('*') != phrases.sources.trim_matches('*')),
+        reply.split_inclusive('\n').take_while(|line| Some(line.trim().trim_matches('*')) != heading),
     );
     let reply = Some(reply.trim()).filter(|it| !it.is_empty()).or((basis == "none").then_some("-"));
     answer.extend([(REPLY.into(), json!(reply)), (SOURCES.into(), json!(sources)), (BASIS.into(), json!(basis))]);

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{approval, toolset::Toolset};
 use crate::{
-    call::{Answer, Exchange, ModelAnswer, Passage, Replay, Search, ToolCall, ToolName, ToolRequest},
+    call::{Answer, Exchange, ModelAnswer, Passage, ProviderState, Search, ToolCall, ToolName, ToolRequest},
     nodes::{search, tool},
     pipeline::{ChildEnd, ChildOrder, Fault, Next, Verdict, Visit, Wake},
     run_status::RunStatus,
@@ -30,7 +30,7 @@ pub(super) struct Turn {
     /// The first one's arguments as approved, if they are not the model's.
     edited: Option<Value>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    replay: Option<Replay>,
+    replay: Option<ProviderState>,
 }
 
 impl Turn {
@@ -68,7 +68,10 @@ impl Turn {
                 return self.start_approved(visit, tools, verdict);
             }
             // The approver's comment is for colleagues, and the model would pass it on to the user.
-            Wake::Decided(_) => "Not called. A person rejected this call.".into(),
+            Wake::Decided(_) => {
+                self.edited = None;
+                "Not called. A person rejected this call.".into()
+            }
             Wake::Answered(Answer::Tool(answer)) if answer.is_error => {
                 format!("Error: {}", baton_text::plain(&answer.value))
             }

@@ -9,14 +9,14 @@ const QUOTE_CHARS: usize = 16;
 /// Stored with the node's progress until the node ends. It goes to the provider and nowhere else.
 #[derive(Serialize, Deserialize, Clone, Debug)]
 #[serde(rename_all = "snake_case")]
-pub enum Replay {
+pub enum ProviderState {
     /// The fields that are not OpenAI's: those of the message, and those of each tool call along with its `id`.
     ChatCompletions { message: Map<String, Value>, calls: Vec<Map<String, Value>> },
     /// The output's items, as they came.
     Responses(Vec<Value>),
 }
 
-impl Replay {
+impl ProviderState {
     /// The provider's id of a call, to which its other fields may refer.
     pub fn call_id(&self, index: usize) -> Option<&str> {
         let id = match self {
