@@ -146,7 +146,8 @@ impl Router {
         replied: &Replied,
     ) -> Result<TargetMessage> {
         if replied.is_secret() {
-            return Err(Refusal::NotAllowed.into());
+            let why = self.client.settings().phrases_for(&origin.chat_info).target_is_secret.clone();
+            return Err(Refusal::Invalid(why).into());
         }
         let (account, language) = (Some(origin.speaker.account()), origin.chat_info.language.clone());
         let (sender, files) =

@@ -125,7 +125,8 @@ nodes:
     let (model, project) = (FakeModel::start().await, Project::new(env!("CARGO_BIN_EXE_baton")).with_database().await);
     let token = project.configure_yaml(&model.config()).pipeline("main", main).admin_token().await;
     model.will(Reply::json(json!({"reason": "It is.", "pass": true})));
-    project.serve().await.api(&token).start("main", json!({"input": format!("Charge {CARD}")})).await;
+    let run = json!({"pipeline": "main", "input": format!("Charge {CARD}")});
+    project.serve().await.api(&token).post("/api/v1/runs?wait=true", run).await.expect(201);
     let shown = model.request(0).await.last_user_text();
     assert!(shown.contains("Charge [card]"), "{shown}");
 }

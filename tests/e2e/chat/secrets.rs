@@ -34,11 +34,8 @@ nodes: [{ name: repeat, type: send, text: '{{ context_info | tojson }}', transit
     scene.bo.command(&scene.staff, "login", &[]).await;
     let link = scene.bo.dm().next().await;
     has(&link.text, "/sign-in/link/");
-    let refusal = match scene.bo.command_on(&link, "report", "").await {
-        Some(press) => press.answer().await,
-        None => scene.bo.dm().next().await.text,
-    };
-    has(&refusal, "allowed");
+    scene.bo.command_on(&link, "report", "").await;
+    has(&scene.bo.dm().next().await.text, "stays private");
     assert_eq!(scene.count("runs").await, 0);
 }
 

@@ -22,8 +22,9 @@ async fn the_demo_needs_nothing_and_goes_live_with_a_token_and_a_model() {
     let slip = project.run(&[&DEMO[..], &["user", "add", "Cy", "--role", "biling-managers"]].concat()).await;
     assert!(slip.stderr.contains("did you mean `billing-managers`?"), "{slip:?}");
     let admin = demo.api(token.trim());
-    let ask = async |text: &str| admin.post("/api/v1/test-chat?wait=true", json!({ "text": text })).await.expect(200);
-    assert!(ask("How do I make a backup?").await.to_string().contains("baton backup"));
+    let ask = async |text: &str| admin.post("/api/v1/test-chat", json!({ "text": text })).await.expect(200);
+    ask("How do I make a backup?").await;
+    until("the answer", async || admin.get("/api/v1/test-chat").await.body.to_string().contains("baton backup")).await;
     ask("/ticket My kettle leaks").await;
     let ticket = admin.open_tasks(1).await.remove(0);
     assert_eq!(ticket["title"], "My kettle leaks");

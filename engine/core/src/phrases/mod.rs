@@ -169,6 +169,7 @@ phrases! {
     no_tasks: "No task is waiting for you.",
     more_tasks: "The rest are in the inbox:",
     sign_in_link: "This link signs you in, once and only for a few minutes. Don't pass it on.",
+    target_is_secret: "That message has a sign-in link, so it stays private.",
     sent_directly: "I've sent it to you in a direct message.",
     cannot_send_directly: "I can't write to you directly. Please open a chat with me, and ask again there.",
     link_code: "The code from your own profile page. Never enter one that somebody gave you",
