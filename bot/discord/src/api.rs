@@ -185,7 +185,12 @@ impl Api {
         let text = response.text().await.map_err(|error| Failure::from(&error))?;
         if status.is_success() {
             let answer = json::parse(if text.is_empty() { "null" } else { &text });
-            return Ok(answer.map_err(|_| Failure::Refused("Discord's answer was unreadable".into()))?);
+            // Any other reason may quote a message.
+            let unreadable = |why: String| match why.starts_with("missing field") {
+                true => Failure::Refused(format!("Discord's answer was unreadable: {why}")),
+                false => Failure::Refused("Discord's answer was unreadable".into()),
+            };
+            return Ok(answer.map_err(|error| unreadable(error.to_string()))?);
         }
         let complaint: Complaint = json::parse(&text).unwrap_or_default();
         let error = if status == StatusCode::TOO_MANY_REQUESTS {
@@ -268,6 +273,7 @@ fn failure(status: StatusCode, complaint: &Complaint) -> Failure {
         _ if status.is_server_error() || status == StatusCode::REQUEST_TIMEOUT => {
             Failure::Passing(format!("Discord answered {status}"))
         }
+        0 if complaint.message.is_empty() => Failure::Refused(format!("Discord answered {status}")),
         code => {
             let reasons = [vec![complaint.message.clone()], field_errors(&complaint.errors, "")].concat().join("; ");
             Failure::Refused(format!(

@@ -94,7 +94,7 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
     }
     let mut guilds = Vec::new();
     for chat in needs.chats() {
-        findings.push(match permissions::held_in(discord, chat, me.id).await.map_err(Failure::from) {
+        findings.push(match permissions::held_in(discord, chat, me.id).await {
             Ok(found) => {
                 let held = found.as_ref().map_or(Permissions::all(), |(_, held)| *held);
                 guilds.extend(found.map(|(guild, _)| (chat, guild)));
@@ -109,12 +109,12 @@ pub async fn run(discord: &Discord, needs: &Needs) -> Vec<Finding> {
                     ),
                 }
             }
-            Err(Failure::Refused(_)) => Finding::new(
+            Err(crate::api::Error { code: 1.., failure: Failure::Refused(_) }) => Finding::new(
                 Verdict::Fault,
                 chat,
                 "the bot cannot see this channel; invite it, allow it View Channel, and use /whoami there for the id",
             ),
-            Err(why) => Finding::new(Verdict::Fault, chat, why),
+            Err(error) => Finding::new(Verdict::Fault, chat, error.failure),
         });
     }
     for id in needs.actions.iter().filter_map(|(it, _)| it.role.as_ref()?.parse().ok()).collect::<BTreeSet<RoleId>>() {

@@ -182,6 +182,7 @@ async fn a_report_and_its_action_are_accessible() {
     let task = text(&team.admin.open_tasks(1).await[0]["id"]);
     let vote = json!({ "outcome": "time_out", "fields": { "reason": "Please be kind." } });
     act(&team.api("Bo").await, &task, "decision", vote.clone()).await.expect(200);
+    team.project.run(&["user", "edit", "Maya", "--role", "mods"]).await.success();
     inspect_all(&team, &[("report", &format!("/tasks/{task}"))]).await;
     act(&team.api("Eve").await, &task, "decision", vote).await.expect(200);
     until("the refusal", async || team.admin.get("/api/v1/audit").await.body.to_string().contains("action_failed"))
