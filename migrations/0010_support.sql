@@ -79,6 +79,15 @@ create table joined_requests (
     request json not null
 );
 
+-- The runs, in the conversation `home`, that a conversation's user has joined. Their tasks' exclusions cover it too.
+create table joined_runs (
+    conversation_id uuid not null,
+    run_id uuid not null,
+    home uuid not null,
+    primary key (conversation_id, run_id)
+);
+create index joined_runs_by_run on joined_runs (run_id);
+
 -- What is said to newcomers who have done nothing yet waits behind the rest of its chat's queue.
 alter table outbox add column is_greeting boolean not null default false;
 drop index outbox_by_destination;

@@ -38,6 +38,10 @@ pub fn label(outcome: &str, task: &Task, phrases: &Phrases) -> String {
     }
 }
 
+pub fn reply_label<'a>(task: &Task, phrases: &'a Phrases) -> &'a String {
+    if task.is_public { &phrases.button_reply_in_public } else { &phrases.button_reply }
+}
+
 fn one_line(text: &str, limit: usize) -> String {
     shorten(&baton_text::one_line(text), limit)
 }
@@ -128,6 +132,9 @@ impl CardRenderer<'_> {
         }
         if let Some(comment) = comment {
             body = body.text(&format!("\n{}: ", self.phrases.button_comment)).code(&one_line(&comment, 300));
+        }
+        if task.is_public && task.is_open() {
+            body = body.text(&format!("\n{} ", self.phrases.card_public)).then(&Document::markdown(&self.link));
         }
         body = body.text("\n\n").then(&self.particulars());
         match task.ticket.as_ref().and_then(|ticket| ticket.link.as_ref()) {
@@ -231,8 +238,8 @@ impl CardRenderer<'_> {
                 tone(outcome),
             )
         });
-        let reply =
-            (task.kind == TaskKind::Takeover).then(|| press(&phrases.button_reply, TaskButton::Reply, Tone::Neutral));
+        let reply = (task.kind == TaskKind::Takeover)
+            .then(|| press(reply_label(task, phrases), TaskButton::Reply, Tone::Neutral));
         let hold = match task.claimed_by {
             Some(_) => press(&phrases.button_release, TaskButton::Release, Tone::Neutral),
             None => press(&phrases.button_claim, TaskButton::Claim, Tone::Neutral),

@@ -61,8 +61,8 @@ pub async fn run(args: serve::Args) -> anyhow::Result<ExitCode> {
             "\nSign in with this link, which works once:\n\n    {base_url}{link}\n\n\
              Open Try it, where you are a customer, and send these:\n\n    \
              How do I make a backup?   The bot answers from its manual.\n    \
-             /ticket                   It opens a private ticket, which you answer under My roles.\n    \
-             Refund 300                It asks a manager, and you approve under My roles.\n\n\
+             Refund 300                It asks a manager, and you approve under My roles.\n    \
+             /ticket                   It opens a private ticket, which you answer under My roles.\n\n\
              {chat_advice}\n`baton init` writes this project out, to edit.\n"
         ))?)
     })

@@ -147,12 +147,22 @@ impl SlashCommand {
             .collect()
     }
 
-    /// The options in what was typed after the command, and the required ones that a pipeline must still be given.
-    pub fn read(&self, line: &str) -> GuidedForm {
-        let answers = read_line(line, &self.fields);
-        let is_missing = |field: &&Field| field.required && field.value.is_null() && !answers.contains_key(&field.name);
-        let fields = self.fields.iter().filter(|_| self.kind == CommandKind::Pipeline).filter(is_missing);
-        GuidedForm { fields: fields.cloned().collect(), answers }
+    /// The options in what was typed after the command. A pipeline must still be given those that are missing or
+    /// wrong, and with the form comes what is wrong with the first.
+    pub fn read(&self, line: &str, phrases: &crate::Phrases) -> (GuidedForm, Option<String>) {
+        let (mut form, mut faults) =
+            (GuidedForm { fields: Vec::new(), answers: read_line(line, &self.fields) }, Vec::new());
+        for field in self.fields.iter().filter(|_| self.kind == CommandKind::Pipeline) {
+            let typed = form.answers.get(&field.name).map(|typed| field.understand(typed.clone(), phrases));
+            match typed.map(|entry| field.accept(&entry)) {
+                Some(Err(fault)) => faults.push(fault.say(phrases)),
+                None if field.required && field.value.is_null() => {}
+                _ => continue,
+            }
+            form.answers.shift_remove(&field.name);
+            form.fields.push(field.clone());
+        }
+        (form, faults.into_iter().next())
     }
 }
 

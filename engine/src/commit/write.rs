@@ -47,6 +47,8 @@ pub(super) async fn changes(
     messages_sql::rate(&mut statement, ratings);
     files_sql::delete(&mut statement, effects().flat_map(|it| &it.deleted_attachments));
     runs::requests_sql::insert(&mut statement, effects().flat_map(|it| &it.joined));
+    let joins = batch.iter().flat_map(|it| it.effects.joined_runs.iter().map(|(run, home)| (it.id, *run, *home)));
+    runs::requests_sql::note_joined(&mut statement, joins);
     audit::sql::insert(&mut statement, effects().flat_map(|it| &it.activity));
     events::sql::insert(&mut statement, effects().flat_map(|it| &it.events));
     statement

@@ -105,6 +105,16 @@ pub(crate) async fn by_id(db: impl PgExecutor<'_>, id: ConversationId) -> sqlx::
     Ok(select.bind(id).fetch_optional(db).await?.map(RecordRow::into))
 }
 
+/// The one of `conversations` that has taken the command whose receipt has this key.
+pub(crate) async fn with_receipt(
+    db: impl PgExecutor<'_>,
+    conversations: &[ConversationId],
+    key: uuid::Uuid,
+) -> sqlx::Result<Option<ConversationId>> {
+    let select = sqlx::query_scalar("select scope from receipts where scope = any($1) and key = $2");
+    select.bind(conversations).bind(key).fetch_optional(db).await
+}
+
 /// Latest first.
 pub(crate) async fn of_account(
     db: impl PgExecutor<'_>,

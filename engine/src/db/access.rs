@@ -8,13 +8,24 @@ pub(crate) fn excludes(task: &str, aliases: &str) -> String {
     format!("{task}.excluded && {aliases}")
 }
 
-/// The tasks of a conversation that exclude them, as `excluding`. The second condition chooses `tasks_excluding`.
-pub(crate) fn tasks_excluding(conversation: &str, aliases: &str) -> String {
+/// The tasks that keep anybody from a conversation, as `excluding`: its own, and those of the runs that its user has
+/// joined. A task of any child run counts as one of those. The condition on `excluded` chooses the index `tasks_excluding`.
+pub(crate) fn with_exclusions(conversation: &str) -> String {
     format!(
-        "select from tasks excluding
-         where excluding.conversation_id = {conversation} and excluding.excluded <> '{{}}' and {}",
-        excludes("excluding", aliases)
+        "(select excluded, closed_at, run_id from tasks own where own.conversation_id = {conversation} and excluded <> '{{}}'
+          union all
+          select its.* from joined_runs joined, lateral (
+              select excluded, closed_at, run_id from tasks other
+              where other.conversation_id = joined.home and excluded <> '{{}}' and (other.run_id = joined.run_id
+                  or exists (select from runs where runs.id = other.run_id and parent_id is not null offset 0))
+              offset 0
+          ) its where joined.conversation_id = {conversation}) excluding"
     )
+}
+
+/// The tasks that keep somebody who has these `aliases` from a conversation, as `excluding`.
+pub(crate) fn tasks_excluding(conversation: &str, aliases: &str) -> String {
+    format!("select from {} where {}", with_exclusions(conversation), excludes("excluding", aliases))
 }
 
 pub(crate) fn is_assigned_by_role(task: &str, roles: &str) -> String {
@@ -55,9 +66,8 @@ pub(crate) fn is_barred(conversation: &str, aliases: &str) -> String {
 /// Whether a task that covers the message `m` excludes anybody who is not among `excluded`.
 pub(crate) fn is_barred_beyond(conversation: &str, excluded: &str) -> String {
     format!(
-        "exists (select from tasks excluding
-                 where excluding.conversation_id = {conversation} and excluding.excluded <> '{{}}'
-                     and not excluding.excluded <@ {excluded} and {} offset 0)",
+        "exists (select from {} where not excluding.excluded <@ {excluded} and {} offset 0)",
+        with_exclusions(conversation),
         covers("excluding.closed_at", "excluding.run_id")
     )
 }

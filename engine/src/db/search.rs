@@ -94,8 +94,8 @@ pub(crate) async fn fill_missing(db: &mut PgConnection) -> sqlx::Result<()> {
                     let left: i64 = sqlx::query_scalar(AssertSqlSafe(left)).fetch_one(&mut *db).await?;
                     total = Some(filled + left as usize);
                 }
-                let (name, total) = (table.name, total.unwrap_or(filled));
-                tracing::info!("indexing {name} for search: {filled} of {total}; it is safe to stop, and start again");
+                let (name, left) = (table.name, total.unwrap_or(filled).saturating_sub(filled));
+                tracing::info!("indexing {name} for search: {left} are left; it is safe to stop, and start again");
                 reported = Instant::now();
             }
         }

@@ -2,7 +2,7 @@
 
 use baton_core::{
     Refusal,
-    chat::{Account, Chat, Readers, Routing, SharedThread, UserCommand},
+    chat::{Account, Chat, Inbound, Readers, Routing, SharedThread, UserCommand},
     ids::{self, ConversationId, TaskId},
     machine::{CloseTicket, Closer, ReadmitOwner, Record},
 };
@@ -43,11 +43,12 @@ impl Router {
     /// Different teams may read each of them, so it is never a guess.
     async fn place_direct_message(
         &self,
-        origin: &Origin,
+        message: &InboundMessage,
         replied: Option<ConversationId>,
     ) -> Result<Option<ConversationId>> {
+        let origin = &message.origin;
         let open: Vec<_> = self.sharing_direct_chat(origin).await?.into_iter().map(|(id, _)| id).collect();
-        match (replied.filter(|id| open.contains(id)), &open[..]) {
+        match (self.named_conversation(message, replied, &open).await?, &open[..]) {
             (Some(id), _) => Ok(Some(id)),
             (None, [] | [_]) => Ok(open.first().copied()),
             (None, [latest, ..]) if self.client.engine.open_question(*latest).await?.is_some() => Ok(Some(*latest)),
@@ -56,6 +57,33 @@ impl Router {
                     .into())
             }
         }
+    }
+
+    /// The conversation of the message that this one edits or replies to, if that is `open` or a ticket to be reopened.
+    async fn named_conversation(
+        &self,
+        message: &InboundMessage,
+        replied: Option<ConversationId>,
+        open: &[ConversationId],
+    ) -> Result<Option<ConversationId>> {
+        let (origin, db) = (&message.origin, self.client.db());
+        let own_words = match message.edited_at {
+            Some(_) => Some(&origin.id),
+            None => message.replied.as_ref().filter(|it| !it.is_ours).map(|it| &it.id),
+        };
+        if let Some(key) = own_words.filter(|_| open.len() > 1).map(|id| Inbound::receipt_key(id)) {
+            return retry_during_outage(|| async { Ok(conversations::sql::with_receipt(db, open, key).await?) }).await;
+        }
+        let Some(id) = replied.filter(|id| !open.contains(id) && *id != origin.speaker.conversation()) else {
+            return Ok(replied.filter(|id| open.contains(id)));
+        };
+        let record = retry_during_outage(|| async { Ok(conversations::sql::by_id(db, id).await?) }).await?;
+        let is_their_ticket = |Record { speaker, memory, .. }: Record| {
+            speaker.is_some_and(|owner| owner.account() == origin.speaker.account())
+                && memory.place.is_ticket()
+                && memory.place.shares_direct_chat()
+        };
+        Ok((message.edited_at.is_none() && record.is_some_and(is_their_ticket)).then_some(id))
     }
 
     /// The task whose card this thread is on. Such a thread has the id of its message.
@@ -85,7 +113,7 @@ impl Router {
             return Ok((origin, true));
         }
         if origin.is_direct() {
-            origin.routing.conversation = self.place_direct_message(&origin, replied).await?;
+            origin.routing.conversation = self.place_direct_message(message, replied).await?;
             return Ok((origin, true));
         }
         let (own, chat) = (origin.speaker.conversation(), &origin.speaker.chat);

@@ -55,6 +55,7 @@ pub(crate) async fn prune_runs(pool: &PgPool, before: DateTime<Utc>, after: Uuid
              ),
              traces as (delete from traces where run_id = any((select runs from ids)::uuid[])),
              branches as (delete from branches where run_id = any((select runs from ids)::uuid[])),
+             joined as (delete from joined_runs where run_id = any((select runs from ids)::uuid[])),
              receipts as (delete from receipts where scope = any((select runs from ids) || array(select id from unlisted))),
              reads as (delete from reads where conversation_id = any(array(select id from unlisted))),
              attachments as (

@@ -37,6 +37,10 @@ impl PlatformClient {
         else {
             return Ok(None);
         };
+        // Staff are told of a new message that they cannot be shown, but not of each earlier one.
+        if is_barred && message.at < task.opened_at {
+            return Ok(None);
+        }
         Ok(Some(Relayed { message: Some(message).filter(|_| !is_barred), user_name, card }))
     }
 

@@ -1,6 +1,9 @@
-//! The `joined_requests` table.
+//! The tables `joined_requests` and `joined_runs`.
 
-use baton_core::{ids::RunId, pipeline::JoinedRequest};
+use baton_core::{
+    ids::{ConversationId, RunId},
+    pipeline::JoinedRequest,
+};
 use sqlx::{PgPool, types::Json};
 
 use crate::db::{Document, Statement};
@@ -12,6 +15,19 @@ pub(crate) fn insert<'a>(statement: &mut Statement, requests: impl Iterator<Item
         .column("run_id", |(run, _)| run)
         .column("request", |(_, request)| Document(request))
         .insert_into("joined_requests");
+}
+
+/// Each is a conversation, a run that its user has joined, and the conversation of that run.
+pub(crate) fn note_joined(
+    statement: &mut Statement,
+    joins: impl Iterator<Item = (ConversationId, RunId, ConversationId)>,
+) {
+    statement
+        .rows(joins)
+        .column("conversation_id", |(conversation, ..)| conversation)
+        .column("run_id", |(_, run, _)| run)
+        .column("home", |(.., home)| home)
+        .insert_or("joined_runs", "on conflict do nothing");
 }
 
 pub(super) async fn oldest(db: &PgPool, most: i64) -> sqlx::Result<Vec<(RunId, Json<JoinedRequest>)>> {

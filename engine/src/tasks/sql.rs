@@ -2,6 +2,7 @@
 
 use baton_core::{
     ids::{ConversationId, TaskId},
+    machine::Exclusions,
     task::Task,
 };
 use sqlx::{FromRow, PgExecutor};
@@ -80,12 +81,17 @@ fn changeable<'s, 't>(rows: Rows<'s, &'t Task>) -> Rows<'s, &'t Task> {
         .column("body", Document)
 }
 
-/// For each of the conversations, everybody whom any of its tasks excludes.
+/// For each of the conversations, everybody whom a task keeps from it.
 pub(crate) async fn exclusions(
     db: impl PgExecutor<'_>,
     conversations: &[ConversationId],
-) -> sqlx::Result<Vec<(ConversationId, Vec<String>)>> {
-    let select = "select home, array(select distinct unnest(excluded) from tasks where conversation_id = home and excluded <> '{}')
-                  from unnest($1::uuid[]) home";
-    sqlx::query_as(select).bind(conversations).fetch_all(db).await
+) -> sqlx::Result<Vec<(ConversationId, Exclusions)>> {
+    let tasks = crate::db::access::with_exclusions("asked");
+    let select = format!(
+        "select asked, array(select distinct unnest(excluded) from {tasks}),
+             array(select distinct unnest(excluded) from {tasks} where closed_at is null)
+         from unnest($1::uuid[]) asked"
+    );
+    let rows = sqlx::query_as(sqlx::AssertSqlSafe(select)).bind(conversations).fetch_all(db).await?;
+    Ok(rows.into_iter().map(|(id, ever, now)| (id, Exclusions { ever, now })).collect())
 }

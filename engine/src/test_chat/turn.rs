@@ -110,11 +110,8 @@ impl<'a> Turn<'a> {
         let help = |opening: &str| format!("{opening}{}", SlashCommand::list(&self.engine.test_chat_slash_commands()));
         match slash_command.kind {
             CommandKind::Pipeline => {
-                self.advance(
-                    Pending { form: slash_command.read(line.rest), purpose: Purpose::Command(slash_command.name) },
-                    None,
-                )
-                .await
+                let (form, fault) = slash_command.read(line.rest, phrases);
+                self.advance(Pending { form, purpose: Purpose::Command(slash_command.name) }, fault).await
             }
             CommandKind::Cancel if is_asking => self.answer(phrases.form_cancelled.clone()).await,
             CommandKind::Cancel => self.run_command(UserCommand::Cancel).await,

@@ -12,4 +12,4 @@ nodes:
     text: |
       {% if passages %}From the manual, “{{ passages[0].title }}”:
 
-      {{ passages[0].text }}{% else %}The manual has none of those words.{% endif %}
+      {{ passages[0].text | markdown }}{% else %}The manual has none of those words.{% endif %}

@@ -33,6 +33,10 @@ async fn a_pipelines_command_takes_typed_options(platform: Platform) {
     dm.shows("41 for broken").await;
     scene.ana.command(&dm, name, &[("amount", json!(0))]).await;
     dm.shows("Amount must be at least 1").await;
+    if platform == Platform::Telegram {
+        scene.ana.say("4");
+        dm.shows("8 for").await;
+    }
     if platform == Platform::Discord {
         let options = scene.chat.registered(name).unwrap()["options"].take();
         assert_eq!(

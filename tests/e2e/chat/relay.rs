@@ -12,6 +12,7 @@ on_both_platforms!(
     messages_and_files_pass_both_ways_and_notes_stay_with_staff,
     an_anonymous_role_sends_saved_replies_under_its_own_name,
     reassigning_ends_the_relay,
+    a_card_says_for_as_long_as_replies_are_public,
     a_blocked_account_starts_nothing_and_stores_nothing,
 );
 
@@ -154,4 +155,18 @@ async fn staff_by_a_discord_role_cannot_be_blocked() {
     scene.set_managers(&[role], &[scene.staff.address()]);
     let server = scene.serve().await;
     server.api(&token).post(&format!("/api/v1/contacts/{}/block", scene.bo.account()), json!({})).await.expect(409);
+}
+
+async fn a_card_says_for_as_long_as_replies_are_public(platform: Platform) {
+    let scene = Scene::new(platform, ECHO).await;
+    let token = scene.with_support().await;
+    let server = scene.serve().await;
+    scene.ana.command(&scene.chat.group("lobby"), "human", &[]).await;
+    let card = scene.staff.next().await;
+    has(&card.text, "everybody there reads your replies");
+    assert!(card.labels().contains(&"Reply in public"));
+
+    let dee = server.api(&token);
+    act(&dee, &dee.open_tasks(1).await[0], "replies", json!({"text": "Your invoice", "privately": true})).await;
+    scene.staff.until(|all| all[0].labels().contains(&"Reply to the user") && !all[0].text.contains("everybody")).await;
 }

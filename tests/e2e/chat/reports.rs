@@ -179,5 +179,19 @@ async fn an_accused_admin_learns_of_no_reporter_and_no_reporter_decides(platform
         let shown = server.api(&accused).get(&format!("/api/v1/{path}")).await.expect(200).to_string();
         assert!(!shown.contains("joined") && !shown.contains("It is rude"), "{path}: {shown}");
     }
+
+    // The first reporter and a later one ask for a person.
+    for (reporter, tasks) in [(&scene.ana, 3), (&kim, 4)] {
+        reporter.command(&reporter.dm(), "human", &[]).await;
+        until("the live chat", async || scene.open_tasks().await == tasks).await;
+        reporter.say("What happens to my report on Eve?");
+    }
+    until("both questions", async || scene.count("messages where text like 'What happens%'").await == 2).await;
+    scene.settled().await;
+    for path in ["conversations", "conversations?q=happens", "tasks?view=all", "runs"] {
+        let shown = server.api(&accused).get(&format!("/api/v1/{path}")).await.expect(200).to_string();
+        assert!(!shown.contains("Kim") && !shown.contains("Ana") && !shown.contains("happens"), "{path}: {shown}");
+    }
+    ["Kim", "Ana", "happens"].into_iter().for_each(|word| lacks(&scene.eve.dm().texts(), word));
     has(&scene.project.run(&["erase", "--yes", &scene.ana.account()]).await.stderr, "Others have joined their request");
 }

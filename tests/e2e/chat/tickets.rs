@@ -381,15 +381,22 @@ async fn two_tickets_in_one_direct_chat_stay_apart(platform: Platform) {
     scene.cy.reply_to_user(&report, Draft::new("Who was it?"));
     let question = ana.dm().shows("Who was it?").await;
     scene.settled().await;
-    ana.reply(&question, "It was Bo");
+    let answer = ana.reply(&question, "It was Bo");
     relay.shows("It was Bo").await;
+    ana.reply(&answer, "On Monday");
+    relay.shows("On Monday").await;
 
     scene.cy.press(&report, "Close");
     assert!(transcript(ana).await.contains("It was Bo"));
     ana.say("And my order?");
     let other_relay = scene.relay_of(&help).await;
     other_relay.shows("And my order?").await;
-    lacks(&other_relay.texts(), "It was Bo");
+
+    ana.reply(&question, "Bo did it again");
+    ana.dm().shows("has been reopened").await;
+    until("a new live chat", async || scene.open_tasks().await == 2).await;
+    scene.settled().await;
+    lacks(&other_relay.texts(), "Bo");
 }
 
 async fn a_change_to_people_does_not_redraw_the_panel(platform: Platform) {

@@ -123,10 +123,11 @@ impl InboundHandler {
         let entries = match arguments {
             Arguments::Named(entries) => entries,
             Arguments::Line(line) => {
-                let form = slash_command.read(&line);
+                let (form, fault) = slash_command.read(&line, &phrases);
                 // Telegram's menu sends a command at once, with no chance to type its options.
                 if !form.fields.is_empty() {
-                    self.begin_form(origin, Purpose::Command(slash_command.name), format!("/{name}"), form).await;
+                    self.begin_form(origin, Purpose::Command(slash_command.name), format!("/{name}"), form, fault)
+                        .await;
                     return None;
                 }
                 form.entries()

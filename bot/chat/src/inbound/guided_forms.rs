@@ -89,14 +89,20 @@ impl InboundHandler {
                 Ok(placed) => placed,
                 Err(error) => return Reaction::Refused(self.explain(origin, error)),
             };
-            self.begin_form(&placed, Purpose::Command(name), form.title, GuidedForm::new(form.fields)).await;
+            self.begin_form(&placed, Purpose::Command(name), form.title, GuidedForm::new(form.fields), None).await;
             return if placed.routing.began_in.is_some() { Reaction::Moved } else { Reaction::Nothing };
         }
         if form.fields.len() > MOST_FIELDS {
             return Reaction::Refused(self.form_in_inbox(origin, &form));
         }
-        self.begin_form(origin, Purpose::Press(form.action.to_string()), form.title, GuidedForm::new(form.fields))
-            .await;
+        self.begin_form(
+            origin,
+            Purpose::Press(form.action.to_string()),
+            form.title,
+            GuidedForm::new(form.fields),
+            None,
+        )
+        .await;
         Reaction::Nothing
     }
 
@@ -106,6 +112,7 @@ impl InboundHandler {
         purpose: Purpose,
         title: String,
         form: GuidedForm,
+        fault: Option<String>,
     ) {
         let earlier = self.forms.get(origin);
         if earlier.as_ref().is_some_and(|earlier| earlier.taken.contains(&origin.id)) || !self.may_answer(origin) {
@@ -123,7 +130,7 @@ impl InboundHandler {
             began_with: (origin.chat_info.clone(), origin.target.clone()),
             is_unasked: false,
         };
-        self.advance(origin, progress, None).await;
+        self.advance(origin, progress, fault).await;
     }
 
     /// Asks the question that could not be sent before. Says whether a form is open.

@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::InboundHandler;
 use crate::{
     button::{ButtonData, TaskButton},
-    card::{CardRenderer, label},
+    card::{CardRenderer, label, reply_label},
     document::Document,
 };
 
@@ -147,7 +147,7 @@ impl InboundHandler {
                 let outcome = outcome_of(&task, outcome)?;
                 (label(outcome, &task, &phrases), task.form_for(outcome))
             }
-            TaskButton::Reply => written(&phrases.button_reply),
+            TaskButton::Reply => written(reply_label(&task, &phrases)),
             _ => written(&phrases.button_comment),
         };
         Ok(Form {

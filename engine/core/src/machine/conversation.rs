@@ -39,7 +39,7 @@ pub struct Conversation {
     pub children_loaded: BTreeSet<RunId>,
     pub task_counts: Option<TaskCounts>,
     /// The answer to [`Need::Exclusions`].
-    pub exclusions: Option<Vec<String>>,
+    pub exclusions: Option<super::Exclusions>,
     pub effects: Effects,
     pub(super) agenda: VecDeque<Job>,
 }
@@ -260,6 +260,10 @@ impl Conversation {
     pub(super) fn ready_for(&self, run: &Run) -> Result<(), Need> {
         if run.memory.seeks_children && !self.children_loaded.contains(&run.id) {
             return Err(Need::UnsettledChildren(run.id));
+        }
+        let opens_live_chat = run.own_task().is_none() && run.current_node().is_some_and(|it| it.outline.takes_over);
+        if opens_live_chat && self.exclusions.is_none() {
+            return Err(Need::Exclusions);
         }
         let reads = |run: &Run| {
             // A model's call loads the transcript by itself, unless the run has written its own `messages`.

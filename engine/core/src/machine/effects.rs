@@ -30,6 +30,8 @@ pub struct Effects {
     pub ends_greeting: bool,
     /// For the runs that hold their keys.
     pub joined: Vec<(RunId, JoinedRequest)>,
+    /// Those of these runs that its user has joined, each with its conversation.
+    pub joined_runs: Vec<(RunId, crate::ids::ConversationId)>,
     pub deleted_attachments: Vec<Uuid>,
     pub outbox: Vec<(Destination, Outbound)>,
     pub activity: Vec<NewAuditEntry>,

@@ -8,6 +8,14 @@ use crate::{
     pipeline::Fault,
 };
 
+/// Whom the tasks of a conversation exclude, and the tasks of the runs that its user has joined.
+#[derive(Default)]
+pub struct Exclusions {
+    pub ever: Vec<String>,
+    /// By a task that is still open.
+    pub now: Vec<String>,
+}
+
 /// Every identity behind `names`. Anybody can take any display name, so a name counts only where it is known whose it is.
 pub(super) fn resolve(names: &[String], run: &Run, directory: &Directory) -> Result<Vec<String>, Fault> {
     let mut excluded = Vec::new();
@@ -76,13 +84,19 @@ impl Command for WithholdTask {
 }
 
 impl Conversation {
-    /// Leaves only a link in `channel`, and gives the card to the role's other members directly.
     /// Whether any of its tasks excludes them, which keeps them from all that its runs hold.
     pub(super) fn excludes(&self, principal: &Principal) -> Result<bool, Need> {
         let stored = self.exclusions.as_ref().ok_or(Need::Exclusions)?;
-        Ok(principal.is_among(stored) || self.tasks.values().any(|task| task.excludes(principal)))
+        Ok(principal.is_among(&stored.ever) || self.tasks.values().any(|task| task.excludes(principal)))
     }
 
+    /// Whom a live chat that opens now must exclude. They could otherwise answer the user who has reported them.
+    pub(super) fn excluded_now(&self) -> Vec<String> {
+        let open = self.tasks.values().filter(|task| task.is_open()).flat_map(|task| &task.excluded);
+        open.chain(self.exclusions.iter().flat_map(|it| &it.now)).cloned().collect()
+    }
+
+    /// Leaves only a link in `channel`, and gives the card to the role's other members directly.
     fn withhold_from(&mut self, id: TaskId, channel: &Chat, world: &World) {
         let task = self.tasks.get(&id).filter(|task| task.is_open() && !task.withheld_from.contains(channel));
         let Some(mut task) = task.cloned() else { return };

@@ -37,6 +37,15 @@ pub struct WarnOfFlood {
     pub speaker: Speaker,
 }
 
+const RECEIPT_KIND: &str = "incoming";
+
+impl Inbound {
+    /// Of the message that has this id on its platform.
+    pub fn receipt_key(id: &str) -> uuid::Uuid {
+        crate::ids::derive(&[RECEIPT_KIND, id])
+    }
+}
+
 impl Command for Inbound {
     type Reply = Received;
 
@@ -46,7 +55,7 @@ impl Command for Inbound {
             Content::Choice { run, .. } => Target::Run(run),
             _ => Target::Conversation(self.conversation()),
         };
-        CommandInfo::new(target).once("incoming", Some(&self.id))
+        CommandInfo::new(target).once(RECEIPT_KIND, Some(&self.id))
     }
 
     fn apply(&self, conversation: &mut Conversation, world: &mut World) -> Result<Reply<Received>, Halt> {

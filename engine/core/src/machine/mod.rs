@@ -56,7 +56,7 @@ pub use self::{
     effects::{Call, Event},
     ending::Abort,
     events::DeliverEvent,
-    excluding::WithholdTask,
+    excluding::{Exclusions, WithholdTask},
     inbound::{Preview, WarnOfFlood},
     memory::Waiting,
     message_triggers::TaskCounts,
@@ -122,7 +122,7 @@ pub enum Need {
         visit: u32,
         places: Range<usize>,
     },
-    /// Everybody whom any task of the conversation excludes, open or closed.
+    /// Everybody whom a stored task keeps from the conversation.
     Exclusions,
     KeyHolder {
         pipeline: String,

@@ -215,6 +215,10 @@ impl Conversation {
         self.record.memory.relayed_seq = 0;
         self.record.changed = true;
         self.route_direct_messages(is_diverted && !self.is_closed());
+        let is_public = self.readers() == Readers::Everybody;
+        if let Some(task) = self.takeover().filter(|task| task.is_public != is_public) {
+            self.save(crate::task::Task { is_public, ..task.clone() });
+        }
     }
 
     pub(super) fn route_direct_messages(&mut self, to_here: bool) {

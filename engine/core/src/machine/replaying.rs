@@ -84,6 +84,7 @@ impl<'a> Replay<'a> {
         record.memory.language.clone_from(&beginning.reserved.chat_info.language);
         let history = recording.between(beginning.history_start, seq).iter().filter(|it| it.author.is_in_history());
         conversation.transcript = Some(history.cloned().collect());
+        conversation.exclusions = Some(Default::default());
         let mut replay = Self {
             recording,
             served,

@@ -216,6 +216,9 @@ impl Conversation {
             Admission::Failed(reason) => Signal::Fail(reason),
             Admission::Joins(holder) => {
                 self.effects.joined.extend(request.map(|request| (holder.id, request)));
+                if self.record.speaker.is_some() && holder.conversation_id != self.id {
+                    self.effects.joined_runs.push((holder.id, holder.conversation_id));
+                }
                 let input = run.state.shift_remove("input");
                 self.effects.activity.push(NewAuditEntry {
                     conversation: Some(holder.conversation_id),

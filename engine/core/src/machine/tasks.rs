@@ -62,10 +62,15 @@ impl Conversation {
             snoozed_until: None,
             ticket: self.ticket_for_task(),
             feedback: run.current_node().is_some_and(|node| node.outline.feedback && node.outline.opens_tasks),
+            is_public: false,
             cards: Vec::new(),
             withheld_from: Vec::new(),
         };
         self.stop_waiting(run, world);
+        if task.kind == TaskKind::Takeover {
+            task.exclude(self.excluded_now());
+            task.is_public = self.readers() == crate::chat::Readers::Everybody;
+        }
         self.note_task_in_tickets(&mut task);
         let phrases = self.phrases(world);
         let is_announced = !matches!(order.notice, Notice::Nothing) && run.memory.reserved.trigger != Self::UNANNOUNCED;

@@ -194,7 +194,7 @@ fn supply(conversation: &mut Conversation, world: &mut World, need: Need) {
         Need::Branches { run, visit, places } => {
             conversation.runs.get_mut(&run).unwrap().unsaved.branches.entry(visit).or_default().load(places, [])
         }
-        Need::Exclusions => conversation.exclusions = Some(Vec::new()),
+        Need::Exclusions => conversation.exclusions = Some(Default::default()),
         Need::KeyHolder { pipeline, key } => _ = world.key_holders.insert((pipeline, key), None),
         Need::OpenTasks(_) => conversation.task_counts = Some(TaskCounts { open_elsewhere: 0, withdrawn: 0 }),
     }

@@ -266,9 +266,7 @@ impl Conversation {
     /// A new task of a ticket excludes whom its earlier ones did, and a live chat's role gets what follows.
     pub(super) fn note_task_in_tickets(&mut self, task: &mut Task) {
         for ticket in &mut self.record.memory.tickets {
-            task.excluded.extend(ticket.excluded.iter().cloned());
-            task.excluded.sort();
-            task.excluded.dedup();
+            task.exclude(ticket.excluded.clone());
             ticket.excluded.clone_from(&task.excluded);
             if task.kind == TaskKind::Takeover {
                 (ticket.role, ticket.is_answered) = (task.roles.first().cloned(), false);

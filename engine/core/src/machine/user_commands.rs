@@ -176,7 +176,7 @@ impl Conversation {
                 .for_each(|id| self.cancel_as(id, None));
         }
         match target {
-            // No task here excludes the accused, so nothing of the report may stay here.
+            // The run that it joins has the report, and staff read it there.
             Some(target) if answer.is_some() => {
                 self.effects.deleted_attachments.extend(target.attachments.iter().map(|it| it.id))
             }

@@ -42,4 +42,10 @@ impl Task {
     pub fn excludes(&self, principal: &Principal) -> bool {
         principal.is_among(&self.excluded)
     }
+
+    pub(crate) fn exclude(&mut self, others: Vec<String>) {
+        self.excluded.extend(others);
+        self.excluded.sort();
+        self.excluded.dedup();
+    }
 }

@@ -107,6 +107,9 @@ pub struct Task {
     pub reported_files: Option<Vec<uuid::Uuid>>,
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub allow_self: bool,
+    /// It is a live chat whose replies everybody in the user's chat reads.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_public: bool,
     /// In lower case; compared with [`Principal::aliases`].
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub excluded: Vec<String>,
