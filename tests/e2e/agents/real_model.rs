@@ -72,7 +72,7 @@ async fn real_model_fills_keys_decides_and_chats() {
 #[ignore = "needs a real model at REAL_MODEL_URL"]
 async fn real_model_replays_conversations_under_new_instructions_and_judges_them() {
     let help = "
-agents: { small: { temperature: 0, max_tokens: 40, instructions: Answer politely. } }
+agents: { small: { temperature: 0, max_tokens: 40, system: Answer politely. } }
 entry_point: answer
 nodes: [{ name: answer, type: prompt, agent: small, input: [messages], transition: END }]
 ";

@@ -165,6 +165,7 @@ async fn in_try_it_the_command_is_about_the_message_before_it() {
 
 async fn an_accused_admin_learns_of_no_reporter_and_no_reporter_decides(platform: Platform) {
     let (scene, lobby) = community(platform).await;
+    scene.project.configure(json!({"support_role": "moderators"}));
     let accused = scene.project.user_token("Eve", &["--admin", "--link", &scene.eve.account()]).await;
     let (token, kim) = (scene.project.user_token("Dee", &["--role", "moderators"]).await, scene.chat.user("Kim"));
     let server = scene.serve().await;
