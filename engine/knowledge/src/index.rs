@@ -10,7 +10,7 @@ use std::{
 use baton_core::call::Passage;
 use baton_text::words::{self, Unit};
 use tantivy::{
-    DocAddress, IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, TantivyDocument, Term,
+    DocAddress, IndexReader, IndexWriter, ReloadPolicy, Result, Searcher, SegmentReader, TantivyDocument, Term,
     collector::TopDocs,
     query::{BooleanQuery, BoostQuery, Query, TermQuery},
     schema::{Field, INDEXED, IndexRecordOption, STORED, STRING, Schema, TextFieldIndexing, TextOptions, Value},
@@ -138,7 +138,9 @@ impl Snapshot<'_> {
                     as Box<dyn Query>
             })
         });
-        self.1.search(&BooleanQuery::union(weighted.collect()), &TopDocs::with_limit(most).order_by_score())
+        // `order_by_score` tries to skip matches, which with this many terms costs more than scoring them all.
+        let best = TopDocs::with_limit(most).tweak_score(|_: &SegmentReader| |_, score: f32| score);
+        self.1.search(&BooleanQuery::union(weighted.collect()), &best)
     }
 
     /// One of the passages that have this vector.
