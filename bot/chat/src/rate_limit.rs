@@ -60,10 +60,15 @@ impl<K: Clone + Eq + Hash> RateLimiter<K> {
     /// [`Self::turn`], for the budget that all chats share. Background requests never use all of it.
     pub async fn shared_turn(&self, key: &K, rate: Option<Rate>) -> Turn {
         let mut background_slot = None;
-        if let (Some(Rate(limit, _)), Ok(becomes_urgent)) = (rate, BECOMES_URGENT.try_with(Clone::clone)) {
+        if let Some(Rate(limit, _)) = rate {
             let fresh = || Arc::new(Semaphore::new(limit - limit / RESERVED_ONE_IN));
             let slots = self.with(key, |budget| budget.background_slots.get_or_insert_with(fresh).clone());
-            background_slot = becomes_urgent.run_until_cancelled(slots.acquire_owned()).await.and_then(Result::ok);
+            if let Ok(becomes_urgent) = BECOMES_URGENT.try_with(Clone::clone) {
+                let slot = becomes_urgent.run_until_cancelled(slots.clone().acquire_owned());
+                background_slot = slot.await.and_then(Result::ok);
+            }
+            // A reply takes one too if it can, so that the whole reserve is free when a burst begins.
+            background_slot = background_slot.or_else(|| slots.try_acquire_owned().ok());
         }
         self.turn_with(key, rate, background_slot).await
     }
@@ -143,6 +148,15 @@ mod tests {
         assert!(waiting.as_mut().now_or_never().is_none());
         urgent.cancel();
         assert!(waiting.now_or_never().is_some());
+    }
+
+    #[tokio::test]
+    async fn a_burst_that_follows_replies_leaves_the_whole_reserve() {
+        let (limiter, rate) = (RateLimiter::default(), Some(Rate(10, RATE.1)));
+        let reply = || limiter.shared_turn(&0, rate).now_or_never();
+        let background = || in_background(CancellationToken::new(), limiter.shared_turn(&0, rate)).now_or_never();
+        let _earlier = [reply(), reply(), reply()];
+        assert_eq!([std::iter::from_fn(background).count(), std::iter::from_fn(reply).count()], [5, 2]);
     }
 
     #[test]

@@ -27,6 +27,8 @@ pub enum Cursor {
 pub struct Cursors {
     client: PlatformClient,
     unsaved: Mutex<HashMap<Cursor, u64>>,
+    /// Those that never move are read once. A query for each join of a raid would hold up every other user's.
+    fixed: Mutex<HashMap<Cursor, u64>>,
 }
 
 /// How much ids grow in this time.
@@ -41,7 +43,7 @@ pub fn now() -> u64 {
 
 impl Cursors {
     pub fn new(client: PlatformClient) -> Self {
-        Self { client, unsaved: Mutex::default() }
+        Self { client, unsaved: Mutex::default(), fixed: Mutex::default() }
     }
 
     pub async fn get(&self, cursor: Cursor) -> Option<u64> {
@@ -51,7 +53,13 @@ impl Cursors {
 
     /// One that does not exist yet begins now, so that older history is never read.
     pub async fn get_or_begin(&self, cursor: Cursor) -> u64 {
+        if let Some(place) = self.fixed.lock().get(&cursor) {
+            return *place;
+        }
         if let Some(place) = self.get(cursor).await {
+            if matches!(cursor, Cursor::FirstStart | Cursor::Listed(_) | Cursor::Joins(_)) {
+                self.fixed.lock().insert(cursor, place);
+            }
             return place;
         }
         let place = now();

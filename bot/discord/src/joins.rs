@@ -13,10 +13,7 @@ use futures::future::join_all;
 use serde::Deserialize;
 use serenity::all::{GuildId, LightMethod, Route, User};
 
-use crate::{
-    Discord, channel_of,
-    cursors::{Cursor, Cursors},
-};
+use crate::{Discord, channel_of, cursors::Cursor, reader::Reader};
 
 /// Somebody who takes longer over the screening is not greeted.
 const RECENT: TimeDelta = TimeDelta::days(7);
@@ -36,6 +33,7 @@ pub struct Newcomer {
 pub struct Joins {
     pub discord: Arc<Discord>,
     pub handler: Arc<InboundHandler>,
+    pub reader: Arc<Reader>,
 }
 
 /// A trigger's id, where it talks in one server, and since when it has listened there.
@@ -44,7 +42,7 @@ struct Listener(String, Chat, GuildId, DateTime<Utc>);
 impl Joins {
     /// Each trigger once for each server, in the first of its channels there.
     async fn listeners(&self) -> Vec<Listener> {
-        let (cursors, mut seen, mut found) = (Cursors::new(self.handler.client().clone()), HashSet::new(), Vec::new());
+        let (cursors, mut seen, mut found) = (&self.reader.cursors, HashSet::new(), Vec::new());
         for (trigger, chat) in self.handler.join_triggers("member_joined") {
             let Ok(channel) = channel_of(&chat) else { continue };
             let guild = retry_request(TRIES, || self.discord.place(channel)).await.ok().and_then(|place| place.guild);

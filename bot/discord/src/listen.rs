@@ -71,7 +71,8 @@ impl Listener {
         let mut signals = gateway::connect(plan)
             .map_err(|error| format!("The Discord gateway cannot get a thread ({error}). Raise the system's limit"))?;
         let (began, mut is_connected) = (Instant::now(), false);
-        let (joins, mut _catching_up) = (Joins { discord: self.discord.clone(), handler: self.handler.clone() }, None);
+        let joins = Joins { discord: self.discord.clone(), handler: self.handler.clone(), reader: self.reader.clone() };
+        let mut _catching_up = None;
         loop {
             if let Some(newest) = self.backlog.handled_up_to().filter(|_| is_connected) {
                 sweeper.note_all_handled(newest);

@@ -105,6 +105,20 @@ async fn a_raid_loses_nobody_and_a_reply_goes_ahead_of_its_greetings(platform: P
 }
 
 #[tokio::test]
+async fn a_raid_does_not_read_the_cursor_for_each_join() {
+    let (scene, lobby) = with_lobby(Platform::Discord, WELCOME).await;
+    let _server = scene.serve().await;
+    listening(&scene).await;
+    scene.chat.outsider("Nia").join(&lobby);
+    has(&lobby.next().await.text, "Nia");
+
+    let mut session = scene.project.database().connect().await;
+    sqlx::raw_sql("begin; lock table channel_cursors").execute(&mut session).await.unwrap();
+    scene.chat.outsider("Rex").join(&lobby);
+    has(&lobby.next().await.text, "Rex");
+}
+
+#[tokio::test]
 async fn asking_again_to_join_ends_the_earlier_run_and_its_deadline() {
     let (scene, lobby) = with_lobby(Platform::Telegram, "").await;
     scene.project.pipeline("main", &EXAMPLE.replace("telegram:-1007007", &lobby.address()));
