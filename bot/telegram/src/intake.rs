@@ -20,10 +20,12 @@ use teloxide::types::{ChatId, Me, UserId};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
-use crate::{Telegram, updates};
+use crate::{Telegram, content, updates};
 
 /// An update that takes longer is parked.
 const PATIENCE: Duration = Duration::from_millis(200);
+/// A download is sure to be slow, and the next poll would wait for it. Files not for the bot are ignored sooner.
+const PATIENCE_WITH_FILES: Duration = Duration::from_millis(10);
 /// Each is in memory too. Past this, further updates are left with Telegram.
 const MOST_PARKED: usize = 5000;
 
@@ -62,7 +64,9 @@ impl Intake {
 
     /// Gives the batch's last id, once every update in it is committed or parked.
     pub async fn take(&mut self, batch: Vec<Value>) -> Option<i64> {
-        let mut last = None;
+        let has_files =
+            |raw: &Value| ["message", "edited_message"].iter().any(|it| !content::read(&raw[it]).files.is_empty());
+        let (mut last, patience) = (None, if batch.iter().any(has_files) { PATIENCE_WITH_FILES } else { PATIENCE });
         for raw in batch {
             let Some(id) = raw["update_id"].as_i64() else { continue };
             last = Some(id);
@@ -71,7 +75,7 @@ impl Intake {
                 self.unsafe_to_confirm.insert(id, raw);
             }
         }
-        let mut patience = pin!(sleep(PATIENCE).fuse());
+        let mut patience = pin!(sleep(patience).fuse());
         while !self.unsafe_to_confirm.is_empty() || self.parked.len() >= MOST_PARKED {
             tokio::select! {
                 biased;
