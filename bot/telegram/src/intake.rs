@@ -1,7 +1,8 @@
-//! Handles updates in order for each conversation, and conversations side by side.
+//! Handles updates in order for each user, and users side by side. The order spans chats, because a command in a
+//! group can go on in the direct chat, where its answer must not overtake it.
 //!
 //! Telegram shows nothing beyond the hundred oldest updates that are not confirmed. So an update that is slow, such
-//! as one with a download, is parked in the database and confirmed, and holds up only its own conversation.
+//! as one with a download, is parked in the database and confirmed, and holds up only its own user.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -16,7 +17,7 @@ use baton_core::chat::{Account, Platform};
 use baton_engine::{platforms::SlowUpdate, retry_during_outage};
 use futures::FutureExt;
 use serde_json::Value;
-use teloxide::types::{ChatId, Me, UserId};
+use teloxide::types::{Me, UserId};
 use tokio::time::sleep;
 use tracing::{error, warn};
 
@@ -34,7 +35,7 @@ pub struct Intake {
     handler: Arc<InboundHandler>,
     me: Arc<Me>,
     /// Each job gives its update's id.
-    queue: KeyedQueue<(Option<ChatId>, Option<UserId>), i64>,
+    queue: KeyedQueue<Option<UserId>, i64>,
     /// The updates in hand that only Telegram would bring back after a kill.
     unsafe_to_confirm: HashMap<i64, Value>,
     parked: HashSet<i64>,
@@ -100,9 +101,9 @@ impl Intake {
     fn begin(&mut self, id: i64, raw: &Value) {
         let Some(update) = updates::parse(raw) else {
             warn!(update = id, "skipped a Telegram update of an unknown shape");
-            return self.queue.push((None, None), async move { id });
+            return self.queue.push(None, async move { id });
         };
-        let sender = (update.chat().map(|chat| chat.id), update.from().map(|user| user.id));
+        let sender = update.from().map(|user| user.id);
         let handled =
             updates::handle(self.telegram.clone(), self.handler.clone(), self.me.clone(), update, raw.clone());
         self.queue.push(sender, async move {

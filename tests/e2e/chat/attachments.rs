@@ -79,7 +79,7 @@ async fn a_file_with_a_telegram_command_is_declined_openly() {
 }
 
 #[tokio::test]
-async fn a_stuck_telegram_download_holds_up_only_its_own_conversation_and_survives_a_kill() {
+async fn a_stuck_telegram_download_holds_up_only_its_own_user_and_survives_a_kill() {
     let scene = Scene::new(
         Platform::Telegram,
         &ECHO.replace("{{ input }}", "{{ input }} {{ context_info.attachments | length }}"),
@@ -90,17 +90,19 @@ async fn a_stuck_telegram_download_holds_up_only_its_own_conversation_and_surviv
     scene.chat.stall_downloads(true);
     scene.ana.send(&dm, Draft::new("stuck").with_file("a.txt", "text/plain", "a"));
     scene.ana.say("behind it");
+    scene.ana.mention(&lobby, "in another chat");
     (0..250).for_each(|_| drop(scene.bo.say_in(&lobby, "talking among ourselves")));
     scene.eve.say("elsewhere");
     scene.eve.dm().next().await;
     scene.chat.drained().await;
-    assert_eq!(dm.sent().len(), 0);
+    assert_eq!((dm.sent().len(), lobby.sent().len()), (0, 0));
 
     server.kill().await;
     scene.chat.stall_downloads(false);
     scene.ana.say("later");
     server.restart().await;
     dm.shows("later").await;
+    lobby.shows("in another chat").await;
     assert_eq!(dm.texts(), ["You said: stuck 1", "You said: behind it 0", "You said: later 0"]);
     scene.settled().await;
     assert_eq!(scene.count("attachments").await, 1);
